@@ -1,0 +1,114 @@
+#include "base/block.h"
+
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+/* Classes step by 64 bytes up to SMALL_BYTES, and then four times a doubling. */
+enum {
+    SMALL_BYTES = 1024,
+    SMALL_CLASSES = SMALL_BYTES / TR_BLOCK_ALIGNMENT,
+    LARGEST_CACHED = 64 << 20,
+    CLASS_COUNT = SMALL_CLASSES + 4 * 16,
+    CACHE_BYTES = 128 << 20,
+    /* Bounds what a thread that only frees (a consumer of another's messages) can hoard. */
+    BLOCKS_A_CLASS = 2048,
+};
+
+#if defined(TR_SANITIZE_ADDRESS)
+static const bool recycle = false; /* recycling would hide stale and overrunning accesses */
+#else
+static const bool recycle = true;
+#endif
+
+typedef struct idle_block {
+    struct idle_block *next;
+    size_t depth; /* blocks in the list, from this one on */
+} idle_block;
+
+typedef struct {
+    size_t large_bytes;
+    idle_block *idle[CLASS_COUNT];
+} block_cache;
+
+static _Thread_local block_cache *cache;
+static pthread_key_t exit_hook;
+static size_t machine_bytes;
+
+static void drop_cache(void *dropped) {
+    block_cache *self = dropped;
+    for (int i = 0; self && i < CLASS_COUNT; i++) {
+        for (idle_block *block = self->idle[i], *next; block; block = next) {
+            next = block->next;
+            free(block);
+        }
+    }
+    free(self);
+    cache = NULL;
+}
+
+__attribute__((constructor)) static void set_up(void) {
+    pthread_key_create(&exit_hook, drop_cache);
+    machine_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+void tr_block_trim(void) {
+    drop_cache(cache);
+    pthread_setspecific(exit_hook, NULL);
+}
+
+__attribute__((noinline)) static block_cache *open_cache(void) {
+    cache = tr_alloc(sizeof *cache);
+    pthread_setspecific(exit_hook, cache);
+    return cache;
+}
+
+/* Rounds *size up to its class. */
+static inline size_t class_of(size_t *size) {
+    const size_t last = *size ? *size - 1 : 0;
+    if (last < SMALL_BYTES) {
+        *size = (last | (TR_BLOCK_ALIGNMENT - 1)) + 1;
+        return last / TR_BLOCK_ALIGNMENT;
+    }
+    const int step = 61 - __builtin_clzll(last); /* log2 of a quarter of the doubling */
+    *size = ((last >> step) + 1) << step;
+    return SMALL_CLASSES + 4 * (size_t)(step - 8) + ((last >> step) & 3);
+}
+
+__attribute__((noinline)) static void *fresh_block(size_t size) {
+    /* The kernel may promise more than it has, and kill us when we touch it. */
+    if (size > machine_bytes) return NULL;
+    void *block = NULL;
+    return posix_memalign(&block, TR_BLOCK_ALIGNMENT, size ? size : 1) ? NULL : block;
+}
+
+void *tr_block_alloc(size_t size) {
+    if (!recycle || size > LARGEST_CACHED) return fresh_block(size);
+    const size_t class = class_of(&size);
+    block_cache *self = cache;
+    idle_block *block = self ? self->idle[class] : NULL;
+    if (!block) return fresh_block(size);
+    self->idle[class] = block->next;
+    if (size > SMALL_BYTES) self->large_bytes -= size;
+    return block;
+}
+
+void tr_block_free(void *block, size_t size) {
+    if (!recycle || !block || size > LARGEST_CACHED) {
+        free(block);
+        return;
+    }
+    const size_t class = class_of(&size);
+    block_cache *self = cache ? cache : open_cache();
+    idle_block *next = self->idle[class];
+    const size_t depth = next ? next->depth + 1 : 1;
+    if (depth > BLOCKS_A_CLASS || (size > SMALL_BYTES && self->large_bytes + size > CACHE_BYTES)) {
+        free(block);
+        return;
+    }
+    if (size > SMALL_BYTES) self->large_bytes += size;
+    self->idle[class] = block;
+    *self->idle[class] = (idle_block){next, depth};
+}

@@ -1,0 +1,194 @@
+/* Every conversion goes through a block of int64, double or complex double, which hold any value exactly. */
+#include "base/convert.h"
+
+#include "base/memory.h"
+
+#include <complex.h>
+#include <math.h>
+
+enum {
+    BLOCK = 256
+};
+
+typedef union {
+    float value;
+    uint32_t bits;
+} float_bits;
+
+float tr_half_to_float(uint16_t half) {
+    /* Scaling by 2^112 moves the exponent's bias. Subnormals are whole multiples of 2^-24. */
+    const uint32_t magnitude = half & 0x7FFFU;
+    float_bits result = {.bits = (magnitude << 13) + (112U << 23)};
+    if (magnitude >= 0x7C00) result.bits |= 0x7F800000;
+    if (magnitude < 0x0400) result.value = (float)magnitude * 0x1p-24F;
+    result.bits |= (uint32_t)(half & 0x8000) << 16;
+    return result.value;
+}
+
+uint16_t tr_float_to_half(float value) {
+    const uint32_t bits = (float_bits){.value = value}.bits;
+    const uint32_t sign = bits >> 16 & 0x8000, magnitude = bits & 0x7FFFFFFF;
+    if (magnitude > 0x7F800000) return (uint16_t)(sign | 0x7E00);
+    if (magnitude >= 0x47800000) return (uint16_t)(sign | 0x7C00);
+    /* Adding 0.5 leaves a subnormal's rounded digits at the bottom of the mantissa. */
+    if (magnitude < 0x38800000)
+        return (uint16_t)(sign | ((float_bits){.value = fabsf(value) + 0.5F}.bits - 0x3F000000));
+    return (uint16_t)(sign | (magnitude - (112U << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13);
+}
+
+float tr_bfloat16_to_float(uint16_t bfloat) {
+    return (float_bits){.bits = (uint32_t)bfloat << 16}.value;
+}
+
+uint16_t tr_float_to_bfloat16(float value) {
+    const uint32_t bits = (float_bits){.value = value}.bits;
+    if (isnan(value)) return (uint16_t)(bits >> 16 | 0x40);
+    return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+static tr_dtype storage_of(tr_dtype dtype) {
+    switch (dtype) {
+    case TR_QINT8: return TR_INT8;
+    case TR_QUINT8: return TR_UINT8;
+    case TR_QINT16: return TR_INT16;
+    case TR_QUINT16: return TR_UINT16;
+    case TR_QINT32: return TR_INT32;
+    default: return dtype;
+    }
+}
+
+/* C leaves these undefined out of range. They give what x86 gives, on any machine. */
+static int32_t truncate_32(double value) {
+    return value > -2147483649.0 && value < 2147483648.0 ? (int32_t)value : INT32_MIN;
+}
+
+static int64_t truncate_64(double value) {
+    return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
+}
+
+static uint64_t truncate_unsigned(double value) {
+    return value >= 0x1p63 && value < 0x1p64 ? (uint64_t)value : (uint64_t)truncate_64(value);
+}
+
+/* Sets each element of `to` from x, the element of `from`. */
+#define EACH(to_type, from_type, expression)                                                                 \
+    for (int64_t i = 0; i < count; i++) {                                                                    \
+        const from_type x = ((const from_type *)from)[i];                                                    \
+        ((to_type *)to)[i] = (to_type)(expression);                                                          \
+    }                                                                                                        \
+    return
+
+static void load_integers(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
+    switch (type) {
+    case TR_BOOL: EACH(int64_t, uint8_t, x != 0);
+    case TR_INT8: EACH(int64_t, int8_t, x);
+    case TR_INT16: EACH(int64_t, int16_t, x);
+    case TR_INT32: EACH(int64_t, int32_t, x);
+    case TR_UINT8: EACH(int64_t, uint8_t, x);
+    case TR_UINT16: EACH(int64_t, uint16_t, x);
+    case TR_UINT32: EACH(int64_t, uint32_t, x);
+    default: EACH(int64_t, int64_t, x);
+    }
+}
+
+static void store_integers(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+    switch (type) {
+    case TR_BOOL: EACH(uint8_t, int64_t, x != 0);
+    case TR_INT8:
+    case TR_UINT8: EACH(uint8_t, int64_t, x);
+    case TR_INT16:
+    case TR_UINT16: EACH(uint16_t, int64_t, x);
+    case TR_INT32:
+    case TR_UINT32: EACH(uint32_t, int64_t, x);
+    case TR_HALF: EACH(uint16_t, int64_t, tr_float_to_half((float)x));
+    case TR_BFLOAT16: EACH(uint16_t, int64_t, tr_float_to_bfloat16((float)x));
+    case TR_FLOAT: EACH(float, int64_t, x);
+    case TR_DOUBLE: EACH(double, int64_t, x);
+    case TR_COMPLEX64: EACH(float complex, int64_t, x);
+    case TR_COMPLEX128: EACH(double complex, int64_t, x);
+    default: EACH(int64_t, int64_t, x);
+    }
+}
+
+static void load_reals(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
+    switch (type) {
+    case TR_HALF: EACH(double, uint16_t, tr_half_to_float(x));
+    case TR_BFLOAT16: EACH(double, uint16_t, tr_bfloat16_to_float(x));
+    case TR_FLOAT: EACH(double, float, x);
+    case TR_UINT64: EACH(double, uint64_t, x);
+    case TR_COMPLEX64: EACH(double, float complex, crealf(x));
+    case TR_COMPLEX128: EACH(double, double complex, creal(x));
+    default: EACH(double, double, x);
+    }
+}
+
+static void store_reals(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+    switch (type) {
+    case TR_BOOL: EACH(uint8_t, double, x != 0);
+    case TR_INT8:
+    case TR_UINT8: EACH(uint8_t, double, truncate_32(x));
+    case TR_INT16:
+    case TR_UINT16: EACH(uint16_t, double, truncate_32(x));
+    case TR_INT32: EACH(int32_t, double, truncate_32(x));
+    case TR_UINT32: EACH(uint32_t, double, truncate_64(x));
+    case TR_INT64: EACH(int64_t, double, truncate_64(x));
+    case TR_UINT64: EACH(uint64_t, double, truncate_unsigned(x));
+    case TR_HALF: EACH(uint16_t, double, tr_float_to_half((float)x));
+    case TR_BFLOAT16: EACH(uint16_t, double, tr_float_to_bfloat16((float)x));
+    case TR_FLOAT: EACH(float, double, x);
+    case TR_COMPLEX64: EACH(float complex, double, x);
+    case TR_COMPLEX128: EACH(double complex, double, x);
+    default: EACH(double, double, x);
+    }
+}
+
+static void change_complex_width(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+    if (type == TR_COMPLEX64) {
+        EACH(float complex, double complex, x);
+    }
+    EACH(double complex, float complex, x);
+}
+
+void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from, int64_t count) {
+    to_type = storage_of(to_type);
+    from_type = storage_of(from_type);
+    if (!tr_dtype_is_plain(to_type) || !tr_dtype_is_plain(from_type)) return;
+    const tr_dtype_kind from_kind = tr_kind_of(from_type), to_kind = tr_kind_of(to_type);
+    if (to_type == from_type) {
+        tr_copy_elements(to_type, to, from, count);
+        return;
+    }
+    if (from_kind == TR_KIND_COMPLEX && to_kind == TR_KIND_COMPLEX) {
+        change_complex_width(to_type, to, from, count);
+        return;
+    }
+    const bool through_reals = from_kind == TR_KIND_FLOAT || from_kind == TR_KIND_COMPLEX ||
+                               (from_type == TR_UINT64 && !tr_dtype_is_integer(to_type));
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        const int64_t piece = tr_min(BLOCK, count - done);
+        const void *source = (const char *)from + (size_t)done * tr_dtype_size(from_type);
+        void *target = (char *)to + (size_t)done * tr_dtype_size(to_type);
+        if (through_reals) {
+            double reals[BLOCK];
+            load_reals(reals, from_type, source, piece);
+            store_reals(to_type, target, reals, piece);
+        } else {
+            int64_t integers[BLOCK];
+            load_integers(integers, from_type, source, piece);
+            store_integers(to_type, target, integers, piece);
+        }
+    }
+}
+
+tr_status *tr_tensor_cast(const tr_tensor *tensor, tr_dtype dtype, tr_tensor **out) {
+    if (tensor->dtype == dtype) {
+        *out = tr_tensor_retain(tensor);
+        return NULL;
+    }
+    if (!tr_dtype_is_plain(dtype) || !tr_dtype_is_plain(tensor->dtype))
+        return tr_error(TR_UNIMPLEMENTED, "cannot cast %s to %s", tr_dtype_name(tensor->dtype),
+                        tr_dtype_name(dtype));
+    TR_TRY(tr_tensor_new(dtype, &tensor->shape, out));
+    tr_convert(dtype, (*out)->data, tensor->dtype, tensor->data, tensor->count);
+    return NULL;
+}

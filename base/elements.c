@@ -1,0 +1,61 @@
+/* Reading and assigning elements of any type. */
+#include "base/convert.h"
+#include "base/memory.h"
+#include "base/tensor.h"
+
+int64_t tr_int_at(const tr_tensor *tensor, int64_t index) {
+    if (tensor->dtype == TR_INT32) return ((const int32_t *)tensor->data)[index];
+    if (tensor->dtype == TR_INT64) return ((const int64_t *)tensor->data)[index];
+    int64_t value = 0;
+    tr_convert(TR_INT64, &value, tensor->dtype, tr_tensor_at(tensor, index), 1);
+    return value;
+}
+
+double tr_double_at(const tr_tensor *tensor, int64_t index) {
+    if (tensor->dtype == TR_FLOAT) return ((const float *)tensor->data)[index];
+    double value = 0;
+    tr_convert(TR_DOUBLE, &value, tensor->dtype, tr_tensor_at(tensor, index), 1);
+    return value;
+}
+
+static void assign_object(tr_object **to, const tr_object *from) {
+    tr_object *old = *to;
+    *to = tr_object_retain(from);
+    tr_object_release(old);
+}
+
+void tr_copy_elements(tr_dtype dtype, void *to, const void *from, int64_t count) {
+    if (tr_dtype_is_plain(dtype)) {
+        if (count > 0) memmove(to, from, (size_t)count * tr_dtypes[dtype].size);
+    } else if (dtype == TR_STRING) {
+        for (int64_t i = 0; i < count; i++)
+            tr_string_set((tr_string *)to + i, tr_string_bytes((const tr_string *)from + i));
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            assign_object((tr_object **)to + i, ((tr_object *const *)from)[i]);
+    }
+}
+
+void tr_fill_elements(tr_dtype dtype, void *to, const void *element, int64_t count) {
+    enum {
+        CACHED_ELEMENTS = 2048
+    };
+    if (count <= 0) return;
+    tr_copy_elements(dtype, to, element, 1);
+    /* Doubles what is there, in pieces that stay in the cache. */
+    for (int64_t done = 1; done < count;) {
+        const int64_t piece = tr_min(tr_min(done, CACHED_ELEMENTS), count - done);
+        tr_copy_elements(dtype, (char *)to + (size_t)done * tr_dtypes[dtype].size, to, piece);
+        done += piece;
+    }
+}
+
+void tr_zero_elements(tr_dtype dtype, void *to, int64_t count) {
+    if (tr_dtype_is_plain(dtype)) {
+        if (count > 0) memset(to, 0, (size_t)count * tr_dtypes[dtype].size);
+    } else if (dtype == TR_STRING) {
+        for (int64_t i = 0; i < count; i++) tr_string_clear((tr_string *)to + i);
+    } else {
+        for (int64_t i = 0; i < count; i++) assign_object((tr_object **)to + i, NULL);
+    }
+}

@@ -1,0 +1,20 @@
+/* Every limit of size and nesting. docs/limits.md tells users about them. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    TR_MAX_RANK = 16,
+    TR_MAX_PROTO_DEPTH = 100,       /* nested messages, binary or text */
+    TR_MAX_NODE_PORTS = 1 << 20,    /* inputs, or outputs, of one node */
+    TR_MAX_CALL_DEPTH = 10000,      /* function calls in progress, one inside the other */
+    TR_MAX_LOOP_NESTING = 100,      /* loops, one inside the other */
+    TR_MAX_INLINED_NODES = 1 << 21, /* past this, calls stay calls */
+    TR_MAX_CACHED_PLANS = 256,      /* a session's; the least recently used goes first */
+    TR_MAX_DEVICES = 1024,          /* in one process */
+    TR_MAX_THREADS = 1024,          /* in one pool */
+};
+
+#define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)
+/* A tensor must also fit in the machine's memory. */
+#define TR_MAX_TENSOR_BYTES (INT64_C(1) << 40)

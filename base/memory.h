@@ -1,0 +1,32 @@
+/* Bookkeeping memory, freed with free(). These never return NULL: like ZeroMQ and libev, we cannot go on
+ * without it. Memory whose size an input dictates comes from tr_tensor_new or tr_block_alloc, which can
+ * fail. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define TR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Zeroed. */
+void *tr_alloc(size_t size) __attribute__((malloc, returns_nonnull));
+void *tr_alloc_array(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
+void *tr_realloc(void *memory, size_t size) __attribute__((returns_nonnull));
+void *tr_memdup(const void *memory, size_t size) __attribute__((returns_nonnull));
+char *tr_strdup(const char *text) __attribute__((returns_nonnull));
+/* Passes on what another allocator returned, unless that is NULL. */
+void *tr_allocated(void *memory) __attribute__((returns_nonnull));
+
+static inline int64_t tr_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t tr_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* For a >= 0 and b > 0. */
+static inline int64_t tr_ceil_div(int64_t a, int64_t b) {
+    return a / b + (a % b != 0);
+}

@@ -1,0 +1,31 @@
+/* An element of a string tensor, laid out as the C ABI's TF_TString. All zeros is the empty string. */
+#pragma once
+
+#include "base/text.h"
+
+/* The first byte's low two bits say which member is in use; the rest of its first field is the size. */
+typedef union {
+    struct {
+        uint8_t tag;
+        char text[23];
+    } small;
+    struct {
+        size_t tag, capacity;
+        char *text; /* from malloc, on both sides of the ABI */
+    } large;
+    struct {
+        uint32_t tag, distance; /* from the element itself, so this kind cannot be moved */
+    } offset;
+    struct {
+        size_t tag;
+        const char *text;
+    } view;
+} tr_string;
+
+tr_bytes tr_string_bytes(const tr_string *string);
+/* Replaces the value with a copy of `bytes`, which may lie inside the old value. */
+void tr_string_set(tr_string *string, tr_bytes bytes);
+/* Replaces the value with `size` bytes for the caller to fill. NULL if there is no memory for them. */
+char *tr_string_make(tr_string *string, size_t size);
+/* Frees the value, and leaves the empty string. */
+void tr_string_clear(tr_string *string);

@@ -1,0 +1,74 @@
+/* A graph: nodes, and the library of functions that they call. It knows no threads.
+ *
+ * A program's graph only grows, and its nodes never change once added, so snapshots share them. A plan is
+ * compiled on a graph of its own, whose nodes passes rewrite. */
+#pragma once
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "graph/ops/op.h"
+
+typedef struct tr_function tr_function;
+typedef TR_VEC(tr_node *) tr_nodes;
+
+typedef struct tr_graph {
+    tr_refcount refs;
+    tr_arena arena; /* its nodes, and what they point to */
+    tr_nodes nodes; /* nodes.items[i]->id == i */
+    tr_table names; /* to nodes. Only tr_graph_publish fills it, so passes need not keep names unique */
+    /* Graphs whose nodes, attributes or functions this one points to. It holds a reference to each. */
+    TR_VEC(struct tr_graph *) sources;
+    tr_table functions;         /* name to tr_function */
+    tr_table gradients;         /* a function's name to the name of its gradient function */
+    int producer, min_consumer; /* GraphDef versions */
+} tr_graph;
+
+tr_graph *tr_graph_new(void);
+tr_graph *tr_graph_retain(const tr_graph *graph);
+/* Accepts NULL. */
+void tr_graph_release(const tr_graph *graph);
+/* Keeps `source` alive as long as `graph`. */
+void tr_graph_depend_on(tr_graph *graph, const tr_graph *source);
+
+/* The graph as it is now: the same nodes and functions, under arrays and tables of its own. Another thread
+ * may read it while `graph` grows. */
+tr_graph *tr_graph_snapshot(const tr_graph *graph);
+
+/* What a node is made from. Arrays and strings are copied; what the attributes point to is not. */
+typedef struct {
+    const char *name, *op_name;
+    const char *device; /* NULL for none */
+    const tr_attr *attrs;
+    int attr_count;
+    const tr_port *inputs;
+    int input_count;
+    tr_node *const *controls;
+    int control_count;
+} tr_node_spec;
+
+/* Appends a node. Finds its op, infers from the inputs the type and number attributes that are missing,
+ * fills in defaults, and checks attributes and inputs against the signature. A failure names the node and
+ * leaves the graph's nodes as they were. An input whose node is NULL is left for the caller to connect.
+ *
+ * If `op_name` is a function of the graph's library, the node keeps that name, `op` is
+ * StatefulPartitionedCall's or PartitionedCall's, and the attribute "_callee" holds the function with the
+ * node's attributes. If it is neither op nor function, `op` is NULL. */
+tr_status *tr_graph_add(tr_graph *graph, const tr_node_spec *spec, tr_node **out);
+
+/* Appends a copy of another graph's node, with arrays of its own that still hold the original's inputs and
+ * controls. It shares all else with the original, whose graph must be among this one's sources. */
+tr_node *tr_graph_add_copy(tr_graph *graph, const tr_node *node);
+
+/* Lets tr_graph_find find a node. INVALID_ARGUMENT if its name is taken. */
+tr_status *tr_graph_publish(tr_graph *graph, tr_node *node);
+/* NULL if there is none. */
+tr_node *tr_graph_find(const tr_graph *graph, const char *name);
+/* Resolves "node" or "node:N"; a failure is NOT_FOUND or INVALID_ARGUMENT, and names it. */
+tr_status *tr_graph_find_port(const tr_graph *graph, const char *name, tr_port *out);
+
+/* The function that a node of TR_FLOW_CALL calls. For SymbolicGradient, the one that it differentiates. */
+const tr_func *tr_callee_of(const tr_node *call);
+
+static inline tr_dtype tr_port_type(tr_port port) {
+    return port.node->output_types[port.index];
+}

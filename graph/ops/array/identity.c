@@ -1,0 +1,77 @@
+/* Ops that pass their inputs on. */
+#include "graph/ops/op.h"
+
+static tr_status *identity_n_shape(tr_shapes *shapes) {
+    for (int i = 0; i < shapes->input_count; i++) shapes->out[i] = *shapes->in[i];
+    return NULL;
+}
+
+static tr_status *identity_n_run(tr_call *call) {
+    for (int i = 0; i < call->input_count; i++) call->out[i] = tr_tensor_retain(call->in[i]);
+    return NULL;
+}
+
+enum {
+    PASSES_ON = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK | TR_OP_IS_IDENTITY
+};
+
+/* Shared tensors are immutable, so even the ops that promise a copy need make none. */
+static const tr_op ops[] = {
+    {.name = "Identity",
+     .inputs = "input: T",
+     .outputs = "output: T",
+     .attrs = "T: type",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "RefIdentity",
+     .inputs = "input: Ref(T)",
+     .outputs = "output: Ref(T)",
+     .attrs = "T: type",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "StopGradient",
+     .inputs = "input: T",
+     .outputs = "output: T",
+     .attrs = "T: type",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "PreventGradient",
+     .inputs = "input: T",
+     .outputs = "output: T",
+     .attrs = "T: type; message: string = ''",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "GuaranteeConst",
+     .inputs = "input: T",
+     .outputs = "output: T",
+     .attrs = "T: type",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "Snapshot",
+     .inputs = "input: T",
+     .outputs = "output: T",
+     .attrs = "T: type",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "DeepCopy",
+     .inputs = "x: T",
+     .outputs = "y: T",
+     .attrs = "T: type",
+     .flags = PASSES_ON,
+     .shape = tr_shape_of_first_input,
+     .run = tr_run_identity},
+    {.name = "IdentityN",
+     .inputs = "input: T",
+     .outputs = "output: T",
+     .attrs = "T: list(type) >= 1",
+     .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
+     .shape = identity_n_shape,
+     .run = identity_n_run},
+};
+TR_REGISTER_OPS(ops);

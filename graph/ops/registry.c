@@ -1,0 +1,34 @@
+#include "graph/ops/op.h"
+
+/* The linker defines these around the section that TR_REGISTER_OPS fills. */
+extern const tr_op_table __start_tr_op_tables[],
+    __stop_tr_op_tables[]; // NOLINT(bugprone-reserved-identifier)
+
+/* Written once, while the library loads. */
+static const tr_op **sorted;
+static int sorted_count;
+
+static int by_name(const void *a, const void *b) {
+    return strcmp((*(const tr_op *const *)a)->name, (*(const tr_op *const *)b)->name);
+}
+
+__attribute__((constructor)) static void gather_ops(void) {
+    size_t total = 0;
+    for (const tr_op_table *table = __start_tr_op_tables; table < __stop_tr_op_tables; table++)
+        total += table->count;
+    sorted = tr_alloc_array(total, sizeof(const tr_op *));
+    for (const tr_op_table *table = __start_tr_op_tables; table < __stop_tr_op_tables; table++)
+        for (size_t i = 0; i < table->count; i++) sorted[sorted_count++] = &table->ops[i];
+    qsort(sorted, total, sizeof(const tr_op *), by_name);
+}
+
+const tr_op *tr_op_find(const char *name) {
+    const tr_op wanted = {.name = name}, *key = &wanted;
+    const tr_op **found = bsearch(&key, sorted, (size_t)sorted_count, sizeof(const tr_op *), by_name);
+    return found ? *found : NULL;
+}
+
+const tr_op *const *tr_all_ops(int *count) {
+    *count = sorted_count;
+    return sorted;
+}

@@ -1,0 +1,36 @@
+# Each *_test.c is a cmocka program. Those under graph/ops/<family>/ and api/ see only the public library,
+# so that another can stand in for it; the rest link a copy that exports everything.
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(troupe_internals SHARED ${objects})
+target_link_libraries(troupe_internals PUBLIC ${core_libraries})
+target_link_options(troupe_internals PRIVATE -Wl,-Bsymbolic-functions)
+set_target_properties(troupe_internals PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_compile_options(-O0)
+add_compile_definitions(TEST_DATA="tests/data")
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+if(support)
+    add_library(test_support STATIC ${support})
+    add_dependencies(test_support troupe_messages)
+    set(support_library test_support)
+endif()
+
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+foreach(source IN LISTS tests)
+    string(REGEX REPLACE "_test\\.c$" "" name ${source})
+    string(REPLACE "/" "." name ${name})
+    add_executable(${name} ${source})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+    if(source MATCHES "^graph/ops/.*/")
+        set_tests_properties(${name} PROPERTIES LABELS ops)
+    endif()
+    if(source MATCHES "^(graph/ops/.*|api)/")
+        set(library troupe)
+    else()
+        set(library troupe_internals)
+    endif()
+    target_link_libraries(${name} PRIVATE ${support_library} ${library} PkgConfig::cmocka Threads::Threads m)
+endforeach()

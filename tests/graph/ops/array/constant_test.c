@@ -1,0 +1,13 @@
+#include "tests/support/op_cases.h"
+
+static const op_case cases[] = {
+    {"Identity(const string[2] 'a' '')", "string[2] 'a' ''"},
+    {"IdentityN({float[1] 2, int8[] -3})", "float[1] 2; int8[] -3"},
+    {"Placeholder() dtype=float", .error = TF_INVALID_ARGUMENT},
+    {"PlaceholderWithDefault(int32[2] 4 5) shape=<?>", "int32[2] 4 5"},
+    {"Fill(int32[2] 2 3, half[] 1.5)", "half[2,3] 1.5"},
+    {"Fill(int64[1] 0, string[] 'unused')", "string[0]"},
+    {"Fill(int32[1] -1, float[] 1)", .error = TF_INVALID_ARGUMENT},
+    {"Fill(int32[1] 2, float[2] 1 2)", .error = TF_INVALID_ARGUMENT},
+};
+OP_TESTS(cases)
