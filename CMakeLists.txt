@@ -53,7 +53,7 @@ add_dependencies(troupe_objects troupe_messages)
 target_link_libraries(troupe_objects PUBLIC ${core_libraries})
 set(objects $<TARGET_OBJECTS:troupe_objects>)
 set(vectorised ${sources})
-list(FILTER vectorised INCLUDE REGEX "/graph/math/|/graph/ops/math/|/base/convert")
+list(FILTER vectorised INCLUDE REGEX "/graph/math/|/graph/ops/math/|/graph/ops/(nn|image|random)/|/base/convert")
 set_source_files_properties(${vectorised} PROPERTIES COMPILE_OPTIONS "${inner_loop_options}")
 
 # The hot float32 files, once for each instruction set.
