@@ -1,0 +1,171 @@
+#include "proto/tensor_proto.h"
+
+#include "base/convert.h"
+#include "base/memory.h"
+#include "proto/wire.h"
+
+#include <inttypes.h>
+
+tr_status *tr_shape_from_proto(const Tensorflow__TensorShapeProto *proto, tr_shape *out) {
+    *out = TR_SCALAR;
+    if (!proto) return NULL;
+    if (proto->unknown_rank) {
+        *out = TR_ANY_SHAPE;
+        return proto->n_dim ? tr_invalid("a shape of unknown rank lists %zu sizes", proto->n_dim) : NULL;
+    }
+    int64_t dims[TR_MAX_RANK];
+    for (size_t i = 0; i < proto->n_dim && i < TR_MAX_RANK; i++) dims[i] = proto->dim[i]->size;
+    return tr_shape_from(dims, (int64_t)proto->n_dim, out);
+}
+
+Tensorflow__TensorShapeProto *tr_shape_to_proto(const tr_shape *shape, tr_arena *arena) {
+    Tensorflow__TensorShapeProto *proto = tr_message_new(&tensorflow__tensor_shape_proto__descriptor, arena);
+    proto->unknown_rank = shape->rank < 0;
+    proto->n_dim = (size_t)tr_max(shape->rank, 0);
+    proto->dim = tr_arena_array(arena, proto->n_dim, sizeof *proto->dim);
+    for (size_t i = 0; i < proto->n_dim; i++) {
+        proto->dim[i] = tr_message_new(&tensorflow__tensor_shape_proto__dim__descriptor, arena);
+        proto->dim[i]->size = shape->dims[i];
+    }
+    return proto;
+}
+
+void tr_normalize_bools(tr_tensor *tensor) {
+    if (tensor->dtype != TR_BOOL) return;
+    uint8_t *flags = tensor->data;
+    for (int64_t i = 0; i < tensor->count; i++) flags[i] = flags[i] != 0;
+}
+
+/* The lengths come first, as varints, and then all the bytes. */
+static tr_status *read_string_content(tr_bytes content, tr_tensor *tensor) {
+    tr_bytes lengths = content, value;
+    uint64_t length;
+    bool fits = true;
+    for (int64_t i = 0; fits && i < tensor->count; i++) fits = tr_take_varint(&content, &length);
+    for (int64_t i = 0; fits && i < tensor->count; i++) {
+        fits = tr_take_varint(&lengths, &length) && tr_take_bytes(&content, length, &value);
+        if (fits) tr_string_set(tr_tensor_at(tensor, i), value);
+    }
+    if (fits && content.size == 0) return NULL;
+    return tr_invalid("a tensor's content is not %" PRId64 " strings", tensor->count);
+}
+
+static tr_status *read_content(tr_bytes content, tr_tensor *tensor) {
+    if (tensor->dtype == TR_STRING) return read_string_content(content, tensor);
+    if (content.size != tr_tensor_bytes(tensor))
+        return tr_invalid("a %s%s tensor needs %zu bytes, but has %zu", tr_dtype_name(tensor->dtype),
+                          tr_shape_text(&tensor->shape).text, tr_tensor_bytes(tensor), content.size);
+    memcpy(tensor->data, content.data, content.size);
+    tr_normalize_bools(tensor);
+    return NULL;
+}
+
+typedef struct {
+    tr_dtype listed_as, stored_as;
+    const void *values;
+    size_t count;
+} value_list;
+
+static value_list list_of(const Tensorflow__TensorProto *proto, tr_dtype dtype) {
+    switch (dtype) {
+    case TR_FLOAT: return (value_list){dtype, dtype, proto->float_val, proto->n_float_val};
+    case TR_DOUBLE: return (value_list){dtype, dtype, proto->double_val, proto->n_double_val};
+    case TR_INT64: return (value_list){dtype, dtype, proto->int64_val, proto->n_int64_val};
+    case TR_UINT32: return (value_list){dtype, dtype, proto->uint32_val, proto->n_uint32_val};
+    case TR_UINT64: return (value_list){dtype, dtype, proto->uint64_val, proto->n_uint64_val};
+    case TR_COMPLEX64: return (value_list){dtype, dtype, proto->scomplex_val, proto->n_scomplex_val / 2};
+    case TR_COMPLEX128: return (value_list){dtype, dtype, proto->dcomplex_val, proto->n_dcomplex_val / 2};
+    case TR_STRING: return (value_list){dtype, dtype, proto->string_val, proto->n_string_val};
+    case TR_BOOL: return (value_list){TR_INT32, dtype, proto->bool_val, proto->n_bool_val};
+    case TR_HALF:
+    case TR_BFLOAT16: return (value_list){TR_INT32, TR_UINT16, proto->half_val, proto->n_half_val};
+    default: return (value_list){TR_INT32, dtype, proto->int_val, proto->n_int_val};
+    }
+}
+
+/* Values past the tensor's end are dropped, and the last one stands for any that are missing. */
+static tr_status *read_list(const Tensorflow__TensorProto *proto, tr_tensor *tensor) {
+    const value_list list = list_of(proto, tensor->dtype);
+    const int64_t given = tr_min((int64_t)list.count, tensor->count), missing = tensor->count - given;
+    if (given == 0) {
+        tr_zero_elements(tensor->dtype, tensor->data, tensor->count);
+        return NULL;
+    }
+    if (tensor->dtype == TR_STRING) {
+        if ((double)proto->string_val[given - 1].len * (double)missing > TR_MAX_PROTO_BYTES)
+            return tr_error(TR_RESOURCE_EXHAUSTED, "a tensor repeats one string to more than 2 GiB");
+        for (int64_t i = 0; i < given; i++)
+            tr_string_set(tr_tensor_at(tensor, i), tr_binary_bytes(proto->string_val[i]));
+    } else {
+        tr_convert(list.stored_as, tensor->data, list.listed_as, list.values, given);
+    }
+    tr_fill_elements(tensor->dtype, tr_tensor_at(tensor, given), tr_tensor_at(tensor, given - 1), missing);
+    return NULL;
+}
+
+static tr_status *check_dtype(tr_dtype dtype) {
+    if (tr_kind_of(dtype) == TR_KIND_NONE) return tr_invalid("a tensor cannot have dtype number %d", dtype);
+    if (tr_kind_of(dtype) == TR_KIND_OBJECT)
+        return tr_error(TR_UNIMPLEMENTED, "a %s tensor has no serialized form", tr_dtype_name(dtype));
+    return NULL;
+}
+
+tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor **out) {
+    const tr_dtype dtype = proto ? (tr_dtype)proto->dtype : TR_NO_DTYPE;
+    tr_shape shape;
+    tr_tensor *tensor;
+    TR_TRY(check_dtype(dtype));
+    TR_TRY(tr_shape_from_proto(proto->tensor_shape, &shape));
+    const tr_bytes content = tr_binary_bytes(proto->tensor_content);
+    if (content.size > 0 && tr_shape_count(&shape) > (int64_t)content.size)
+        return tr_invalid("%zu bytes are too few for a tensor of shape %s", content.size,
+                          tr_shape_text(&shape).text);
+    TR_TRY(tr_tensor_new(dtype, &shape, &tensor));
+    tr_status *err =
+        content.size > 0 && tensor->count > 0 ? read_content(content, tensor) : read_list(proto, tensor);
+    if (err)
+        tr_tensor_release(tensor);
+    else
+        *out = tensor;
+    return err;
+}
+
+static void release_tensor(void *tensor) {
+    tr_tensor_release(tensor);
+}
+
+tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorflow__TensorProto **out) {
+    TR_TRY(check_dtype(tensor->dtype));
+    tr_arena_on_free(arena, release_tensor, tr_tensor_retain(tensor));
+    Tensorflow__TensorProto *proto = tr_message_new(&tensorflow__tensor_proto__descriptor, arena);
+    proto->dtype = (Tensorflow__DataType)tensor->dtype;
+    proto->tensor_shape = tr_shape_to_proto(&tensor->shape, arena);
+    if (tensor->dtype == TR_STRING) {
+        proto->n_string_val = (size_t)tensor->count;
+        proto->string_val = tr_arena_array(arena, proto->n_string_val, sizeof *proto->string_val);
+        for (int64_t i = 0; i < tensor->count; i++)
+            proto->string_val[i] = tr_binary_of(tr_string_at(tensor, i));
+    } else {
+        proto->tensor_content = (ProtobufCBinaryData){tr_tensor_bytes(tensor), tensor->data};
+    }
+    *out = proto;
+    return NULL;
+}
+
+tr_status *tr_tensor_unpack(tr_bytes bytes, tr_tensor **out) {
+    tr_arena arena = {0};
+    Tensorflow__TensorProto *proto;
+    tr_status *err = tr_message_unpack(&tensorflow__tensor_proto__descriptor, bytes, &arena, &proto);
+    if (!err) err = tr_tensor_from_proto(proto, out);
+    tr_arena_free(&arena);
+    return err;
+}
+
+tr_status *tr_tensor_pack(const tr_tensor *tensor, tr_text *out) {
+    tr_arena arena = {0};
+    Tensorflow__TensorProto *proto;
+    tr_status *err = tr_tensor_to_proto(tensor, &arena, &proto);
+    if (!err) err = tr_message_pack(proto, out);
+    tr_arena_free(&arena);
+    return err;
+}

@@ -1,0 +1,87 @@
+#include "proto/wire.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the file formats copy numbers as they lie");
+
+enum {
+    MAX_VARINT_BYTES = 10
+};
+
+bool tr_take_bytes(tr_bytes *rest, uint64_t size, tr_bytes *out) {
+    if (size > rest->size) return false;
+    *out = (tr_bytes){rest->data, size};
+    if (size > 0) *rest = (tr_bytes){rest->data + size, rest->size - size};
+    return true;
+}
+
+bool tr_take_varint(tr_bytes *rest, uint64_t *out) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < rest->size && i < MAX_VARINT_BYTES; i++) {
+        const uint8_t byte = (uint8_t)rest->data[i];
+        value |= (uint64_t)(byte & 0x7f) << 7 * i;
+        if (byte & 0x80) continue;
+        *rest = (tr_bytes){rest->data + i + 1, rest->size - i - 1};
+        *out = value;
+        return true;
+    }
+    return false;
+}
+
+static bool take_fixed(tr_bytes *rest, size_t size, uint64_t *out) {
+    tr_bytes bits;
+    if (!tr_take_bytes(rest, size, &bits)) return false;
+    memcpy(out, bits.data, size);
+    return true;
+}
+
+bool tr_take_field(tr_bytes *rest, tr_wire_field *out) {
+    uint64_t tag, size;
+    if (!tr_take_varint(rest, &tag) || tag > UINT32_MAX || tag >> 3 == 0) return false;
+    *out = (tr_wire_field){.number = (uint32_t)(tag >> 3), .type = (ProtobufCWireType)(tag & 7)};
+    switch (out->type) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT: return tr_take_varint(rest, &out->value);
+    case PROTOBUF_C_WIRE_TYPE_32BIT: return take_fixed(rest, 4, &out->value);
+    case PROTOBUF_C_WIRE_TYPE_64BIT: return take_fixed(rest, 8, &out->value);
+    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+        return tr_take_varint(rest, &size) && tr_take_bytes(rest, size, &out->payload);
+    default: return false;
+    }
+}
+
+void tr_put_varint(tr_text *text, uint64_t value) {
+    uint8_t bytes[MAX_VARINT_BYTES];
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7) bytes[size++] = (uint8_t)(value | 0x80);
+    bytes[size++] = (uint8_t)value;
+    tr_text_add(text, bytes, size);
+}
+
+void tr_put_field(tr_text *text, const tr_wire_field *field) {
+    tr_put_varint(text, (uint64_t)field->number << 3 | field->type);
+    switch (field->type) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT: tr_put_varint(text, field->value); break;
+    case PROTOBUF_C_WIRE_TYPE_32BIT: tr_text_add(text, &field->value, 4); break;
+    case PROTOBUF_C_WIRE_TYPE_64BIT: tr_text_add(text, &field->value, 8); break;
+    default:
+        tr_put_varint(text, field->payload.size);
+        tr_text_add(text, field->payload.data, field->payload.size);
+    }
+}
+
+void tr_put_bytes_field(tr_text *text, uint32_t number, tr_bytes payload) {
+    tr_put_field(text, &(tr_wire_field){number, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, .payload = payload});
+}
+
+ProtobufCWireType tr_wire_type_of(ProtobufCType type) {
+    switch (type) {
+    case PROTOBUF_C_TYPE_FLOAT:
+    case PROTOBUF_C_TYPE_FIXED32:
+    case PROTOBUF_C_TYPE_SFIXED32: return PROTOBUF_C_WIRE_TYPE_32BIT;
+    case PROTOBUF_C_TYPE_DOUBLE:
+    case PROTOBUF_C_TYPE_FIXED64:
+    case PROTOBUF_C_TYPE_SFIXED64: return PROTOBUF_C_WIRE_TYPE_64BIT;
+    case PROTOBUF_C_TYPE_STRING:
+    case PROTOBUF_C_TYPE_BYTES:
+    case PROTOBUF_C_TYPE_MESSAGE: return PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+    default: return PROTOBUF_C_WIRE_TYPE_VARINT;
+    }
+}
