@@ -1,0 +1,234 @@
+/* Mailboxes, turns, and the one send function. */
+#include "base/text.h"
+#include "mailbox/internal.h"
+
+#include <time.h>
+
+_Thread_local tr_ctx *tr_current;
+
+const tr_msg_type tr_stop_type = {"stop", sizeof(tr_msg), NULL};
+
+/* In a mailbox: the actor is taken, and nothing has come since its owner last looked. */
+static tr_msg taken_mark;
+#define TAKEN (&taken_mark)
+
+/* True if the actor was idle: then the caller has taken it, and must see that it runs. The acquire pairs
+ * with the release in go_idle, and the release with the acquire in next_message. */
+static inline bool deliver(tr_actor *actor, tr_msg *message) {
+    tr_msg *head = atomic_load_explicit(&actor->mailbox, memory_order_relaxed);
+    do {
+        message->next = head == TAKEN ? NULL : head;
+    } while (!atomic_compare_exchange_weak_explicit(&actor->mailbox, &head, head ? message : TAKEN,
+                                                    memory_order_acq_rel, memory_order_relaxed));
+    if (!head) actor->queue = message;
+    return !head;
+}
+
+static inline bool go_idle(tr_actor *actor) {
+    tr_msg *expected = TAKEN;
+    return !actor->queue && atomic_compare_exchange_strong_explicit(
+                                &actor->mailbox, &expected, NULL, memory_order_release, memory_order_relaxed);
+}
+
+/* A runnable actor always has one. */
+static inline tr_msg *next_message(tr_actor *actor) {
+    if (!actor->queue) {
+        tr_msg *newest = atomic_exchange_explicit(&actor->mailbox, TAKEN, memory_order_acquire);
+        do {
+            tr_msg *older = newest->next;
+            newest->next = actor->queue;
+            actor->queue = newest;
+            newest = older;
+        } while (newest);
+    }
+    tr_msg *message = actor->queue;
+    actor->queue = message->next;
+    return message;
+}
+
+static inline tr_pool *pool_of(tr_actor *actor) {
+    return atomic_load_explicit(&actor->pool, memory_order_acquire);
+}
+
+/* Leaves the actor alone if it has been bound elsewhere meanwhile. */
+static void rebind_to_shared(tr_scheduler *scheduler, tr_actor *actor, tr_pool *from) {
+    atomic_compare_exchange_strong(&actor->pool, &from, scheduler->shared);
+}
+
+void tr_hand_over(tr_scheduler *scheduler, tr_actor *actor) {
+    if (scheduler->seeded) {
+        tr_seeded_push(scheduler->seeded, actor);
+        return;
+    }
+    tr_pool *pool = pool_of(actor);
+    if (pool && pool->kind->push(pool, actor)) return;
+    if (pool) rebind_to_shared(scheduler, actor, pool);
+    scheduler->shared->kind->push(scheduler->shared, actor);
+}
+
+static inline bool may_run(const tr_ctx *ctx, const tr_pool *pool) {
+    return pool ? pool == ctx->pool : ctx->runs_unbound;
+}
+
+static inline void make_runnable(tr_ctx *ctx, tr_actor *actor) {
+    const tr_pool *pool = pool_of(actor);
+    if (may_run(ctx, pool))
+        tr_line_push(pool ? &ctx->bound : &ctx->unbound, actor);
+    else
+        tr_hand_over(ctx->scheduler, actor);
+}
+
+static inline int64_t coarse_now(const tr_ctx *ctx) {
+    if (ctx->scheduler->seeded) return tr_now(ctx);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+void tr_send(tr_ctx *ctx, tr_addr to, void *sent) {
+    tr_msg *message = sent;
+    if (message == ctx->handled) ctx->handled = NULL;
+    if (!to.actor) {
+        tr_msg_free(message);
+        return;
+    }
+    message->from = (tr_addr){ctx->self, ctx->self->id};
+    message->sequence = ++ctx->self->sent;
+    message->to = to.id;
+    tr_ring_add(ctx->ring, (tr_record){.id = {message->from.id, message->sequence},
+                                       .cause = ctx->cause,
+                                       .to = to.id,
+                                       .step = message->step,
+                                       .time_ns = coarse_now(ctx),
+                                       .type = message->type});
+    if (deliver(to.actor, message)) make_runnable(ctx, to.actor);
+}
+
+static void retire(tr_ctx *ctx, tr_actor *actor) {
+    if (actor->behaviour->destroy) actor->behaviour->destroy(actor->state, ctx);
+    actor->id = 0;
+    atomic_store(&actor->pool, NULL);
+    tr_pool_release(actor->held_pool);
+    free(actor->label);
+    actor->label = NULL;
+}
+
+static void recycle(tr_scheduler *scheduler, tr_actor *actor) {
+    pthread_mutex_lock(&scheduler->lock);
+    tr_vec_push(&scheduler->unused, actor);
+    if (--scheduler->live_actors == 0) pthread_cond_broadcast(&scheduler->all_stopped);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
+    ctx->handled = message;
+    ctx->cause = (tr_msg_id){message->from.id, message->sequence};
+    if (message->to != actor->id) {
+        /* For an actor that has stopped. */
+    } else if (message->type == &tr_stop_type) {
+        retire(ctx, actor);
+        recycle(ctx->scheduler, actor);
+    } else {
+        const tr_handler *handler = actor->behaviour->handlers;
+        while (handler->type && handler->type != message->type) handler++;
+        if (handler->handle) handler->handle(actor->state, message, ctx);
+    }
+    tr_msg_free(ctx->handled);
+    ctx->handled = NULL;
+}
+
+void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {
+    tr_actor *outside = ctx->self;
+    const bool anywhere = ctx->scheduler->seeded != NULL;
+    bool idle = false;
+    ctx->self = actor;
+    for (; !idle && most > 0 && (anywhere || may_run(ctx, pool_of(actor))); most--) {
+        handle(ctx, actor, next_message(actor));
+        idle = go_idle(actor);
+        /* An actor with a pool may have long turns, so others get theirs between its messages. */
+        if (!idle && pool_of(actor) && (ctx->unbound.first || ctx->bound.first)) break;
+    }
+    ctx->self = outside;
+    ctx->cause = (tr_msg_id){0};
+    if (!idle) make_runnable(ctx, actor);
+}
+
+void tr_share_work(tr_ctx *ctx) {
+    for (tr_actor *actor; (actor = tr_line_pop(&ctx->unbound));) tr_hand_over(ctx->scheduler, actor);
+    for (tr_actor *actor; (actor = tr_line_pop(&ctx->bound));) {
+        if (ctx->shares_bound && !actor->is_root) rebind_to_shared(ctx->scheduler, actor, ctx->pool);
+        tr_hand_over(ctx->scheduler, actor);
+    }
+}
+
+static uint64_t derive_id(uint64_t parent, uint64_t counter) {
+    const uint64_t words[] = {parent, counter};
+    return tr_hash((tr_bytes){(const char *)words, sizeof words}) | 1;
+}
+
+/* Returns it taken. Stale mail may be keeping an unused one busy; then a new one is made. */
+static tr_actor *take_unused(tr_scheduler *scheduler) {
+    if (scheduler->unused.count) {
+        tr_actor *actor = scheduler->unused.items[scheduler->unused.count - 1];
+        tr_msg *idle = NULL;
+        if (atomic_compare_exchange_strong(&actor->mailbox, &idle, TAKEN)) {
+            scheduler->unused.count--;
+            return actor;
+        }
+    }
+    tr_actor *actor = memset(tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *actor)), 0, sizeof *actor);
+    atomic_init(&actor->mailbox, TAKEN);
+    tr_vec_push(&scheduler->actors, actor);
+    return actor;
+}
+
+/* With no parent, it is a root. */
+static tr_addr start(tr_scheduler *scheduler, tr_actor *parent, const tr_behaviour *behaviour, void *state,
+                     tr_pool *pool, const char *label) {
+    pthread_mutex_lock(&scheduler->lock);
+    tr_actor *actor = take_unused(scheduler);
+    const uint64_t id = parent ? derive_id(parent->id, ++parent->children) : derive_id(0, ++scheduler->roots);
+    if (parent) scheduler->live_actors++;
+    pthread_mutex_unlock(&scheduler->lock);
+    actor->id = id;
+    actor->sent = actor->children = 0;
+    actor->is_root = !parent;
+    actor->behaviour = behaviour;
+    actor->state = state;
+    actor->held_pool = parent ? tr_pool_retain(pool) : NULL;
+    actor->label = tr_strdup(label);
+    atomic_store(&actor->pool, pool);
+    if (!go_idle(actor)) tr_hand_over(scheduler, actor);
+    return (tr_addr){actor, id};
+}
+
+tr_addr tr_spawn(tr_ctx *ctx, const tr_behaviour *behaviour, void *state, tr_pool *pool, const char *label) {
+    return start(ctx->scheduler, ctx->self, behaviour, state, pool, label);
+}
+
+tr_actor *tr_root_actor(tr_scheduler *scheduler, const tr_behaviour *behaviour, void *state, tr_pool *pool) {
+    return start(scheduler, NULL, behaviour, state, pool, "").actor;
+}
+
+void tr_actor_free(tr_actor *actor) {
+    if (atomic_load(&actor->mailbox))
+        while (!go_idle(actor)) tr_msg_free(next_message(actor));
+    free(actor->label);
+    free(actor);
+}
+
+void tr_bind(tr_addr actor, tr_pool *pool) {
+    atomic_store_explicit(&actor.actor->pool, pool, memory_order_release);
+}
+
+void tr_stop(tr_ctx *ctx, tr_addr actor) {
+    tr_send(ctx, actor, tr_msg_new(&tr_stop_type, 0, 0));
+}
+
+tr_addr tr_self(const tr_ctx *ctx) {
+    return (tr_addr){ctx->self, ctx->self->id};
+}
+
+void tr_keep(tr_ctx *ctx) {
+    ctx->handled = NULL;
+}

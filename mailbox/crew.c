@@ -1,0 +1,150 @@
+/* The threads that help with parallel loops. A loop's owner claims pieces like any helper, and waits only
+ * for those already running, so a loop never depends on a helper showing up. */
+#include "mailbox/internal.h"
+#include "mailbox/thread.h"
+
+#include <limits.h>
+#include <sched.h>
+
+enum {
+    BOARDS = 8,              /* loops that can be helped at once; more run alone */
+    HELPER_SPIN_NS = 200000, /* bridges the serial kernels between a model's parallel ones */
+};
+
+/* Each thread begins with a stretch of its own, so that successive kernels find their data in the same
+ * core's cache, and then takes from the others'. */
+typedef struct {
+    _Alignas(TR_CACHE_LINE) _Atomic(int64_t) next;
+    int64_t end;
+} stretch;
+
+typedef struct {
+    _Alignas(TR_CACHE_LINE) atomic_bool taken;
+    atomic_bool open;  /* the release publishes all below */
+    atomic_int inside; /* helpers that may be reading it */
+    int threads;
+    int64_t grain;
+    tr_range_fn *body;
+    void *context;
+    stretch *stretches;
+} board;
+
+typedef struct {
+    struct crew *crew;
+    int seat; /* the owner of a loop has seat 0 */
+    pthread_t thread;
+} helper;
+
+typedef struct crew {
+    tr_crew interface;
+    int size;
+    pthread_mutex_t hiring;
+    atomic_int hired;
+    helper *helpers;
+    atomic_bool closed;
+    _Alignas(TR_CACHE_LINE) atomic_int posted; /* counts loops; helpers watch it and sleep on it */
+    atomic_int sleeping;
+    board boards[BOARDS];
+} crew;
+
+static void work_on(board *loop, int seat) {
+    for (int i = 0; i < loop->threads; i++) {
+        stretch *part = &loop->stretches[(seat + i) % loop->threads];
+        while (atomic_load_explicit(&part->next, memory_order_relaxed) < part->end) {
+            const int64_t begin = atomic_fetch_add_explicit(&part->next, loop->grain, memory_order_relaxed);
+            if (begin < part->end) loop->body(loop->context, begin, tr_min(begin + loop->grain, part->end));
+        }
+    }
+}
+
+static void wait_for_post(crew *self, int seen) {
+    for (tr_spin spin = {0}; tr_spin_on(&spin, HELPER_SPIN_NS);)
+        if (atomic_load_explicit(&self->posted, memory_order_relaxed) != seen) return;
+    self->sleeping++;
+    tr_futex_wait(&self->posted, seen);
+    self->sleeping--;
+}
+
+static void *help(void *argument) {
+    const helper *me = argument;
+    crew *self = me->crew;
+    tr_flush_denormals();
+    for (int seen = self->posted; !self->closed; seen = self->posted) {
+        for (board *loop = self->boards; loop < self->boards + BOARDS; loop++) {
+            if (!atomic_load_explicit(&loop->open, memory_order_relaxed)) continue;
+            /* Either we see it closed, or its owner sees us inside. */
+            loop->inside++;
+            if (loop->open && me->seat < loop->threads) work_on(loop, me->seat);
+            loop->inside--;
+        }
+        wait_for_post(self, seen);
+    }
+    return NULL;
+}
+
+static void hire(crew *self, int wanted) {
+    pthread_mutex_lock(&self->hiring);
+    while (self->hired < wanted) {
+        helper *new = &self->helpers[self->hired];
+        *new = (helper){.crew = self, .seat = self->hired + 1};
+        if (!tr_thread_start(&new->thread, "troupe-math", help, new)) break;
+        self->hired++;
+    }
+    pthread_mutex_unlock(&self->hiring);
+}
+
+static void post(crew *self) {
+    self->posted++;
+    if (self->sleeping) tr_futex_wake(&self->posted, INT_MAX);
+}
+
+static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t grain, tr_range_fn *body,
+                     void *context) {
+    crew *self = (crew *)interface;
+    board *loop = self->boards;
+    while (loop < self->boards + BOARDS && atomic_exchange(&loop->taken, true)) loop++;
+    if (loop == self->boards + BOARDS) {
+        body(context, 0, count);
+        return;
+    }
+    threads = (int)tr_min(tr_min(threads, self->size + 1), tr_ceil_div(count, grain));
+    if (self->hired < threads - 1) hire(self, threads - 1);
+    loop->threads = threads;
+    loop->grain = grain;
+    loop->body = body;
+    loop->context = context;
+    for (int64_t seat = 0, begin = 0; seat < threads; seat++) {
+        atomic_store_explicit(&loop->stretches[seat].next, begin, memory_order_relaxed);
+        begin += count / threads + (seat < count % threads);
+        loop->stretches[seat].end = begin;
+    }
+    atomic_store_explicit(&loop->open, true, memory_order_release);
+    post(self);
+    work_on(loop, 0);
+    loop->open = false;
+    for (tr_spin spin = {0}; loop->inside;)
+        if (!tr_spin_on(&spin, TR_SPIN_NS)) sched_yield();
+    atomic_store_explicit(&loop->taken, false, memory_order_release);
+}
+
+tr_crew *tr_crew_new(int helpers) {
+    crew *self = tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *self));
+    *self = (crew){.interface = {run_loop}, .size = helpers};
+    self->helpers = tr_alloc_array((size_t)helpers, sizeof(helper));
+    pthread_mutex_init(&self->hiring, NULL);
+    for (int i = 0; i < BOARDS; i++)
+        self->boards[i].stretches =
+            tr_allocated(aligned_alloc(TR_CACHE_LINE, ((size_t)helpers + 1) * sizeof(stretch)));
+    return &self->interface;
+}
+
+void tr_crew_free(tr_crew *interface) {
+    crew *self = (crew *)interface;
+    self->closed = true;
+    post(self);
+    for (int i = 0; i < self->hired; i++) pthread_join(self->helpers[i].thread, NULL);
+    for (int i = 0; i < BOARDS; i++) free(self->boards[i].stretches);
+    pthread_mutex_destroy(&self->hiring);
+    free(self->helpers);
+    free(self);
+}

@@ -1,0 +1,66 @@
+#include "mailbox/inproc.h"
+
+#include "mailbox/internal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <zmq.h>
+
+void *tr_zmq_context(tr_scheduler *scheduler) {
+    enum {
+        MOST_SOCKETS = 16384
+    };
+    pthread_mutex_lock(&scheduler->lock);
+    if (!scheduler->zmq && (scheduler->zmq = zmq_ctx_new()))
+        zmq_ctx_set(scheduler->zmq, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
+    void *context = scheduler->zmq;
+    pthread_mutex_unlock(&scheduler->lock);
+    return context;
+}
+
+void tr_zmq_end(tr_scheduler *scheduler) {
+    while (scheduler->zmq && zmq_ctx_term(scheduler->zmq) < 0 && errno == EINTR) {
+    }
+}
+
+/* Senders bound their own backlog, and ZeroMQ must neither drop nor block. */
+static void *open_socket(void *context) {
+    void *socket = context ? zmq_socket(context, ZMQ_PAIR) : NULL;
+    const int zero = 0, options[] = {ZMQ_LINGER, ZMQ_SNDHWM, ZMQ_RCVHWM};
+    for (size_t i = 0; socket && i < TR_COUNT(options); i++)
+        zmq_setsockopt(socket, options[i], &zero, sizeof zero);
+    return socket;
+}
+
+tr_status *tr_inproc_open(tr_ctx *ctx, tr_inproc **sending, tr_inproc **receiving) {
+    static atomic_ullong opened; /* closing is asynchronous, so no name is used twice */
+    char name[48];
+    snprintf(name, sizeof name, "inproc://troupe-%llu", ++opened);
+    void *context = tr_zmq_context(ctx->scheduler);
+    void *from = open_socket(context), *to = from ? open_socket(context) : NULL;
+    if (!to || zmq_bind(to, name) < 0 || zmq_connect(from, name) < 0) {
+        tr_status *status = tr_errno_error(errno, "opening ZeroMQ inproc sockets");
+        tr_inproc_close(from);
+        tr_inproc_close(to);
+        return status;
+    }
+    *sending = from;
+    *receiving = to;
+    return NULL;
+}
+
+void tr_inproc_close(tr_inproc *end) {
+    if (end) zmq_close(end);
+}
+
+tr_status *tr_inproc_send(tr_inproc *end, const void *frame, size_t size) {
+    while (zmq_send(end, frame, size, ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR) return tr_errno_error(errno, "sending on a ZeroMQ inproc socket");
+    return NULL;
+}
+
+tr_status *tr_inproc_receive(tr_inproc *end, void *frame, size_t size) {
+    while (zmq_recv(end, frame, size, 0) < 0)
+        if (errno != EINTR) return tr_errno_error(errno, "receiving on a ZeroMQ inproc socket");
+    return NULL;
+}

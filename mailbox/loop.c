@@ -1,0 +1,169 @@
+#include "mailbox/loop.h"
+
+#include "mailbox/internal.h"
+#include "mailbox/thread.h"
+
+#include <ev.h>
+
+/* A request to send a message later. While it waits, it is in the loop's list. */
+typedef struct timer {
+    tr_msg header;
+    tr_addr to;
+    tr_msg *message;
+    int64_t time_ns;
+    ev_timer watcher;
+    struct timer *later, **earlier;
+} timer;
+
+typedef struct tr_loop {
+    tr_pool pool;
+    pthread_t thread;
+    tr_addr clock; /* takes the timers, and is the sender of what watchers send */
+    struct ev_loop *events;
+    ev_async wake;
+
+    /* The loop thread's own. */
+    tr_ctx ctx;
+    ev_prepare before_sleep;
+    timer *timers;
+
+    pthread_mutex_t lock; /* for the rest */
+    tr_line line;
+    bool closed;
+} loop;
+
+static void clear_timer(void *message) {
+    tr_msg_free(((timer *)message)->message);
+}
+
+static const tr_msg_type timer_type = {"timer", sizeof(timer), clear_timer};
+
+static void drop_timer(timer *dropped) {
+    *dropped->earlier = dropped->later;
+    if (dropped->later) dropped->later->earlier = dropped->earlier;
+    tr_msg_free(dropped);
+}
+
+static void fire(struct ev_loop *events, ev_timer *watcher, int flags) {
+    (void)flags;
+    timer *fired = watcher->data;
+    tr_send(tr_loop_ctx(events), fired->to, fired->message);
+    fired->message = NULL;
+    drop_timer(fired);
+}
+
+static void start_timer(void *state, void *message, tr_ctx *ctx) {
+    loop *self = state;
+    timer *started = message;
+    tr_keep(ctx);
+    started->later = self->timers;
+    started->earlier = &self->timers;
+    if (self->timers) self->timers->earlier = &started->later;
+    self->timers = started;
+    const double delay = 1e-9 * (double)(started->time_ns - tr_monotonic_ns());
+    ev_now_update(self->events);
+    ev_timer_init(&started->watcher, fire, delay, 0);
+    started->watcher.data = started;
+    ev_timer_start(self->events, &started->watcher);
+}
+
+static const tr_behaviour clock_behaviour = {"clock", (const tr_handler[]){{&timer_type, start_timer}, {0}},
+                                             NULL};
+
+static void take_work(struct ev_loop *events, ev_async *watcher, int flags) {
+    (void)watcher, (void)flags;
+    loop *self = ev_userdata(events);
+    pthread_mutex_lock(&self->lock);
+    for (tr_actor *actor; (actor = tr_line_pop(&self->line));) tr_line_push(&self->ctx.bound, actor);
+    if (self->closed) ev_break(events, EVBREAK_ALL);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void run_actors(struct ev_loop *events, ev_prepare *watcher, int flags) {
+    (void)watcher, (void)flags;
+    tr_ctx *ctx = tr_loop_ctx(events);
+    for (tr_actor *actor; (actor = tr_next_runnable(ctx));) tr_run_turn(ctx, actor, TR_TURN_MESSAGES);
+}
+
+static void *run_loop(void *argument) {
+    loop *self = argument;
+    tr_current = &self->ctx;
+    ev_run(self->events, 0);
+    tr_current = NULL;
+    return NULL;
+}
+
+static bool loop_push(tr_pool *pool, tr_actor *actor) {
+    loop *self = (loop *)pool;
+    pthread_mutex_lock(&self->lock);
+    const bool open = !self->closed;
+    if (open) tr_line_push(&self->line, actor);
+    pthread_mutex_unlock(&self->lock);
+    if (open) ev_async_send(self->events, &self->wake);
+    return open;
+}
+
+static void loop_join(tr_pool *pool) {
+    loop *self = (loop *)pool;
+    pthread_mutex_lock(&self->lock);
+    self->closed = true;
+    pthread_mutex_unlock(&self->lock);
+    ev_async_send(self->events, &self->wake);
+    pthread_join(self->thread, NULL);
+}
+
+static void loop_destroy(tr_pool *pool) {
+    loop *self = (loop *)pool;
+    ev_loop_destroy(self->events);
+    while (self->timers) drop_timer(self->timers);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+static const tr_pool_kind loop_kind = {.push = loop_push, .join = loop_join, .destroy = loop_destroy};
+
+static loop *start_loop(tr_scheduler *scheduler) {
+    loop *self = tr_alloc(sizeof *self);
+    pthread_mutex_init(&self->lock, NULL);
+    self->events = tr_allocated(ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK));
+    ev_set_userdata(self->events, self);
+    ev_async_init(&self->wake, take_work);
+    ev_async_start(self->events, &self->wake);
+    ev_prepare_init(&self->before_sleep, run_actors);
+    ev_prepare_start(self->events, &self->before_sleep);
+    tr_scheduler_own_pool(scheduler, &self->pool, &loop_kind);
+    tr_actor *clock = tr_root_actor(scheduler, &clock_behaviour, self, &self->pool);
+    self->clock = (tr_addr){clock, clock->id};
+    self->ctx = (tr_ctx){.scheduler = scheduler,
+                         .pool = &self->pool,
+                         .self = clock,
+                         .ring = tr_recorder_add_ring(scheduler->recorder)};
+    tr_allocated(tr_thread_start(&self->thread, "troupe-loop", run_loop, self) ? self : NULL);
+    return self;
+}
+
+tr_pool *tr_loop_pool(tr_scheduler *scheduler) {
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    if (!scheduler->loop) {
+        pthread_mutex_lock(&starting);
+        if (!scheduler->loop) scheduler->loop = start_loop(scheduler);
+        pthread_mutex_unlock(&starting);
+    }
+    return (tr_pool *)atomic_load(&scheduler->loop);
+}
+
+void tr_loop_add_timer(tr_ctx *ctx, tr_addr to, tr_msg *message, int64_t time_ns) {
+    timer *request = tr_msg_new(&timer_type, message->step, 0);
+    request->to = to;
+    request->message = message;
+    request->time_ns = time_ns;
+    tr_send(ctx, ((loop *)tr_loop_pool(ctx->scheduler))->clock, request);
+}
+
+struct ev_loop *tr_loop_of(const tr_ctx *ctx) {
+    return ((const loop *)ctx->pool)->events;
+}
+
+tr_ctx *tr_loop_ctx(struct ev_loop *events) {
+    return &((loop *)ev_userdata(events))->ctx;
+}

@@ -1,0 +1,12 @@
+/* The libev loop: a pool of one thread, for timers and tcp sockets. Keep kernels off it. */
+#pragma once
+
+#include "mailbox/actor.h"
+
+/* Starts it if need be. The scheduler holds it. */
+tr_pool *tr_loop_pool(tr_scheduler *scheduler);
+
+/* For the handlers of actors in that pool. */
+struct ev_loop *tr_loop_of(const tr_ctx *ctx);
+/* What a watcher's callback sends with. */
+tr_ctx *tr_loop_ctx(struct ev_loop *loop);

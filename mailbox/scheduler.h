@@ -1,0 +1,39 @@
+/* Schedulers run actors. The threaded one borrows its callers' threads and has pools of its own, which
+ * start when first needed. The seeded one runs everything on its callers, a message at a time, in an
+ * order that follows from the seed, under a virtual clock. */
+#pragma once
+
+#include "mailbox/actor.h"
+
+tr_scheduler *tr_scheduler_new(void);
+tr_scheduler *tr_scheduler_new_seeded(uint64_t seed);
+/* Waits for every actor to stop, then for every thread. Not from one of its handlers. */
+void tr_scheduler_free(tr_scheduler *scheduler);
+
+bool tr_scheduler_is_seeded(const tr_scheduler *scheduler);
+/* Whether this thread is running any scheduler's actors, or is between tr_enter and tr_leave. */
+bool tr_inside_scheduler(void);
+/* The cores that this process may use. */
+int tr_core_count(void);
+
+/* ---- Callers: threads of the program ----
+ *
+ * Between these two the thread acts as an actor of its own: tr_self is where it gets answers. */
+tr_ctx *tr_enter(tr_scheduler *scheduler);
+void tr_leave(tr_ctx *ctx);
+
+/* Returns the caller's next message, which it must free. Meanwhile the thread runs the actors that have no
+ * pool and those bound to tr_caller_pool, and nobody else's. */
+void *tr_await(tr_ctx *ctx);
+/* This thread as a pool. Its actors go to the shared pool once it has left, or earlier if it has other long
+ * work and is not `exclusive`. */
+tr_pool *tr_caller_pool(tr_ctx *ctx, bool exclusive);
+
+/* Sends from anywhere, such as a destructor, without running anything. */
+void tr_post(tr_scheduler *scheduler, tr_addr to, void *message);
+void tr_post_stop(tr_scheduler *scheduler, tr_addr actor);
+
+/* Seeded only. Delivers until no actor has mail, without moving on to the next timer. */
+void tr_settle(tr_ctx *ctx);
+/* A message that has reached the caller, or NULL. */
+void *tr_take(tr_ctx *ctx);
