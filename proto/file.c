@@ -1,0 +1,193 @@
+#include "proto/file.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* ---- Paths ---- */
+
+tr_status *tr_path_from(tr_bytes name, tr_arena *arena, const char **out) {
+    const char *path = tr_arena_text(arena, name.data, name.size);
+    if (strlen(path) != name.size) return tr_invalid("the file name '%s...' holds a NUL", path);
+    const char *slash = strchr(path, '/');
+    if (tr_starts_with(path, "file://"))
+        path += strlen("file://");
+    else if (slash && slash > path && tr_starts_with(slash - 1, "://"))
+        return tr_error(TR_UNIMPLEMENTED, "'%s' is not a local file; copy it to one", path);
+    *out = path;
+    return NULL;
+}
+
+const char *tr_path_folder(const char *path, tr_arena *arena) {
+    const char *slash = strrchr(path, '/');
+    return !slash ? "." : slash == path ? "/" : tr_arena_text(arena, path, (size_t)(slash - path));
+}
+
+const char *tr_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool tr_path_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool tr_is_folder(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+tr_status *tr_make_parent_folders(const char *path) {
+    tr_status *err = NULL;
+    char *folder = tr_strdup(path);
+    for (char *slash = strchr(folder, '/'); slash && !err; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (slash > folder && !tr_path_exists(folder) && mkdir(folder, 0777) != 0 && errno != EEXIST)
+            err = tr_errno_error(errno, "cannot make the folder '%s'", folder);
+        *slash = '/';
+    }
+    free(folder);
+    return err;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+tr_status *tr_match_paths(const char *pattern, tr_arena *arena, tr_paths *out) {
+    glob_t found = {0};
+    /* glob's own order would follow the locale. */
+    const int result = glob(pattern, GLOB_NOSORT | GLOB_PERIOD, NULL, &found);
+    *out = (tr_paths){tr_arena_array(arena, found.gl_pathc, sizeof *out->items)};
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *name = tr_path_name(found.gl_pathv[i]);
+        if (tr_streq(name, ".") || tr_streq(name, "..")) continue;
+        out->items[out->count++] = tr_arena_strdup(arena, found.gl_pathv[i]);
+    }
+    globfree(&found);
+    qsort(out->items, (size_t)out->count, sizeof *out->items, compare_paths);
+    if (result == 0 || result == GLOB_NOMATCH) return NULL;
+    return tr_error(TR_RESOURCE_EXHAUSTED, "cannot list the files that match '%s'", pattern);
+}
+
+/* ---- Reading ---- */
+
+/* `expected` is only a first guess: a pipe has no size, and a file may grow. */
+static int read_to_end(int descriptor, size_t expected, size_t limit, tr_text *text) {
+    for (;;) {
+        if (text->size > limit || expected > limit) return EFBIG;
+        if (text->size + 1 >= text->capacity) {
+            const size_t capacity = (text->size ? 2 * text->size : expected) + 4096;
+            char *grown = realloc(text->data, capacity);
+            if (!grown) return ENOMEM;
+            *text = (tr_text){grown, text->size, capacity};
+        }
+        const ssize_t got = read(descriptor, text->data + text->size, text->capacity - text->size - 1);
+        if (got < 0 && errno != EINTR) return errno;
+        if (got > 0) text->size += (size_t)got;
+        text->data[text->size] = '\0';
+        if (got == 0) return 0;
+    }
+}
+
+tr_status *tr_read_file(const char *path, int64_t limit, tr_text *out) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return tr_errno_error(errno, "cannot open '%s'", path);
+    struct stat about;
+    tr_text text = {0};
+    const int failure = fstat(descriptor, &about)
+                            ? errno
+                            : read_to_end(descriptor, (size_t)about.st_size, (size_t)limit, &text);
+    close(descriptor);
+    if (!failure) {
+        *out = text;
+        return NULL;
+    }
+    tr_text_free(&text);
+    if (failure == EFBIG) return tr_invalid("'%s' is over the limit of %" PRId64 " bytes", path, limit);
+    return tr_errno_error(failure, "cannot read '%s'", path);
+}
+
+tr_status *tr_read_file_into(const char *path, int64_t limit, tr_arena *arena, tr_bytes *out) {
+    tr_text text = {0};
+    TR_TRY(tr_read_file(path, limit, &text));
+    tr_arena_on_free(arena, free, text.data);
+    *out = tr_text_bytes(&text);
+    return NULL;
+}
+
+/* ---- Writing ---- */
+
+/* Not mkstemp, whose files only their owner may read. */
+static void open_draft(tr_output_file *file) {
+    for (int attempt = 0; !file->stream && (attempt == 0 || errno == EEXIST); attempt++) {
+        free(file->draft_path);
+        file->draft_path = tr_format("%s.draft-%d-%d", file->path, (int)getpid(), attempt);
+        file->stream = fopen(file->draft_path, "wbxe");
+    }
+}
+
+static void forget(tr_output_file *file) {
+    free(file->path);
+    free(file->draft_path);
+    *file = (tr_output_file){0};
+}
+
+tr_status *tr_output_open(const char *path, tr_output_file *out) {
+    struct stat about;
+    const bool exists = stat(path, &about) == 0;
+    /* Through a link, it is the file linked to that is replaced. */
+    char *real_path = exists && S_ISREG(about.st_mode) ? realpath(path, NULL) : NULL;
+    *out = (tr_output_file){.path = real_path ? real_path : tr_strdup(path)};
+    if (exists && !real_path)
+        out->stream = fopen(path, "wbe");
+    else
+        open_draft(out);
+    if (!out->stream) {
+        tr_status *err = tr_errno_error(errno, "cannot write '%s'", path);
+        forget(out);
+        return err;
+    }
+    /* A private file stays private. A file system without modes may refuse, which does no harm. */
+    if (real_path) fchmod(fileno(out->stream), about.st_mode & 0777);
+    return NULL;
+}
+
+void tr_output_write(tr_output_file *file, const void *bytes, size_t size) {
+    if (size > 0 && !file->error_number && fwrite(bytes, 1, size, file->stream) != size)
+        file->error_number = errno;
+    file->size += size;
+}
+
+tr_status *tr_output_flush(tr_output_file *file) {
+    if (!file->error_number && fflush(file->stream) != 0) file->error_number = errno;
+    return file->error_number ? tr_errno_error(file->error_number, "cannot write '%s'", file->path) : NULL;
+}
+
+tr_status *tr_output_commit(tr_output_file *file) {
+    int failure = file->error_number;
+    if (fclose(file->stream) != 0 && !failure) failure = errno;
+    if (!failure && file->draft_path && rename(file->draft_path, file->path) != 0) failure = errno;
+    if (failure && file->draft_path) unlink(file->draft_path);
+    tr_status *err = failure ? tr_errno_error(failure, "cannot write '%s'", file->path) : NULL;
+    forget(file);
+    return err;
+}
+
+void tr_output_abandon(tr_output_file *file) {
+    fclose(file->stream);
+    if (file->draft_path) unlink(file->draft_path);
+    forget(file);
+}
+
+tr_status *tr_write_file(const char *path, tr_bytes contents) {
+    tr_output_file file;
+    TR_TRY(tr_output_open(path, &file));
+    tr_output_write(&file, contents.data, contents.size);
+    return tr_output_commit(&file);
+}
