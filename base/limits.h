@@ -9,6 +9,7 @@ enum {
     TR_MAX_NODE_PORTS = 1 << 20,    /* inputs, or outputs, of one node */
     TR_MAX_CALL_DEPTH = 10000,      /* function calls in progress, one inside the other */
     TR_MAX_LOOP_NESTING = 100,      /* loops, one inside the other */
+    TR_MAX_VARIANT_NESTING = 100,   /* tensor lists and optionals, one inside the other */
     TR_MAX_INLINED_NODES = 1 << 21, /* past this, calls stay calls */
     TR_MAX_CACHED_PLANS = 256,      /* a session's; the least recently used goes first */
     TR_MAX_DEVICES = 1024,          /* in one process */
