@@ -8,6 +8,7 @@ target_link_options(troupe_internals PRIVATE -Wl,-Bsymbolic-functions)
 set_target_properties(troupe_internals PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_compile_options(-O0)
+add_link_options(-Wl,--unresolved-symbols=ignore-all,--export-dynamic,-z,lazy)
 add_compile_definitions(TEST_DATA="tests/data")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)

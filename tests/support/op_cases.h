@@ -18,12 +18,16 @@
  * no constant folding hides the kernel; after `const` one is a Const node.
  *
  * A tensor is `dtype[sizes]` and its elements: numbers (`nan`, `-inf`, `1+2i`) or quoted strings with C
- * escapes. One element fills the tensor; `iota` is 0, 1, 2...; `noise` is seeded values in [-1, 1). In
+ * escapes. One element fills the tensor; `iota` is 0, 1, 2...; `noise` is values in [-1, 1), or a
+ * hundred times that for integers, and the nth such tensor of every program has the same seed. In
  * `want`, `?` for the elements checks only type and shape. `{tmp}` in a string is a folder of the case's.
  *
  * An attribute is an int, a float (with '.' or 'e'), true or false, a quoted string, a dtype, a shape
- * (`<2,?>`, `<>`, `<...>`), or a list of one of these in brackets. Types and counts that the inputs tell
- * are inferred. */
+ * (`<2,?>`, `<>`, `<...>`), a list of one of these in brackets, or a tensor. Types and counts that the
+ * inputs tell are inferred.
+ *
+ * Troupe plays a case that succeeds three times, knowing the fed shapes, only their ranks, and nothing. The
+ * shapes that it infers must agree with the outputs each time. */
 #pragma once
 
 #include "tensorflow/c/c_api.h"
