@@ -1,0 +1,120 @@
+/* Elementary functions of a vector, good to a few units in the last place. The polynomials are minimax fits
+ * of relative error. */
+#pragma once
+
+#include "graph/math/variants/lanes.h"
+
+#include <float.h>
+
+#define POLYNOMIAL(x, ...)                                                                                   \
+    horner(x, (const float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float))
+
+/* ln 2 in two parts, the first so short that multiplying it by an exponent is exact. */
+#define LN2_HIGH 0.693145751953125f
+#define LN2_LOW 1.42860682e-6f
+
+INLINE floats horner(floats x, const float *highest_first, int count) {
+    floats sum = splat(highest_first[0]);
+    UNROLLED for (int i = 1; i < count; i++) sum = sum * x + highest_first[i];
+    return sum;
+}
+
+INLINE floats plus(floats a, floats b) {
+    return a + b;
+}
+
+/* These two give NaN if either is. */
+INLINE floats larger(floats a, floats b) {
+    return choose(b != b, b, at_least(b, a));
+}
+
+INLINE floats smaller(floats a, floats b) {
+    return choose(b != b, b, at_most(b, a));
+}
+
+INLINE floats clamp(floats x, float low, float high) {
+    return at_most(splat(high), at_least(splat(low), x));
+}
+
+INLINE floats magnitude(floats x) {
+    return (floats)((ints)x & INT32_MAX);
+}
+
+INLINE floats with_sign_of(floats positive, floats x) {
+    return (floats)((ints)positive | ((ints)x & INT32_MIN));
+}
+
+INLINE floats power_of_two(ints exponent) {
+    return (floats)(((bits)exponent + 127) << 23);
+}
+
+/* Returns f, where e^(x + small) = 2^exponent * (1 + f). */
+INLINE floats exp_parts(floats x, floats small, ints *exponent) {
+    const floats rounder = splat(0x1.8p23f); /* adding it leaves the nearest integer in the low bits */
+    const floats shifted = x * (float)M_LOG2E + rounder, whole = shifted - rounder;
+    *exponent = (ints)((bits)shifted - (bits)rounder);
+    const floats r = (x - whole * LN2_HIGH) + (small - whole * LN2_LOW);
+    return r + r * r * POLYNOMIAL(r, 0.00139464543f, 0.00836658943f, 0.0416662805f, 0.166665435f, 0.5f);
+}
+
+/* In two steps, so that a result may be subnormal or infinite. */
+INLINE floats scaled(floats x, ints exponent) {
+    const ints half = exponent >> 1;
+    return x * power_of_two(half) * power_of_two(exponent - half);
+}
+
+INLINE floats exponential(floats x) {
+    ints exponent;
+    const floats fraction = exp_parts(clamp(x, -105, 89), splat(-0.0f), &exponent);
+    return scaled(fraction + 1, exponent);
+}
+
+INLINE floats logarithm(floats x) {
+    const ints subnormal = x < FLT_MIN;
+    const bits normal = (bits)choose(subnormal, x * 0x1p23f, x);
+    /* x = 2^exponent * (1 + f), with 1 + f between the square roots of a half and of two. */
+    const ints exponent = (ints)(normal - (bits)splat((float)M_SQRT1_2)) >> 23;
+    const floats f = (floats)(normal - ((bits)exponent << 23)) - 1;
+    const floats whole = __builtin_convertvector(exponent - (subnormal & 23), floats);
+    /* log(1 + f) = 2 atanh(s), whose first term 2s is f - s f. */
+    const floats s = f / (f + 2), square = s * s;
+    const floats tail = square * POLYNOMIAL(square, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3);
+    const floats result = whole * LN2_HIGH + (f + (whole * LN2_LOW - s * (f - tail)));
+    const floats special = choose(x == 0, splat(-INFINITY), choose(x < 0, splat(NAN), x));
+    return choose((x > 0) & (x < INFINITY), result, special);
+}
+
+INLINE floats hyperbolic_tangent(floats x) {
+    ints exponent;
+    const floats fraction = exp_parts(2 * at_most(splat(10), magnitude(x)), splat(-0.0f), &exponent);
+    const floats scale = power_of_two(exponent), exp_less_one = scale * fraction + (scale - 1);
+    return with_sign_of(exp_less_one / (exp_less_one + 2), x);
+}
+
+INLINE floats sigmoid(floats x) {
+    const floats e = exponential(-magnitude(x));
+    return choose(x < 0, e, splat(1)) / (e + 1);
+}
+
+INLINE floats erfc_of_magnitude(floats x) {
+    const floats a = at_most(splat(10.2f), magnitude(x)), t = 2 / (a + 2);
+    const floats ratio =
+        t * POLYNOMIAL(t - 0.5f, 0.0119822491f, -0.0677318424f, 0.0464867689f, 0.0973734781f, -0.102963395f,
+                       -0.172022521f, 0.145743608f, 0.558943033f, 0.687160909f, 0.510791361f);
+    /* Times e^(-a a). The square of a's upper half is exact. */
+    const floats upper = (floats)((ints)a & -4096);
+    ints exponent;
+    const floats fraction = exp_parts(-upper * upper, (upper - a) * (upper + a), &exponent);
+    return scaled(ratio * fraction + ratio, exponent);
+}
+
+INLINE floats complementary_error(floats x) {
+    const floats tail = erfc_of_magnitude(x);
+    return choose(x < 0, 2 - tail, choose(x == 0, splat(1), tail));
+}
+
+INLINE floats error_function(floats x) {
+    const floats near_zero = x * POLYNOMIAL(x * x, 7.85385782e-05f, -0.000801019254f, 0.00518832775f,
+                                            -0.026853811f, 0.112835854f, -0.37612626f, 1.12837911f);
+    return choose(magnitude(x) < 1, near_zero, with_sign_of(1 - erfc_of_magnitude(x), x));
+}

@@ -1,0 +1,210 @@
+/* The vector type of the variant being compiled. Every variant is one source over this layer, and only this
+ * file names an instruction set. */
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define LANES 16
+#define WITH_AVX512
+#elif defined(__AVX2__)
+#define LANES 8
+#define WITH_AVX2
+#elif !defined(LANES) /* tests ask for 16, so that any CPU runs that geometry */
+#define LANES 4
+#if defined(__SSE2__)
+#define WITH_SSE2
+#endif
+#endif
+
+#if defined(WITH_AVX512) || defined(WITH_AVX2) || defined(WITH_SSE2)
+#include <immintrin.h>
+#endif
+
+/* VARIANT(tr_thing) is tr_thing_avx2, and so on. */
+#define JOIN_NOW(name, variant) name##_##variant
+#define JOIN(name, variant) JOIN_NOW(name, variant)
+#define VARIANT(name) JOIN(name, TR_VARIANT)
+
+/* For functions whose constant arguments must shape the code, as a tile's sizes do. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float floats __attribute__((vector_size(LANES * 4)));
+typedef int32_t ints __attribute__((vector_size(LANES * 4))); /* comparisons give -1 or 0 in each lane */
+typedef uint32_t bits __attribute__((vector_size(LANES * 4)));
+typedef float loose_floats __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+
+#if LANES == 16
+#define EACH_QUAD(quad) quad(0), quad(4), quad(8), quad(12)
+#elif LANES == 8
+#define EACH_QUAD(quad) quad(0), quad(4)
+#else
+#define EACH_QUAD(quad) quad(0)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, quad) __builtin_shufflevector(a, b, EACH_QUAD(quad))
+#else
+#define SHUFFLE(a, b, quad) __builtin_shuffle(a, b, (ints){EACH_QUAD(quad)})
+#endif
+
+INLINE floats splat(float value) {
+#define SAME_VALUE(first) value, value, value, value
+    return (floats){EACH_QUAD(SAME_VALUE)};
+}
+
+/* True in the lanes before `count`. */
+INLINE ints first_lanes(int count) {
+#define IN_ORDER(first) first, first + 1, first + 2, first + 3
+    return (ints){EACH_QUAD(IN_ORDER)} < count;
+}
+
+INLINE floats load(const float *from) {
+    return *(const loose_floats *)from;
+}
+
+INLINE void store(float *to, floats value) {
+    *(loose_floats *)to = value;
+}
+
+/* The first `count` lanes, from 0 to LANES; the rest are zero. Four go without a mask, as a masked access
+ * waits for the store before it to finish. */
+INLINE floats load_part(const float *from, int count) {
+#if defined(WITH_AVX512)
+    if (count == 4) return _mm512_zextps128_ps512(_mm_loadu_ps(from));
+    return _mm512_maskz_loadu_ps((__mmask16)((1u << count) - 1), from);
+#elif defined(WITH_AVX2)
+    if (count == 4) return _mm256_zextps128_ps256(_mm_loadu_ps(from));
+    return _mm256_maskload_ps(from, (__m256i)first_lanes(count));
+#else
+    floats value = {0};
+    memcpy(&value, from, (size_t)count * sizeof(float));
+    return value;
+#endif
+}
+
+INLINE void store_part(float *to, floats value, int count) {
+#if defined(WITH_AVX512)
+    if (count == 4)
+        _mm_storeu_ps(to, _mm512_castps512_ps128(value));
+    else
+        _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), value);
+#elif defined(WITH_AVX2)
+    /* In pieces, as AMD's masked store is slow. */
+    __m128 rest = _mm256_castps256_ps128(value);
+    if (count & 8) store(to, value);
+    if (count & 4) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(value, 1);
+    }
+    if (count & 2) {
+        _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (count & 1) _mm_store_ss(to + (count & 6), rest);
+#else
+    memcpy(to, &value, (size_t)count * sizeof(float));
+#endif
+}
+
+/* For a positive `count`, which may be more than a vector holds. */
+INLINE floats load_up_to(const float *from, int64_t count) {
+    return count >= LANES ? load(from) : load_part(from, (int)count);
+}
+
+INLINE void store_up_to(float *to, floats value, int64_t count) {
+    if (count >= LANES)
+        store(to, value);
+    else
+        store_part(to, value, (int)count);
+}
+
+INLINE floats choose(ints where, floats then, floats otherwise) {
+#if defined(WITH_AVX2)
+    return _mm256_blendv_ps(otherwise, then, (floats)where);
+#else
+    return (floats)((where & (ints)then) | (~where & (ints)otherwise));
+#endif
+}
+
+/* These two give `value` if either is NaN. */
+INLINE floats at_least(floats bound, floats value) {
+#if defined(WITH_AVX512)
+    return _mm512_max_ps(bound, value);
+#elif defined(WITH_AVX2)
+    return _mm256_max_ps(bound, value);
+#elif defined(WITH_SSE2)
+    return _mm_max_ps(bound, value);
+#else
+    return choose(bound > value, bound, value);
+#endif
+}
+
+INLINE floats at_most(floats bound, floats value) {
+#if defined(WITH_AVX512)
+    return _mm512_min_ps(bound, value);
+#elif defined(WITH_AVX2)
+    return _mm256_min_ps(bound, value);
+#elif defined(WITH_SSE2)
+    return _mm_min_ps(bound, value);
+#else
+    return choose(bound < value, bound, value);
+#endif
+}
+
+INLINE floats square_root(floats value) {
+#if defined(WITH_AVX512)
+    return _mm512_sqrt_ps(value);
+#elif defined(WITH_AVX2)
+    return _mm256_sqrt_ps(value);
+#else
+    for (int i = 0; i < LANES; i++) value[i] = sqrtf(value[i]);
+    return value;
+#endif
+}
+
+/* Four floats from each of LANES / 4 places, `stride` apart. */
+INLINE floats load_quads(const float *from, int64_t stride) {
+#if defined(WITH_AVX512)
+    floats value = _mm512_castps128_ps512(_mm_loadu_ps(from));
+    value = _mm512_insertf32x4(value, _mm_loadu_ps(from + stride), 1);
+    value = _mm512_insertf32x4(value, _mm_loadu_ps(from + 2 * stride), 2);
+    return _mm512_insertf32x4(value, _mm_loadu_ps(from + 3 * stride), 3);
+#elif defined(WITH_AVX2)
+    return _mm256_loadu2_m128(from + stride, from);
+#else
+    floats value;
+    for (int i = 0; i < LANES / 4; i++) memcpy((char *)&value + 16 * i, from + i * stride, 16);
+    return value;
+#endif
+}
+
+/* Four adjacent columns of LANES rows, each column as a vector. */
+INLINE void load_columns(const float *from, int64_t stride, floats columns[4]) {
+#define ZIP_LOW(first) first, first + LANES, first + 1, first + 1 + LANES
+#define ZIP_HIGH(first) first + 2, first + 2 + LANES, first + 3, first + 3 + LANES
+    floats rows[4];
+    UNROLLED for (int i = 0; i < 4; i++) rows[i] = load_quads(from + i * stride, 4 * stride);
+    const floats even_low = SHUFFLE(rows[0], rows[2], ZIP_LOW), odd_low = SHUFFLE(rows[1], rows[3], ZIP_LOW);
+    const floats even_high = SHUFFLE(rows[0], rows[2], ZIP_HIGH);
+    const floats odd_high = SHUFFLE(rows[1], rows[3], ZIP_HIGH);
+    columns[0] = SHUFFLE(even_low, odd_low, ZIP_LOW);
+    columns[1] = SHUFFLE(even_low, odd_low, ZIP_HIGH);
+    columns[2] = SHUFFLE(even_high, odd_high, ZIP_LOW);
+    columns[3] = SHUFFLE(even_high, odd_high, ZIP_HIGH);
+}
+
+/* Combines all the lanes, as a tree. */
+INLINE float across_lanes(floats value, floats (*combine)(floats, floats)) {
+#define SWAP_8(first) IN_ORDER((first ^ 8) % LANES)
+#define SWAP_4(first) IN_ORDER((first ^ 4) % LANES)
+#define SWAP_2(first) first + 2, first + 3, first, first + 1
+#define SWAP_1(first) first + 1, first, first + 3, first + 2
+    if (LANES > 8) value = combine(value, SHUFFLE(value, value, SWAP_8));
+    if (LANES > 4) value = combine(value, SHUFFLE(value, value, SWAP_4));
+    value = combine(value, SHUFFLE(value, value, SWAP_2));
+    return combine(value, SHUFFLE(value, value, SWAP_1))[0];
+}

@@ -1,0 +1,9 @@
+#include "graph/math/variants/variant.h"
+
+#define QUOTE_NOW(word) #word
+#define QUOTE(word) QUOTE_NOW(word)
+
+const tr_isa VARIANT(tr_isa) = {
+    .name = QUOTE(TR_VARIANT),
+    .vector = &VARIANT(tr_vector_loops),
+};

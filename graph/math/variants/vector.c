@@ -1,0 +1,195 @@
+/* Element-wise loops and reductions. */
+#include "graph/math/variants/functions.h"
+#include "graph/math/variants/variant.h"
+
+enum {
+    CHAINS = 4,       /* sums in flight, to hide an addition's latency */
+    SUM_BLOCK = 2048, /* elements summed in float32, before they join a float64 total */
+};
+
+/* ---- One operand ---- */
+
+INLINE void map(floats (*function)(floats), const float *x, float *y, int64_t count) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) store(y + i, function(load(x + i)));
+    if (i < count) store_part(y + i, function(load_part(x + i, count - i)), count - i);
+}
+
+INLINE floats reciprocal_root(floats x) {
+    return 1 / square_root(x);
+}
+
+#define UNARY_LOOP(function)                                                                                 \
+    static void function##_loop(const float *x, float *y, int64_t count) {                                   \
+        map(function, x, y, count);                                                                          \
+    }
+
+UNARY_LOOP(exponential)
+UNARY_LOOP(logarithm)
+UNARY_LOOP(hyperbolic_tangent)
+UNARY_LOOP(sigmoid)
+UNARY_LOOP(error_function)
+UNARY_LOOP(complementary_error)
+UNARY_LOOP(square_root)
+UNARY_LOOP(reciprocal_root)
+
+static void clamp_loop(const float *x, float low, float high, float *y, int64_t count) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) store(y + i, clamp(load(x + i), low, high));
+    if (i < count) store_part(y + i, clamp(load_part(x + i, count - i), low, high), count - i);
+}
+
+/* ---- Two operands ---- */
+
+INLINE void zip(floats (*function)(floats, floats), tr_operands operands, const float *a, const float *b,
+                float *y, int64_t count) {
+    const floats left = splat(operands == TR_SCALAR_LEFT ? *a : 0);
+    const floats right = splat(operands == TR_SCALAR_RIGHT ? *b : 0);
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        store(y + i, function(operands == TR_SCALAR_LEFT ? left : load(a + i),
+                              operands == TR_SCALAR_RIGHT ? right : load(b + i)));
+    if (i == count) return;
+    const int rest = (int)(count - i);
+    const floats last = function(operands == TR_SCALAR_LEFT ? left : load_part(a + i, rest),
+                                 operands == TR_SCALAR_RIGHT ? right : load_part(b + i, rest));
+    store_part(y + i, last, rest);
+}
+
+INLINE floats minus(floats a, floats b) {
+    return a - b;
+}
+
+INLINE floats times(floats a, floats b) {
+    return a * b;
+}
+
+INLINE floats over(floats a, floats b) {
+    return a / b;
+}
+
+INLINE floats squared_difference(floats a, floats b) {
+    return (a - b) * (a - b);
+}
+
+#define BINARY_LOOP(function, operands)                                                                      \
+    static void function##_##operands(const float *a, const float *b, float *y, int64_t count) {             \
+        zip(function, operands, a, b, y, count);                                                             \
+    }
+#define BINARY_LOOPS(function)                                                                               \
+    BINARY_LOOP(function, TR_TWO_VECTORS)                                                                    \
+    BINARY_LOOP(function, TR_SCALAR_LEFT)                                                                    \
+    BINARY_LOOP(function, TR_SCALAR_RIGHT)
+#define BINARY_ENTRY(function)                                                                               \
+    { function##_TR_TWO_VECTORS, function##_TR_SCALAR_LEFT, function##_TR_SCALAR_RIGHT }
+
+BINARY_LOOPS(plus)
+BINARY_LOOPS(minus)
+BINARY_LOOPS(times)
+BINARY_LOOPS(over)
+BINARY_LOOPS(larger)
+BINARY_LOOPS(smaller)
+BINARY_LOOPS(squared_difference)
+
+/* ---- Reductions ---- */
+
+/* Combines the elements of x, each times its fellow in `factors` unless that is NULL. */
+INLINE float reduce(floats (*combine)(floats, floats), float neutral, const float *x, const float *factors,
+                    int64_t count) {
+    floats total = splat(neutral);
+    int64_t i = 0;
+    if (count >= CHAINS * LANES) {
+        floats chains[CHAINS] = {total, total, total, total};
+        for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
+            UNROLLED for (int c = 0; c < CHAINS; c++) {
+                const floats next = load(x + i + c * LANES);
+                chains[c] = combine(chains[c], factors ? next * load(factors + i + c * LANES) : next);
+            }
+        }
+        total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+    }
+    for (; i < count; i += LANES) {
+        floats next = load_up_to(x + i, count - i);
+        if (factors) next *= load_up_to(factors + i, count - i);
+        total = combine(total, choose(first_lanes((int)(count - i)), next, splat(neutral)));
+    }
+    return across_lanes(total, combine);
+}
+
+INLINE float sum_in_blocks(const float *x, const float *factors, int64_t count) {
+    double total = 0;
+    for (int64_t i = 0; i < count; i += SUM_BLOCK)
+        total += reduce(plus, 0, x + i, factors ? factors + i : NULL, tr_min(SUM_BLOCK, count - i));
+    return (float)total;
+}
+
+static float sum(const float *x, int64_t count) {
+    return sum_in_blocks(x, NULL, count);
+}
+
+__attribute__((nonnull)) static float dot(const float *a, const float *b, int64_t count) {
+    return sum_in_blocks(a, b, count);
+}
+
+static float max(const float *x, int64_t count) {
+    return reduce(larger, -INFINITY, x, NULL, count);
+}
+
+static void softmax(const float *x, float *y, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; row++, x += columns, y += columns) {
+        /* A NaN that this misses still spreads through the sum. */
+        const float top = reduce(at_least, -INFINITY, x, NULL, columns);
+        for (int64_t i = 0; i < columns; i += LANES)
+            store_up_to(y + i, exponential(load_up_to(x + i, columns - i) - top), columns - i);
+        const float scale = 1 / sum(y, columns);
+        times_TR_SCALAR_RIGHT(y, &scale, y, columns);
+    }
+}
+
+/* ---- Movement ---- */
+
+static void transpose(const void *from, int64_t from_stride, void *to, int64_t to_stride, int64_t rows,
+                      int64_t columns) {
+    enum {
+        BAND = 16 /* rows at a time, so that whole cache lines are written */
+    };
+    const float *x = from;
+    float *y = to;
+    const int64_t whole_rows = rows - rows % LANES, whole_columns = columns - columns % 4;
+    for (int64_t band = 0; band < whole_rows; band += BAND) {
+        for (int64_t column = 0; column < whole_columns; column += 4) {
+            for (int64_t row = band; row < tr_min(band + BAND, whole_rows); row += LANES) {
+                floats turned[4];
+                load_columns(x + row * from_stride + column, from_stride, turned);
+                UNROLLED for (int i = 0; i < 4; i++) store(y + (column + i) * to_stride + row, turned[i]);
+            }
+        }
+    }
+    for (int64_t column = whole_rows < rows ? 0 : whole_columns; column < columns; column++)
+        for (int64_t row = column < whole_columns ? whole_rows : 0; row < rows; row++)
+            memcpy(y + column * to_stride + row, x + row * from_stride + column, sizeof(float));
+}
+
+const tr_vector_loops VARIANT(tr_vector_loops) = {
+    .unary = {[TR_UNARY_EXP] = exponential_loop,
+              [TR_UNARY_LOG] = logarithm_loop,
+              [TR_UNARY_TANH] = hyperbolic_tangent_loop,
+              [TR_UNARY_SIGMOID] = sigmoid_loop,
+              [TR_UNARY_ERF] = error_function_loop,
+              [TR_UNARY_ERFC] = complementary_error_loop,
+              [TR_UNARY_SQRT] = square_root_loop,
+              [TR_UNARY_RSQRT] = reciprocal_root_loop},
+    .binary = {[TR_BINARY_ADD] = BINARY_ENTRY(plus),
+               [TR_BINARY_SUB] = BINARY_ENTRY(minus),
+               [TR_BINARY_MUL] = BINARY_ENTRY(times),
+               [TR_BINARY_DIV] = BINARY_ENTRY(over),
+               [TR_BINARY_MAX] = BINARY_ENTRY(larger),
+               [TR_BINARY_MIN] = BINARY_ENTRY(smaller),
+               [TR_BINARY_SQUARED_DIFFERENCE] = BINARY_ENTRY(squared_difference)},
+    .clamp = clamp_loop,
+    .sum = sum,
+    .max = max,
+    .dot = dot,
+    .softmax = softmax,
+    .transpose = transpose,
+};
