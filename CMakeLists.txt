@@ -55,6 +55,9 @@ set(objects $<TARGET_OBJECTS:troupe_objects>)
 set(vectorised ${sources})
 list(FILTER vectorised INCLUDE REGEX "/graph/math/|/graph/ops/math/|/graph/ops/(nn|image|random)/|/base/convert")
 set_source_files_properties(${vectorised} PROPERTIES COMPILE_OPTIONS "${inner_loop_options}")
+# Integer tensors wrap around.
+list(FILTER vectorised INCLUDE REGEX "/graph/ops/math/")
+set_property(SOURCE ${vectorised} APPEND PROPERTY COMPILE_OPTIONS -fwrapv)
 
 # The hot float32 files, once for each instruction set.
 file(GLOB variant_sources CONFIGURE_DEPENDS graph/math/variants/*.c)

@@ -1,0 +1,146 @@
+/* Sums, products, quotients and remainders of two operands. */
+#include "graph/ops/math/define.h"
+
+#define RING_LOOPS(name, vector_loop, expression)                                                            \
+    TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                     \
+    TR_FAST_BINARY_LOOP(name##_f64, double, double, expression)                                              \
+    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression)                                            \
+    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, expression)                                            \
+    TR_BINARY_COMPLEX(name, expression)
+
+RING_LOOPS(add, TR_BINARY_ADD, x + y)
+const tr_operation tr_addition = {.binary = {TR_FLOATS(add), TR_INTEGERS(add), TR_COMPLEX(add)}};
+
+RING_LOOPS(subtract, TR_BINARY_SUB, x - y)
+const tr_operation tr_subtraction = {
+    .binary = {TR_FLOATS(subtract), TR_INTEGERS(subtract), TR_COMPLEX(subtract)}};
+
+RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
+const tr_operation tr_multiplication = {
+    .binary = {TR_FLOATS(multiply), TR_INTEGERS(multiply), TR_COMPLEX(multiply)}};
+
+/* The least integer divided by -1 would trap. */
+static int64_t quotient(int64_t x, int64_t y) {
+    return y == 0 ? 0 : y == -1 ? -x : x / y;
+}
+
+static int64_t leftover(int64_t x, int64_t y) {
+    return y == 0 || y == -1 ? 0 : x % y;
+}
+
+static bool rounds_up(int64_t x, int64_t y) {
+    return leftover(x, y) != 0 && (x < 0) != (y < 0);
+}
+
+static double floor_leftover(double x, double y) {
+    const double rest = fmod(x, y);
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+TR_VECTOR_BINARY_LOOP(divide, TR_BINARY_DIV, x / y)
+TR_BINARY_LOOP(divide_f64, double, double, x / y)
+TR_BINARY_INTEGERS(divide, quotient(x, y))
+TR_BINARY_UNSIGNED(divide, y ? x / y : 0)
+TR_BINARY_COMPLEX(divide, x / y)
+const tr_operation tr_division = {
+    .binary = {TR_FLOATS(divide), TR_INTEGERS(divide), TR_UNSIGNED(divide), TR_COMPLEX(divide)},
+    .cost = 2,
+    .needs = TR_NONZERO_RIGHT};
+
+TR_BINARY_FLOATS(truncate_divide, trunc(x / y))
+static const tr_operation truncate_divide = {
+    .binary = {TR_FLOATS(truncate_divide), TR_INTEGERS(divide), TR_UNSIGNED(divide), TR_COMPLEX(divide)},
+    .cost = 16,
+    .needs = TR_NONZERO_RIGHT};
+
+TR_BINARY_FLOATS(floor_divide, floor(x / y))
+TR_BINARY_INTEGERS(floor_divide, quotient(x, y) - rounds_up(x, y))
+static const tr_operation floor_divide = {
+    .binary = {TR_FLOATS(floor_divide), TR_INTEGERS(floor_divide), TR_UNSIGNED(divide)},
+    .cost = 16,
+    .needs = TR_NONZERO_RIGHT};
+
+TR_BINARY_LOOP(modulo_f64, double, double, fmod(x, y))
+TR_BINARY_INTEGERS(modulo, leftover(x, y))
+static const tr_operation modulo = {
+    .binary = {[TR_F64] = modulo_f64, TR_INTEGERS(modulo)}, .cost = 32, .needs = TR_NONZERO_RIGHT};
+
+TR_BINARY_LOOP(floor_modulo_f64, double, double, floor_leftover(x, y))
+TR_BINARY_INTEGERS(floor_modulo, leftover(x, y) + (rounds_up(x, y) ? y : 0))
+TR_BINARY_UNSIGNED(floor_modulo, y ? x % y : 0)
+static const tr_operation floor_modulo = {
+    .binary = {[TR_F64] = floor_modulo_f64, TR_INTEGERS(floor_modulo), TR_UNSIGNED(floor_modulo)},
+    .cost = 32,
+    .needs = TR_NONZERO_RIGHT};
+
+TR_VECTOR_BINARY_LOOP(maximum, TR_BINARY_MAX, TR_LARGER(x, y))
+TR_BINARY_LOOP(maximum_f64, double, double, TR_LARGER(x, y))
+TR_BINARY_INTEGERS(maximum, x > y ? x : y)
+TR_BINARY_UNSIGNED(maximum, x > y ? x : y)
+const tr_operation tr_maximum = {.binary = {TR_FLOATS(maximum), TR_INTEGERS(maximum), TR_UNSIGNED(maximum)}};
+
+TR_VECTOR_BINARY_LOOP(minimum, TR_BINARY_MIN, TR_SMALLER(x, y))
+TR_BINARY_LOOP(minimum_f64, double, double, TR_SMALLER(x, y))
+TR_BINARY_INTEGERS(minimum, x < y ? x : y)
+TR_BINARY_UNSIGNED(minimum, x < y ? x : y)
+const tr_operation tr_minimum = {.binary = {TR_FLOATS(minimum), TR_INTEGERS(minimum), TR_UNSIGNED(minimum)}};
+
+TR_VECTOR_BINARY_LOOP(squared_difference, TR_BINARY_SQUARED_DIFFERENCE, (x - y) * (x - y))
+TR_BINARY_LOOP(squared_difference_f64, double, double, (x - y) * (x - y))
+TR_BINARY_INTEGERS(squared_difference, (x - y) * (x - y))
+TR_BINARY_COMPLEX(squared_difference, (x - y) * conj(x - y))
+static const tr_operation squared_difference = {.binary = {TR_FLOATS(squared_difference),
+                                                           TR_INTEGERS(squared_difference),
+                                                           TR_COMPLEX(squared_difference)}};
+
+/* Add also joins strings, which may be too long for the memory. */
+typedef struct {
+    bool *failed;
+} joining;
+
+static void join_strings(const void *context, void *out, const tr_strip *operands, int64_t count) {
+    const tr_string *heads = operands[0].data, *tails = operands[1].data;
+    for (int64_t i = 0; i < count; i++) {
+        const tr_bytes head = tr_string_bytes(&heads[i * operands[0].step]);
+        const tr_bytes tail = tr_string_bytes(&tails[i * operands[1].step]);
+        char *text = tr_string_make((tr_string *)out + i, head.size + tail.size);
+        if (!text) *((const joining *)context)->failed = true;
+        if (text && head.size) memcpy(text, head.data, head.size);
+        if (text && tail.size) memcpy(text + head.size, tail.data, tail.size);
+    }
+}
+
+static tr_status *add_or_join_run(tr_call *call) {
+    if (call->in[0]->dtype != TR_STRING) return tr_run_binary(call);
+    tr_shape shape;
+    TR_TRY(tr_call_shapes(call, &shape));
+    TR_TRY(tr_make_output(call, 0, &shape));
+    bool failed = false;
+    tr_broadcast_run((tr_team){0}, &(tr_broadcast){.out = call->out[0],
+                                                   .operand_count = 2,
+                                                   .operands = {call->in[0], call->in[1]},
+                                                   .function = join_strings,
+                                                   .context = &(joining){&failed}});
+    return failed ? tr_error(TR_RESOURCE_EXHAUSTED, "no memory for the joined strings") : NULL;
+}
+
+#define REAL_TYPES TR_FLOAT_TYPES ", " TR_INTEGER_TYPES
+
+static const tr_op ops[] = {
+    {"Add", "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES ", string}",
+     TR_ELEMENTWISE(tr_addition, tr_shape_of_broadcast, add_or_join_run)},
+    TR_BINARY_OP("AddV2", TR_ARITHMETIC_TYPES, tr_addition),
+    TR_BINARY_OP("Sub", TR_ARITHMETIC_TYPES, tr_subtraction),
+    TR_BINARY_OP("Mul", TR_ARITHMETIC_TYPES, tr_multiplication),
+    TR_BINARY_OP("Div", TR_ARITHMETIC_TYPES, tr_division),
+    TR_BINARY_OP("RealDiv", TR_ARITHMETIC_TYPES, tr_division),
+    TR_BINARY_OP("TruncateDiv", TR_ARITHMETIC_TYPES, truncate_divide),
+    TR_BINARY_OP("FloorDiv", TR_ARITHMETIC_TYPES, floor_divide),
+    TR_BINARY_OP("Mod", TR_FLOAT_TYPES ", int32, int64", modulo),
+    TR_BINARY_OP("TruncateMod", TR_FLOAT_TYPES ", int32, int64", modulo),
+    TR_BINARY_OP("FloorMod", REAL_TYPES, floor_modulo),
+    TR_BINARY_OP("Maximum", REAL_TYPES, tr_maximum),
+    TR_BINARY_OP("Minimum", REAL_TYPES, tr_minimum),
+    TR_BINARY_OP("SquaredDifference", TR_INEXACT_TYPES ", int32, int64", squared_difference),
+};
+TR_REGISTER_OPS(ops);

@@ -1,0 +1,37 @@
+/* Ops on the bits of integers. A loop's parameter is the width of the type before it was widened. */
+#include "graph/ops/math/define.h"
+
+#define BITWISE(name, expression)                                                                            \
+    TR_BINARY_INTEGERS(name, expression)                                                                     \
+    static const tr_operation name = {.binary = {TR_INTEGERS(name)}};
+
+BITWISE(bits_and, (x) & (y))
+BITWISE(bits_or, x | y)
+BITWISE(bits_xor, x ^ y)
+
+/* A distance is clamped to the type's width. */
+#define DISTANCE (y <= 0 ? 0 : (double)y >= parameter ? (int)parameter - 1 : (int)y)
+#define SHIFT(name, expression)                                                                              \
+    TR_BINARY_INTEGERS(name, expression)                                                                     \
+    TR_BINARY_UNSIGNED(name, expression)                                                                     \
+    static const tr_operation name = {.binary = {TR_INTEGERS(name), TR_UNSIGNED(name)}, .cost = 8};
+
+SHIFT(shift_left, (uint64_t)x << DISTANCE)
+SHIFT(shift_right, x >> DISTANCE)
+
+TR_UNARY_INTEGERS(invert, ~x)
+static const tr_operation invert = {.unary = {TR_INTEGERS(invert)}};
+
+TR_UNARY_INTEGERS(count_ones, __builtin_popcountll((uint64_t)x << (64 - (int)parameter)))
+static const tr_operation count_ones = {.unary = {TR_INTEGERS(count_ones)}, .cost = 16};
+
+static const tr_op ops[] = {
+    TR_BINARY_OP("BitwiseAnd", TR_INTEGER_TYPES, bits_and),
+    TR_BINARY_OP("BitwiseOr", TR_INTEGER_TYPES, bits_or),
+    TR_BINARY_OP("BitwiseXor", TR_INTEGER_TYPES, bits_xor),
+    TR_BINARY_OP("LeftShift", TR_INTEGER_TYPES, shift_left),
+    TR_BINARY_OP("RightShift", TR_INTEGER_TYPES, shift_right),
+    TR_UNARY_OP("Invert", TR_INTEGER_TYPES, invert),
+    {"PopulationCount", "x: T", "y: uint8", "T: {" TR_INTEGER_TYPES "}", TR_UNARY(count_ones)},
+};
+TR_REGISTER_OPS(ops);

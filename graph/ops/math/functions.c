@@ -1,0 +1,179 @@
+/* Roots, powers, logarithms, trigonometry and special functions. */
+#include "graph/ops/math/define.h"
+
+enum {
+    VECTOR_COST = 6,
+    LIBRARY_COST = 80,
+};
+
+/* Those that vector.h has for float32. */
+#define VECTOR_LOOPS(name, vector_function, expression)                                                      \
+    static void name##_f32(void *out, const void *in, int64_t count, double parameter) {                     \
+        (void)parameter;                                                                                     \
+        vector_function(in, out, count);                                                                     \
+    }                                                                                                        \
+    TR_UNARY_LOOP(name##_f64, double, double, expression)
+
+#define VECTOR_FUNCTION(name, vector_function, expression)                                                   \
+    VECTOR_LOOPS(name, vector_function, expression)                                                          \
+    TR_UNARY_COMPLEX(name, expression)                                                                       \
+    static const tr_operation name = {.unary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = VECTOR_COST};
+
+VECTOR_FUNCTION(exponential, tr_exp_f32, exp(x))
+VECTOR_FUNCTION(logarithm, tr_log_f32, log(x))
+VECTOR_FUNCTION(hyperbolic_tangent, tr_tanh_f32, tanh(x))
+VECTOR_FUNCTION(sigmoid, tr_sigmoid_f32, 1 / (1 + exp(-x)))
+VECTOR_FUNCTION(inverse_root, tr_rsqrt_f32, 1 / sqrt(x))
+
+VECTOR_LOOPS(root, tr_sqrt_f32, sqrt(x))
+TR_UNARY_COMPLEX(root, sqrt(x))
+const tr_operation tr_square_root = {.unary = {TR_FLOATS(root), TR_COMPLEX(root)}, .cost = 2};
+
+VECTOR_LOOPS(error, tr_erf_f32, erf(x))
+static const tr_operation error_function = {.unary = {TR_FLOATS(error)}, .cost = VECTOR_COST};
+
+VECTOR_LOOPS(error_complement, tr_erfc_f32, erfc(x))
+static const tr_operation error_complement = {.unary = {TR_FLOATS(error_complement)}, .cost = VECTOR_COST};
+
+#define LIBRARY_FUNCTION(name, expression)                                                                   \
+    TR_UNARY_FLOATS(name, expression)                                                                        \
+    TR_UNARY_COMPLEX(name, expression)                                                                       \
+    static const tr_operation name = {.unary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = LIBRARY_COST};
+
+LIBRARY_FUNCTION(sine, sin(x))
+LIBRARY_FUNCTION(cosine, cos(x))
+LIBRARY_FUNCTION(tangent, tan(x))
+LIBRARY_FUNCTION(arc_sine, asin(x))
+LIBRARY_FUNCTION(arc_cosine, acos(x))
+LIBRARY_FUNCTION(arc_tangent, atan(x))
+LIBRARY_FUNCTION(hyperbolic_sine, sinh(x))
+LIBRARY_FUNCTION(hyperbolic_cosine, cosh(x))
+LIBRARY_FUNCTION(area_sine, asinh(x))
+LIBRARY_FUNCTION(area_cosine, acosh(x))
+LIBRARY_FUNCTION(area_tangent, atanh(x))
+
+/* Scaling by x / ((1 + x) - 1) undoes the rounding of 1 + x. */
+#define LOG_ONE_PLUS(x, logarithm) (1 + (x) == 1 || (x) == INFINITY ? (x) : (logarithm) * ((x) / (1 + (x)-1)))
+
+TR_VECTOR_UNARY_LOOP(log_one_plus, tr_log_f32, 1 + x, LOG_ONE_PLUS(x, t))
+TR_UNARY_LOOP(log_one_plus_f64, double, double, log1p(x))
+TR_UNARY_COMPLEX(log_one_plus, x == -1 ? log(1 + x) : LOG_ONE_PLUS(x, log(1 + x)))
+static const tr_operation log_one_plus = {.unary = {TR_FLOATS(log_one_plus), TR_COMPLEX(log_one_plus)},
+                                          .cost = 2 * VECTOR_COST};
+
+/* cos(b) - 1 is -2 sin(b / 2)^2, which keeps its digits near zero. */
+static double complex complex_expm1(double complex x) {
+    const double a = creal(x), b = cimag(x), half_sine = sin(b / 2);
+    return __builtin_complex(expm1(a) * cos(b) - 2 * half_sine * half_sine, exp(a) * sin(b));
+}
+
+TR_UNARY_FLOATS(exp_minus_one, expm1(x))
+TR_UNARY_COMPLEX(exp_minus_one, complex_expm1(x))
+static const tr_operation exp_minus_one = {.unary = {TR_FLOATS(exp_minus_one), TR_COMPLEX(exp_minus_one)},
+                                           .cost = LIBRARY_COST};
+
+TR_UNARY_LOOP(log_gamma_f64, double, double, lgamma_r(x, &(int){0}))
+static const tr_operation log_gamma = {.unary = {[TR_F64] = log_gamma_f64}, .cost = LIBRARY_COST};
+
+/* By reflection and recurrence up to where the asymptotic series is exact enough. */
+static double digamma_of(double x) {
+    /* The Bernoulli number B(2k) over 2k, from k = 7 down. */
+    static const double series[] = {1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
+                                    1.0 / 252, -1.0 / 120,     1.0 / 12};
+    double shift = 0;
+    if (x <= 0) {
+        if (x == floor(x)) return NAN;
+        shift = M_PI / tan(M_PI * (x - rint(x)));
+        x = 1 - x;
+    }
+    for (; x < 10; x++) shift += 1 / x;
+    double tail = 0;
+    for (size_t k = 0; k < TR_COUNT(series); k++) tail = (tail + series[k]) / (x * x);
+    return log(x) - 0.5 / x - tail - shift;
+}
+
+TR_UNARY_LOOP(digamma_f64, double, double, digamma_of(x))
+static const tr_operation digamma = {.unary = {[TR_F64] = digamma_f64}, .cost = 2 * LIBRARY_COST};
+
+static int64_t integer_power(int64_t base, int64_t exponent) {
+    int64_t result = 1;
+    for (; exponent > 0; exponent >>= 1, base *= base)
+        if (exponent & 1) result *= base;
+    return result;
+}
+
+TR_UNARY_LOOP(square_f32, float, float, (x) * (x))
+TR_UNARY_LOOP(cube_f32, float, float, (x) * (x) * (x))
+TR_BINARY_LOOP(any_power_f32, float, float, pow(x, y))
+
+/* Norms square, and the usual approximation of GELU cubes. */
+static void power_f32(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {
+    const float exponent = left.step && !right.step && count > 0 ? *(const float *)right.data : 0;
+    if (exponent == 2)
+        square_f32(out, left.data, count, parameter);
+    else if (exponent == 3)
+        cube_f32(out, left.data, count, parameter);
+    else
+        any_power_f32(out, left, right, count, parameter);
+}
+
+TR_BINARY_LOOP(power_f64, double, double, pow(x, y))
+TR_BINARY_INTEGERS(power, integer_power(x, y))
+TR_BINARY_COMPLEX(power, y == 0 ? 1 : pow(x, y))
+static const tr_operation power = {.binary = {TR_FLOATS(power), TR_INTEGERS(power), TR_COMPLEX(power)},
+                                   .cost = LIBRARY_COST / 4,
+                                   .needs = TR_POSITIVE_RIGHT};
+
+TR_BINARY_LOOP(direction_f64, double, double, atan2(x, y))
+static const tr_operation direction = {.binary = {[TR_F64] = direction_f64}, .cost = LIBRARY_COST};
+
+TR_BINARY_LOOP(next_after_f32, float, float, nextafter(x, y))
+TR_BINARY_LOOP(next_after_f64, double, double, nextafter(x, y))
+static const tr_operation next_after = {.binary = {TR_FLOATS(next_after)}, .cost = 16};
+
+/* In these a zero in one operand gives zero, whatever the other is. */
+#define GUARDED(name, element_cost, expression, complex_expression)                                          \
+    TR_BINARY_FLOATS(name, expression)                                                                       \
+    TR_BINARY_COMPLEX(name, complex_expression)                                                              \
+    static const tr_operation name = {.binary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = (element_cost)};
+
+GUARDED(divide_or_zero, 4, y == 0 ? 0 : x / y, y == 0 ? 0 : x / y)
+GUARDED(multiply_or_zero, 1, y == 0 ? 0 : x * y, y == 0 ? 0 : x * y)
+GUARDED(zero_or_divide, 4, x == 0 ? 0 : x / y, x == 0 ? 0 : x / y)
+GUARDED(times_log, LIBRARY_COST, x == 0 ? 0 : x * log(y), x == 0 ? 0 : x * log(y))
+GUARDED(times_log_one_plus, LIBRARY_COST, x == 0 ? 0 : x * log1p(y), x == 0 ? 0 : x * log(1 + y))
+
+static const tr_op ops[] = {
+    TR_UNARY_OP("Exp", TR_INEXACT_TYPES, exponential),
+    TR_UNARY_OP("Expm1", TR_INEXACT_TYPES, exp_minus_one),
+    TR_UNARY_OP("Log", TR_INEXACT_TYPES, logarithm),
+    TR_UNARY_OP("Log1p", TR_INEXACT_TYPES, log_one_plus),
+    TR_UNARY_OP("Sqrt", TR_INEXACT_TYPES, tr_square_root),
+    TR_UNARY_OP("Rsqrt", TR_INEXACT_TYPES, inverse_root),
+    TR_UNARY_OP("Sigmoid", TR_INEXACT_TYPES, sigmoid),
+    TR_UNARY_OP("Sin", TR_INEXACT_TYPES, sine),
+    TR_UNARY_OP("Cos", TR_INEXACT_TYPES, cosine),
+    TR_UNARY_OP("Tan", TR_INEXACT_TYPES, tangent),
+    TR_UNARY_OP("Asin", TR_INEXACT_TYPES, arc_sine),
+    TR_UNARY_OP("Acos", TR_INEXACT_TYPES, arc_cosine),
+    TR_UNARY_OP("Atan", TR_INEXACT_TYPES, arc_tangent),
+    TR_UNARY_OP("Sinh", TR_INEXACT_TYPES, hyperbolic_sine),
+    TR_UNARY_OP("Cosh", TR_INEXACT_TYPES, hyperbolic_cosine),
+    TR_UNARY_OP("Tanh", TR_INEXACT_TYPES, hyperbolic_tangent),
+    TR_UNARY_OP("Asinh", TR_INEXACT_TYPES, area_sine),
+    TR_UNARY_OP("Acosh", TR_INEXACT_TYPES, area_cosine),
+    TR_UNARY_OP("Atanh", TR_INEXACT_TYPES, area_tangent),
+    TR_UNARY_OP("Erf", TR_FLOAT_TYPES, error_function),
+    TR_UNARY_OP("Erfc", TR_FLOAT_TYPES, error_complement),
+    TR_UNARY_OP("Lgamma", TR_FLOAT_TYPES, log_gamma),
+    TR_UNARY_OP("Digamma", TR_FLOAT_TYPES, digamma),
+    TR_BINARY_OP("Pow", TR_INEXACT_TYPES ", " TR_SIGNED_TYPES, power),
+    TR_BINARY_OP("DivNoNan", TR_INEXACT_TYPES, divide_or_zero),
+    TR_BINARY_OP("MulNoNan", TR_INEXACT_TYPES, multiply_or_zero),
+    TR_BINARY_OP("Xdivy", TR_INEXACT_TYPES, zero_or_divide),
+    TR_BINARY_OP("Xlogy", TR_INEXACT_TYPES, times_log),
+    TR_BINARY_OP("Xlog1py", TR_INEXACT_TYPES, times_log_one_plus),
+    {"Atan2", "y: T; x: T", "z: T", "T: {" TR_FLOAT_TYPES "}", TR_BINARY(direction)},
+    {"NextAfter", "x1: T; x2: T", "output: T", "T: {double, float} = float", TR_BINARY(next_after)},
+};
+TR_REGISTER_OPS(ops);

@@ -1,0 +1,98 @@
+#include "graph/ops/math/loops.h"
+
+#include "base/convert.h"
+#include "base/memory.h"
+
+enum {
+    BLOCK = 256
+};
+
+typedef struct {
+    _Alignas(64) double _Complex widest[BLOCK];
+} block;
+
+tr_lane tr_lane_of(tr_dtype dtype) {
+    switch (tr_kind_of(dtype)) {
+    case TR_KIND_FLOAT: return dtype == TR_DOUBLE ? TR_F64 : TR_F32;
+    case TR_KIND_SIGNED: return dtype == TR_INT64 ? TR_I64 : TR_I32;
+    case TR_KIND_UNSIGNED: return dtype == TR_UINT64 ? TR_U64 : dtype == TR_UINT32 ? TR_I64 : TR_I32;
+    case TR_KIND_QUANTIZED: return TR_I32;
+    case TR_KIND_COMPLEX: return TR_C128;
+    case TR_KIND_BOOL: return TR_B8;
+    case TR_KIND_STRING: return TR_STR;
+    default: return TR_LANE_COUNT;
+    }
+}
+
+tr_dtype tr_lane_type(tr_lane lane) {
+    static const tr_dtype types[TR_LANE_COUNT + 1] = {
+        [TR_F32] = TR_FLOAT,  [TR_F64] = TR_DOUBLE,      [TR_I32] = TR_INT32, [TR_I64] = TR_INT64,
+        [TR_U64] = TR_UINT64, [TR_C128] = TR_COMPLEX128, [TR_B8] = TR_BOOL,   [TR_STR] = TR_STRING};
+    return types[lane];
+}
+
+tr_dtype tr_arithmetic_type(tr_dtype dtype) {
+    const tr_lane lane = tr_lane_of(dtype);
+    return lane == TR_LANE_COUNT ? dtype : tr_lane_type(lane);
+}
+
+static tr_dtype result_lane(tr_dtype in_lane, tr_dtype out_type) {
+    if (out_type == TR_BOOL) return TR_BOOL;
+    if (tr_kind_of(out_type) == TR_KIND_COMPLEX) return TR_COMPLEX128;
+    return in_lane == TR_COMPLEX128 ? TR_DOUBLE : in_lane;
+}
+
+tr_inner_loop tr_pick_loop(const tr_operation *operation, tr_dtype in_type, tr_dtype out_type) {
+    tr_inner_loop loop = {
+        .in_type = in_type, .out_type = out_type, .parameter = 8 * (double)tr_dtype_size(in_type)};
+    tr_lane lane = tr_lane_of(in_type);
+    if (lane == TR_LANE_COUNT) return loop;
+    loop.in_lane = tr_lane_type(lane);
+    if (!operation->unary[lane] && !operation->binary[lane]) {
+        if (lane != TR_F32 && lane != TR_I32 && lane != TR_U64) return loop;
+        lane = lane == TR_F32 ? TR_F64 : TR_I64;
+        if (in_type != TR_UINT64) loop.in_lane = tr_lane_type(lane);
+    }
+    loop.unary = operation->unary[lane];
+    loop.binary = operation->binary[lane];
+    loop.out_lane = result_lane(loop.in_lane, out_type);
+    loop.direct = (loop.unary || loop.binary) && loop.in_lane == in_type && loop.out_lane == out_type;
+    loop.in_place = in_type == out_type && tr_dtype_is_plain(in_type);
+    loop.checks = operation->needs == TR_SAME_SHAPES || (operation->needs && tr_dtype_is_integer(in_type));
+    loop.cost = (operation->cost ? operation->cost : 1) + (loop.direct ? 0 : 4);
+    return loop;
+}
+
+/* The part of an operand from `begin` on, as the loop wants it. */
+static tr_strip widen(const tr_inner_loop *loop, tr_strip operand, int64_t begin, int64_t count,
+                      block *room) {
+    operand.data = (const char *)operand.data + (size_t)(begin * operand.step) * tr_dtype_size(loop->in_type);
+    if (loop->in_lane == loop->in_type) return operand;
+    tr_convert(loop->in_lane, room, loop->in_type, operand.data, operand.step ? count : 1);
+    return (tr_strip){room, operand.step};
+}
+
+static void narrow(const tr_inner_loop *loop, void *out, int64_t begin, int64_t count, const block *results) {
+    void *target = (char *)out + (size_t)begin * tr_dtype_size(loop->out_type);
+    tr_convert(loop->out_type, target, loop->out_lane, results, count);
+}
+
+void tr_unary_widened(const tr_inner_loop *loop, void *out, const void *in, int64_t count) {
+    block operands, results;
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        const int64_t piece = tr_min(BLOCK, count - done);
+        loop->unary(&results, widen(loop, (tr_strip){in, 1}, done, piece, &operands).data, piece,
+                    loop->parameter);
+        narrow(loop, out, done, piece, &results);
+    }
+}
+
+void tr_binary_widened(const tr_inner_loop *loop, void *out, tr_strip left, tr_strip right, int64_t count) {
+    block lefts, rights, results;
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        const int64_t piece = tr_min(BLOCK, count - done);
+        loop->binary(&results, widen(loop, left, done, piece, &lefts),
+                     widen(loop, right, done, piece, &rights), piece, loop->parameter);
+        narrow(loop, out, done, piece, &results);
+    }
+}

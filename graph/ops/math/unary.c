@@ -1,0 +1,77 @@
+/* Signs, rounding and reciprocals, and the parts of complex numbers. */
+#include "graph/ops/math/define.h"
+
+TR_UNARY_FLOATS(negate, -x)
+TR_UNARY_INTEGERS(negate, -x)
+TR_UNARY_COMPLEX(negate, -x)
+static const tr_operation negate = {.unary = {TR_FLOATS(negate), TR_INTEGERS(negate), TR_COMPLEX(negate)}};
+
+TR_UNARY_FLOATS(absolute, fabs(x))
+TR_UNARY_INTEGERS(absolute, x < 0 ? -x : x)
+TR_UNARY_LOOP(absolute_c128, double complex, double, cabs(x))
+static const tr_operation absolute = {
+    .unary = {TR_FLOATS(absolute), TR_INTEGERS(absolute), TR_COMPLEX(absolute)}};
+
+TR_UNARY_FLOATS(sign, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x)
+TR_UNARY_INTEGERS(sign, (x > 0) - (x < 0))
+TR_UNARY_COMPLEX(sign, x == 0 ? 0 : x / cabs(x))
+static const tr_operation sign = {.unary = {TR_FLOATS(sign), TR_INTEGERS(sign), TR_COMPLEX(sign)}};
+
+TR_UNARY_FLOATS(square, (x) * (x))
+TR_UNARY_INTEGERS(square, (x) * (x))
+TR_UNARY_COMPLEX(square, (x) * (x))
+static const tr_operation square = {.unary = {TR_FLOATS(square), TR_INTEGERS(square), TR_COMPLEX(square)}};
+
+TR_UNARY_FLOATS(reciprocal, 1 / x)
+TR_UNARY_COMPLEX(reciprocal, 1 / x)
+static const tr_operation reciprocal = {.unary = {TR_FLOATS(reciprocal), TR_COMPLEX(reciprocal)}, .cost = 4};
+
+TR_UNARY_FLOATS(round_down, floor(x))
+static const tr_operation round_down = {.unary = {TR_FLOATS(round_down)}, .cost = 8};
+
+TR_UNARY_FLOATS(round_up, ceil(x))
+static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}, .cost = 8};
+
+TR_UNARY_FLOATS(round_to_even, rint(x))
+TR_UNARY_INTEGERS(round_to_even, x)
+static const tr_operation round_to_even = {.unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)},
+                                           .cost = 8};
+
+TR_UNARY_LOOP(real_c128, double complex, double, creal(x))
+static const tr_operation real_part = {.unary = {TR_COMPLEX(real)}};
+
+TR_UNARY_LOOP(imaginary_c128, double complex, double, cimag(x))
+static const tr_operation imaginary_part = {.unary = {TR_COMPLEX(imaginary)}};
+
+TR_UNARY_LOOP(angle_c128, double complex, double, carg(x))
+static const tr_operation angle = {.unary = {TR_COMPLEX(angle)}, .cost = 100};
+
+TR_UNARY_COMPLEX(conjugate, conj(x))
+static const tr_operation conjugate = {.unary = {TR_COMPLEX(conjugate)}};
+
+TR_BINARY_LOOP(from_parts_f64, double, double complex, __builtin_complex(x, y))
+static const tr_operation from_parts = {.binary = {[TR_F64] = from_parts_f64}};
+
+#define SIGNED_NUMBERS TR_INEXACT_TYPES ", " TR_SIGNED_TYPES
+#define COMPLEX_TO_REAL "T: {complex64, complex128} = complex64; Tout: {float, double} = float"
+
+static const tr_op ops[] = {
+    TR_UNARY_OP("Neg", SIGNED_NUMBERS, negate),
+    TR_UNARY_OP("Abs", TR_FLOAT_TYPES ", " TR_SIGNED_TYPES, absolute),
+    TR_UNARY_OP("Sign", SIGNED_NUMBERS, sign),
+    TR_UNARY_OP("Square", TR_ARITHMETIC_TYPES, square),
+    TR_UNARY_OP("Reciprocal", SIGNED_NUMBERS, reciprocal),
+    TR_UNARY_OP("Inv", SIGNED_NUMBERS, reciprocal),
+    TR_UNARY_OP("Floor", TR_FLOAT_TYPES, round_down),
+    TR_UNARY_OP("Ceil", TR_FLOAT_TYPES, round_up),
+    TR_UNARY_OP("Rint", TR_FLOAT_TYPES, round_to_even),
+    TR_UNARY_OP("Round", SIGNED_NUMBERS, round_to_even),
+    {"ComplexAbs", "x: T", "y: Tout", COMPLEX_TO_REAL, TR_UNARY(absolute)},
+    {"Real", "input: T", "output: Tout", COMPLEX_TO_REAL, TR_UNARY(real_part)},
+    {"Imag", "input: T", "output: Tout", COMPLEX_TO_REAL, TR_UNARY(imaginary_part)},
+    {"Angle", "input: T", "output: Tout", COMPLEX_TO_REAL, TR_UNARY(angle)},
+    {"Conj", "input: T", "output: T", "T: {complex64, complex128, variant} = complex64", TR_UNARY(conjugate)},
+    {"Complex", "real: T; imag: T", "out: Tout",
+     "T: {float, double} = float; Tout: {complex64, complex128} = complex64", TR_BINARY(from_parts)},
+};
+TR_REGISTER_OPS(ops);
