@@ -1,0 +1,109 @@
+#include "graph/ops/image/filter.h"
+
+#include "base/convert.h"
+
+#include <float.h>
+#include <math.h>
+
+tr_status *tr_filter_reserve(tr_call *call, tr_filter *filter, int64_t reach) {
+    filter->reach = tr_min(reach, filter->source_size);
+    TR_TRY(tr_scratch_zeros(call, filter->resized_size, sizeof *filter->runs, &filter->runs));
+    return tr_scratch_zeros(call, filter->resized_size, (size_t)filter->reach * sizeof(float),
+                            &filter->weights);
+}
+
+void tr_filter_add(tr_filter *filter, int64_t pixel, int64_t source, float weight) {
+    struct tr_filter_run *run = &filter->runs[pixel];
+    if (run->count == 0) run->first = source;
+    const int64_t tap = source - run->first;
+    if (tap >= filter->reach) return; /* only where positions are too large for a float to tell apart */
+    filter->weights[pixel * filter->reach + tap] += weight;
+    run->count = tap + 1;
+}
+
+void tr_filter_normalize(tr_filter *filter, int64_t pixel) {
+    float *weights = filter->weights + pixel * filter->reach, sum = 0;
+    const int64_t count = filter->runs[pixel].count;
+    for (int64_t i = 0; i < count; i++) sum += weights[i];
+    if (fabsf(sum) < 1000 * FLT_MIN) return;
+    for (int64_t i = 0; i < count; i++) weights[i] *= 1 / sum;
+}
+
+/* One axis of a tensor seen as [lines, the axis, inner]. */
+typedef struct {
+    const tr_filter *filter;
+    const float *from;
+    float *to; /* zeroed */
+    int64_t inner;
+} pass;
+
+static void add_scaled(float *restrict to, const float *restrict from, float weight, int64_t count) {
+    for (int64_t i = 0; i < count; i++) to[i] += weight * from[i];
+}
+
+static void gather_pixels(void *context, int64_t begin, int64_t end) {
+    const pass *job = context;
+    const tr_filter *filter = job->filter;
+    for (int64_t at = begin; at < end; at++) {
+        const int64_t line = at / filter->resized_size, pixel = at % filter->resized_size;
+        const float *from = job->from + (line * filter->source_size + filter->runs[pixel].first) * job->inner;
+        for (int64_t tap = 0; tap < filter->runs[pixel].count; tap++)
+            add_scaled(job->to + at * job->inner, from + tap * job->inner,
+                       filter->weights[pixel * filter->reach + tap], job->inner);
+    }
+}
+
+static void scatter_lines(void *context, int64_t begin, int64_t end) {
+    const pass *job = context;
+    const tr_filter *filter = job->filter;
+    for (int64_t at = begin * filter->resized_size; at < end * filter->resized_size; at++) {
+        const int64_t line = at / filter->resized_size, pixel = at % filter->resized_size;
+        float *to = job->to + (line * filter->source_size + filter->runs[pixel].first) * job->inner;
+        for (int64_t tap = 0; tap < filter->runs[pixel].count; tap++)
+            add_scaled(to + tap * job->inner, job->from + at * job->inner,
+                       filter->weights[pixel * filter->reach + tap], job->inner);
+    }
+}
+
+/* Replaces *images with ones that have the output's size along `axis`. */
+static tr_status *filter_axis(tr_call *call, int axis, bool is_gradient, const tr_tensor **images) {
+    tr_shape shape = (*images)->shape;
+    const int64_t before = shape.dims[axis], after = call->out[0]->shape.dims[axis];
+    tr_filter filter = {axis, is_gradient ? after : before, is_gradient ? before : after};
+    TR_TRY(((const tr_filter_kind *)call->node->op->detail)->design(call, &filter));
+
+    tr_tensor *result = NULL;
+    shape.dims[axis] = after;
+    TR_TRY(tr_tensor_zeros(TR_FLOAT, &shape, &result));
+    pass job = {&filter, (*images)->data, result->data, tr_shape_product(&shape, axis + 1, TR_IMAGE_RANK)};
+    const int64_t lines = tr_shape_product(&shape, 0, axis), cost = filter.reach * (job.inner / 4 + 4);
+    if (is_gradient)
+        tr_parallel_for(call->team, lines, filter.resized_size * cost, scatter_lines, &job);
+    else
+        tr_parallel_for(call->team, lines * filter.resized_size, cost, gather_pixels, &job);
+    *images = tr_hold(call, result);
+    return NULL;
+}
+
+static tr_status *filter_both_axes(tr_call *call, bool is_gradient) {
+    tr_tensor *out = call->out[0];
+    const tr_tensor *images = NULL;
+    if (out->count == 0) return NULL;
+    TR_TRY(tr_input_as(call, 0, TR_FLOAT, &images));
+    /* The order that keeps the images in between no larger than those at either end. */
+    const bool rows_first = out->shape.dims[TR_IMAGE_HEIGHT] <= images->shape.dims[TR_IMAGE_HEIGHT] ||
+                            out->shape.dims[TR_IMAGE_WIDTH] >= images->shape.dims[TR_IMAGE_WIDTH];
+    TR_TRY(filter_axis(call, rows_first ? TR_IMAGE_HEIGHT : TR_IMAGE_WIDTH, is_gradient, &images));
+    TR_TRY(filter_axis(call, rows_first ? TR_IMAGE_WIDTH : TR_IMAGE_HEIGHT, is_gradient, &images));
+    tr_convert(out->dtype, out->data, TR_FLOAT, images->data, out->count);
+    return NULL;
+}
+
+tr_status *tr_run_filter(tr_call *call) {
+    TR_TRY(tr_check_resize(call->in[0], call->out[0]));
+    return filter_both_axes(call, false);
+}
+
+tr_status *tr_run_filter_gradient(tr_call *call) {
+    return filter_both_axes(call, true);
+}

@@ -1,0 +1,93 @@
+/* Random choices among the parts of an input: classes by their logits, and orders of rows. */
+#include "graph/ops/random/sampler.h"
+
+#include <math.h>
+
+static tr_status *multinomial_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank(shapes->in[0], 2, "logits"));
+    TR_TRY(tr_expect_rank(shapes->in[1], 0, "num_samples"));
+    const int64_t samples = shapes->values[1] ? tr_int_at(shapes->values[1], 0) : TR_UNKNOWN_SIZE;
+    if (shapes->values[1] && samples < 0) return tr_invalid("num_samples is negative: %" PRId64, samples);
+    shapes->out[0] = TR_SHAPE(tr_size_at(shapes->in[0], 0), samples);
+    return NULL;
+}
+
+static uint64_t multinomial_blocks(const tr_call *call) {
+    const int64_t *dims = call->out[0]->shape.dims;
+    const uint64_t padded_row = (uint64_t)tr_ceil_div(dims[1], TR_PHILOX_WORDS) * TR_PHILOX_WORDS;
+    return (uint64_t)dims[0] * padded_row * 2 * TR_BLOCKS_PER_VALUE;
+}
+
+/* Running sums of the classes' weights. A logit that is not finite weighs nothing. */
+static void accumulate_weights(const double *logits, int64_t classes, double *sums) {
+    double largest = -INFINITY, total = 0;
+    for (int64_t i = 0; i < classes; i++)
+        if (isfinite(logits[i]) && logits[i] > largest) largest = logits[i];
+    for (int64_t i = 0; i < classes; i++) {
+        if (isfinite(logits[i])) total += exp(logits[i] - largest);
+        sums[i] = total;
+    }
+}
+
+static int64_t first_above(const double *sums, int64_t count, double value) {
+    int64_t low = 0, high = count;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        if (sums[middle] > value)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static tr_status *draw_multinomial(tr_call *call, tr_philox stream) {
+    tr_tensor *out = call->out[0];
+    const int64_t classes = call->in[0]->shape.dims[1], samples = out->shape.dims[1];
+    if (classes == 0) return tr_invalid("logits has no classes");
+    if (out->count == 0) return NULL;
+    const tr_tensor *logits = NULL;
+    double *sums = NULL;
+    TR_TRY(tr_input_as(call, 0, TR_DOUBLE, &logits));
+    TR_TRY(tr_scratch(call, classes, sizeof *sums, &sums));
+    for (int64_t row = 0; row < out->shape.dims[0]; row++) {
+        accumulate_weights(tr_tensor_at(logits, row * classes), classes, sums);
+        for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
+            const uint32_t high = tr_philox_word(&stream), low = tr_philox_word(&stream);
+            const int64_t chosen = first_above(sums, classes, tr_unit_double(high, low) * sums[classes - 1]);
+            if (out->dtype == TR_INT64)
+                ((int64_t *)out->data)[i] = chosen;
+            else
+                ((int32_t *)out->data)[i] = (int32_t)chosen;
+        }
+    }
+    return NULL;
+}
+
+const tr_sampler tr_multinomial_sampler = {multinomial_shape, multinomial_blocks, draw_multinomial};
+
+/* A scalar is one row, and so is an empty tensor, in which no order shows. */
+static int64_t rows_to_shuffle(const tr_tensor *value) {
+    return value->count > 1 ? value->shape.dims[0] : 1;
+}
+
+static uint64_t shuffle_blocks(const tr_call *call) {
+    return (uint64_t)tr_ceil_div(rows_to_shuffle(call->in[0]) - 1, TR_PHILOX_WORDS);
+}
+
+static tr_status *draw_shuffle(tr_call *call, tr_philox stream) {
+    const tr_tensor *value = call->in[0];
+    const int64_t rows = rows_to_shuffle(value), row_size = value->count / rows;
+    int64_t *order = NULL;
+    TR_TRY(tr_scratch(call, rows, sizeof *order, &order));
+    for (int64_t i = 0; i < rows; i++) order[i] = i;
+    for (int64_t i = 0; i < rows; i++) {
+        const int64_t chosen = i + tr_philox_word(&stream) % (rows - i);
+        tr_copy_elements(value->dtype, tr_tensor_at(call->out[0], i * row_size),
+                         tr_tensor_at(value, order[chosen] * row_size), row_size);
+        order[chosen] = order[i];
+    }
+    return NULL;
+}
+
+const tr_sampler tr_shuffle_sampler = {tr_shape_of_first_input, shuffle_blocks, draw_shuffle};

@@ -1,0 +1,182 @@
+/* Tensors of independent values. Each group of values comes from blocks at a fixed place in the stream,
+ * so threads may share the work in any way. */
+#include "base/convert.h"
+#include "graph/ops/random/sampler.h"
+
+#include <math.h>
+
+enum {
+    BATCH_BLOCKS = 64,
+    BATCH_WORDS = BATCH_BLOCKS * TR_PHILOX_WORDS,
+    TRUNCATION = 2, /* standard deviations */
+};
+
+/* Groups of values. Eight-byte ones take two words each, and narrower ones one. */
+typedef union {
+    float f32[BATCH_WORDS];
+    double f64[BATCH_WORDS / 2];
+    uint32_t u32[BATCH_WORDS];
+    uint64_t u64[BATCH_WORDS / 2];
+} batch;
+
+typedef struct fill fill;
+/* Makes `groups` groups, of which the first is number `first` of the tensor. */
+typedef void batch_fn(const fill *job, int64_t first, int groups, batch *values);
+
+struct fill {
+    tr_philox stream;
+    tr_tensor *out;
+    batch_fn *make;
+    uint64_t lowest, range; /* for integers; a range of 0 is the whole type */
+};
+
+static bool is_wide(const fill *job) {
+    return tr_dtype_size(job->out->dtype) == 8;
+}
+
+static int group_size(const fill *job) {
+    return is_wide(job) ? TR_PHILOX_WORDS / 2 : TR_PHILOX_WORDS;
+}
+
+static void read_words(const fill *job, int64_t first, int groups, uint32_t *words) {
+    tr_philox stream = job->stream;
+    tr_philox_skip(&stream, (uint64_t)first);
+    tr_philox_blocks(&stream, groups, words);
+}
+
+static void make_uniform(const fill *job, int64_t first, int groups, batch *values) {
+    uint32_t words[BATCH_WORDS];
+    read_words(job, first, groups, words);
+    const int count = groups * group_size(job);
+    if (is_wide(job)) {
+        for (int i = 0; i < count; i++) values->f64[i] = tr_unit_double(words[2 * i], words[2 * i + 1]);
+        return;
+    }
+    const int fraction_bits = job->out->dtype == TR_HALF ? 10 : job->out->dtype == TR_BFLOAT16 ? 7 : 23;
+    for (int i = 0; i < count; i++) values->f32[i] = tr_unit_float(words[i] << (23 - fraction_bits));
+}
+
+/* The Box-Muller transform of one block. */
+static void normal_floats(const uint32_t *words, float *values) {
+    for (int i = 0; i < TR_PHILOX_WORDS; i += 2) {
+        const float radius = sqrtf(-2 * logf(fmaxf(tr_unit_float(words[i]), 1e-7f)));
+        const float angle = (float)(2 * M_PI * tr_unit_float(words[i + 1]));
+        values[i] = radius * sinf(angle);
+        values[i + 1] = radius * cosf(angle);
+    }
+}
+
+static void normal_doubles(const uint32_t *words, double *values) {
+    const double radius = sqrt(-2 * log(fmax(tr_unit_double(words[0], words[1]), 1e-7)));
+    const double angle = 2 * M_PI * tr_unit_double(words[2], words[3]);
+    values[0] = radius * sin(angle);
+    values[1] = radius * cos(angle);
+}
+
+static void make_normal(const fill *job, int64_t first, int groups, batch *values) {
+    uint32_t words[BATCH_WORDS];
+    read_words(job, first, groups, words);
+    for (int i = 0; i < groups; i++) {
+        if (is_wide(job))
+            normal_doubles(words + i * TR_PHILOX_WORDS, values->f64 + i * 2);
+        else
+            normal_floats(words + i * TR_PHILOX_WORDS, values->f32 + i * TR_PHILOX_WORDS);
+    }
+}
+
+/* Each group has a stretch of the stream to itself, and draws from it until enough values pass. */
+static void make_truncated_normal(const fill *job, int64_t first, int groups, batch *values) {
+    const int size = group_size(job), stretch = size * TR_BLOCKS_PER_VALUE / TR_PHILOX_WORDS;
+    for (int group = 0; group < groups; group++) {
+        int at = group * size;
+        const int end = at + size;
+        for (int64_t block = (first + group) * stretch; at < end; block++) {
+            batch drawn;
+            make_normal(job, block, 1, &drawn);
+            for (int i = 0; i < size && at < end; i++) {
+                if (is_wide(job) && fabs(drawn.f64[i]) < TRUNCATION) values->f64[at++] = drawn.f64[i];
+                if (!is_wide(job) && fabsf(drawn.f32[i]) < TRUNCATION) values->f32[at++] = drawn.f32[i];
+            }
+        }
+    }
+}
+
+static void make_integers(const fill *job, int64_t first, int groups, batch *values) {
+    uint32_t words[BATCH_WORDS];
+    read_words(job, first, groups, words);
+    for (int i = 0; i < groups * group_size(job); i++) {
+        uint64_t bits = is_wide(job) ? (uint64_t)words[2 * i + 1] << 32 | words[2 * i] : words[i];
+        if (job->range) bits = job->lowest + bits % job->range;
+        if (is_wide(job))
+            values->u64[i] = bits;
+        else
+            values->u32[i] = (uint32_t)bits;
+    }
+}
+
+static void fill_groups(void *context, int64_t begin, int64_t end) {
+    const fill *job = context;
+    const tr_tensor *out = job->out;
+    const tr_dtype made = tr_dtype_size(out->dtype) == 2 ? TR_FLOAT : out->dtype;
+    for (int64_t first = begin; first < end; first += BATCH_BLOCKS) {
+        const int64_t groups = tr_min(BATCH_BLOCKS, end - first), at = first * group_size(job);
+        batch values;
+        job->make(job, first, (int)groups, &values);
+        tr_convert(out->dtype, tr_tensor_at(out, at), made, &values,
+                   tr_min(groups * group_size(job), out->count - at));
+    }
+}
+
+static tr_status *fill_output(tr_call *call, fill job, int64_t cost) {
+    job.out = call->out[0];
+    tr_parallel_for(call->team, tr_ceil_div(job.out->count, group_size(&job)), cost, fill_groups, &job);
+    return NULL;
+}
+
+static tr_status *draw_uniform(tr_call *call, tr_philox stream) {
+    return fill_output(call, (fill){stream, .make = make_uniform}, 25);
+}
+
+static tr_status *draw_normal(tr_call *call, tr_philox stream) {
+    return fill_output(call, (fill){stream, .make = make_normal}, 120);
+}
+
+static tr_status *draw_truncated_normal(tr_call *call, tr_philox stream) {
+    return fill_output(call, (fill){stream, .make = make_truncated_normal}, 180);
+}
+
+static tr_status *draw_full_int(tr_call *call, tr_philox stream) {
+    return fill_output(call, (fill){stream, .make = make_integers}, 30);
+}
+
+static tr_status *draw_bounded_int(tr_call *call, tr_philox stream) {
+    if (call->out[0]->count == 0) return NULL;
+    const int64_t low = tr_int_at(call->in[call->input_count - 2], 0);
+    const int64_t high = tr_int_at(call->in[call->input_count - 1], 0);
+    if (call->out[0]->dtype == TR_UINT64 ? (uint64_t)low >= (uint64_t)high : low >= high)
+        return tr_invalid("minval %" PRId64 " is not below maxval %" PRId64, low, high);
+    const uint64_t range = (uint64_t)high - (uint64_t)low;
+    return fill_output(call, (fill){stream, .make = make_integers, .lowest = (uint64_t)low, .range = range},
+                       70);
+}
+
+static tr_status *requested_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank(shapes->in[0], 1, "shape"));
+    return tr_shape_from_first_value(shapes);
+}
+
+static tr_status *bounded_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank(shapes->in[shapes->input_count - 2], 0, "minval"));
+    TR_TRY(tr_expect_rank(shapes->in[shapes->input_count - 1], 0, "maxval"));
+    return requested_shape(shapes);
+}
+
+static uint64_t blocks_for_output(const tr_call *call) {
+    return (uint64_t)call->out[0]->count * TR_BLOCKS_PER_VALUE;
+}
+
+const tr_sampler tr_uniform_sampler = {requested_shape, blocks_for_output, draw_uniform};
+const tr_sampler tr_normal_sampler = {requested_shape, blocks_for_output, draw_normal};
+const tr_sampler tr_truncated_normal_sampler = {requested_shape, blocks_for_output, draw_truncated_normal};
+const tr_sampler tr_bounded_int_sampler = {bounded_shape, blocks_for_output, draw_bounded_int};
+const tr_sampler tr_full_int_sampler = {requested_shape, blocks_for_output, draw_full_int};
