@@ -14,6 +14,8 @@ enum {
     TR_MAX_CACHED_PLANS = 256,      /* a session's; the least recently used goes first */
     TR_MAX_DEVICES = 1024,          /* in one process */
     TR_MAX_THREADS = 1024,          /* in one pool */
+    TR_MAX_IMAGE_BYTES = 1 << 29,   /* of one decoded image file */
+    TR_MAX_JPEG_SCANS = 500,        /* in one progressive file */
 };
 
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)

@@ -1,0 +1,17 @@
+#include "graph/ops/image/codec.h"
+
+tr_status *tr_image_new(tr_dtype dtype, const tr_shape *shape, tr_tensor **out) {
+    const int64_t count = tr_shape_count(shape);
+    if (count == 0) return tr_invalid("the image is empty");
+    if (count < 0 || count > TR_MAX_IMAGE_BYTES / (int64_t)tr_dtype_size(dtype))
+        return tr_invalid("an image of shape %s is over the limit of %d bytes", tr_shape_text(shape).text,
+                          TR_MAX_IMAGE_BYTES);
+    return tr_tensor_zeros(dtype, shape, out);
+}
+
+tr_status *tr_store_file(tr_bytes file, tr_string *out) {
+    char *room = tr_string_make(out, file.size);
+    if (!room) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory for an image file of %zu bytes", file.size);
+    memcpy(room, file.data, file.size);
+    return NULL;
+}
