@@ -1,0 +1,258 @@
+#include "graph/ops/array/window.h"
+
+#include "base/memory.h"
+
+enum {
+    TILE_BYTES = 16384,
+    TRANSPOSED_TILE_SIDE = 64,
+    LARGEST_ITEM = 16,
+};
+
+/* Strides are in bytes. */
+typedef struct {
+    int64_t size, to, from;
+} copy_axis;
+
+/* The last two axes form planes, which are cut into tiles: the pieces of parallel work. */
+typedef struct {
+    tr_dtype dtype;
+    int64_t item; /* the bytes that move as one: an element, or a short run of them */
+    char *to;
+    const char *from;
+    int rank;
+    copy_axis axes[2 * TR_MAX_RANK];
+    int64_t tile_rows, tile_columns, tiles_down, tiles_across;
+} copy_job;
+
+void tr_window_of(const tr_shape *shape, tr_window *out) {
+    int64_t stride = 1;
+    out->rank = shape->rank;
+    out->offset = 0;
+    for (int i = shape->rank - 1; i >= 0; i--) {
+        out->sizes[i] = shape->dims[i];
+        out->strides[i] = stride;
+        stride *= shape->dims[i];
+    }
+    if (stride == 0) memset(out->strides, 0, sizeof out->strides);
+}
+
+void tr_window_broadcast(const tr_shape *from, const tr_shape *shape, tr_window *out) {
+    tr_window whole;
+    tr_window_of(from, &whole);
+    tr_window_start(out);
+    for (int i = 0; i < shape->rank; i++) {
+        const int axis = i + from->rank - shape->rank;
+        tr_window_add(out, shape->dims[i], axis < 0 || from->dims[axis] == 1 ? 0 : whole.strides[axis]);
+    }
+}
+
+void tr_window_permute(const tr_window *window, const int *order, tr_window *out) {
+    tr_window_start(out);
+    out->offset = window->offset;
+    for (int i = 0; i < window->rank; i++)
+        tr_window_add(out, window->sizes[order[i]], window->strides[order[i]]);
+}
+
+/* Inlined with a constant `item`, so that each memcpy is one move. */
+static inline __attribute__((always_inline)) void copy_items(size_t item, char *to, const char *from,
+                                                             copy_axis rows, copy_axis columns) {
+    for (int64_t row = 0; row < rows.size; row++) {
+        char *row_to = to + row * rows.to;
+        const char *row_from = from + row * rows.from;
+        for (int64_t i = 0; i < columns.size; i++)
+            memcpy(row_to + i * columns.to, row_from + i * columns.from, item);
+    }
+}
+
+static void copy_tile(const copy_job *job, char *to, const char *from, copy_axis rows, copy_axis columns) {
+    enum {
+        LONG_FILL = 64
+    };
+    const int64_t element = (int64_t)tr_dtypes[job->dtype].size;
+    if (columns.to == element && columns.from == element) {
+        for (int64_t row = 0; row < rows.size; row++)
+            tr_copy_elements(job->dtype, to + row * rows.to, from + row * rows.from, columns.size);
+    } else if (columns.to == element && columns.from == 0 && columns.size >= LONG_FILL) {
+        for (int64_t row = 0; row < rows.size; row++)
+            tr_fill_elements(job->dtype, to + row * rows.to, from + row * rows.from, columns.size);
+    } else if (!tr_dtype_is_plain(job->dtype)) {
+        for (int64_t row = 0; row < rows.size; row++)
+            for (int64_t i = 0; i < columns.size; i++)
+                tr_copy_elements(job->dtype, to + row * rows.to + i * columns.to,
+                                 from + row * rows.from + i * columns.from, 1);
+    } else {
+        switch (job->item) {
+        case 1: copy_items(1, to, from, rows, columns); break;
+        case 2: copy_items(2, to, from, rows, columns); break;
+        case 4: copy_items(4, to, from, rows, columns); break;
+        case 8: copy_items(8, to, from, rows, columns); break;
+        case 12: copy_items(12, to, from, rows, columns); break;
+        default: copy_items(LARGEST_ITEM, to, from, rows, columns); break;
+        }
+    }
+}
+
+static void copy_tiles(void *context, int64_t begin, int64_t end) {
+    const copy_job *job = context;
+    for (int64_t tile = begin; tile < end; tile++) {
+        copy_axis rows = job->axes[job->rank - 2], columns = job->axes[job->rank - 1];
+        const int64_t column = tile % job->tiles_across * job->tile_columns;
+        int64_t rest = tile / job->tiles_across;
+        const int64_t row = rest % job->tiles_down * job->tile_rows;
+        rest /= job->tiles_down;
+        int64_t to = row * rows.to + column * columns.to, from = row * rows.from + column * columns.from;
+        for (int i = job->rank - 3; i >= 0; i--) {
+            const int64_t index = rest % job->axes[i].size;
+            rest /= job->axes[i].size;
+            to += index * job->axes[i].to;
+            from += index * job->axes[i].from;
+        }
+        rows.size = tr_min(job->tile_rows, rows.size - row);
+        columns.size = tr_min(job->tile_columns, columns.size - column);
+        copy_tile(job, job->to + to, job->from + from, rows, columns);
+    }
+}
+
+static void start_job(copy_job *job, tr_dtype dtype, void *to, const void *from) {
+    job->dtype = dtype;
+    job->item = (int64_t)tr_dtypes[dtype].size;
+    job->to = to;
+    job->from = from;
+    job->rank = 0;
+}
+
+/* Strides are in elements here. The axis joins the one before it if both tensors run on across them. */
+static void add_axis(copy_job *job, int64_t size, int64_t to, int64_t from) {
+    if (size == 1) return;
+    const copy_axis axis = {size, to * job->item, from * job->item};
+    copy_axis *last = job->rank ? &job->axes[job->rank - 1] : NULL;
+    if (last && last->to == size * axis.to && last->from == size * axis.from)
+        *last = (copy_axis){last->size * size, axis.to, axis.from};
+    else
+        job->axes[job->rank++] = axis;
+}
+
+/* A short last run, such as a pixel, moves as one item. */
+static void absorb_short_run(copy_job *job) {
+    if (job->rank < 2 || !tr_dtype_is_plain(job->dtype)) return;
+    const copy_axis last = job->axes[job->rank - 1];
+    const int64_t bytes = last.size * job->item;
+    if (last.to != job->item || last.from != job->item || bytes > LARGEST_ITEM) return;
+    if (bytes != 2 && bytes % 4 != 0) return;
+    job->item = bytes;
+    job->rank--;
+}
+
+/* If one tensor runs along the last axis and the other along an earlier one, makes those two the plane. */
+static bool gather_transposed_plane(copy_job *job) {
+    const copy_axis last = job->axes[job->rank - 1];
+    const bool reads_jump = last.from > job->item, writes_jump = last.to > job->item;
+    for (int i = job->rank - 2; i >= 0; i--) {
+        const copy_axis axis = job->axes[i];
+        if (!(reads_jump && axis.from == job->item) && !(writes_jump && axis.to == job->item)) continue;
+        memmove(&job->axes[i], &job->axes[i + 1], (size_t)(job->rank - 2 - i) * sizeof axis);
+        job->axes[job->rank - 2] = axis;
+        return true;
+    }
+    return false;
+}
+
+static void run_job(tr_team team, copy_job *job) {
+    absorb_short_run(job);
+    if (job->rank == 0) job->axes[job->rank++] = (copy_axis){1, job->item, job->item};
+    if (job->rank == 1) {
+        job->axes[job->rank++] = job->axes[0];
+        job->axes[0] = (copy_axis){1, 0, 0};
+    }
+    const bool transposed = gather_transposed_plane(job);
+    const copy_axis rows = job->axes[job->rank - 2], columns = job->axes[job->rank - 1];
+    if (job->rank == 2 && rows.size * columns.size * job->item <= TILE_BYTES) {
+        copy_tile(job, job->to, job->from, rows, columns);
+        return;
+    }
+    const int64_t tile_items = TILE_BYTES / job->item;
+    const int64_t least_rows = transposed ? tr_min(rows.size, TRANSPOSED_TILE_SIDE) : 1;
+    job->tile_columns = tr_min(columns.size, tile_items / least_rows);
+    job->tile_rows = tr_min(rows.size, tile_items / job->tile_columns);
+    job->tiles_down = tr_ceil_div(rows.size, job->tile_rows);
+    job->tiles_across = tr_ceil_div(columns.size, job->tile_columns);
+    int64_t tiles = job->tiles_down * job->tiles_across;
+    for (int i = 0; i < job->rank - 2; i++) tiles *= job->axes[i].size;
+    const int64_t items = job->tile_rows * job->tile_columns;
+    tr_parallel_for(team, tiles, columns.from == job->item ? items * job->item / 16 : items, copy_tiles, job);
+}
+
+static bool is_empty(const tr_window *window) {
+    for (int i = 0; i < window->rank; i++)
+        if (window->sizes[i] == 0) return true;
+    return false;
+}
+
+static const tr_window *dense_like(const tr_window *window, tr_window *dense) {
+    int64_t stride = 1;
+    dense->offset = 0;
+    for (int i = window->rank - 1; i >= 0; i--) {
+        dense->strides[i] = stride;
+        stride *= window->sizes[i];
+    }
+    return dense;
+}
+
+void tr_window_copy(tr_team team, tr_tensor *to, const tr_window *to_window, const tr_tensor *from,
+                    const tr_window *from_window) {
+    const tr_window *extent = to_window ? to_window : from_window;
+    if (is_empty(extent)) return;
+    tr_window dense;
+    if (!to_window) to_window = dense_like(extent, &dense);
+    if (!from_window) from_window = dense_like(extent, &dense);
+    copy_job job;
+    start_job(&job, to->dtype, tr_tensor_at(to, to_window->offset), tr_tensor_at(from, from_window->offset));
+    for (int i = 0; i < extent->rank; i++)
+        add_axis(&job, extent->sizes[i], to_window->strides[i], from_window->strides[i]);
+    run_job(team, &job);
+}
+
+void tr_window_fill(tr_team team, tr_tensor *to, const tr_window *window, const void *element) {
+    static const tr_string zero_of_any_type;
+    if (is_empty(window)) return;
+    copy_job job;
+    start_job(&job, to->dtype, tr_tensor_at(to, window->offset), element ? element : &zero_of_any_type);
+    for (int i = 0; i < window->rank; i++) add_axis(&job, window->sizes[i], window->strides[i], 0);
+    run_job(team, &job);
+}
+
+void tr_copy_rows(tr_team team, tr_dtype dtype, void *to, int64_t to_stride, const void *from,
+                  int64_t from_stride, int64_t rows, int64_t width) {
+    if (rows == 0 || width == 0) return;
+    if (rows == 1 && width <= TILE_BYTES) {
+        tr_copy_elements(dtype, to, from, width);
+        return;
+    }
+    copy_job job;
+    start_job(&job, dtype, to, from);
+    add_axis(&job, rows, to_stride, from_stride);
+    add_axis(&job, width, 1, 1);
+    run_job(team, &job);
+}
+
+static bool is_one_run(const tr_window *window) {
+    int64_t stride = 1;
+    for (int i = window->rank - 1; i >= 0; i--) {
+        if (window->sizes[i] == 1) continue;
+        if (window->sizes[i] == 0 || window->strides[i] != stride) return false;
+        stride *= window->sizes[i];
+    }
+    return true;
+}
+
+tr_status *tr_window_read(tr_team team, const tr_tensor *from, const tr_window *window, const tr_shape *shape,
+                          tr_tensor **out) {
+    if (!is_one_run(window)) {
+        TR_TRY(tr_tensor_new(from->dtype, shape, out));
+        tr_window_copy(team, *out, NULL, from, window);
+        return NULL;
+    }
+    if (!tr_shape_equal(shape, &from->shape)) return tr_tensor_view(from, window->offset, shape, out);
+    *out = tr_tensor_retain(from);
+    return NULL;
+}
