@@ -1,11 +1,13 @@
 #include "graph/ops/array/window.h"
 
 #include "base/memory.h"
+#include "graph/math/vector.h"
 
 enum {
     TILE_BYTES = 16384,
     TRANSPOSED_TILE_SIDE = 64,
     LARGEST_ITEM = 16,
+    WORD = 4,
 };
 
 /* Strides are in bytes. */
@@ -64,6 +66,14 @@ static inline __attribute__((always_inline)) void copy_items(size_t item, char *
     }
 }
 
+static bool is_word_transpose(const copy_job *job, copy_axis rows, copy_axis columns) {
+    enum {
+        LEAST_SIDE = 8
+    };
+    return tr_dtypes[job->dtype].size == WORD && job->item == WORD && rows.from == WORD &&
+           columns.to == WORD && rows.size >= LEAST_SIDE && columns.size >= LEAST_SIDE;
+}
+
 static void copy_tile(const copy_job *job, char *to, const char *from, copy_axis rows, copy_axis columns) {
     enum {
         LONG_FILL = 64
@@ -80,6 +90,8 @@ static void copy_tile(const copy_job *job, char *to, const char *from, copy_axis
             for (int64_t i = 0; i < columns.size; i++)
                 tr_copy_elements(job->dtype, to + row * rows.to + i * columns.to,
                                  from + row * rows.from + i * columns.from, 1);
+    } else if (is_word_transpose(job, rows, columns)) {
+        tr_transpose_32(from, columns.from / WORD, to, rows.to / WORD, columns.size, rows.size);
     } else {
         switch (job->item) {
         case 1: copy_items(1, to, from, rows, columns); break;
