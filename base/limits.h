@@ -7,6 +7,7 @@ enum {
     TR_MAX_RANK = 16,
     TR_MAX_PROTO_DEPTH = 100,       /* nested messages, binary or text */
     TR_MAX_NODE_PORTS = 1 << 20,    /* inputs, or outputs, of one node */
+    TR_MAX_ATTRS = 1024,            /* of one node or function */
     TR_MAX_CALL_DEPTH = 10000,      /* function calls in progress, one inside the other */
     TR_MAX_LOOP_NESTING = 100,      /* loops, one inside the other */
     TR_MAX_VARIANT_NESTING = 100,   /* tensor lists and optionals, one inside the other */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/ir/graph.h"
+#include "graph/ir/signature.h"
 
 /* NULL if the graph's library has none of that name. */
 const tr_function *tr_function_find(const tr_graph *library, const char *name);
@@ -20,6 +21,20 @@ typedef struct {
  * keep the names that the definition gives them, and are published. */
 tr_status *tr_function_instantiate(const tr_graph *library, const tr_func *func, tr_instance *out);
 void tr_instance_free(tr_instance *instance);
+
+/* The serialized FunctionDef, and its name. */
+tr_bytes tr_function_definition(const tr_function *function);
+const char *tr_function_name(const tr_function *function);
+/* What the function takes and returns, decoded into the arena. */
+tr_status *tr_function_signature(const tr_function *function, tr_arena *arena, const tr_signature **out);
+
+/* Copies a serialized FunctionDef into the arena, reading only its name and attributes. */
+tr_status *tr_function_new(tr_arena *arena, tr_bytes definition, const tr_function **out);
+/* The function must live as long as the graph. Adding an equal one again does nothing; it is
+ * INVALID_ARGUMENT if the name is that of an op or of a different function. */
+tr_status *tr_graph_add_function(tr_graph *graph, const tr_function *function);
+/* Copies the names. INVALID_ARGUMENT if the function already has another gradient. */
+tr_status *tr_graph_add_gradient(tr_graph *graph, const char *function, const char *gradient);
 
 /* Appends a text that is equal for two of these exactly when name and attributes are, in any order. */
 void tr_func_key(const tr_func *func, tr_text *key);

@@ -10,6 +10,11 @@
 
 typedef struct tr_function tr_function;
 typedef TR_VEC(tr_node *) tr_nodes;
+typedef TR_VEC(tr_port) tr_ports;
+
+enum {
+    TR_GRAPH_VERSION = 2129 /* the GraphDef version that TensorFlow 2.19 writes */
+};
 
 typedef struct tr_graph {
     tr_refcount refs;
@@ -21,6 +26,8 @@ typedef struct tr_graph {
     tr_table functions;         /* name to tr_function */
     tr_table gradients;         /* a function's name to the name of its gradient function */
     int producer, min_consumer; /* GraphDef versions */
+    tr_table signatures;        /* of the ops and functions that its nodes name, each parsed once */
+    void *owner;                /* the TF_Graph that is building it, or NULL */
 } tr_graph;
 
 tr_graph *tr_graph_new(void);
@@ -44,6 +51,11 @@ typedef struct {
     int input_count;
     tr_node *const *controls;
     int control_count;
+    /* Optional: how many inputs each argument of the signature takes. Needed only to infer the lengths of
+     * several lists at once. */
+    const int *list_sizes;
+    int list_count;
+    const tr_graph *library; /* where `op_name` is looked for as a function; NULL for the graph itself */
 } tr_node_spec;
 
 /* Appends a node. Finds its op, infers from the inputs the type and number attributes that are missing,
@@ -58,6 +70,16 @@ tr_status *tr_graph_add(tr_graph *graph, const tr_node_spec *spec, tr_node **out
 /* Appends a copy of another graph's node, with arrays of its own that still hold the original's inputs and
  * controls. It shares all else with the original, whose graph must be among this one's sources. */
 tr_node *tr_graph_add_copy(tr_graph *graph, const tr_node *node);
+
+/* Connects an input that tr_graph_add left open, checking its type. A failure names the node. */
+tr_status *tr_node_connect(tr_node *node, int input, tr_port source);
+/* Forgets all but the first `count` nodes, to undo additions that nothing else has seen. */
+void tr_graph_truncate(tr_graph *graph, int count);
+
+/* Whether a program may give a node this name. */
+bool tr_node_name_is_valid(const char *name);
+/* Splits "node" or "node:N". Without a number after its last colon, all of it is the node's name. */
+tr_bytes tr_split_port_name(const char *name, int *index);
 
 /* Lets tr_graph_find find a node. INVALID_ARGUMENT if its name is taken. */
 tr_status *tr_graph_publish(tr_graph *graph, tr_node *node);

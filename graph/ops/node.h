@@ -16,9 +16,11 @@ struct tr_node {
     int id; /* its place in its graph */
     const char *name;
     const char *op_name;
-    const tr_op *op;    /* NULL for an op that we lack */
-    const char *device; /* as requested: a partial name, or "" */
-    tr_attrs attrs;     /* checked against the op's signature, with its defaults filled in */
+    const tr_op *op;              /* NULL for an op that we lack */
+    const char *device;           /* as requested: a partial name, or "" */
+    tr_attrs attrs;               /* checked against the op's signature, with its defaults filled in */
+    const struct tr_graph *graph; /* that it was added to */
+    const struct tr_signature *signature; /* of the op or function that it was added as, or NULL */
 
     int input_count, control_count, output_count;
     tr_port *inputs;
