@@ -258,3 +258,12 @@ tr_status *tr_attrs_copy(tr_attrs attrs, const tr_attrs *bound, tr_arena *arena,
     *out = (tr_attrs){items, attrs.count};
     return NULL;
 }
+
+bool tr_attrs_have_placeholder(tr_attrs attrs) {
+    for (const tr_attr *attr = attrs.items; attr && attr < attrs.items + attrs.count; attr++) {
+        if (attr->kind == TR_ATTR_PLACEHOLDER) return true;
+        for (int i = 0; attr->kind == TR_ATTR_FUNC && i < attr->count; i++)
+            if (tr_attrs_have_placeholder(attr->funcs[i].attrs)) return true;
+    }
+    return false;
+}

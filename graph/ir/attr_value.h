@@ -25,3 +25,4 @@ tr_status *tr_attrs_encode(tr_attrs attrs, tr_arena *arena, Tensorflow__AttrEntr
 /* A copy that points to nothing outside the arena. With `bound`, each placeholder, at any depth, is replaced
  * by the attribute that it names; only that can fail. */
 tr_status *tr_attrs_copy(tr_attrs attrs, const tr_attrs *bound, tr_arena *arena, tr_attrs *out);
+bool tr_attrs_have_placeholder(tr_attrs attrs);

@@ -16,7 +16,8 @@ static const tr_attr *find(const binder *self, const char *name) {
 }
 
 static tr_status *check_kind(const tr_attr_def *def, tr_attr *attr) {
-    if (tr_attr_failure(attr)) return NULL;
+    /* These fail later, if the node is ever run as it is. */
+    if (tr_attr_failure(attr) || attr->kind == TR_ATTR_PLACEHOLDER) return NULL;
     if (def->is_list && attr->count == 0) {
         attr->kind = def->kind;
         attr->is_list = true;
@@ -35,9 +36,9 @@ static const char *size_attr(const tr_arg_def *arg) {
 /* Negative if its attribute is missing or makes no sense. */
 static int64_t size_of(const tr_arg_def *arg, const tr_attr *attr) {
     if (!tr_arg_is_list(arg)) return 1;
-    if (!attr) return -1;
+    if (!attr || attr->kind != (arg->number_attr ? TR_ATTR_INT : TR_ATTR_TYPE)) return -1;
     if (!arg->number_attr) return attr->count;
-    return attr->count && attr->ints[0] <= TR_MAX_NODE_PORTS ? attr->ints[0] : -1;
+    return attr->ints[0] <= TR_MAX_NODE_PORTS ? attr->ints[0] : -1;
 }
 
 static int64_t known_size(const binder *self, const tr_arg_def *arg) {
@@ -129,7 +130,7 @@ static tr_status *fill_types(const tr_arg_def *arg, tr_attrs attrs, tr_dtype *ty
     const tr_attr *attr = name ? tr_attrs_find(attrs, name) : NULL;
     for (int i = 0; i < count; i++) {
         const int at = arg->type_list_attr ? i : 0;
-        const tr_dtype dtype = attr && at < attr->count ? attr->types[at] : arg->type;
+        const tr_dtype dtype = attr && attr->kind == TR_ATTR_TYPE ? attr->types[at] : arg->type;
         if ((unsigned)dtype >= TR_REF || (dtype == TR_NO_DTYPE && !arg->type_list_attr))
             return tr_invalid("'%s' cannot have the type numbered %d", arg->name, (int)dtype);
         types[i] = arg->is_ref && dtype ? dtype + TR_REF : dtype;
@@ -193,6 +194,8 @@ static tr_status *check_allowed(const tr_attr_def *def, const tr_attr *attr, int
 static tr_status *check_constraint(const tr_attr_def *def, const tr_attr *attr) {
     if (tr_attr_failure(attr))
         return tr_status_wrap(tr_status_copy(tr_attr_failure(attr)), "attribute '%s'", def->name);
+    if (attr->kind == TR_ATTR_PLACEHOLDER)
+        return tr_invalid("attribute '%s' is a placeholder, outside a function", def->name);
     if (def->has_minimum && def->is_list && attr->count < def->minimum)
         return tr_invalid("attribute '%s' has %d values, but needs at least %" PRId64, def->name, attr->count,
                           def->minimum);

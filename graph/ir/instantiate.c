@@ -163,20 +163,11 @@ static tr_status *add_targets(instantiation *self) {
     return NULL;
 }
 
-static bool has_placeholder(tr_attrs attrs) {
-    for (const tr_attr *attr = attrs.items; attr && attr < attrs.items + attrs.count; attr++) {
-        if (attr->kind == TR_ATTR_PLACEHOLDER) return true;
-        for (int i = 0; attr->kind == TR_ATTR_FUNC && i < attr->count; i++)
-            if (has_placeholder(attr->funcs[i].attrs)) return true;
-    }
-    return false;
-}
-
 static tr_status *draft_body(instantiation *self) {
     for (size_t i = 0; i < self->def->n_node_def; i++) {
         tr_draft *draft = NULL;
         TR_TRY(tr_drafts_add(&self->drafts, self->def->node_def[i], &draft));
-        if (!has_placeholder(draft->attrs)) continue;
+        if (!tr_attrs_have_placeholder(draft->attrs)) continue;
         TR_TRY(tr_status_wrap(tr_attrs_copy(draft->attrs, &self->attrs, self->drafts.storage, &draft->attrs),
                               "node '%s'", draft->name));
     }
