@@ -91,7 +91,7 @@ static void make_truncated_normal(const fill *job, int64_t first, int groups, ba
         int at = group * size;
         const int end = at + size;
         for (int64_t block = (first + group) * stretch; at < end; block++) {
-            batch drawn;
+            batch drawn = {0};
             make_normal(job, block, 1, &drawn);
             for (int i = 0; i < size && at < end; i++) {
                 if (is_wide(job) && fabs(drawn.f64[i]) < TRUNCATION) values->f64[at++] = drawn.f64[i];
