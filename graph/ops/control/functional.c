@@ -44,6 +44,16 @@ static tr_status *device_index_run(tr_call *call) {
     return NULL;
 }
 
+/* The condition of a For. */
+static tr_status *in_range_run(tr_call *call) {
+    for (int i = 0; i < call->input_count; i++) TR_TRY(tr_expect_rank(&call->in[i]->shape, 0, "each bound"));
+    const int64_t at = tr_int_at(call->in[0], 0), limit = tr_int_at(call->in[1], 0);
+    const int64_t delta = tr_int_at(call->in[2], 0);
+    if (delta == 0 && at != limit) return tr_invalid("delta is 0, so the loop would never end");
+    *(bool *)call->out[0]->data = delta > 0 ? at < limit : at > limit;
+    return NULL;
+}
+
 /* Stands in, in one branch, for a value that only the other makes. Nothing reads it. */
 static tr_status *fake_param_run(tr_call *call) {
     tr_shape shape = *tr_attr_shape(call->node, "shape");
@@ -134,6 +144,11 @@ static const tr_op ops[] = {
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = tr_shape_of_scalars,
      .run = to_bool_run},
+    {.name = "_InRange",
+     .inputs = "at: int32; limit: int32; delta: int32",
+     .outputs = "inside: bool",
+     .shape = tr_shape_of_scalars,
+     .run = in_range_run},
     {.name = "DeviceIndex",
      .outputs = "index: int32",
      .attrs = "device_names: list(string)",

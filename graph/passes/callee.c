@@ -1,0 +1,46 @@
+#include "graph/passes/callee.h"
+
+tr_status *tr_callee_instantiate(const tr_graph *library, const tr_func *func, bool gradient,
+                                 tr_instance *out) {
+    /* Helper `ir`: call tr_gradient_instantiate here. */
+    if (gradient) return tr_error(TR_UNIMPLEMENTED, "SymbolicGradient");
+    return tr_function_instantiate(library, func, out);
+}
+
+static tr_status *check_types(const char *what, const tr_nodes *declared, const tr_dtype *types, int count) {
+    if (declared->count != count)
+        return tr_invalid("the function has %d %ss, but the call %d", declared->count, what, count);
+    for (int i = 0; i < count; i++) {
+        const tr_dtype wanted = tr_attr_type(declared->items[i], "T");
+        if (wanted != tr_dtype_base(types[i]))
+            return tr_invalid("the function's %s %d is %s, but the call's %s", what, i, tr_dtype_name(wanted),
+                              tr_dtype_name(types[i]));
+    }
+    return NULL;
+}
+
+tr_status *tr_check_call(const tr_node *call, const tr_nodes *arguments, const tr_nodes *results) {
+    TR_TRY(check_types("argument", arguments, call->input_types, call->input_count));
+    return check_types("result", results, call->output_types, call->output_count);
+}
+
+bool *tr_mark_under_flow(const tr_graph *graph) {
+    bool *marks = tr_alloc_array((size_t)graph->nodes.count, sizeof(bool)), any = false;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const tr_flow flow = tr_flow_of(graph->nodes.items[i]);
+        any |= marks[i] = flow == TR_FLOW_SWITCH || flow == TR_FLOW_ENTER;
+    }
+    if (!any) return marks;
+    tr_uses uses = tr_uses_of(graph);
+    tr_spread_marks(graph, &uses, marks);
+    tr_uses_free(&uses);
+    return marks;
+}
+
+void tr_callee_targets(const tr_instance *instance, const bool *under_flow, tr_nodes *targets) {
+    for (int i = 0; i < instance->targets.count; i++) tr_vec_push(targets, instance->targets.items[i]);
+    for (int i = 0; i < instance->graph->nodes.count; i++) {
+        tr_node *node = instance->graph->nodes.items[i];
+        if (node->op && tr_op_has_effects(node->op) && !under_flow[i]) tr_vec_push(targets, node);
+    }
+}

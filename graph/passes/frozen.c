@@ -1,0 +1,86 @@
+/* Which values are the same in every step of a plan, until some other plan writes a variable. */
+#include "graph/passes/passes.h"
+#include "graph/passes/variables.h"
+
+typedef struct {
+    const tr_graph *graph;
+    tr_table written; /* by variable name */
+    bool any_written; /* through a handle whose maker is unknown */
+    bool *must_be_fresh;
+} survey;
+
+static bool may_write(const tr_node *node) {
+    return tr_op_has_effects(node->op) || tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_SEND;
+}
+
+static void find_written(survey *self) {
+    tr_node **makers = tr_find_handle_makers(self->graph);
+    for (int id = 0; id < self->graph->nodes.count; id++) {
+        const tr_node *node = self->graph->nodes.items[id];
+        /* The executor's own resources, such as tensor arrays, are no variables. */
+        const bool in_step = node->op->site == TR_IN_EXECUTOR && node->op->run;
+        for (int i = 0; may_write(node) && i < node->input_count; i++) {
+            if (!tr_is_handle_type(node->input_types[i])) continue;
+            tr_node *maker = makers[node->inputs[i].node->id];
+            if (maker && tr_is_variable(maker))
+                tr_table_put(&self->written, tr_bytes_of(tr_variable_name(maker)), maker);
+            self->any_written |= !maker && !in_step;
+        }
+    }
+    free(makers);
+}
+
+/* Another step may write a variable while this one runs. That shows to a read which comes after an effect,
+ * such as a dequeue, or on which a loop's condition hangs. */
+static void find_fresh_reads(survey *self) {
+    const tr_nodes *nodes = &self->graph->nodes;
+    bool *polled = tr_alloc_array((size_t)nodes->count, sizeof(bool));
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = nodes->items[id];
+        const tr_flow flow = tr_flow_of(node);
+        self->must_be_fresh[id] = (tr_op_has_effects(node->op) && node->op->site != TR_IN_EXECUTOR) ||
+                                  tr_is_functional(node) || flow == TR_FLOW_RECV;
+        polled[id] = flow == TR_FLOW_PREDICATE;
+    }
+    tr_uses uses = tr_uses_of(self->graph);
+    tr_spread_marks(self->graph, &uses, self->must_be_fresh);
+    tr_uses_free(&uses);
+    /* Within one iteration only, so against the order and without back edges. */
+    for (int id = nodes->count - 1; id >= 0; id--) {
+        const tr_node *node = nodes->items[id];
+        for (int i = 0; polled[id] && node->frame && i < node->input_count; i++)
+            polled[node->inputs[i].node->id] |= node->inputs[i].node->id < id;
+        self->must_be_fresh[id] |= polled[id] && node->frame;
+    }
+    free(polled);
+}
+
+static bool is_frozen_read(const survey *self, const tr_node *node) {
+    if (!tr_is_op(node, "ReadVariableOp") && !tr_is_op(node, "_ReadRef")) return false;
+    const tr_node *variable = node->inputs[0].node;
+    return tr_is_variable(variable) && !tr_source_count(variable) && !self->any_written &&
+           !self->must_be_fresh[node->id] && !tr_table_find(&self->written, tr_variable_name(variable));
+}
+
+static bool is_pure_over(const tr_node *node, const bool *frozen) {
+    if (!tr_is_pure(node) || !node->input_count) return tr_const_value(node) != NULL;
+    for (int i = 0; i < node->input_count; i++)
+        if (!frozen[node->inputs[i].node->id]) return false;
+    return true;
+}
+
+bool *tr_find_frozen(const tr_draft *draft) {
+    const tr_nodes *nodes = &draft->graph->nodes;
+    survey self = {.graph = draft->graph,
+                   .must_be_fresh = tr_alloc_array((size_t)nodes->count, sizeof(bool))};
+    find_written(&self);
+    find_fresh_reads(&self);
+    /* A partial run may wait long for a feed, while other steps write. */
+    self.any_written |= draft->options.partial;
+    bool *frozen = tr_alloc_array((size_t)nodes->count, sizeof(bool));
+    for (int id = 0; id < nodes->count; id++)
+        frozen[id] = is_frozen_read(&self, nodes->items[id]) || is_pure_over(nodes->items[id], frozen);
+    tr_table_free(&self.written);
+    free(self.must_be_fresh);
+    return frozen;
+}

@@ -1,0 +1,157 @@
+/* A model's weights are variables. Their reads, and all that is computed from them alone, become one
+ * `_Prologue` node: one message to the device, which has the results ready. */
+#include "graph/ops/control/prologue.h"
+#include "graph/passes/passes.h"
+
+typedef struct {
+    tr_draft *draft;
+    int count; /* of the nodes before the pass */
+    bool *hoisted;
+    int *first_value; /* by id; -1 until the node is a step */
+    tr_prologue *program;
+    TR_VEC(tr_port) variables, exports;
+} hoister;
+
+static bool is_read(const tr_node *node) {
+    return !tr_is_pure(node);
+}
+
+static void add_step(hoister *self, tr_prologue_step step) {
+    self->first_value[step.node->id] = self->program->uses.count;
+    for (int i = 0; i < step.node->output_count; i++) tr_vec_push(&self->program->uses, 0);
+    tr_vec_push(&self->program->steps, step);
+}
+
+static int use_value(hoister *self, tr_port port) {
+    if (self->first_value[port.node->id] < 0)
+        add_step(self, (tr_prologue_step){port.node, tr_const_value(port.node)});
+    const int value = self->first_value[port.node->id] + port.index;
+    self->program->uses.items[value]++;
+    return value;
+}
+
+static tr_status *add_kernel(hoister *self, tr_node *node) {
+    int *inputs = tr_arena_array(&self->program->arena, (size_t)node->input_count, sizeof(int));
+    for (int i = 0; i < node->input_count; i++) {
+        const tr_node *source = node->inputs[i].node;
+        inputs[i] = use_value(self, node->inputs[i]);
+        tr_add_controls(self->draft, node, source->controls, source->control_count);
+    }
+    tr_prologue_step step = {.node = node, .inputs = inputs};
+    TR_TRY(tr_node_blame(node, tr_kernel_prepare(node, &self->program->arena, &step.kernel)));
+    add_step(self, step);
+    return NULL;
+}
+
+/* Waiting for a hoisted node is now only waiting for what it waited for. */
+static void hand_on_controls(const hoister *self, tr_node *node) {
+    tr_node *stand_in = NULL;
+    if (node->control_count) {
+        stand_in = tr_add_simple(self->draft, node, NULL, "NoOp", NULL, 0, NULL, 0);
+        tr_add_controls(self->draft, stand_in, node->controls, node->control_count);
+    }
+    tr_redirect_control(self->draft, node, stand_in);
+}
+
+static tr_status *write_program(hoister *self) {
+    const tr_nodes *nodes = &self->draft->graph->nodes;
+    for (int id = 0; id < self->count; id++) {
+        if (!self->hoisted[id] || !is_read(nodes->items[id])) continue;
+        add_step(self, (tr_prologue_step){nodes->items[id]});
+        tr_vec_push(&self->variables, nodes->items[id]->inputs[0]);
+    }
+    for (int id = 0; id < self->count; id++) {
+        tr_node *node = nodes->items[id];
+        if (!self->hoisted[id]) continue;
+        tr_follow(self->draft, node);
+        if (!is_read(node)) TR_TRY(add_kernel(self, node));
+        hand_on_controls(self, node);
+    }
+    return NULL;
+}
+
+static void find_exports(hoister *self) {
+    bool *exported = tr_alloc_array((size_t)self->program->uses.count, sizeof(bool));
+    for (int id = 0; id < self->count; id++) {
+        const tr_node *node = self->draft->graph->nodes.items[id];
+        for (int i = 0; !self->hoisted[id] && i < node->input_count; i++) {
+            const tr_port input = node->inputs[i];
+            if (!self->hoisted[input.node->id]) continue;
+            const int value = use_value(self, input);
+            if (exported[value]) continue;
+            exported[value] = true;
+            tr_vec_push(&self->exports, input);
+            tr_vec_push(&self->program->outputs, (tr_prologue_output){value, input.node->control_count > 0});
+        }
+    }
+    free(exported);
+}
+
+static tr_attr types_of(tr_draft *draft, const char *name, const tr_port *ports, int count) {
+    tr_dtype *types = tr_arena_array(&draft->scratch, (size_t)count, sizeof(tr_dtype));
+    for (int i = 0; i < count; i++) types[i] = tr_dtype_base(tr_port_type(ports[i]));
+    return tr_make_list_attr(&draft->graph->arena, name, TR_ATTR_TYPE, types, count);
+}
+
+static void add_prologue(hoister *self) {
+    tr_draft *draft = self->draft;
+    tr_tensor *program = tr_scalar_object(TR_VARIANT, tr_object_retain(self->program));
+    const tr_attr attrs[] = {types_of(draft, "Tin", self->variables.items, self->variables.count),
+                             types_of(draft, "Tout", self->exports.items, self->exports.count),
+                             tr_make_tensor_attr(&draft->graph->arena, "program", program)};
+    const tr_node like = {.name = "_prologue", .device = "", .placed = self->variables.items[0].node->placed};
+    tr_node *prologue = tr_add_simple(draft, &like, NULL, "_Prologue", self->variables.items,
+                                      self->variables.count, attrs, TR_COUNT(attrs));
+    for (int i = 0; i < self->program->steps.count; i++)
+        tr_absorb(draft, prologue, self->program->steps.items[i].node);
+    for (int i = 0; !draft->failure && i < self->exports.count; i++) {
+        const tr_node *node = self->exports.items[i].node;
+        tr_port value = tr_out(prologue, i);
+        if (node->control_count) {
+            value = tr_out(tr_add_simple(draft, node, NULL, "_Hoisted", &value, 1, NULL, 0), 0);
+            tr_add_controls(draft, value.node, node->controls, node->control_count);
+        }
+        tr_redirect(draft, self->exports.items[i], value);
+    }
+}
+
+/* Narrows the frozen nodes to the reads, and what comes from them and constants. Returns how many. */
+static int choose(const tr_draft *draft, bool *frozen) {
+    const tr_nodes *nodes = &draft->graph->nodes;
+    tr_uses uses = tr_uses_of(draft->graph);
+    int count = 0;
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = nodes->items[id];
+        bool from_variable = is_read(node), has_readers = false;
+        for (int i = 0; frozen[id] && !is_read(node) && i < node->input_count; i++) {
+            const tr_node *source = node->inputs[i].node;
+            from_variable |= frozen[source->id];
+            frozen[id] &= frozen[source->id] || tr_const_value(source);
+        }
+        /* One that nothing reads runs only to see whether it fails. */
+        for (int at = uses.first[id]; at < uses.first[id + 1]; at++) has_readers |= uses.items[at].input >= 0;
+        count += frozen[id] &= from_variable && has_readers;
+    }
+    tr_uses_free(&uses);
+    return count;
+}
+
+tr_status *tr_hoist_frozen(tr_draft *draft) {
+    hoister self = {.draft = draft, .count = draft->graph->nodes.count, .hoisted = tr_find_frozen(draft)};
+    tr_status *status = NULL;
+    if (choose(draft, self.hoisted) > 1) {
+        self.program = tr_object_new(&tr_prologue_class);
+        self.first_value = tr_arena_array(&draft->scratch, (size_t)self.count, sizeof(int));
+        for (int id = 0; id < self.count; id++) self.first_value[id] = -1;
+        status = write_program(&self);
+        if (!status) {
+            find_exports(&self);
+            add_prologue(&self);
+        }
+    }
+    tr_object_release(self.program);
+    tr_vec_free(&self.variables);
+    tr_vec_free(&self.exports);
+    free(self.hoisted);
+    return status ? status : tr_tidy(draft);
+}

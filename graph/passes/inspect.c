@@ -1,0 +1,71 @@
+/* Questions that passes ask of a graph. */
+#include "graph/passes/rewrite.h"
+
+bool tr_is_pure(const tr_node *node) {
+    return node->op && node->op->run && node->op->flow == TR_FLOW_NONE && !tr_op_is_stateful(node->op);
+}
+
+tr_tensor *tr_const_value(const tr_node *node) {
+    if (node->input_count || !tr_is_op(node, "Const")) return NULL;
+    tr_tensor *value = tr_attr_tensor(node, "value");
+    return value && value->dtype == node->output_types[0] ? value : NULL;
+}
+
+bool tr_is_free_const(const tr_node *node) {
+    return !node->control_count && tr_const_value(node);
+}
+
+bool tr_is_functional(const tr_node *node) {
+    const tr_flow flow = tr_flow_of(node);
+    return flow == TR_FLOW_CALL || flow == TR_FLOW_REMOTE_CALL || flow == TR_FLOW_IF ||
+           flow == TR_FLOW_CASE || flow == TR_FLOW_WHILE || flow == TR_FLOW_FOR;
+}
+
+tr_frame *tr_output_frame(const tr_node *node) {
+    return node->frame && tr_flow_of(node) == TR_FLOW_EXIT ? node->frame->parent : node->frame;
+}
+
+tr_uses tr_uses_of(const tr_graph *graph) {
+    const int count = graph->nodes.count;
+    /* Counted two places on, so that filling leaves each node's start where it belongs. */
+    int *first = tr_alloc_array((size_t)count + 2, sizeof(int));
+    for (int i = 0; i < count; i++)
+        for (int at = 0; at < tr_source_count(graph->nodes.items[i]); at++)
+            first[tr_source_at(graph->nodes.items[i], at)->id + 2]++;
+    for (int i = 0; i < count; i++) first[i + 2] += first[i + 1];
+    tr_use *items = tr_alloc_array((size_t)first[count + 1], sizeof(tr_use));
+    for (int i = 0; i < count; i++) {
+        tr_node *node = graph->nodes.items[i];
+        for (int at = 0; at < tr_source_count(node); at++)
+            items[first[tr_source_at(node, at)->id + 1]++] =
+                at < node->input_count ? (tr_use){node, at, node->inputs[at].index} : (tr_use){node, -1, -1};
+    }
+    return (tr_uses){first, items};
+}
+
+void tr_uses_free(tr_uses *uses) {
+    free(uses->first);
+    free(uses->items);
+    *uses = (tr_uses){0};
+}
+
+tr_node *tr_sole_consumer(const tr_uses *uses, const tr_node *node) {
+    const tr_use *use = &uses->items[uses->first[node->id]];
+    return uses->first[node->id + 1] - uses->first[node->id] == 1 && use->input >= 0 ? use->consumer : NULL;
+}
+
+void tr_spread_marks(const tr_graph *graph, const tr_uses *uses, bool *marks) {
+    tr_nodes pending = {0};
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (marks[i]) tr_vec_push(&pending, graph->nodes.items[i]);
+    while (pending.count) {
+        const tr_node *node = pending.items[--pending.count];
+        const int edges = uses ? uses->first[node->id + 1] - uses->first[node->id] : tr_source_count(node);
+        for (int at = 0; at < edges; at++) {
+            tr_node *next = uses ? uses->items[uses->first[node->id] + at].consumer : tr_source_at(node, at);
+            if (!marks[next->id]) tr_vec_push(&pending, next);
+            marks[next->id] = true;
+        }
+    }
+    tr_vec_free(&pending);
+}

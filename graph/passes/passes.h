@@ -1,0 +1,52 @@
+/* The passes, in the order that graph/plan/compile.c runs them. Each leaves its draft tidy. */
+#pragma once
+
+#include "graph/passes/rewrite.h"
+
+/* A tensor or node of a program's graph. `inside` is NULL, or the full name of a node that appears when
+ * `node`, a call, is inlined. It has no padding, so that an array of them can be a key. */
+typedef struct {
+    const tr_node *node;
+    const char *inside;
+    int64_t index;
+} tr_endpoint;
+
+/* What a step asks of a graph: its feeds, then its fetches, then its targets. */
+typedef struct {
+    const tr_endpoint *endpoints;
+    int feed_count, fetch_count, target_count;
+} tr_request;
+
+/* Copies what a request needs of the draft's library, cut at the feeds. `placement` gives each node's device
+ * by its id, or -1. Fetches inside calls are left for tr_inline_functions to connect. */
+tr_status *tr_extract(tr_draft *draft, const tr_request *request, const int *placement);
+/* Makes the draft a function's body. With `gradient`, that of SymbolicGradient. */
+tr_status *tr_extract_function(tr_draft *draft, const tr_func *func, bool gradient);
+
+/* Turns If, Case, While and For into dataflow control, and inlines the calls that can be. */
+tr_status *tr_inline_functions(tr_draft *draft);
+/* Fails, naming them all, if the draft needs ops that we lack. */
+tr_status *tr_check_ops(const tr_draft *draft);
+/* Gives every node a device. */
+tr_status *tr_place_draft(tr_draft *draft);
+/* Reads each ref where a value is wanted. */
+tr_status *tr_read_refs(tr_draft *draft);
+/* Gives every node its frame, and lets nodes read what constant Enters passed in. */
+tr_status *tr_find_frames(tr_draft *draft);
+
+/* Skips identities, and control edges that say nothing. */
+tr_status *tr_simplify(tr_draft *draft);
+tr_status *tr_fold_constants(tr_draft *draft);
+/* Common subexpressions. */
+tr_status *tr_merge_twins(tr_draft *draft);
+
+/* Splits the draft, which it takes, into one for each device in use. Their arguments and results keep the
+ * `index` that they had in the whole. */
+typedef TR_VEC(tr_draft) tr_drafts;
+tr_status *tr_partition(tr_draft *draft, tr_drafts *out);
+
+/* For each node, whether it is frozen: a constant, a read of a variable that the draft never writes, or pure
+ * over frozen inputs. A frozen node may still have controls. The caller frees the array. */
+bool *tr_find_frozen(const tr_draft *draft);
+/* Moves the frozen nodes that depend on variables into a prologue, whose results the device keeps. */
+tr_status *tr_hoist_frozen(tr_draft *draft);

@@ -1,0 +1,189 @@
+/* The placer. Nodes that must share a device form groups, and a group goes to the first device that meets
+ * what its members ask for. */
+#include "graph/passes/place.h"
+
+#include "graph/passes/passes.h"
+
+typedef struct {
+    int parent;
+    int device; /* settled already, or -1 */
+    tr_device_spec request;
+    const tr_node *asker; /* whose request it mostly is; NULL if there is none */
+} group;
+
+typedef struct {
+    const tr_graph *graph;
+    const tr_pass_options *options;
+    const bool *only;
+    group *groups; /* by node id; a root speaks for its group */
+} placer;
+
+static bool takes_part(const placer *self, const tr_node *node) {
+    return !self->only || self->only[node->id];
+}
+
+static group *group_of(const placer *self, const tr_node *node) {
+    int id = node->id;
+    while (self->groups[id].parent != id)
+        id = self->groups[id].parent = self->groups[self->groups[id].parent].parent;
+    return &self->groups[id];
+}
+
+/* An inlined node asks for what its calls do, where it does not say otherwise. */
+static tr_status *read_request(const tr_node *node, group *out) {
+    TR_TRY(tr_device_spec_parse(node->device, &out->request));
+    out->asker = *node->device ? node : NULL;
+    for (const tr_node *call = node->caller; call; call = call->caller) {
+        tr_device_spec outer;
+        TR_TRY(tr_device_spec_parse(call->device, &outer));
+        tr_device_spec_complete(&out->request, &outer);
+        if (!out->asker && *call->device) out->asker = call;
+    }
+    return NULL;
+}
+
+/* Where they disagree, the leader's request wins. Groups that are settled apart stay apart. */
+static void join(const placer *self, group *leader, group *follower) {
+    if (leader == follower) return;
+    if (leader->device >= 0 && follower->device >= 0 && leader->device != follower->device) return;
+    follower->parent = (int)(leader - self->groups);
+    if (leader->device < 0) leader->device = follower->device;
+    if (!tr_device_specs_agree(&leader->request, &follower->request)) return;
+    tr_device_spec_complete(&leader->request, &follower->request);
+    if (!leader->asker) leader->asker = follower->asker;
+}
+
+static tr_status *join_as_asked(const placer *self, const tr_node *leader, const tr_node *node) {
+    group *theirs = group_of(self, leader), *ours = group_of(self, node);
+    if (!self->options->soft_placement && !tr_device_specs_agree(&theirs->request, &ours->request))
+        return tr_invalid("nodes '%s' and '%s' must share a device, but ask for '%s' and '%s'",
+                          theirs->asker->name, ours->asker->name, theirs->asker->device, ours->asker->device);
+    join(self, theirs, ours);
+    return NULL;
+}
+
+/* A class is named after a node, which need not be in the graph. */
+static tr_status *join_classes(const placer *self) {
+    static const char prefix[] = "loc:@";
+    tr_table leaders = {0};
+    tr_status *status = NULL;
+    for (int id = 0; !status && id < self->graph->nodes.count; id++) {
+        tr_node *node = self->graph->nodes.items[id];
+        const tr_attr *classes = tr_attr_list(node, "_class", TR_ATTR_STRING);
+        for (int i = 0; !status && takes_part(self, node) && i < classes->count; i++) {
+            if (!tr_starts_with(classes->strings[i].data, prefix)) continue;
+            const char *name = classes->strings[i].data + strlen(prefix);
+            const tr_node *leader = tr_graph_find(self->graph, name);
+            if (!leader || !takes_part(self, leader)) leader = tr_table_find(&leaders, name);
+            if (leader)
+                status = join_as_asked(self, leader, node);
+            else
+                tr_table_put(&leaders, tr_bytes_of(name), node);
+        }
+    }
+    tr_table_free(&leaders);
+    return status;
+}
+
+static bool must_follow_input(const tr_node *node, int input) {
+    const tr_op *producer = node->inputs[input].node->op;
+    return node->input_types[input] == TR_RESOURCE || tr_dtype_is_ref(node->input_types[input]) ||
+           (producer && (producer->flags & TR_OP_OUTPUT_STAYS));
+}
+
+/* A function may use resources on several devices, so until it is inlined it ties nothing together. A call
+ * that stays one goes to its first resource. */
+static void join_resources(const placer *self, bool is_inlined) {
+    for (int id = 0; id < self->graph->nodes.count; id++) {
+        const tr_node *node = self->graph->nodes.items[id];
+        if (!takes_part(self, node) || (tr_is_functional(node) && !is_inlined)) continue;
+        for (int i = 0; i < node->input_count; i++) {
+            const tr_node *source = node->inputs[i].node;
+            if (!must_follow_input(node, i) || !takes_part(self, source)) continue;
+            if (tr_is_functional(source) && !is_inlined) continue;
+            join(self, group_of(self, source), group_of(self, node));
+            if (tr_is_functional(node)) break;
+        }
+    }
+}
+
+static tr_status *settle(const placer *self, group *root) {
+    const tr_device_set *devices = self->options->devices;
+    tr_device_spec request = root->request;
+    if (root->device < 0) root->device = tr_device_set_match(devices, &request);
+    if (root->device >= 0) return NULL;
+    if (!self->options->soft_placement) {
+        tr_status *status = tr_device_set_find(devices, root->asker->device, &root->device);
+        return tr_node_blame(root->asker,
+                             status ? status : tr_invalid("no device suits all that must share its"));
+    }
+    *request.type = '\0';
+    request.index = -1;
+    root->device = (int)tr_max(tr_device_set_match(devices, &request), 0);
+    return NULL;
+}
+
+/* A source that asks for nothing, such as a placeholder, goes where it is first used. */
+static void follow_consumers(const placer *self) {
+    for (int id = 0; id < self->graph->nodes.count; id++) {
+        const tr_node *node = self->graph->nodes.items[id];
+        for (int i = 0; takes_part(self, node) && i < node->input_count; i++) {
+            const tr_node *source = node->inputs[i].node;
+            group *theirs = group_of(self, source), *ours = group_of(self, node);
+            if (source->input_count || !source->op || tr_op_is_stateful(source->op)) continue;
+            if (!theirs->asker && theirs->device < 0 && tr_port_type(node->inputs[i]) != TR_RESOURCE)
+                join(self, ours, theirs);
+        }
+    }
+}
+
+static tr_status *place(placer *self, bool is_inlined, int *placement) {
+    const tr_nodes *nodes = &self->graph->nodes;
+    for (int id = 0; id < nodes->count; id++) {
+        self->groups[id] = (group){.parent = id, .device = placement[id]};
+        if (!takes_part(self, nodes->items[id])) continue;
+        TR_TRY(tr_node_blame(nodes->items[id], read_request(nodes->items[id], &self->groups[id])));
+    }
+    /* In a draft the classes are either met already, or of a function's own names. */
+    if (!is_inlined) TR_TRY(join_classes(self));
+    join_resources(self, is_inlined);
+    follow_consumers(self);
+    for (int id = 0; id < nodes->count; id++)
+        if (takes_part(self, nodes->items[id])) TR_TRY(settle(self, group_of(self, nodes->items[id])));
+    for (int id = 0; id < nodes->count; id++)
+        if (takes_part(self, nodes->items[id])) placement[id] = group_of(self, nodes->items[id])->device;
+    return NULL;
+}
+
+static tr_status *run_placer(placer self, bool is_inlined, int *placement) {
+    self.groups = tr_alloc_array((size_t)self.graph->nodes.count, sizeof(group));
+    tr_status *status = place(&self, is_inlined, placement);
+    free(self.groups);
+    return status;
+}
+
+tr_status *tr_place_graph(const tr_graph *graph, const tr_pass_options *options, const bool *only,
+                          int *placement) {
+    return run_placer((placer){graph, options, only, NULL}, false, placement);
+}
+
+/* Inlining may show that a node's resource lives elsewhere than the whole graph's placing could know. */
+static bool may_move(const tr_node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (must_follow_input(node, i)) return true;
+    return !node->placed;
+}
+
+tr_status *tr_place_draft(tr_draft *draft) {
+    const tr_nodes *nodes = &draft->graph->nodes;
+    const tr_device_set *devices = draft->options.devices;
+    int *placement = tr_alloc_array((size_t)nodes->count, sizeof(int));
+    for (int id = 0; id < nodes->count; id++)
+        placement[id] =
+            may_move(nodes->items[id]) ? -1 : tr_device_set_index(devices, nodes->items[id]->placed);
+    tr_status *status = run_placer((placer){draft->graph, &draft->options, NULL, NULL}, true, placement);
+    for (int id = 0; !status && id < nodes->count; id++)
+        nodes->items[id]->placed = devices->entries[placement[id]].name;
+    free(placement);
+    return status;
+}

@@ -1,0 +1,108 @@
+/* The order of the passes. */
+#include "graph/plan/emit.h"
+
+static void clear_plan(tr_object *object) {
+    tr_plan *plan = (tr_plan *)object;
+    for (int i = 0; i < plan->part_count; i++) tr_draft_free(&plan->parts[i].draft);
+    tr_object_release(plan->devices);
+    tr_arena_free(&plan->arena);
+}
+
+static const tr_class plan_class = {"plan", sizeof(tr_plan), clear_plan};
+
+/* On the whole draft, once it is placed. */
+static tr_status *optimise(tr_draft *draft) {
+    TR_TRY(tr_read_refs(draft));
+    TR_TRY(tr_find_frames(draft));
+    TR_TRY(tr_simplify(draft));
+    if (draft->options.fold_constants) TR_TRY(tr_fold_constants(draft));
+    TR_TRY(tr_simplify(draft));
+    return draft->options.merge_twins ? tr_merge_twins(draft) : NULL;
+}
+
+/* On each part, in the process that will run it. */
+static tr_status *finish_part(tr_part *part) {
+    tr_draft *draft = &part->draft;
+    if (draft->options.fuse) {
+        TR_TRY(tr_hoist_frozen(draft));
+        TR_TRY(tr_simplify(draft));
+    }
+    return tr_emit(part);
+}
+
+static const bool *find_needs(const tr_draft *draft, tr_arena *arena) {
+    const int feeds = draft->arguments.count;
+    const size_t nodes = (size_t)draft->graph->nodes.count;
+    bool *needs = tr_arena_array(arena, (size_t)draft->results.count, (size_t)feeds);
+    for (int fetch = 0; fetch < draft->results.count; fetch++) {
+        bool *reached = tr_alloc_array(nodes, sizeof(bool));
+        reached[draft->results.items[fetch]->id] = true;
+        tr_spread_marks(draft->graph, NULL, reached);
+        for (int feed = 0; feed < feeds; feed++)
+            needs[(size_t)fetch * feeds + feed] = reached[draft->arguments.items[feed]->id];
+        free(reached);
+    }
+    return needs;
+}
+
+static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
+    plan->feed_count = draft->arguments.count;
+    plan->fetch_count = draft->results.count;
+    plan->feeds =
+        tr_arena_copy(&plan->arena, draft->arguments.items, (size_t)plan->feed_count * sizeof(tr_node *));
+    plan->fetches =
+        tr_arena_copy(&plan->arena, draft->results.items, (size_t)plan->fetch_count * sizeof(tr_node *));
+    if (draft->options.partial) plan->needs = find_needs(draft, &plan->arena);
+    TR_TRY(optimise(draft));
+    tr_drafts parts = {0};
+    tr_status *status = tr_partition(draft, &parts);
+    plan->part_count = parts.count;
+    plan->parts = tr_arena_array(&plan->arena, (size_t)parts.count, sizeof(tr_part));
+    for (int i = 0; i < parts.count; i++) {
+        tr_part *part = &plan->parts[i];
+        part->draft = parts.items[i];
+        const tr_nodes *nodes = &part->draft.graph->nodes;
+        part->device =
+            nodes->count ? tr_device_set_index(plan->devices, nodes->items[0]->placed) : default_device;
+        if (!status) status = finish_part(part);
+    }
+    tr_vec_free(&parts);
+    return status;
+}
+
+/* Takes the draft, and the status of making it. */
+static tr_status *finish(tr_draft *draft, tr_status *status, int default_device, tr_plan **out) {
+    tr_plan *plan = tr_object_new(&plan_class);
+    plan->devices = tr_object_retain(draft->options.devices);
+    if (!status) status = assemble(draft, default_device, plan);
+    tr_draft_free(draft);
+    if (status)
+        tr_object_release(plan);
+    else
+        *out = plan;
+    return status;
+}
+
+tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, const int *placement,
+                           const tr_pass_options *options, tr_plan **out) {
+    tr_draft draft;
+    tr_draft_init(&draft, graph, options);
+    tr_status *status = tr_extract(&draft, request, placement);
+    if (!status) status = tr_inline_functions(&draft);
+    if (!status) status = tr_check_ops(&draft);
+    if (!status) status = tr_place_draft(&draft);
+    return finish(&draft, status, 0, out);
+}
+
+tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func, bool gradient, int device,
+                                    const tr_pass_options *options, tr_plan **out) {
+    tr_draft draft;
+    tr_draft_init(&draft, library, options);
+    draft.options.partial = false;
+    tr_status *status = tr_extract_function(&draft, func, gradient);
+    if (!status) status = tr_inline_functions(&draft);
+    if (!status) status = tr_check_ops(&draft);
+    for (int id = 0; id < draft.graph->nodes.count; id++)
+        draft.graph->nodes.items[id]->placed = options->devices->entries[device].name;
+    return tr_status_wrap(finish(&draft, status, device, out), "function '%s'", func->name);
+}
