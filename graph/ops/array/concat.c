@@ -1,6 +1,6 @@
 /* Joining tensors along an axis, and cutting them apart. */
+#include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
-#include "graph/ops/array/window.h"
 
 /* Where an op's axis is among its inputs. */
 enum {

@@ -1,6 +1,6 @@
 /* Ops that repeat a tensor, or one value. */
+#include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
-#include "graph/ops/array/window.h"
 
 static tr_status *tile_shape(tr_shapes *shapes) {
     int64_t rank = shapes->in[0]->rank;
@@ -16,14 +16,14 @@ static tr_status *tile_shape(tr_shapes *shapes) {
 static tr_status *tile_run(tr_call *call) {
     tr_shape shape;
     TR_TRY(tr_call_shapes(call, &shape));
-    tr_window whole, tiled;
-    tr_window_of(&call->in[0]->shape, &whole);
-    tr_window_start(&tiled);
+    tr_region whole, tiled;
+    tr_region_of(&call->in[0]->shape, &whole);
+    tr_region_start(&tiled);
     for (int i = 0; i < shape.rank; i++) {
-        tr_window_add(&tiled, tr_int_at(call->in[1], i), 0);
-        tr_window_add(&tiled, whole.sizes[i], whole.strides[i]);
+        tr_region_add(&tiled, tr_int_at(call->in[1], i), 0);
+        tr_region_add(&tiled, whole.sizes[i], whole.strides[i]);
     }
-    return tr_window_read(call->team, call->in[0], &tiled, &shape, &call->out[0]);
+    return tr_region_read(call->team, call->in[0], &tiled, &shape, &call->out[0]);
 }
 
 static tr_status *broadcast_to_shape(tr_shapes *shapes) {
@@ -42,9 +42,9 @@ static tr_status *broadcast_to_shape(tr_shapes *shapes) {
 static tr_status *broadcast_to_run(tr_call *call) {
     tr_shape shape;
     TR_TRY(tr_call_shapes(call, &shape));
-    tr_window window;
-    tr_window_broadcast(&call->in[0]->shape, &shape, &window);
-    return tr_window_read(call->team, call->in[0], &window, &shape, &call->out[0]);
+    tr_region region;
+    tr_region_broadcast(&call->in[0]->shape, &shape, &region);
+    return tr_region_read(call->team, call->in[0], &region, &shape, &call->out[0]);
 }
 
 static tr_status *zeros_run(tr_call *call) {

@@ -61,14 +61,14 @@ static tr_status *resolve_range(const slice_spec *spec, int entry, int64_t size,
     return NULL;
 }
 
-static tr_status *add_axis(tr_shape *shape, tr_window *window, int64_t size, int64_t stride) {
+static tr_status *add_axis(tr_shape *shape, tr_region *region, int64_t size, int64_t stride) {
     TR_TRY(tr_shape_append(shape, size));
-    tr_window_add(window, size, stride);
+    tr_region_add(region, size, stride);
     return NULL;
 }
 
 /* `source` is the whole tensor; before a run its sizes may be unknown, and its strides are zero. */
-static tr_status *parse(const slice_spec *spec, const tr_window *source, tr_shape *shape, tr_window *window) {
+static tr_status *parse(const slice_spec *spec, const tr_region *source, tr_shape *shape, tr_region *region) {
     const tr_slice_masks *masks = spec->masks;
     if (masks->ellipsis & (masks->ellipsis - 1)) return tr_invalid("a slice can have only one ellipsis");
     int indexed = 0, axis = 0;
@@ -76,24 +76,24 @@ static tr_status *parse(const slice_spec *spec, const tr_window *source, tr_shap
     if (indexed > source->rank)
         return tr_invalid("the slice indexes %d axes, but the tensor has %d", indexed, source->rank);
     shape->rank = 0;
-    tr_window_start(window);
+    tr_region_start(region);
     for (int i = 0; i < spec->count; i++) {
         if (masks->ellipsis >> i & 1) {
             for (const int end = axis + source->rank - indexed; axis < end; axis++)
-                TR_TRY(add_axis(shape, window, source->sizes[axis], source->strides[axis]));
+                TR_TRY(add_axis(shape, region, source->sizes[axis], source->strides[axis]));
         } else if (masks->new_axis >> i & 1) {
-            TR_TRY(add_axis(shape, window, 1, 0));
+            TR_TRY(add_axis(shape, region, 1, 0));
         } else {
             slice_range range;
             TR_TRY(resolve_range(spec, i, source->sizes[axis], &range));
             const int64_t stride = source->strides[axis++];
-            window->offset += range.begin * stride;
+            region->offset += range.begin * stride;
             if (!(masks->shrink >> i & 1))
-                TR_TRY(add_axis(shape, window, range.size, range.size > 1 ? stride * range.step : 0));
+                TR_TRY(add_axis(shape, region, range.size, range.size > 1 ? stride * range.step : 0));
         }
     }
     for (; axis < source->rank; axis++)
-        TR_TRY(add_axis(shape, window, source->sizes[axis], source->strides[axis]));
+        TR_TRY(add_axis(shape, region, source->sizes[axis], source->strides[axis]));
     return NULL;
 }
 
@@ -110,18 +110,18 @@ static tr_status *count_entries(const tr_shape *begin, const tr_shape *end, cons
 }
 
 tr_status *tr_strided_slice_parse(const tr_slice_masks *masks, const tr_shape *whole,
-                                  tr_tensor *const *bounds, tr_shape *shape, tr_window *window) {
+                                  tr_tensor *const *bounds, tr_shape *shape, tr_region *region) {
     slice_spec spec = {masks, 0, bounds[0], bounds[1], bounds[2]};
     TR_TRY(count_entries(&bounds[0]->shape, &bounds[1]->shape, &bounds[2]->shape, &spec.count));
-    tr_window source;
-    tr_window_of(whole, &source);
-    return parse(&spec, &source, shape, window);
+    tr_region source;
+    tr_region_of(whole, &source);
+    return parse(&spec, &source, shape, region);
 }
 
 tr_status *tr_strided_slice_assign(tr_team team, const tr_slice_masks *masks, tr_tensor *target,
                                    tr_tensor *const *bounds, const tr_tensor *value) {
     tr_shape shape;
-    tr_window to, from;
+    tr_region to, from;
     TR_TRY(tr_strided_slice_parse(masks, &target->shape, bounds, &shape, &to));
     if (tr_shape_count(&shape) == 0) return NULL;
     for (int i = 0; i < value->shape.rank; i++) {
@@ -130,8 +130,8 @@ tr_status *tr_strided_slice_assign(tr_team team, const tr_slice_masks *masks, tr
             return tr_invalid("a value of shape %s does not broadcast to a slice of shape %s",
                               tr_shape_text(&value->shape).text, tr_shape_text(&shape).text);
     }
-    tr_window_broadcast(&value->shape, &shape, &from);
-    tr_window_copy(team, target, &to, value, &from);
+    tr_region_broadcast(&value->shape, &shape, &from);
+    tr_region_copy(team, target, &to, value, &from);
     return NULL;
 }
 
@@ -139,31 +139,31 @@ static tr_status *strided_slice_shape(tr_shapes *shapes) {
     slice_spec spec = {shapes->params, 0, shapes->values[1], shapes->values[2], shapes->values[3]};
     TR_TRY(count_entries(shapes->in[1], shapes->in[2], shapes->in[3], &spec.count));
     if (spec.count < 0) return NULL;
-    tr_window source, window;
-    tr_window_start(&source);
-    for (int i = 0; i < shapes->in[0]->rank; i++) tr_window_add(&source, shapes->in[0]->dims[i], 0);
-    return parse(&spec, &source, &shapes->out[0], &window);
+    tr_region source, region;
+    tr_region_start(&source);
+    for (int i = 0; i < shapes->in[0]->rank; i++) tr_region_add(&source, shapes->in[0]->dims[i], 0);
+    return parse(&spec, &source, &shapes->out[0], &region);
 }
 
 static tr_status *strided_slice_run(tr_call *call) {
     tr_shape shape;
-    tr_window window;
-    TR_TRY(tr_strided_slice_parse(call->params, &call->in[0]->shape, call->in + 1, &shape, &window));
-    return tr_window_read(call->team, call->in[0], &window, &shape, &call->out[0]);
+    tr_region region;
+    TR_TRY(tr_strided_slice_parse(call->params, &call->in[0]->shape, call->in + 1, &shape, &region));
+    return tr_region_read(call->team, call->in[0], &region, &shape, &call->out[0]);
 }
 
 static tr_status *strided_slice_grad_run(tr_call *call) {
     tr_tensor *gradient = call->out[0];
     const tr_tensor *dy = call->in[4];
     tr_shape shape;
-    tr_window window;
+    tr_region region;
     TR_TRY(tr_expect_rank(&call->in[0]->shape, 1, "shape"));
-    TR_TRY(tr_strided_slice_parse(call->params, &gradient->shape, call->in + 1, &shape, &window));
+    TR_TRY(tr_strided_slice_parse(call->params, &gradient->shape, call->in + 1, &shape, &region));
     if (!tr_shape_equal(&shape, &dy->shape))
         return tr_invalid("dy has shape %s, but the slice %s", tr_shape_text(&dy->shape).text,
                           tr_shape_text(&shape).text);
     tr_zero_elements(gradient->dtype, gradient->data, gradient->count);
-    tr_window_copy(call->team, gradient, &window, dy, NULL);
+    tr_region_copy(call->team, gradient, &region, dy, NULL);
     return NULL;
 }
 
@@ -201,11 +201,11 @@ static tr_status *slice_shape(tr_shapes *shapes) {
 static tr_status *slice_run(tr_call *call) {
     tr_shape shape;
     TR_TRY(tr_call_shapes(call, &shape));
-    tr_window window;
-    tr_window_of(&call->in[0]->shape, &window);
+    tr_region region;
+    tr_region_of(&call->in[0]->shape, &region);
     for (int i = 0; i < shape.rank; i++)
-        tr_window_narrow(&window, i, tr_int_at(call->in[1], i), shape.dims[i], 1);
-    return tr_window_read(call->team, call->in[0], &window, &shape, &call->out[0]);
+        tr_region_narrow(&region, i, tr_int_at(call->in[1], i), shape.dims[i], 1);
+    return tr_region_read(call->team, call->in[0], &region, &shape, &call->out[0]);
 }
 
 static const tr_op ops[] = {

@@ -1,7 +1,7 @@
 /* Python's slicing, as StridedSlice and the ops that assign to a slice spell it. */
 #pragma once
 
-#include "graph/ops/array/window.h"
+#include "graph/ops/array/region.h"
 
 #define TR_SLICE_MASK_ATTRS                                                                                  \
     "begin_mask: int = 0; end_mask: int = 0; ellipsis_mask: int = 0; new_axis_mask: int = 0; "               \
@@ -16,9 +16,9 @@ typedef struct {
 tr_status *tr_slice_masks_prepare(const tr_node *node, void *params);
 
 /* `bounds` are three inputs in a row: begin, end and strides. Gives the shape of the slice of a tensor of
- * shape `whole`, and a window on it with the same sizes. */
+ * shape `whole`, and its region, with the same sizes. */
 tr_status *tr_strided_slice_parse(const tr_slice_masks *masks, const tr_shape *whole,
-                                  tr_tensor *const *bounds, tr_shape *shape, tr_window *window);
+                                  tr_tensor *const *bounds, tr_shape *shape, tr_region *region);
 
 /* Broadcasts `value`, of the same type, into a slice of `target`, which the caller may write. */
 tr_status *tr_strided_slice_assign(tr_team team, const tr_slice_masks *masks, tr_tensor *target,

@@ -1,6 +1,6 @@
 /* Reordering axes. */
+#include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
-#include "graph/ops/array/window.h"
 
 static tr_status *read_order(const tr_tensor *perm, int rank, int order[TR_MAX_RANK]) {
     TR_TRY(tr_expect_vector(&perm->shape, &(int64_t){rank}, "perm"));
@@ -28,12 +28,12 @@ static tr_status *transpose_run(tr_call *call) {
     const tr_tensor *input = call->in[0];
     int order[TR_MAX_RANK];
     TR_TRY(read_order(call->in[1], input->shape.rank, order));
-    tr_window whole, permuted;
-    tr_window_of(&input->shape, &whole);
-    tr_window_permute(&whole, order, &permuted);
+    tr_region whole, permuted;
+    tr_region_of(&input->shape, &whole);
+    tr_region_permute(&whole, order, &permuted);
     tr_shape shape;
     TR_TRY(tr_shape_from(permuted.sizes, permuted.rank, &shape));
-    return tr_window_read(call->team, input, &permuted, &shape, &call->out[0]);
+    return tr_region_read(call->team, input, &permuted, &shape, &call->out[0]);
 }
 
 static tr_status *conjugate_transpose_run(tr_call *call) {

@@ -1,4 +1,4 @@
-#include "graph/ops/array/window.h"
+#include "graph/ops/array/region.h"
 
 #include "base/memory.h"
 #include "graph/math/vector.h"
@@ -26,7 +26,7 @@ typedef struct {
     int64_t tile_rows, tile_columns, tiles_down, tiles_across;
 } copy_job;
 
-void tr_window_of(const tr_shape *shape, tr_window *out) {
+void tr_region_of(const tr_shape *shape, tr_region *out) {
     int64_t stride = 1;
     out->rank = shape->rank;
     out->offset = 0;
@@ -38,21 +38,21 @@ void tr_window_of(const tr_shape *shape, tr_window *out) {
     if (stride == 0) memset(out->strides, 0, sizeof out->strides);
 }
 
-void tr_window_broadcast(const tr_shape *from, const tr_shape *shape, tr_window *out) {
-    tr_window whole;
-    tr_window_of(from, &whole);
-    tr_window_start(out);
+void tr_region_broadcast(const tr_shape *from, const tr_shape *shape, tr_region *out) {
+    tr_region whole;
+    tr_region_of(from, &whole);
+    tr_region_start(out);
     for (int i = 0; i < shape->rank; i++) {
         const int axis = i + from->rank - shape->rank;
-        tr_window_add(out, shape->dims[i], axis < 0 || from->dims[axis] == 1 ? 0 : whole.strides[axis]);
+        tr_region_add(out, shape->dims[i], axis < 0 || from->dims[axis] == 1 ? 0 : whole.strides[axis]);
     }
 }
 
-void tr_window_permute(const tr_window *window, const int *order, tr_window *out) {
-    tr_window_start(out);
-    out->offset = window->offset;
-    for (int i = 0; i < window->rank; i++)
-        tr_window_add(out, window->sizes[order[i]], window->strides[order[i]]);
+void tr_region_permute(const tr_region *region, const int *order, tr_region *out) {
+    tr_region_start(out);
+    out->offset = region->offset;
+    for (int i = 0; i < region->rank; i++)
+        tr_region_add(out, region->sizes[order[i]], region->strides[order[i]]);
 }
 
 /* Inlined with a constant `item`, so that each memcpy is one move. */
@@ -194,42 +194,42 @@ static void run_job(tr_team team, copy_job *job) {
     tr_parallel_for(team, tiles, columns.from == job->item ? items * job->item / 16 : items, copy_tiles, job);
 }
 
-static bool is_empty(const tr_window *window) {
-    for (int i = 0; i < window->rank; i++)
-        if (window->sizes[i] == 0) return true;
+static bool is_empty(const tr_region *region) {
+    for (int i = 0; i < region->rank; i++)
+        if (region->sizes[i] == 0) return true;
     return false;
 }
 
-static const tr_window *dense_like(const tr_window *window, tr_window *dense) {
+static const tr_region *dense_like(const tr_region *region, tr_region *dense) {
     int64_t stride = 1;
     dense->offset = 0;
-    for (int i = window->rank - 1; i >= 0; i--) {
+    for (int i = region->rank - 1; i >= 0; i--) {
         dense->strides[i] = stride;
-        stride *= window->sizes[i];
+        stride *= region->sizes[i];
     }
     return dense;
 }
 
-void tr_window_copy(tr_team team, tr_tensor *to, const tr_window *to_window, const tr_tensor *from,
-                    const tr_window *from_window) {
-    const tr_window *extent = to_window ? to_window : from_window;
+void tr_region_copy(tr_team team, tr_tensor *to, const tr_region *to_region, const tr_tensor *from,
+                    const tr_region *from_region) {
+    const tr_region *extent = to_region ? to_region : from_region;
     if (is_empty(extent)) return;
-    tr_window dense;
-    if (!to_window) to_window = dense_like(extent, &dense);
-    if (!from_window) from_window = dense_like(extent, &dense);
+    tr_region dense;
+    if (!to_region) to_region = dense_like(extent, &dense);
+    if (!from_region) from_region = dense_like(extent, &dense);
     copy_job job;
-    start_job(&job, to->dtype, tr_tensor_at(to, to_window->offset), tr_tensor_at(from, from_window->offset));
+    start_job(&job, to->dtype, tr_tensor_at(to, to_region->offset), tr_tensor_at(from, from_region->offset));
     for (int i = 0; i < extent->rank; i++)
-        add_axis(&job, extent->sizes[i], to_window->strides[i], from_window->strides[i]);
+        add_axis(&job, extent->sizes[i], to_region->strides[i], from_region->strides[i]);
     run_job(team, &job);
 }
 
-void tr_window_fill(tr_team team, tr_tensor *to, const tr_window *window, const void *element) {
+void tr_region_fill(tr_team team, tr_tensor *to, const tr_region *region, const void *element) {
     static const tr_string zero_of_any_type;
-    if (is_empty(window)) return;
+    if (is_empty(region)) return;
     copy_job job;
-    start_job(&job, to->dtype, tr_tensor_at(to, window->offset), element ? element : &zero_of_any_type);
-    for (int i = 0; i < window->rank; i++) add_axis(&job, window->sizes[i], window->strides[i], 0);
+    start_job(&job, to->dtype, tr_tensor_at(to, region->offset), element ? element : &zero_of_any_type);
+    for (int i = 0; i < region->rank; i++) add_axis(&job, region->sizes[i], region->strides[i], 0);
     run_job(team, &job);
 }
 
@@ -247,24 +247,24 @@ void tr_copy_rows(tr_team team, tr_dtype dtype, void *to, int64_t to_stride, con
     run_job(team, &job);
 }
 
-static bool is_one_run(const tr_window *window) {
+static bool is_one_run(const tr_region *region) {
     int64_t stride = 1;
-    for (int i = window->rank - 1; i >= 0; i--) {
-        if (window->sizes[i] == 1) continue;
-        if (window->sizes[i] == 0 || window->strides[i] != stride) return false;
-        stride *= window->sizes[i];
+    for (int i = region->rank - 1; i >= 0; i--) {
+        if (region->sizes[i] == 1) continue;
+        if (region->sizes[i] == 0 || region->strides[i] != stride) return false;
+        stride *= region->sizes[i];
     }
     return true;
 }
 
-tr_status *tr_window_read(tr_team team, const tr_tensor *from, const tr_window *window, const tr_shape *shape,
+tr_status *tr_region_read(tr_team team, const tr_tensor *from, const tr_region *region, const tr_shape *shape,
                           tr_tensor **out) {
-    if (!is_one_run(window)) {
+    if (!is_one_run(region)) {
         TR_TRY(tr_tensor_new(from->dtype, shape, out));
-        tr_window_copy(team, *out, NULL, from, window);
+        tr_region_copy(team, *out, NULL, from, region);
         return NULL;
     }
-    if (!tr_shape_equal(shape, &from->shape)) return tr_tensor_view(from, window->offset, shape, out);
+    if (!tr_shape_equal(shape, &from->shape)) return tr_tensor_view(from, region->offset, shape, out);
     *out = tr_tensor_retain(from);
     return NULL;
 }
