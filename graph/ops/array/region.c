@@ -38,6 +38,17 @@ void tr_region_of(const tr_shape *shape, tr_region *out) {
     if (stride == 0) memset(out->strides, 0, sizeof out->strides);
 }
 
+void tr_region_inside(const tr_shape *shape, const tr_shape *inner, const int64_t *corner, tr_region *out) {
+    tr_region_of(shape, out);
+    for (int i = 0; i < inner->rank; i++) tr_region_narrow(out, i, corner[i], inner->dims[i], 1);
+}
+
+tr_region tr_region_part(const tr_region *region, int axis, int64_t begin, int64_t size, int64_t step) {
+    tr_region part = *region;
+    tr_region_narrow(&part, axis, begin, size, step);
+    return part;
+}
+
 void tr_region_broadcast(const tr_shape *from, const tr_shape *shape, tr_region *out) {
     tr_region whole;
     tr_region_of(from, &whole);

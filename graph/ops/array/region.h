@@ -24,6 +24,8 @@ static inline void tr_region_add(tr_region *region, int64_t size, int64_t stride
 
 /* All of a tensor. An empty one has strides of zero, so that no sum over its huge sizes overflows. */
 void tr_region_of(const tr_shape *shape, tr_region *out);
+/* The box of shape `inner` that starts at `corner` in a tensor. */
+void tr_region_inside(const tr_shape *shape, const tr_shape *inner, const int64_t *corner, tr_region *out);
 /* A tensor repeated to fill `shape`, to which it must broadcast. */
 void tr_region_broadcast(const tr_shape *from, const tr_shape *shape, tr_region *out);
 /* `out` has the axes of `region` in another order. */
@@ -35,6 +37,9 @@ static inline void tr_region_narrow(tr_region *region, int axis, int64_t begin, 
     region->sizes[axis] = size;
     if (size > 1) region->strides[axis] *= step;
 }
+
+/* The same, for a copy. */
+tr_region tr_region_part(const tr_region *region, int axis, int64_t begin, int64_t size, int64_t step);
 
 /* The regions have equal sizes. One may be NULL, for a tensor's elements in order. The tensors may be the
  * same if the regions do not overlap. */

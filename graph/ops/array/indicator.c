@@ -1,0 +1,96 @@
+/* From indices to the places that they mark, and back: OneHot and Where. */
+#include "graph/ops/array/sizes.h"
+
+typedef struct {
+    int64_t axis;
+} one_hot;
+
+static tr_status *one_hot_prepare(const tr_node *node, void *params) {
+    const int64_t axis = tr_attr_int(node, "axis");
+    *(one_hot *)params = (one_hot){axis};
+    return axis < -1 ? tr_invalid("axis must be at least -1, but is %" PRId64, axis) : NULL;
+}
+
+static tr_status *one_hot_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank(shapes->in[1], 0, "depth"));
+    TR_TRY(tr_expect_rank(shapes->in[2], 0, "on_value"));
+    TR_TRY(tr_expect_rank(shapes->in[3], 0, "off_value"));
+    const int64_t depth = shapes->values[1] ? tr_int_at(shapes->values[1], 0) : TR_UNKNOWN_SIZE;
+    if (shapes->values[1] && depth < 0) return tr_invalid("depth is negative: %" PRId64, depth);
+    int axis = 0;
+    TR_TRY(tr_resolve_axis(((const one_hot *)shapes->params)->axis, shapes->in[0]->rank + 1, &axis));
+    shapes->out[0] = *shapes->in[0];
+    return tr_insert_axis(&shapes->out[0], axis, depth);
+}
+
+static tr_status *one_hot_run(tr_call *call) {
+    const tr_tensor *indices = call->in[0];
+    tr_tensor *marks = call->out[0];
+    const int64_t axis = ((const one_hot *)call->params)->axis, depth = tr_int_at(call->in[1], 0);
+    const int64_t inner = axis < 0 ? 1 : tr_shape_product(&indices->shape, (int)axis, indices->shape.rank);
+    tr_fill_elements(marks->dtype, marks->data, call->in[3]->data, marks->count);
+    for (int64_t i = 0; i < indices->count; i++) {
+        const int64_t index = tr_int_at(indices, i);
+        if (index < 0 || index >= depth) continue;
+        const int64_t place = (i / inner * depth + index) * inner + i % inner;
+        tr_copy_elements(marks->dtype, tr_tensor_at(marks, place), call->in[2]->data, 1);
+    }
+    return NULL;
+}
+
+static tr_status *where_shape(tr_shapes *shapes) {
+    shapes->out[0] = TR_SHAPE(TR_UNKNOWN_SIZE, shapes->in[0]->rank);
+    return NULL;
+}
+
+/* A cast would lose a complex number's imaginary part. */
+static tr_status *nonzero_flags(tr_call *call, const uint8_t **out) {
+    const bool is_complex = tr_kind_of(call->in[0]->dtype) == TR_KIND_COMPLEX;
+    const tr_tensor *input = NULL;
+    TR_TRY(tr_input_as(call, 0, is_complex ? TR_COMPLEX128 : TR_BOOL, &input));
+    *out = input->data;
+    if (!is_complex) return NULL;
+    uint8_t *flags = NULL;
+    TR_TRY(tr_scratch(call, input->count, sizeof *flags, &flags));
+    const double *parts = input->data;
+    for (int64_t i = 0; i < input->count; i++) flags[i] = parts[2 * i] != 0 || parts[2 * i + 1] != 0;
+    *out = flags;
+    return NULL;
+}
+
+static tr_status *where_run(tr_call *call) {
+    const tr_shape *shape = &call->in[0]->shape;
+    const int64_t count = call->in[0]->count;
+    const uint8_t *flags = NULL;
+    TR_TRY(nonzero_flags(call, &flags));
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) found += flags[i] != 0;
+    TR_TRY(tr_make_output(call, 0, &TR_SHAPE(found, shape->rank)));
+    int64_t *coordinates = call->out[0]->data, place[TR_MAX_RANK] = {0};
+    const int64_t *end = coordinates + call->out[0]->count;
+    for (int64_t i = 0; i < count && coordinates < end; i++) {
+        for (int axis = 0; flags[i] && axis < shape->rank; axis++) *coordinates++ = place[axis];
+        for (int axis = shape->rank - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--)
+            place[axis] = 0;
+    }
+    return NULL;
+}
+
+static const tr_op ops[] = {
+    {.name = "OneHot",
+     .inputs = "indices: TI; depth: int32; on_value: T; off_value: T",
+     .outputs = "output: T",
+     .attrs = "axis: int = -1; T: type; TI: {uint8, int8, int32, int64} = int64",
+     .params_size = sizeof(one_hot),
+     .prepare = one_hot_prepare,
+     .shape = one_hot_shape,
+     .run = one_hot_run},
+    {.name = "Where",
+     .inputs = "input: T",
+     .outputs = "index: int64",
+     .attrs = "T: {numbertype, bool} = bool",
+     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
+     .shape = where_shape,
+     .run = where_run},
+};
+TR_REGISTER_OPS(ops);
