@@ -54,7 +54,7 @@ add_dependencies(troupe_objects troupe_messages)
 target_link_libraries(troupe_objects PUBLIC ${core_libraries})
 set(objects $<TARGET_OBJECTS:troupe_objects>)
 set(vectorised ${sources})
-list(FILTER vectorised INCLUDE REGEX "/graph/math/|/graph/ops/math/|/graph/ops/(nn|image|random)/|/base/convert")
+list(FILTER vectorised INCLUDE REGEX "/graph/math/|/graph/ops/math/|/graph/ops/(nn|image|random|training)/|/base/convert")
 set_source_files_properties(${vectorised} PROPERTIES COMPILE_OPTIONS "${inner_loop_options}")
 # Integer tensors wrap around.
 list(FILTER vectorised INCLUDE REGEX "/graph/ops/math/")

@@ -2,6 +2,7 @@
 #include "graph/ops/variables/variable.h"
 
 #include "base/convert.h"
+#include "graph/ops/prepared_handle.h"
 
 /* The shared name by which a graph asks for a variable that lives only as long as its handles. */
 #define ANONYMOUS_NAME "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -67,16 +68,8 @@ static tr_status *handle_prepare(const tr_node *node, void *params) {
     return NULL;
 }
 
-static void handle_release(void *params) {
-    tr_tensor_release(*(tr_tensor **)params);
-}
-
-static const tr_tensor *prepared_handle(const tr_call *call) {
-    return *(tr_tensor *const *)call->params;
-}
-
 static tr_status *handle_run(tr_call *call) {
-    const tr_tensor *named = prepared_handle(call);
+    const tr_tensor *named = tr_prepared_handle(call);
     call->out[0] = named ? tr_tensor_retain(named)
                          : tr_handle_owning(call->node->placed, tr_object_new(&tr_variable_class));
     return NULL;
@@ -109,13 +102,13 @@ static tr_status *temporary_run(tr_call *call) {
     const tr_shape *shape = tr_attr_shape(call->node, "shape");
     TR_TRY(tr_tensor_zeros(tr_dtype_base(tr_output_type(call, 0)), shape->rank < 0 ? &TR_SCALAR : shape,
                            &variable->value));
-    return tr_resource_add(call, prepared_handle(call), tr_object_retain(variable));
+    return tr_resource_add(call, tr_prepared_handle(call), tr_object_retain(variable));
 }
 
 static tr_status *read_run(tr_call *call);
 
 static tr_status *destroy_temporary_run(tr_call *call) {
-    TR_TRY(tr_resource_remove(call, prepared_handle(call)));
+    TR_TRY(tr_resource_remove(call, tr_prepared_handle(call)));
     return tr_continue(call, TR_ON_DEVICE, read_run);
 }
 
@@ -163,27 +156,26 @@ static tr_status *disable_copy_run(tr_call *call) {
     return tr_variable_read(call, call->in[0], TR_NO_DTYPE, &value);
 }
 
-#define NAMED(prepare_fn) .params_size = sizeof(tr_tensor *), .prepare = prepare_fn, .release = handle_release
 #define READS(rule, run_fn)                                                                                  \
     .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK, .site = TR_ON_DEVICE, .shape = rule, .run = run_fn
 #define REF_ATTRS "shape: shape; dtype: type; container: string = ''; shared_name: string = ''"
 
 static const tr_op ops[] = {
-    {"Variable", NULL, "ref: Ref(dtype)", REF_ATTRS, TR_OP_STATEFUL, NAMED(handle_prepare),
+    {"Variable", NULL, "ref: Ref(dtype)", REF_ATTRS, TR_OP_STATEFUL, TR_PREPARES_HANDLE(handle_prepare),
      .shape = ref_shape, .run = handle_run},
-    {"VariableV2", NULL, "ref: Ref(dtype)", REF_ATTRS, TR_OP_STATEFUL, NAMED(handle_prepare),
+    {"VariableV2", NULL, "ref: Ref(dtype)", REF_ATTRS, TR_OP_STATEFUL, TR_PREPARES_HANDLE(handle_prepare),
      .shape = ref_shape, .run = handle_run},
     {"VarHandleOp", NULL, "resource: resource",
      "container: string = ''; shared_name: string = ''; debug_name: string = ''; dtype: type; shape: shape; "
      "allowed_devices: list(string) = []",
-     TR_OP_STATEFUL | TR_OP_CHECKS_ITSELF, NAMED(handle_prepare), .shape = tr_shape_of_scalars,
+     TR_OP_STATEFUL | TR_OP_CHECKS_ITSELF, TR_PREPARES_HANDLE(handle_prepare), .shape = tr_shape_of_scalars,
      .run = handle_run},
     {"DestroyResourceOp", "resource: resource", NULL, "ignore_lookup_error: bool = true", TR_OP_HAS_EFFECTS,
      TR_ON_DEVICE, .run = destroy_run},
     {"TemporaryVariable", NULL, "ref: Ref(dtype)", "shape: shape; dtype: type; var_name: string = ''",
-     TR_OP_STATEFUL, NAMED(temporary_prepare), .shape = ref_shape, .run = temporary_run},
+     TR_OP_STATEFUL, TR_PREPARES_HANDLE(temporary_prepare), .shape = ref_shape, .run = temporary_run},
     {"DestroyTemporaryVariable", "ref: Ref(T)", "value: T", "T: type; var_name: string", TR_OP_HAS_EFFECTS,
-     NAMED(temporary_prepare), .shape = tr_shape_of_first_input, .run = destroy_temporary_run},
+     TR_PREPARES_HANDLE(temporary_prepare), .shape = tr_shape_of_first_input, .run = destroy_temporary_run},
     {"_ReadRef", "ref: Ref(T)", "value: T", "T: type", READS(tr_shape_of_first_input, read_run)},
     {"ReadVariableOp", "resource: resource", "value: dtype", "dtype: type", READS(read_shape, read_run)},
     {"IsVariableInitialized", "ref: Ref(dtype)", "is_initialized: bool", "dtype: type",
