@@ -2,11 +2,15 @@
  * one that TROUPE_ISA names if the CPU has it, else the best. */
 #pragma once
 
+#include "graph/math/tiles.h"
 #include "graph/math/vector.h"
 
 typedef struct {
     const char *name;
     const tr_vector_loops *vector;
+    const tr_product_loops *product;
+    const tr_depthwise_loops *depthwise;
+    const tr_winograd_loops *winograd; /* for tiles of 2, and of 4 */
 } tr_isa;
 
 extern const tr_isa *tr_isa_in_use;

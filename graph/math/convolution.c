@@ -1,0 +1,66 @@
+#include "graph/math/convolution_methods.h"
+
+tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once) {
+    const int tile = tr_best_winograd_tile(conv, packed_once);
+    if (tile) return tile == 2 ? TR_FILTER_WINOGRAD_2 : TR_FILTER_WINOGRAD_4;
+    return packed_once && !tr_is_depthwise(conv) ? TR_FILTER_PANELS : TR_FILTER_PLAIN;
+}
+
+static int winograd_tile(tr_filter_form form) {
+    return form == TR_FILTER_WINOGRAD_2 ? 2 : form == TR_FILTER_WINOGRAD_4 ? 4 : 0;
+}
+
+static int64_t depth_of(const tr_convolution *conv) {
+    return tr_tap_count(conv) * (conv->in_channels / conv->groups);
+}
+
+tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
+                          tr_tensor **out) {
+    if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, out);
+    const int64_t columns = conv->out_channels / conv->groups,
+                  each = tr_packed_count(depth_of(conv), columns);
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(conv->groups * each), out));
+    for (int64_t group = 0; group < conv->groups; group++)
+        tr_pack_f32(team, filter + group * columns, 1, conv->out_channels, depth_of(conv), columns,
+                    (float *)(*out)->data + group * each);
+    return NULL;
+}
+
+static tr_status *pack_and_convolve(tr_team team, const tr_convolution *conv, int tile, const float *x,
+                                    const float *filter, float *y, const tr_finish *finish) {
+    tr_tensor *packed = NULL;
+    TR_TRY(tr_winograd_pack(team, conv, tile, filter, &packed));
+    tr_status *status = tr_winograd_convolve(team, conv, tile, x, packed->data, y, finish);
+    tr_tensor_release(packed);
+    return status;
+}
+
+tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
+                           tr_filter_form form, float *y, const tr_finish *finish) {
+    if (winograd_tile(form))
+        return tr_winograd_convolve(team, conv, winograd_tile(form), x, filter, y, finish);
+    const bool packed = form == TR_FILTER_PANELS;
+    if (!packed && tr_is_depthwise(conv)) {
+        tr_depthwise_convolve(team, conv, x, filter, y, finish);
+        return NULL;
+    }
+    const int tile = packed ? 0 : tr_best_winograd_tile(conv, false);
+    if (tile) return pack_and_convolve(team, conv, tile, x, filter, y, finish);
+
+    const int64_t columns = conv->out_channels / conv->groups, depth = depth_of(conv);
+    const tr_batch groups = {.rank = 1,
+                             .sizes = {conv->groups},
+                             .strides = {{conv->in_channels / conv->groups,
+                                          packed ? tr_packed_count(depth, columns) : columns, columns}},
+                             .bias_stride = columns};
+    const tr_product product = {.columns = columns,
+                                .b = filter,
+                                .b_stride = 1,
+                                .b_step = conv->out_channels,
+                                .c = y,
+                                .c_stride = conv->out_channels,
+                                .batch = &groups,
+                                .packed = packed,
+                                .finish = *finish};
+    return tr_multiply_patches(team, conv, x, false, product);
+}

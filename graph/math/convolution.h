@@ -1,0 +1,64 @@
+/* Convolutions and their gradients, with channels last. Results do not depend on the team. */
+#pragma once
+
+#include "base/tensor.h"
+#include "graph/math/product.h"
+#include "graph/math/window.h"
+
+/* x is [batch, inputs..., in_channels], y is [batch, outputs..., out_channels], and the filter is
+ * [taps..., in_channels / groups, out_channels]. None is empty. A depthwise one has a group for each input
+ * channel. */
+typedef struct {
+    int64_t batch, in_channels, out_channels, groups;
+    tr_window_axis axes[TR_MAX_WINDOW_RANK]; /* with fewer, the first are TR_UNIT_AXIS */
+} tr_convolution;
+
+static inline int64_t tr_input_pixels(const tr_convolution *conv) {
+    return conv->axes[0].input * conv->axes[1].input * conv->axes[2].input;
+}
+
+static inline int64_t tr_output_pixels(const tr_convolution *conv) {
+    return conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
+}
+
+static inline int64_t tr_tap_count(const tr_convolution *conv) {
+    return conv->axes[0].size * conv->axes[1].size * conv->axes[2].size;
+}
+
+static inline bool tr_is_depthwise(const tr_convolution *conv) {
+    return conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels &&
+           conv->axes[0].size == 1 && conv->axes[0].input == 1 && conv->axes[0].output == 1 &&
+           conv->axes[0].before == 0;
+}
+
+/* How a filter is held. */
+typedef enum {
+    TR_FILTER_PLAIN,
+    TR_FILTER_PANELS,
+    TR_FILTER_WINOGRAD_2, /* transformed for output tiles of that side, and in panels */
+    TR_FILTER_WINOGRAD_4,
+} tr_filter_form;
+
+/* The fastest form for a filter that is packed once for many calls, or for one. */
+tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once);
+/* Makes a vector of floats, for any form but the plain one. It suits any size of image. */
+tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
+                          tr_tensor **out);
+
+/* These fail only for want of memory. */
+tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
+                           tr_filter_form form, float *y, const tr_finish *finish);
+tr_status *tr_input_gradient_f32(tr_team team, const tr_convolution *conv, const float *filter,
+                                 const float *dy, float *dx);
+tr_status *tr_filter_gradient_f32(tr_team team, const tr_convolution *conv, const float *x, const float *dy,
+                                  float *dfilter);
+
+/* The three tensors of a convolution. Each is a sum of products of the other two. */
+typedef enum {
+    TR_CONV_INPUT,
+    TR_CONV_FILTER,
+    TR_CONV_OUTPUT,
+} tr_conv_role;
+
+/* Computes tensors[wanted]: the output, or a gradient. */
+void tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3], tr_conv_role wanted);

@@ -1,0 +1,33 @@
+/* The ways of convolving that convolution.c and convolution_gradients.c choose among. */
+#pragma once
+
+#include "graph/math/convolution.h"
+
+/* Sums the terms of a product whose left operand is the image's patches: one row for each output pixel or,
+ * transposed, one for each tap and channel. The rest of `product` is the caller's. */
+tr_status *tr_multiply_patches(tr_team team, const tr_convolution *conv, const float *x, bool transposed,
+                               tr_product product);
+
+void tr_depthwise_convolve(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
+                           float *y, const tr_finish *finish);
+void tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x, const float *dy,
+                                  float *dfilter);
+
+/* `tile` is 2 or 4. The best is 0 where the plain method is faster, or the only one. */
+int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once);
+tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, const float *filter,
+                            tr_tensor **out);
+tr_status *tr_winograd_convolve(tr_team team, const tr_convolution *conv, int tile, const float *x,
+                                const float *packed, float *y, const tr_finish *finish);
+tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv, int tile, const float *x,
+                                       const float *dy, float *dfilter);
+
+/* The outputs for which one tap reads inside the input. */
+static inline tr_taps tr_outputs_of_tap(const tr_window_axis *axis, int64_t tap) {
+    const tr_window_axis swapped = {.input = axis->input,
+                                    .size = axis->output,
+                                    .stride = axis->dilation,
+                                    .dilation = axis->stride,
+                                    .before = axis->before};
+    return tr_taps_at(&swapped, tap);
+}

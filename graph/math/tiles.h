@@ -1,0 +1,87 @@
+/* The register tiles of products and convolutions: what each variant gives the drivers in this folder. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    TR_TILE_ROWS = 6,
+    TR_MAX_TILE_VECTORS = 4,
+};
+
+/* What happens to a sum before it is stored, in this order. Zeroed, nothing. */
+typedef struct {
+    const float *bias;   /* one for each column */
+    const float *addend; /* laid out as the result, which it may be */
+    bool clamps;
+    float low, high;
+} tr_finish;
+
+/* The same finish for the part of a result that starts `offset` elements in, at that column. */
+static inline tr_finish tr_finish_at(tr_finish finish, int64_t offset, int64_t column) {
+    if (finish.bias) finish.bias += column;
+    if (finish.addend) finish.addend += offset;
+    return finish;
+}
+
+/* A few rows of a product, over panels of columns. A panel of b is as wide as a tile, and can be read up to
+ * a whole vector. */
+typedef struct {
+    const float *a[TR_TILE_ROWS];
+    const int64_t *segments; /* each row's terms come in runs of `depth`, at these offsets */
+    int64_t segment_count, depth, a_step;
+    const float *b;
+    int64_t b_step, panel_stride;
+    int64_t ahead, ahead_step; /* bytes: where in b to prefetch, and how far to move every second term */
+    float *c;
+    int64_t c_stride, columns; /* whole panels, or less than one */
+    tr_finish finish;
+} tr_band;
+
+/* Adjacent outputs of a depthwise convolution whose windows have the same taps inside the image. */
+typedef struct {
+    const float *x, *filter; /* at the first such tap */
+    int64_t tap_rows, tap_columns;
+    int64_t x_row_step, x_column_step, x_pixel_step, filter_row_step;
+    float *y;
+    int64_t pixels, channels;
+    tr_finish finish;
+} tr_depthwise_run;
+
+/* A square of an image, of which only some rows and columns exist. */
+typedef struct {
+    int64_t origin; /* the offset that its corner would have */
+    int64_t row_stride, channels;
+    int first_row, end_row, first_column, end_column;
+} tr_square;
+
+/* Winograd's transforms for 3x3 filters and one size of output tile. A transformed square is a vector of
+ * channels for each of its points, `stride` apart. */
+typedef struct {
+    void (*input)(const float *image, const tr_square *square, float *points, int64_t stride);
+    void (*output)(const float *points, int64_t stride, float *image, const tr_square *square,
+                   const tr_finish *finish);
+    void (*filter)(const float *taps, int64_t tap_stride, float *points, int64_t stride, int64_t count);
+    /* The transposes of the last two, for the gradient of a filter. */
+    void (*output_gradient)(const float *image, const tr_square *square, float *points, int64_t stride);
+    void (*filter_gradient)(const float *points, int64_t stride, float *taps, int64_t tap_stride,
+                            int64_t count);
+} tr_winograd_loops;
+
+typedef void tr_band_fn(const tr_band *band);
+
+typedef struct {
+    int lanes, panel_width;
+    tr_band_fn *bands[TR_TILE_ROWS][TR_MAX_TILE_VECTORS]; /* by rows - 1, and a panel's vectors - 1 */
+    tr_band_fn *lone_row[TR_MAX_TILE_VECTORS];            /* faster, but sums in another order */
+    /* Copies rows of a matrix into panels, `panel_stride` apart, and pads the last to whole vectors. */
+    void (*pack)(const float *b, int64_t stride, int64_t depth, int64_t columns, float *panels,
+                 int64_t panel_stride);
+} tr_product_loops;
+
+typedef struct {
+    void (*run)(const tr_depthwise_run *run);
+    /* y += a * b over the channels of each pixel. A step may be 0. */
+    void (*accumulate)(const float *a, int64_t a_step, const float *b, int64_t b_step, float *y,
+                       int64_t y_step, int64_t pixels, int64_t channels);
+} tr_depthwise_loops;

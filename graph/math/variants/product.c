@@ -1,0 +1,137 @@
+/* The register tile: a few rows by a few vectors of sums, which stay in registers over the whole depth. */
+#include "graph/math/variants/finish.h"
+#include "graph/math/variants/variant.h"
+
+/* 24 sums in 32 registers, or 12 in 16. */
+#define VECTORS (LANES == 16 ? 4 : 2)
+
+enum {
+    WIDTH = VECTORS * LANES,
+    CHAINS = 4, /* of a lone row, which has too few sums to hide their latency */
+};
+
+#define EACH_SUM(row, vector)                                                                                \
+    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int vector = 0; vector < vectors; vector++)
+
+INLINE void add_term(int rows, int vectors, floats sums[][VECTORS], const float *const *a, int64_t at,
+                     const float *b) {
+    floats weights[VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(b + v * LANES);
+    EACH_SUM(r, v) sums[r][v] += splat(a[r][at]) * weights[v];
+}
+
+static __attribute__((noinline)) void finish_ragged(const tr_band *band, int rows, floats sums[][VECTORS]) {
+    for (int r = 0; r < rows; r++)
+        for (int64_t j = 0; j < band->columns; j += LANES)
+            store_finished(band->c, r * band->c_stride + j, j, sums[r][j / LANES], band->columns - j,
+                           &band->finish);
+}
+
+INLINE void finish_tile(int rows, int vectors, floats sums[][VECTORS], const tr_band *band, int64_t column) {
+    if (band->columns < vectors * LANES) {
+        floats spilled[TR_TILE_ROWS][VECTORS];
+        EACH_SUM(r, v) spilled[r][v] = sums[r][v];
+        finish_ragged(band, rows, spilled);
+        return;
+    }
+    const tr_finish *finish = &band->finish;
+    const int64_t stride = band->c_stride;
+    if (finish->bias) EACH_SUM(r, v) sums[r][v] += load(finish->bias + column + v * LANES);
+    if (finish->addend) EACH_SUM(r, v) sums[r][v] += load(finish->addend + r * stride + column + v * LANES);
+    if (finish->clamps) EACH_SUM(r, v) sums[r][v] = clamp(sums[r][v], finish->low, finish->high);
+    float *c = band->c + column;
+    EACH_SUM(r, v) store(c + r * stride + v * LANES, sums[r][v]);
+}
+
+INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
+    const int64_t a_step = band->a_step, b_step = band->b_step, ahead_step = band->ahead_step;
+    const float *panel = band->b;
+    for (int64_t column = 0; column < band->columns; column += WIDTH, panel += band->panel_stride) {
+        const float *a[TR_TILE_ROWS], *b = panel;
+        UNROLLED for (int r = 0; r < rows; r++) a[r] = band->a[r];
+        uintptr_t ahead = (uintptr_t)panel + (uintptr_t)band->ahead;
+        floats sums[TR_TILE_ROWS][VECTORS];
+        EACH_SUM(r, v) sums[r][v] = splat(0);
+        for (int64_t segment = 0; segment < band->segment_count; segment++) {
+            int64_t at = band->segments[segment];
+            for (int64_t pairs = band->depth >> 1; pairs > 0; pairs--) {
+                __builtin_prefetch((const void *)ahead, 0, 2);
+                ahead += (uintptr_t)ahead_step;
+                UNROLLED for (int i = 0; i < 2; i++, at += a_step, b += b_step)
+                    add_term(rows, vectors, sums, a, at, b);
+            }
+            if (band->depth & 1) {
+                add_term(rows, vectors, sums, a, at, b);
+                b += b_step;
+            }
+        }
+        finish_tile(rows, vectors, sums, band, column);
+    }
+}
+
+INLINE void multiply_lone_row(int vectors, const tr_band *band) {
+    const int rows = CHAINS;
+    const int64_t a_step = band->a_step, b_step = band->b_step;
+    const float *panel = band->b;
+    for (int64_t column = 0; column < band->columns; column += WIDTH, panel += band->panel_stride) {
+        const float *b = panel;
+        floats sums[CHAINS][VECTORS];
+        EACH_SUM(chain, v) sums[chain][v] = splat(0);
+        for (int64_t segment = 0; segment < band->segment_count; segment++) {
+            int64_t at = band->segments[segment], left = band->depth;
+            for (; left >= CHAINS; left -= CHAINS) {
+                UNROLLED for (int chain = 0; chain < CHAINS; chain++, at += a_step, b += b_step)
+                    add_term(1, vectors, sums + chain, band->a, at, b);
+            }
+            for (; left > 0; left--, at += a_step, b += b_step) add_term(1, vectors, sums, band->a, at, b);
+        }
+        UNROLLED for (int v = 0; v < vectors; v++) sums[0][v] =
+            (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
+        finish_tile(1, vectors, sums, band, column);
+    }
+}
+
+#if VECTORS == 4
+#define EACH_WIDTH(make, rows) make(rows, 1) make(rows, 2) make(rows, 3) make(rows, 4)
+#else
+#define EACH_WIDTH(make, rows) make(rows, 1) make(rows, 2)
+#endif
+#define EACH_TILE(make)                                                                                      \
+    EACH_WIDTH(make, 1)                                                                                      \
+    EACH_WIDTH(make, 2) EACH_WIDTH(make, 3) EACH_WIDTH(make, 4) EACH_WIDTH(make, 5) EACH_WIDTH(make, 6)
+
+#define BAND(rows, vectors)                                                                                  \
+    static void band_##rows##_by_##vectors(const tr_band *band) {                                            \
+        multiply_band(rows, vectors, band);                                                                  \
+    }
+#define LONE_ROW(rows, vectors)                                                                              \
+    static void lone_row_by_##vectors(const tr_band *band) {                                                 \
+        multiply_lone_row(vectors, band);                                                                    \
+    }
+#define BAND_ENTRY(rows, vectors) [rows - 1][vectors - 1] = band_##rows##_by_##vectors,
+#define LONE_ROW_ENTRY(rows, vectors) lone_row_by_##vectors,
+
+EACH_TILE(BAND)
+EACH_WIDTH(LONE_ROW, 1)
+
+static void pack(const float *b, int64_t stride, int64_t depth, int64_t columns, float *panels,
+                 int64_t panel_stride) {
+    const int64_t whole = columns / WIDTH, rest = columns % WIDTH;
+    float *last = panels + whole * panel_stride;
+    for (int64_t k = 0; k < depth; k++, b += stride) {
+        for (int64_t panel = 0; panel < whole; panel++) {
+            UNROLLED for (int j = 0; j < WIDTH; j += LANES)
+                store(panels + panel * panel_stride + k * WIDTH + j, load(b + panel * WIDTH + j));
+        }
+        for (int64_t j = 0; j < rest; j += LANES, last += LANES)
+            store(last, load_up_to(b + whole * WIDTH + j, rest - j));
+    }
+}
+
+const tr_product_loops VARIANT(tr_product_loops) = {
+    .lanes = LANES,
+    .panel_width = WIDTH,
+    .bands = {EACH_TILE(BAND_ENTRY)},
+    .lone_row = {EACH_WIDTH(LONE_ROW_ENTRY, 1)},
+    .pack = pack,
+};

@@ -1,0 +1,148 @@
+/* Turns a contraction into a batch of strided matrix products, so that transposes cost no copy. */
+#include "graph/ops/linalg/contraction.h"
+
+#include "base/convert.h"
+#include "graph/ops/array/window.h"
+
+#include <complex.h>
+#include <string.h>
+
+static tr_dtype working_type(tr_dtype dtype) {
+    if (tr_kind_of(dtype) == TR_KIND_COMPLEX) return TR_COMPLEX128;
+    if (tr_kind_of(dtype) == TR_KIND_FLOAT) return dtype == TR_DOUBLE ? TR_DOUBLE : TR_FLOAT;
+    return TR_INT64;
+}
+
+static tr_status *widen(tr_call *call, tr_dtype dtype, bool conjugate, const tr_tensor **operand) {
+    conjugate = conjugate && dtype == TR_COMPLEX128;
+    if ((*operand)->dtype == dtype && !conjugate) return NULL;
+    tr_tensor *wide = NULL;
+    TR_TRY(tr_temporary(call, dtype, &(*operand)->shape, &wide));
+    tr_convert(dtype, wide->data, (*operand)->dtype, (*operand)->data, wide->count);
+    double complex *numbers = wide->data;
+    for (int64_t i = 0; conjugate && i < wide->count; i++) numbers[i] = conj(numbers[i]);
+    *operand = wide;
+    return NULL;
+}
+
+/* Makes one of neighbours that step evenly through all three tensors. */
+static void join_loops(tr_loops *loops) {
+    int count = 0;
+    for (int i = 0; i < loops->count; i++) {
+        struct tr_loop inner = loops->items[i];
+        const struct tr_loop *outer = &loops->items[count ? count - 1 : 0];
+        if (count && outer->strides.a == inner.size * inner.strides.a &&
+            outer->strides.b == inner.size * inner.strides.b &&
+            outer->strides.c == inner.size * inner.strides.c) {
+            inner.size *= outer->size;
+            count--;
+        }
+        loops->items[count++] = inner;
+    }
+    loops->count = count;
+}
+
+static int64_t *stride_in(struct tr_loop *loop, bool is_a) {
+    return is_a ? &loop->strides.a : &loop->strides.b;
+}
+
+/* Copies an operand so that the summed loops come last, in order. */
+static tr_status *compact(tr_call *call, tr_contraction *job, bool is_a) {
+    struct tr_loop *used[TR_MOST_LOOPS + TR_MAX_RANK];
+    int count = 0;
+    for (int i = 0; i < job->kept.count; i++)
+        if (*stride_in(&job->kept.items[i], is_a)) used[count++] = &job->kept.items[i];
+    for (int i = 0; i < job->summed.count; i++)
+        if (*stride_in(&job->summed.items[i], is_a)) used[count++] = &job->summed.items[i];
+
+    tr_window window;
+    tr_window_start(&window);
+    for (int i = 0; i < count; i++) tr_window_add(&window, used[i]->size, *stride_in(used[i], is_a));
+    int64_t stride = 1;
+    for (int i = count - 1; i >= 0; stride *= used[i--]->size) *stride_in(used[i], is_a) = stride;
+
+    const tr_tensor **operand = is_a ? &job->a : &job->b;
+    tr_tensor *copy = NULL;
+    TR_TRY(tr_window_read(call->team, *operand, &window, &TR_SHAPE(stride), &copy));
+    *operand = tr_hold(call, copy);
+    return NULL;
+}
+
+static void swap_operands(tr_contraction *job) {
+    const tr_tensor *a = job->a;
+    job->a = job->b;
+    job->b = a;
+    for (int i = 0; i < job->kept.count + job->summed.count; i++) {
+        tr_operand_strides *strides = i < job->kept.count ? &job->kept.items[i].strides
+                                                          : &job->summed.items[i - job->kept.count].strides;
+        *strides = (tr_operand_strides){strides->b, strides->a, strides->c};
+    }
+}
+
+static struct tr_loop remove_loop(tr_loops *loops, int index) {
+    if (index < 0) return (struct tr_loop){.size = 1};
+    const struct tr_loop loop = loops->items[index];
+    memmove(&loops->items[index], &loops->items[index + 1], (size_t)(--loops->count - index) * sizeof loop);
+    return loop;
+}
+
+/* The columns are c's last axis if only one operand has it, and the rows the longest that b lacks. */
+static void multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
+    tr_loops *kept = &job->kept;
+    const tr_operand_strides *last = kept->count ? &kept->items[kept->count - 1].strides : NULL;
+    if (last && last->b == 0) swap_operands(job);
+    const struct tr_loop columns =
+        remove_loop(kept, last && last->a == 0 && last->c == 1 ? kept->count - 1 : -1);
+    int longest = -1;
+    for (int i = 0; i < kept->count; i++)
+        if (kept->items[i].strides.b == 0 &&
+            (longest < 0 || kept->items[i].size >= kept->items[longest].size))
+            longest = i;
+    const struct tr_loop rows = remove_loop(kept, longest);
+    const struct tr_loop depth = job->summed.count ? job->summed.items[0] : (struct tr_loop){1, {1, 1, 0}};
+
+    tr_batch batch = {.rank = kept->count};
+    for (int i = 0; i < kept->count; i++) {
+        batch.sizes[i] = kept->items[i].size;
+        batch.strides[i] = kept->items[i].strides;
+    }
+    const tr_product product = {.rows = rows.size,
+                                .columns = columns.size,
+                                .depth = depth.size,
+                                .a = job->a->data,
+                                .a_stride = rows.strides.a,
+                                .a_step = depth.strides.a,
+                                .b = job->b->data,
+                                .b_stride = columns.size > 1 ? columns.strides.b : 1,
+                                .b_step = depth.strides.b,
+                                .c = c->data,
+                                .c_stride = rows.strides.c,
+                                .batch = &batch};
+    tr_multiply(team, c->dtype, &product);
+}
+
+tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
+    if (c->count == 0 || job->a->count == 0 || job->b->count == 0) {
+        tr_zero_elements(c->dtype, c->data, c->count);
+        return NULL;
+    }
+    const tr_dtype dtype = working_type(c->dtype);
+    TR_TRY(widen(call, dtype, job->conjugate_a, &job->a));
+    TR_TRY(widen(call, dtype, job->conjugate_b, &job->b));
+    tr_tensor *sums = c;
+    if (dtype != c->dtype) TR_TRY(tr_temporary(call, dtype, &c->shape, &sums));
+    int64_t reached = 1;
+    for (int i = 0; i < job->kept.count; i++) reached *= job->kept.items[i].size;
+    if (reached < sums->count) tr_zero_elements(dtype, sums->data, sums->count);
+
+    join_loops(&job->summed);
+    if (job->summed.count > 1) {
+        TR_TRY(compact(call, job, true));
+        TR_TRY(compact(call, job, false));
+        join_loops(&job->summed);
+    }
+    join_loops(&job->kept);
+    multiply(call->team, job, sums);
+    if (sums != c) tr_convert(c->dtype, c->data, dtype, sums->data, c->count);
+    return NULL;
+}

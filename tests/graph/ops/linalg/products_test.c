@@ -1,0 +1,40 @@
+#include "tests/support/op_cases.h"
+
+static const op_case cases[] = {
+    {"MatMul(float[2,3] iota, float[3,2] iota)", "float[2,2] 10 13 28 40"},
+    {"MatMul(float[3,2] iota, float[2,3] iota) transpose_a=true transpose_b=true", "float[2,2] 10 28 13 40"},
+    {"MatMul(float[2,3] iota, float[3,1] 1 2 3)", "float[2,1] 8 26"},
+    {"MatMul(double[2,3] iota, double[2,3] iota) transpose_b=true", "double[2,2] 5 14 14 50"},
+    {"MatMul(half[1,2] 1 2, half[2,2] iota)", "half[1,2] 4 7"},
+    {"MatMul(int32[1,2] 65536 1, int32[2,1] 65536 -7)", "int32[1,1] -7"},
+    {"MatMul(complex64[1,1] 1+2i, complex64[1,1] 3+1i) transpose_a=true", "complex64[1,1] 1+7i"},
+    {"MatMul(float[2,0], float[0,2])", "float[2,2] 0"},
+    {"MatMul(float[0,2], float[2,2] 1)", "float[0,2]"},
+    {"MatMul(float[2,3] 1, float[2,3] 1)", .error = TF_INVALID_ARGUMENT},
+    {"MatMul(float[3] 1, float[3,1] 1)", .error = TF_INVALID_ARGUMENT},
+    {"SparseMatMul(bfloat16[1,2] 1 2, float[2,2] iota) a_is_sparse=true", "float[1,2] 4 7"},
+
+    {"BatchMatMul(float[2,1,2] iota, float[2,2,1] iota)", "float[2,1,1] 1 13"},
+    {"BatchMatMul(float[2,1,2] 1, float[1,2,1] 1)", .error = TF_INVALID_ARGUMENT},
+    {"BatchMatMulV2(float[2,1,1,2] iota, float[3,2,1] iota)", "float[2,3,1,1] 1 3 5 3 13 23"},
+    {"BatchMatMulV2(float[2,2,2] iota, float[2,2] iota) adj_x=true", "float[2,2,2] 4 6 6 10 12 22 14 26"},
+    {"BatchMatMulV2(complex128[1,1] 1+2i, complex128[1,1] 3+1i) adj_y=true", "complex128[1,1] 5+5i"},
+    {"BatchMatMulV2(float[2,1,1] 1, float[3,1,1] 1)", .error = TF_INVALID_ARGUMENT},
+    {"BatchMatMulV3(int8[1,2] 100 -100, int8[2,1] 100 3) Tout=int32", "int32[1,1] 9700"},
+
+    {"Einsum({float[2,3] iota, float[3,2] iota}) equation='ij,jk->ki'", "float[2,2] 10 28 13 40"},
+    {"Einsum({float[2,3] iota, float[3,2] iota}) equation='ij,ji->'", "float[] 50"},
+    {"Einsum({float[2,3] iota, float[2] 1 10}) equation='ij,k->ik'", "float[2,2] 3 30 12 120"},
+    {"Einsum({float[2,2] iota, float[2,2] iota}) equation='ij,ij->ji'", "float[2,2] 0 4 1 9"},
+    {"Einsum({double[2,1,2] iota, double[3,2] iota}) equation='...i,...i->...'", "double[2,3] 1 3 5 3 13 23"},
+    {"Einsum({int32[3,3] iota}) equation='ii->i'", "int32[3] 0 4 8"},
+    {"Einsum({float[3,3] iota}) equation='ii->'", "float[] 12"},
+    {"Einsum({float[2] 5 6}) equation='i->ii'", "float[2,2] 5 0 0 6"},
+    {"Einsum({float[2,3] iota}) equation='a...->...a'", "float[3,2] 0 3 1 4 2 5"},
+    {"Einsum({float[2,0], float[0]}) equation='ij,j->i'", "float[2] 0"},
+    {"Einsum({float[2] 1, float[3] 1}) equation='i,i->'", .error = TF_INVALID_ARGUMENT},
+    {"Einsum({float[2] 1}) equation='i->j'", .error = TF_INVALID_ARGUMENT},
+    {"Einsum({float[2] 1}) equation='i'", .error = TF_INVALID_ARGUMENT},
+    {"Einsum({float[2,2] 1}) equation='i...->i'", .error = TF_INVALID_ARGUMENT},
+};
+OP_TESTS(cases)
