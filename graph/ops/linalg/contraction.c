@@ -2,7 +2,7 @@
 #include "graph/ops/linalg/contraction.h"
 
 #include "base/convert.h"
-#include "graph/ops/array/window.h"
+#include "graph/ops/array/region.h"
 
 #include <complex.h>
 #include <string.h>
@@ -55,15 +55,15 @@ static tr_status *compact(tr_call *call, tr_contraction *job, bool is_a) {
     for (int i = 0; i < job->summed.count; i++)
         if (*stride_in(&job->summed.items[i], is_a)) used[count++] = &job->summed.items[i];
 
-    tr_window window;
-    tr_window_start(&window);
-    for (int i = 0; i < count; i++) tr_window_add(&window, used[i]->size, *stride_in(used[i], is_a));
+    tr_region region;
+    tr_region_start(&region);
+    for (int i = 0; i < count; i++) tr_region_add(&region, used[i]->size, *stride_in(used[i], is_a));
     int64_t stride = 1;
     for (int i = count - 1; i >= 0; stride *= used[i--]->size) *stride_in(used[i], is_a) = stride;
 
     const tr_tensor **operand = is_a ? &job->a : &job->b;
     tr_tensor *copy = NULL;
-    TR_TRY(tr_window_read(call->team, *operand, &window, &TR_SHAPE(stride), &copy));
+    TR_TRY(tr_region_read(call->team, *operand, &region, &TR_SHAPE(stride), &copy));
     *operand = tr_hold(call, copy);
     return NULL;
 }

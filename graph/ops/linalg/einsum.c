@@ -1,4 +1,4 @@
-#include "graph/ops/array/window.h"
+#include "graph/ops/array/region.h"
 #include "graph/ops/linalg/contraction.h"
 #include "graph/ops/linalg/equation.h"
 
@@ -119,16 +119,16 @@ static tr_status *sum_own_labels(tr_call *call, const labelling *all, labelled *
 }
 
 static void rearrange(tr_call *call, const labelling *all) {
-    tr_window from, to;
-    tr_window_start(&from);
-    tr_window_start(&to);
+    tr_region from, to;
+    tr_region_start(&from);
+    tr_region_start(&to);
     for (int i = 0; i < all->count; i++) {
         const int label = all->order[i];
         if (!all->c.strides[label]) continue;
-        tr_window_add(&from, all->sizes[label], all->a.strides[label]);
-        tr_window_add(&to, all->sizes[label], all->c.strides[label]);
+        tr_region_add(&from, all->sizes[label], all->a.strides[label]);
+        tr_region_add(&to, all->sizes[label], all->c.strides[label]);
     }
-    tr_window_copy(call->team, call->out[0], &to, all->a.tensor, &from);
+    tr_region_copy(call->team, call->out[0], &to, all->a.tensor, &from);
 }
 
 static tr_status *einsum_run(tr_call *call) {
