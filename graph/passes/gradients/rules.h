@@ -1,0 +1,20 @@
+/* The gradient of each op. */
+#pragma once
+
+#include "graph/passes/gradients/formula.h"
+
+/* Of the rules for one op, the first that applies is used. */
+typedef struct {
+    const char *ops;     /* names, separated by spaces */
+    const char *formula; /* see formula.h */
+    /* Optional conditions, separated by spaces: `name` for an attribute that is true or not zero, `g1` for a
+     * gradient that arrived at output 1, and either after '!' for the opposite. */
+    const char *when;
+    void (*build)(const tr_backward *step); /* in place of a formula, for ops on lists */
+} tr_gradient_rule;
+
+/* Each ends with a zeroed rule. */
+extern const tr_gradient_rule tr_math_gradients[], tr_array_gradients[], tr_nn_gradients[];
+
+/* Fills the step's input gradients. The builder fails with NOT_FOUND if no rule applies. */
+void tr_differentiate(const tr_backward *step);
