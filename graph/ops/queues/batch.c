@@ -1,5 +1,5 @@
 /* Between a queue's elements and the tensors that ops take and give. */
-#include "graph/ops/array/window.h"
+#include "graph/ops/array/region.h"
 #include "graph/ops/lists/pieces.h"
 #include "graph/ops/op.h"
 #include "graph/ops/queues/queue.h"
@@ -32,12 +32,12 @@ tr_status *tr_element_from_inputs(const tr_call *call, int64_t row, tr_element *
 static void pad_into(tr_team team, tr_tensor *batch, int64_t offset, const tr_shape *row,
                      const tr_tensor *value) {
     tr_zero_elements(batch->dtype, tr_tensor_at(batch, offset), tr_shape_count(row));
-    tr_window corner;
-    tr_window_of(row, &corner);
+    tr_region corner;
+    tr_region_of(row, &corner);
     corner.offset = offset;
     for (int axis = 0; axis < row->rank; axis++)
-        tr_window_narrow(&corner, axis, 0, value->shape.dims[axis], 1);
-    tr_window_copy(team, batch, &corner, value, NULL);
+        tr_region_narrow(&corner, axis, 0, value->shape.dims[axis], 1);
+    tr_region_copy(team, batch, &corner, value, NULL);
 }
 
 static tr_status *output_component(tr_call *call, int output, tr_shape row, const tr_element *elements,
