@@ -1,0 +1,26 @@
+/* The loops of pooling, over [images, three spatial axes, channels]. Every layout and rank fits that: with
+ * channels first, each channel is an image of its own. */
+#pragma once
+
+#include "base/parallel.h"
+#include "base/tensor.h"
+#include "graph/math/window.h"
+
+typedef struct {
+    int64_t images, channels;
+    tr_window_axis axes[TR_MAX_WINDOW_RANK];
+} tr_pool;
+
+typedef enum {
+    TR_POOL_MAX,
+    TR_POOL_AVERAGE
+} tr_pool_kind;
+
+/* The tensors are float32 or float64, and for a maximum may be int64. */
+void tr_pool_forward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
+                     tr_tensor *pooled);
+/* A maximum's gradient goes to the first tap that holds it. An average needs no `input`. */
+void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
+                      const tr_tensor *pooled_gradient, tr_tensor *input_gradient);
+/* For each of the maxima, the index of the first input element in its window that equals it, or else -1. */
+void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, const tr_tensor *maxima, int64_t *indices);

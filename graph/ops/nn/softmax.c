@@ -1,0 +1,219 @@
+/* Softmax over the last axis, and the cross entropies built on it. Each has loops for float32 and float64. */
+#include "graph/math/vector.h"
+#include "graph/ops/nn/common.h"
+
+#include <math.h>
+
+/* A logit's logarithmic probability is (logit - largest) - log_sum. */
+typedef struct {
+    double largest, log_sum;
+} normalizer;
+
+static normalizer softmax_f32(const float *logits, float *out, int64_t count) {
+    const float largest = tr_max_f32(logits, count);
+    tr_binary_f32(TR_BINARY_SUB, TR_SCALAR_RIGHT, logits, &largest, out, count);
+    tr_exp_f32(out, out, count);
+    const float sum = tr_sum_f32(out, count);
+    tr_binary_f32(TR_BINARY_DIV, TR_SCALAR_RIGHT, out, &sum, out, count);
+    return (normalizer){largest, logf(sum)};
+}
+
+static normalizer softmax_f64(const double *logits, double *out, int64_t count) {
+    double largest = -INFINITY, sum = 0;
+    for (int64_t i = 0; i < count; i++) largest = fmax(largest, logits[i]);
+    for (int64_t i = 0; i < count; i++) sum += out[i] = exp(logits[i] - largest);
+    for (int64_t i = 0; i < count; i++) out[i] /= sum;
+    return (normalizer){largest, log(sum)};
+}
+
+/* These two serve both types. The test is the same throughout a loop, so the compiler moves it out. */
+static inline double get(const tr_tensor *tensor, int64_t at) {
+    return tensor->dtype == TR_FLOAT ? ((const float *)tensor->data)[at] : ((const double *)tensor->data)[at];
+}
+
+static inline void put(tr_tensor *tensor, int64_t at, double value) {
+    if (tensor->dtype == TR_FLOAT)
+        ((float *)tensor->data)[at] = (float)value;
+    else
+        ((double *)tensor->data)[at] = value;
+}
+
+typedef struct {
+    const tr_tensor *logits, *labels;
+    tr_tensor *out, *losses;
+    int64_t classes;
+} rows;
+
+static normalizer softmax_row(const rows *job, int64_t row) {
+    const void *logits = tr_tensor_at(job->logits, row * job->classes);
+    void *out = tr_tensor_at(job->out, row * job->classes);
+    return job->out->dtype == TR_FLOAT ? softmax_f32(logits, out, job->classes)
+                                       : softmax_f64(logits, out, job->classes);
+}
+
+static inline double log_probability(const rows *job, normalizer by, int64_t at) {
+    return get(job->logits, at) - by.largest - by.log_sum;
+}
+
+static void softmax_rows(void *context, int64_t begin, int64_t end) {
+    const rows *job = context;
+    const int64_t first = begin * job->classes;
+    if (job->out->dtype == TR_FLOAT)
+        tr_softmax_f32(tr_tensor_at(job->logits, first), tr_tensor_at(job->out, first), end - begin,
+                       job->classes);
+    else
+        for (int64_t row = begin; row < end; row++) softmax_row(job, row);
+}
+
+static void log_softmax_rows(void *context, int64_t begin, int64_t end) {
+    const rows job = *(const rows *)context;
+    for (int64_t row = begin; row < end; row++) {
+        const normalizer by = softmax_row(&job, row);
+        for (int64_t at = row * job.classes; at < (row + 1) * job.classes; at++)
+            put(job.out, at, log_probability(&job, by, at));
+    }
+}
+
+static void dense_entropy_rows(void *context, int64_t begin, int64_t end) {
+    const rows job = *(const rows *)context;
+    for (int64_t row = begin; row < end; row++) {
+        const normalizer by = softmax_row(&job, row);
+        double loss = 0;
+        for (int64_t at = row * job.classes; at < (row + 1) * job.classes; at++) {
+            loss -= get(job.labels, at) * log_probability(&job, by, at);
+            put(job.out, at, get(job.out, at) - get(job.labels, at));
+        }
+        put(job.losses, row, loss);
+    }
+}
+
+static void sparse_entropy_rows(void *context, int64_t begin, int64_t end) {
+    const rows *job = context;
+    for (int64_t row = begin; row < end; row++) {
+        const int64_t at = row * job->classes + tr_int_at(job->labels, row);
+        put(job->losses, row, 0 - log_probability(job, softmax_row(job, row), at));
+        put(job->out, at, get(job->out, at) - 1);
+    }
+}
+
+/* The last output has the logits' shape. */
+static tr_status *for_each_row(tr_call *call, const tr_tensor *logits, const tr_tensor *labels,
+                               tr_range_fn *body) {
+    rows job = {logits, labels, call->out[call->output_count - 1], call->out[0],
+                tr_size_at(&logits->shape, -1)};
+    if (logits->count == 0)
+        tr_zero_elements(job.losses->dtype, job.losses->data, job.losses->count);
+    else
+        tr_parallel_for(call->team, logits->count / job.classes, 40 + job.classes * 2, body, &job);
+    return NULL;
+}
+
+static tr_status *softmax_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank_at_least(shapes->in[0], 1, "logits"));
+    return tr_shape_of_first_input(shapes);
+}
+
+static tr_status *softmax(tr_call *call) {
+    return for_each_row(call, call->in[0], NULL, softmax_rows);
+}
+
+static tr_status *softmax_run(tr_call *call) {
+    return tr_run_as_real(call, softmax);
+}
+
+static tr_status *log_softmax(tr_call *call) {
+    return for_each_row(call, call->in[0], NULL, log_softmax_rows);
+}
+
+static tr_status *log_softmax_run(tr_call *call) {
+    return tr_run_as_real(call, log_softmax);
+}
+
+static tr_status *dense_entropy_shape(tr_shapes *shapes) {
+    tr_shape both;
+    TR_TRY(tr_shape_broadcast(shapes->in[0], shapes->in[1], &both));
+    TR_TRY(tr_expect_rank(&both, 2, "features and labels, once broadcast,"));
+    shapes->out[0] = TR_SHAPE(tr_size_at(&both, 0));
+    shapes->out[1] = TR_SHAPE(tr_size_at(&both, 0), tr_size_at(&both, 1));
+    return NULL;
+}
+
+static tr_status *broadcast_input(tr_call *call, int input, const tr_shape *matrix, const tr_tensor **out) {
+    const tr_tensor *from = *out = call->in[input];
+    if (tr_shape_equal(&from->shape, matrix)) return NULL;
+    const int64_t height = from->shape.rank == 2 ? from->shape.dims[0] : 1;
+    const int64_t width = from->shape.rank > 0 ? tr_size_at(&from->shape, -1) : 1, columns = matrix->dims[1];
+    tr_tensor *full = NULL;
+    TR_TRY(tr_temporary(call, from->dtype, matrix, &full));
+    for (int64_t i = 0; i < full->count; i++)
+        put(full, i, get(from, i / columns % height * width + i % width));
+    *out = full;
+    return NULL;
+}
+
+static tr_status *dense_entropy(tr_call *call) {
+    const tr_tensor *logits = NULL, *labels = NULL;
+    TR_TRY(broadcast_input(call, 0, &call->out[1]->shape, &logits));
+    TR_TRY(broadcast_input(call, 1, &call->out[1]->shape, &labels));
+    return for_each_row(call, logits, labels, dense_entropy_rows);
+}
+
+static tr_status *dense_entropy_run(tr_call *call) {
+    return tr_run_as_real(call, dense_entropy);
+}
+
+static tr_status *sparse_entropy_shape(tr_shapes *shapes) {
+    int64_t batch = tr_size_at(shapes->in[0], 0);
+    TR_TRY(tr_expect_rank(shapes->in[0], 2, "features"));
+    TR_TRY(tr_expect_rank(shapes->in[1], 1, "labels"));
+    TR_TRY(tr_merge_size(&batch, tr_size_at(shapes->in[1], 0), "the batch size"));
+    shapes->out[0] = TR_SHAPE(batch);
+    shapes->out[1] = TR_SHAPE(batch, tr_size_at(shapes->in[0], 1));
+    return NULL;
+}
+
+static tr_status *sparse_entropy(tr_call *call) {
+    const tr_tensor *labels = call->in[1];
+    const int64_t classes = call->in[0]->shape.dims[1];
+    if (classes == 0) return tr_invalid("features has no classes");
+    for (int64_t i = 0; i < labels->count; i++) {
+        const int64_t label = tr_int_at(labels, i);
+        if (label < 0 || label >= classes)
+            return tr_invalid("label %" PRId64 " is not in [0, %" PRId64 ")", label, classes);
+    }
+    return for_each_row(call, call->in[0], labels, sparse_entropy_rows);
+}
+
+static tr_status *sparse_entropy_run(tr_call *call) {
+    return tr_run_as_real(call, sparse_entropy);
+}
+
+static const tr_op ops[] = {
+    {.name = "Softmax",
+     .inputs = "logits: T",
+     .outputs = "softmax: T",
+     .attrs = TR_REAL_TYPE,
+     .shape = softmax_shape,
+     .run = softmax_run},
+    {.name = "LogSoftmax",
+     .inputs = "logits: T",
+     .outputs = "logsoftmax: T",
+     .attrs = TR_REAL_TYPE,
+     .shape = softmax_shape,
+     .run = log_softmax_run},
+    {.name = "SoftmaxCrossEntropyWithLogits",
+     .inputs = "features: T; labels: T",
+     .outputs = "loss: T; backprop: T",
+     .attrs = TR_REAL_TYPE,
+     .flags = TR_OP_TAKES_ANY_RANK,
+     .shape = dense_entropy_shape,
+     .run = dense_entropy_run},
+    {.name = "SparseSoftmaxCrossEntropyWithLogits",
+     .inputs = "features: T; labels: Tlabels",
+     .outputs = "loss: T; backprop: T",
+     .attrs = TR_REAL_TYPE "; Tlabels: {int32, int64} = int64",
+     .flags = TR_OP_TAKES_ANY_RANK,
+     .shape = sparse_entropy_shape,
+     .run = sparse_entropy_run},
+};
+TR_REGISTER_OPS(ops);
