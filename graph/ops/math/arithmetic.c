@@ -19,6 +19,48 @@ RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
 const tr_operation tr_multiplication = {
     .binary = {TR_FLOATS(multiply), TR_INTEGERS(multiply), TR_COMPLEX(multiply)}};
 
+enum {
+    TINY = 8
+};
+
+#define COMBINE(operation, x, y)                                                                             \
+    ((operation) == &tr_addition ? (x) + (y) : (operation) == &tr_subtraction ? (x) - (y) : (x) * (y))
+
+/* On a few elements even the driver's calls count, so the commonest ops work in place without them. */
+static inline __attribute__((always_inline)) tr_status *run_tiny(tr_call *call,
+                                                                 const tr_operation *operation) {
+    tr_tensor *x = call->in[0], *y = call->in[1];
+    const bool x_is_whole = x->shape.rank > 0 || y->shape.rank == 0,
+               y_is_whole = y->shape.rank > 0 || x->shape.rank == 0;
+    tr_tensor *out = x_is_whole && (call->spare & 1) ? x : y_is_whole && (call->spare & 2) ? y : NULL;
+    if (!out || out->count > TINY || !tr_tensor_is_unique(out)) return tr_run_binary(call);
+    if (x_is_whole && y_is_whole && !tr_shape_equal(&x->shape, &y->shape)) return tr_run_binary(call);
+    if (out->dtype == TR_INT32 && out->count == 1) {
+        *(int32_t *)out->data = COMBINE(operation, *(const int32_t *)x->data, *(const int32_t *)y->data);
+    } else if (out->dtype == TR_FLOAT) {
+        const float *xs = x->data, *ys = y->data;
+        float *results = out->data;
+        for (int64_t i = 0; i < TINY && i < out->count; i++)
+            results[i] = COMBINE(operation, xs[x_is_whole ? i : 0], ys[y_is_whole ? i : 0]);
+    } else {
+        return tr_run_binary(call);
+    }
+    call->out[0] = tr_tensor_retain(out);
+    return NULL;
+}
+
+static tr_status *add_run(tr_call *call) {
+    return run_tiny(call, &tr_addition);
+}
+
+static tr_status *subtract_run(tr_call *call) {
+    return run_tiny(call, &tr_subtraction);
+}
+
+static tr_status *multiply_run(tr_call *call) {
+    return run_tiny(call, &tr_multiplication);
+}
+
 /* The least integer divided by -1 would trap. */
 static int64_t quotient(int64_t x, int64_t y) {
     return y == 0 ? 0 : y == -1 ? -x : x / y;
@@ -111,7 +153,7 @@ static void join_strings(const void *context, void *out, const tr_strip *operand
 }
 
 static tr_status *add_or_join_run(tr_call *call) {
-    if (call->in[0]->dtype != TR_STRING) return tr_run_binary(call);
+    if (call->in[0]->dtype != TR_STRING) return add_run(call);
     tr_shape shape;
     TR_TRY(tr_call_shapes(call, &shape));
     TR_TRY(tr_make_output(call, 0, &shape));
@@ -124,14 +166,19 @@ static tr_status *add_or_join_run(tr_call *call) {
     return failed ? tr_error(TR_RESOURCE_EXHAUSTED, "no memory for the joined strings") : NULL;
 }
 
+#define RING_OP(name, operation, runner)                                                                     \
+    {                                                                                                        \
+        name, "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES "}",                                          \
+            TR_ELEMENTWISE(operation, tr_shape_of_broadcast, runner)                                         \
+    }
 #define REAL_TYPES TR_FLOAT_TYPES ", " TR_INTEGER_TYPES
 
 static const tr_op ops[] = {
     {"Add", "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES ", string}",
      TR_ELEMENTWISE(tr_addition, tr_shape_of_broadcast, add_or_join_run)},
-    TR_BINARY_OP("AddV2", TR_ARITHMETIC_TYPES, tr_addition),
-    TR_BINARY_OP("Sub", TR_ARITHMETIC_TYPES, tr_subtraction),
-    TR_BINARY_OP("Mul", TR_ARITHMETIC_TYPES, tr_multiplication),
+    RING_OP("AddV2", tr_addition, add_run),
+    RING_OP("Sub", tr_subtraction, subtract_run),
+    RING_OP("Mul", tr_multiplication, multiply_run),
     TR_BINARY_OP("Div", TR_ARITHMETIC_TYPES, tr_division),
     TR_BINARY_OP("RealDiv", TR_ARITHMETIC_TYPES, tr_division),
     TR_BINARY_OP("TruncateDiv", TR_ARITHMETIC_TYPES, truncate_divide),

@@ -36,11 +36,6 @@ static tr_status *bias_add_run(tr_call *call) {
     if (value->shape.rank < 2 || bias->shape.rank != 1 || value->shape.dims[axis] != bias->count)
         return tr_call_shapes(call, &spread);
     TR_TRY(tr_make_output_in_place(call, &value->shape));
-    if (value->count == bias->count) {
-        tr_binary_apply(&self->add, call->out[0]->data, (tr_strip){value->data, 1}, (tr_strip){bias->data, 1},
-                        value->count);
-        return NULL;
-    }
     spread.rank = value->shape.rank - axis;
     for (int i = 0; i < spread.rank; i++) spread.dims[i] = i == 0 ? bias->count : 1;
     tr_broadcast_binary_as(call->team, &self->add, call->out[0], value, bias, &spread);

@@ -3,7 +3,7 @@
 #include "graph/ops/math/define.h"
 
 enum {
-    BLOCK = 256
+    BLOCK = 64
 };
 
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -157,6 +157,10 @@ static void keep_best(const ranking *job, int64_t begin, candidate *heap) {
     uint64_t keys[BLOCK];
     for (int64_t done = 0; done < job->length; done += BLOCK) {
         const int64_t piece = tr_min(BLOCK, job->length - done);
+        /* In a long row most blocks hold nothing good enough. */
+        if (job->in->dtype == TR_FLOAT && done >= job->k &&
+            key_of_real(tr_max_f32(tr_tensor_at(job->in, begin + done), piece), UINT64_MAX) <= heap[0].key)
+            continue;
         read_keys(job->in, begin + done, piece, UINT64_MAX, keys);
         for (int64_t i = 0; i < piece; i++) {
             const candidate item = {keys[i], done + i};

@@ -26,13 +26,21 @@ TR_UNARY_FLOATS(reciprocal, 1 / x)
 TR_UNARY_COMPLEX(reciprocal, 1 / x)
 static const tr_operation reciprocal = {.unary = {TR_FLOATS(reciprocal), TR_COMPLEX(reciprocal)}, .cost = 4};
 
-TR_UNARY_FLOATS(round_down, floor(x))
+/* Unlike rintf, this vectorises on any CPU: from 2^23 on a float has no fraction, so the sum is rounded. */
+static inline float nearest(float x) {
+    return fabs(x) < 0x1p23F ? copysign(fabs(x) + 0x1p23F - 0x1p23F, x) : x;
+}
+
+TR_UNARY_LOOP(round_down_f32, float, float, nearest(x) > x ? nearest(x) - 1 : nearest(x))
+TR_UNARY_LOOP(round_down_f64, double, double, floor(x))
 static const tr_operation round_down = {.unary = {TR_FLOATS(round_down)}, .cost = 8};
 
-TR_UNARY_FLOATS(round_up, ceil(x))
+TR_UNARY_LOOP(round_up_f32, float, float, copysign(nearest(x) < x ? nearest(x) + 1 : nearest(x), x))
+TR_UNARY_LOOP(round_up_f64, double, double, ceil(x))
 static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}, .cost = 8};
 
-TR_UNARY_FLOATS(round_to_even, rint(x))
+TR_UNARY_LOOP(round_to_even_f32, float, float, nearest(x))
+TR_UNARY_LOOP(round_to_even_f64, double, double, rint(x))
 TR_UNARY_INTEGERS(round_to_even, x)
 static const tr_operation round_to_even = {.unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)},
                                            .cost = 8};

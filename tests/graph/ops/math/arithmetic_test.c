@@ -15,6 +15,8 @@ static const op_case cases[] = {
     {"Mul(complex64[1] 1+2i, complex64[1] 3+4i)", "complex64[1] -5+10i"},
     {"a = Neg(float[2] 2 3)\nb = Mul(a, a)\nSub(b, a)", "float[2] 6 12"},
     {"a = Neg(float[2,1] 2 3)\nMul(a, float[2] 1 10)", "float[2,2] -2 -20 -3 -30"},
+    {"a = Neg(float[2] 2 3)\nSub(float[] 1, a)", "float[2] 3 4"},
+    {"a = Neg(int32[] 2)\nSub(a, int32[] 5)", "int32[] -7"},
     {"RealDiv(float[3] 1 -1 0, float[] 0)", "float[3] inf -inf nan"},
     {"Div(int32[2] 7 -7, int32[] 2)", "int32[2] 3 -3"},
     {"Div(uint64[] 9223372036854775810, uint64[] 2)", "uint64[] 4611686018427387905"},

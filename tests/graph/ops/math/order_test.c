@@ -11,6 +11,8 @@ static const op_case cases[] = {
     {"ArgMax(float[0], int32[] 0)", .error = TF_INVALID_ARGUMENT},
     {"TopKV2(float[2,4] 1 3 3 2 -1 -4 0 -2, int32[] 3)", "float[2,3] 3 3 2 0 -1 -2; int32[2,3] 1 2 3 2 0 3"},
     {"TopKV2(int64[600] iota, int32[] 2) index_type=int64", "int64[2] 599 598; int64[2] 599 598"},
+    {"TopKV2(float[200] iota, int32[] 2)", "float[2] 199 198; int32[2] 199 198"},
+    {"TopKV2(float[200] 7, int32[] 2)", "float[2] 7; int32[2] 0 1"},
     {"TopKV2(half[2] 1 2, int32[] 0)", "half[0]; int32[0]"},
     {"TopKV2(float[2] 1 2, int32[] 3)", .error = TF_INVALID_ARGUMENT},
     {"InTopK(float[2,2] 1 2 1 2, int32[2] 0 1) k=1", "bool[2] 0 1"},
