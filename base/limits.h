@@ -17,8 +17,11 @@ enum {
     TR_MAX_THREADS = 1024,          /* in one pool */
     TR_MAX_IMAGE_BYTES = 1 << 29,   /* of one decoded image file */
     TR_MAX_JPEG_SCANS = 500,        /* in one progressive file */
+    TR_MAX_REGEX_STEPS = 10000000,  /* of backtracking, in the search for one match */
+    TR_MAX_FFT_LENGTH = 1 << 27,    /* along one axis */
 };
 
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)
+#define TR_MAX_STRING_BYTES ((size_t)INT32_MAX) /* of a string that an op builds */
 /* A tensor must also fit in the machine's memory. */
 #define TR_MAX_TENSOR_BYTES (INT64_C(1) << 40)

@@ -1,0 +1,14 @@
+/* Row splits: an int32 or int64 vector in which row i is [splits[i], splits[i + 1]). */
+#pragma once
+
+#include "graph/ops/op.h"
+
+/* They must start at 0, never fall, and end at `total`. */
+tr_status *tr_check_splits(const tr_tensor *splits, int64_t total);
+
+static inline void tr_set_split(tr_tensor *splits, int64_t index, int64_t value) {
+    if (splits->dtype == TR_INT32)
+        ((int32_t *)splits->data)[index] = (int32_t)value;
+    else
+        ((int64_t *)splits->data)[index] = value;
+}

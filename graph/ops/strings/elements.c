@@ -1,0 +1,37 @@
+#include "graph/ops/strings/elements.h"
+
+tr_status *tr_string_too_long(void) {
+    return tr_error(TR_RESOURCE_EXHAUSTED, "a string would have more than %zu bytes", TR_MAX_STRING_BYTES);
+}
+
+tr_status *tr_string_reserve(tr_string *string, size_t size, char **text) {
+    if (size > TR_MAX_STRING_BYTES) return tr_string_too_long();
+    *text = tr_string_make(string, size);
+    return *text ? NULL : tr_error(TR_RESOURCE_EXHAUSTED, "no memory for a string of %zu bytes", size);
+}
+
+static char *put(char *to, tr_bytes piece) {
+    return piece.size ? mempcpy(to, piece.data, piece.size) : to;
+}
+
+tr_status *tr_string_join(tr_string *out, const tr_bytes *pieces, int64_t count, tr_bytes separator) {
+    size_t size = 0;
+    for (int64_t i = 0; i < count && size <= TR_MAX_STRING_BYTES; i++)
+        size += pieces[i].size + (i ? separator.size : 0);
+    char *text = NULL;
+    TR_TRY(tr_string_reserve(out, size, &text));
+    for (int64_t i = 0; i < count; i++) text = put(i ? put(text, separator) : text, pieces[i]);
+    return NULL;
+}
+
+tr_status *tr_text_append(tr_text *text, tr_bytes more) {
+    if (text->size + more.size > TR_MAX_STRING_BYTES) return tr_string_too_long();
+    if (more.size) tr_text_add(text, more.data, more.size);
+    return NULL;
+}
+
+tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context) {
+    for (int64_t i = 0; i < call->in[0]->count; i++)
+        TR_TRY(map(context, tr_string_at(call->in[0], i), tr_tensor_at(call->out[0], i)));
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/* Making the elements of string tensors, and walking UTF-8. */
+#pragma once
+
+#include "graph/ops/op.h"
+
+static inline tr_string *tr_strings(tr_tensor *tensor) {
+    return tensor->data;
+}
+
+TR_FAILURE tr_status *tr_string_too_long(void);
+/* tr_string_make, with a status. */
+tr_status *tr_string_reserve(tr_string *string, size_t size, char **text);
+/* Makes `out` the pieces with the separator between them. */
+tr_status *tr_string_join(tr_string *out, const tr_bytes *pieces, int64_t count, tr_bytes separator);
+
+static inline tr_status *tr_string_assign(tr_string *out, tr_bytes value) {
+    return tr_string_join(out, &value, 1, (tr_bytes){0});
+}
+
+/* Appends to a string in the making. Fails past TR_MAX_STRING_BYTES. */
+tr_status *tr_text_append(tr_text *text, tr_bytes more);
+
+static inline tr_bytes tr_bytes_from(tr_bytes text, size_t begin) {
+    return (tr_bytes){text.data + begin, text.size - begin};
+}
+
+/* Where the character after the one at `at` starts. Malformed text is walked too. */
+static inline size_t tr_next_character(tr_bytes text, size_t at) {
+    do at++;
+    while (at < text.size && (text.data[at] & 0xC0) == 0x80);
+    return at;
+}
+
+typedef tr_status *tr_string_fn(const void *context, tr_bytes text, void *element);
+
+/* Sets each element of output 0 from the string at the same place in input 0. */
+tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context);
