@@ -23,7 +23,7 @@ uint64_t tr_fingerprint_pair(uint64_t first, uint64_t second) {
     return finish(absorb(first ^ MULTIPLIER, second));
 }
 
-static uint64_t murmur(tr_bytes text) {
+uint64_t tr_murmur_hash(tr_bytes text) {
     const uint64_t seed = 0xDECAFCAFFE;
     uint64_t hash = seed ^ text.size * MULTIPLIER;
     while (text.size) {
@@ -61,7 +61,7 @@ static tr_status *find_bucket(const void *context, tr_bytes text, void *element)
     const bucketing *self = context;
     uint64_t hash = 0;
     switch (self->kind) {
-    case MURMUR: hash = murmur(text); break;
+    case MURMUR: hash = tr_murmur_hash(text); break;
     case FARM: hash = tr_fingerprint(text.data, text.size); break;
     case SIP:
         crypto_shorthash_siphash24((uint8_t *)&hash, (const uint8_t *)text.data, text.size,
