@@ -1,6 +1,7 @@
 /* Ops that repeat a tensor, or one value. */
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/variant.h"
 
 static tr_status *tile_shape(tr_shapes *shapes) {
     int64_t rank = shapes->in[0]->rank;
@@ -53,7 +54,7 @@ static tr_status *zeros_run(tr_call *call) {
 }
 
 static tr_status *zeros_like_run(tr_call *call) {
-    return tr_tensor_zeros(call->in[0]->dtype, &call->in[0]->shape, &call->out[0]);
+    return tr_variant_zeros_like(call->in[0], &call->out[0]);
 }
 
 static tr_status *ones_like_run(tr_call *call) {

@@ -1,0 +1,30 @@
+#include "tests/support/op_cases.h"
+
+static const op_case cases[] = {
+    {"Diag(int32[2] 7 8)", "int32[2,2] 7 0 0 8"},
+    {"Diag(float[] 1)", .error = TF_INVALID_ARGUMENT},
+    {"DiagPart(int32[1,2,1,2] iota)", "int32[1,2] 0 3"},
+    {"DiagPart(int32[2,3] 0)", .error = TF_INVALID_ARGUMENT},
+    {"MatrixDiag(int32[2,2] 1 2 3 4)", "int32[2,2,2] 1 0 0 2 3 0 0 4"},
+    {"MatrixDiagV2(int32[1] 7, int32[] -1, int32[] -1, int32[] -1, int32[] 9)", "int32[2,2] 9 9 7 9"},
+    {"MatrixDiagV3(int32[2,2] 1 2 3 4, int32[2] 0 1, int32[] 2, int32[] 2, int32[] 9)", "int32[2,2] 3 2 9 4"},
+    {"MatrixDiagV3(int32[2,2] 1 2 3 4, int32[2] 0 1, int32[] -1, int32[] 2, int32[] 9) align='LEFT_RIGHT'",
+     "int32[2,2] 3 1 9 4"},
+    {"MatrixDiagV3(int32[2] 0, int32[] 0, int32[] 3, int32[] 3, int32[] 0)", .error = TF_INVALID_ARGUMENT},
+    {"MatrixDiagV3(int32[2,2] 0, int32[2] -1 1, int32[] -1, int32[] -1, int32[] 0)",
+     .error = TF_INVALID_ARGUMENT},
+    {"MatrixDiagPart(int32[2,3] iota)", "int32[2] 0 4"},
+    {"MatrixDiagPartV2(int32[2,2] iota, int32[2] -1 1, int32[] 9)", "int32[3,2] 1 9 0 3 2 9"},
+    {"MatrixDiagPartV3(int32[2,2] iota, int32[2] -1 1, int32[] 9)", "int32[3,2] 9 1 0 3 2 9"},
+    {"MatrixDiagPartV3(int32[2,2] iota, int32[2] -1 1, int32[] 9) align='LEFT_RIGHT'",
+     "int32[3,2] 1 9 0 3 9 2"},
+    {"MatrixDiagPartV3(int32[2,2] 0, int32[] 2, int32[] 0)", .error = TF_INVALID_ARGUMENT},
+    {"MatrixSetDiag(int32[2,3] iota, int32[2] 8 9)", "int32[2,3] 8 1 2 3 9 5"},
+    {"MatrixSetDiagV2(int32[2,3] iota, int32[2] 8 9, int32[] 1)", "int32[2,3] 0 8 2 3 4 9"},
+    {"MatrixSetDiagV3(int32[2,2] iota, int32[2,2] 6 7 8 9, int32[2] -1 0)", "int32[2,2] 6 1 8 7"},
+    {"MatrixSetDiagV3(int32[2,2] 0, int32[2] 0, int32[] 1)", .error = TF_INVALID_ARGUMENT},
+    {"MatrixBandPart(int32[3,3] 1, int64[] 1, int64[] 0)", "int32[3,3] 1 0 0 1 1 0 0 1 1"},
+    {"MatrixBandPart(float[2,3,1] 1, int32[] 0, int32[] -1)", "float[2,3,1] 1 0 0 1 0 0"},
+    {"MatrixBandPart(int32[2,2] 0, int64[] 3, int64[] 0)", .error = TF_INVALID_ARGUMENT},
+};
+OP_TESTS(cases)

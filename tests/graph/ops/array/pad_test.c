@@ -1,0 +1,41 @@
+#include "tests/support/op_cases.h"
+
+static const op_case cases[] = {
+    {"Pad(int32[1,2] 7 8, int32[2,2] 1 0 1 2)", "int32[2,5] 0 0 0 0 0 0 7 8 0 0"},
+    {"Pad(float[0,1], int64[2,2] 1 1 0 1)", "float[2,2] 0"},
+    {"Pad(float[] 3, int32[0,2])", "float[] 3"},
+    {"PadV2(string[1] 'a', int32[1,2] 1 1, string[] '-')", "string[3] '-' 'a' '-'"},
+    {"Pad(float[1] 0, int32[1,2] -1 1)", .error = TF_INVALID_ARGUMENT},
+    {"Pad(float[1] 0, int32[2,2] 0)", .error = TF_INVALID_ARGUMENT},
+    {"MirrorPad(int32[2,3] iota, int32[2,2] 1 0 2 1) mode='REFLECT'",
+     "int32[3,6] 5 4 3 4 5 4 2 1 0 1 2 1 5 4 3 4 5 4"},
+    {"MirrorPad(int32[3] iota, int32[1,2] 3 2) mode='SYMMETRIC'", "int32[8] 2 1 0 0 1 2 2 1"},
+    {"MirrorPad(int32[3] 0, int32[1,2] 3 0) mode='REFLECT'", .error = TF_INVALID_ARGUMENT},
+    {"MirrorPadGrad(float[6] 1 2 4 8 16 32, int32[1,2] 2 1) mode='REFLECT'", "float[3] 4 42 17"},
+    {"MirrorPadGrad(int32[2,3] 1 2 4 8 16 32, int32[2,2] 1 0 0 1) mode='SYMMETRIC'", "int32[1,2] 9 54"},
+    {"MirrorPadGrad(float[3] 0, int32[1,2] 2 2) mode='SYMMETRIC'", .error = TF_INVALID_ARGUMENT},
+    {"SpaceToBatchND(int32[1,3,1] 1 2 3, int32[1] 2, int32[1,2] 1 0)", "int32[2,2,1] 0 2 1 3"},
+    {"SpaceToBatchND(int32[2,2,2] iota, int64[2] 2 1, int32[2,2] 0)", "int32[4,1,2] 0 1 4 5 2 3 6 7"},
+    {"SpaceToBatchND(int32[1,3] 0, int32[1] 2, int32[1,2] 0)", .error = TF_INVALID_ARGUMENT},
+    {"SpaceToBatchND(int32[1,3] 0, int32[1] 0, int32[1,2] 0)", .error = TF_INVALID_ARGUMENT},
+    {"BatchToSpaceND(int32[2,2,1] 0 2 1 3, int32[1] 2, int32[1,2] 1 0)", "int32[1,3,1] 1 2 3"},
+    {"BatchToSpaceND(int32[3,2] 0, int32[1] 2, int32[1,2] 0)", .error = TF_INVALID_ARGUMENT},
+    {"BatchToSpaceND(int32[2,2] 0, int32[1] 2, int32[1,2] 3 2)", .error = TF_INVALID_ARGUMENT},
+    {"SpaceToBatch(int32[1,2,4,1] iota, int32[2,2] 0) block_size=2", "int32[4,1,2,1] 0 2 1 3 4 6 5 7"},
+    {"BatchToSpace(int32[4,1,2,1] 0 2 1 3 4 6 5 7, int32[2,2] 0) block_size=2", "int32[1,2,4,1] iota"},
+    {"SpaceToDepth(int32[1,2,4,1] iota) block_size=2", "int32[1,1,2,4] 0 1 4 5 2 3 6 7"},
+    {"SpaceToDepth(int32[1,2,2,2] iota) block_size=2 data_format='NCHW'", "int32[1,8,1,1] 0 4 1 5 2 6 3 7",
+     .differs = "it has no NCHW kernel for the CPU"},
+    {"SpaceToDepth(int32[1,3,2,1] 0) block_size=2", .error = TF_INVALID_ARGUMENT},
+    {"DepthToSpace(int32[1,1,2,4] 0 1 4 5 2 3 6 7) block_size=2", "int32[1,2,4,1] iota"},
+    {"DepthToSpace(int32[1,1,1,6] 0) block_size=2", .error = TF_INVALID_ARGUMENT},
+    {"ExtractImagePatches(int32[1,2,2,1] 1 2 3 4) ksizes=[1,2,2,1] strides=[1,1,1,1] rates=[1,1,1,1] "
+     "padding='SAME'",
+     "int32[1,2,2,4] 1 2 3 4 2 0 4 0 3 4 0 0 4 0 0 0"},
+    {"ExtractImagePatches(float[1,1,5,2] iota) ksizes=[1,1,2,1] strides=[1,1,2,1] rates=[1,1,2,1] "
+     "padding='VALID'",
+     "float[1,1,2,4] 0 1 4 5 4 5 8 9"},
+    {"ExtractImagePatches(float[1,1,1] 0) ksizes=[1,1,1,1] strides=[1,1,1,1] rates=[1,1,1,1] padding='SAME'",
+     .error = TF_INVALID_ARGUMENT},
+};
+OP_TESTS(cases)

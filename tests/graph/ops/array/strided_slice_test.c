@@ -1,0 +1,36 @@
+#include "tests/support/op_cases.h"
+
+static const op_case cases[] = {
+    {"Slice(int32[3,3] iota, int32[2] 1 1, int32[2] -1 1)", "int32[2,1] 4 7"},
+    {"Slice(string[3] 'a' 'b' 'c', int64[1] 1, int64[1] 2)", "string[2] 'b' 'c'"},
+    {"Slice(int32[3] 0, int32[1] 3, int32[1] 0)", "int32[0]"},
+    {"Slice(int32[3] 0, int32[1] 2, int32[1] 2)", .error = TF_INVALID_ARGUMENT},
+    {"Slice(int32[3] 0, int32[1] -1, int32[1] 1)", .error = TF_INVALID_ARGUMENT},
+    {"Slice(int32[3,1] 0, int32[1] 0, int32[1] 1)", .error = TF_INVALID_ARGUMENT},
+    {"StridedSlice(int32[7] iota, int32[1] 1, int32[1] 99, int32[1] 2)", "int32[3] 1 3 5"},
+    {"StridedSlice(int32[7] iota, int32[1] -2, int32[1] -99, int32[1] -3)", "int32[2] 5 2"},
+    {"StridedSlice(int32[3] iota, int32[1] 1, int32[1] 1, int32[1] -1) begin_mask=1 end_mask=1",
+     "int32[3] 2 1 0"},
+    {"StridedSlice(int32[3] iota, int32[1] 2, int32[1] 1, int32[1] 1)", "int32[0]"},
+    {"StridedSlice(int32[2,3] iota, int32[1] -1, int32[1] 0, int32[1] 1) shrink_axis_mask=1",
+     "int32[3] 3 4 5"},
+    {"StridedSlice(int32[2,1,3] iota, int64[3] 0 0 1, int64[3] 0 0 2, int64[3] 1) new_axis_mask=1 "
+     "ellipsis_mask=2 shrink_axis_mask=4",
+     "int32[1,2,1] 1 4"},
+    {"StridedSlice(int32[2,3] iota, int64[1] 1, int64[1] 2, int64[1] 4611686018427387904)",
+     "int32[1,3] 3 4 5"},
+    {"StridedSlice(int32[3] 0, int32[1] 0, int32[1] 1, int32[1] 0)", .error = TF_INVALID_ARGUMENT},
+    {"StridedSlice(int32[3] 0, int32[1] 3, int32[1] 4, int32[1] 1) shrink_axis_mask=1",
+     .error = TF_INVALID_ARGUMENT},
+    {"StridedSlice(int32[3] 0, int32[2] 0, int32[2] 1, int32[2] 1)", .error = TF_INVALID_ARGUMENT},
+    {"StridedSlice(int32[3] 0, int32[2] 0, int32[2] 1, int32[2] 1) ellipsis_mask=3",
+     .error = TF_INVALID_ARGUMENT},
+    {"StridedSliceGrad(int32[1] 5, int32[1] 3, int32[1] 0, int32[1] -2, float[2] 7 8)", "float[5] 0 8 0 7 0"},
+    {"StridedSliceGrad(int32[1] 5, int32[1] 0, int32[1] 2, int32[1] 1, float[3] 0)",
+     .error = TF_INVALID_ARGUMENT},
+    {"TensorStridedSliceUpdate(int32[2,3] iota, int32[2] 0 1, int32[2] 2 3, int32[2] 1, int32[2] 8 9)",
+     "int32[2,3] 0 8 9 3 8 9"},
+    {"TensorStridedSliceUpdate(int32[3] 0, int32[1] 0, int32[1] 2, int32[1] 1, int32[3] 0)",
+     .error = TF_INVALID_ARGUMENT},
+};
+OP_TESTS(cases)
