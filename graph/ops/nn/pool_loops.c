@@ -3,7 +3,7 @@
 #include <float.h>
 
 enum {
-    LANES = 32, /* channels whose running values stay in registers over a whole window */
+    LANES = 16, /* channels whose running values stay in registers over a whole window */
     FEW_LANES = 8,
 };
 
@@ -25,33 +25,44 @@ static int64_t tap_count(box taps) {
 }
 
 typedef struct job job;
-/* Handles every channel of one window. */
-typedef void window_fn(const job *work, const box *taps);
-/* Handles at most LANES channels. */
+/* Handles the windows along the last spatial axis, on which `row` is not yet placed. */
+typedef void row_fn(const job *work, const box *row);
+/* Handles at most LANES channels of one window. */
 typedef void lanes_fn(const job *work, box taps, int lanes);
 
 struct job {
     const tr_pool *pool;
-    window_fn *handle;
+    row_fn *handle;
     const void *input, *pooled; /* what is read */
     void *out;
     size_t element_size;
 };
 
+/* Unrolled before it is vectorised, a short loop would stay scalar. */
+#define FOR_EACH_LANE(i, lanes) _Pragma("GCC unroll 4") for (int i = 0; i < (lanes); i++)
+
 #define INLINED static inline __attribute__((always_inline))
 
-/* Inlined with `handle`, whose counts are then constants. */
-INLINED void over_channels(const job *work, box taps, lanes_fn *handle) {
-    for (int64_t left = work->pool->channels, lanes = 0; left > 0; left -= lanes) {
-        lanes = left >= LANES ? LANES : left >= FEW_LANES ? FEW_LANES : 1;
-        if (lanes == LANES)
+INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *taps) {
+    const tr_taps inside = tr_taps_at(&along, output);
+    taps->counts[axis] = inside.end - inside.begin;
+    if (inside.end > inside.begin) taps->first += (inside.origin + inside.begin) * taps->steps[axis];
+}
+
+/* Inlined with `handle`, so that its counts are constants and the window stays in registers. */
+INLINED void over_row(const job *work, const box *row, lanes_fn *handle) {
+    const int64_t channels = work->pool->channels;
+    const tr_window_axis across = work->pool->axes[2];
+    for (int64_t column = 0; column < across.output; column++) {
+        box taps = *row;
+        place_window(across, 2, column, &taps);
+        taps.pooled += column * channels;
+        const int64_t end = taps.pooled + channels;
+        for (; taps.pooled + LANES <= end; taps.first += LANES, taps.pooled += LANES)
             handle(work, taps, LANES);
-        else if (lanes == FEW_LANES)
+        for (; taps.pooled + FEW_LANES <= end; taps.first += FEW_LANES, taps.pooled += FEW_LANES)
             handle(work, taps, FEW_LANES);
-        else
-            handle(work, taps, 1);
-        taps.first += lanes;
-        taps.pooled += lanes;
+        for (; taps.pooled < end; taps.first++, taps.pooled++) handle(work, taps, 1);
     }
 }
 
@@ -65,18 +76,18 @@ INLINED void over_channels(const job *work, box taps, lanes_fn *handle) {
 #define TYPED(name) name##_f64
 #include "graph/ops/nn/pool_windows.h"
 
-static void max_window_i64(const job *work, const box *taps) {
-    for (int64_t c = 0; c < work->pool->channels; c++) {
+static void max_lanes_i64(const job *work, box taps, int lanes) {
+    for (int i = 0; i < lanes; i++) {
         int64_t best = INT64_MIN;
-        FOR_EACH_TAP(at, *taps) best = tr_max(best, ((const int64_t *)work->input)[at + c]);
-        ((int64_t *)work->out)[taps->pooled + c] = best;
+        FOR_EACH_TAP(at, taps) {
+            best = tr_max(best, ((const int64_t *)work->input)[at + i]);
+        }
+        ((int64_t *)work->out)[taps.pooled + i] = best;
     }
 }
 
-static void place_window(const tr_window_axis *axes, int axis, int64_t output, box *taps) {
-    const tr_taps inside = tr_taps_at(&axes[axis], output);
-    taps->counts[axis] = inside.end - inside.begin;
-    if (inside.end > inside.begin) taps->first += (inside.origin + inside.begin) * taps->steps[axis];
+static void max_row_i64(const job *work, const box *row) {
+    over_row(work, row, max_lanes_i64);
 }
 
 static int64_t rows_per_image(const tr_pool *pool) {
@@ -87,7 +98,6 @@ static int64_t image_size(const tr_pool *pool) {
     return pool->axes[0].input * pool->axes[1].input * pool->axes[2].input * pool->channels;
 }
 
-/* A row is the windows along the last spatial axis. */
 static void visit_rows(void *context, int64_t begin, int64_t end) {
     const job *work = context;
     const tr_pool *pool = work->pool;
@@ -96,14 +106,10 @@ static void visit_rows(void *context, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row++) {
         box line = {.first = row / rows_per_image(pool) * image_size(pool),
                     .steps = {axes[1].input * row_step, row_step, pool->channels}};
-        place_window(axes, 0, row / axes[1].output % axes[0].output, &line);
-        place_window(axes, 1, row % axes[1].output, &line);
-        for (int64_t column = 0; column < axes[2].output; column++) {
-            box taps = line;
-            place_window(axes, 2, column, &taps);
-            taps.pooled = (row * axes[2].output + column) * pool->channels;
-            work->handle(work, &taps);
-        }
+        place_window(axes[0], 0, row / axes[1].output % axes[0].output, &line);
+        place_window(axes[1], 1, row % axes[1].output, &line);
+        line.pooled = row * axes[2].output * pool->channels;
+        work->handle(work, &line);
     }
 }
 
@@ -120,11 +126,11 @@ void tr_pool_forward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const
     if (pooled->count == 0) return;
     job work = {pool, .input = input->data, .out = pooled->data};
     if (input->dtype == TR_FLOAT)
-        work.handle = kind == TR_POOL_MAX ? max_window_f32 : average_window_f32;
+        work.handle = kind == TR_POOL_MAX ? max_row_f32 : average_row_f32;
     else if (input->dtype == TR_DOUBLE)
-        work.handle = kind == TR_POOL_MAX ? max_window_f64 : average_window_f64;
+        work.handle = kind == TR_POOL_MAX ? max_row_f64 : average_row_f64;
     else
-        work.handle = max_window_i64;
+        work.handle = max_row_i64;
     tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
 }
 
@@ -145,9 +151,9 @@ void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, cons
     job work = {pool, .input = input ? input->data : NULL, .pooled = pooled_gradient->data,
                 .out = input_gradient->data, .element_size = tr_dtype_size(input_gradient->dtype)};
     if (input_gradient->dtype == TR_FLOAT)
-        work.handle = kind == TR_POOL_MAX ? route_window_f32 : spread_window_f32;
+        work.handle = kind == TR_POOL_MAX ? route_row_f32 : spread_row_f32;
     else
-        work.handle = kind == TR_POOL_MAX ? route_window_f64 : spread_window_f64;
+        work.handle = kind == TR_POOL_MAX ? route_row_f64 : spread_row_f64;
     const int64_t cost = tr_min(rows_per_image(pool), INT32_MAX) * row_cost(pool) * 2;
     tr_parallel_for(team, pool->images, cost, visit_images, &work);
 }
@@ -160,14 +166,17 @@ static int64_t first_equal(const tr_tensor *input, box taps, double value) {
 }
 
 /* The job's inputs are tensors here. */
-static void locate_window(const job *work, const box *window) {
-    box taps = *window;
-    for (int64_t c = 0; c < work->pool->channels; c++, taps.first++, taps.pooled++)
+static void locate_lanes(const job *work, box taps, int lanes) {
+    for (int i = 0; i < lanes; i++, taps.first++, taps.pooled++)
         ((int64_t *)work->out)[taps.pooled] =
             first_equal(work->input, taps, tr_double_at(work->pooled, taps.pooled));
 }
 
+static void locate_row(const job *work, const box *row) {
+    over_row(work, row, locate_lanes);
+}
+
 void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, const tr_tensor *maxima, int64_t *indices) {
     if (maxima->count == 0) return;
-    visit_rows(&(job){pool, locate_window, input, maxima, indices}, 0, pool->images * rows_per_image(pool));
+    visit_rows(&(job){pool, locate_row, input, maxima, indices}, 0, pool->images * rows_per_image(pool));
 }

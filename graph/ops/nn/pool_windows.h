@@ -3,34 +3,34 @@
 
 INLINED void TYPED(find_maxima)(const ELEMENT *input, box taps, int lanes, ELEMENT *best) {
     const bool is_empty = tap_count(taps) == 0;
-    for (int i = 0; i < lanes; i++) best[i] = is_empty ? LOWEST : input[taps.first + i];
+    FOR_EACH_LANE(i, lanes) best[i] = is_empty ? LOWEST : input[taps.first + i];
     FOR_EACH_TAP(at, taps) {
-        for (int i = 0; i < lanes; i++) best[i] = best[i] < input[at + i] ? input[at + i] : best[i];
+        FOR_EACH_LANE(i, lanes) best[i] = best[i] < input[at + i] ? input[at + i] : best[i];
     }
 }
 
 INLINED void TYPED(max_lanes)(const job *work, box taps, int lanes) {
     ELEMENT best[LANES], *out = (ELEMENT *)work->out + taps.pooled;
     TYPED(find_maxima)(work->input, taps, lanes, best);
-    for (int i = 0; i < lanes; i++) out[i] = best[i];
+    FOR_EACH_LANE(i, lanes) out[i] = best[i];
 }
 
 INLINED void TYPED(average_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *input = work->input;
     ELEMENT sums[LANES] = {0}, *out = (ELEMENT *)work->out + taps.pooled;
     FOR_EACH_TAP(at, taps) {
-        for (int i = 0; i < lanes; i++) sums[i] += input[at + i];
+        FOR_EACH_LANE(i, lanes) sums[i] += input[at + i];
     }
-    for (int i = 0; i < lanes; i++) out[i] = sums[i] / (ELEMENT)tap_count(taps);
+    FOR_EACH_LANE(i, lanes) out[i] = sums[i] / (ELEMENT)tap_count(taps);
 }
 
 INLINED void TYPED(route_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *input = work->input, *gradient = (const ELEMENT *)work->pooled + taps.pooled;
     ELEMENT best[LANES], owed[LANES], *out = work->out;
     TYPED(find_maxima)(input, taps, lanes, best);
-    for (int i = 0; i < lanes; i++) owed[i] = gradient[i];
+    FOR_EACH_LANE(i, lanes) owed[i] = gradient[i];
     FOR_EACH_TAP(at, taps) {
-        for (int i = 0; i < lanes; i++) {
+        FOR_EACH_LANE(i, lanes) {
             const bool holds_maximum = !(input[at + i] < best[i]);
             const ELEMENT due = owed[i];
             out[at + i] += holds_maximum ? due : 0;
@@ -42,26 +42,26 @@ INLINED void TYPED(route_lanes)(const job *work, box taps, int lanes) {
 INLINED void TYPED(spread_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *gradient = (const ELEMENT *)work->pooled + taps.pooled;
     ELEMENT shares[LANES], *out = work->out;
-    for (int i = 0; i < lanes; i++) shares[i] = gradient[i] / (ELEMENT)tap_count(taps);
+    FOR_EACH_LANE(i, lanes) shares[i] = gradient[i] / (ELEMENT)tap_count(taps);
     FOR_EACH_TAP(at, taps) {
-        for (int i = 0; i < lanes; i++) out[at + i] += shares[i];
+        FOR_EACH_LANE(i, lanes) out[at + i] += shares[i];
     }
 }
 
-static void TYPED(max_window)(const job *work, const box *taps) {
-    over_channels(work, *taps, TYPED(max_lanes));
+static void TYPED(max_row)(const job *work, const box *row) {
+    over_row(work, row, TYPED(max_lanes));
 }
 
-static void TYPED(average_window)(const job *work, const box *taps) {
-    over_channels(work, *taps, TYPED(average_lanes));
+static void TYPED(average_row)(const job *work, const box *row) {
+    over_row(work, row, TYPED(average_lanes));
 }
 
-static void TYPED(route_window)(const job *work, const box *taps) {
-    over_channels(work, *taps, TYPED(route_lanes));
+static void TYPED(route_row)(const job *work, const box *row) {
+    over_row(work, row, TYPED(route_lanes));
 }
 
-static void TYPED(spread_window)(const job *work, const box *taps) {
-    over_channels(work, *taps, TYPED(spread_lanes));
+static void TYPED(spread_row)(const job *work, const box *row) {
+    over_row(work, row, TYPED(spread_lanes));
 }
 
 #undef ELEMENT
