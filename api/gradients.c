@@ -2,7 +2,7 @@
 
 #include "api/graph.h"
 #include "api/status.h"
-#include "graph/ir/renaming.h"
+#include "graph/ir/namer.h"
 
 static tr_status *add_under_free_scope(tr_graph *graph, const char *prefix, tr_gradient_request request,
                                        tr_port *out) {

@@ -21,8 +21,8 @@ struct TF_Graph {
     tr_graph *graph;
     struct tr_inference *inference; /* made on first use */
     TR_VEC(tr_consumers) consumers; /* by id; covers the nodes that there were when it was last used */
-    int shared_nodes;               /* sessions have seen this many, which can no longer be edited */
-    /* For a loop's condition or body: the graph that the loop is for, and the loop's inputs there. */
+    int shared_nodes;               /* sessions have seen this many */
+    /* For a loop's condition: the graph that the loop is for, and the loop's inputs there. */
     TF_Graph *parent;
     tr_ports parent_inputs;
 };

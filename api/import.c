@@ -123,16 +123,6 @@ TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResults(TF_Graph *graph, con
     return kept;
 }
 
-TF_ImportGraphDefResults *
-TF_GraphImportGraphDefWithResultsNoSerialization(TF_Graph *graph, const TF_Buffer *graph_def,
-                                                 const TF_ImportGraphDefOptions *options, TF_Status *status) {
-    (void)graph, (void)graph_def, (void)options;
-    tr_report(status,
-              tr_error(TR_UNIMPLEMENTED, "a C++ GraphDef object cannot be read; serialize it, and call "
-                                         "TF_GraphImportGraphDefWithResults"));
-    return NULL;
-}
-
 static tr_status *import_with_outputs(TF_Graph *graph, const TF_Buffer *graph_def,
                                       const TF_ImportGraphDefOptions *opts, TF_Output *outputs, int count) {
     const int wanted = TF_ImportGraphDefOptionsNumReturnOutputs(opts);

@@ -1,8 +1,10 @@
 #include "api/tensor.h"
 
+#include "api/buffer.h"
 #include "api/status.h"
 #include "base/block.h"
 #include "base/memory.h"
+#include "proto/tensor_proto.h"
 
 /* The memory that a program gave to TF_NewTensor. */
 typedef struct {
@@ -191,4 +193,13 @@ void TF_TensorBitcastFrom(const TF_Tensor *from, TF_DataType type, TF_Tensor *to
     if (tr_report(status, read_shape(new_dims, num_new_dims, &shape)) &&
         tr_report(status, bitcast(from->tensor, (tr_dtype)type, &shape, &cast)))
         replace_value(to, cast);
+}
+
+void TF_TensorFromProto(const TF_Buffer *from, TF_Tensor *to, TF_Status *status) {
+    tr_tensor *tensor = NULL;
+    tr_report(status, to ? tr_tensor_unpack(tr_buffer_bytes(from), &tensor)
+                         : tr_invalid("the tensor to fill is NULL"));
+    if (!tensor) return;
+    tr_tensor_release(to->tensor);
+    *to = (TF_Tensor){tensor, tr_tensor_bytes(tensor)};
 }

@@ -2,7 +2,7 @@
 
 #include "graph/ir/attr_value.h"
 #include "graph/ir/function.h"
-#include "graph/ir/renaming.h"
+#include "graph/ir/namer.h"
 #include "proto/wire.h"
 
 enum {

@@ -2,9 +2,9 @@
 #include "graph/ir/import.h"
 
 #include "graph/ir/attr_value.h"
-#include "graph/ir/drafts.h"
 #include "graph/ir/function.h"
-#include "graph/ir/renaming.h"
+#include "graph/ir/namer.h"
+#include "graph/ir/sketches.h"
 #include "proto/wire.h"
 
 /* Field numbers of GraphDef and FunctionDefLibrary. */
@@ -29,7 +29,7 @@ typedef struct {
 } replacement;
 
 typedef struct {
-    tr_drafts drafts; /* first, so that its callbacks find the rest */
+    tr_sketches sketches; /* first, so that its callbacks find the rest */
     const tr_import_options *options;
     const char *prefix;    /* with its slash, or "" */
     tr_table replacements; /* by "name:index" */
@@ -43,14 +43,14 @@ typedef struct {
 static tr_status *read_node(importer *self, const Tensorflow__NodeDef *def) {
     if (!self->options->any_names && !tr_node_name_is_valid(def->name))
         return tr_invalid("'%s' is not a valid name for a node", def->name);
-    tr_draft *draft = NULL;
-    return tr_drafts_add(&self->drafts, def, &draft);
+    tr_sketch *sketch = NULL;
+    return tr_sketches_add(&self->sketches, def, &sketch);
 }
 
 static tr_status *read_function(importer *self, tr_bytes definition) {
     const tr_function *function = NULL;
-    TR_TRY(tr_function_new(self->drafts.storage, definition, &function));
-    return tr_graph_add_function(self->drafts.graph, function);
+    TR_TRY(tr_function_new(self->sketches.storage, definition, &function));
+    return tr_graph_add_function(self->sketches.graph, function);
 }
 
 static tr_status *read_versions(importer *self, const Tensorflow__VersionDef *versions) {
@@ -85,7 +85,7 @@ static tr_status *read_library_field(importer *self, uint32_t number, tr_bytes p
     if (number != LIBRARY_GRADIENT) return NULL;
     Tensorflow__GradientDef *def = NULL;
     TR_TRY(tr_message_unpack(&tensorflow__gradient_def__descriptor, payload, &self->message, &def));
-    return tr_graph_add_gradient(self->drafts.graph, def->function_name, def->gradient_func);
+    return tr_graph_add_gradient(self->sketches.graph, def->function_name, def->gradient_func);
 }
 
 static tr_status *read_graph_field(importer *self, uint32_t number, tr_bytes payload) {
@@ -115,93 +115,94 @@ static tr_status *read_message(importer *self, const Tensorflow__GraphDef *def) 
 
 /* ---- Names and attributes ---- */
 
-static tr_draft *draft_at(const importer *self, int index) {
-    return self->drafts.by_name.entries[index].value;
+static tr_sketch *sketch_at(const importer *self, int index) {
+    return self->sketches.by_name.entries[index].value;
 }
 
 static tr_status *choose_prefix(importer *self, tr_namer *namer) {
     const char *wanted = self->options->prefix;
     if (!wanted || !*wanted) return NULL;
     const char *scope =
-        tr_arena_text(&self->drafts.scratch, wanted, strlen(wanted) - tr_ends_with(wanted, "/"));
+        tr_arena_text(&self->sketches.scratch, wanted, strlen(wanted) - tr_ends_with(wanted, "/"));
     if (!tr_node_name_is_valid(scope)) return tr_invalid("'%s' is not a valid prefix for names", wanted);
     if (self->options->uniquify_prefix) scope = tr_namer_fresh(namer, scope);
-    self->prefix = tr_arena_format(&self->drafts.scratch, "%s/", scope);
+    self->prefix = tr_arena_format(&self->sketches.scratch, "%s/", scope);
     return NULL;
 }
 
 static void choose_names(importer *self, tr_namer *namer) {
-    tr_arena *scratch = &self->drafts.scratch;
-    const int count = self->drafts.by_name.count;
+    tr_arena *scratch = &self->sketches.scratch;
+    const int count = self->sketches.by_name.count;
     for (int i = 0; i < count && *self->prefix; i++)
-        draft_at(self, i)->new_name = tr_arena_format(scratch, "%s%s", self->prefix, draft_at(self, i)->name);
+        sketch_at(self, i)->new_name =
+            tr_arena_format(scratch, "%s%s", self->prefix, sketch_at(self, i)->name);
     if (!self->options->uniquify_names) return;
     bool *clashes = tr_arena_array(scratch, (size_t)count, sizeof *clashes);
-    for (int i = 0; i < count; i++) clashes[i] = tr_namer_has(namer, draft_at(self, i)->new_name);
-    for (int i = 0; i < count; i++) tr_namer_take(namer, draft_at(self, i)->new_name);
+    for (int i = 0; i < count; i++) clashes[i] = tr_namer_has(namer, sketch_at(self, i)->new_name);
+    for (int i = 0; i < count; i++) tr_namer_take(namer, sketch_at(self, i)->new_name);
     for (int i = 0; i < count; i++)
         if (clashes[i])
-            draft_at(self, i)->new_name =
-                tr_arena_strdup(scratch, tr_namer_fresh(namer, draft_at(self, i)->new_name));
+            sketch_at(self, i)->new_name =
+                tr_arena_strdup(scratch, tr_namer_fresh(namer, sketch_at(self, i)->new_name));
 }
 
-static tr_status *rename_drafts(importer *self) {
+static tr_status *rename_sketches(importer *self) {
     tr_namer namer = {0};
     if (self->options->uniquify_names || self->options->uniquify_prefix)
-        tr_namer_take_graph(&namer, self->drafts.graph);
+        tr_namer_take_graph(&namer, self->sketches.graph);
     tr_status *status = choose_prefix(self, &namer);
     if (!status) choose_names(self, &namer);
     tr_namer_free(&namer);
     return status;
 }
 
-/* A draft's attributes are the importer's own until they are linked. */
-static void *values_to_edit(const tr_draft *draft, const char *name, tr_attr_kind kind, int *count) {
-    const tr_attr *attr = tr_attrs_find(draft->attrs, name);
+/* A sketch's attributes are the importer's own until they are linked. */
+static void *values_to_edit(const tr_sketch *sketch, const char *name, tr_attr_kind kind, int *count) {
+    const tr_attr *attr = tr_attrs_find(sketch->attrs, name);
     *count = attr && attr->kind == kind ? attr->count : 0;
     return *count ? (void *)attr->values : NULL;
 }
 
-static tr_status *rename_colocations(importer *self, const tr_draft *draft) {
+static tr_status *rename_colocations(importer *self, const tr_sketch *sketch) {
     int count = 0;
-    tr_bytes *groups = values_to_edit(draft, "_class", TR_ATTR_STRING, &count);
+    tr_bytes *groups = values_to_edit(sketch, "_class", TR_ATTR_STRING, &count);
     for (int i = 0; i < count; i++) {
         if (!tr_starts_with(groups[i].data, colocation_prefix)) continue;
         const char *name = groups[i].data + strlen(colocation_prefix);
-        const tr_draft *other = tr_table_find(&self->drafts.by_name, name);
+        const tr_sketch *other = tr_table_find(&self->sketches.by_name, name);
         if (!other && self->options->check_colocation)
-            return tr_invalid("node '%s' is to be placed with '%s', which the GraphDef lacks", draft->name,
+            return tr_invalid("node '%s' is to be placed with '%s', which the GraphDef lacks", sketch->name,
                               name);
         if (other ? other->new_name == other->name : !*self->prefix) continue;
-        groups[i] = tr_bytes_of(tr_arena_format(self->drafts.storage, "%s%s%s", colocation_prefix,
+        groups[i] = tr_bytes_of(tr_arena_format(self->sketches.storage, "%s%s%s", colocation_prefix,
                                                 other ? "" : self->prefix, other ? other->new_name : name));
     }
     return NULL;
 }
 
-static tr_status *adjust_draft(importer *self, tr_draft *draft) {
+static tr_status *adjust_sketch(importer *self, tr_sketch *sketch) {
     int count = 0;
-    if (!*draft->device && self->options->default_device) draft->device = self->options->default_device;
-    if (self->producer < FIRST_WITH_SCALAR_PLACEHOLDERS && tr_streq(draft->op_name, "Placeholder")) {
-        tr_shape *shape = values_to_edit(draft, "shape", TR_ATTR_SHAPE, &count);
+    if (!*sketch->device && self->options->default_device) sketch->device = self->options->default_device;
+    if (self->producer < FIRST_WITH_SCALAR_PLACEHOLDERS && tr_streq(sketch->op_name, "Placeholder")) {
+        tr_shape *shape = values_to_edit(sketch, "shape", TR_ATTR_SHAPE, &count);
         if (shape && shape->rank == 0) *shape = TR_ANY_SHAPE;
     }
-    if (*self->prefix && (tr_streq(draft->op_name, "Enter") || tr_streq(draft->op_name, "RefEnter"))) {
-        tr_bytes *frame = values_to_edit(draft, "frame_name", TR_ATTR_STRING, &count);
+    if (*self->prefix && (tr_streq(sketch->op_name, "Enter") || tr_streq(sketch->op_name, "RefEnter"))) {
+        tr_bytes *frame = values_to_edit(sketch, "frame_name", TR_ATTR_STRING, &count);
         if (frame)
-            *frame = tr_bytes_of(tr_arena_format(self->drafts.storage, "%s%s", self->prefix, frame->data));
+            *frame = tr_bytes_of(tr_arena_format(self->sketches.storage, "%s%s", self->prefix, frame->data));
     }
-    return rename_colocations(self, draft);
+    return rename_colocations(self, sketch);
 }
 
 /* ---- Inputs ---- */
 
 static bool is_old(const importer *self, const tr_node *node) {
-    return node && node->graph == self->drafts.graph;
+    return node && node->graph == self->sketches.graph;
 }
 
 static tr_status *read_options(importer *self) {
-    tr_arena *scratch = &self->drafts.scratch;
+    tr_arena *scratch = &self->sketches.scratch;
     for (int i = 0; i < self->options->mappings.count; i++) {
         const tr_input_mapping *mapping = &self->options->mappings.items[i];
         const char *key = tr_arena_format(scratch, "%s:%d", mapping->from.name, mapping->from.index);
@@ -215,7 +216,7 @@ static tr_status *read_options(importer *self) {
     for (int i = 0; i < self->options->controls.count; i++) {
         if (!is_old(self, self->options->controls.items[i]))
             return tr_invalid("control dependency %d is a node that the graph lacks", i);
-        tr_vec_push(&self->drafts.root_controls, self->options->controls.items[i]);
+        tr_vec_push(&self->sketches.root_controls, self->options->controls.items[i]);
     }
     return NULL;
 }
@@ -233,10 +234,10 @@ static replacement *find_replacement(const importer *self, tr_bytes name, int in
     return found;
 }
 
-static bool is_replaced(tr_drafts *drafts, const char *input) {
+static bool is_replaced(tr_sketches *sketches, const char *input) {
     int index = 0;
     const tr_bytes name = split_input(input, &index);
-    return find_replacement((importer *)drafts, name, index);
+    return find_replacement((importer *)sketches, name, index);
 }
 
 /* Its node is NULL if there is none. */
@@ -246,14 +247,14 @@ static tr_port find_port(importer *self, tr_bytes name, int index) {
         found->is_used = true;
         return found->mapping->to;
     }
-    const tr_draft *source = tr_table_get(&self->drafts.by_name, name);
-    return source && source->node ? tr_draft_output(source, index) : (tr_port){0};
+    const tr_sketch *source = tr_table_get(&self->sketches.by_name, name);
+    return source && source->node ? tr_sketch_output(source, index) : (tr_port){0};
 }
 
-static tr_status *resolve(tr_drafts *drafts, const char *input, tr_ports *out) {
+static tr_status *resolve(tr_sketches *sketches, const char *input, tr_ports *out) {
     int index = 0;
     const tr_bytes name = split_input(input, &index);
-    const tr_port port = find_port((importer *)drafts, name, index);
+    const tr_port port = find_port((importer *)sketches, name, index);
     if (!port.node) return tr_invalid("its input '%s' is not in the GraphDef", input);
     tr_vec_push(out, port);
     return NULL;
@@ -263,7 +264,7 @@ static tr_status *gather_results(importer *self, tr_import_results *results) {
     const tr_import_options *options = self->options;
     for (int i = 0; i < self->replacements.count; i++) {
         const replacement *entry = self->replacements.entries[i].value;
-        const tr_draft *source = tr_table_find(&self->drafts.by_name, entry->mapping->from.name);
+        const tr_sketch *source = tr_table_find(&self->sketches.by_name, entry->mapping->from.name);
         if (!entry->is_used && (!source || entry->mapping->from.index >= source->node->output_count))
             tr_vec_push(&results->missing, entry->mapping);
     }
@@ -275,10 +276,10 @@ static tr_status *gather_results(importer *self, tr_import_results *results) {
         tr_vec_push(&results->outputs, port);
     }
     for (int i = 0; i < options->return_nodes.count; i++) {
-        const tr_draft *draft = tr_table_find(&self->drafts.by_name, options->return_nodes.items[i]);
-        if (!draft)
+        const tr_sketch *sketch = tr_table_find(&self->sketches.by_name, options->return_nodes.items[i]);
+        if (!sketch)
             return tr_invalid("the GraphDef has no node '%s' to return", options->return_nodes.items[i]);
-        tr_vec_push(&results->nodes, draft->node);
+        tr_vec_push(&results->nodes, sketch->node);
     }
     return NULL;
 }
@@ -292,10 +293,10 @@ static void free_storage(void *arena) {
 
 static importer begin(tr_graph *graph, const tr_import_options *options) {
     static const tr_import_options defaults;
-    return (importer){.drafts = {.graph = graph,
-                                 .storage = tr_alloc(sizeof(tr_arena)),
-                                 .resolve = resolve,
-                                 .is_replaced = is_replaced},
+    return (importer){.sketches = {.graph = graph,
+                                   .storage = tr_alloc(sizeof(tr_arena)),
+                                   .resolve = resolve,
+                                   .is_replaced = is_replaced},
                       .options = options ? options : &defaults,
                       .prefix = "",
                       .old_nodes = graph->nodes.count,
@@ -305,14 +306,14 @@ static importer begin(tr_graph *graph, const tr_import_options *options) {
 
 static tr_status *build(importer *self, tr_import_results *results) {
     TR_TRY(read_options(self));
-    TR_TRY(rename_drafts(self));
-    for (int i = 0; i < self->drafts.by_name.count; i++) TR_TRY(adjust_draft(self, draft_at(self, i)));
-    TR_TRY(tr_drafts_link(&self->drafts));
+    TR_TRY(rename_sketches(self));
+    for (int i = 0; i < self->sketches.by_name.count; i++) TR_TRY(adjust_sketch(self, sketch_at(self, i)));
+    TR_TRY(tr_sketches_link(&self->sketches));
     return gather_results(self, results);
 }
 
 static void undo(importer *self) {
-    tr_graph *graph = self->drafts.graph;
+    tr_graph *graph = self->sketches.graph;
     tr_graph_truncate(graph, self->old_nodes);
     while (graph->functions.count > self->old_functions) {
         const tr_bytes name = graph->functions.entries[graph->functions.count - 1].key;
@@ -321,17 +322,17 @@ static void undo(importer *self) {
     }
     while (graph->gradients.count > self->old_gradients)
         tr_table_remove(&graph->gradients, graph->gradients.entries[graph->gradients.count - 1].key);
-    free_storage(self->drafts.storage);
+    free_storage(self->sketches.storage);
 }
 
 static tr_status *finish(importer *self, tr_status *status, tr_import_results *out) {
-    tr_graph *graph = self->drafts.graph;
+    tr_graph *graph = self->sketches.graph;
     tr_import_results results = {0};
     if (!status) status = build(self, &results);
     if (status) {
         undo(self);
     } else {
-        tr_arena_on_free(&graph->arena, free_storage, self->drafts.storage);
+        tr_arena_on_free(&graph->arena, free_storage, self->sketches.storage);
         graph->producer = (int)tr_min(graph->producer, self->producer);
         graph->min_consumer = (int)tr_max(graph->min_consumer, self->min_consumer);
     }
@@ -339,7 +340,7 @@ static tr_status *finish(importer *self, tr_status *status, tr_import_results *o
     if (out) *out = results;
     tr_arena_free(&self->message);
     tr_table_free(&self->replacements);
-    tr_drafts_free(&self->drafts);
+    tr_sketches_free(&self->sketches);
     return status;
 }
 

@@ -1,8 +1,8 @@
 /* From a function's definition and attributes to a graph of its own. */
 #include "graph/ir/attr_value.h"
-#include "graph/ir/drafts.h"
 #include "graph/ir/function.h"
 #include "graph/ir/op_def.h"
+#include "graph/ir/sketches.h"
 
 /* A run of the instance's arguments, or of a node's outputs. */
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
 } span;
 
 typedef struct {
-    tr_drafts drafts; /* first, so that `resolve` finds the rest */
+    tr_sketches sketches; /* first, so that `resolve` finds the rest */
     tr_instance *instance;
     const Tensorflow__FunctionDef *def;
     const tr_signature *signature;
@@ -24,7 +24,7 @@ typedef struct {
 } instantiation;
 
 static span *new_span(instantiation *self, int first, int count) {
-    return tr_arena_copy(&self->drafts.scratch, &(span){first, count}, sizeof(span));
+    return tr_arena_copy(&self->sketches.scratch, &(span){first, count}, sizeof(span));
 }
 
 /* Narrows a span to the one that a suffix such as ":2" picks. */
@@ -40,14 +40,14 @@ static void list_outputs(instantiation *self, const tr_node *node) {
     const tr_arg_defs args = node->signature->outputs;
     for (int i = 0, first = 0; i < args.count; i++) {
         const int count = tr_arg_size(&args.items[i], node->attrs);
-        const char *key = tr_arena_format(&self->drafts.scratch, "%s:%s", node->name, args.items[i].name);
+        const char *key = tr_arena_format(&self->sketches.scratch, "%s:%s", node->name, args.items[i].name);
         tr_table_put(&self->outputs, tr_bytes_of(key), new_span(self, first, count));
         first += count;
     }
 }
 
 /* For "node:output" and "node:output:index". */
-static bool find_outputs(instantiation *self, const tr_draft *source, const char *input, span *out) {
+static bool find_outputs(instantiation *self, const tr_sketch *source, const char *input, span *out) {
     const tr_node *node = source->node;
     const char *name = input + strlen(source->name);
     if (!*name++) return false;
@@ -70,10 +70,10 @@ static bool find_outputs(instantiation *self, const tr_draft *source, const char
     return found && pick(out, suffix);
 }
 
-static tr_status *resolve(tr_drafts *drafts, const char *input, tr_ports *out) {
-    instantiation *self = (instantiation *)drafts;
+static tr_status *resolve(tr_sketches *sketches, const char *input, tr_ports *out) {
+    instantiation *self = (instantiation *)sketches;
     const bool is_control = *input == '^';
-    const tr_draft *source = tr_drafts_source(drafts, input);
+    const tr_sketch *source = tr_sketches_source(sketches, input);
     const char *name = input + is_control, *suffix = strchrnul(name, ':');
     const span *argument = tr_table_get(&self->arguments, (tr_bytes){name, (size_t)(suffix - name)});
     span range = argument ? *argument : (span){0, 1};
@@ -81,7 +81,7 @@ static tr_status *resolve(tr_drafts *drafts, const char *input, tr_ports *out) {
         for (int i = 0; i < (is_control ? 1 : range.count); i++)
             tr_vec_push(out, (tr_port){self->instance->arguments.items[range.first + i]});
     } else if (source && (is_control || find_outputs(self, source, input, &range))) {
-        for (int i = 0; i < range.count; i++) tr_vec_push(out, tr_draft_output(source, range.first + i));
+        for (int i = 0; i < range.count; i++) tr_vec_push(out, tr_sketch_output(source, range.first + i));
     } else {
         return tr_invalid("there is no '%s'", input);
     }
@@ -96,7 +96,7 @@ static tr_status *add_boundary(instantiation *self, const tr_arg_def *arg, int e
     const tr_attr attrs[] = {tr_make_type_attr(&graph->arena, "T", tr_dtype_base(dtype)),
                              tr_make_int_attr(&graph->arena, "index", list->count)};
     const tr_node_spec spec = {
-        .name = tr_arg_is_list(arg) ? tr_arena_format(&self->drafts.scratch, "%s_%d", arg->name, element)
+        .name = tr_arg_is_list(arg) ? tr_arena_format(&self->sketches.scratch, "%s_%d", arg->name, element)
                                     : arg->name,
         .op_name = input ? "_Retval" : "_Arg",
         .attrs = attrs,
@@ -108,7 +108,7 @@ static tr_status *add_boundary(instantiation *self, const tr_arg_def *arg, int e
     tr_vec_push(list, node);
     /* Results and the elements of lists may share their names with nodes of the body, which come first. */
     const bool is_taken =
-        tr_table_find(&self->drafts.by_name, node->name) || tr_graph_find(graph, node->name);
+        tr_table_find(&self->sketches.by_name, node->name) || tr_graph_find(graph, node->name);
     return is_taken && (input || tr_arg_is_list(arg)) ? NULL : tr_graph_publish(graph, node);
 }
 
@@ -116,7 +116,7 @@ static tr_status *add_arguments(instantiation *self) {
     const tr_arg_defs args = self->signature->inputs;
     const tr_dtype *types = NULL;
     int total = 0;
-    TR_TRY(tr_arg_types(args, self->attrs, &self->drafts.scratch, &types, &total));
+    TR_TRY(tr_arg_types(args, self->attrs, &self->sketches.scratch, &types, &total));
     for (const tr_arg_def *arg = args.items; arg < args.items + args.count; arg++) {
         const int count = tr_arg_size(arg, self->attrs);
         tr_table_put(&self->arguments, tr_bytes_of(arg->name),
@@ -131,7 +131,7 @@ static tr_status *add_result(instantiation *self, const tr_arg_def *arg, const t
     const char *source = tr_table_find(&self->returns, arg->name);
     if (!source || *source == '^') return tr_invalid("nothing is returned for it");
     ports->count = 0;
-    TR_TRY(resolve(&self->drafts, source, ports));
+    TR_TRY(resolve(&self->sketches, source, ports));
     if (ports->count != tr_arg_size(arg, self->attrs))
         return tr_invalid("it has %d tensors, but '%s' has %d", tr_arg_size(arg, self->attrs), source,
                           ports->count);
@@ -144,7 +144,7 @@ static tr_status *add_results(instantiation *self) {
     const tr_dtype *types = NULL;
     int total = 0;
     tr_ports ports = {0};
-    tr_status *status = tr_arg_types(args, self->attrs, &self->drafts.scratch, &types, &total);
+    tr_status *status = tr_arg_types(args, self->attrs, &self->sketches.scratch, &types, &total);
     for (int i = 0; i < args.count && !status; i++)
         status =
             tr_status_wrap(add_result(self, &args.items[i], types + self->instance->results.count, &ports),
@@ -163,13 +163,14 @@ static tr_status *add_targets(instantiation *self) {
     return NULL;
 }
 
-static tr_status *draft_body(instantiation *self) {
+static tr_status *sketch_body(instantiation *self) {
     for (size_t i = 0; i < self->def->n_node_def; i++) {
-        tr_draft *draft = NULL;
-        TR_TRY(tr_drafts_add(&self->drafts, self->def->node_def[i], &draft));
-        if (!tr_attrs_have_placeholder(draft->attrs)) continue;
-        TR_TRY(tr_status_wrap(tr_attrs_copy(draft->attrs, &self->attrs, self->drafts.storage, &draft->attrs),
-                              "node '%s'", draft->name));
+        tr_sketch *sketch = NULL;
+        TR_TRY(tr_sketches_add(&self->sketches, self->def->node_def[i], &sketch));
+        if (!tr_attrs_have_placeholder(sketch->attrs)) continue;
+        TR_TRY(
+            tr_status_wrap(tr_attrs_copy(sketch->attrs, &self->attrs, self->sketches.storage, &sketch->attrs),
+                           "node '%s'", sketch->name));
     }
     return NULL;
 }
@@ -179,7 +180,7 @@ static void index_entries(Tensorflow__StringEntry *const *entries, size_t count,
 }
 
 static tr_status *instantiate(instantiation *self, const tr_function *function, const tr_func *func) {
-    tr_arena *scratch = &self->drafts.scratch;
+    tr_arena *scratch = &self->sketches.scratch;
     TR_TRY(tr_message_unpack(&tensorflow__function_def__descriptor, tr_function_definition(function), scratch,
                              &self->def));
     if (!self->def->signature) return tr_invalid("it has no signature");
@@ -193,9 +194,9 @@ static tr_status *instantiate(instantiation *self, const tr_function *function, 
                              &self->attrs));
     index_entries(self->def->ret, self->def->n_ret, &self->returns);
     index_entries(self->def->control_ret, self->def->n_control_ret, &self->control_returns);
-    TR_TRY(draft_body(self));
+    TR_TRY(sketch_body(self));
     TR_TRY(add_arguments(self));
-    TR_TRY(tr_drafts_link(&self->drafts));
+    TR_TRY(tr_sketches_link(&self->sketches));
     TR_TRY(add_targets(self));
     return add_results(self);
 }
@@ -215,7 +216,7 @@ tr_status *tr_function_instantiate(const tr_graph *library, const tr_func *func,
     tr_table_free(&self.listed);
     tr_table_free(&self.returns);
     tr_table_free(&self.control_returns);
-    tr_drafts_free(&self.drafts);
+    tr_sketches_free(&self.sketches);
     if (status) tr_instance_free(out);
     return tr_status_wrap(status, "function '%s'", func->name);
 }

@@ -1,9 +1,10 @@
 #include "graph/passes/callee.h"
 
+#include "graph/passes/gradients/gradients.h"
+
 tr_status *tr_callee_instantiate(const tr_graph *library, const tr_func *func, bool gradient,
                                  tr_instance *out) {
-    /* Helper `ir`: call tr_gradient_instantiate here. */
-    if (gradient) return tr_error(TR_UNIMPLEMENTED, "SymbolicGradient");
+    if (gradient) return tr_gradient_instantiate(library, func, out);
     return tr_function_instantiate(library, func, out);
 }
 

@@ -2,7 +2,7 @@
  * so the caller looks at `status` once. */
 #pragma once
 
-#include "graph/ir/renaming.h"
+#include "graph/ir/namer.h"
 
 typedef struct {
     tr_graph *graph;

@@ -1,4 +1,4 @@
-#include "graph/ir/renaming.h"
+#include "graph/ir/namer.h"
 
 void tr_namer_take(tr_namer *namer, const char *name) {
     for (const char *end = name + strlen(name); end; end = memrchr(name, '/', (size_t)(end - name))) {
