@@ -79,6 +79,8 @@ struct tr_ctx {
 struct tr_scheduler {
     uint64_t serial; /* unique in the process */
     struct tr_seeded *seeded;
+    int holders; /* under the lock in process.c */
+    atomic_ullong numbers;
     int cores;
     tr_crew *crew;
     tr_pool *shared, *files;
@@ -113,6 +115,7 @@ static inline tr_actor *tr_next_runnable(tr_ctx *ctx) {
 }
 
 /* scheduler.c */
+void tr_scheduler_free(tr_scheduler *scheduler);
 void tr_scheduler_own_pool(tr_scheduler *scheduler, tr_pool *pool, const tr_pool_kind *kind);
 /* The first pool of a kind that `claim` accepts, or NULL. `claim` runs under the scheduler's lock. */
 tr_pool *tr_scheduler_reuse_pool(tr_scheduler *scheduler, const tr_pool_kind *kind, bool (*claim)(tr_pool *));

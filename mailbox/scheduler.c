@@ -18,6 +18,7 @@ static tr_scheduler *scheduler_new(struct tr_seeded *seeded) {
     static atomic_ullong serials;
     tr_scheduler *scheduler = tr_alloc(sizeof *scheduler);
     scheduler->serial = ++serials;
+    scheduler->holders = 1;
     scheduler->seeded = seeded;
     scheduler->cores = seeded ? 1 : tr_core_count();
     pthread_mutex_init(&scheduler->lock, NULL);
@@ -128,8 +129,8 @@ bool tr_scheduler_is_seeded(const tr_scheduler *scheduler) {
     return scheduler->seeded != NULL;
 }
 
-bool tr_inside_scheduler(void) {
-    return tr_current != NULL;
+uint64_t tr_scheduler_next_number(tr_scheduler *scheduler) {
+    return ++scheduler->numbers;
 }
 
 tr_scheduler *tr_scheduler_of(const tr_ctx *ctx) {

@@ -7,12 +7,15 @@
 
 tr_scheduler *tr_scheduler_new(void);
 tr_scheduler *tr_scheduler_new_seeded(uint64_t seed);
-/* Waits for every actor to stop, then for every thread. Not from one of its handlers. */
-void tr_scheduler_free(tr_scheduler *scheduler);
+/* The one that the process shares: seeded if TROUPE_SEED is set. The caller releases it. */
+tr_scheduler *tr_scheduler_of_process(void);
+tr_scheduler *tr_scheduler_retain(tr_scheduler *scheduler);
+/* The last release waits for every actor to stop, then for every thread. */
+void tr_scheduler_release(tr_scheduler *scheduler);
 
 bool tr_scheduler_is_seeded(const tr_scheduler *scheduler);
-/* Whether this thread is running any scheduler's actors, or is between tr_enter and tr_leave. */
-bool tr_inside_scheduler(void);
+/* 1, 2, 3 and so on, from any thread. */
+uint64_t tr_scheduler_next_number(tr_scheduler *scheduler);
 /* The cores that this process may use. */
 int tr_core_count(void);
 

@@ -24,6 +24,8 @@ enum {
     TR_OP_IS_IDENTITY = 1 << 5,
     /* What it outputs cannot be sent, so its consumers go to its device. */
     TR_OP_OUTPUT_STAYS = 1 << 6,
+    /* A program's own kernel, which may take any time. */
+    TR_OP_MAY_BLOCK = 1 << 7,
 };
 
 /* The part that an op plays in control flow. Passes and the executor know these; all other ops have none. */

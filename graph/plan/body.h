@@ -35,6 +35,7 @@ typedef struct {
     /* Its outputs are adjacent slots. With `has_token`, the next tells its control consumers. */
     int first_output, output_count;
     bool has_token;
+    bool may_block; /* a program's own kernel: nothing else may wait for its thread */
     int index;
     union {
         int peer;

@@ -106,3 +106,11 @@ tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func
         draft.graph->nodes.items[id]->placed = options->devices->entries[device].name;
     return tr_status_wrap(finish(&draft, status, device, out), "function '%s'", func->name);
 }
+
+tr_status *tr_plan_check_feed(const tr_plan *plan, int feed, const tr_tensor *value) {
+    const tr_node *node = plan->feeds[feed];
+    if (!value) return tr_invalid("the tensor fed to '%s' is NULL", node->name);
+    if (value->dtype == node->output_types[0]) return NULL;
+    return tr_invalid("'%s' must be fed %s, but is fed %s", node->name, tr_dtype_name(node->output_types[0]),
+                      tr_dtype_name(value->dtype));
+}

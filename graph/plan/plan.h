@@ -36,3 +36,6 @@ tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func
 
 /* The name that tells function instantiations apart, in the arena. */
 tr_callee tr_callee_new(tr_arena *arena, const tr_func *func, bool gradient);
+
+/* Fails unless a tensor is there, and of the type that a feed must have. */
+tr_status *tr_plan_check_feed(const tr_plan *plan, int feed, const tr_tensor *value);

@@ -1,0 +1,117 @@
+#include "actors/device/rendezvous.h"
+
+const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
+
+typedef struct {
+    tr_resources resources;
+    tr_effect *parked; /* latest first */
+    tr_rendezvous rendezvous;
+} device;
+
+static void park(device *self, tr_effect *effect) {
+    effect->earlier = self->parked;
+    effect->later = NULL;
+    if (self->parked) self->parked->later = effect;
+    self->parked = effect;
+}
+
+static void answer_parked(device *self, tr_effect *effect, tr_status *status, tr_ctx *ctx) {
+    *(effect->later ? &effect->later->earlier : &self->parked) = effect->earlier;
+    if (effect->earlier) effect->earlier->later = effect->later;
+    effect->errand.status = status;
+    tr_effect_answer(ctx, effect);
+}
+
+/* The parked calls that the last stage has ended. */
+static void answer_finished(device *self, tr_ctx *ctx) {
+    while (self->resources.finished) {
+        tr_call *call = self->resources.finished;
+        self->resources.finished = call->next_finished;
+        answer_parked(self, (tr_effect *)((char *)call - offsetof(tr_effect, call)), call->outcome, ctx);
+    }
+}
+
+static void on_effect(void *state, void *message, tr_ctx *ctx) {
+    device *self = state;
+    tr_effect *effect = message;
+    const bool ended = tr_effect_perform(effect, TR_ON_DEVICE, &self->resources);
+    /* A call may park, and be ended by its own stage. */
+    bool is_finished = false;
+    for (const tr_call *call = self->resources.finished; call; call = call->next_finished)
+        is_finished |= call == &effect->call;
+    if (ended && !is_finished) {
+        tr_effect_answer(ctx, effect);
+    } else {
+        tr_keep(ctx);
+        park(self, effect);
+    }
+    answer_finished(self, ctx);
+}
+
+static void withdraw(device *self, tr_effect *effect, tr_ctx *ctx) {
+    const tr_wait *wait = effect->call.wait;
+    effect->call.wait = NULL;
+    wait->withdraw(&effect->call);
+    answer_parked(self, effect, tr_error(TR_CANCELLED, "its step was cancelled"), ctx);
+}
+
+static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
+    device *self = state;
+    /* Latest first, so that what one puts back is not taken by a later one of the same step. */
+    for (tr_effect *effect = self->parked, *earlier; effect; effect = earlier) {
+        earlier = effect->earlier;
+        if (effect->call.wait && tr_is_withdrawn(&effect->errand, message)) withdraw(self, effect, ctx);
+    }
+    answer_finished(self, ctx);
+}
+
+static void on_clear(void *state, void *message, tr_ctx *ctx) {
+    device *self = state;
+    const tr_clear *request = message;
+    switch (request->what) {
+    case TR_CLEAR_CONTAINER: tr_resources_clear_container(&self->resources, request->container); break;
+    case TR_CLEAR_PRIVATE: tr_resources_clear_private(&self->resources, request->session); break;
+    case TR_CLEAR_ALL: tr_resources_clear(&self->resources); break;
+    }
+    answer_finished(self, ctx);
+}
+
+static void on_send(void *state, void *message, tr_ctx *ctx) {
+    tr_rendezvous_send(&((device *)state)->rendezvous, message, ctx);
+}
+
+static void on_ring(void *state, void *message, tr_ctx *ctx) {
+    tr_rendezvous_ring(&((device *)state)->rendezvous, message, ctx);
+}
+
+static void on_open_step(void *state, void *message, tr_ctx *ctx) {
+    (void)ctx;
+    tr_rendezvous_open(&((device *)state)->rendezvous, message);
+}
+
+static void on_close_step(void *state, void *message, tr_ctx *ctx) {
+    (void)ctx;
+    tr_rendezvous_close(&((device *)state)->rendezvous, ((const tr_msg *)message)->step);
+}
+
+/* No effect is parked by now: its executor would still hold the host. */
+static void destroy(void *state, tr_ctx *ctx) {
+    (void)ctx;
+    device *self = state;
+    tr_resources_clear(&self->resources);
+    tr_rendezvous_free(&self->rendezvous);
+    free(self);
+}
+
+static const tr_handler handlers[] = {
+    {&tr_effect_type, on_effect},         {&tr_send_type, on_send},         {&tr_ring_type, on_ring},
+    {&tr_open_step_type, on_open_step},   {&tr_close_step_type, on_close_step},
+    {&tr_withdraw_type, on_withdraw},     {&tr_clear_type, on_clear},       {0},
+};
+static const tr_behaviour behaviour = {"device", handlers, destroy};
+
+tr_addr tr_device_spawn(tr_ctx *ctx, const char *name) {
+    device *self = tr_alloc(sizeof *self);
+    self->resources.entropy = tr_entropy(ctx);
+    return tr_spawn(ctx, &behaviour, self, NULL, name);
+}

@@ -1,0 +1,35 @@
+/* Who is where. Both structs are immutable, and released as any object. */
+#pragma once
+
+#include "graph/plan/plan.h"
+#include "mailbox/pool.h"
+
+/* The actors of one device. */
+typedef struct {
+    tr_addr device, functions;
+    uint64_t incarnation;
+} tr_station;
+
+/* Some devices of this process, and their actors, which stop when the last reference goes. */
+typedef struct {
+    tr_object object;
+    tr_scheduler *scheduler;
+    const tr_device_set *devices;
+    tr_station *stations;
+    tr_addr router; /* the process function runtime */
+} tr_host;
+
+/* `task` is "/job:NAME/replica:R/task:T". */
+tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **out);
+
+/* What a session's steps and functions run in. */
+typedef struct {
+    tr_object object;
+    const tr_host *host;
+    tr_pass_options options;    /* it holds their devices */
+    const tr_station *stations; /* by index in options.devices */
+    tr_addr session;
+} tr_env;
+
+/* Over the host's own devices. The caller sets `session` before it shares the result. */
+tr_env *tr_env_new(const tr_host *host, tr_pass_options options);

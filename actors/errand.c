@@ -1,0 +1,42 @@
+#include "actors/errand.h"
+
+const tr_msg_type tr_withdraw_type = {"withdraw", sizeof(tr_msg), NULL};
+
+static void clear_effect(void *message) {
+    tr_effect *effect = message;
+    tr_call_clear(&effect->call);
+    tr_tensors_release(effect->tensors, effect->call.input_count + effect->call.output_count);
+    tr_status_free(effect->errand.status);
+}
+
+const tr_msg_type tr_effect_type = {"effect", sizeof(tr_effect), clear_effect};
+const tr_msg_type tr_effect_done_type = {"effect done", sizeof(tr_effect), clear_effect};
+
+tr_effect *tr_effect_new(uint64_t step, tr_call *call) {
+    const int inputs = call->input_count, outputs = call->output_count;
+    tr_effect *effect = tr_msg_new(&tr_effect_type, step, (size_t)(inputs + outputs) * sizeof(tr_tensor *));
+    for (int i = 0; i < inputs; i++) effect->tensors[i] = tr_tensor_retain(call->in[i]);
+    for (int i = 0; i < outputs; i++) effect->tensors[inputs + i] = call->out[i];
+    effect->call = *call;
+    effect->call.in = effect->tensors;
+    effect->call.out = effect->tensors + inputs;
+    call->extras = NULL;
+    call->carry = NULL;
+    call->next = NULL;
+    return effect;
+}
+
+bool tr_effect_perform(tr_effect *effect, tr_site site, tr_resources *resources) {
+    tr_call *call = &effect->call;
+    call->resources = resources;
+    while (call->next && call->next_site == site && !effect->errand.status) {
+        tr_stage_fn *stage = call->next;
+        call->next = NULL;
+        effect->errand.status = stage(call);
+    }
+    return !call->wait;
+}
+
+void tr_effect_answer(tr_ctx *ctx, tr_effect *effect) {
+    tr_send(ctx, effect->errand.asker, tr_msg_retype(effect, &tr_effect_done_type));
+}

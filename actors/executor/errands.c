@@ -1,0 +1,184 @@
+/* What the executor asks of others: effects, functions' bodies, and calls on other devices. */
+#include "actors/executor/state.h"
+#include "actors/files/files.h"
+#include "graph/passes/callee.h"
+
+static void dispatch(tr_executor *self, tr_position position, tr_addr holder, tr_errand *errand) {
+    errand->asker = tr_self(self->ctx);
+    errand->ticket = self->tickets.count;
+    tr_vec_push(&self->tickets, (tr_ticket){position, holder});
+    self->open_errands++;
+    self->has_sent = true;
+    tr_send(self->ctx, holder, errand);
+}
+
+/* False if the errand, or the step meanwhile, has failed. */
+static bool redeem(tr_executor *self, tr_errand *errand, tr_position *position) {
+    *position = self->tickets.items[errand->ticket].position;
+    self->tickets.items[errand->ticket].holder = (tr_addr){0};
+    while (self->tickets.count && !self->tickets.items[self->tickets.count - 1].holder.actor) self->tickets.count--;
+    self->open_errands--;
+    tr_fail(self, position->instruction->kernel.node, errand->status);
+    errand->status = NULL;
+    return !self->failure;
+}
+
+void tr_withdraw_errands(tr_executor *self) {
+    uint64_t last_holder = 0;
+    for (int i = 0; i < self->tickets.count; i++) {
+        const tr_addr holder = self->tickets.items[i].holder;
+        if (!holder.actor || holder.id == last_holder) continue;
+        tr_send(self->ctx, holder, tr_msg_new(&tr_withdraw_type, self->step, 0));
+        last_holder = holder.id;
+    }
+}
+
+/* ---- Effects ---- */
+
+/* A function may be given a resource of another device than its own. */
+static tr_status *device_for(const tr_executor *self, const tr_call *call, tr_addr *out) {
+    const tr_device_set *devices = self->env->options.devices;
+    const tr_handle *handle = NULL;
+    for (int i = 0; !handle && i < call->input_count; i++)
+        if (call->in[i]->dtype == TR_RESOURCE && call->in[i]->count)
+            handle = tr_object_as(tr_object_at(call->in[i], 0), &tr_handle_class);
+    int device = self->part->device;
+    if (handle && *handle->device && !tr_streq(handle->device, devices->entries[device].name))
+        device = tr_device_set_index(devices, handle->device);
+    if (device < 0) return tr_invalid("resource '%s' is on %s, which is unknown here", handle->name, handle->device);
+    *out = self->env->stations[device].device;
+    return NULL;
+}
+
+/* Takes the effect, and passes it to the site of its next stage. */
+static void forward(tr_executor *self, tr_position position, tr_effect *effect) {
+    tr_addr holder = self->env->session;
+    tr_status *status = NULL;
+    if (effect->call.next_site == TR_ON_DEVICE) status = device_for(self, &effect->call, &holder);
+    if (effect->call.next_site == TR_ON_FILES) holder = tr_files_spawn(self->ctx);
+    if (status) {
+        tr_fail(self, effect->call.node, status);
+        tr_msg_free(effect);
+        return;
+    }
+    dispatch(self, position, holder, tr_msg_retype(effect, &tr_effect_type));
+}
+
+void tr_do_effect(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
+    tr_effect *effect = tr_effect_new(self->step, &self->call);
+    tr_consume_operands(activation, instruction, 0);
+    activation->waiting++;
+    forward(self, (tr_position){activation, instruction}, effect);
+}
+
+void tr_on_effect_done(tr_executor *self, tr_effect *effect) {
+    tr_position position;
+    if (!self->failure) tr_effect_perform(effect, TR_IN_EXECUTOR, &self->resources);
+    if (!redeem(self, &effect->errand, &position)) return;
+    if (effect->call.next) {
+        tr_keep(self->ctx);
+        forward(self, position, effect);
+    } else {
+        tr_complete(self, position, effect->call.out);
+    }
+}
+
+/* ---- Calls on this device ---- */
+
+static void call_instance(tr_executor *self, tr_position position, const tr_plan *plan) {
+    const tr_node *node = position.instruction->kernel.node;
+    const tr_part *function = plan->parts;
+    bool matches = plan->feed_count == node->input_count && plan->fetch_count == node->output_count;
+    for (int i = 0; matches && i < node->input_count; i++)
+        matches = plan->feeds[i]->output_types[0] == node->input_types[i];
+    for (int i = 0; matches && i < node->output_count; i++)
+        matches = plan->fetches[i]->input_types[0] == node->output_types[i];
+    if (matches)
+        tr_enter_function(self, position, function->body);
+    else
+        tr_fail(self, node, tr_check_call(node, &function->draft.arguments, &function->draft.results));
+}
+
+void tr_do_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
+    const tr_position position = {activation, instruction};
+    const tr_callee *callee = instruction->callee;
+    const tr_instantiate *known = tr_table_get_hashed(&self->functions, callee->key, callee->hash);
+    if (known) {
+        call_instance(self, position, known->plan);
+        return;
+    }
+    tr_instantiate *request = tr_msg_new(&tr_instantiate_type, self->step, 0);
+    request->function = (tr_function_ref){self->env, self->part->draft.library, callee, self->part->device};
+    activation->waiting++;
+    dispatch(self, position, self->env->stations[self->part->device].functions, &request->errand);
+}
+
+static void release_function(tr_executor *self, const tr_instantiate *answer) {
+    tr_release_function(self->ctx, self->env->stations[self->part->device].functions, answer->handle);
+}
+
+void tr_on_instantiated(tr_executor *self, tr_instantiate *answer) {
+    const tr_bytes key = answer->function.callee->key;
+    if (answer->plan && tr_table_get(&self->functions, key)) {
+        release_function(self, answer);
+    } else if (answer->plan) {
+        tr_keep(self->ctx);
+        tr_table_put(&self->functions, key, answer);
+    }
+    tr_position position;
+    if (!redeem(self, &answer->errand, &position)) return;
+    position.activation->waiting--;
+    tr_do_call(self, position.activation, position.instruction);
+}
+
+void tr_release_functions(tr_executor *self) {
+    for (int i = 0; i < self->functions.count; i++) {
+        release_function(self, self->functions.entries[i].value);
+        tr_msg_free(self->functions.entries[i].value);
+    }
+    tr_table_free(&self->functions);
+}
+
+/* ---- Calls on any device ---- */
+
+static tr_status *find_target(const tr_executor *self, const tr_tensor *target, int *device) {
+    TR_TRY(tr_expect_rank(&target->shape, 0, "target"));
+    const tr_bytes text = tr_string_at(target, 0);
+    char *name = tr_format("%.*s", (int)text.size, text.data);
+    const tr_device_set *devices = self->env->options.devices;
+    tr_device_spec spec;
+    tr_status *status = tr_device_spec_parse(name, &spec);
+    /* What the name leaves open is as for this device, if there is such a one. */
+    if (!status) tr_device_spec_complete(&spec, &devices->entries[self->part->device].spec);
+    if (!status && (*device = tr_device_set_match(devices, &spec)) < 0)
+        status = tr_device_set_find(devices, name, device);
+    free(name);
+    return status;
+}
+
+void tr_do_remote_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
+    int device = 0;
+    tr_fail(self, instruction->kernel.node,
+            find_target(self, tr_operand(activation, instruction, 0)->value, &device));
+    if (self->failure) return;
+    tr_function_run *run = tr_function_run_new(self->step, instruction->input_count - 1);
+    run->function = (tr_function_ref){self->env, self->part->draft.library, instruction->callee, device};
+    run->depth = activation->depth + 1;
+    for (int i = 0; i < run->argument_count; i++)
+        run->arguments[i] = tr_tensor_retain(tr_operand(activation, instruction, i + 1)->value);
+    tr_consume_operands(activation, instruction, 0);
+    activation->waiting++;
+    dispatch(self, (tr_position){activation, instruction}, self->env->host->router, &run->errand);
+}
+
+void tr_on_function_done(tr_executor *self, tr_function_run *answer) {
+    tr_position position;
+    if (!redeem(self, &answer->errand, &position)) return;
+    const tr_node *node = position.instruction->kernel.node;
+    bool matches = answer->result_count == node->output_count;
+    for (int i = 0; matches && i < node->output_count; i++) matches = answer->results[i]->dtype == node->output_types[i];
+    if (matches)
+        tr_complete(self, position, answer->results);
+    else
+        tr_fail(self, node, tr_invalid("the function's results are not of the types in Tout"));
+}

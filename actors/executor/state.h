@@ -1,0 +1,101 @@
+/* What the executor's files share. */
+#pragma once
+
+#include "actors/device/device.h"
+#include "actors/executor/activation.h"
+#include "actors/executor/executor.h"
+#include "actors/functions/functions.h"
+
+/* An instruction that is under way elsewhere. */
+typedef struct {
+    tr_activation *activation; /* NULL if there is none */
+    const tr_instruction *instruction;
+} tr_position;
+
+typedef struct {
+    tr_position position;
+    tr_addr holder; /* who has the errand; nobody once it is answered */
+} tr_ticket;
+
+/* The values of a cut edge that have come before their Recv, or the Recv that waits for one. */
+typedef struct {
+    tr_transfer *first, *last;
+    tr_position receiver;
+    int credit;
+} tr_inlet;
+
+typedef struct {
+    const tr_env *env;
+    const tr_plan *plan;
+    const tr_part *part;
+    tr_activation *root; /* kept from step to step */
+    tr_table functions;  /* callee keys to the tr_instantiate answers, which hold the plans */
+    tr_inlet *inlets;
+    tr_tensor **tensors; /* room for any instruction's inputs and outputs */
+    int widest;
+
+    /* The step. */
+    tr_start *start; /* NULL between steps */
+    tr_addr starter;
+    uint64_t step;
+    tr_status *failure;
+    tr_resources resources;
+    TR_VEC(tr_activation *) activations; /* all but the root */
+    TR_VEC(tr_activation *) agenda;      /* those with work to do; the last goes first */
+    TR_VEC(tr_ticket) tickets;
+    int open_errands;
+    TR_VEC(tr_transfer *) early; /* for a step that has not started here yet */
+
+    /* The turn. */
+    tr_ctx *ctx;
+    tr_call call;
+    int64_t budget; /* the turn ends when this has run out */
+    bool has_sent;  /* so other actors may be waiting for this thread */
+    bool resume_sent;
+} tr_executor;
+
+/* executor.c */
+/* Takes the status. The step ends once its errands are back. */
+void tr_fail(tr_executor *self, const tr_node *node, tr_status *status);
+void tr_make_room(tr_executor *self, const tr_body *body);
+
+static inline void tr_schedule(tr_executor *self, tr_activation *activation) {
+    if (!activation->scheduled) tr_vec_push(&self->agenda, activation);
+    activation->scheduled = true;
+}
+
+/* sweep.c */
+/* Runs instructions until none is ready, the step fails or the budget has run out. */
+void tr_sweep(tr_executor *self);
+/* Ends an instruction that was under way elsewhere, and takes its outputs. NULL ones are dead. */
+void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs);
+
+/* flow.c */
+void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruction *instruction, bool dead);
+/* This one looks at its operands itself. */
+void tr_do_merge(tr_activation *activation, const tr_instruction *instruction);
+
+/* frames.c */
+void tr_do_loop(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+void tr_enter_function(tr_executor *self, tr_position position, const tr_body *body);
+/* For a call's or a loop's activation that has run all its instructions. */
+void tr_leave_frame(tr_executor *self, tr_activation *activation);
+
+/* edges.c */
+void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instruction *instruction, bool dead);
+void tr_do_recv(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+/* Takes a transfer of the current step. */
+void tr_accept_transfer(tr_executor *self, tr_transfer *transfer);
+void tr_reset_inlets(tr_executor *self);
+
+/* errands.c */
+/* For the call in `self`, whose next stage is elsewhere. Consumes the operands. */
+void tr_do_effect(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+void tr_do_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+void tr_do_remote_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+void tr_on_effect_done(tr_executor *self, tr_effect *effect);
+void tr_on_instantiated(tr_executor *self, tr_instantiate *answer);
+void tr_on_function_done(tr_executor *self, tr_function_run *answer);
+void tr_withdraw_errands(tr_executor *self);
+void tr_release_functions(tr_executor *self);

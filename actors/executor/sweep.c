@@ -1,0 +1,181 @@
+/* The inner loop. It goes through a body in order. An instruction with a pending operand joins that slot's
+ * list and the sweep goes on, so nothing that waits holds up anything else. */
+#include "actors/executor/state.h"
+
+enum {
+    /* Costs count instructions, and one more for each so many elements that a kernel reads. */
+    ELEMENTS_A_UNIT = 256,
+    /* A kernel over this many elements takes longer than waking another thread does. */
+    LONG_KERNEL_ELEMENTS = 16384,
+};
+
+typedef enum {
+    LIVE,
+    DEAD,
+    PENDING
+} readiness;
+
+/* If it is pending, the instruction now waits. */
+static readiness check_operands(tr_activation *activation, const tr_instruction *instruction) {
+    readiness found = LIVE;
+    /* From the end: the last is likely to come last, so a wide instruction waits only once. */
+    for (int at = instruction->operand_count - 1; at >= 0; at--) {
+        const tr_tensor *value = tr_operand(activation, instruction, at)->value;
+        if (value == TR_DEAD) found = DEAD;
+        if (value) continue;
+        tr_wait_for(activation, instruction->first_operand + at);
+        return PENDING;
+    }
+    return found;
+}
+
+static void pass_on(tr_activation *activation, const tr_instruction *instruction, tr_tensor *token) {
+    tr_consume_operands(activation, instruction, 0);
+    for (int i = 0; i < instruction->output_count; i++) tr_fill(activation, instruction->first_output + i, TR_DEAD);
+    tr_fill_token(activation, instruction, token);
+}
+
+static inline void fill_outputs(tr_activation *activation, const tr_instruction *instruction, tr_tensor **outputs) {
+    for (int i = 0; i < instruction->output_count; i++)
+        tr_fill(activation, instruction->first_output + i, outputs[i] ? outputs[i] : TR_DEAD);
+    tr_fill_token(activation, instruction, TR_TOKEN);
+}
+
+void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs) {
+    fill_outputs(position.activation, position.instruction, outputs);
+    for (int i = 0; i < position.instruction->output_count; i++) outputs[i] = NULL;
+    position.activation->waiting--;
+    tr_schedule(self, position.activation);
+}
+
+/* For a call that failed, holds something, or goes on. True if it has its outputs. */
+__attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activation *activation,
+                                                  const tr_instruction *instruction, tr_status *status) {
+    tr_call *call = &self->call;
+    while (!status && call->next && call->next_site == TR_IN_EXECUTOR) {
+        tr_stage_fn *stage = call->next;
+        call->next = NULL;
+        status = stage(call);
+    }
+    if (!status && call->next) {
+        tr_do_effect(self, activation, instruction);
+        return false;
+    }
+    tr_call_clear(call);
+    if (!status) return true;
+    tr_tensors_release(call->out, call->output_count);
+    tr_fail(self, call->node, status);
+    return false;
+}
+
+/* Actors that this turn has written to may be waiting for this thread. Their turns are short, so they go
+ * first; other executors go to other threads. False if the kernel must wait for the next turn. */
+__attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation *activation,
+                                               const tr_instruction *instruction) {
+    if (!self->has_sent || !instruction->operand_count) {
+        tr_share_work(self->ctx);
+        return true;
+    }
+    activation->links[instruction->first_operand] = activation->ready;
+    activation->ready = instruction->first_operand;
+    activation->waiting++;
+    self->budget = 0;
+    return false;
+}
+
+/* False if an operand is pending or dead. */
+static inline bool try_kernel(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
+    const int *operands = activation->body->operands + instruction->first_operand;
+    tr_slot *slots = activation->slots;
+    const int inputs = instruction->input_count, outputs = instruction->output_count;
+    tr_tensor **in = self->tensors, **out = in + inputs;
+    uint32_t spare = 0;
+    int64_t elements = 0;
+    for (int at = instruction->operand_count - 1; at >= inputs; at--)
+        if (!tr_is_live(slots[operands[at]].value)) return false;
+    for (int at = inputs - 1; at >= 0; at--) {
+        const tr_slot *slot = &slots[operands[at]];
+        if (!tr_is_live(slot->value)) return false;
+        in[at] = slot->value;
+        elements += slot->value->count;
+        spare = spare << 1 | (slot->left == 1);
+    }
+    if ((elements >= LONG_KERNEL_ELEMENTS || instruction->may_block) && !make_way(self, activation, instruction))
+        return true;
+    self->budget -= (int64_t)((uint64_t)elements / ELEMENTS_A_UNIT);
+
+    tr_call *call = &self->call;
+    call->node = instruction->kernel.node;
+    call->params = instruction->kernel.params;
+    call->input_count = inputs;
+    call->output_count = outputs;
+    call->in = in;
+    call->out = out;
+    call->spare = spare;
+    out[0] = NULL; /* there is room for it even with no outputs, and most kernels have one */
+    for (int i = 1; i < outputs; i++) out[i] = NULL;
+    tr_status *status = instruction->kernel.start(call);
+    if ((status || call->next || call->extras || call->carry) && !settle_call(self, activation, instruction, status))
+        return true;
+    for (int at = 0; at < instruction->operand_count; at++) tr_consume(&slots[operands[at]]);
+    fill_outputs(activation, instruction, out);
+    return true;
+}
+
+__attribute__((noinline)) static void run_other(tr_executor *self, tr_activation *activation,
+                                                const tr_instruction *instruction) {
+    if (instruction->action == TR_DO_MERGE) {
+        tr_do_merge(activation, instruction);
+        return;
+    }
+    const readiness found = check_operands(activation, instruction);
+    if (found == PENDING) return;
+    switch (instruction->action) {
+    case TR_DO_RESULT: tr_do_result(self, activation, instruction, found == DEAD); return;
+    case TR_DO_SEND: tr_do_send(self, activation, instruction, found == DEAD); return;
+    case TR_DO_RECV: tr_do_recv(self, activation, instruction); return;
+    case TR_DO_LOOP: tr_do_loop(self, activation, instruction); return;
+    case TR_DO_TRIGGER: pass_on(activation, instruction, TR_TOKEN); return;
+    default: break;
+    }
+    if (found == DEAD)
+        pass_on(activation, instruction, TR_DEAD);
+    else if (instruction->action == TR_DO_SWITCH)
+        tr_do_switch(self, activation, instruction);
+    else if (instruction->action == TR_DO_CALL)
+        tr_do_call(self, activation, instruction);
+    else
+        tr_do_remote_call(self, activation, instruction);
+}
+
+static inline const tr_instruction *next_instruction(tr_activation *activation) {
+    const tr_body *body = activation->body;
+    const int operand = activation->ready;
+    if (operand == TR_END_OF_LIST)
+        return activation->cursor < body->instruction_count ? &body->instructions[activation->cursor++] : NULL;
+    activation->ready = activation->links[operand];
+    activation->links[operand] = TR_NOT_WAITING;
+    activation->waiting--;
+    return &body->instructions[body->operand_owners[operand]];
+}
+
+void tr_sweep(tr_executor *self) {
+    while (self->agenda.count && self->budget > 0) {
+        tr_activation *activation = self->agenda.items[self->agenda.count - 1];
+        const tr_instruction *instruction;
+        /* Any other action may have put another activation on top. */
+        while ((instruction = next_instruction(activation))) {
+            self->budget--;
+            if (instruction->action != TR_DO_KERNEL || !try_kernel(self, activation, instruction)) {
+                run_other(self, activation, instruction);
+                break;
+            }
+            if (self->budget <= 0) return;
+        }
+        if (instruction) continue;
+        self->agenda.count--;
+        activation->scheduled = false;
+        self->budget--;
+        if (!activation->waiting && activation->parent) tr_leave_frame(self, activation);
+    }
+}

@@ -1,0 +1,249 @@
+/* One device's function runtime. */
+#include "actors/functions/functions.h"
+
+#include "actors/executor/executor.h"
+
+typedef struct {
+    tr_msg header;
+    uint64_t id; /* a handle, or a session */
+} notice;
+
+typedef struct {
+    tr_text key; /* the session, then the callee's */
+    uint64_t handle, session;
+    const tr_plan *plan;
+    int handed_out, running;
+    bool pinned;    /* it has been run by name, so it stays until its session goes */
+    bool forgotten; /* in no table any more; it goes with its last run */
+    TR_VEC(tr_addr) idle;
+} instance;
+
+typedef struct {
+    tr_function_run *request;
+    instance *function;
+    tr_addr executor;
+    int place;
+} live_run;
+
+typedef struct {
+    tr_table by_key, by_handle;
+    uint64_t last_handle;
+    TR_VEC(live_run *) runs;
+} runtime;
+
+static void clear_instantiate(void *message) {
+    tr_instantiate *request = message;
+    tr_status_free(request->errand.status);
+    tr_object_release(request->plan);
+}
+
+static void clear_run(void *message) {
+    tr_function_run *run = message;
+    tr_status_free(run->errand.status);
+    tr_tensors_release(run->arguments, run->argument_count);
+    tr_tensors_release(run->results, run->result_count);
+    free(run->results);
+}
+
+const tr_msg_type tr_instantiate_type = {"instantiate", sizeof(tr_instantiate), clear_instantiate};
+const tr_msg_type tr_instantiated_type = {"instantiated", sizeof(tr_instantiate), clear_instantiate};
+const tr_msg_type tr_run_function_type = {"run function", sizeof(tr_function_run), clear_run};
+const tr_msg_type tr_function_done_type = {"function done", sizeof(tr_function_run), clear_run};
+const tr_msg_type tr_cancel_functions_type = {"cancel functions", sizeof(tr_cancel_functions), NULL};
+static const tr_msg_type release_type = {"release function", sizeof(notice), NULL};
+static const tr_msg_type forget_type = {"forget session", sizeof(notice), NULL};
+
+tr_function_run *tr_function_run_new(uint64_t step, int argument_count) {
+    tr_function_run *run = tr_msg_new(&tr_run_function_type, step, (size_t)argument_count * sizeof(tr_tensor *));
+    run->argument_count = argument_count;
+    return run;
+}
+
+static void notify(tr_ctx *ctx, tr_addr functions, const tr_msg_type *type, uint64_t id) {
+    notice *message = tr_msg_new(type, 0, 0);
+    message->id = id;
+    tr_send(ctx, functions, message);
+}
+
+void tr_release_function(tr_ctx *ctx, tr_addr functions, uint64_t handle) {
+    notify(ctx, functions, &release_type, handle);
+}
+
+void tr_forget_session(tr_ctx *ctx, tr_addr functions, uint64_t session) {
+    notify(ctx, functions, &forget_type, session);
+}
+
+/* ---- Instances ---- */
+
+/* A failure is not remembered, so the next caller tries again. */
+static tr_status *find_or_compile(runtime *self, const tr_function_ref *function, tr_ctx *ctx, instance **out) {
+    const tr_pass_options *options = &function->env->options;
+    tr_text key = {0};
+    tr_text_add(&key, &options->session, sizeof options->session);
+    tr_text_add(&key, function->callee->key.data, function->callee->key.size);
+    *out = tr_table_get(&self->by_key, tr_text_bytes(&key));
+    tr_plan *plan = NULL;
+    tr_status *status = NULL;
+    if (!*out) {
+        tr_share_work(ctx);
+        status = tr_plan_compile_function(function->library, function->callee->func, function->callee->gradient,
+                                          function->device, options, &plan);
+    }
+    if (!plan) {
+        tr_text_free(&key);
+        return status;
+    }
+    instance *made = *out = tr_alloc(sizeof *made);
+    *made = (instance){key, ++self->last_handle, options->session, plan};
+    tr_table_put(&self->by_key, tr_text_bytes(&made->key), made);
+    tr_table_put(&self->by_handle, tr_id_key(&made->handle), made);
+    return NULL;
+}
+
+static void forget(runtime *self, instance *function, tr_ctx *ctx) {
+    if (!function->forgotten) {
+        tr_table_remove(&self->by_key, tr_text_bytes(&function->key));
+        tr_table_remove(&self->by_handle, tr_id_key(&function->handle));
+        function->forgotten = true;
+    }
+    if (function->running) return;
+    for (int i = 0; i < function->idle.count; i++) tr_stop(ctx, function->idle.items[i]);
+    tr_vec_free(&function->idle);
+    tr_object_release(function->plan);
+    tr_text_free(&function->key);
+    free(function);
+}
+
+static void on_instantiate(void *state, void *message, tr_ctx *ctx) {
+    tr_instantiate *request = message;
+    instance *function = NULL;
+    request->errand.status = find_or_compile(state, &request->function, ctx, &function);
+    if (function) {
+        function->handed_out++;
+        request->handle = function->handle;
+        request->plan = tr_object_retain(function->plan);
+    }
+    tr_send(ctx, request->errand.asker, tr_msg_retype(request, &tr_instantiated_type));
+}
+
+static void on_release(void *state, void *message, tr_ctx *ctx) {
+    runtime *self = state;
+    instance *function = tr_table_get(&self->by_handle, tr_id_key(&((notice *)message)->id));
+    if (function && --function->handed_out <= 0 && !function->pinned) forget(self, function, ctx);
+}
+
+static void on_forget(void *state, void *message, tr_ctx *ctx) {
+    runtime *self = state;
+    for (int i = self->by_key.count - 1; i >= 0; i--) {
+        instance *function = self->by_key.entries[i].value;
+        if (function->session == ((notice *)message)->id) forget(self, function, ctx);
+    }
+}
+
+/* ---- Runs ---- */
+
+static tr_status *check_run(const tr_plan *plan, const tr_function_run *run) {
+    if (run->depth > TR_MAX_CALL_DEPTH)
+        return tr_error(TR_RESOURCE_EXHAUSTED, "calls are nested past the limit of %d", TR_MAX_CALL_DEPTH);
+    if (run->argument_count != plan->feed_count)
+        return tr_invalid("the function takes %d arguments, but is given %d", plan->feed_count, run->argument_count);
+    for (int i = 0; i < plan->feed_count; i++) TR_TRY(tr_plan_check_feed(plan, i, run->arguments[i]));
+    return NULL;
+}
+
+static void answer(tr_function_run *run, tr_status *status, tr_ctx *ctx) {
+    run->errand.status = status;
+    tr_send(ctx, run->errand.asker, tr_msg_retype(run, &tr_function_done_type));
+}
+
+static void start_run(runtime *self, instance *function, tr_function_run *request, tr_ctx *ctx) {
+    const tr_part *part = function->plan->parts;
+    live_run *run = tr_alloc(sizeof *run);
+    *run = (live_run){request, function, .place = self->runs.count};
+    run->executor = function->idle.count ? function->idle.items[--function->idle.count]
+                                         : tr_executor_spawn(ctx, request->function.env, function->plan, part);
+    tr_vec_push(&self->runs, run);
+    function->running++;
+    tr_start *start = tr_start_new(request->errand.header.step, part);
+    start->token = run;
+    start->depth = request->depth;
+    for (int i = 0; i < request->argument_count; i++) start->arguments[i] = request->arguments[i];
+    tr_bind(run->executor, request->pool ? request->pool : tr_shared_pool(tr_scheduler_of(ctx)));
+    tr_send(ctx, run->executor, start);
+}
+
+static void on_run(void *state, void *message, tr_ctx *ctx) {
+    tr_function_run *request = message;
+    instance *function = NULL;
+    tr_status *status = find_or_compile(state, &request->function, ctx, &function);
+    if (function) {
+        function->pinned = true;
+        status = check_run(function->plan, request);
+    }
+    if (status) {
+        answer(request, status, ctx);
+        return;
+    }
+    tr_keep(ctx);
+    start_run(state, function, request, ctx);
+}
+
+static void on_done(void *state, void *message, tr_ctx *ctx) {
+    runtime *self = state;
+    tr_start *done = message;
+    live_run *run = done->token;
+    if (!done->status) {
+        run->request->results = tr_memdup(done->results, (size_t)done->result_count * sizeof(tr_tensor *));
+        run->request->result_count = done->result_count;
+        done->result_count = 0;
+    }
+    tr_bind(run->executor, NULL);
+    answer(run->request, done->status, ctx);
+    done->status = NULL;
+    tr_vec_push(&run->function->idle, run->executor);
+    run->function->running--;
+    if (run->function->forgotten) forget(self, run->function, ctx);
+    live_run *last = self->runs.items[--self->runs.count];
+    self->runs.items[last->place = run->place] = last;
+    free(run);
+}
+
+static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
+    const runtime *self = state;
+    const tr_msg *withdrawal = message;
+    tr_status *why = tr_error(TR_CANCELLED, "the function's caller was cancelled");
+    for (int i = 0; i < self->runs.count; i++)
+        if (tr_is_withdrawn(&self->runs.items[i]->request->errand, withdrawal))
+            tr_executor_abort(ctx, self->runs.items[i]->executor, withdrawal->step, why);
+    tr_status_free(why);
+}
+
+static void on_cancel(void *state, void *message, tr_ctx *ctx) {
+    on_withdraw(state, &((tr_cancel_functions *)message)->withdrawal, ctx);
+}
+
+/* No run is live by now: its executor would still hold the host. */
+static void destroy(void *state, tr_ctx *ctx) {
+    runtime *self = state;
+    while (self->by_key.count) forget(self, self->by_key.entries[0].value, ctx);
+    tr_table_free(&self->by_key);
+    tr_table_free(&self->by_handle);
+    tr_vec_free(&self->runs);
+    free(self);
+}
+
+static const tr_handler handlers[] = {
+    {&tr_run_function_type, on_run},
+    {&tr_done_type, on_done},
+    {&tr_instantiate_type, on_instantiate},
+    {&release_type, on_release},
+    {&forget_type, on_forget},
+    {&tr_withdraw_type, on_withdraw},
+    {&tr_cancel_functions_type, on_cancel},
+    {0},
+};
+static const tr_behaviour behaviour = {"functions", handlers, destroy};
+
+tr_addr tr_functions_spawn(tr_ctx *ctx, const char *device) {
+    return tr_spawn(ctx, &behaviour, tr_alloc(sizeof(runtime)), NULL, device);
+}

@@ -1,0 +1,104 @@
+#include "actors/planner/planner.h"
+
+#include "graph/passes/place.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const tr_env *env;
+    tr_graph_source source;
+    tr_planner_options options;
+    tr_graph *graph;
+    TR_VEC(int) placement; /* by node id. A placed node never moves, so neither does its state */
+    int placed_count;      /* so many nodes have all been placed */
+} planner;
+
+static void clear_compile(void *message) {
+    tr_compile *request = message;
+    tr_object_release(request->plan);
+    tr_status_free(request->status);
+}
+
+const tr_msg_type tr_compile_type = {"compile", sizeof(tr_compile), clear_compile};
+const tr_msg_type tr_compiled_type = {"compiled", sizeof(tr_compile), clear_compile};
+
+static void refresh_graph(planner *self) {
+    tr_graph *latest = self->source.snapshot(self->source.graph);
+    /* Plans keep their snapshot, so an unchanged one is shared. */
+    const bool unchanged = self->graph && latest->nodes.count == self->graph->nodes.count &&
+                           latest->functions.count == self->graph->functions.count;
+    tr_graph_release(unchanged ? latest : self->graph);
+    if (!unchanged) self->graph = latest;
+    while (self->placement.count < self->graph->nodes.count) tr_vec_push(&self->placement, -1);
+}
+
+/* What a request needs, but for the part behind its feeds. The caller frees it. */
+static bool *mark_needed(const planner *self, const tr_request *request, const tr_pass_options *options) {
+    const tr_nodes *nodes = &self->graph->nodes;
+    bool *needed = tr_alloc_array((size_t)nodes->count, sizeof(bool));
+    tr_draft draft;
+    tr_draft_init(&draft, self->graph, options);
+    tr_status_free(tr_extract(&draft, request, NULL)); /* compiling will fail the same way */
+    for (int id = 0; id < draft.graph->nodes.count; id++) {
+        const tr_node *original = tr_graph_find(self->graph, draft.graph->nodes.items[id]->name);
+        if (original) needed[original->id] = true;
+    }
+    tr_draft_free(&draft);
+    return needed;
+}
+
+static void log_placement(const planner *self, const int *before) {
+    for (int id = 0; id < self->placement.count; id++) {
+        const tr_node *node = self->graph->nodes.items[id];
+        const int device = self->placement.items[id];
+        if (device != before[id])
+            fprintf(stderr, "%s (%s): %s\n", node->name, node->op_name, self->env->options.devices->entries[device].name);
+    }
+}
+
+static tr_status *place(planner *self, const tr_request *request, const tr_pass_options *options) {
+    if (self->placed_count == self->graph->nodes.count) return NULL;
+    bool *only = self->options.place_pruned_graph ? mark_needed(self, request, options) : NULL;
+    int *before = tr_memdup(self->placement.items, (size_t)self->placement.count * sizeof(int));
+    tr_status *status = tr_place_graph(self->graph, options, only, self->placement.items);
+    if (!status && !only) self->placed_count = self->graph->nodes.count;
+    if (self->options.log_placement) log_placement(self, before);
+    free(before);
+    free(only);
+    return status;
+}
+
+static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
+    const tr_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count};
+    tr_pass_options options = self->env->options;
+    options.partial = key->partial;
+    refresh_graph(self);
+    TR_TRY(place(self, &request, &options));
+    return tr_plan_compile(self->graph, &request, self->placement.items, &options, out);
+}
+
+static void on_compile(void *state, void *message, tr_ctx *ctx) {
+    tr_compile *request = message;
+    tr_share_work(ctx);
+    request->status = compile(state, request->key, &request->plan);
+    tr_send(ctx, request->header.from, tr_msg_retype(request, &tr_compiled_type));
+}
+
+static void destroy(void *state, tr_ctx *ctx) {
+    (void)ctx;
+    planner *self = state;
+    tr_graph_release(self->graph);
+    self->source.release(self->source.graph);
+    tr_vec_free(&self->placement);
+    tr_object_release(self->env);
+    free(self);
+}
+
+static const tr_handler handlers[] = {{&tr_compile_type, on_compile}, {0}};
+static const tr_behaviour behaviour = {"planner", handlers, destroy};
+
+tr_addr tr_planner_spawn(tr_ctx *ctx, const tr_env *env, tr_graph_source source, tr_planner_options options) {
+    planner *self = tr_alloc(sizeof *self);
+    *self = (planner){tr_object_retain(env), source, options};
+    return tr_spawn(ctx, &behaviour, self, tr_shared_pool(tr_scheduler_of(ctx)), "");
+}

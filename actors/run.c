@@ -1,0 +1,32 @@
+#include "actors/run.h"
+
+static void clear_run(void *message) {
+    tr_run *run = message;
+    tr_tensors_release(run->fetches, run->key->fetch_count);
+    tr_status_free(run->status);
+}
+
+const tr_msg_type tr_run_type = {"run", sizeof(tr_run), clear_run};
+const tr_msg_type tr_set_up_type = {"set up", sizeof(tr_run), clear_run};
+const tr_msg_type tr_continue_type = {"continue", sizeof(tr_run), clear_run};
+const tr_msg_type tr_ran_type = {"ran", sizeof(tr_run), clear_run};
+
+tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count) {
+    const tr_run_key key = {feed_count, fetch_count, target_count, type == &tr_set_up_type};
+    const size_t tensors = ((size_t)feed_count + (size_t)fetch_count) * sizeof(tr_tensor *);
+    tr_run *run = tr_msg_new(type, 0, tensors + tr_run_key_bytes(&key).size);
+    run->feeds = (tr_tensor **)(run + 1);
+    run->fetches = run->feeds + feed_count;
+    run->key = (tr_run_key *)(run->fetches + fetch_count);
+    *run->key = key;
+    return run;
+}
+
+void tr_run_answer(tr_ctx *ctx, tr_run *run) {
+    tr_send(ctx, run->caller, tr_msg_retype(run, &tr_ran_type));
+}
+
+void tr_run_conclude(tr_ctx *ctx, tr_run *run, tr_status *status) {
+    run->status = status;
+    tr_run_answer(ctx, run);
+}

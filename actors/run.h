@@ -1,0 +1,41 @@
+/* A caller's request for a step. It travels to the session, and comes back as "ran". */
+#pragma once
+
+#include "actors/env.h"
+
+/* With the endpoints after it, this is the key of a plan. */
+typedef struct {
+    int32_t feed_count, fetch_count, target_count;
+    int32_t partial;
+    tr_endpoint endpoints[];
+} tr_run_key;
+
+typedef struct tr_run {
+    tr_msg header;
+    tr_addr caller;
+    tr_pool *caller_pool; /* the caller's thread, if it waits */
+    int64_t timeout_ms;   /* 0 for none */
+    int64_t deadline_ns;
+    uint64_t partial; /* the partial run that "set up" made, or that "continue" is for */
+
+    tr_run_key *key;
+    uint64_t hash;
+    tr_tensor **feeds;   /* borrowed until the answer */
+    tr_tensor **fetches; /* owned */
+    tr_status *status;
+} tr_run;
+
+/* "run" is a whole step. "set up" starts a partial run, whose feeds are not given; "continue" feeds and
+ * fetches some of it. */
+extern const tr_msg_type tr_run_type, tr_set_up_type, tr_continue_type, tr_ran_type;
+
+/* The caller fills in the endpoints and the feeds. */
+tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count);
+void tr_run_answer(tr_ctx *ctx, tr_run *run);
+/* The same with an outcome, which it takes. */
+void tr_run_conclude(tr_ctx *ctx, tr_run *run, tr_status *status);
+
+static inline tr_bytes tr_run_key_bytes(const tr_run_key *key) {
+    const size_t count = (size_t)key->feed_count + (size_t)key->fetch_count + (size_t)key->target_count;
+    return (tr_bytes){(const char *)key, sizeof *key + count * sizeof(tr_endpoint)};
+}

@@ -1,0 +1,166 @@
+/* The session's messages, and its beginning and end. */
+#include "actors/device/device.h"
+#include "actors/functions/functions.h"
+#include "actors/session/state.h"
+#include "mailbox/scheduler.h"
+
+/* A step's id is its session's number, and in these bits a count. */
+enum {
+    STEP_COUNT_BITS = 44
+};
+
+const tr_msg_type tr_close_type = {"close", sizeof(tr_msg), NULL};
+const tr_msg_type tr_closed_type = {"closed", sizeof(tr_msg), NULL};
+const tr_msg_type tr_end_type = {"end", sizeof(tr_msg), NULL};
+const tr_msg_type tr_abandon_type = {"abandon", sizeof(tr_msg), NULL};
+
+static tr_status *closed_failure(void) {
+    return tr_error(TR_CANCELLED, "the session has been closed");
+}
+
+void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx) {
+    const tr_route *route = tr_find_route(self, run, ctx);
+    if (route) tr_start_step(self, route, run, ctx);
+}
+
+static void end_if_idle(tr_session *self, tr_ctx *ctx) {
+    if (!self->ending || self->live.count || self->compiling) return;
+    tr_stop(ctx, tr_self(ctx));
+    tr_send(ctx, self->ending->from, tr_msg_retype(self->ending, &tr_closed_type));
+    self->ending = NULL;
+}
+
+static void on_run(void *state, void *message, tr_ctx *ctx) {
+    tr_session *self = state;
+    tr_keep(ctx);
+    if (self->closed)
+        tr_run_conclude(ctx, message, closed_failure());
+    else
+        tr_submit(self, message, ctx);
+}
+
+static void on_continue(void *state, void *message, tr_ctx *ctx) {
+    tr_session *self = state;
+    if (self->closed)
+        tr_run_conclude(ctx, message, closed_failure());
+    else
+        tr_continue_partial(self, message, ctx);
+}
+
+static void on_done(void *state, void *message, tr_ctx *ctx) {
+    tr_on_done(state, message, ctx);
+    end_if_idle(state, ctx);
+}
+
+static void on_compiled(void *state, void *message, tr_ctx *ctx) {
+    tr_on_compiled(state, message, ctx);
+    end_if_idle(state, ctx);
+}
+
+static void on_fetched(void *state, void *message, tr_ctx *ctx) {
+    tr_on_fetched(state, message, ctx);
+}
+
+static void on_alarm(void *state, void *message, tr_ctx *ctx) {
+    tr_on_alarm(state, message, ctx);
+}
+
+static void on_abandon(void *state, void *message, tr_ctx *ctx) {
+    tr_session *self = state;
+    tr_step *step = tr_table_get(&self->partials, tr_id_key(&((const tr_msg *)message)->step));
+    if (step) tr_abandon_partial(self, step, tr_error(TR_CANCELLED, "the partial run's handle was deleted"), ctx);
+}
+
+static void on_effect(void *state, void *message, tr_ctx *ctx) {
+    tr_effect_perform(message, TR_ON_SESSION, &((tr_session *)state)->resources);
+    tr_effect_answer(ctx, message);
+}
+
+static void cancel_all(tr_session *self, tr_ctx *ctx) {
+    self->closed = true;
+    tr_status *why = closed_failure();
+    tr_refuse_parked(self, why, ctx);
+    /* Backwards, because retiring one moves the last. */
+    for (int i = self->live.count - 1; i >= 0; i--) {
+        tr_step *step = self->live.items[i];
+        if (step->partial)
+            tr_abandon_partial(self, step, tr_status_copy(why), ctx);
+        else
+            tr_abort_step(step, tr_status_copy(why), ctx);
+    }
+    tr_status_free(why);
+}
+
+static void on_close(void *state, void *message, tr_ctx *ctx) {
+    cancel_all(state, ctx);
+    tr_send(ctx, ((tr_msg *)message)->from, tr_msg_retype(message, &tr_closed_type));
+}
+
+static void on_end(void *state, void *message, tr_ctx *ctx) {
+    tr_session *self = state;
+    tr_keep(ctx);
+    self->ending = message;
+    cancel_all(self, ctx);
+    end_if_idle(self, ctx);
+}
+
+/* Resources and functions may hold the environment, and through it their own devices, so they go first. */
+static void leave_devices(const tr_env *env, tr_ctx *ctx) {
+    for (int i = 0; i < env->options.devices->count; i++) {
+        tr_clear *request = tr_msg_new(&tr_clear_type, 0, 0);
+        request->what = TR_CLEAR_ALL;
+        tr_send(ctx, env->stations[i].device, request);
+        tr_forget_session(ctx, env->stations[i].functions, env->options.session);
+    }
+}
+
+static void destroy(void *state, tr_ctx *ctx) {
+    tr_session *self = state;
+    tr_drop_plans(self, ctx);
+    tr_stop(ctx, self->planner);
+    leave_devices(self->env, ctx);
+    tr_resources_clear(&self->resources);
+    tr_vec_free(&self->live);
+    tr_table_free(&self->partials);
+    tr_object_release(self->env);
+    free(self);
+}
+
+static const tr_handler handlers[] = {
+    {&tr_run_type, on_run},
+    {&tr_done_type, on_done},
+    {&tr_set_up_type, on_run},
+    {&tr_continue_type, on_continue},
+    {&tr_fetched_type, on_fetched},
+    {&tr_abandon_type, on_abandon},
+    {&tr_compiled_type, on_compiled},
+    {&tr_alarm_type, on_alarm},
+    {&tr_effect_type, on_effect},
+    {&tr_close_type, on_close},
+    {&tr_end_type, on_end},
+    {0},
+};
+static const tr_behaviour behaviour = {"session", handlers, destroy};
+
+tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source, const tr_env **out) {
+    tr_host *host = NULL;
+    tr_status *status = tr_host_new(ctx, "/job:localhost/replica:0/task:0", config->cpu_count, &host);
+    if (status) {
+        source.release(source.graph);
+        return status;
+    }
+    tr_pass_options options = config->passes;
+    options.session = tr_entropy(ctx);
+    options.team = tr_team_of(ctx, config->intra_op_threads);
+    tr_env *env = tr_env_new(host, options);
+    tr_object_release(host);
+
+    tr_session *self = tr_alloc(sizeof *self);
+    self->env = env;
+    self->config = *config;
+    self->last_step = (tr_scheduler_next_number(tr_scheduler_of(ctx)) - 1) << STEP_COUNT_BITS;
+    self->planner = tr_planner_spawn(ctx, env, source, config->planner);
+    env->session = tr_spawn(ctx, &behaviour, self, NULL, "");
+    *out = tr_object_retain(env);
+    return NULL;
+}

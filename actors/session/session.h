@@ -1,0 +1,25 @@
+/* The session actor. It owns the plan cache and the live steps, and takes the messages of run.h. */
+#pragma once
+
+#include "actors/planner/planner.h"
+
+typedef struct {
+    int cpu_count;
+    int intra_op_threads; /* 0 for every core */
+    bool caller_runs_all; /* no part of a step goes to another thread */
+    int64_t timeout_ms;   /* for a run without one of its own; 0 for none */
+    tr_pass_options passes; /* but for the devices, session and team */
+    tr_planner_options planner;
+} tr_session_config;
+
+/* Takes the source, even on failure. The caller releases *out, whose `session` is the actor. */
+tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source, const tr_env **out);
+
+/* These are bare messages. */
+
+/* "close" cancels every step, and all later ones. It returns to its sender as "closed". */
+extern const tr_msg_type tr_close_type, tr_closed_type;
+/* "end" does the same, but returns only when no step is left. Then the session stops. */
+extern const tr_msg_type tr_end_type;
+/* "abandon" ends the partial run that its `step` names. */
+extern const tr_msg_type tr_abandon_type;

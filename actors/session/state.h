@@ -1,0 +1,100 @@
+/* What the session's files share. */
+#pragma once
+
+#include "actors/errand.h"
+#include "actors/executor/executor.h"
+#include "actors/session/session.h"
+
+typedef struct tr_step tr_step;
+
+/* A plan, for its feeds, fetches and targets in any order. */
+typedef struct {
+    tr_run_key *key;     /* sorted */
+    const tr_plan *plan; /* NULL while it is being compiled */
+    TR_VEC(tr_run *) parked;
+    TR_VEC(tr_step *) idle;
+    int live_steps;
+    uint64_t last_used;
+} tr_cached_plan;
+
+/* One order of them. */
+typedef struct {
+    tr_run_key *key;
+    tr_cached_plan *cached;
+    int *feed_order, *fetch_order; /* for each of the plan's, its place in the request */
+} tr_route;
+
+typedef struct {
+    tr_run *run;
+    int *places; /* of its feeds and fetches, among the plan's endpoints */
+} tr_partial_request;
+
+typedef struct {
+    bool *used;         /* by the plan's endpoints: it has been fed, or asked for */
+    tr_tensor **values; /* by the plan's fetches: made, and not yet taken */
+    int names_left;
+    bool abandoned;
+    TR_VEC(tr_partial_request) waiting;
+} tr_partial;
+
+/* A live step; or, between steps, the executors that are kept for the next. */
+struct tr_step {
+    tr_cached_plan *cached;
+    uint64_t id;
+    tr_run *run;         /* to be answered by the session; NULL if a lone executor will */
+    tr_partial *partial; /* NULL for a whole step */
+    int running;         /* executors */
+    tr_status *status;
+    int64_t deadline_ns, timeout_ms; /* 0 for none */
+    int place;                       /* among the live ones */
+    const tr_pool *last_pool;
+    tr_addr executors[];
+};
+
+typedef struct {
+    const tr_env *env;
+    tr_session_config config;
+    tr_addr planner;
+    tr_table routes, plans; /* by key */
+    int compiling;
+    TR_VEC(tr_step *) live;
+    tr_table partials; /* their steps, by id */
+    uint64_t last_step;
+    int64_t alarm_ns;       /* when the next "alarm" is due, or 0 */
+    tr_resources resources; /* for effects at TR_ON_SESSION */
+    bool closed;
+    tr_msg *ending; /* the "end" that waits for the last step */
+} tr_session;
+
+/* plans.c */
+/* NULL if the plan has to be compiled first: the request is then kept, and submitted again. */
+const tr_route *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx);
+void tr_on_compiled(tr_session *self, tr_compile *answer, tr_ctx *ctx);
+void tr_refuse_parked(tr_session *self, const tr_status *why, tr_ctx *ctx);
+void tr_drop_plans(tr_session *self, tr_ctx *ctx);
+/* The order of a plan's key. */
+int tr_compare_endpoints(const void *a, const void *b);
+
+/* session.c. Takes a "run" or a "set up". */
+void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx);
+
+/* steps.c */
+void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx);
+void tr_bind_step(const tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx);
+void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx);
+/* Takes `why`. */
+void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx);
+void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx);
+void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx);
+/* For a step none of whose executors is running. */
+void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx);
+void tr_free_step(tr_step *step, tr_ctx *ctx);
+extern const tr_msg_type tr_alarm_type;
+
+/* partial.c */
+void tr_open_partial(tr_session *self, tr_step *step);
+void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx);
+void tr_on_fetched(tr_session *self, tr_piece *piece, tr_ctx *ctx);
+/* Answers the requests that can be, and retires the step if nothing more can come of it. */
+void tr_review_partial(tr_session *self, tr_step *step, tr_ctx *ctx);
+void tr_abandon_partial(tr_session *self, tr_step *step, tr_status *why, tr_ctx *ctx);

@@ -1,0 +1,165 @@
+/* Starting, timing and ending steps. */
+#include "actors/device/device.h"
+#include "actors/session/state.h"
+
+enum {
+    MOST_IDLE_STEPS = 256, /* of one plan */
+    RECENT_IDLE_STEPS = 8, /* looked through for one that the same thread has used */
+};
+
+typedef struct {
+    tr_msg header;
+    int64_t time_ns;
+} alarm_message;
+
+const tr_msg_type tr_alarm_type = {"alarm", sizeof(alarm_message), NULL};
+
+static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, const tr_pool *pool, tr_ctx *ctx) {
+    const tr_plan *plan = cached->plan;
+    if (cached->idle.count) {
+        /* Its executors' memory is in that thread's cache. */
+        int chosen = cached->idle.count - 1;
+        for (int i = chosen; i >= 0 && i > cached->idle.count - RECENT_IDLE_STEPS; i--)
+            if (cached->idle.items[i]->last_pool == pool) chosen = i;
+        tr_step *step = cached->idle.items[chosen];
+        cached->idle.items[chosen] = cached->idle.items[--cached->idle.count];
+        return step;
+    }
+    tr_step *step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_addr));
+    step->cached = cached;
+    for (int i = 0; i < plan->part_count; i++)
+        step->executors[i] = tr_executor_spawn(ctx, self->env, plan, &plan->parts[i]);
+    return step;
+}
+
+void tr_free_step(tr_step *step, tr_ctx *ctx) {
+    for (int i = 0; i < step->cached->plan->part_count; i++) {
+        tr_bind(step->executors[i], NULL);
+        tr_stop(ctx, step->executors[i]);
+    }
+    free(step);
+}
+
+void tr_bind_step(const tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx) {
+    (void)self;
+    tr_pool *pool = run->caller_pool ? run->caller_pool : tr_shared_pool(tr_scheduler_of(ctx));
+    step->last_pool = pool;
+    for (int i = 0; i < step->cached->plan->part_count; i++) tr_bind(step->executors[i], pool);
+}
+
+/* One alarm serves all steps, so a run with a timeout seldom has to wake the timers' thread. */
+static void set_alarm(tr_session *self, int64_t time_ns, tr_ctx *ctx) {
+    if (!time_ns || (self->alarm_ns && self->alarm_ns <= time_ns)) return;
+    alarm_message *alarm = tr_msg_new(&tr_alarm_type, 0, 0);
+    alarm->time_ns = self->alarm_ns = time_ns;
+    tr_send_at(ctx, tr_self(ctx), alarm, time_ns);
+}
+
+void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx) {
+    step->deadline_ns = run->deadline_ns;
+    step->timeout_ms = run->timeout_ms;
+    set_alarm(self, run->deadline_ns, ctx);
+}
+
+void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
+    const int64_t now = ((const alarm_message *)alarm)->time_ns;
+    int64_t next = 0;
+    if (now != self->alarm_ns) return;
+    self->alarm_ns = 0;
+    for (int i = 0; i < self->live.count; i++) {
+        tr_step *step = self->live.items[i];
+        if (!step->deadline_ns || step->status) continue;
+        if (step->deadline_ns <= now)
+            tr_abort_step(step, tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms", step->timeout_ms), ctx);
+        else if (!next || step->deadline_ns < next)
+            next = step->deadline_ns;
+    }
+    set_alarm(self, next, ctx);
+}
+
+static void open_on_devices(const tr_session *self, const tr_step *step, tr_ctx *ctx) {
+    const tr_plan *plan = step->cached->plan;
+    for (int i = 0; i < plan->part_count; i++) {
+        if (!plan->parts[i].edge_count) continue;
+        tr_open_step *request = tr_msg_new(&tr_open_step_type, step->id, 0);
+        request->executor = step->executors[i];
+        tr_send(ctx, self->env->stations[plan->parts[i].device].device, request);
+    }
+}
+
+static void start_executors(tr_step *step, const tr_route *route, tr_run *run, tr_ctx *ctx) {
+    const tr_plan *plan = step->cached->plan;
+    const bool partial = step->partial != NULL, lone = plan->part_count == 1 && !partial;
+    step->run = lone || partial ? NULL : run;
+    for (int i = 0; i < plan->part_count; i++) {
+        const tr_part *part = &plan->parts[i];
+        tr_start *start = tr_start_new(step->id, part);
+        start->token = step;
+        start->partial = partial;
+        start->run = lone ? run : NULL;
+        start->fetch_order = route->fetch_order;
+        for (int at = 0; !partial && at < part->body->entrance_count; at++)
+            start->arguments[at] = run->feeds[route->feed_order[part->feeds[at]]];
+        tr_send(ctx, step->executors[i], start);
+    }
+}
+
+void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx) {
+    tr_cached_plan *cached = route->cached;
+    const bool partial = run->key->partial;
+    for (int i = 0; !partial && i < cached->plan->feed_count; i++) {
+        tr_status *status = tr_plan_check_feed(cached->plan, i, run->feeds[route->feed_order[i]]);
+        if (!status) continue;
+        tr_run_conclude(ctx, run, status);
+        return;
+    }
+    tr_step *step = take_idle_step(self, cached, run->caller_pool, ctx);
+    step->id = run->header.step = cached->last_used = ++self->last_step;
+    step->running = cached->plan->part_count;
+    step->place = self->live.count;
+    step->deadline_ns = 0;
+    tr_vec_push(&self->live, step);
+    cached->live_steps++;
+    if (partial)
+        tr_open_partial(self, step);
+    else
+        tr_set_deadline(self, step, run, ctx);
+    tr_bind_step(self, step, run, ctx);
+    open_on_devices(self, step, ctx);
+    start_executors(step, route, run, ctx);
+    if (!partial) return;
+    run->partial = step->id;
+    tr_run_answer(ctx, run);
+}
+
+void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx) {
+    for (int i = 0; !step->status && step->running && i < step->cached->plan->part_count; i++)
+        tr_executor_abort(ctx, step->executors[i], step->id, why);
+    step->status = tr_status_first(step->status, why);
+}
+
+void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
+    tr_step *last = self->live.items[--self->live.count];
+    self->live.items[last->place = step->place] = last;
+    tr_status_free(step->status);
+    step->status = NULL;
+    step->cached->live_steps--;
+    if (step->cached->idle.count < MOST_IDLE_STEPS)
+        tr_vec_push(&step->cached->idle, step);
+    else
+        tr_free_step(step, ctx);
+}
+
+void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx) {
+    tr_step *step = done->token;
+    step->running--;
+    if (done->status) tr_abort_step(step, done->status, ctx);
+    done->status = NULL;
+    if (step->run) tr_start_give_results(done, step->run);
+    if (step->partial) {
+        tr_review_partial(self, step, ctx);
+    } else if (!step->running) {
+        if (step->run) tr_run_conclude(ctx, step->run, tr_status_copy(step->status));
+        tr_retire_step(self, step, ctx);
+    }
+}
