@@ -20,7 +20,8 @@ static tr_status *find_target(const tr_graph *graph, const char *name, tr_endpoi
     return NULL;
 }
 
-static tr_status *name_endpoints(const tr_graph *graph, const tr_model_asset *feeds, const char *target, tr_run *run) {
+static tr_status *name_endpoints(const tr_graph *graph, const tr_model_asset *feeds, const char *target,
+                                 tr_run *run) {
     for (int i = 0; i < run->key->feed_count; i++) {
         tr_port port;
         TR_TRY(tr_graph_find_port(graph, feeds[i].tensor, &port));
@@ -30,8 +31,8 @@ static tr_status *name_endpoints(const tr_graph *graph, const tr_model_asset *fe
     return find_target(graph, target, &run->key->endpoints[run->key->feed_count]);
 }
 
-static tr_status *run_with_paths(TF_Session *session, const TF_Buffer *run_options, const tr_model_asset *feeds,
-                                 int feed_count, const char *target) {
+static tr_status *run_with_paths(TF_Session *session, const TF_Buffer *run_options,
+                                 const tr_model_asset *feeds, int feed_count, const char *target) {
     tr_run *run = tr_run_new(&tr_run_type, feed_count, 0, 1);
     run->status = name_endpoints(tr_api_graph_lock(session->graph), feeds, target, run);
     tr_api_graph_unlock(session->graph);
@@ -53,7 +54,8 @@ static tr_status *initialise(TF_Session *session, const tr_model_files *files, c
         status = tr_status_wrap(run_with_paths(session, run_options, feeds, assets + 1, files->restore_op),
                                 "restoring its variables");
     if (!status && files->init_op)
-        status = tr_status_wrap(run_with_paths(session, run_options, feeds, assets, files->init_op), "initialising it");
+        status = tr_status_wrap(run_with_paths(session, run_options, feeds, assets, files->init_op),
+                                "initialising it");
     free(feeds);
     return status;
 }
@@ -84,10 +86,12 @@ static tr_status *load(const char *path, const char *const *tags, int tag_count,
     return status;
 }
 
-TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_options, const TF_Buffer *run_options,
-                                         const char *export_dir, const char *const *tags, int tags_len,
-                                         TF_Graph *graph, TF_Buffer *meta_graph_def, TF_Status *status) {
+TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *session_options,
+                                         const TF_Buffer *run_options, const char *export_dir,
+                                         const char *const *tags, int tags_len, TF_Graph *graph,
+                                         TF_Buffer *meta_graph_def, TF_Status *status) {
     TF_Session *session = NULL;
-    tr_report(status, load(export_dir, tags, tags_len, graph, session_options, run_options, meta_graph_def, &session));
+    tr_report(status, load(export_dir, tags, tags_len, graph, session_options, run_options, meta_graph_def,
+                           &session));
     return session;
 }

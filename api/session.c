@@ -16,11 +16,12 @@ tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options,
     if (!graph) return tr_invalid("the graph is NULL");
     TF_Session session = {.graph = graph};
     TR_TRY(tr_session_config_of(options, &session.config));
-    session.scheduler = options && options->seeded ? tr_scheduler_new_seeded(options->seed) : tr_scheduler_of_process();
+    session.scheduler =
+        options && options->seeded ? tr_scheduler_new_seeded(options->seed) : tr_scheduler_of_process();
     tr_api_graph_retain(graph);
     tr_ctx *ctx = tr_enter(session.scheduler);
-    tr_status *status =
-        tr_session_spawn(ctx, &session.config, (tr_graph_source){graph, snapshot_graph, release_graph}, &session.env);
+    tr_status *status = tr_session_spawn(
+        ctx, &session.config, (tr_graph_source){graph, snapshot_graph, release_graph}, &session.env);
     tr_leave(ctx);
     if (status)
         tr_scheduler_release(session.scheduler);
@@ -77,7 +78,8 @@ tr_run *tr_api_ask(const TF_Session *session, tr_run *run) {
     run->caller_pool = tr_caller_pool(ctx, session->config.caller_runs_all);
     run->hash = tr_hash(tr_run_key_bytes(run->key));
     if (run->timeout_ms <= 0) run->timeout_ms = session->config.timeout_ms;
-    if (run->timeout_ms > 0) run->deadline_ns = tr_now(ctx) + tr_min(run->timeout_ms, INT64_MAX / 2 / NS_A_MS) * NS_A_MS;
+    if (run->timeout_ms > 0)
+        run->deadline_ns = tr_now(ctx) + tr_min(run->timeout_ms, INT64_MAX / 2 / NS_A_MS) * NS_A_MS;
     tr_send(ctx, session->env->session, run);
     run = tr_await(ctx);
     tr_leave(ctx);

@@ -8,7 +8,7 @@
 struct TF_SessionOptions {
     tr_text config; /* a ConfigProto, known to be well formed */
     char *target;
-    bool seeded;    /* the session has a seeded scheduler of its own */
+    bool seeded; /* the session has a seeded scheduler of its own */
     uint64_t seed;
 };
 

@@ -69,10 +69,12 @@ static void read_config(const Tensorflow__ConfigProto *config, tr_session_config
 
 tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_config *out) {
     if (options && options->target)
-        return tr_error(TR_UNIMPLEMENTED, "sessions run in their own process only, not at '%s'", options->target);
+        return tr_error(TR_UNIMPLEMENTED, "sessions run in their own process only, not at '%s'",
+                        options->target);
     tr_arena arena = {0};
     Tensorflow__ConfigProto *config = NULL;
-    tr_status *status = unpack_config(options ? tr_text_bytes(&options->config) : tr_bytes_of(""), &arena, &config);
+    tr_status *status =
+        unpack_config(options ? tr_text_bytes(&options->config) : tr_bytes_of(""), &arena, &config);
     if (!status) read_config(config, out);
     tr_arena_free(&arena);
     return status;
@@ -82,8 +84,8 @@ tr_status *tr_apply_run_options(const TF_Buffer *run_options, tr_run *run) {
     if (!run_options) return NULL;
     tr_arena arena = {0};
     Tensorflow__RunOptions *options = NULL;
-    tr_status *status =
-        tr_message_unpack(&tensorflow__run_options__descriptor, tr_buffer_bytes(run_options), &arena, &options);
+    tr_status *status = tr_message_unpack(&tensorflow__run_options__descriptor, tr_buffer_bytes(run_options),
+                                          &arena, &options);
     if (!status) run->timeout_ms = options->timeout_in_ms;
     tr_arena_free(&arena);
     return tr_status_wrap(status, "reading a RunOptions");

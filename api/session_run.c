@@ -17,7 +17,8 @@ typedef struct {
     int target_count;
 } arguments;
 
-static tr_status *make_request(const TF_Session *session, const tr_msg_type *type, const arguments *given, tr_run **out) {
+static tr_status *make_request(const TF_Session *session, const tr_msg_type *type, const arguments *given,
+                               tr_run **out) {
     const bool has_values = type != &tr_set_up_type;
     for (int i = 0; given->results && i < given->fetch_count; i++) given->results[i] = NULL;
     if (!session) return tr_invalid("the session is NULL");
@@ -35,7 +36,8 @@ static tr_status *make_request(const TF_Session *session, const tr_msg_type *typ
     }
     for (int i = 0; i < given->fetch_count; i++)
         *next++ = (tr_endpoint){tr_node_of(given->fetches[i].oper), NULL, given->fetches[i].index};
-    for (int i = 0; i < given->target_count; i++) *next++ = (tr_endpoint){tr_node_of(given->targets[i]), NULL, 0};
+    for (int i = 0; i < given->target_count; i++)
+        *next++ = (tr_endpoint){tr_node_of(given->targets[i]), NULL, 0};
     return NULL;
 }
 
@@ -52,10 +54,11 @@ static tr_status *unpack_answer(tr_run *answer, TF_Tensor **results) {
 }
 
 void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_Output *inputs,
-                   TF_Tensor *const *input_values, int ninputs, const TF_Output *outputs, TF_Tensor **output_values,
-                   int noutputs, const TF_Operation *const *target_opers, int ntargets, TF_Buffer *run_metadata,
-                   TF_Status *status) {
-    const arguments given = {inputs, input_values, ninputs, outputs, output_values, noutputs, target_opers, ntargets};
+                   TF_Tensor *const *input_values, int ninputs, const TF_Output *outputs,
+                   TF_Tensor **output_values, int noutputs, const TF_Operation *const *target_opers,
+                   int ntargets, TF_Buffer *run_metadata, TF_Status *status) {
+    const arguments given = {inputs,        input_values, ninputs,      outputs,
+                             output_values, noutputs,     target_opers, ntargets};
     tr_run *run = NULL;
     tr_status *failure = make_request(session, &tr_run_type, &given, &run);
     if (!failure && run_metadata && run_metadata->data) failure = tr_invalid("run_metadata must be empty");
@@ -76,8 +79,8 @@ typedef struct {
 } partial_handle;
 
 void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int ninputs, const TF_Output *outputs,
-                         int noutputs, const TF_Operation *const *target_opers, int ntargets, const char **handle,
-                         TF_Status *status) {
+                         int noutputs, const TF_Operation *const *target_opers, int ntargets,
+                         const char **handle, TF_Status *status) {
     const arguments given = {inputs, NULL, ninputs, outputs, NULL, noutputs, target_opers, ntargets};
     tr_run *run = NULL;
     if (!tr_report(status, handle ? NULL : tr_invalid("the place for the handle is NULL"))) return;
@@ -93,10 +96,12 @@ void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int ninpu
 }
 
 /* The targets were named when it was set up, and run as soon as they can. */
-void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *inputs, TF_Tensor *const *input_values,
-                    int ninputs, const TF_Output *outputs, TF_Tensor **output_values, int noutputs,
-                    const TF_Operation *const *target_opers, int ntargets, TF_Status *status) {
-    const arguments given = {inputs, input_values, ninputs, outputs, output_values, noutputs, target_opers, ntargets};
+void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *inputs,
+                    TF_Tensor *const *input_values, int ninputs, const TF_Output *outputs,
+                    TF_Tensor **output_values, int noutputs, const TF_Operation *const *target_opers,
+                    int ntargets, TF_Status *status) {
+    const arguments given = {inputs,        input_values, ninputs,      outputs,
+                             output_values, noutputs,     target_opers, ntargets};
     tr_run *run = NULL;
     if (!tr_report(status, make_request(session, &tr_continue_type, &given, &run))) return;
     run->partial = run->header.step = handle ? strtoull(handle, NULL, 10) : 0;

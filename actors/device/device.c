@@ -104,9 +104,14 @@ static void destroy(void *state, tr_ctx *ctx) {
 }
 
 static const tr_handler handlers[] = {
-    {&tr_effect_type, on_effect},         {&tr_send_type, on_send},         {&tr_ring_type, on_ring},
-    {&tr_open_step_type, on_open_step},   {&tr_close_step_type, on_close_step},
-    {&tr_withdraw_type, on_withdraw},     {&tr_clear_type, on_clear},       {0},
+    {&tr_effect_type, on_effect},
+    {&tr_send_type, on_send},
+    {&tr_ring_type, on_ring},
+    {&tr_open_step_type, on_open_step},
+    {&tr_close_step_type, on_close_step},
+    {&tr_withdraw_type, on_withdraw},
+    {&tr_clear_type, on_clear},
+    {0},
 };
 static const tr_behaviour behaviour = {"device", handlers, destroy};
 

@@ -39,7 +39,8 @@ void tr_do_recv(tr_executor *self, tr_activation *activation, const tr_instructi
 
 void tr_accept_transfer(tr_executor *self, tr_transfer *transfer) {
     if (!transfer->status && (transfer->edge < 0 || transfer->edge >= self->part->edge_count))
-        transfer->status = tr_error(TR_INTERNAL, "a tensor came on edge %d, which does not exist", transfer->edge);
+        transfer->status =
+            tr_error(TR_INTERNAL, "a tensor came on edge %d, which does not exist", transfer->edge);
     if (transfer->status || self->failure) {
         tr_fail(self, NULL, tr_status_copy(transfer->status));
         tr_msg_free(transfer);

@@ -16,7 +16,8 @@ static void dispatch(tr_executor *self, tr_position position, tr_addr holder, tr
 static bool redeem(tr_executor *self, tr_errand *errand, tr_position *position) {
     *position = self->tickets.items[errand->ticket].position;
     self->tickets.items[errand->ticket].holder = (tr_addr){0};
-    while (self->tickets.count && !self->tickets.items[self->tickets.count - 1].holder.actor) self->tickets.count--;
+    while (self->tickets.count && !self->tickets.items[self->tickets.count - 1].holder.actor)
+        self->tickets.count--;
     self->open_errands--;
     tr_fail(self, position->instruction->kernel.node, errand->status);
     errand->status = NULL;
@@ -45,7 +46,8 @@ static tr_status *device_for(const tr_executor *self, const tr_call *call, tr_ad
     int device = self->part->device;
     if (handle && *handle->device && !tr_streq(handle->device, devices->entries[device].name))
         device = tr_device_set_index(devices, handle->device);
-    if (device < 0) return tr_invalid("resource '%s' is on %s, which is unknown here", handle->name, handle->device);
+    if (device < 0)
+        return tr_invalid("resource '%s' is on %s, which is unknown here", handle->name, handle->device);
     *out = self->env->stations[device].device;
     return NULL;
 }
@@ -176,7 +178,8 @@ void tr_on_function_done(tr_executor *self, tr_function_run *answer) {
     if (!redeem(self, &answer->errand, &position)) return;
     const tr_node *node = position.instruction->kernel.node;
     bool matches = answer->result_count == node->output_count;
-    for (int i = 0; matches && i < node->output_count; i++) matches = answer->results[i]->dtype == node->output_types[i];
+    for (int i = 0; matches && i < node->output_count; i++)
+        matches = answer->results[i]->dtype == node->output_types[i];
     if (matches)
         tr_complete(self, position, answer->results);
     else

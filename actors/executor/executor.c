@@ -75,12 +75,14 @@ void tr_make_room(tr_executor *self, const tr_body *body) {
 static void clear_step(tr_executor *self) {
     const tr_body *body = self->part->body;
     if (self->failure) {
-        while (self->activations.count) tr_activation_free(self->activations.items[--self->activations.count]);
+        while (self->activations.count)
+            tr_activation_free(self->activations.items[--self->activations.count]);
         tr_activation_free(self->root);
         self->root = NULL;
         self->agenda.count = 0;
     } else {
-        for (int i = 0; i < body->entrance_count; i++) tr_slot_clear(&self->root->slots[body->entrances[i].slot]);
+        for (int i = 0; i < body->entrance_count; i++)
+            tr_slot_clear(&self->root->slots[body->entrances[i].slot]);
         for (int i = 0; i < body->result_count; i++) {
             self->start->results[i] = self->root->results[i];
             self->root->results[i] = NULL;
@@ -89,7 +91,8 @@ static void clear_step(tr_executor *self) {
     if (self->resources.entries.count) tr_resources_clear(&self->resources);
     if (!self->part->edge_count) return;
     tr_reset_inlets(self);
-    tr_send(self->ctx, self->env->stations[self->part->device].device, tr_msg_new(&tr_close_step_type, self->step, 0));
+    tr_send(self->ctx, self->env->stations[self->part->device].device,
+            tr_msg_new(&tr_close_step_type, self->step, 0));
 }
 
 static void finish(tr_executor *self) {

@@ -26,7 +26,8 @@ static void fire_merge(tr_activation *activation, const tr_instruction *instruct
         return;
     }
     tr_fill(activation, output, tr_value_retain(tr_operand(activation, instruction, live_input)->value));
-    if (activation->slots[output + 1].uses) tr_fill(activation, output + 1, tr_scalar_int(TR_INT32, live_input));
+    if (activation->slots[output + 1].uses)
+        tr_fill(activation, output + 1, tr_scalar_int(TR_INT32, live_input));
     tr_fill_token(activation, instruction, TR_TOKEN);
 }
 
@@ -62,11 +63,13 @@ static void send_fetched(tr_executor *self, int result, tr_tensor *value) {
     self->has_sent = true;
 }
 
-void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruction *instruction, bool dead) {
+void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruction *instruction,
+                  bool dead) {
     const bool in_loop = activation->parent && activation->instruction->action == TR_DO_LOOP;
     if (dead && !in_loop) {
         tr_fail(self, NULL,
-                tr_invalid("'%s' has no value: it is on a branch that was not taken", instruction->kernel.node->name));
+                tr_invalid("'%s' has no value: it is on a branch that was not taken",
+                           instruction->kernel.node->name));
         return;
     }
     /* An Exit may be live in several iterations. The first counts. */

@@ -4,7 +4,8 @@
 static tr_activation *push_activation(tr_executor *self, tr_position position, const tr_body *body) {
     tr_activation *child = tr_activation_new(body);
     if (!child) {
-        tr_fail(self, position.instruction->kernel.node, tr_error(TR_RESOURCE_EXHAUSTED, "no memory to run it"));
+        tr_fail(self, position.instruction->kernel.node,
+                tr_error(TR_RESOURCE_EXHAUSTED, "no memory to run it"));
         return NULL;
     }
     child->parent = position.activation;
@@ -61,7 +62,8 @@ static bool goes_on(const tr_activation *loop) {
 
 static void start_iteration(tr_executor *self, tr_activation *loop) {
     const tr_body *body = loop->body;
-    for (const tr_entrance *entrance = body->entrances; entrance < body->entrances + body->entrance_count; entrance++) {
+    for (const tr_entrance *entrance = body->entrances; entrance < body->entrances + body->entrance_count;
+         entrance++) {
         if (entrance->invariant) continue;
         tr_tensor *value = entrance->carried < 0 ? NULL : loop->results[entrance->carried];
         if (value) loop->results[entrance->carried] = NULL;

@@ -31,11 +31,13 @@ static readiness check_operands(tr_activation *activation, const tr_instruction 
 
 static void pass_on(tr_activation *activation, const tr_instruction *instruction, tr_tensor *token) {
     tr_consume_operands(activation, instruction, 0);
-    for (int i = 0; i < instruction->output_count; i++) tr_fill(activation, instruction->first_output + i, TR_DEAD);
+    for (int i = 0; i < instruction->output_count; i++)
+        tr_fill(activation, instruction->first_output + i, TR_DEAD);
     tr_fill_token(activation, instruction, token);
 }
 
-static inline void fill_outputs(tr_activation *activation, const tr_instruction *instruction, tr_tensor **outputs) {
+static inline void fill_outputs(tr_activation *activation, const tr_instruction *instruction,
+                                tr_tensor **outputs) {
     for (int i = 0; i < instruction->output_count; i++)
         tr_fill(activation, instruction->first_output + i, outputs[i] ? outputs[i] : TR_DEAD);
     tr_fill_token(activation, instruction, TR_TOKEN);
@@ -84,7 +86,8 @@ __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation 
 }
 
 /* False if an operand is pending or dead. */
-static inline bool try_kernel(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
+static inline bool try_kernel(tr_executor *self, tr_activation *activation,
+                              const tr_instruction *instruction) {
     const int *operands = activation->body->operands + instruction->first_operand;
     tr_slot *slots = activation->slots;
     const int inputs = instruction->input_count, outputs = instruction->output_count;
@@ -100,7 +103,8 @@ static inline bool try_kernel(tr_executor *self, tr_activation *activation, cons
         elements += slot->value->count;
         spare = spare << 1 | (slot->left == 1);
     }
-    if ((elements >= LONG_KERNEL_ELEMENTS || instruction->may_block) && !make_way(self, activation, instruction))
+    if ((elements >= LONG_KERNEL_ELEMENTS || instruction->may_block) &&
+        !make_way(self, activation, instruction))
         return true;
     self->budget -= (int64_t)((uint64_t)elements / ELEMENTS_A_UNIT);
 
@@ -115,7 +119,8 @@ static inline bool try_kernel(tr_executor *self, tr_activation *activation, cons
     out[0] = NULL; /* there is room for it even with no outputs, and most kernels have one */
     for (int i = 1; i < outputs; i++) out[i] = NULL;
     tr_status *status = instruction->kernel.start(call);
-    if ((status || call->next || call->extras || call->carry) && !settle_call(self, activation, instruction, status))
+    if ((status || call->next || call->extras || call->carry) &&
+        !settle_call(self, activation, instruction, status))
         return true;
     for (int at = 0; at < instruction->operand_count; at++) tr_consume(&slots[operands[at]]);
     fill_outputs(activation, instruction, out);
@@ -152,7 +157,8 @@ static inline const tr_instruction *next_instruction(tr_activation *activation) 
     const tr_body *body = activation->body;
     const int operand = activation->ready;
     if (operand == TR_END_OF_LIST)
-        return activation->cursor < body->instruction_count ? &body->instructions[activation->cursor++] : NULL;
+        return activation->cursor < body->instruction_count ? &body->instructions[activation->cursor++]
+                                                            : NULL;
     activation->ready = activation->links[operand];
     activation->links[operand] = TR_NOT_WAITING;
     activation->waiting--;

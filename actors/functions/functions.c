@@ -54,7 +54,8 @@ static const tr_msg_type release_type = {"release function", sizeof(notice), NUL
 static const tr_msg_type forget_type = {"forget session", sizeof(notice), NULL};
 
 tr_function_run *tr_function_run_new(uint64_t step, int argument_count) {
-    tr_function_run *run = tr_msg_new(&tr_run_function_type, step, (size_t)argument_count * sizeof(tr_tensor *));
+    tr_function_run *run =
+        tr_msg_new(&tr_run_function_type, step, (size_t)argument_count * sizeof(tr_tensor *));
     run->argument_count = argument_count;
     return run;
 }
@@ -76,7 +77,8 @@ void tr_forget_session(tr_ctx *ctx, tr_addr functions, uint64_t session) {
 /* ---- Instances ---- */
 
 /* A failure is not remembered, so the next caller tries again. */
-static tr_status *find_or_compile(runtime *self, const tr_function_ref *function, tr_ctx *ctx, instance **out) {
+static tr_status *find_or_compile(runtime *self, const tr_function_ref *function, tr_ctx *ctx,
+                                  instance **out) {
     const tr_pass_options *options = &function->env->options;
     tr_text key = {0};
     tr_text_add(&key, &options->session, sizeof options->session);
@@ -86,8 +88,8 @@ static tr_status *find_or_compile(runtime *self, const tr_function_ref *function
     tr_status *status = NULL;
     if (!*out) {
         tr_share_work(ctx);
-        status = tr_plan_compile_function(function->library, function->callee->func, function->callee->gradient,
-                                          function->device, options, &plan);
+        status = tr_plan_compile_function(function->library, function->callee->func,
+                                          function->callee->gradient, function->device, options, &plan);
     }
     if (!plan) {
         tr_text_free(&key);
@@ -146,7 +148,8 @@ static tr_status *check_run(const tr_plan *plan, const tr_function_run *run) {
     if (run->depth > TR_MAX_CALL_DEPTH)
         return tr_error(TR_RESOURCE_EXHAUSTED, "calls are nested past the limit of %d", TR_MAX_CALL_DEPTH);
     if (run->argument_count != plan->feed_count)
-        return tr_invalid("the function takes %d arguments, but is given %d", plan->feed_count, run->argument_count);
+        return tr_invalid("the function takes %d arguments, but is given %d", plan->feed_count,
+                          run->argument_count);
     for (int i = 0; i < plan->feed_count; i++) TR_TRY(tr_plan_check_feed(plan, i, run->arguments[i]));
     return NULL;
 }
@@ -160,8 +163,9 @@ static void start_run(runtime *self, instance *function, tr_function_run *reques
     const tr_part *part = function->plan->parts;
     live_run *run = tr_alloc(sizeof *run);
     *run = (live_run){request, function, .place = self->runs.count};
-    run->executor = function->idle.count ? function->idle.items[--function->idle.count]
-                                         : tr_executor_spawn(ctx, request->function.env, function->plan, part);
+    run->executor = function->idle.count
+                        ? function->idle.items[--function->idle.count]
+                        : tr_executor_spawn(ctx, request->function.env, function->plan, part);
     tr_vec_push(&self->runs, run);
     function->running++;
     tr_start *start = tr_start_new(request->errand.header.step, part);

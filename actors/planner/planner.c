@@ -52,7 +52,8 @@ static void log_placement(const planner *self, const int *before) {
         const tr_node *node = self->graph->nodes.items[id];
         const int device = self->placement.items[id];
         if (device != before[id])
-            fprintf(stderr, "%s (%s): %s\n", node->name, node->op_name, self->env->options.devices->entries[device].name);
+            fprintf(stderr, "%s (%s): %s\n", node->name, node->op_name,
+                    self->env->options.devices->entries[device].name);
     }
 }
 

@@ -44,10 +44,11 @@ static tr_status *claim(const tr_step *step, const tr_run *run, int at, int *out
     for (; low < end && memcmp(&plan->endpoints[low], wanted, sizeof *wanted) == 0; low++) {
         problem = is_feed ? "has been fed already" : "has been fetched already";
         if (step->partial->used[low]) continue;
-        step->partial->used[*out = low] = true;
+        step->partial->used[ *out = low] = true;
         return NULL;
     }
-    return tr_invalid("'%s:%" PRId64 "' %s", wanted->node ? wanted->node->name : "(null)", wanted->index, problem);
+    return tr_invalid("'%s:%" PRId64 "' %s", wanted->node ? wanted->node->name : "(null)", wanted->index,
+                      problem);
 }
 
 static tr_status *check_needs(const tr_step *step, int fetch) {
@@ -97,7 +98,8 @@ static void feed(tr_step *step, int place, const tr_tensor *value, tr_ctx *ctx) 
 void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
     tr_step *step = tr_table_get(&self->partials, tr_id_key(&run->partial));
     if (!step) {
-        tr_run_conclude(ctx, run, tr_invalid("the partial run has ended, or was never set up in this session"));
+        tr_run_conclude(ctx, run,
+                        tr_invalid("the partial run has ended, or was never set up in this session"));
         return;
     }
     const int count = run->key->feed_count + run->key->fetch_count;
@@ -123,7 +125,8 @@ static bool collect(const tr_step *step, tr_partial_request request) {
     bool complete = true;
     for (int i = 0; i < key->fetch_count; i++) {
         if (request.run->fetches[i]) continue;
-        tr_tensor **value = &step->partial->values[request.places[key->feed_count + i] - step->cached->plan->feed_count];
+        tr_tensor **value =
+            &step->partial->values[request.places[key->feed_count + i] - step->cached->plan->feed_count];
         request.run->fetches[i] = *value;
         complete &= *value != NULL;
         *value = NULL;

@@ -115,7 +115,8 @@ const tr_route *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx) {
 }
 
 static void refuse_parked(tr_cached_plan *cached, const tr_status *why, tr_ctx *ctx) {
-    for (int i = 0; i < cached->parked.count; i++) tr_run_conclude(ctx, cached->parked.items[i], tr_status_copy(why));
+    for (int i = 0; i < cached->parked.count; i++)
+        tr_run_conclude(ctx, cached->parked.items[i], tr_status_copy(why));
     cached->parked.count = 0;
 }
 

@@ -68,7 +68,8 @@ static void on_alarm(void *state, void *message, tr_ctx *ctx) {
 static void on_abandon(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
     tr_step *step = tr_table_get(&self->partials, tr_id_key(&((const tr_msg *)message)->step));
-    if (step) tr_abandon_partial(self, step, tr_error(TR_CANCELLED, "the partial run's handle was deleted"), ctx);
+    if (step)
+        tr_abandon_partial(self, step, tr_error(TR_CANCELLED, "the partial run's handle was deleted"), ctx);
 }
 
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
@@ -127,22 +128,15 @@ static void destroy(void *state, tr_ctx *ctx) {
 }
 
 static const tr_handler handlers[] = {
-    {&tr_run_type, on_run},
-    {&tr_done_type, on_done},
-    {&tr_set_up_type, on_run},
-    {&tr_continue_type, on_continue},
-    {&tr_fetched_type, on_fetched},
-    {&tr_abandon_type, on_abandon},
-    {&tr_compiled_type, on_compiled},
-    {&tr_alarm_type, on_alarm},
-    {&tr_effect_type, on_effect},
-    {&tr_close_type, on_close},
-    {&tr_end_type, on_end},
-    {0},
+    {&tr_run_type, on_run},           {&tr_done_type, on_done},       {&tr_set_up_type, on_run},
+    {&tr_continue_type, on_continue}, {&tr_fetched_type, on_fetched}, {&tr_abandon_type, on_abandon},
+    {&tr_compiled_type, on_compiled}, {&tr_alarm_type, on_alarm},     {&tr_effect_type, on_effect},
+    {&tr_close_type, on_close},       {&tr_end_type, on_end},         {0},
 };
 static const tr_behaviour behaviour = {"session", handlers, destroy};
 
-tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source, const tr_env **out) {
+tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
+                            const tr_env **out) {
     tr_host *host = NULL;
     tr_status *status = tr_host_new(ctx, "/job:localhost/replica:0/task:0", config->cpu_count, &host);
     if (status) {

@@ -5,15 +5,16 @@
 
 typedef struct {
     int cpu_count;
-    int intra_op_threads; /* 0 for every core */
-    bool caller_runs_all; /* no part of a step goes to another thread */
-    int64_t timeout_ms;   /* for a run without one of its own; 0 for none */
+    int intra_op_threads;   /* 0 for every core */
+    bool caller_runs_all;   /* no part of a step goes to another thread */
+    int64_t timeout_ms;     /* for a run without one of its own; 0 for none */
     tr_pass_options passes; /* but for the devices, session and team */
     tr_planner_options planner;
 } tr_session_config;
 
 /* Takes the source, even on failure. The caller releases *out, whose `session` is the actor. */
-tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source, const tr_env **out);
+tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
+                            const tr_env **out);
 
 /* These are bare messages. */
 

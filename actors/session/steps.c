@@ -14,7 +14,8 @@ typedef struct {
 
 const tr_msg_type tr_alarm_type = {"alarm", sizeof(alarm_message), NULL};
 
-static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, const tr_pool *pool, tr_ctx *ctx) {
+static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, const tr_pool *pool,
+                               tr_ctx *ctx) {
     const tr_plan *plan = cached->plan;
     if (cached->idle.count) {
         /* Its executors' memory is in that thread's cache. */
@@ -70,7 +71,10 @@ void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
         tr_step *step = self->live.items[i];
         if (!step->deadline_ns || step->status) continue;
         if (step->deadline_ns <= now)
-            tr_abort_step(step, tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms", step->timeout_ms), ctx);
+            tr_abort_step(step,
+                          tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms",
+                                   step->timeout_ms),
+                          ctx);
         else if (!next || step->deadline_ns < next)
             next = step->deadline_ns;
     }

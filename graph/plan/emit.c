@@ -227,7 +227,8 @@ static tr_status *emit_node(emitter *self, const tr_node *node) {
                                   .operand_count = tr_source_count(node),
                                   .first_output = place->first_slot,
                                   .output_count = node->output_count,
-                                  .has_token = place->has_token, .may_block = node->op->flags & TR_OP_MAY_BLOCK};
+                                  .has_token = place->has_token,
+                                  .may_block = node->op->flags & TR_OP_MAY_BLOCK};
     TR_TRY(choose_action(self, node, &instruction));
     for (int i = 0; i < node->input_count; i++) add_operand(own, slot_for(self, own, node->inputs[i]));
     for (int i = 0; i < node->control_count; i++)
