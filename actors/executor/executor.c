@@ -115,10 +115,16 @@ static tr_executor *begin_turn(void *state, tr_ctx *ctx) {
     return self;
 }
 
+static bool expects_mail(const tr_executor *self) {
+    return self->open_errands || self->part->edge_count || self->start->partial;
+}
+
 static void advance(tr_executor *self) {
     if (!self->start) return;
     self->budget = self->failure ? 0 : TURN_BUDGET;
     tr_sweep(self);
+    if (!self->agenda.count && !self->failure && self->root->waiting && !expects_mail(self))
+        tr_fail(self, NULL, tr_invalid("the step cannot go on: a loop needs a value that comes out of it"));
     if (self->failure ? !self->open_errands : !self->agenda.count && !self->root->waiting) {
         finish(self);
     } else if (!self->failure && self->agenda.count && !self->resume_sent) {

@@ -128,23 +128,17 @@ static loop new_loop(tr_draft *draft, tr_node *node, int count) {
                   .last = new_ports(draft, count)};
 }
 
-static tr_port enter(const loop *self, tr_port value, bool is_constant) {
-    tr_arena *arena = &self->draft->graph->arena;
-    const tr_attr attrs[] = {tr_make_string_attr(arena, "frame_name", self->frame_name),
-                             tr_make_bool_attr(arena, "is_constant", is_constant)};
-    tr_node *node = tr_add_simple(self->draft, self->node, "enter", "Enter", &value, 1, attrs, 2);
-    /* Nothing in the loop runs before its variables arrive, so invariants need not wait too. */
-    if (!is_constant) tr_add_controls(self->draft, node, self->node->controls, self->node->control_count);
-    return tr_out(node, 0);
-}
-
+/* An invariant needs no Enter: the loop reads it from the frame around. */
 static void open_loop(loop *self) {
+    tr_draft *draft = self->draft;
+    const tr_attr name = tr_make_string_attr(&draft->graph->arena, "frame_name", self->frame_name);
     for (int i = 0; i < self->count; i++) {
-        self->current[i] = enter(self, self->first[i], self->invariant[i]);
+        self->current[i] = self->first[i];
+        if (self->invariant[i]) continue;
+        tr_node *enter = tr_add_simple(draft, self->node, "enter", "Enter", &self->first[i], 1, &name, 1);
+        tr_add_controls(draft, enter, self->node->controls, self->node->control_count);
         /* close_loop replaces the second input. */
-        if (!self->invariant[i])
-            self->current[i] =
-                apply(self->draft, self->node, "merge", "Merge", self->current[i], self->current[i]);
+        self->current[i] = apply(draft, self->node, "merge", "Merge", tr_out(enter, 0), tr_out(enter, 0));
     }
 }
 
@@ -243,8 +237,7 @@ static tr_status *lower_for(tr_draft *draft, tr_node *node) {
     self.first[0] = node->inputs[0];
     for (int i = 1; i < count; i++) self.first[i] = node->inputs[2 + i];
     open_loop(&self);
-    const tr_port range[] = {self.current[0], enter(&self, node->inputs[1], true),
-                             enter(&self, node->inputs[2], true)};
+    const tr_port range[] = {self.current[0], node->inputs[1], node->inputs[2]};
     tr_node *gate =
         branch_loop(&self, tr_out(tr_add_simple(draft, node, NULL, "_InRange", range, 3, NULL, 0), 0));
     tr_node *body = NULL;
