@@ -234,9 +234,7 @@ static tr_status *finish(TF_OperationDescription *desc, tr_node **out) {
     if (!desc || !desc->graph) return tr_invalid("the operation's description or its graph is NULL");
     TR_TRY(
         tr_status_wrap(tr_status_copy(desc->builder.failure), "node '%s' (%s)", desc->name, desc->op_name));
-    /* Graphs that become functions may have names that start with '_'. */
-    if (!tr_node_name_is_valid(desc->name + strspn(desc->name, "_")))
-        return tr_invalid("'%s' is not a valid name for a node", desc->name);
+    if (!*desc->name) return tr_invalid("a %s node has no name", desc->op_name);
     tr_graph *graph = tr_api_graph_lock(desc->graph);
     const int count = graph->nodes.count;
     tr_status *status = add_node(desc, graph, out);

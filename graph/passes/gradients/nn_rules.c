@@ -9,7 +9,7 @@ const tr_gradient_rule tr_nn_gradients[] = {
     {"Selu", "SeluGrad(g, y)"},
     {"Softplus", "SoftplusGrad(g, x)"},
     {"Softsign", "SoftsignGrad(g, x)"},
-    {"ReluGrad", "ReluGrad(g, x1)"},
+    {"ReluGrad", "ReluGrad(g, x1); ZerosLike(x1)"},
     {"SigmoidGrad", "g * x1 * Conj(1.0 - 2.0 * x0); SigmoidGrad(x0, g)"},
     {"TanhGrad", "-2.0 * g * x1 * Conj(x0); TanhGrad(x0, g)"},
     {"Softmax", "y * (g - RowSums(g * y))"},
