@@ -11,6 +11,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_definitions(_GNU_SOURCE)
+set_source_files_properties(api/model.c PROPERTIES COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wno-missing-field-initializers
     -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno -fno-trapping-math)
 add_link_options(-Wl,--as-needed)

@@ -36,6 +36,7 @@ void tr_api_graph_release(TF_Graph *graph) {
     tr_graph_release(graph->graph);
     tr_api_graph_release(graph->parent);
     tr_vec_free(&graph->parent_inputs);
+    tr_table_free(&graph->inner_names);
     pthread_mutex_destroy(&graph->mutex);
     free(graph);
 }

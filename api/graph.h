@@ -21,6 +21,7 @@ struct TF_Graph {
     tr_graph *graph;
     struct tr_inference *inference; /* made on first use */
     TR_VEC(tr_consumers) consumers; /* by id; covers the nodes that there were when it was last used */
+    tr_table inner_names;           /* of the nodes inside functions that steps have fetched */
     int shared_nodes;               /* sessions have seen this many */
     /* For a loop's condition: the graph that the loop is for, and the loop's inputs there. */
     TF_Graph *parent;

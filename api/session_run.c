@@ -28,8 +28,8 @@ static tr_status *make_request(const TF_Session *session, const tr_msg_type *typ
         (given->fetch_count && (!given->fetches || (has_values && !given->results))) ||
         (given->target_count && !given->targets))
         return tr_invalid("an array of feeds, fetches or targets is NULL");
-    if (!has_values && !given->feed_count && !given->fetch_count && !given->target_count)
-        return tr_invalid("a partial run needs something to feed, fetch or run");
+    if (!has_values && !given->fetch_count && !given->target_count)
+        return tr_invalid("a partial run needs something to fetch or run");
     tr_run *run = *out = tr_run_new(type, given->feed_count, given->fetch_count, given->target_count);
     tr_endpoint *next = run->key->endpoints;
     for (int i = 0; i < given->feed_count; i++) {

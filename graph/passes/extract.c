@@ -15,7 +15,7 @@ static tr_status *check_endpoint(const tr_graph *graph, tr_endpoint end, bool is
     if (!node) return tr_invalid("a feed, fetch or target is NULL");
     if (node->id >= graph->nodes.count || graph->nodes.items[node->id] != node)
         return tr_invalid("node '%s' is not in the session's graph", node->name);
-    if (!is_target && !end.inside && (end.index < 0 || end.index >= node->output_count))
+    if (!is_target && !end.inside && node->op && (end.index < 0 || end.index >= node->output_count))
         return tr_node_blame(node, tr_error(TR_OUT_OF_RANGE, "it has no output %" PRId64, end.index));
     return NULL;
 }
@@ -83,6 +83,8 @@ static tr_dtype type_of_feed(const tr_graph *graph, tr_endpoint end) {
 static tr_status *add_feed(extraction *self, tr_endpoint end) {
     tr_draft *draft = self->draft;
     const tr_node *node = end.node;
+    if (!end.inside && (end.index < 0 || end.index >= node->output_count))
+        return tr_node_blame(node, tr_invalid("nothing reads its output %" PRId64, end.index));
     if (end.inside) return tr_invalid("'%s' is inside a function, and cannot be fed", end.inside);
     if (feed_of(self, node, (int)end.index))
         return tr_invalid("'%s:%" PRId64 "' is fed twice", node->name, end.index);
@@ -114,7 +116,8 @@ static tr_status *add_fetch(extraction *self, tr_endpoint end) {
         tr_vec_push(&draft->inner_fetches,
                     (tr_inner_fetch){end.inside, (int)end.index, draft->results.count});
     } else {
-        const tr_port input = port_for(self, end.node, (int)end.index);
+        const bool exists = end.index >= 0 && end.index < end.node->output_count;
+        const tr_port input = port_for(self, end.node, exists ? (int)end.index : 0);
         if (!input.node->op) {
             /* tr_check_ops will report it, with the others. */
             result = input.node;

@@ -173,7 +173,8 @@ static void redirect_call(const inlining *self) {
     tr_draft *draft = self->draft;
     tr_node *call = self->call;
     tr_nodes awaited = {0};
-    const bool has_effects = gather_stateful(self, &awaited);
+    /* A branch's result runs only the effects that it depends on, as in a cond made of Switches. */
+    const bool has_effects = gather_stateful(self, &awaited) && !tr_attr_bool(call, "_branch");
     if (self->gate) tr_vec_push(&awaited, self->gate);
     tr_node *done = add_no_op(self, "done", awaited.items, awaited.count);
     awaited.count = 0;
