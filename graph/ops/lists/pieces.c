@@ -118,7 +118,8 @@ tr_status *tr_concat_pieces(tr_call *call, tr_tensor *const *pieces, int64_t cou
     int64_t *rows = call->out[1]->data;
     for (int64_t i = 0; i < count; i++) {
         rows[i] = pieces[i] ? pieces[i]->shape.dims[0] : usual;
-        if (rows[i] < 0 && lengths && i < lengths->count) rows[i] = tr_int_at(lengths, i);
+        if (!pieces[i] && tr_size_at(element, 0) < 0 && lengths && i < lengths->count)
+            rows[i] = tr_int_at(lengths, i);
         if (rows[i] < 0) return tr_invalid("element %" PRId64 " is unset, and nothing tells its length", i);
         if (__builtin_add_overflow(total, rows[i], &total))
             return tr_invalid("there are too many rows to count");

@@ -17,8 +17,8 @@ tr_status *tr_cut_runs(const tr_tensor *whole, const tr_tensor *lengths, tr_slot
 /* In these a missing piece stands for zeros, and `element` is what is known of each piece's shape. All have
  * the type of output 0, which these make. */
 tr_status *tr_stack_pieces(tr_call *call, tr_tensor *const *pieces, int64_t count, const tr_shape *element);
-/* Also makes output 1, each piece's count of rows. `lengths` may be NULL; it is the last resort for telling
- * how long a missing piece is. */
+/* Also makes output 1, each piece's count of rows. A missing piece is as long as `element` says, else as
+ * `lengths` does, which may be NULL, else as long as all the others. */
 tr_status *tr_concat_pieces(tr_call *call, tr_tensor *const *pieces, int64_t count, const tr_shape *element,
                             const tr_tensor *lengths);
 

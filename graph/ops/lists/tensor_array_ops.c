@@ -114,7 +114,7 @@ static tr_status *split_run(tr_call *call) {
     if (lengths->count < array->values.count || (!array->grows && lengths->count > array->values.count))
         return tr_invalid("there are %" PRId64 " lengths for %" PRId64 " elements", lengths->count,
                           array->values.count);
-    array->split_count = lengths->count;
+    if (!array->is_gradient) array->split_count = lengths->count;
     return write_pieces(array, tr_cut_runs(value, lengths, &runs), &runs, NULL);
 }
 

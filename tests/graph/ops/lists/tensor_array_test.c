@@ -34,6 +34,12 @@ static const op_case cases[] = {
     {ARRAY "\nTensorArrayGatherV3(a, int32[0], a:1) dtype=float element_shape=<3>", "float[0,3]"},
     {ARRAY "\nTensorArrayGatherV3(a, int32[0], a:1) dtype=float", .error = TF_UNIMPLEMENTED},
 
+    /* The gradient of a split covers only what was split, though the array grew afterwards. */
+    {ARRAY
+     " dynamic_size=true\ns = TensorArraySplitV3(a, float[2] 0, int64[2] 1 1, a:1)\n"
+     "w = TensorArrayWriteV3(a, int32[] 2, float[1] 0, s)\ng = TensorArrayGradV3(a, w) source='s'\n"
+     "x = TensorArraySplitV3(g, float[3] 4 5 6, int64[3] 1, g:1)\nTensorArrayConcatV3(g, x) dtype=float",
+     "float[2] 4 5; int64[2] 1 1"},
     {GRADIENT "TensorArrayReadV3(g, int32[] 1, g:1) dtype=float", "float[2] 0"},
     {GRADIENT
      "h = TensorArrayGradV3(a, w) source='s'\nx = TensorArrayWriteV3(g, int32[] 1, float[2] 1 2, g:1)\n"

@@ -54,6 +54,9 @@ static const op_case cases[] = {
      "string[3] 'a' 'b' 'c'; int64[3] 2 0 1"},
     {"l = TensorListSplit(float[3] 0, " ANY ", int64[2] 1 1)\nTensorListLength(l)",
      .error = TF_INVALID_ARGUMENT},
+    {UNSET "m = TensorListSetItem(l, int32[] 1, float[1] 5)\nTensorListConcatV2(m, " ANY
+           ", int64[2] 2 1)" FLOATS,
+     "float[3] 0 0 5; int64[2] 2 1"},
     {UNSET "TensorListConcatV2(l, int32[2] -1 2, int64[2] 1 2)" FLOATS, "float[3,2] 0; int64[2] 1 2"},
 
     {ROWS "m = AddN({l, l})\n" STACK("m"), "float[3,2] 2 4 6 8 10 12"},
