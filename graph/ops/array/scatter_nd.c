@@ -16,6 +16,21 @@ static const tr_operation *operation_of(tr_scatter_op op, tr_dtype dtype) {
     }
 }
 
+/* What adding means for strings. */
+static tr_status *append_strings(tr_string *to, const tr_string *from, int64_t step, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        const tr_bytes head = tr_string_bytes(&to[i]), tail = tr_string_bytes(&from[i * step]);
+        tr_string joined = {0};
+        char *text = tr_string_make(&joined, head.size + tail.size);
+        if (!text) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory to join the strings");
+        if (head.size) memcpy(text, head.data, head.size);
+        if (tail.size) memcpy(text + head.size, tail.data, tail.size);
+        tr_string_clear(&to[i]);
+        to[i] = joined;
+    }
+    return NULL;
+}
+
 /* `count` tuples each index the first `depth` axes. A `step` of 0 repeats the first of the updates. */
 static tr_status *scatter(tr_call *call, tr_scatter_op op, tr_tensor *target, const tr_tensor *indices,
                           int64_t count, int depth, const tr_tensor *updates, int64_t step, bool skip_bad) {
@@ -24,7 +39,8 @@ static tr_status *scatter(tr_call *call, tr_scatter_op op, tr_tensor *target, co
         return tr_invalid("cannot scatter %s into %s", tr_dtype_name(updates->dtype), tr_dtype_name(dtype));
     const tr_operation *operation = operation_of(op, dtype);
     const tr_inner_loop loop = operation ? tr_pick_loop(operation, dtype, dtype) : (tr_inner_loop){0};
-    if (operation && !loop.binary) return tr_unsupported_type(dtype);
+    const bool joins = op == TR_SCATTER_ADD && dtype == TR_STRING;
+    if (operation && !loop.binary && !joins) return tr_unsupported_type(dtype);
     if (loop.checks) TR_TRY(tr_check_right_operand(operation, updates));
     int64_t *slices = NULL;
     TR_TRY(tr_locate_slices(call, indices, count, depth, target->shape.dims, skip_bad, &slices));
@@ -33,7 +49,9 @@ static tr_status *scatter(tr_call *call, tr_scatter_op op, tr_tensor *target, co
         if (slices[i] < 0) continue;
         void *to = tr_tensor_at(target, slices[i] * width);
         const void *from = tr_tensor_at(updates, i * width * step);
-        if (operation)
+        if (joins)
+            TR_TRY(append_strings(to, from, step, width));
+        else if (operation)
             tr_binary_apply(&loop, to, (tr_strip){to, 1}, (tr_strip){from, step}, width);
         else if (step)
             tr_copy_elements(dtype, to, from, width);

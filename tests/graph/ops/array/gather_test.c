@@ -17,6 +17,7 @@ static const op_case cases[] = {
     {"GatherNd(int32[2,3] 0, int32[2] 0 3)", .error = TF_INVALID_ARGUMENT},
     {"GatherNd(int32[2] 0, int32[2] 0 0)", .error = TF_INVALID_ARGUMENT},
     {"ScatterNd(int32[3,1] 2 0 2, float[3] 1 2 4, int32[1] 4)", "float[4] 2 0 5 0"},
+    {"ScatterNd(int32[2,1] 1 1, string[2] 'a' 'a', int32[1] 2)", "string[2] '' 'aa'"},
     {"ScatterNd(int64[1,1] 1, half[1,2] 1 2, int64[2] 2 2)", "half[2,2] 0 0 1 2"},
     {"ScatterNd(int32[2,1] 9 1, int32[2] 7 8, int32[1] 2) bad_indices_policy='IGNORE'", "int32[2] 0 8"},
     {"ScatterNd(int32[1,1] 2, int32[1] 7, int32[1] 2)", .error = TF_INVALID_ARGUMENT},
