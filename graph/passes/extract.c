@@ -89,10 +89,14 @@ static tr_status *add_feed(extraction *self, tr_endpoint end) {
     if (feed_of(self, node, (int)end.index))
         return tr_invalid("'%s:%" PRId64 "' is fed twice", node->name, end.index);
     tr_arena *arena = &draft->graph->arena;
+    /* Only a hint for the passes that fuse: a feed may have any shape. */
+    const tr_shape *likely =
+        strstr(node->op_name, "Placeholder") ? tr_attr_shape(node, "shape") : &TR_ANY_SHAPE;
     const tr_attr attrs[] = {tr_make_type_attr(arena, "T", type_of_feed(draft->library, end)),
-                             tr_make_int_attr(arena, "index", draft->arguments.count)};
+                             tr_make_int_attr(arena, "index", draft->arguments.count),
+                             tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE, likely, 1)};
     tr_node *argument = NULL;
-    TR_TRY(tr_draft_add(draft, node, (tr_node_spec){.op_name = "_Arg", .attrs = attrs, .attr_count = 2},
+    TR_TRY(tr_draft_add(draft, node, (tr_node_spec){.op_name = "_Arg", .attrs = attrs, .attr_count = 3},
                         &argument));
     take_place_of(self, argument, node);
     tr_vec_push(&draft->arguments, argument);

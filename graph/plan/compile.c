@@ -20,10 +20,17 @@ static tr_status *optimise(tr_draft *draft) {
     return draft->options.merge_twins ? tr_merge_twins(draft) : NULL;
 }
 
+static tr_status *fuse(tr_draft *draft) {
+    TR_TRY(tr_fuse_transposes(draft));
+    TR_TRY(tr_fuse_layers(draft));
+    return tr_fuse_chains(draft);
+}
+
 /* On each part, in the process that will run it. */
 static tr_status *finish_part(tr_part *part) {
     tr_draft *draft = &part->draft;
     if (draft->options.fuse) {
+        TR_TRY(fuse(draft));
         TR_TRY(tr_hoist_frozen(draft));
         TR_TRY(tr_simplify(draft));
     }

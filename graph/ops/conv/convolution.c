@@ -7,7 +7,6 @@
 typedef struct {
     int rank;
     bool depthwise;
-    bool takes_tensor; /* a gradient is given the tensor that it is for, not its sizes */
 } conv_kind;
 
 static tr_status *conv_prepare(const tr_node *node, void *params) {
@@ -40,12 +39,8 @@ static tr_status *gradient_shape(tr_shapes *shapes) {
     const int wanted = shapes->node->op->variant;
     tr_shape *out = &shapes->out[0];
     TR_TRY(tr_expect_rank(shapes->in[2], kind->rank + 2, "out_backprop"));
-    if (kind->takes_tensor) {
-        *out = *shapes->in[wanted];
-    } else {
-        TR_TRY(tr_expect_rank(shapes->in[wanted], 1, "the sizes"));
-        TR_TRY(tr_input_as_shape(shapes, wanted, out));
-    }
+    TR_TRY(tr_expect_rank(shapes->in[wanted], 1, "the sizes"));
+    TR_TRY(tr_input_as_shape(shapes, wanted, out));
     if (out->rank < 0) TR_TRY(tr_shape_from(NULL, kind->rank + 2, out));
     if (wanted == TR_CONV_INPUT && out->rank == 2 && kind->rank == 2 && !kind->depthwise) {
         TR_TRY(tr_expect_rank(shapes->in[1], 4, "the filter"));
@@ -138,22 +133,19 @@ static tr_status *conv_run(tr_call *call) {
 }
 
 static const conv_kind any_rank = {0}, planar = {2}, solid = {3}, depthwise = {2, .depthwise = true};
-static const conv_kind solid_from_tensor = {3, .takes_tensor = true};
 
 #define FLOATS "half, bfloat16, float, double"
 #define PADDINGS "padding: {'SAME', 'VALID', 'EXPLICIT'}; explicit_paddings: list(int) = []; "
 #define LAYOUT_2D PADDINGS "data_format: {'NHWC', 'NCHW'} = 'NHWC'; dilations: list(int) = [1, 1, 1, 1]"
 #define ATTRS_2D "T: {" FLOATS ", int32}; strides: list(int); use_cudnn_on_gpu: bool = true; " LAYOUT_2D
 #define ATTRS_DEPTHWISE "T: {" FLOATS "}; strides: list(int); " LAYOUT_2D
-#define WINDOW_3D "strides: list(int) >= 5; padding: {'SAME', 'VALID'}; "
-#define DILATIONS_3D "dilations: list(int) = [1, 1, 1, 1, 1]"
-#define ATTRS_3D "T: {" FLOATS "}; " WINDOW_3D "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'; " DILATIONS_3D
-#define OLD_ATTRS_3D "T: {half, float, double}; " WINDOW_3D DILATIONS_3D
+#define ATTRS_3D                                                                                             \
+    "T: {" FLOATS "}; strides: list(int) >= 5; padding: {'SAME', 'VALID'}; "                                 \
+    "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'; dilations: list(int) = [1, 1, 1, 1, 1]"
 
 #define FORWARD "input: T; filter: T"
 #define FOR_INPUT "input_sizes: int32; filter: T; out_backprop: T"
 #define FOR_FILTER "input: T; filter_sizes: int32; out_backprop: T"
-#define ALL_THREE "input: T; filter: T; out_backprop: T"
 
 #define CONVOLUTION(name, inputs, attrs, kind, role)                                                         \
     {                                                                                                        \
@@ -174,8 +166,6 @@ static const tr_op ops[] = {
     CONVOLUTION("Conv2DBackpropInput", FOR_INPUT, ATTRS_2D, planar, TR_CONV_INPUT),
     CONVOLUTION("Conv2DBackpropFilter", FOR_FILTER, ATTRS_2D, planar, TR_CONV_FILTER),
     CONVOLUTION("Conv3D", FORWARD, ATTRS_3D, solid, TR_CONV_OUTPUT),
-    CONVOLUTION("Conv3DBackpropInput", ALL_THREE, OLD_ATTRS_3D, solid_from_tensor, TR_CONV_INPUT),
-    CONVOLUTION("Conv3DBackpropFilter", ALL_THREE, OLD_ATTRS_3D, solid_from_tensor, TR_CONV_FILTER),
     CONVOLUTION("Conv3DBackpropInputV2", "input_sizes: Tshape; filter: T; out_backprop: T",
                 ATTRS_3D "; Tshape: {int32, int64} = int32", solid, TR_CONV_INPUT),
     CONVOLUTION("Conv3DBackpropFilterV2", FOR_FILTER, ATTRS_3D, solid, TR_CONV_FILTER),

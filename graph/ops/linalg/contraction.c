@@ -25,6 +25,16 @@ static tr_status *widen(tr_call *call, tr_dtype dtype, bool conjugate, const tr_
     return NULL;
 }
 
+static void sort_as_result(tr_loops *loops) {
+    for (int i = 1; i < loops->count; i++) {
+        const struct tr_loop next = loops->items[i];
+        int at = i;
+        for (; at > 0 && loops->items[at - 1].strides.c < next.strides.c; at--)
+            loops->items[at] = loops->items[at - 1];
+        loops->items[at] = next;
+    }
+}
+
 /* Makes one of neighbours that step evenly through all three tensors. */
 static void join_loops(tr_loops *loops) {
     int count = 0;
@@ -135,6 +145,7 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
     for (int i = 0; i < job->kept.count; i++) reached *= job->kept.items[i].size;
     if (reached < sums->count) tr_zero_elements(dtype, sums->data, sums->count);
 
+    sort_as_result(&job->kept);
     join_loops(&job->summed);
     if (job->summed.count > 1) {
         TR_TRY(compact(call, job, true));

@@ -16,8 +16,8 @@ typedef struct {
     } items[TR_MOST_LOOPS];
 } tr_loops;
 
-/* c[kept] = the sum over `summed` of a[kept, summed] * b[kept, summed]. The kept loops are in the order of
- * c's axes, and there are at most TR_MAX_RANK. An operand has all the summed loops, or none. */
+/* c[kept] = the sum over `summed` of a[kept, summed] * b[kept, summed]. At most TR_MAX_RANK loops are
+ * kept. An operand has all the summed loops, or none. */
 typedef struct {
     tr_loops kept, summed;
     const tr_tensor *a, *b;

@@ -1,5 +1,5 @@
 /* Products of matrices, and of batches of them. */
-#include "graph/ops/linalg/contraction.h"
+#include "graph/ops/linalg/matmul.h"
 
 enum {
     ONE_PAIR,
@@ -7,13 +7,9 @@ enum {
     BROADCAST_BATCHES,
 };
 
-typedef struct {
-    bool turn_a, turn_b;
-} matmul;
-
 static tr_status *matmul_prepare(const tr_node *node, void *params) {
-    *(matmul *)params = (matmul){tr_attr_bool(node, "transpose_a") || tr_attr_bool(node, "adj_x"),
-                                 tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y")};
+    *(tr_matmul *)params = (tr_matmul){tr_attr_bool(node, "transpose_a") || tr_attr_bool(node, "adj_x"),
+                                       tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y")};
     return NULL;
 }
 
@@ -24,7 +20,7 @@ static tr_shape batch_of(const tr_shape *shape) {
 }
 
 static tr_status *matmul_shape(tr_shapes *shapes) {
-    const matmul *self = shapes->params;
+    const tr_matmul *self = shapes->params;
     const tr_shape *a = shapes->in[0], *b = shapes->in[1];
     const int kind = shapes->node->op->variant;
     TR_TRY((kind == ONE_PAIR ? tr_expect_rank : tr_expect_rank_at_least)(a, 2, "the left operand"));
@@ -44,35 +40,43 @@ static tr_status *matmul_shape(tr_shapes *shapes) {
 }
 
 /* The stride along an axis counted from the end, as broadcasting reads it. */
-static int64_t stride_at(const tr_shape *shape, int axis) {
-    if (shape->rank + axis < 0 || shape->dims[shape->rank + axis] == 1) return 0;
-    return tr_shape_product(shape, shape->rank + axis + 1, shape->rank);
+static int64_t stride_at(const tr_region *region, int axis) {
+    axis += region->rank;
+    return axis < 0 || region->sizes[axis] == 1 ? 0 : region->strides[axis];
+}
+
+void tr_add_matmul_loops(const tr_matmul *self, const tr_region *a, const tr_region *b, const tr_region *c,
+                         tr_contraction *job) {
+    const int a_rows = self->turn_a ? -1 : -2, a_depth = self->turn_a ? -2 : -1;
+    const int b_depth = self->turn_b ? -1 : -2, b_columns = self->turn_b ? -2 : -1;
+    for (int axis = -c->rank; axis < 0; axis++) {
+        const tr_operand_strides strides = {axis == -1 ? 0 : stride_at(a, axis == -2 ? a_rows : axis),
+                                            axis == -2 ? 0 : stride_at(b, axis == -1 ? b_columns : axis),
+                                            stride_at(c, axis)};
+        tr_add_loop(&job->kept, c->sizes[c->rank + axis], strides);
+    }
+    tr_add_loop(&job->summed, a->sizes[a->rank + a_depth],
+                (tr_operand_strides){stride_at(a, a_depth), stride_at(b, b_depth), 0});
 }
 
 static tr_status *batch_matmul_run(tr_call *call) {
-    const matmul *self = call->params;
-    const tr_shape *a = &call->in[0]->shape, *b = &call->in[1]->shape, *c = &call->out[0]->shape;
+    const tr_matmul *self = call->params;
     const bool adjoint = call->node->op->variant != ONE_PAIR;
     tr_contraction job = {.a = call->in[0],
                           .b = call->in[1],
                           .conjugate_a = adjoint && self->turn_a,
                           .conjugate_b = adjoint && self->turn_b};
-    for (int axis = -c->rank; axis < -2; axis++)
-        tr_add_loop(&job.kept, tr_size_at(c, axis),
-                    (tr_operand_strides){stride_at(a, axis), stride_at(b, axis), stride_at(c, axis)});
-    const int a_rows = self->turn_a ? -1 : -2, a_depth = self->turn_a ? -2 : -1;
-    const int b_depth = self->turn_b ? -1 : -2, b_columns = self->turn_b ? -2 : -1;
-    tr_add_loop(&job.kept, tr_size_at(c, -2),
-                (tr_operand_strides){stride_at(a, a_rows), 0, stride_at(c, -2)});
-    tr_add_loop(&job.kept, tr_size_at(c, -1), (tr_operand_strides){0, stride_at(b, b_columns), 1});
-    tr_add_loop(&job.summed, tr_size_at(a, a_depth),
-                (tr_operand_strides){stride_at(a, a_depth), stride_at(b, b_depth), 0});
+    tr_region a, b, c;
+    tr_region_of(&job.a->shape, &a);
+    tr_region_of(&job.b->shape, &b);
+    tr_region_of(&call->out[0]->shape, &c);
+    tr_add_matmul_loops(self, &a, &b, &c, &job);
     return tr_contract(call, &job, call->out[0]);
 }
 
 /* The common case goes straight to the product, as small ones are many. */
 static tr_status *matmul_run(tr_call *call) {
-    const matmul *self = call->params;
+    const tr_matmul *self = call->params;
     const tr_tensor *a = call->in[0], *b = call->in[1];
     const int64_t *a_dims = a->shape.dims, *b_dims = b->shape.dims;
     if (a->shape.rank != 2 || b->shape.rank != 2 || a_dims[!self->turn_a] != b_dims[self->turn_b]) {
@@ -102,7 +106,7 @@ static tr_status *matmul_run(tr_call *call) {
 #define ADJOINTS "; adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false"
 #define PRODUCT(kind)                                                                                        \
     .flags = TR_OP_TAKES_ANY_RANK | ((kind) == ONE_PAIR ? TR_OP_CHECKS_ITSELF : 0), .variant = (kind),       \
-    .params_size = sizeof(matmul), .prepare = matmul_prepare, .shape = matmul_shape,                         \
+    .params_size = sizeof(tr_matmul), .prepare = matmul_prepare, .shape = matmul_shape,                      \
     .run = (kind) == ONE_PAIR ? matmul_run : batch_matmul_run
 
 static const tr_op ops[] = {

@@ -40,11 +40,7 @@ static const op_case cases[] = {
     {"Conv3D(float[1,3,1,2,1] 1, float[2,2,1,1] 1)" VALID_3D, .error = TF_INVALID_ARGUMENT},
     {"Conv3DBackpropInputV2(int32[5] 1 3 1 1 1, float[2,1,1,1,1] 1 10, float[1,2,1,1,1] 2 3)" VALID_3D,
      "float[1,3,1,1,1] 2 23 30"},
-    {"Conv3DBackpropInput(float[1,3,1,1,1] 0, float[2,1,1,1,1] 1 10, float[1,2,1,1,1] 2 3)" VALID_3D,
-     "float[1,3,1,1,1] 2 23 30"},
     {"Conv3DBackpropFilterV2(float[1,3,1,1,1] 1 2 3, int32[5] 2 1 1 1 1, float[1,2,1,1,1] 1 10)" VALID_3D,
-     "float[2,1,1,1,1] 21 32"},
-    {"Conv3DBackpropFilter(float[1,3,1,1,1] 1 2 3, float[2,1,1,1,1] 0, float[1,2,1,1,1] 1 10)" VALID_3D,
      "float[2,1,1,1,1] 21 32"},
 
     {"DepthwiseConv2dNative(float[1,1,2,2] 1 2 3 4, float[1,2,2,1] 1 10 100 1000)" VALID,

@@ -1,0 +1,189 @@
+#include "graph/ops/fused/layer.h"
+
+#include "graph/ops/fused/recipe.h"
+
+#include <math.h>
+
+typedef struct {
+    const tr_recipe *recipe;
+    tr_layer_part parts[TR_MOST_LAYER_STEPS];
+    int core;         /* the step that multiplies */
+    int64_t folded;   /* bit i: the packed weights and the bias have done step i */
+    int packed, bias; /* inputs, or -1 */
+    tr_filter_form form;
+    int64_t groups;
+    tr_conv_attrs conv;
+    int depth_axes;
+    bool transposed, is_matmul;
+} layer;
+
+static tr_status *layer_prepare(const tr_node *node, void *params) {
+    layer *self = params;
+    TR_TRY(tr_recipe_of(node, &self->recipe));
+    const tr_step *steps = self->recipe->steps;
+    for (int i = 0; i < self->recipe->step_count; i++) self->parts[i] = tr_part_of(steps[i].kernel.node);
+    self->core = self->parts[0] == TR_PART_PAD;
+    self->folded = tr_attr_int(node, "folded");
+    const int biases = (int)tr_attr_int(node, "biases");
+    self->bias = biases ? node->input_count - 1 : -1;
+    self->packed = tr_attr_int(node, "filters") ? node->input_count - 1 - biases : -1;
+    self->form = (tr_filter_form)tr_attr_int(node, "form");
+    self->groups = tr_attr_int(node, "groups");
+
+    const tr_node *core = steps[self->core].kernel.node;
+    if (self->parts[self->core] == TR_PART_CONVOLUTION)
+        return tr_layer_conv_attrs(core, self->core ? steps[0].operands[1].constant : NULL, &self->conv)
+                   ? NULL
+                   : tr_invalid("its convolution is ill formed");
+    self->depth_axes = tr_depth_axes(core);
+    self->transposed = tr_weights_are_transposed(core);
+    self->is_matmul = tr_streq(core->op->name, "MatMul");
+    return NULL;
+}
+
+/* One run, as far as its shapes have been checked. */
+typedef struct {
+    const tr_tensor *x, *weights;
+    tr_convolution conv;
+    int64_t depth, columns, count;
+    tr_shape shape;
+    tr_finish finish;
+    int addend; /* an input, or -1 */
+} layout;
+
+static bool lay_out_product(const layer *self, layout *run) {
+    const tr_shape *x = &run->x->shape, *weights = &run->weights->shape;
+    const tr_step *step = &self->recipe->steps[self->core];
+    if (self->is_matmul) {
+        if (x->rank != 2 || weights->rank != 2 || x->dims[1] != weights->dims[self->transposed]) return false;
+        run->depth = x->dims[1];
+        run->shape.rank = 2;
+        run->shape.dims[0] = x->dims[0];
+        run->shape.dims[1] = run->columns = weights->dims[!self->transposed];
+        return true;
+    }
+    if (!tr_step_shape(step, (const tr_shape *[]){x, weights}, (const tr_tensor *[2]){0}, &run->shape))
+        return false;
+    run->depth = self->transposed ? tr_size_at(weights, -1) : tr_shape_product(weights, 0, self->depth_axes);
+    run->columns = run->weights->count / run->depth;
+    return weights->rank == 2 || tr_streq(step->kernel.node->op->name, "Einsum");
+}
+
+static bool lay_out_convolution(const layer *self, layout *run) {
+    tr_status *status =
+        tr_conv_geometry(&self->conv, &run->x->shape, &run->weights->shape, &run->conv, &run->shape);
+    const bool fits = !status && (self->packed < 0 || run->conv.groups == self->groups);
+    tr_status_free(status);
+    run->columns = fits ? run->conv.out_channels : 0;
+    return fits;
+}
+
+static bool reshape(const tr_call *call, const tr_step *step, layout *run) {
+    const tr_shape before = run->shape;
+    const tr_tensor *sizes =
+        step->kernel.node->input_count > 1 ? tr_source_value(call, step->operands[1]) : NULL;
+    return tr_step_shape(step, (const tr_shape *[]){&before, sizes ? &sizes->shape : NULL},
+                         (const tr_tensor *[]){NULL, sizes}, &run->shape);
+}
+
+static bool operand_fits(tr_layer_part part, const tr_shape *operand, const tr_shape *shape) {
+    if (part != TR_PART_BIAS && part != TR_PART_NORMALISE) return tr_is_suffix(operand, shape);
+    return (part == TR_PART_BIAS ? shape->rank >= 2 : shape->rank == 4) && operand->rank == 1 &&
+           operand->dims[0] == shape->dims[shape->rank - 1];
+}
+
+/* Gives an operand that is added in each run to the tiles, if they have a place left for it. */
+static bool add_later(const tr_tensor *operand, int input, layout *run) {
+    if (operand->count == run->count && !run->finish.addend) {
+        run->finish.addend = operand->data;
+        run->addend = input;
+        return true;
+    }
+    if (operand->count != run->columns || run->finish.bias) return false;
+    run->finish.bias = operand->data;
+    return true;
+}
+
+static bool lay_out_step(const tr_call *call, int index, layout *run) {
+    const layer *self = call->params;
+    const tr_step *step = &self->recipe->steps[index];
+    const tr_layer_part part = self->parts[index];
+    if (part == TR_PART_RESHAPE) return reshape(call, step, run);
+    if (part == TR_PART_RELU || part == TR_PART_RELU6) {
+        run->finish.clamps = true;
+        run->finish.high = part == TR_PART_RELU ? INFINITY : 6;
+    }
+    for (int i = 0; i < step->kernel.node->input_count; i++) {
+        const tr_tensor *operand = tr_source_value(call, step->operands[i]);
+        if (!operand) continue;
+        if (!operand_fits(part, &operand->shape, &run->shape)) return false;
+        if (!(self->folded >> index & 1) && !add_later(operand, step->operands[i].input, run)) return false;
+    }
+    return true;
+}
+
+static bool lay_out(const tr_call *call, layout *run) {
+    const layer *self = call->params;
+    const tr_step *steps = self->recipe->steps;
+    run->x = tr_source_value(call, steps[0].operands[0]);
+    run->weights = tr_source_value(call, steps[self->core].operands[1]);
+    run->finish = (tr_finish){.bias = self->bias >= 0 ? call->in[self->bias]->data : NULL};
+    run->addend = -1;
+    if (run->x->count == 0 || run->weights->count == 0) return false;
+    if (!(self->depth_axes ? lay_out_product : lay_out_convolution)(self, run)) return false;
+    /* What could not be prepared is empty. */
+    if (self->packed >= 0 && call->in[self->packed]->count == 0) return false;
+    if (self->bias >= 0 && call->in[self->bias]->count != run->columns) return false;
+    run->count = tr_shape_count(&run->shape);
+    for (int i = self->core + 1; run->count > 0 && i < self->recipe->step_count; i++)
+        if (!lay_out_step(call, i, run)) return false;
+    return run->count > 0;
+}
+
+static bool may_overwrite_addend(const tr_call *call, const layout *run) {
+    if (run->addend < 0 || !tr_may_overwrite(call, run->addend)) return false;
+    const tr_tensor *addend = call->in[run->addend];
+    return addend != run->x && addend != run->weights && addend->data != run->finish.bias &&
+           tr_shape_equal(&addend->shape, &run->shape);
+}
+
+static tr_status *layer_run(tr_call *call) {
+    const layer *self = call->params;
+    layout run;
+    if (!lay_out(call, &run)) return tr_follow_recipe(call, self->recipe);
+    if (may_overwrite_addend(call, &run))
+        call->out[0] = tr_tensor_retain(call->in[run.addend]);
+    else
+        TR_TRY(tr_make_output(call, 0, &run.shape));
+
+    const float *weights = (self->packed >= 0 ? call->in[self->packed] : run.weights)->data;
+    if (!self->depth_axes)
+        return tr_convolve_f32(call->team, &run.conv, run.x->data, weights, self->form, call->out[0]->data,
+                               &run.finish);
+    const tr_product product = {.rows = run.count / run.columns,
+                                .columns = run.columns,
+                                .depth = run.depth,
+                                .a = run.x->data,
+                                .a_stride = run.depth,
+                                .a_step = 1,
+                                .b = weights,
+                                .b_stride = self->transposed ? run.depth : 1,
+                                .b_step = self->transposed ? 1 : run.columns,
+                                .c = call->out[0]->data,
+                                .c_stride = run.columns,
+                                .packed = self->packed >= 0,
+                                .finish = run.finish};
+    tr_multiply_f32(call->team, &product);
+    return NULL;
+}
+
+static const tr_op ops[] = {
+    {.name = "_Layer",
+     .inputs = TR_RECIPE_INPUTS "; packed: filters * float; bias: biases * float",
+     .outputs = "output: float",
+     .attrs = TR_RECIPE_ATTRS "; filters: int >= 0; biases: int >= 0; folded: int; form: int; groups: int",
+     .params_size = sizeof(layer),
+     .prepare = layer_prepare,
+     .run = layer_run},
+};
+TR_REGISTER_OPS(ops);

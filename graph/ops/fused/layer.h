@@ -1,0 +1,43 @@
+/* `_Layer` is a float32 product or convolution, and what its tiles can do before they store their sums.
+ * `_FoldColumns` and `_PackFilter` prepare its frozen operands. */
+#pragma once
+
+#include "graph/ops/conv/geometry.h"
+
+enum {
+    TR_MOST_LAYER_STEPS = 16
+};
+
+/* The part that a node can play in a layer. */
+typedef enum {
+    TR_PART_NONE,
+    TR_PART_PAD, /* before a convolution */
+    TR_PART_PRODUCT,
+    TR_PART_CONVOLUTION,
+    /* The rest come after. */
+    TR_PART_RESHAPE,
+    TR_PART_MULTIPLY,
+    TR_PART_SUBTRACT,
+    TR_PART_ADD,
+    TR_PART_BIAS,
+    TR_PART_NORMALISE,
+    TR_PART_RELU,
+    TR_PART_RELU6,
+} tr_layer_part;
+
+tr_layer_part tr_part_of(const tr_node *node);
+
+/* For TR_PART_PRODUCT: how many of the weights' axes are summed over, first unless they are transposed. */
+int tr_depth_axes(const tr_node *product);
+
+static inline bool tr_weights_are_transposed(const tr_node *node) {
+    return tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y");
+}
+
+/* The attributes of a TR_PART_CONVOLUTION, with the `paddings` of a Pad before it unless that is NULL. False
+ * if a layer cannot do both. */
+bool tr_layer_conv_attrs(const tr_node *node, const tr_tensor *paddings, tr_conv_attrs *out);
+
+/* Whether, but for leading ones, `operand` is the end of `shape`: broadcasting then only repeats it. Unknown
+ * sizes are given the benefit of the doubt. */
+bool tr_is_suffix(const tr_shape *operand, const tr_shape *shape);

@@ -1,0 +1,113 @@
+/* What both the pass that makes layers and the op that runs them must know of a node. */
+#include "graph/ops/fused/layer.h"
+#include "graph/ops/linalg/equation.h"
+
+#include <string.h>
+
+static bool are_in_order(const int *labels, int count, int first) {
+    for (int i = 0; i < count; i++)
+        if (labels[i] != first + i) return false;
+    return true;
+}
+
+/* Of an equation like "...abc,bcde->...ade"; else 0. Labels are numbered as they appear. */
+static int einsum_depth_axes(const tr_node *node) {
+    tr_equation equation;
+    tr_status *status = tr_equation_parse(tr_attr_string(node, "equation"), &equation);
+    const bool is_binary = !status && equation.input_count == 2 && node->input_count == 2;
+    tr_status_free(status);
+    if (!is_binary) return 0;
+    const tr_term *x = &equation.inputs[0], *weights = &equation.inputs[1], *y = &equation.output;
+    const int columns = equation.label_count - x->count, depth = weights->count - columns,
+              rows = x->count - depth;
+    const bool fits = columns > 0 && depth > 0 && rows >= 0 && y->count == rows + columns &&
+                      weights->ellipsis == TR_NO_ELLIPSIS && x->ellipsis == y->ellipsis &&
+                      x->ellipsis <= rows && are_in_order(x->labels, x->count, 0) &&
+                      are_in_order(weights->labels, weights->count, rows) &&
+                      are_in_order(y->labels, rows, 0) && are_in_order(y->labels + rows, columns, x->count);
+    return fits ? depth : 0;
+}
+
+int tr_depth_axes(const tr_node *product) {
+    return tr_streq(product->op->name, "Einsum") ? einsum_depth_axes(product) : 1;
+}
+
+static tr_layer_part part_by_name(const char *name) {
+    static const struct {
+        const char *name;
+        tr_layer_part part;
+    } parts[] = {
+        {"Pad", TR_PART_PAD},
+        {"MatMul", TR_PART_PRODUCT},
+        {"BatchMatMulV2", TR_PART_PRODUCT},
+        {"BatchMatMulV3", TR_PART_PRODUCT},
+        {"Einsum", TR_PART_PRODUCT},
+        {"Conv2D", TR_PART_CONVOLUTION},
+        {"Conv3D", TR_PART_CONVOLUTION},
+        {"DepthwiseConv2dNative", TR_PART_CONVOLUTION},
+        {"Reshape", TR_PART_RESHAPE},
+        {"Squeeze", TR_PART_RESHAPE},
+        {"ExpandDims", TR_PART_RESHAPE},
+        {"Mul", TR_PART_MULTIPLY},
+        {"Sub", TR_PART_SUBTRACT},
+        {"Add", TR_PART_ADD},
+        {"AddV2", TR_PART_ADD},
+        {"BiasAdd", TR_PART_BIAS},
+        {"FusedBatchNorm", TR_PART_NORMALISE},
+        {"FusedBatchNormV2", TR_PART_NORMALISE},
+        {"FusedBatchNormV3", TR_PART_NORMALISE},
+        {"Relu", TR_PART_RELU},
+        {"Relu6", TR_PART_RELU6},
+    };
+    for (size_t i = 0; i < TR_COUNT(parts); i++)
+        if (name[0] == parts[i].name[0] && tr_streq(name, parts[i].name)) return parts[i].part;
+    return TR_PART_NONE;
+}
+
+tr_layer_part tr_part_of(const tr_node *node) {
+    if (!node->input_count || !node->output_count || node->input_types[0] != TR_FLOAT ||
+        node->output_types[0] != TR_FLOAT)
+        return TR_PART_NONE;
+    const tr_layer_part part = part_by_name(node->op->name);
+    if (!part || strncmp(tr_attr_string(node, "data_format"), "NC", 2) == 0 ||
+        tr_attr_bool(node, "is_training"))
+        return TR_PART_NONE;
+    if (part != TR_PART_PRODUCT) return part;
+    const bool has_rows = !tr_attr_bool(node, "transpose_a") && !tr_attr_bool(node, "adj_x");
+    return has_rows && tr_depth_axes(node) && node->input_types[1] == TR_FLOAT ? part : TR_PART_NONE;
+}
+
+static bool add_padding(tr_window *window, const tr_tensor *paddings) {
+    if (window->padding == TR_PADDING_SAME ||
+        !tr_shape_equal(&paddings->shape, &TR_SHAPE(window->rank + 2, 2)))
+        return false;
+    for (int i = 0; i < paddings->count; i++) {
+        const int axis = i / 2 - 1;
+        const int64_t amount = tr_int_at(paddings, i);
+        if (amount == 0) continue;
+        if (amount < 0 || amount > INT16_MAX || axis < 0 || axis == window->rank) return false;
+        *(i % 2 ? &window->axes[axis].after : &window->axes[axis].before) += amount;
+    }
+    return true;
+}
+
+bool tr_layer_conv_attrs(const tr_node *node, const tr_tensor *paddings, tr_conv_attrs *out) {
+    const char *name = node->op->name;
+    tr_status *status = tr_read_conv_attrs(node, tr_streq(name, "Conv3D") ? 3 : 2,
+                                           tr_streq(name, "DepthwiseConv2dNative"), out);
+    const bool is_valid = !status && out->window.batch_stride == 1 && out->window.channel_stride == 1;
+    tr_status_free(status);
+    return is_valid && (!paddings || add_padding(&out->window, paddings));
+}
+
+bool tr_is_suffix(const tr_shape *operand, const tr_shape *shape) {
+    if (operand->rank < 0 || shape->rank < 0) return true;
+    if (operand->rank > shape->rank) return false;
+    int axis = 0;
+    while (axis < operand->rank && operand->dims[axis] == 1) axis++;
+    for (; axis < operand->rank; axis++) {
+        const int64_t size = operand->dims[axis], wanted = shape->dims[shape->rank - operand->rank + axis];
+        if (size != wanted && size >= 0 && wanted >= 0) return false;
+    }
+    return true;
+}

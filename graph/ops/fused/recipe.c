@@ -1,0 +1,59 @@
+#include "graph/ops/fused/recipe.h"
+
+static void clear_recipe(tr_object *object) {
+    tr_arena_free(&((tr_recipe *)object)->arena);
+}
+
+const tr_class tr_recipe_class = {"recipe", sizeof(tr_recipe), clear_recipe};
+
+tr_status *tr_recipe_of(const tr_node *node, const tr_recipe **out) {
+    const tr_tensor *holder = tr_attr_tensor(node, "recipe");
+    const bool holds_one = holder->dtype == TR_VARIANT && holder->count == 1;
+    *out = holds_one ? tr_object_as(tr_object_at(holder, 0), &tr_recipe_class) : NULL;
+    return *out ? NULL : tr_invalid("it has no recipe");
+}
+
+bool tr_step_shape(const tr_step *step, const tr_shape *const *in, const tr_tensor *const *values,
+                   tr_shape *out) {
+    const tr_node *node = step->kernel.node;
+    out->rank = TR_UNKNOWN_SIZE;
+    tr_status *status =
+        node->op->shape(&(tr_shapes){node, step->kernel.params, node->input_count, 1, in, values, NULL, out});
+    const bool fits = !status && tr_shape_is_known(out);
+    tr_status_free(status);
+    return fits;
+}
+
+static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int index, tr_tensor **results) {
+    const tr_step *step = &recipe->steps[index];
+    const tr_node *node = step->kernel.node;
+    tr_tensor *in[TR_MOST_STEP_OPERANDS], *out[TR_MOST_STEP_OUTPUTS] = {0};
+    tr_call call = {node, step->kernel.params, node->input_count,  node->output_count, in,
+                    out,  .spare = UINT32_MAX, .team = whole->team};
+    /* Only a result that is read here for the last time ends up with one reference. */
+    for (int i = 0; i < node->input_count; i++) {
+        const tr_source source = step->operands[i];
+        in[i] = tr_tensor_retain(source.step >= 0 ? results[source.step] : tr_source_value(whole, source));
+    }
+    for (int i = 0; i < node->input_count; i++) {
+        const int source = step->operands[i].step;
+        if (source >= 0 && recipe->steps[source].last_reader == index)
+            tr_tensors_release(&results[source], 1);
+    }
+    tr_status *status = step->kernel.start(&call);
+    tr_call_clear(&call);
+    results[index] = out[0];
+    tr_tensors_release(out + 1, node->output_count - 1);
+    tr_tensors_release(in, node->input_count);
+    return tr_node_blame(node, status);
+}
+
+tr_status *tr_follow_recipe(tr_call *call, const tr_recipe *recipe) {
+    tr_tensor *results[TR_MOST_STEPS];
+    tr_status *status = NULL;
+    int done = 0;
+    while (!status && done < recipe->step_count) status = run_step(call, recipe, done++, results);
+    if (!status) call->out[0] = results[--done];
+    tr_tensors_release(results, done);
+    return status;
+}

@@ -1,0 +1,230 @@
+/* Gives products and convolutions the padding before them, and the scales, biases, residuals and clamps after
+ * them. What is frozen of all that is folded and packed by nodes of its own, which later passes compute once.
+ */
+#include "graph/ops/fused/layer.h"
+#include "graph/passes/fusion.h"
+
+enum {
+    FEWEST_PACKED_COLUMNS = 4,
+    /* Where an image's size is not declared: networks shrink its side as they add channels. */
+    SIDE_TIMES_CHANNELS = 3584,
+};
+
+typedef struct {
+    tr_fusion *fusion;
+    tr_node *core, *members[TR_MOST_LAYER_STEPS];
+    int count;
+    const tr_shape *filter; /* NULL unless it is known */
+    int64_t columns, groups;
+    bool packs;
+    tr_filter_form form;
+
+    int64_t folded, parts[TR_MOST_LAYER_STEPS];
+    float epsilons[TR_MOST_LAYER_STEPS];
+    int fold_count;
+    tr_ports fold_operands;
+    bool scales, has_bias, has_addend, adds_later;
+} layer;
+
+static const tr_shape *shape_of(const layer *self, tr_port port) {
+    return tr_infer_shape(self->fusion->inference, port);
+}
+
+static bool is_frozen(const layer *self, tr_port port) {
+    return self->fusion->frozen[port.node->id];
+}
+
+static bool start_product(layer *self) {
+    const tr_shape *weights = self->filter;
+    if (!weights) return tr_is_op(self->core, "MatMul");
+    const int depth_axes = tr_depth_axes(self->core);
+    if (tr_is_op(self->core, "Einsum") ? weights->rank <= depth_axes : weights->rank != 2) return false;
+    self->columns = tr_weights_are_transposed(self->core)
+                        ? weights->dims[0]
+                        : tr_shape_product(weights, depth_axes, weights->rank);
+    self->packs = self->packs && self->columns >= FEWEST_PACKED_COLUMNS;
+    if (self->packs) self->form = TR_FILTER_PANELS;
+    return true;
+}
+
+static tr_shape likely_input(const layer *self, const tr_window *window, tr_port input) {
+    tr_shape shape = {window->rank + 2};
+    const int64_t channels = tr_size_at(self->filter, -2);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const int64_t guess = axis == 0                ? 1
+                              : axis == shape.rank - 1 ? channels
+                                                       : tr_max(SIDE_TIMES_CHANNELS / channels, 16);
+        const tr_shape *declared = shape_of(self, input);
+        shape.dims[axis] =
+            declared->rank == shape.rank && declared->dims[axis] > 0 ? declared->dims[axis] : guess;
+    }
+    return shape;
+}
+
+static bool start_convolution(layer *self) {
+    tr_conv_attrs attrs;
+    tr_port input = self->core->inputs[0];
+    tr_node *pad = input.node;
+    const bool may_pad = tr_part_of(pad) == TR_PART_PAD && tr_is_fusible(self->fusion, pad) &&
+                         tr_next_in_line(self->fusion, pad) == self->core &&
+                         tr_recipe_constant(pad->inputs[1]);
+    if (may_pad && tr_layer_conv_attrs(self->core, tr_recipe_constant(pad->inputs[1]), &attrs)) {
+        self->members[self->count++] = pad;
+        input = pad->inputs[0];
+    } else if (!tr_layer_conv_attrs(self->core, NULL, &attrs)) {
+        return false;
+    }
+    if (!self->filter) return true;
+    if (self->filter->rank != attrs.window.rank + 2) return false;
+
+    const tr_shape x = likely_input(self, &attrs.window, input);
+    tr_convolution conv;
+    tr_shape y;
+    tr_status *status = tr_conv_geometry(&attrs, &x, self->filter, &conv, &y);
+    const bool fits = !status && tr_shape_count(&y) > 0;
+    tr_status_free(status);
+    if (!fits) return false;
+    self->columns = conv.out_channels;
+    self->groups = conv.groups;
+    if (self->packs) self->form = tr_best_filter_form(&conv, true);
+    return true;
+}
+
+/* Takes a step whose other operands are frozen, and the same in every row. */
+static bool fold(layer *self, const tr_node *node, tr_layer_part part, tr_port result) {
+    const bool scales = part == TR_PART_MULTIPLY || part == TR_PART_NORMALISE;
+    if (!self->columns || (scales && (!self->packs || self->adds_later))) return false;
+    if (self->has_bias && !self->fold_count) return false;
+    for (int i = 0; i < node->input_count; i++) {
+        if (tr_same_port(node->inputs[i], result)) continue;
+        const tr_shape *operand = shape_of(self, node->inputs[i]);
+        const int64_t count = tr_shape_count(operand);
+        if (!is_frozen(self, node->inputs[i]) || count <= 0 || self->columns % count ||
+            !tr_is_suffix(operand, shape_of(self, result)))
+            return false;
+    }
+    for (int i = 0; i < node->input_count; i++)
+        if (!tr_same_port(node->inputs[i], result)) tr_vec_push(&self->fold_operands, node->inputs[i]);
+    self->folded |= INT64_C(1) << self->count;
+    self->epsilons[self->fold_count] = tr_attr_float(node, "epsilon");
+    self->parts[self->fold_count++] = part;
+    self->scales |= scales;
+    self->has_bias = true;
+    return true;
+}
+
+/* Takes a sum whose other operand comes with each run, as the tiles' bias or as their addend. */
+static bool add_later(layer *self, const tr_node *node, tr_layer_part part, tr_port result) {
+    const tr_shape *operand = shape_of(self, node->inputs[tr_same_port(node->inputs[0], result)]),
+                   *shape = shape_of(self, result);
+    const int64_t count = tr_shape_count(operand), whole = tr_shape_count(shape);
+    if (!tr_is_suffix(operand, shape)) return false;
+    const bool is_row = part == TR_PART_BIAS || count == self->columns;
+    const bool is_whole = count >= 0 && whole >= 0
+                              ? count == whole
+                              : part == TR_PART_ADD && !is_row && tr_shape_compatible(operand, shape);
+    if (is_whole && !self->has_addend)
+        self->has_addend = true;
+    else if (is_row && !self->has_bias)
+        self->has_bias = true;
+    else
+        return false;
+    return self->adds_later = true;
+}
+
+static bool reads_only_first_output(const tr_fusion *fusion, const tr_node *node) {
+    for (int at = fusion->uses.first[node->id]; at < fusion->uses.first[node->id + 1]; at++)
+        if (fusion->uses.items[at].output > 0) return false;
+    return true;
+}
+
+static bool take(layer *self, const tr_node *node, tr_port result) {
+    const tr_layer_part part = tr_part_of(node);
+    const bool commutes = part == TR_PART_MULTIPLY || part == TR_PART_ADD;
+    if (part < TR_PART_RESHAPE || (!commutes && !tr_same_port(node->inputs[0], result))) return false;
+    if (part == TR_PART_RESHAPE || part >= TR_PART_RELU) return true;
+    if (!reads_only_first_output(self->fusion, node)) return false;
+    return fold(self, node, part, result) ||
+           ((part == TR_PART_ADD || part == TR_PART_BIAS) && add_later(self, node, part, result));
+}
+
+static void follow_results(layer *self) {
+    tr_node *last = self->members[self->count++] = self->core, *next;
+    while (self->count < TR_MOST_LAYER_STEPS && tr_part_of(last) < TR_PART_RELU &&
+           (next = tr_next_in_line(self->fusion, last)) && take(self, next, tr_out(last, 0)))
+        last = self->members[self->count++] = next;
+    /* By itself a reshape is cheaper than the check of its shape here. */
+    while (tr_part_of(self->members[self->count - 1]) == TR_PART_RESHAPE) self->count--;
+}
+
+static tr_node *add_folding(const layer *self) {
+    tr_draft *draft = self->fusion->draft;
+    tr_arena *arena = &draft->graph->arena;
+    const tr_attr attrs[] = {
+        tr_make_list_attr(arena, "parts", TR_ATTR_INT, self->parts, self->fold_count),
+        tr_make_list_attr(arena, "epsilons", TR_ATTR_FLOAT, self->epsilons, self->fold_count),
+        tr_make_int_attr(arena, "columns", self->columns)};
+    return tr_add_simple(draft, self->core, "fold", "_FoldColumns", self->fold_operands.items,
+                         self->fold_operands.count, attrs, TR_COUNT(attrs));
+}
+
+static tr_node *add_packing(const layer *self, tr_node *folding) {
+    tr_draft *draft = self->fusion->draft;
+    tr_arena *arena = &draft->graph->arena;
+    const tr_port inputs[] = {self->core->inputs[1], tr_out(folding, 0)};
+    const tr_attr attrs[] = {tr_make_attr(arena, "shape", TR_ATTR_SHAPE, self->filter),
+                             tr_make_bool_attr(arena, "transposed", tr_weights_are_transposed(self->core)),
+                             tr_make_int_attr(arena, "columns", self->columns),
+                             tr_make_int_attr(arena, "groups", self->groups),
+                             tr_make_int_attr(arena, "form", self->form)};
+    return tr_add_simple(draft, self->core, "pack", "_PackFilter", inputs, 1 + self->scales, attrs,
+                         TR_COUNT(attrs));
+}
+
+static void replace(const layer *self) {
+    tr_arena *arena = &self->fusion->draft->graph->arena;
+    tr_node *folding = self->fold_count ? add_folding(self) : NULL;
+    const int filters = self->form != TR_FILTER_PLAIN || self->scales, biases = folding != NULL;
+    if (self->count == 1 && !filters) return;
+    tr_port inputs[2];
+    if (filters) inputs[0] = tr_out(add_packing(self, folding), 0);
+    inputs[filters] = tr_out(folding, 1);
+    const tr_attr attrs[] = {
+        tr_make_int_attr(arena, "filters", filters), tr_make_int_attr(arena, "biases", biases),
+        tr_make_int_attr(arena, "folded", self->folded), tr_make_int_attr(arena, "form", self->form),
+        tr_make_int_attr(arena, "groups", self->groups)};
+    tr_fuse(self->fusion, "_Layer", self->members, self->count,
+            (tr_fused_extras){inputs, filters + biases, attrs, TR_COUNT(attrs)});
+}
+
+static bool is_core(const tr_node *node) {
+    const tr_layer_part part = tr_part_of(node);
+    return part == TR_PART_PRODUCT || part == TR_PART_CONVOLUTION;
+}
+
+static void make_layers(tr_fusion *fusion) {
+    for (int id = 0; id < fusion->count; id++) {
+        tr_node *core = fusion->nodes[id];
+        if (!is_core(core) || !tr_is_fusible(fusion, core)) continue;
+        layer self = {.fusion = fusion, .core = core, .groups = 1};
+        const tr_shape *filter = shape_of(&self, core->inputs[1]);
+        self.filter = tr_shape_count(filter) > 0 ? filter : NULL;
+        self.packs = self.filter && is_frozen(&self, core->inputs[1]);
+        if (!(tr_part_of(core) == TR_PART_PRODUCT ? start_product : start_convolution)(&self)) continue;
+        follow_results(&self);
+        replace(&self);
+        tr_vec_free(&self.fold_operands);
+    }
+}
+
+tr_status *tr_fuse_layers(tr_draft *draft) {
+    TR_TRY(tr_run_fusion(draft, is_core, make_layers));
+    bool has_layers = false;
+    for (int id = 0; id < draft->graph->nodes.count; id++)
+        has_layers |= tr_is_op(draft->graph->nodes.items[id], "_Layer");
+    if (!has_layers) return NULL;
+    /* Layers that share weights share one packed copy. */
+    TR_TRY(tr_merge_twins(draft));
+    TR_TRY(tr_fold_constants(draft));
+    return tr_simplify(draft);
+}

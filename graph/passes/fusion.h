@@ -1,0 +1,44 @@
+/* What the passes that fuse nodes share. Each fused node keeps a recipe: see graph/ops/fused/recipe.h. */
+#pragma once
+
+#include "graph/ir/infer.h"
+#include "graph/passes/passes.h"
+
+/* One pass over a draft. The arrays are by id, for the nodes that were there at its start. */
+typedef struct {
+    tr_draft *draft;
+    tr_node **nodes;
+    int count;
+    tr_uses uses;
+    tr_inference *inference;
+    bool *frozen;
+    bool *is_target;
+    bool *taken; /* by a fused node */
+} tr_fusion;
+
+/* Runs `pass` and tidies up, unless `is_wanted` holds for no node. */
+tr_status *tr_run_fusion(tr_draft *draft, bool (*is_wanted)(const tr_node *), void (*pass)(tr_fusion *));
+
+/* Whether a node is still there to be fused, and is worth it. */
+static inline bool tr_is_fusible(const tr_fusion *self, const tr_node *node) {
+    return !self->taken[node->id] && !self->frozen[node->id];
+}
+
+/* The fusible node of the same loop that reads output 0, if nothing else needs this node; else NULL. */
+tr_node *tr_next_in_line(const tr_fusion *self, const tr_node *node);
+
+/* Constants that a recipe holds itself, so that they are no inputs: scalars, and integers. Else NULL. */
+tr_tensor *tr_recipe_constant(tr_port port);
+
+/* What an op takes beside its recipe. */
+typedef struct {
+    const tr_port *inputs;
+    int input_count;
+    const tr_attr *attrs;
+    int attr_count;
+} tr_fused_extras;
+
+/* Replaces `members`, which are in order and lead to the last, with one node. Leaves them be if one of them
+ * is ill formed. */
+void tr_fuse(tr_fusion *self, const char *op_name, tr_node *const *members, int count,
+             tr_fused_extras extras);

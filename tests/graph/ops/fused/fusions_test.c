@@ -1,0 +1,135 @@
+/* Each program must give what it gives with a check between every two nodes, which nothing fuses across. All
+ * run with their shapes declared and undeclared, so both the fast ways and the recipes are taken. */
+#include "tests/support/op_cases.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define VALID " strides=[1,1,1,1] padding='VALID'\n"
+#define SAME " strides=[1,1,1,1] padding='SAME'\n"
+#define ROW_MEAN ", const int32[1] -1) keep_dims=true\n"
+
+static const char *const programs[] = {
+    /* Products */
+    "p = MatMul(float[7,9] noise, const float[9,21] noise)\nb = BiasAdd(p, const float[21] noise)\nRelu(b)",
+    "p = MatMul(float[1,9] noise, const float[21,9] noise) transpose_b=true\ns = Mul(const float[21] noise, "
+    "p)\nSub(s, const float[] 2)",
+    "p = MatMul(float[7,9] noise, float[9,5] noise)\nb = BiasAdd(p, float[5] noise)\nr = Neg(float[7,5] "
+    "noise)\na = AddV2(r, b)\nRelu6(a)",
+    "p = MatMul(float[3,9] noise, const float[9,5] noise)\na = AddV2(p, float[3,5] noise)\nMul(a, const "
+    "float[5] noise)",
+    "p = MatMul(float[3,9] noise, const float[9,5] noise)\nSub(const float[5] noise, p)",
+    "x = Neg(float[8,8] noise)\np = MatMul(x, const float[8,8] noise)\nAddV2(p, x)",
+    "p = BatchMatMulV2(float[2,3,9] noise, const float[9,8] noise)\nr = Reshape(p, const int32[4] -1 3 2 "
+    "4)\nAddV2(r, const float[2,4] noise)",
+    "p = BatchMatMulV2(float[2,3,9] noise, const float[9,8] noise)\nr = Reshape(p, const int32[2] 8 "
+    "6)\nAddV2(r, const float[6] noise)",
+    "p = Einsum({float[2,3,4,5] noise, const float[4,5,2,6] noise}) equation='...abc,bcde->...ade'\nAddV2(p, "
+    "const float[6] noise)",
+    "p = Einsum({float[4,4] noise, const float[4,4] noise}) equation='ab,cb->ac'\nRelu(p)",
+    /* A sum that broadcasts the product, and one with an operand for each row */
+    "p = MatMul(float[1,9] noise, const float[9,5] noise)\nAddV2(p, float[4,5] noise)",
+    "p = MatMul(float[5,9] noise, const float[9,5] noise)\nMul(p, const float[5,1] noise)",
+    "p = MatMul(float[0,9], const float[9,5] noise)\nBiasAdd(p, const float[5] noise)",
+    /* A result that something else reads */
+    "p = MatMul(float[3,9] noise, const float[9,5] noise)\nr = Relu(p)\nIdentityN({p, r})",
+    /* Weights in a variable, and in one that holds another shape than it declares */
+    "v = VarHandleOp() dtype=float shape=<9,5> shared_name='v'\nAssignVariableOp(v, float[9,5] noise)\n"
+    "w = ReadVariableOp(v) dtype=float\np = MatMul(float[3,9] noise, w)\nRelu(p)\nAssignVariableOp(v, "
+    "float[9,5] noise)\nRelu(p)",
+    "v = VarHandleOp() dtype=float shape=<9,5> shared_name='v'\nu = VarHandleOp() dtype=float shape=<5,9> "
+    "shared_name='v'\n"
+    "AssignVariableOp(u, float[5,9] noise)\nw = ReadVariableOp(v) dtype=float\n"
+    "x = PlaceholderWithDefault(float[3,5] noise) shape=<...>\np = MatMul(x, w)\n"
+    "r = Relu(p)\nh = PlaceholderWithDefault(r) shape=<...>\nIdentity(h)",
+
+    /* Convolutions */
+    "p = Pad(float[1,9,8,3] noise, const int32[4,2] 0 0 1 2 0 1 0 0)\nc = Conv2D(p, const float[3,3,3,6] "
+    "noise)" VALID "n = FusedBatchNormV3(c, const float[6] noise, const float[6] noise, const float[6] "
+    "noise, const float[6] 0.5) is_training=false epsilon=0.1\nRelu(n)",
+    "p = Pad(float[1,4,4,3] noise, const int32[4,2] 0 0 0 0 0 0 0 1)\nConv2D(p, const float[2,2,4,6] "
+    "noise)" VALID,
+    "p = Pad(float[1,4,4,3] noise, const int32[4,2] 0 0 1 0 0 0 0 0)\nConv2D(p, const float[2,2,3,6] "
+    "noise)" SAME,
+    "c = Conv2D(float[2,12,13,32] noise, const float[3,3,32,32] noise)" SAME
+    "s = Mul(c, const float[1,1,1,32] noise)\nr = Neg(float[2,12,13,32] noise)\na = AddV2(s, r)\nRelu(a)",
+    "c = Conv2D(float[1,5,5,6] noise, const float[2,2,3,4] noise)" SAME "BiasAdd(c, const float[4] noise)",
+    "c = DepthwiseConv2dNative(float[1,7,7,10] noise, const float[3,3,10,1] noise)" SAME
+    "s = Mul(c, const float[10] noise)\na = AddV2(s, const float[10] noise)\nRelu6(a)",
+    "c = DepthwiseConv2dNative(float[1,4,4,3] noise, const float[3,3,3,2] noise)" SAME
+    "Mul(c, const float[6] noise)",
+    "c = Conv3D(float[1,3,4,4,2] noise, const float[2,2,2,2,5] noise) strides=[1,1,2,1,1] "
+    "padding='SAME'\nRelu(c)",
+    "c = Conv2D(float[1,2,2,2] 1, const float[1,1,2,1] 2 -1)" VALID "Mul(c, const float[1] inf)",
+
+    /* Chains */
+    "x = Identity(float[3,700] noise)\nh = Mul(const float[] 0.5, x)\nn = Mul(x, const float[] -0.7071)\ne = "
+    "Erfc(n)\nMul(h, e)",
+    "x = Neg(float[2,3,40] noise)\nm = Mean(x" ROW_MEAN "d = SquaredDifference(x, m)\nv = Mean(d" ROW_MEAN
+    "e = AddV2(v, const float[] 0.001)\nr = Rsqrt(e)\ns = Mul(r, float[40] noise)\nc = Sub(x, m)\ny = Mul(c, "
+    "s)\nAddV2(y, float[1,1,40] noise)",
+    "x = Identity(float[2,5000] noise)\nm = Max(x, const int32[] 1) keep_dims=true\nd = Sub(x, m)\ne = "
+    "Exp(d)\ns = Sum(e" ROW_MEAN "RealDiv(e, s)",
+    "x = Identity(float[40,40] noise)\nm = Mean(x, const int32[1] 0) keep_dims=true\nSub(x, m)",
+    "m = Mean(float[4,40] noise" ROW_MEAN "Mul(m, float[4,1] noise)",
+    "m = Sum(float[4,1] noise" ROW_MEAN "Mul(m, float[4,40] noise)",
+    "a = AddV2(float[5,1] noise, float[600] noise)\nTanh(a)",
+    "a = Mul(float[2,3,40] noise, float[2,1,40] noise)\nSigmoid(a)",
+    "a = Mul(float[] 3, float[1,1] 2)\nSquare(a)",
+    "a = Mul(float[0,4], float[4] 2)\nSquare(a)",
+    "t = Tanh(float[9] noise)\nTanhGrad(t, float[9] noise)",
+
+    /* Transposes */
+    "q = Transpose(float[2,5,3,4] noise, const int32[4] 0 2 1 3)\nk = Transpose(float[2,6,3,4] noise, const "
+    "int32[4] 0 2 3 1)\n"
+    "p = BatchMatMulV2(q, k)\nTranspose(p, const int32[4] 2 0 1 3)",
+    "a = Transpose(float[4,3] noise, const int64[2] 1 0)\np = MatMul(a, float[5,4] noise) "
+    "transpose_b=true\nTranspose(p, const int32[2] 1 0)",
+    "a = Transpose(float[4,1,3] noise, const int32[3] 1 0 2)\nBatchMatMulV2(a, float[2,4,5] noise) "
+    "adj_x=true",
+};
+
+/* So that the graph can be built, and it is the run that fails. */
+#define HIDDEN(tensor) "x = PlaceholderWithDefault(" tensor ") shape=<...>\n"
+
+static const op_case failures[] = {
+    {HIDDEN("float[1] 1") "p = MatMul(float[3,9] 1, const float[9,5] 1)\nBiasAdd(p, x)",
+     .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[3,8] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[1,3,9] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[3] 1") "a = Mul(x, float[4] 1)\nSquare(a)", .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[1] 1") "a = Neg(float[4] 1)\nReluGrad(a, x)", .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[2,2,2] 1") "a = Transpose(x, const int32[2] 1 0)\nBatchMatMulV2(a, float[2,2] 1)",
+     .error = TF_INVALID_ARGUMENT},
+};
+
+/* Follows each named line but a variable's with a check. The caller frees the text. */
+static char *kept_apart(const char *program) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    for (const char *line = program, *end; (end = strchr(line, '\n')); program = line = end + 1) {
+        const int length = (int)(end - line);
+        if (line[1] == ' ' && strncmp(line + 4, "VarHandleOp", 11) != 0)
+            fprintf(stream, "%c_%.*s\n%c = EnsureShape(%c_) shape=<...>\n", *line, length - 1, line + 1,
+                    *line, *line);
+        else
+            fprintf(stream, "%.*s\n", length, line);
+    }
+    fputs(program, stream);
+    fclose(stream);
+    return text;
+}
+
+int main(void) {
+    enum {
+        COUNT = sizeof programs / sizeof programs[0]
+    };
+    op_case cases[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        cases[i] = (op_case){programs[i], .same_as = kept_apart(programs[i]), .tolerance = 1e-4};
+    const int failed = run_op_cases("results", cases, COUNT);
+    for (int i = 0; i < COUNT; i++) free((char *)cases[i].same_as);
+    return failed + run_op_cases("failures", failures, sizeof failures / sizeof failures[0]);
+}
