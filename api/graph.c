@@ -223,7 +223,8 @@ static tr_status *evaluate(TF_Graph *graph, TF_Output output, TF_Tensor **result
     if (!result) return tr_invalid("the place for the result is NULL");
     *result = NULL;
     TR_TRY(tr_api_check_output(graph, output));
-    tr_tensor *value = tr_evaluate_constant(tr_api_graph_lock(graph), tr_port_of(output));
+    tr_api_graph_lock(graph);
+    tr_tensor *value = tr_evaluate_constant(tr_api_inference(graph), tr_port_of(output));
     tr_api_graph_unlock(graph);
     if (!value) return NULL;
     tr_status *status = tr_tensor_make_unique(&value);

@@ -30,14 +30,14 @@ static bool succeeded(tr_status *status) {
     return ok;
 }
 
-static void narrow(tr_shape *shape, const tr_shape *more) {
+void tr_shape_narrow(tr_shape *shape, const tr_shape *more) {
     if (more && tr_shape_compatible(shape, more)) succeeded(tr_shape_merge(shape, more, shape));
 }
 
 void tr_deduce_from_remarks(const tr_node *node, tr_facts *out) {
     const tr_attr *shapes = tr_attr_list(node, "_output_shapes", TR_ATTR_SHAPE);
     for (int i = 0; i < shapes->count && i < node->output_count; i++)
-        narrow(&out[i].shape, &shapes->shapes[i]);
+        tr_shape_narrow(&out[i].shape, &shapes->shapes[i]);
     const tr_attr *variables = tr_attr_list(node, "_handle_shapes", TR_ATTR_SHAPE);
     if (node->output_count && variables->count == 1) out->variable = variables->shapes;
 }
@@ -162,7 +162,7 @@ static void gather_from_variable(const tr_deduction *self, const tr_shape *varia
     if (batch < 0 || variable->rank <= batch || indices->rank < batch) return;
     tr_shape shape = *indices;
     if (succeeded(tr_shape_extend(&shape, variable, (int)batch + 1, variable->rank)))
-        narrow(&self->out->shape, &shape);
+        tr_shape_narrow(&self->out->shape, &shape);
 }
 
 static void follow_handles(const tr_deduction *self) {
@@ -171,7 +171,7 @@ static void follow_handles(const tr_deduction *self) {
     if (is_op(node, "VarHandleOp")) self->out->variable = tr_attr_shape(node, "shape");
     if (!node->input_count) return;
     const tr_shape *variable = self->in[0]->variable;
-    if (is_op(node, "ReadVariableOp")) narrow(&self->out->shape, variable);
+    if (is_op(node, "ReadVariableOp")) tr_shape_narrow(&self->out->shape, variable);
     if (is_op(node, "ResourceGather") && variable) gather_from_variable(self, variable);
     const bool passes_on = flow == TR_FLOW_SWITCH || flow == TR_FLOW_ENTER || flow == TR_FLOW_EXIT;
     for (int i = 0; passes_on && i < node->output_count; i++) self->out[i].variable = variable;
@@ -213,7 +213,7 @@ static tr_status *deduce(const tr_deduction *self, tr_arena *scratch) {
     } else if ((node->op->flags & TR_OP_IS_IDENTITY) && !is_op(node, "PlaceholderWithDefault")) {
         const tr_shape ruled = self->out->shape;
         *self->out = *self->in[0];
-        narrow(&self->out->shape, &ruled);
+        tr_shape_narrow(&self->out->shape, &ruled);
     } else {
         follow_handles(self);
         measure(self);

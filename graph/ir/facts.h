@@ -23,3 +23,5 @@ typedef struct {
 tr_status *tr_deduce(const tr_deduction *self);
 /* Adds what the node's `_output_shapes` and `_handle_shapes` say, unless they disagree. */
 void tr_deduce_from_remarks(const tr_node *node, tr_facts *out);
+/* Adds what `more` says, unless it is NULL or disagrees. */
+void tr_shape_narrow(tr_shape *shape, const tr_shape *more);

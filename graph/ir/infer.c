@@ -32,7 +32,7 @@ struct tr_inference {
     tr_arena arena;     /* what facts point to, and `instances` */
     tr_table instances; /* by tr_func_key; one that failed has no graph */
     int called_nodes;
-    bool computes_large;
+    const tr_inference *known; /* set while a value of any size is computed: it may have refined shapes */
 };
 
 tr_inference *tr_inference_new(const tr_graph *library) {
@@ -139,13 +139,17 @@ static tr_status *infer_one(tr_inference *self, scope *in, const tr_node *node) 
         inputs[i] = is_informative(node->inputs[i]) ? slot_of(in, node->inputs[i]) : NULL;
         if (!inputs[i]) inputs[i] = &nothing;
     }
-    const tr_deduction deduction = {node, inputs, facts.outputs, &self->arena, self->computes_large};
+    const tr_deduction deduction = {node, inputs, facts.outputs, &self->arena, self->known != NULL};
     tr_status *status = NULL;
     if (tr_flow_of(node) == TR_FLOW_CALL)
         look_into_call(self, in, &deduction);
     else
         status = tr_deduce(&deduction);
     tr_deduce_from_remarks(node, facts.outputs);
+    for (int i = 0; self->known && in == &self->top && i < facts.count; i++) {
+        const tr_facts *refined = slot_of(&self->known->top, (tr_port){(tr_node *)node, i});
+        if (refined) tr_shape_narrow(&facts.outputs[i].shape, &refined->shape);
+    }
     free(inputs);
     return status;
 }
@@ -219,9 +223,9 @@ void tr_infer_forget(tr_inference *self, int first_id) {
     self->top.nodes.count = (int)tr_min(self->top.nodes.count, first_id);
 }
 
-tr_tensor *tr_evaluate_constant(const tr_graph *library, tr_port port) {
-    tr_inference *self = tr_inference_new(library);
-    self->computes_large = true;
+tr_tensor *tr_evaluate_constant(const tr_inference *known, tr_port port) {
+    tr_inference *self = tr_inference_new(known->library);
+    self->known = known;
     const tr_tensor *value = tr_infer_value(self, port);
     tr_tensor *kept = value ? tr_tensor_retain(value) : NULL;
     tr_inference_free(self);

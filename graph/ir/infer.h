@@ -30,4 +30,4 @@ tr_status *tr_infer_refine(tr_inference *self, tr_port port, const tr_shape *sha
 void tr_infer_forget(tr_inference *self, int first_id);
 
 /* Computes a value of any size from constants and known shapes. NULL if it needs more; else the caller's. */
-tr_tensor *tr_evaluate_constant(const tr_graph *library, tr_port port);
+tr_tensor *tr_evaluate_constant(const tr_inference *known, tr_port port);

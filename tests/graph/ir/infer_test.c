@@ -78,7 +78,7 @@ static void large_values_are_computed_only_on_request(void **state) {
     const tr_port filled = {node_named(graph, "y")};
     assert_int_equal(tr_int_at(tr_infer_value(inference, (tr_port){node_named(graph, "rank")}), 0), 3);
     assert_null(tr_infer_value(inference, filled));
-    tr_tensor *value = tr_evaluate_constant(graph, filled);
+    tr_tensor *value = tr_evaluate_constant(inference, filled);
     assert_int_equal(tr_int_at(value, 999), 7);
     tr_tensor_release(value);
     tr_inference_free(inference);
