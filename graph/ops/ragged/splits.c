@@ -11,3 +11,18 @@ tr_status *tr_check_splits(const tr_tensor *splits, int64_t total) {
         return tr_invalid("row splits end at %" PRId64 ", but there are %" PRId64 " values", last, total);
     return NULL;
 }
+
+tr_status *tr_check_nested_splits(const tr_call *call, int levels) {
+    TR_TRY(tr_expect_rank_at_least(&call->in[levels]->shape, 1, "the values"));
+    int64_t total = call->in[levels]->shape.dims[0];
+    for (int level = levels - 1; level >= 0; level--) {
+        TR_TRY(tr_check_splits(call->in[level], total));
+        total = call->in[level]->count - 1;
+    }
+    return NULL;
+}
+
+tr_status *tr_check_split_range(tr_dtype dtype, int64_t total) {
+    if (total <= (dtype == TR_INT32 ? INT32_MAX : TR_MAX_TENSOR_BYTES)) return NULL;
+    return tr_invalid("there are too many values for row splits of type %s", tr_dtype_name(dtype));
+}

@@ -59,6 +59,17 @@ tr_status *tr_sparse_check_bounds(const tr_sparse *sparse) {
     return NULL;
 }
 
+tr_status *tr_sparse_check_order(const tr_sparse *sparse) {
+    for (int64_t entry = 1; entry < sparse->count; entry++) {
+        const int order = tr_compare_indices(tr_sparse_index(sparse, entry - 1),
+                                             tr_sparse_index(sparse, entry), sparse->shape.rank);
+        if (order >= 0)
+            return tr_invalid("entry %" PRId64 " is %s", entry,
+                              order ? "out of row-major order" : "a repeat");
+    }
+    return tr_sparse_check_bounds(sparse);
+}
+
 int64_t tr_sparse_offset(const tr_sparse *sparse, int64_t entry) {
     const int64_t *index = tr_sparse_index(sparse, entry);
     int64_t offset = 0;
@@ -73,9 +84,12 @@ int tr_compare_indices(const int64_t *a, const int64_t *b, int rank) {
     return 0;
 }
 
+void tr_sparse_set_value(const tr_sparse *to, int64_t entry, const void *element) {
+    tr_copy_elements(to->values->dtype, tr_tensor_at(to->values, entry), element, 1);
+}
+
 int64_t *tr_sparse_copy_entry(const tr_sparse *to, int64_t to_entry, const tr_sparse *from, int64_t entry) {
-    tr_copy_elements(to->values->dtype, tr_tensor_at(to->values, to_entry), tr_tensor_at(from->values, entry),
-                     1);
+    tr_sparse_set_value(to, to_entry, tr_tensor_at(from->values, entry));
     return memcpy(tr_sparse_index(to, to_entry), tr_sparse_index(from, entry),
                   (size_t)to->shape.rank * sizeof(int64_t));
 }

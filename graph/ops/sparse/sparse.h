@@ -2,6 +2,7 @@
  * values, and the shape of the whole. */
 #pragma once
 
+#include "graph/ops/coordinates.h"
 #include "graph/ops/op.h"
 
 /* Borrows from the three. */
@@ -38,10 +39,13 @@ tr_status *tr_make_sparse_outputs(tr_call *call, int64_t count, const tr_shape *
 
 /* Every entry must lie inside the shape. */
 tr_status *tr_sparse_check_bounds(const tr_sparse *sparse);
+/* They must also be in row-major order, with no repeats. */
+tr_status *tr_sparse_check_order(const tr_sparse *sparse);
 /* An entry's place in the dense tensor, which must be small enough to count. */
 int64_t tr_sparse_offset(const tr_sparse *sparse, int64_t entry);
 /* Row-major order: negative, zero or positive. */
 int tr_compare_indices(const int64_t *a, const int64_t *b, int rank);
+void tr_sparse_set_value(const tr_sparse *to, int64_t entry, const void *element);
 /* Returns the coordinates of the copy. */
 int64_t *tr_sparse_copy_entry(const tr_sparse *to, int64_t to_entry, const tr_sparse *from, int64_t entry);
 /* Copies all entries in row-major order. Equal ones keep their order. */

@@ -1,5 +1,6 @@
 /* Ops on the characters of each string: counting, cutting, stripping and changing case. */
 #include "base/number.h"
+#include "graph/ops/coordinates.h"
 #include "graph/ops/strings/elements.h"
 
 #include <limits.h>
@@ -51,24 +52,12 @@ static tr_status *cut(tr_bytes text, int64_t position, int64_t count, bool utf8,
     return tr_string_assign(out, text);
 }
 
-/* Which element of `from` lands at `index` when it is broadcast to `to`. */
-static int64_t broadcast_source(const tr_shape *from, const tr_shape *to, int64_t index) {
-    int64_t source = 0, stride = 1;
-    for (int back = 1; back <= from->rank; back++) {
-        const int64_t size = from->dims[from->rank - back];
-        source += index % size * stride;
-        stride *= size;
-        index /= to->dims[to->rank - back];
-    }
-    return source;
-}
-
 static tr_status *substr_run(tr_call *call) {
     tr_tensor *out = call->out[0];
     for (int64_t i = 0; i < out->count; i++) {
         const tr_bytes text =
-            tr_string_at(call->in[0], broadcast_source(&call->in[0]->shape, &out->shape, i));
-        const int64_t at = broadcast_source(&call->in[1]->shape, &out->shape, i);
+            tr_string_at(call->in[0], tr_broadcast_source(&call->in[0]->shape, &out->shape, i));
+        const int64_t at = tr_broadcast_source(&call->in[1]->shape, &out->shape, i);
         TR_TRY(cut(text, tr_int_at(call->in[1], at), tr_int_at(call->in[2], at), *(const bool *)call->params,
                    tr_strings(out) + i));
     }
@@ -138,9 +127,7 @@ static tr_status *change_utf8(const void *context, tr_bytes text, void *element)
         else
             tr_text_add(&changed, bytes, wcrtomb(bytes, (wchar_t)other, &(mbstate_t){0}));
     }
-    tr_status *status = tr_string_assign(element, tr_text_bytes(&changed));
-    tr_text_free(&changed);
-    return status;
+    return tr_string_take_text(element, &changed, NULL);
 }
 
 static tr_status *case_run(tr_call *call) {

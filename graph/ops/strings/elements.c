@@ -1,5 +1,7 @@
 #include "graph/ops/strings/elements.h"
 
+#include "proto/tensor_proto.h"
+
 tr_status *tr_string_too_long(void) {
     return tr_error(TR_RESOURCE_EXHAUSTED, "a string would have more than %zu bytes", TR_MAX_STRING_BYTES);
 }
@@ -22,6 +24,17 @@ tr_status *tr_string_join(tr_string *out, const tr_bytes *pieces, int64_t count,
     TR_TRY(tr_string_reserve(out, size, &text));
     for (int64_t i = 0; i < count; i++) text = put(i ? put(text, separator) : text, pieces[i]);
     return NULL;
+}
+
+tr_status *tr_string_take_text(tr_string *out, tr_text *text, tr_status *status) {
+    if (!status) status = tr_string_assign(out, tr_text_bytes(text));
+    tr_text_free(text);
+    return status;
+}
+
+tr_status *tr_string_from_tensor(tr_string *out, const tr_tensor *tensor) {
+    tr_text packed = {0};
+    return tr_string_take_text(out, &packed, tr_tensor_pack(tensor, &packed));
 }
 
 tr_status *tr_text_append(tr_text *text, tr_bytes more) {

@@ -17,6 +17,11 @@ static inline tr_status *tr_string_assign(tr_string *out, tr_bytes value) {
     return tr_string_join(out, &value, 1, (tr_bytes){0});
 }
 
+/* Makes `out` a serialized TensorProto. */
+tr_status *tr_string_from_tensor(tr_string *out, const tr_tensor *tensor);
+/* Makes `out` the text unless `status` is a failure, which it returns. Frees the text. */
+tr_status *tr_string_take_text(tr_string *out, tr_text *text, tr_status *status);
+
 /* Appends to a string in the making. Fails past TR_MAX_STRING_BYTES. */
 tr_status *tr_text_append(tr_text *text, tr_bytes more);
 

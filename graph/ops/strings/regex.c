@@ -112,10 +112,7 @@ static tr_status *replace_into(const regex *self, tr_bytes text, tr_text *out) {
 
 static tr_status *replace(const void *context, tr_bytes text, void *element) {
     tr_text out = {0};
-    tr_status *status = replace_into(context, text, &out);
-    if (!status) status = tr_string_assign(element, tr_text_bytes(&out));
-    tr_text_free(&out);
-    return status;
+    return tr_string_take_text(element, &out, replace_into(context, text, &out));
 }
 
 static tr_status *replace_all(tr_call *call, const regex *self) {
