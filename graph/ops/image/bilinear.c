@@ -1,5 +1,6 @@
 /* Bilinear resizing, of whole images and of boxes in them. */
-#include "graph/ops/image/filter.h"
+#include "base/convert.h"
+#include "graph/ops/image/geometry.h"
 
 #include <math.h>
 
@@ -30,15 +31,9 @@ static inline void blend_pixel(const float *top, const float *bottom, float down
     }
 }
 
-static const float *row_of(const tr_tensor *images, int64_t image, int64_t y) {
-    const int64_t *dims = images->shape.dims;
-    return tr_tensor_at(images,
-                        (image * dims[TR_IMAGE_HEIGHT] + y) * dims[TR_IMAGE_WIDTH] * dims[TR_IMAGE_CHANNELS]);
-}
-
 typedef struct {
     const tr_call *call;
-    const tr_tensor *images; /* float */
+    const tr_tensor *images; /* the sources as floats, or the sums of their gradients as doubles */
     const sample *columns;
 } resize_job;
 
@@ -50,8 +45,8 @@ static void resize_rows(void *context, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row++) {
         const sample y =
             resized_sample(job->call->params, job->images->shape.dims[TR_IMAGE_HEIGHT], height, row % height);
-        const float *top = row_of(job->images, row / height, y.before);
-        const float *bottom = row_of(job->images, row / height, y.after);
+        const float *top = tr_image_row(job->images, row / height, y.before);
+        const float *bottom = tr_image_row(job->images, row / height, y.after);
         float *to = tr_tensor_at(out, row * width * channels);
         if (channels == 3) /* the usual count, for which the loop is unrolled */
             for (int64_t x = 0; x < width; x++)
@@ -62,6 +57,15 @@ static void resize_rows(void *context, int64_t begin, int64_t end) {
     }
 }
 
+static tr_status *sample_columns(tr_call *call, const tr_tensor *source, const tr_tensor *resized,
+                                 sample **out) {
+    const int64_t width = resized->shape.dims[TR_IMAGE_WIDTH];
+    TR_TRY(tr_scratch(call, width, sizeof **out, out));
+    for (int64_t x = 0; x < width; x++)
+        (*out)[x] = resized_sample(call->params, source->shape.dims[TR_IMAGE_WIDTH], width, x);
+    return NULL;
+}
+
 static tr_status *resize_run(tr_call *call) {
     const tr_tensor *images = NULL, *out = call->out[0];
     TR_TRY(tr_check_resize(call->in[0], out));
@@ -70,28 +74,55 @@ static tr_status *resize_run(tr_call *call) {
     if (tr_shape_equal(&images->shape, &out->shape))
         return tr_reshape_output(call, 0, images, &images->shape);
 
-    const int64_t width = out->shape.dims[TR_IMAGE_WIDTH],
-                  rows = tr_shape_product(&out->shape, 0, TR_IMAGE_WIDTH);
+    const int64_t rows = tr_shape_product(&out->shape, 0, TR_IMAGE_WIDTH);
     sample *columns = NULL;
-    TR_TRY(tr_scratch(call, width, sizeof *columns, &columns));
-    for (int64_t x = 0; x < width; x++)
-        columns[x] = resized_sample(call->params, images->shape.dims[TR_IMAGE_WIDTH], width, x);
+    TR_TRY(sample_columns(call, images, out, &columns));
     tr_parallel_for(call->team, rows, out->count / rows * 3, resize_rows,
                     &(resize_job){call, images, columns});
     return NULL;
 }
 
-static tr_status *design_linear(tr_call *call, tr_filter *filter) {
-    TR_TRY(tr_filter_reserve(call, filter, 2));
-    for (int64_t i = 0; i < filter->resized_size; i++) {
-        const sample at = resized_sample(call->params, filter->source_size, filter->resized_size, i);
-        tr_filter_add(filter, i, at.before, 1 - at.fraction);
-        tr_filter_add(filter, i, at.after, at.fraction);
-    }
-    return NULL;
+static void spread_pixel(const float *gradient, float share, sample x, int64_t channels, double *row) {
+    for (int64_t c = 0; c < channels; c++)
+        row[x.before * channels + c] += gradient[c] * share * (1 - x.fraction);
+    for (int64_t c = 0; c < channels; c++) row[x.after * channels + c] += gradient[c] * share * x.fraction;
 }
 
-static const tr_filter_kind linear = {design_linear};
+static void spread_images(void *context, int64_t begin, int64_t end) {
+    const resize_job *job = context;
+    const tr_tensor *gradients = job->call->in[0];
+    const int64_t *dims = gradients->shape.dims, channels = dims[TR_IMAGE_CHANNELS];
+    for (int64_t image = begin; image < end; image++) {
+        for (int64_t row = 0; row < dims[TR_IMAGE_HEIGHT]; row++) {
+            const sample y = resized_sample(job->call->params, job->images->shape.dims[TR_IMAGE_HEIGHT],
+                                            dims[TR_IMAGE_HEIGHT], row);
+            const float *from = tr_image_row(gradients, image, row);
+            double *top = tr_image_row(job->images, image, y.before),
+                   *bottom = tr_image_row(job->images, image, y.after);
+            for (int64_t x = 0; x < dims[TR_IMAGE_WIDTH]; x++) {
+                spread_pixel(from + x * channels, 1 - y.fraction, job->columns[x], channels, top);
+                spread_pixel(from + x * channels, y.fraction, job->columns[x], channels, bottom);
+            }
+        }
+    }
+}
+
+static tr_status *gradient_run(tr_call *call) {
+    const tr_tensor *gradients = call->in[0], *out = call->out[0];
+    tr_tensor *sums = NULL;
+    sample *columns = NULL;
+    if (out->count == 0) return NULL;
+    TR_TRY(tr_tensor_zeros(TR_DOUBLE, &out->shape, &sums));
+    tr_hold(call, sums);
+    if (gradients->count > 0) {
+        const int64_t batch = out->shape.dims[TR_IMAGE_BATCH];
+        TR_TRY(sample_columns(call, out, gradients, &columns));
+        tr_parallel_for(call->team, batch, gradients->count / batch * 6, spread_images,
+                        &(resize_job){call, sums, columns});
+    }
+    tr_convert(out->dtype, out->data, TR_DOUBLE, sums->data, out->count);
+    return NULL;
+}
 
 typedef struct {
     bool nearest;
@@ -141,8 +172,8 @@ static void crop_rows(void *context, int64_t begin, int64_t end) {
         const float *box = tr_tensor_at(job->call->in[1], row / height * 4);
         const int64_t image = tr_int_at(job->call->in[2], row / height);
         const sample y = crop_sample(job, box, TR_IMAGE_HEIGHT, row % height);
-        const float *top = row_of(job->images, image, y.before),
-                    *bottom = row_of(job->images, image, y.after);
+        const float *top = tr_image_row(job->images, image, y.before),
+                    *bottom = tr_image_row(job->images, image, y.after);
         for (int64_t column = 0; column < width; column++) {
             const sample x = crop_sample(job, box, TR_IMAGE_WIDTH, column);
             float *to = tr_tensor_at(out, (row * width + column) * channels);
@@ -194,8 +225,7 @@ static const tr_op ops[] = {
      .attrs = "T: {half, bfloat16, float, double}" TR_ALIGNMENT_ATTRS,
      TR_ALIGNED_RESIZE,
      .shape = tr_shape_of_original,
-     .run = tr_run_filter_gradient,
-     .detail = &linear},
+     .run = gradient_run},
     {.name = "CropAndResize",
      .inputs = "image: T; boxes: float; box_ind: int32; crop_size: int32",
      .outputs = "crops: float",

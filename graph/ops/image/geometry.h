@@ -13,6 +13,12 @@ enum {
 
 #define TR_PIXEL_TYPES "{int8, uint8, int16, uint16, int32, int64, half, bfloat16, float, double}"
 
+static inline void *tr_image_row(const tr_tensor *images, int64_t image, int64_t y) {
+    const int64_t *dims = images->shape.dims;
+    return tr_tensor_at(images,
+                        (image * dims[TR_IMAGE_HEIGHT] + y) * dims[TR_IMAGE_WIDTH] * dims[TR_IMAGE_CHANNELS]);
+}
+
 /* Gives output 0 the shape of input 0, with the height and width that input `size_input` spells. */
 tr_status *tr_shape_with_size(tr_shapes *shapes, int size_input);
 /* Rules that take any rank: for (images, size), and for (gradients, original images). */

@@ -1,4 +1,5 @@
 /* Resizing by nearest neighbour, by cubic convolution and by area. */
+#include "base/convert.h"
 #include "graph/ops/image/filter.h"
 
 #include <math.h>
@@ -17,14 +18,12 @@ typedef struct {
 static void copy_nearest_rows(void *context, int64_t begin, int64_t end) {
     const nearest_job *job = context;
     const tr_tensor *in = job->call->in[0], *out = job->call->out[0];
-    const int64_t source_height = in->shape.dims[TR_IMAGE_HEIGHT],
-                  source_width = in->shape.dims[TR_IMAGE_WIDTH];
+    const int64_t source_height = in->shape.dims[TR_IMAGE_HEIGHT];
     const int64_t height = out->shape.dims[TR_IMAGE_HEIGHT], width = out->shape.dims[TR_IMAGE_WIDTH];
     const int64_t pixel_bytes = in->shape.dims[TR_IMAGE_CHANNELS] * (int64_t)tr_dtype_size(in->dtype);
     for (int64_t row = begin; row < end; row++) {
         const int64_t y = nearest_source(job->call->params, source_height, height, row % height);
-        const char *from =
-            (const char *)in->data + (row / height * source_height + y) * source_width * pixel_bytes;
+        const char *from = tr_image_row(in, row / height, y);
         char *to = (char *)out->data + row * width * pixel_bytes;
         for (int64_t x = 0; x < width; x++)
             memcpy(to + x * pixel_bytes, from + job->columns[x] * pixel_bytes, (size_t)pixel_bytes);
@@ -46,18 +45,28 @@ static tr_status *nearest_run(tr_call *call) {
     return NULL;
 }
 
-static tr_status *design_nearest(tr_call *call, tr_filter *filter) {
-    TR_TRY(tr_filter_reserve(call, filter, 1));
-    for (int64_t i = 0; i < filter->resized_size; i++)
-        tr_filter_add(filter, i, nearest_source(call->params, filter->source_size, filter->resized_size, i),
-                      1);
-    return NULL;
-}
-
 static tr_status *nearest_gradient_run(tr_call *call) {
-    if (tr_shape_product(&call->out[0]->shape, TR_IMAGE_HEIGHT, TR_IMAGE_CHANNELS) == 0)
+    const tr_tensor *gradients = NULL, *out = call->out[0];
+    const int64_t *source = out->shape.dims, *resized = call->in[0]->shape.dims;
+    const int64_t height = resized[TR_IMAGE_HEIGHT], width = resized[TR_IMAGE_WIDTH],
+                  channels = resized[TR_IMAGE_CHANNELS];
+    if (source[TR_IMAGE_HEIGHT] == 0 || source[TR_IMAGE_WIDTH] == 0)
         return tr_invalid("size must be positive");
-    return tr_run_filter_gradient(call);
+    double *sums = NULL;
+    TR_TRY(tr_input_as(call, 0, TR_DOUBLE, &gradients));
+    TR_TRY(tr_scratch_zeros(call, out->count, sizeof *sums, &sums));
+    for (int64_t pixel = 0; pixel * channels < gradients->count; pixel++) {
+        const int64_t y =
+            nearest_source(call->params, source[TR_IMAGE_HEIGHT], height, pixel / width % height);
+        const int64_t x = nearest_source(call->params, source[TR_IMAGE_WIDTH], width, pixel % width);
+        const double *from = tr_tensor_at(gradients, pixel * channels);
+        double *to =
+            sums +
+            ((pixel / width / height * source[TR_IMAGE_HEIGHT] + y) * source[TR_IMAGE_WIDTH] + x) * channels;
+        for (int64_t c = 0; c < channels; c++) to[c] += from[c];
+    }
+    tr_convert(out->dtype, out->data, TR_DOUBLE, sums, out->count);
+    return NULL;
 }
 
 /* Keys' kernel, for a distance of at most 2. */
@@ -101,7 +110,7 @@ static tr_status *design_area(tr_call *call, tr_filter *filter) {
     return NULL;
 }
 
-static const tr_filter_kind nearest = {design_nearest}, bicubic = {design_bicubic}, area = {design_area};
+static const tr_filter_kind bicubic = {design_bicubic}, area = {design_area};
 
 static const tr_op ops[] = {
     {.name = "ResizeNearestNeighbor",
@@ -117,8 +126,7 @@ static const tr_op ops[] = {
      .attrs = "T: {uint8, int8, int32, half, bfloat16, float, double}" TR_ALIGNMENT_ATTRS,
      TR_ALIGNED_RESIZE,
      .shape = tr_shape_of_resized,
-     .run = nearest_gradient_run,
-     .detail = &nearest},
+     .run = nearest_gradient_run},
     {.name = "ResizeBicubic",
      .inputs = "images: T; size: int32",
      .outputs = "resized_images: float",

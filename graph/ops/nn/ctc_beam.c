@@ -32,7 +32,7 @@ struct tr_beam {
     branch *next; /* a heap with the worst on top */
     int64_t next_size;
     double *log_probabilities; /* of this step's classes */
-    bool *taken;               /* labels that extend the branch at hand to another in the beam */
+    branch **children;         /* by label, those of the branch at hand that are in the beam */
 };
 
 tr_status *tr_beam_new(tr_call *call, int64_t width, int64_t classes, int64_t most_steps, tr_beam **out) {
@@ -43,7 +43,7 @@ tr_status *tr_beam_new(tr_call *call, int64_t width, int64_t classes, int64_t mo
     TR_TRY(tr_scratch(call, width, sizeof(branch), &beam->next));
     TR_TRY(tr_scratch(call, most_steps + 1, (size_t)width * sizeof(prefix), &beam->prefixes));
     TR_TRY(tr_scratch(call, classes, sizeof(double), &beam->log_probabilities));
-    return tr_scratch_zeros(call, classes, sizeof(bool), &beam->taken);
+    return tr_scratch_zeros(call, classes, sizeof(branch *), &beam->children);
 }
 
 void tr_beam_reset(tr_beam *beam) {
@@ -111,16 +111,16 @@ static void carry_over(tr_beam *beam, const branch *old) {
 
 static void extend(tr_beam *beam, const branch *old) {
     for (const prefix *child = old->prefix->first_child; child; child = child->sibling)
-        beam->taken[child->label] = child->branch != NULL;
+        beam->children[child->label] = child->branch;
     for (int64_t label = 0; label < beam->classes - 1; label++) {
         const double total = chance_to_append(old, label) + beam->log_probabilities[label];
-        if (!beam->taken[label] && would_enter(beam, total))
+        branch *child = beam->children[label];
+        beam->children[label] = NULL;
+        if (!child && would_enter(beam, total))
             enter(beam, (branch){{total, -INFINITY, total}, old->prefix, label});
-        beam->taken[label] = false;
+        /* As in TensorFlow, a child that has lost its place by now is not extended in its turn. */
+        if (child && child->displaced) child->chances.total = -INFINITY;
     }
-    /* As in TensorFlow, a child that has lost its place by now is not extended in its turn. */
-    for (const prefix *child = old->prefix->first_child; child; child = child->sibling)
-        if (child->branch && child->branch->displaced) child->branch->chances.total = -INFINITY;
 }
 
 static prefix *child_of(tr_beam *beam, prefix *parent, int64_t label) {

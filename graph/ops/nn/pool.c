@@ -22,13 +22,28 @@ static tr_status *set_sizes(pooling *how, const int64_t *sizes, int64_t count) {
     return NULL;
 }
 
+static tr_status *check_window(const pooling *how) {
+    const tr_window *window = &how->window;
+    if (how->sizes[0] != 1 || window->batch_stride != 1)
+        return tr_error(TR_UNIMPLEMENTED, "cannot pool over the batch");
+    for (int i = 0; i < window->rank; i++)
+        if (tr_max(window->axes[i].before, window->axes[i].after) >= how->sizes[tr_spatial_axis(window, i)])
+            return tr_invalid("the padding must be narrower than the window");
+    return NULL;
+}
+
 static tr_status *pool_prepare(const tr_node *node, void *params) {
     pooling *how = params;
     TR_TRY(tr_window_from_attrs(node, node->op->variant, &how->window));
     const tr_attr *sizes = tr_attr_list(node, "ksize", TR_ATTR_INT);
     how->from_inputs = sizes->count == 0;
     how->batch_in_index = tr_attr_bool(node, "include_batch_in_index");
-    return how->from_inputs ? NULL : set_sizes(how, sizes->ints, sizes->count);
+    if (how->from_inputs) return NULL;
+    TR_TRY(set_sizes(how, sizes->ints, sizes->count));
+    /* The ops with an argmax never pool channels, whatever their window says. */
+    if (tr_attr_type(node, "Targmax")) how->sizes[tr_channel_axis(&how->window)] = 1;
+    /* A graph with such a window loads, and only a step that needs the node fails. */
+    return node->placed ? check_window(how) : NULL;
 }
 
 /* The node's pooling, completed from the last two of `inputs` if need be. */
@@ -133,12 +148,13 @@ static tr_status *lay_out(const tr_call *call, const tr_shape *input, tr_pool *o
     pooling how;
     tr_shape pooled;
     TR_TRY(settle(call->params, (const tr_tensor *const *)call->in, call->input_count, &how));
-    if (how.sizes[0] != 1 || how.window.batch_stride != 1)
-        return tr_error(TR_UNIMPLEMENTED, "cannot pool over the batch");
+    TR_TRY(check_window(&how));
     *out = (tr_pool){input->dims[0],
                      input->dims[tr_channel_axis(&how.window)],
                      {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
     TR_TRY(slide(&how, input, out->axes, &pooled));
+    if (tr_shape_count(input) == 0 && tr_shape_count(&pooled) != 0)
+        return tr_invalid("there is only padding to pool");
     if (pools_channels(&how)) return lay_out_over_channels(&how, input, out);
     if (how.window.channels_first) {
         out->images *= out->channels;
@@ -166,18 +182,8 @@ static tr_status *average_run(tr_call *call) {
     return tr_run_as_real(call, take_averages);
 }
 
-/* Not through tr_run_widened, which would widen indices of the same type as the values. */
 static tr_status *max_run(tr_call *call) {
-    const tr_tensor *input = call->in[0];
-    if (input->dtype == TR_INT64 || input->dtype == tr_real_type_for(input->dtype)) return take_maxima(call);
-    tr_pool pool;
-    tr_tensor *maxima = NULL, *out = call->out[0];
-    TR_TRY(lay_out(call, &input->shape, &pool));
-    TR_TRY(tr_input_as(call, 0, tr_real_type_for(input->dtype), &input));
-    TR_TRY(tr_temporary(call, input->dtype, &out->shape, &maxima));
-    tr_pool_forward(call->team, &pool, TR_POOL_MAX, input, maxima);
-    tr_convert(out->dtype, out->data, maxima->dtype, maxima->data, out->count);
-    return NULL;
+    return call->in[0]->dtype == TR_INT64 ? take_maxima(call) : tr_run_as_real(call, take_maxima);
 }
 
 static tr_status *spread_gradient(tr_call *call) {
@@ -196,7 +202,8 @@ static tr_status *route_gradient(tr_call *call) {
     const tr_tensor *input = NULL;
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
     TR_TRY(tr_input_as(call, 0, call->out[0]->dtype, &input));
-    tr_pool_backward(call->team, &pool, TR_POOL_MAX, input, call->in[2], call->out[0]);
+    const tr_pool_kind kind = call->node->op->variant == 3 ? TR_POOL_TIED_MAX : TR_POOL_MAX;
+    tr_pool_backward(call->team, &pool, kind, input, call->in[2], call->out[0]);
     return NULL;
 }
 
@@ -204,23 +211,21 @@ static tr_status *max_gradient_run(tr_call *call) {
     return tr_run_as_real(call, route_gradient);
 }
 
-static tr_status *locate_maxima(tr_call *call, const tr_tensor *maxima, int64_t **indices) {
+/* Makes output 0 the elements of `source` at the places of the maxima of input 0. */
+static tr_status *gather_at_maxima(tr_call *call, const tr_tensor *source, int64_t **indices) {
+    tr_tensor *out = call->out[0];
     tr_pool pool;
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
-    TR_TRY(tr_scratch(call, maxima->count, sizeof **indices, indices));
-    tr_pool_locate(&pool, call->in[0], maxima, *indices);
+    TR_TRY(tr_scratch(call, out->count, sizeof **indices, indices));
+    if (out->count) tr_pool_locate(&pool, call->in[0], *indices);
+    for (int64_t i = 0; i < out->count; i++)
+        tr_copy_elements(out->dtype, tr_tensor_at(out, i), tr_tensor_at(source, (*indices)[i]), 1);
     return NULL;
 }
 
 static tr_status *second_gradient_run(tr_call *call) {
-    tr_tensor *out = call->out[0];
     int64_t *indices = NULL;
-    TR_TRY(locate_maxima(call, call->in[1], &indices));
-    tr_zero_elements(out->dtype, out->data, out->count);
-    for (int64_t i = 0; i < out->count; i++)
-        if (indices[i] >= 0)
-            tr_copy_elements(out->dtype, tr_tensor_at(out, i), tr_tensor_at(call->in[2], indices[i]), 1);
-    return NULL;
+    return gather_at_maxima(call, call->in[2], &indices);
 }
 
 /* What an argmax leaves out of the index of an input element, for element `pooled` of `maxima`. */
@@ -233,10 +238,8 @@ static int64_t argmax_base(const tr_call *call, const tr_tensor *maxima, int64_t
 static tr_status *argmax_run(tr_call *call) {
     const tr_tensor *maxima = call->out[0];
     int64_t *indices = NULL;
-    TR_TRY(max_run(call));
-    TR_TRY(locate_maxima(call, maxima, &indices));
-    for (int64_t i = 0; i < maxima->count; i++)
-        indices[i] = tr_max(indices[i] - argmax_base(call, maxima, i), 0);
+    TR_TRY(gather_at_maxima(call, call->in[0], &indices));
+    for (int64_t i = 0; i < maxima->count; i++) indices[i] -= argmax_base(call, maxima, i);
     tr_convert(call->out[1]->dtype, call->out[1]->data, TR_INT64, indices, maxima->count);
     return NULL;
 }

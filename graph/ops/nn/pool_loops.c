@@ -7,6 +7,8 @@ enum {
     FEW_LANES = 8,
 };
 
+#define TIE 1e-5
+
 /* The part of one window that lies inside the input. Places and steps count elements. */
 typedef struct {
     int64_t first;
@@ -30,6 +32,10 @@ typedef void row_fn(const job *work, const box *row);
 /* Handles at most LANES channels of one window. */
 typedef void lanes_fn(const job *work, box taps, int lanes);
 
+typedef struct {
+    row_fn *forward, *backward;
+} loops;
+
 struct job {
     const tr_pool *pool;
     row_fn *handle;
@@ -46,7 +52,7 @@ struct job {
 INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *taps) {
     const tr_taps inside = tr_taps_at(&along, output);
     taps->counts[axis] = inside.end - inside.begin;
-    if (inside.end > inside.begin) taps->first += (inside.origin + inside.begin) * taps->steps[axis];
+    taps->first += (inside.origin + inside.begin) * taps->steps[axis];
 }
 
 /* Inlined with `handle`, so that its counts are constants and the window stays in registers. */
@@ -121,16 +127,15 @@ static int64_t row_cost(const tr_pool *pool) {
     return cost < INT32_MAX ? (int64_t)cost : INT32_MAX;
 }
 
+static loops loops_for(tr_dtype dtype, tr_pool_kind kind) {
+    if (dtype == TR_INT64) return (loops){max_row_i64};
+    return dtype == TR_FLOAT ? loops_f32[kind] : loops_f64[kind];
+}
+
 void tr_pool_forward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
                      tr_tensor *pooled) {
     if (pooled->count == 0) return;
-    job work = {pool, .input = input->data, .out = pooled->data};
-    if (input->dtype == TR_FLOAT)
-        work.handle = kind == TR_POOL_MAX ? max_row_f32 : average_row_f32;
-    else if (input->dtype == TR_DOUBLE)
-        work.handle = kind == TR_POOL_MAX ? max_row_f64 : average_row_f64;
-    else
-        work.handle = max_row_i64;
+    job work = {pool, loops_for(input->dtype, kind).forward, input->data, .out = pooled->data};
     tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
 }
 
@@ -148,35 +153,31 @@ static void visit_images(void *context, int64_t begin, int64_t end) {
 void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
                       const tr_tensor *pooled_gradient, tr_tensor *input_gradient) {
     if (input_gradient->count == 0) return;
-    job work = {pool, .input = input ? input->data : NULL, .pooled = pooled_gradient->data,
-                .out = input_gradient->data, .element_size = tr_dtype_size(input_gradient->dtype)};
-    if (input_gradient->dtype == TR_FLOAT)
-        work.handle = kind == TR_POOL_MAX ? route_row_f32 : spread_row_f32;
-    else
-        work.handle = kind == TR_POOL_MAX ? route_row_f64 : spread_row_f64;
+    job work = {pool,
+                loops_for(input_gradient->dtype, kind).backward,
+                .input = input ? input->data : NULL,
+                .pooled = pooled_gradient->data,
+                .out = input_gradient->data,
+                .element_size = tr_dtype_size(input_gradient->dtype)};
     const int64_t cost = tr_min(rows_per_image(pool), INT32_MAX) * row_cost(pool) * 2;
     tr_parallel_for(team, pool->images, cost, visit_images, &work);
 }
 
-static int64_t first_equal(const tr_tensor *input, box taps, double value) {
-    FOR_EACH_TAP(at, taps) {
-        if (tr_double_at(input, at) == value) return at;
-    }
-    return -1;
-}
-
-/* The job's inputs are tensors here. */
+/* The job's input is a tensor here. */
 static void locate_lanes(const job *work, box taps, int lanes) {
-    for (int i = 0; i < lanes; i++, taps.first++, taps.pooled++)
-        ((int64_t *)work->out)[taps.pooled] =
-            first_equal(work->input, taps, tr_double_at(work->pooled, taps.pooled));
+    for (int i = 0; i < lanes; i++) {
+        int64_t best = taps.first + i;
+        FOR_EACH_TAP(at, taps) {
+            if (tr_double_at(work->input, at + i) > tr_double_at(work->input, best)) best = at + i;
+        }
+        ((int64_t *)work->out)[taps.pooled + i] = best;
+    }
 }
 
 static void locate_row(const job *work, const box *row) {
     over_row(work, row, locate_lanes);
 }
 
-void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, const tr_tensor *maxima, int64_t *indices) {
-    if (maxima->count == 0) return;
-    visit_rows(&(job){pool, locate_row, input, maxima, indices}, 0, pool->images * rows_per_image(pool));
+void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, int64_t *indices) {
+    visit_rows(&(job){pool, locate_row, input, .out = indices}, 0, pool->images * rows_per_image(pool));
 }

@@ -1,5 +1,5 @@
 /* The loops of pooling, over [images, three spatial axes, channels]. Every layout and rank fits that: with
- * channels first, each channel is an image of its own. */
+ * channels first, each channel is an image of its own. No window may lie wholly in the padding. */
 #pragma once
 
 #include "base/parallel.h"
@@ -12,15 +12,16 @@ typedef struct {
 } tr_pool;
 
 typedef enum {
-    TR_POOL_MAX,
-    TR_POOL_AVERAGE
+    TR_POOL_MAX,      /* its gradient goes to the first tap that holds it */
+    TR_POOL_TIED_MAX, /* its gradient goes whole to every tap that all but equals it */
+    TR_POOL_AVERAGE,
 } tr_pool_kind;
 
 /* The tensors are float32 or float64, and for a maximum may be int64. */
 void tr_pool_forward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
                      tr_tensor *pooled);
-/* A maximum's gradient goes to the first tap that holds it. An average needs no `input`. */
+/* An average needs no `input`. */
 void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
                       const tr_tensor *pooled_gradient, tr_tensor *input_gradient);
-/* For each of the maxima, the index of the first input element in its window that equals it, or else -1. */
-void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, const tr_tensor *maxima, int64_t *indices);
+/* For each window and channel, the index in the input of the first tap with the maximum. Any real type. */
+void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, int64_t *indices);

@@ -22,6 +22,8 @@ static const op_case cases[] = {
     {"ResizeNearestNeighbor(" ROW ", int32[2] 1 2) half_pixel_centers=true", "float[1,1,2,1] 8 4"},
     {"ResizeNearestNeighbor(" PAIR ", int32[2] 1 3) align_corners=true", "float[1,1,3,1] 0 8 8"},
     {"ResizeNearestNeighborGrad(float[1,2,4,1] iota, int32[2] 1 2)", "float[1,1,2,1] 10 18"},
+    {"ResizeNearestNeighborGrad(double[1,1,2,1] 1 1e-8, int32[2] 1 1)", "double[1,1,1,1] 1.00000001",
+     .tolerance = 1e-12},
     {"ResizeNearestNeighborGrad(" ROW ", int32[2] 1 0)", .error = TF_INVALID_ARGUMENT},
     /* Between two pixels the weights are (-3 19 19 -3) / 32, or (-1 9 9 -1) / 16 with half-pixel centres. */
     {"ResizeBicubic(" PAIR ", int32[2] 1 4)", "float[1,1,4,1] 0 4 8 8.75"},
