@@ -43,6 +43,9 @@ typedef struct {
     const char *differs; /* why real TensorFlow does otherwise: it is spared the case, and says so */
 } op_case;
 
+/* The commonest failure. */
+#define REFUSED .error = TF_INVALID_ARGUMENT
+
 /* Each case is a cmocka test. Returns the number that failed. */
 int run_op_cases(const char *group, const op_case *cases, size_t count);
 

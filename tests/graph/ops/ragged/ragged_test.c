@@ -1,6 +1,5 @@
 #include "tests/support/op_cases.h"
 
-#define REFUSED .error = TF_INVALID_ARGUMENT
 /* The splits of [[[0, 1], []], [], [[2]]]. */
 #define NESTED "{int64[4] 0 2 2 3, int64[4] 0 2 2 3}"
 

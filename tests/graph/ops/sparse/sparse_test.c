@@ -1,6 +1,5 @@
 #include "tests/support/op_cases.h"
 
-#define REFUSED .error = TF_INVALID_ARGUMENT
 /* The matrix [[0, 1, 0], [0, 0, 0], [2, 0, 3]]. */
 #define MATRIX(type) "int64[3,2] 0 1 2 0 2 2, " type "[3] 1 2 3, int64[2] 3 3"
 #define OUTSIDE "int64[1,2] 0 3, float[1] 1, int64[2] 3 3"

@@ -1,6 +1,5 @@
 #include "tests/support/op_cases.h"
 
-#define REFUSED .error = TF_INVALID_ARGUMENT
 
 static const op_case cases[] = {
     {"AsString(int8[2] -7 12) width=4 fill='0'", "string[2] '-007' '0012'"},

@@ -1,0 +1,82 @@
+/* Rounding floats to the levels that quantization would leave, as models do that were trained for it. */
+#include "graph/ops/quantized/levels.h"
+
+enum {
+    RANGE_IN_ATTRS,
+    RANGE_IN_INPUTS,
+    RANGE_PER_CHANNEL
+};
+
+typedef struct {
+    float lowest, highest; /* level */
+    tr_range range;
+} fake_quantizer;
+
+static tr_status *fake_prepare(const tr_node *node, void *params) {
+    const int64_t bits = tr_attr_int(node, "num_bits");
+    const tr_range range = {tr_attr_float(node, "min"), tr_attr_float(node, "max")};
+    if (bits < 2 || bits > 16) return tr_invalid("num_bits must be in [2, 16], but is %" PRId64, bits);
+    if (node->op->variant == RANGE_IN_ATTRS && !(range.min < range.max))
+        return tr_invalid("min must be less than max");
+    *(fake_quantizer *)params =
+        (fake_quantizer){tr_attr_bool(node, "narrow_range"), (float)((1 << bits) - 1), range};
+    return NULL;
+}
+
+static tr_status *fake_shape(tr_shapes *shapes) {
+    shapes->out[0] = *shapes->in[0];
+    if (shapes->node->op->variant != RANGE_PER_CHANNEL) return tr_expect_scalar_ranges(shapes, 1);
+    TR_TRY(tr_expect_rank_at_least(shapes->in[0], 1, "inputs"));
+    tr_shape channels = TR_SHAPE(tr_size_at(shapes->in[0], -1));
+    for (int i = 1; i <= 2; i++)
+        TR_TRY(tr_status_wrap(tr_shape_merge(&channels, shapes->in[i], &channels), "min and max"));
+    return NULL;
+}
+
+/* The range is first moved a little, to make zero a level. */
+static void round_channel(const fake_quantizer *self, tr_range range, const float *x, float *y, int64_t count,
+                          int64_t stride) {
+    const float steps = self->highest - self->lowest;
+    const float step = (range.max - range.min) / steps, scale = steps / (range.max - range.min);
+    const float zero = roundf(fminf(fmaxf(self->lowest - range.min / step, self->lowest), self->highest));
+    const float min = (self->lowest - zero) * step, max = (self->highest - zero) * step;
+    const float below_zero = floorf(-min * scale + 0.5F);
+    const bool is_unset = range.min == 0 && range.max == 0;
+    for (int64_t i = 0; i < count; i += stride) {
+        const float inside = x[i] < min ? min : x[i] > max ? max : x[i];
+        y[i] = is_unset ? 0 : floorf((inside - min) * scale - below_zero + 0.5F) * step;
+    }
+}
+
+static tr_status *fake_run(tr_call *call) {
+    const fake_quantizer *self = call->params;
+    const int64_t count = call->in[0]->count, channels = call->input_count > 1 ? call->in[1]->count : 1;
+    for (int64_t i = 0; i < channels && count; i++)
+        round_channel(self, call->input_count > 1 ? tr_range_at(call, 1, i) : self->range,
+                      tr_tensor_at(call->in[0], i), tr_tensor_at(call->out[0], i), count - i, channels);
+    return NULL;
+}
+
+#define BITS "num_bits: int = 8; narrow_range: bool = false"
+#define FAKE_OP                                                                                              \
+    .outputs = "outputs: float", .flags = TR_OP_TAKES_ANY_RANK, .params_size = sizeof(fake_quantizer),       \
+    .prepare = fake_prepare, .shape = fake_shape, .run = fake_run
+
+static const tr_op ops[] = {
+    {.name = "FakeQuantWithMinMaxArgs",
+     .inputs = "inputs: float",
+     .attrs = "min: float = -6; max: float = 6; " BITS,
+     FAKE_OP,
+     .variant = RANGE_IN_ATTRS},
+    {.name = "FakeQuantWithMinMaxVars",
+     .inputs = "inputs: float; min: float; max: float",
+     .attrs = BITS,
+     FAKE_OP,
+     .variant = RANGE_IN_INPUTS},
+    {.name = "FakeQuantWithMinMaxVarsPerChannel",
+     .inputs = "inputs: float; min: float; max: float",
+     .attrs = BITS,
+     FAKE_OP,
+     .variant = RANGE_PER_CHANNEL},
+};
+TR_REGISTER_OPS(ops);
