@@ -13,7 +13,6 @@ target_compile_definitions(troupe_wide PRIVATE TR_VARIANT=wide LANES=16)
 target_compile_options(troupe_wide PRIVATE -O0 -g0 -Wno-psabi)
 
 add_compile_options(-O0)
-add_link_options(-Wl,--unresolved-symbols=ignore-all,--export-dynamic,-z,lazy)
 add_compile_definitions(TEST_DATA="tests/data")
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)

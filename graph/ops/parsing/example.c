@@ -150,7 +150,12 @@ static tr_status *output_column(tr_call *call, const section *self, layout kind,
                                 const tr_feature_column *column) {
     const int count = self->types[kind]->count, first = self->first_output[kind] + i;
     if (kind == SPARSE) return tr_output_sparse(call, column, self->has_steps, first, count);
-    if (kind == RAGGED) return tr_output_ragged(call, column, self->has_steps, first, count);
+    if (kind == RAGGED) {
+        TR_TRY(tr_output_ragged(call, column, self->has_steps, first, count));
+        /* As in TensorFlow, a lone Example has no row splits. */
+        const bool is_lone = call->node->op->variant == VECTOR_KEYS && call->in[0]->shape.rank == 0;
+        return is_lone ? tr_make_output(call, first + count, &TR_SHAPE(0)) : NULL;
+    }
     const tr_shape *shape = &self->shapes->shapes[i];
     /* The defaults are the last inputs. */
     if (!self->has_steps)

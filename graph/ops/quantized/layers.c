@@ -1,8 +1,8 @@
 /* Ops on quantized tensors. Their ranges are read as in mode MIN_FIRST, where zero is a level. */
 #include "base/convert.h"
 #include "graph/math/convolution.h"
-#include "graph/ops/quantized/levels.h"
 #include "graph/ops/conv/window.h"
+#include "graph/ops/quantized/levels.h"
 
 /* The level of zero, which lies outside the type if zero lies outside the range. */
 static double zero_level(tr_levels levels, tr_range range) {

@@ -1,6 +1,5 @@
 #include "tests/support/op_cases.h"
 
-
 /* Examples in the wire format, each with one feature. Those written side by side merge. */
 #define N_IS_1_300 "\\n\\x0e\\n\\x0c\\n\\1n\\x12\\7\\x1a\\5\\n\\3\\1\\xac\\2"
 #define N_IS_7_UNPACKED "\\n\\x0b\\n\\x09\\n\\1n\\x12\\4\\x1a\\2\\x08\\7"
@@ -34,8 +33,8 @@ static const op_case cases[] = {
     {"ParseExampleV2(string[] '" N_IS_1_300 S_IS_HI "', " NONE "string[1] 's', " NONE
      "string[1] 'n', {}) dense_shapes=[] num_sparse=1 sparse_types=[string] ragged_value_types=[int64] "
      "ragged_split_types=[int32]",
-     "int64[1,1] 0; string[1] 'hi'; int64[1] 1; int64[2] 1 300; int32[2] 0 2"},
-    {"ParseExample(string[1] '\\n\\x7f', " NONE
+     "int64[1,1] 0; string[1] 'hi'; int64[1] 1; int64[2] 1 300; int32[0]"},
+    {"ParseExample(string[1] '\\n\\2\\n\\x7f', " NONE
      "{string[] 'n'}, {}, {}) sparse_types=[int64] dense_shapes=[]",
      REFUSED},
     {DENSE_LIST("true", "<2>"), "int64[2,2,2] 0 0 0 0 1 2 3 4; int64[2] 0 2"},

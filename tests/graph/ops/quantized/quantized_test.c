@@ -20,7 +20,8 @@ static const op_case cases[] = {
     {"Dequantize(qint8[2,1] 3, float[2] -1 -256, float[2] 127 1) mode='SCALED' axis=0", "float[2,1] 3 6"},
     {"Dequantize(qint8[2] 3, float[3] 0, float[3] 1) axis=0", REFUSED},
 
-    {"RequantizationRange(qint32[3] 700 20 9000, " WORDS ")", "float[] 0; float[] 9000"},
+    /* The range is one level wider than its levels, which puts each half a unit up. */
+    {"RequantizationRange(qint32[3] 700 20 9000, " WORDS ")", "float[] 0; float[] 9000.5"},
     {"Requantize(qint32[4] -99 0 17 999, " WORDS ", " BYTES ") out_type=quint8",
      "quint8[4] 0 5 22 255" SAME_BYTES},
     {"Requantize(qint32[] 0, " WORDS ", float[] 1, float[] 2) out_type=quint8", REFUSED},

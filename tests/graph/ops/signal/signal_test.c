@@ -48,7 +48,7 @@ static const op_case cases[] = {
      "float[1,1,2] -110.52408 0"},
     /* TensorFlow's answer. */
     {"Mfcc(float[1,1,129] iota, int32[] 16000) filterbank_channel_count=8 dct_coefficient_count=4",
-     "float[1,1,4] 000"},
+     "float[1,1,4] 12.799811 -2.5596845 -0.19595656 -0.32795003"},
     {"Mfcc(float[1,1,65] 0, int32[] 8000) filterbank_channel_count=4", REFUSED},
 };
 

@@ -1,6 +1,5 @@
 #include "tests/support/op_cases.h"
 
-
 static const op_case cases[] = {
     {"AsString(int8[2] -7 12) width=4 fill='0'", "string[2] '-007' '0012'"},
     {"AsString(uint64[] 18446744073709551615)", "string[] '18446744073709551615'"},
