@@ -75,18 +75,22 @@ GRADIENT(selu_gradient, y < 0 ? x * (y + LIKE_X(SELU_FLOOR)) : x * LIKE_X(SELU_S
 GRADIENT(softplus_gradient, x / (1 + exp(-y)))
 GRADIENT(softsign_gradient, x / ((fabs(y) + 1) * (fabs(y) + 1)))
 
-/* In these x is the function's output, and y the gradient. A complex derivative is conjugated. */
-#define DERIVATIVE(name, slope)                                                                              \
-    TR_BINARY_FLOATS(name, (slope)*y)                                                                        \
-    TR_BINARY_COMPLEX(name, conj(slope) * y)                                                                 \
+/* In these x is the function's output, and y the gradient. */
+#define DERIVATIVE(name, expression, complex_expression)                                                     \
+    TR_BINARY_FLOATS(name, expression)                                                                       \
+    TR_BINARY_COMPLEX(name, complex_expression)                                                              \
     static const tr_operation name = {                                                                       \
         .binary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = 2, .needs = TR_SAME_SHAPES};
 
-DERIVATIVE(tanh_gradient, 1 - x * x)
-DERIVATIVE(sigmoid_gradient, (1 - x) * x)
-DERIVATIVE(reciprocal_gradient, -x *x)
-DERIVATIVE(sqrt_gradient, 0.5F / x)
-DERIVATIVE(rsqrt_gradient, -0.5F * x * x * x)
+DERIVATIVE(tanh_gradient, (1 - x * x) * y, (1 - x * x) * y)
+DERIVATIVE(sigmoid_gradient, (1 - x) * x * y, (1 - x) * x * y)
+
+/* A zero gradient stays zero at a pole. Only these three conjugate a complex slope. */
+#define WITH_POLE(name, slope) DERIVATIVE(name, y == 0 ? 0 : (slope)*y, y == 0 ? 0 : conj(slope) * y)
+
+WITH_POLE(reciprocal_gradient, (-x) * x)
+WITH_POLE(sqrt_gradient, 0.5F / x)
+WITH_POLE(rsqrt_gradient, -0.5F * x * x * x)
 
 #define FLOATS "T: {" TR_FLOAT_TYPES "}"
 #define LEAKY "alpha: float = 0.2; " FLOATS " = float"

@@ -9,9 +9,9 @@ static tr_status *bincount_shape(tr_shapes *shapes) {
     TR_TRY(tr_expect_rank(shapes->in[1], 0, "size"));
     const int64_t size = shapes->values[1] ? tr_int_at(shapes->values[1], 0) : TR_UNKNOWN_SIZE;
     if (shapes->values[1] && size < 0) return tr_invalid("there cannot be %" PRId64 " bins", size);
-    if (tr_shape_count(weights) > 0 && !tr_shape_compatible(values, weights))
-        return tr_invalid("weights must be empty or have the values' shape %s, but have %s",
-                          tr_shape_text(values).text, tr_shape_text(weights).text);
+    if (tr_shape_count(weights) > 0)
+        TR_TRY(tr_merge_size(&(int64_t){tr_shape_count(values)}, tr_shape_count(weights),
+                             "the numbers of values and of weights"));
     if (by_rows && values->rank < 0) return NULL;
     if (by_rows) TR_TRY(tr_expect_rank_at_most(values, 2, "input"));
     shapes->out[0] = by_rows && values->rank == 2 ? TR_SHAPE(values->dims[0], size) : TR_SHAPE(size);

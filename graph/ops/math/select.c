@@ -92,11 +92,22 @@ static tr_status *clip_shape(tr_shapes *shapes) {
     return NULL;
 }
 
+/* Each part of a complex number is clipped by itself. */
+#define EACH_PART(choice) __builtin_complex(choice(creal(x), creal(y)), choice(cimag(x), cimag(y)))
+
+TR_BINARY_COMPLEX(smaller_parts, EACH_PART(TR_SMALLER))
+static const tr_operation smaller_parts = {.binary = {TR_COMPLEX(smaller_parts)}};
+
+TR_BINARY_COMPLEX(larger_parts, EACH_PART(TR_LARGER))
+static const tr_operation larger_parts = {.binary = {TR_COMPLEX(larger_parts)}};
+
 static tr_status *clip_run(tr_call *call) {
     tr_tensor *out = call->out[0];
-    const tr_inner_loop at_most = tr_pick_loop(&tr_minimum, out->dtype, out->dtype);
-    const tr_inner_loop at_least = tr_pick_loop(&tr_maximum, out->dtype, out->dtype);
-    if (!at_most.binary) return tr_unsupported_type(out->dtype);
+    const bool by_parts = tr_kind_of(out->dtype) == TR_KIND_COMPLEX;
+    const tr_inner_loop at_most =
+        tr_pick_loop(by_parts ? &smaller_parts : &tr_minimum, out->dtype, out->dtype);
+    const tr_inner_loop at_least =
+        tr_pick_loop(by_parts ? &larger_parts : &tr_maximum, out->dtype, out->dtype);
     tr_broadcast_binary(call->team, &at_most, out, call->in[0], call->in[2]);
     tr_broadcast_binary(call->team, &at_least, out, out, call->in[1]);
     return NULL;

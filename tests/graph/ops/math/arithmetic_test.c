@@ -97,6 +97,7 @@ static const op_case cases[] = {
     {"a = Neg(int8[3] 1 2 3)\nSelectV2(bool[3] 1 0 1, a, int8[] 9)", "int8[3] -1 9 -3"},
     {"SelectV2(bool[] 1, float[] 1, float[2] 5)", "float[2] 1 1"},
     {"ClipByValue(float[3] -5 1 5, float[] 0, float[3] 2 2 3)", "float[3] 0 1 3"},
+    {"ClipByValue(complex64[2] 5+1i -5-5i, complex64[] -1-2i, complex64[] 1+3i)", "complex64[2] 1+1i -1-2i"},
     {"ClipByValue(float[3] 1, float[1] 0, float[] 2)", .error = TF_INVALID_ARGUMENT},
 
     {"Cast(float[3] -1.9 1.9 3e9) DstT=int32", "int32[3] -1 1 -2147483648"},

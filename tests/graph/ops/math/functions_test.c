@@ -69,6 +69,8 @@ static const op_case cases[] = {
     {"ReciprocalGrad(complex64[] 1+1i, complex64[] 3+0i)", "complex64[] 0+6i"},
     {"InvGrad(float[] 2, float[] 3)", "float[] -12"},
     {"SqrtGrad(float[] 2, float[] 8)", "float[] 2"},
+    {"SqrtGrad(float[2] 0, float[2] 0 1)", "float[2] 0 inf"},
+    {"TanhGrad(complex64[] 1+1i, complex64[] 3+0i)", "complex64[] 3-6i"},
     {"RsqrtGrad(float[] 2, float[] 3)", "float[] -12"},
 };
 OP_TESTS(cases)

@@ -23,7 +23,7 @@ static const op_case cases[] = {
     {"LowerBound(float[2,1] 1, float[1,1] 1)", .error = TF_INVALID_ARGUMENT},
 
     {"Bincount(int32[4] 1 1 5 0, int32[] 3, int32[0])", "int32[3] 1 2 0"},
-    {"Bincount(int32[2] 1 1, int32[] 2, float[2] 0.5 2)", "float[2] 0 2.5"},
+    {"Bincount(int32[1,2] 1 1, int32[] 2, float[2] 0.5 2)", "float[2] 0 2.5"},
     {"Bincount(int32[1] -1, int32[] 2, float[0])", .error = TF_INVALID_ARGUMENT},
     {"DenseBincount(int64[2,2] 0 0 1 2, int64[] 2, double[0])", "double[2,2] 2 0 0 1"},
     {"DenseBincount(int32[3] 1 1 1, int32[] 2, int32[0]) binary_output=true", "int32[2] 0 1"},
