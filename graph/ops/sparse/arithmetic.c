@@ -80,6 +80,8 @@ static tr_status *reduce_shape(const tr_shape *input, const tr_tensor *axes, boo
 static tr_status *reduce_sum_shape(tr_shapes *shapes) {
     tr_shape input;
     TR_TRY(tr_input_as_shape(shapes, 2, &input));
+    if (tr_shape_is_known(&input) && tr_shape_count(&input) < 0)
+        return tr_invalid("shape %s has too many elements to count", tr_shape_text(&input).text);
     if (input.rank < 0 || !shapes->values[3]) return NULL;
     return reduce_shape(&input, shapes->values[3], tr_attr_bool(shapes->node, "keep_dims"), &shapes->out[0]);
 }

@@ -35,11 +35,13 @@ typedef struct {
     bool has[TR_MAX_RANK];
 } axis_order;
 
-static tr_status *read_axes(const tr_tensor *indices, int rank, axis_order *out) {
+static tr_status *read_axes(const tr_tensor *indices, int rank, tr_code bad_axis, axis_order *out) {
     *out = (axis_order){0};
     for (int64_t i = 0; i < indices->count; i++) {
-        int axis = 0;
-        TR_TRY(tr_resolve_axis(tr_int_at(indices, i), rank, &axis));
+        const int64_t index = tr_int_at(indices, i);
+        if (index < -rank || index >= rank)
+            return tr_error(bad_axis, "axis %" PRId64 " is not in [%d, %d)", index, -rank, rank);
+        const int axis = (int)(index < 0 ? index + rank : index);
         if (out->has[axis]) return tr_invalid("axis %d is reduced twice", axis);
         out->has[axis] = true;
         out->axes[out->count++] = axis;
@@ -53,7 +55,9 @@ static tr_status *reduce_join_shape(tr_shapes *shapes) {
     TR_TRY(tr_expect_rank_at_most(shapes->in[1], 1, "reduction_indices"));
     if (!shapes->values[1]) return keep_dims ? tr_shape_from(NULL, input->rank, &shapes->out[0]) : NULL;
     axis_order reduced;
-    TR_TRY(read_axes(shapes->values[1], input->rank, &reduced));
+    /* TensorFlow's code for a bad axis depends on whether it is found before the run. */
+    TR_TRY(read_axes(shapes->values[1], input->rank, shapes->hints ? TR_INVALID_ARGUMENT : TR_OUT_OF_RANGE,
+                     &reduced));
     shapes->out[0] = TR_SCALAR;
     for (int i = 0; i < input->rank; i++)
         if (keep_dims || !reduced.has[i])
@@ -75,7 +79,7 @@ static tr_status *reduce_join_run(tr_call *call) {
     const tr_tensor *input = call->in[0];
     if (input->count == 0) return NULL;
     axis_order reduced, kept = {0};
-    TR_TRY(read_axes(call->in[1], input->shape.rank, &reduced));
+    TR_TRY(read_axes(call->in[1], input->shape.rank, TR_OUT_OF_RANGE, &reduced));
     for (int axis = input->shape.rank - 1; axis >= 0; axis--)
         if (!reduced.has[axis]) kept.axes[kept.count++] = axis;
     int64_t strides[TR_MAX_RANK];

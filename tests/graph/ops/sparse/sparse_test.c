@@ -44,6 +44,7 @@ static const op_case cases[] = {
     {"SparseReduceSum(" MATRIX("int32") ", int32[] -1)", "int32[3] 1 0 5"},
     {"SparseReduceSum(" MATRIX("complex64") ", int32[2] 0 1) keep_dims=true", "complex64[1,1] 6"},
     {"SparseReduceSum(" MATRIX("float") ", int32[] 2)", REFUSED},
+    {"SparseReduceSum(int64[0,2], float[0], int64[2] 4611686018427387904 4, int32[] 0)", REFUSED},
     {"SparseAdd(" MATRIX("float") ", int64[3,2] 0 1 1 1 2 2, float[3] -0.9 0.1 4, int64[2] 3 3, float[] 0.5)",
      "int64[3,2] 1 1 2 0 2 2; float[3] 0.1 2 7; int64[2] 3 3"},
     {"SparseAdd(" MATRIX("float") ", int64[0,2], float[0], int64[2] 3 4, float[] 0)", REFUSED},

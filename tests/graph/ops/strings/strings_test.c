@@ -45,6 +45,7 @@ static const op_case cases[] = {
      "string[2,1] 'a.b' 'c.d'"},
     {"ReduceJoin(string[0,2], int32[] 0)", "string[2] ''"},
     {"ReduceJoin(string[2] 'a', int32[2] 0 -1)", REFUSED},
+    {"ReduceJoin(string[2] 'a', int32[] 1)", .error = TF_OUT_OF_RANGE},
     {"StringNGrams(string[4] 'a' 'b' 'c' 'd', int64[3] 0 3 4) ngram_widths=[1,2] separator='|' left_pad='<' "
      "right_pad='>' pad_width=-1 preserve_short_sequences=false",
      "string[10] 'a' 'b' 'c' '<|a' 'a|b' 'b|c' 'c|>' 'd' '<|d' 'd|>'; int64[3] 0 7 10"},
