@@ -48,7 +48,14 @@ static inline tr_tensor *allocate(tr_dtype dtype, const tr_shape *shape, int64_t
     tensor->foreign = NULL;
     tensor->block_size = HEADER_BYTES + extra;
     tensor->lent = false;
-    tensor->shape = *shape;
+    /* Most shapes are short, and a copy of fixed size is the quickest. */
+    enum {
+        SHORT_RANK = 3
+    };
+    if (shape->rank <= SHORT_RANK)
+        memcpy(&tensor->shape, shape, offsetof(tr_shape, dims[SHORT_RANK]));
+    else
+        tensor->shape = *shape;
     return tensor;
 }
 
@@ -77,6 +84,12 @@ tr_status *tr_tensor_from(tr_dtype dtype, const tr_shape *shape, const void *ele
 
 tr_status *tr_tensor_copy(const tr_tensor *tensor, tr_tensor **out) {
     return tr_tensor_from(tensor->dtype, &tensor->shape, tensor->data, out);
+}
+
+tr_tensor *tr_small_tensor_like(const tr_tensor *like, tr_dtype dtype) {
+    tr_tensor *tensor =
+        allocate(dtype, &like->shape, like->count, (size_t)like->count * tr_dtypes[dtype].size);
+    return tensor ? tensor : tr_allocated(NULL);
 }
 
 static tr_tensor *zero_scalar(tr_dtype dtype) {

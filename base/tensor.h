@@ -27,6 +27,9 @@ tr_status *tr_tensor_zeros(tr_dtype dtype, const tr_shape *shape, tr_tensor **ou
 tr_status *tr_tensor_from(tr_dtype dtype, const tr_shape *shape, const void *elements, tr_tensor **out);
 tr_status *tr_tensor_copy(const tr_tensor *tensor, tr_tensor **out);
 
+/* For a small tensor of numbers, and so without checks: one of the same shape, with its numbers unset. */
+tr_tensor *tr_small_tensor_like(const tr_tensor *like, tr_dtype dtype);
+
 /* Scalars cannot fail. */
 tr_tensor *tr_scalar(tr_dtype dtype, const void *element);
 tr_tensor *tr_scalar_int(tr_dtype dtype, int64_t value); /* of any numeric type, or bool */

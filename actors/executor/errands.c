@@ -154,6 +154,7 @@ static tr_status *find_target(const tr_executor *self, const tr_tensor *target, 
     if (!status) tr_device_spec_complete(&spec, &devices->entries[self->part->device].spec);
     if (!status && (*device = tr_device_set_match(devices, &spec)) < 0)
         status = tr_device_set_find(devices, name, device);
+    if (status && *device < 0) status->code = TR_INTERNAL; /* as in TensorFlow */
     free(name);
     return status;
 }

@@ -61,7 +61,7 @@ void tr_fail(tr_executor *self, const tr_node *node, tr_status *status) {
     }
     /* The nodes that passes add pass on failures that name the user's. */
     self->failure = node && node->name[0] != '_' ? tr_node_blame(node, status) : status;
-    self->budget = 0;
+    self->must_pause = true;
     tr_withdraw_errands(self);
 }
 
@@ -121,7 +121,8 @@ static bool expects_mail(const tr_executor *self) {
 
 static void advance(tr_executor *self) {
     if (!self->start) return;
-    self->budget = self->failure ? 0 : TURN_BUDGET;
+    self->budget = TURN_BUDGET;
+    self->must_pause = self->failure != NULL;
     tr_sweep(self);
     if (!self->agenda.count && !self->failure && self->root->waiting && !expects_mail(self))
         tr_fail(self, NULL, tr_invalid("the step cannot go on: a loop needs a value that comes out of it"));

@@ -49,8 +49,9 @@ typedef struct {
     /* The turn. */
     tr_ctx *ctx;
     tr_call call;
-    int64_t budget; /* the turn ends when this has run out */
-    bool has_sent;  /* so other actors may be waiting for this thread */
+    int64_t budget;  /* the turn ends when this has run out */
+    bool has_sent;   /* so other actors may be waiting for this thread */
+    bool must_pause; /* it ends now */
     bool resume_sent;
 } tr_executor;
 

@@ -81,13 +81,13 @@ __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation 
     activation->links[instruction->first_operand] = activation->ready;
     activation->ready = instruction->first_operand;
     activation->waiting++;
-    self->budget = 0;
+    self->must_pause = true;
     return false;
 }
 
 /* False if an operand is pending or dead. */
-static inline bool try_kernel(tr_executor *self, tr_activation *activation,
-                              const tr_instruction *instruction) {
+__attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activation *activation,
+                                                 const tr_instruction *instruction) {
     const int *operands = activation->body->operands + instruction->first_operand;
     tr_slot *slots = activation->slots;
     const int inputs = instruction->input_count, outputs = instruction->output_count;
@@ -153,35 +153,96 @@ __attribute__((noinline)) static void run_other(tr_executor *self, tr_activation
         tr_do_remote_call(self, activation, instruction);
 }
 
-static inline const tr_instruction *next_instruction(tr_activation *activation) {
-    const tr_body *body = activation->body;
+/* ---- The short forms. Each returns false, having changed nothing, to leave all to the general one. ---- */
+
+static inline void consume_or_give(tr_slot *slot, const tr_tensor *output, bool spare) {
+    if (!spare || slot->value != output) {
+        tr_consume(slot);
+    } else {
+        slot->left = 0;
+        slot->value = NULL;
+    }
+}
+
+static inline bool try_shortcut(tr_activation *activation, const tr_instruction *instruction, bool binary) {
+    tr_slot *x = &activation->slots[instruction->near[0]],
+            *y = binary ? &activation->slots[instruction->near[1]] : x;
+    if (!tr_is_live(x->value) || !tr_is_live(y->value)) return false;
+    const unsigned spare = (unsigned)(x->left == 1) | (unsigned)(binary && y->left == 1) << 1;
+    tr_tensor *output = instruction->shortcut(instruction->kernel.params, x->value, y->value, spare);
+    if (!output) return false;
+    consume_or_give(x, output, spare & 1);
+    if (binary) consume_or_give(y, output, spare & 2);
+    tr_fill(activation, instruction->first_output, output);
+    return true;
+}
+
+static inline bool try_switch(tr_activation *activation, const tr_instruction *instruction) {
+    tr_slot *data = &activation->slots[instruction->near[0]],
+            *choice = &activation->slots[instruction->near[1]];
+    if (!tr_is_live(data->value) || !tr_is_live(choice->value) || choice->value->shape.rank) return false;
+    const int taken = *(const uint8_t *)choice->value->data != 0;
+    tr_consume(choice);
+    tr_fill(activation, instruction->first_output + taken, tr_take_value(data));
+    tr_fill(activation, instruction->first_output + !taken, TR_DEAD);
+    return true;
+}
+
+static inline bool try_loop_result(tr_activation *activation, const tr_instruction *instruction) {
+    tr_slot *slot = &activation->slots[instruction->near[0]];
+    tr_tensor **result = &activation->results[instruction->index];
+    if (!slot->value) return false;
+    if (slot->value == TR_DEAD || *result)
+        tr_consume(slot);
+    else
+        *result = tr_take_value(slot);
+    return true;
+}
+
+static inline bool try_short_form(tr_activation *activation, const tr_instruction *instruction) {
+    if (instruction->form == TR_FORM_BINARY) return try_shortcut(activation, instruction, true);
+    if (instruction->form == TR_FORM_UNARY) return try_shortcut(activation, instruction, false);
+    if (instruction->form == TR_FORM_LOOP_RESULT) return try_loop_result(activation, instruction);
+    return instruction->form == TR_FORM_SWITCH && try_switch(activation, instruction);
+}
+
+/* ---- The loop ---- */
+
+static inline const tr_instruction *next_woken(tr_activation *activation) {
     const int operand = activation->ready;
-    if (operand == TR_END_OF_LIST)
-        return activation->cursor < body->instruction_count ? &body->instructions[activation->cursor++]
-                                                            : NULL;
     activation->ready = activation->links[operand];
     activation->links[operand] = TR_NOT_WAITING;
     activation->waiting--;
-    return &body->instructions[body->operand_owners[operand]];
+    return &activation->body->instructions[activation->body->operand_owners[operand]];
+}
+
+/* True if it has nothing left to do for now. It stops early if the turn is over, or another is on top. */
+static inline bool sweep_activation(tr_executor *self, tr_activation *activation) {
+    const tr_instruction *const first = activation->body->instructions;
+    const tr_instruction *const end = first + activation->body->instruction_count;
+    const tr_instruction *cursor = first + activation->cursor;
+    const int depth = self->agenda.count;
+    bool goes_on = true;
+    self->budget -= 1 + (end - cursor);
+    while (goes_on && (cursor < end || activation->ready != TR_END_OF_LIST)) {
+        const tr_instruction *instruction =
+            activation->ready == TR_END_OF_LIST ? cursor++ : next_woken(activation);
+        if (try_short_form(activation, instruction)) continue;
+        if (instruction->action != TR_DO_KERNEL || !try_kernel(self, activation, instruction))
+            run_other(self, activation, instruction);
+        goes_on = self->budget + (end - cursor) > 0 && !self->must_pause && self->agenda.count == depth;
+    }
+    self->budget += end - cursor;
+    activation->cursor = (int)(cursor - first);
+    return goes_on;
 }
 
 void tr_sweep(tr_executor *self) {
-    while (self->agenda.count && self->budget > 0) {
+    while (self->agenda.count && self->budget > 0 && !self->must_pause) {
         tr_activation *activation = self->agenda.items[self->agenda.count - 1];
-        const tr_instruction *instruction;
-        /* Any other action may have put another activation on top. */
-        while ((instruction = next_instruction(activation))) {
-            self->budget--;
-            if (instruction->action != TR_DO_KERNEL || !try_kernel(self, activation, instruction)) {
-                run_other(self, activation, instruction);
-                break;
-            }
-            if (self->budget <= 0) return;
-        }
-        if (instruction) continue;
+        if (!sweep_activation(self, activation)) continue;
         self->agenda.count--;
         activation->scheduled = false;
-        self->budget--;
         if (!activation->waiting && activation->parent) tr_leave_frame(self, activation);
     }
 }

@@ -60,6 +60,11 @@ tr_status *tr_run_identity(tr_call *call) {
     return NULL;
 }
 
+tr_tensor *tr_identity_shortcut(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    (void)params, (void)y;
+    return spare & 1 ? x : tr_tensor_retain(x);
+}
+
 tr_status *tr_run_reshape(tr_call *call) {
     tr_shape shape;
     TR_TRY(tr_call_shapes(call, &shape));

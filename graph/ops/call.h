@@ -18,6 +18,11 @@ typedef enum {
 typedef struct tr_call tr_call;
 typedef tr_status *tr_stage_fn(tr_call *call);
 
+/* Tried before the `run` of an op with one output and one or two inputs; with one, `y` is `x`. It returns the
+ * output, or NULL to leave all to `run`, as it must for large tensors and for failures. `spare` is as in a
+ * call. Returning a spare input takes over its reference. */
+typedef tr_tensor *tr_shortcut_fn(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare);
+
 /* How a parked call waits. Both run on its device. */
 typedef struct {
     /* The step was cancelled: forget the call, and put back what it took. */
@@ -75,6 +80,7 @@ tr_status *tr_call_shapes(const tr_call *call, tr_shape *out);
  * TR_OP_CHECKS_ITSELF. */
 tr_status *tr_run_identity(tr_call *call);
 tr_status *tr_run_reshape(tr_call *call);
+tr_shortcut_fn tr_identity_shortcut;
 
 /* ---- Memory that lasts as long as the call. Not from inside a parallel loop. ---- */
 

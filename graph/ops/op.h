@@ -74,6 +74,8 @@ struct tr_op {
     tr_status *(*shape)(tr_shapes *shapes);
     /* NULL only for ops that passes rewrite, or that the executor knows. */
     tr_status *(*run)(tr_call *call);
+    /* Optional, for the few ops that make up small steps. */
+    tr_shortcut_fn *shortcut;
 
     /* What a `prepare` or `run` that several ops share needs to know of this one. */
     int variant;

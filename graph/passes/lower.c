@@ -237,9 +237,9 @@ static tr_status *lower_for(tr_draft *draft, tr_node *node) {
     self.first[0] = node->inputs[0];
     for (int i = 1; i < count; i++) self.first[i] = node->inputs[2 + i];
     open_loop(&self);
-    const tr_port range[] = {self.current[0], node->inputs[1], node->inputs[2]};
+    const tr_port range[] = {self.current[0], node->inputs[1], node->inputs[2], node->inputs[0]};
     tr_node *gate =
-        branch_loop(&self, tr_out(tr_add_simple(draft, node, NULL, "_InRange", range, 3, NULL, 0), 0));
+        branch_loop(&self, tr_out(tr_add_simple(draft, node, NULL, "_InRange", range, 4, NULL, 0), 0));
     tr_node *body = NULL;
     TR_TRY(add_call(draft, node,
                     (call_spec){"body", tr_attr_func(node, "body"), self.in_body, count, node->output_types,

@@ -19,6 +19,16 @@ typedef enum {
     TR_DO_LOOP,
 } tr_action;
 
+/* The commonest instructions, with no controls and no token, have forms that the executor runs without loops.
+ */
+typedef enum {
+    TR_FORM_GENERAL,
+    TR_FORM_UNARY, /* a kernel with a shortcut */
+    TR_FORM_BINARY,
+    TR_FORM_SWITCH, /* on a bool */
+    TR_FORM_LOOP_RESULT,
+} tr_form;
+
 /* What tells a function instantiation from others. */
 typedef struct {
     const tr_func *func;
@@ -30,6 +40,8 @@ typedef struct {
 typedef struct {
     tr_kernel kernel; /* only `node` is set for other actions */
     tr_action action;
+    tr_form form;
+    int near[2]; /* for the short forms, their operands again */
     /* Its operands are slots: inputs, then controls. */
     int first_operand, input_count, operand_count;
     /* Its outputs are adjacent slots. With `has_token`, the next tells its control consumers. */
@@ -38,6 +50,7 @@ typedef struct {
     bool may_block; /* a program's own kernel: nothing else may wait for its thread */
     int index;
     union {
+        tr_shortcut_fn *shortcut;
         int peer;
         const tr_callee *callee;
         const struct tr_body *loop;

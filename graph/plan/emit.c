@@ -143,8 +143,24 @@ static void add_operand(scope *in, int slot) {
     tr_vec_push(&in->operand_owners, in->instructions.count);
 }
 
+static tr_form form_of(const scope *in, const tr_instruction *instruction) {
+    const int inputs = instruction->input_count;
+    if (instruction->has_token || instruction->operand_count != inputs) return TR_FORM_GENERAL;
+    switch (instruction->action) {
+    case TR_DO_KERNEL:
+        return !instruction->shortcut ? TR_FORM_GENERAL : inputs == 1 ? TR_FORM_UNARY : TR_FORM_BINARY;
+    case TR_DO_SWITCH:
+        return instruction->kernel.node->input_types[1] == TR_BOOL ? TR_FORM_SWITCH : TR_FORM_GENERAL;
+    case TR_DO_RESULT: return in->parent ? TR_FORM_LOOP_RESULT : TR_FORM_GENERAL;
+    default: return TR_FORM_GENERAL;
+    }
+}
+
 static void add_instruction(scope *in, tr_instruction instruction) {
     instruction.first_operand = in->operands.count - instruction.operand_count;
+    instruction.form = form_of(in, &instruction);
+    for (int i = 0; instruction.form != TR_FORM_GENERAL && i < instruction.operand_count; i++)
+        instruction.near[i] = in->operands.items[instruction.first_operand + i];
     in->widest = (int)tr_max(in->widest, instruction.input_count + instruction.output_count);
     tr_vec_push(&in->instructions, instruction);
 }
@@ -198,7 +214,10 @@ static tr_status *choose_action(const emitter *self, const tr_node *node, tr_ins
         out->action = TR_DO_REMOTE_CALL;
         out->callee = callee_of(self, node, tr_attr_func(node, "f"));
         return NULL;
-    default: out->action = TR_DO_KERNEL; return tr_kernel_prepare(node, self->arena, &out->kernel);
+    default:
+        out->action = TR_DO_KERNEL;
+        out->shortcut = node->op->shortcut;
+        return tr_kernel_prepare(node, self->arena, &out->kernel);
     }
 }
 

@@ -111,6 +111,7 @@ static const tr_op ops[] = {
      .flags = FLOW,
      .shape = tr_shape_of_scalars,
      .run = tr_run_identity,
+     .shortcut = tr_identity_shortcut,
      .flow = TR_FLOW_PREDICATE},
     {.name = "_Arg", .outputs = "output: T", .attrs = "T: type; index: int >= 0", .flow = TR_FLOW_ARGUMENT},
     {.name = "_Retval", .inputs = "input: T", .attrs = "T: type; index: int >= 0", .flow = TR_FLOW_RESULT},

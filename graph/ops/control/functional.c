@@ -49,7 +49,10 @@ static tr_status *in_range_run(tr_call *call) {
     for (int i = 0; i < call->input_count; i++) TR_TRY(tr_expect_rank(&call->in[i]->shape, 0, "each bound"));
     const int64_t at = tr_int_at(call->in[0], 0), limit = tr_int_at(call->in[1], 0);
     const int64_t delta = tr_int_at(call->in[2], 0);
-    if (delta == 0 && at != limit) return tr_invalid("delta is 0, so the loop would never end");
+    const int64_t start = tr_int_at(call->in[3], 0);
+    if (start != limit && (delta == 0 || (delta > 0) != (start < limit)))
+        return tr_invalid("steps of %" PRId64 " never lead from %" PRId64 " to %" PRId64, delta, start,
+                          limit);
     *(bool *)call->out[0]->data = delta > 0 ? at < limit : at > limit;
     return NULL;
 }
@@ -145,7 +148,7 @@ static const tr_op ops[] = {
      .shape = tr_shape_of_scalars,
      .run = to_bool_run},
     {.name = "_InRange",
-     .inputs = "at: int32; limit: int32; delta: int32",
+     .inputs = "at: int32; limit: int32; delta: int32; start: int32",
      .outputs = "inside: bool",
      .shape = tr_shape_of_scalars,
      .run = in_range_run},

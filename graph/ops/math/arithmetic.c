@@ -26,39 +26,38 @@ enum {
 #define COMBINE(operation, x, y)                                                                             \
     ((operation) == &tr_addition ? (x) + (y) : (operation) == &tr_subtraction ? (x) - (y) : (x) * (y))
 
-/* On a few elements even the driver's calls count, so the commonest ops work in place without them. */
-static inline __attribute__((always_inline)) tr_status *run_tiny(tr_call *call,
-                                                                 const tr_operation *operation) {
-    tr_tensor *x = call->in[0], *y = call->in[1];
-    const bool x_is_whole = x->shape.rank > 0 || y->shape.rank == 0,
-               y_is_whole = y->shape.rank > 0 || x->shape.rank == 0;
-    tr_tensor *out = x_is_whole && (call->spare & 1) ? x : y_is_whole && (call->spare & 2) ? y : NULL;
-    if (!out || out->count > TINY || !tr_tensor_is_unique(out)) return tr_run_binary(call);
-    if (x_is_whole && y_is_whole && !tr_shape_equal(&x->shape, &y->shape)) return tr_run_binary(call);
-    if (out->dtype == TR_INT32 && out->count == 1) {
-        *(int32_t *)out->data = COMBINE(operation, *(const int32_t *)x->data, *(const int32_t *)y->data);
-    } else if (out->dtype == TR_FLOAT) {
+/* On a few elements even the call of a loop counts, so the commonest ops do without. */
+static inline __attribute__((always_inline)) tr_tensor *
+combine_tiny(const tr_operation *operation, const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    const tr_small_pair pair = tr_small_pair_of(x, y, spare, TINY);
+    if (!pair.whole || (x->dtype != TR_FLOAT && x->dtype != TR_INT32))
+        return tr_binary_shortcut(params, x, y, spare);
+    tr_tensor *out = pair.free ? pair.free : tr_small_tensor_like(pair.whole, x->dtype);
+    const int64_t count = out->count, x_step = pair.x_is_whole, y_step = pair.y_is_whole;
+    if (x->dtype == TR_FLOAT) {
         const float *xs = x->data, *ys = y->data;
         float *results = out->data;
-        for (int64_t i = 0; i < TINY && i < out->count; i++)
-            results[i] = COMBINE(operation, xs[x_is_whole ? i : 0], ys[y_is_whole ? i : 0]);
+        for (int64_t i = 0; i < TINY && i < count; i++)
+            results[i] = COMBINE(operation, xs[i * x_step], ys[i * y_step]);
     } else {
-        return tr_run_binary(call);
+        const uint32_t *xs = x->data, *ys = y->data;
+        uint32_t *results = out->data;
+        for (int64_t i = 0; i < TINY && i < count; i++)
+            results[i] = COMBINE(operation, xs[i * x_step], ys[i * y_step]);
     }
-    call->out[0] = tr_tensor_retain(out);
-    return NULL;
+    return out;
 }
 
-static tr_status *add_run(tr_call *call) {
-    return run_tiny(call, &tr_addition);
+static tr_tensor *add_tiny(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    return combine_tiny(&tr_addition, params, x, y, spare);
 }
 
-static tr_status *subtract_run(tr_call *call) {
-    return run_tiny(call, &tr_subtraction);
+static tr_tensor *subtract_tiny(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    return combine_tiny(&tr_subtraction, params, x, y, spare);
 }
 
-static tr_status *multiply_run(tr_call *call) {
-    return run_tiny(call, &tr_multiplication);
+static tr_tensor *multiply_tiny(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    return combine_tiny(&tr_multiplication, params, x, y, spare);
 }
 
 /* The least integer divided by -1 would trap. */
@@ -153,7 +152,7 @@ static void join_strings(const void *context, void *out, const tr_strip *operand
 }
 
 static tr_status *add_or_join_run(tr_call *call) {
-    if (call->in[0]->dtype != TR_STRING) return add_run(call);
+    if (call->in[0]->dtype != TR_STRING) return tr_run_binary(call);
     tr_shape shape;
     TR_TRY(tr_call_shapes(call, &shape));
     TR_TRY(tr_make_output(call, 0, &shape));
@@ -166,19 +165,19 @@ static tr_status *add_or_join_run(tr_call *call) {
     return failed ? tr_error(TR_RESOURCE_EXHAUSTED, "no memory for the joined strings") : NULL;
 }
 
-#define RING_OP(name, operation, runner)                                                                     \
+#define RING_OP(name, operation, tiny)                                                                       \
     {                                                                                                        \
         name, "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES "}",                                          \
-            TR_ELEMENTWISE(operation, tr_shape_of_broadcast, runner)                                         \
+            TR_ELEMENTWISE(operation, tr_shape_of_broadcast, tr_run_binary), .shortcut = (tiny)              \
     }
 #define REAL_TYPES TR_FLOAT_TYPES ", " TR_INTEGER_TYPES
 
 static const tr_op ops[] = {
     {"Add", "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES ", string}",
-     TR_ELEMENTWISE(tr_addition, tr_shape_of_broadcast, add_or_join_run)},
-    RING_OP("AddV2", tr_addition, add_run),
-    RING_OP("Sub", tr_subtraction, subtract_run),
-    RING_OP("Mul", tr_multiplication, multiply_run),
+     TR_ELEMENTWISE(tr_addition, tr_shape_of_broadcast, add_or_join_run), .shortcut = add_tiny},
+    RING_OP("AddV2", tr_addition, add_tiny),
+    RING_OP("Sub", tr_subtraction, subtract_tiny),
+    RING_OP("Mul", tr_multiplication, multiply_tiny),
     TR_BINARY_OP("Div", TR_ARITHMETIC_TYPES, tr_division),
     TR_BINARY_OP("RealDiv", TR_ARITHMETIC_TYPES, tr_division),
     TR_BINARY_OP("TruncateDiv", TR_ARITHMETIC_TYPES, truncate_divide),

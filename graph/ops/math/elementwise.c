@@ -79,27 +79,29 @@ static __attribute__((noinline)) tr_status *run_broadcast(tr_call *call) {
     return NULL;
 }
 
-/* The straight path: small operands of one shape, or one and a scalar. */
-tr_status *tr_run_binary(tr_call *call) {
-    const tr_inner_loop *loop = call->params;
-    const tr_tensor *x = call->in[0], *y = call->in[1];
-    const bool whole_x = x->shape.rank > 0 || y->shape.rank == 0,
-               whole_y = y->shape.rank > 0 || x->shape.rank == 0;
-    const tr_tensor *whole = whole_x ? x : y;
-    if (!loop->direct || whole->count > TR_FEW_ELEMENTS) return run_broadcast(call);
-    if (whole_x && whole_y && !tr_shape_equal(&x->shape, &y->shape)) return run_broadcast(call);
-    if (loop->checks) {
-        if (!whole_x || !whole_y || x->count == 0) return run_broadcast(call);
-        TR_TRY(tr_check_right_operand(call->node->op->detail, y));
-    }
+tr_tensor *tr_unary_shortcut(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    (void)y;
+    const tr_inner_loop *loop = params;
+    if (!loop->direct || x->count > TR_FEW_ELEMENTS) return NULL;
+    const bool reuses = loop->in_place && spare && tr_tensor_is_unique(x);
+    tr_tensor *out = reuses ? x : tr_small_tensor_like(x, loop->out_type);
+    loop->unary(out->data, x->data, x->count, loop->parameter);
+    return out;
+}
 
-    if (loop->in_place && whole_x && tr_may_overwrite(call, 0))
-        call->out[0] = tr_tensor_retain(x);
-    else if (loop->in_place && whole_y && tr_may_overwrite(call, 1))
-        call->out[0] = tr_tensor_retain(y);
-    else
-        TR_TRY(tr_tensor_new(loop->out_type, &whole->shape, &call->out[0]));
-    loop->binary(call->out[0]->data, (tr_strip){x->data, whole_x}, (tr_strip){y->data, whole_y}, whole->count,
-                 loop->parameter);
+tr_tensor *tr_binary_shortcut(const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
+    const tr_inner_loop *loop = params;
+    const tr_small_pair pair = tr_small_pair_of(x, y, loop->in_place ? spare : 0, TR_FEW_ELEMENTS);
+    if (!pair.whole || !loop->direct || loop->checks || !tr_dtype_is_plain(loop->out_type)) return NULL;
+    tr_tensor *out = pair.free ? pair.free : tr_small_tensor_like(pair.whole, loop->out_type);
+    loop->binary(out->data, (tr_strip){x->data, pair.x_is_whole}, (tr_strip){y->data, pair.y_is_whole},
+                 out->count, loop->parameter);
+    return out;
+}
+
+tr_status *tr_run_binary(tr_call *call) {
+    tr_tensor *out = tr_binary_shortcut(call->params, call->in[0], call->in[1], call->spare);
+    if (!out) return run_broadcast(call);
+    call->out[0] = out == call->in[0] || out == call->in[1] ? tr_tensor_retain(out) : out;
     return NULL;
 }
