@@ -15,6 +15,7 @@ tr_status *tr_check_splits(const tr_tensor *splits, int64_t total) {
 tr_status *tr_check_nested_splits(const tr_call *call, int levels) {
     TR_TRY(tr_expect_rank_at_least(&call->in[levels]->shape, 1, "the values"));
     int64_t total = call->in[levels]->shape.dims[0];
+    TR_TRY(tr_check_split_range(TR_INT64, total));
     for (int level = levels - 1; level >= 0; level--) {
         TR_TRY(tr_check_splits(call->in[level], total));
         total = call->in[level]->count - 1;

@@ -128,7 +128,7 @@ static tr_status *ngrams_shape(tr_shapes *shapes) {
 typedef struct {
     const tr_tensor *data;
     int64_t begin, length;
-    int64_t made, widest;
+    int64_t made, tokens, widest;
     tr_string *out; /* NULL while they are only counted */
     tr_bytes *pieces;
 } ngram_walk;
@@ -144,8 +144,11 @@ static tr_status *slide_window(const ngrams *self, ngram_walk *walk, int64_t wid
         TR_TRY(tr_string_join(walk->out + walk->made + i, walk->pieces, width, self->separator));
     }
     if (count) walk->widest = tr_max(walk->widest, width);
+    if (count > (INT32_MAX - walk->tokens) / width)
+        return tr_error(TR_RESOURCE_EXHAUSTED, "the n-grams would hold more than %d tokens", INT32_MAX);
+    walk->tokens += count * width;
     walk->made += count;
-    return walk->made > INT32_MAX ? tr_error(TR_RESOURCE_EXHAUSTED, "there would be too many n-grams") : NULL;
+    return NULL;
 }
 
 static tr_status *walk_sequences(tr_call *call, ngram_walk *walk) {
