@@ -74,13 +74,15 @@ static mapping to_levels(const quantizer *self, tr_range asked) {
 }
 
 static int32_t level_of(const quantizer *self, const mapping *map, float value) {
-    if (self->mode == MIN_FIRST)
-        return tr_nearest_level(self->levels, roundf(value * map->scale) + map->shift);
+    /* The greatest float32 that is an int32. */
+    const tr_levels reach = {self->levels.lowest,
+                             self->levels.highest < INT32_MAX ? self->levels.highest : 0x1p31 - 128};
+    if (self->mode == MIN_FIRST) return tr_nearest_level(reach, roundf(value * map->scale) + map->shift);
     const float inside = value < map->range.min   ? map->range.min
                          : value > map->range.max ? map->range.max
                                                   : value;
     const float level = (inside - map->origin) * map->scale + map->shift;
-    return tr_nearest_level(self->levels, self->ties_to_even ? rintf(level) : roundf(level));
+    return tr_nearest_level(reach, self->ties_to_even ? rintf(level) : roundf(level));
 }
 
 static tr_status *quantize_run(tr_call *call) {

@@ -31,14 +31,33 @@ static tr_status *pcre_failure(tr_code code, int error) {
     return tr_error(code, "%s", (const char *)reason);
 }
 
+/* In RE2, \v is one character, and a hyphen after a class such as \w is no range. */
+static void respell(tr_bytes pattern, tr_text *out) {
+    bool quoted = false; /* between \Q and \E */
+    for (size_t i = 0; i < pattern.size; i++) {
+        const int next = i + 1 < pattern.size ? pattern.data[i + 1] : '\0';
+        tr_text_add(out, pattern.data + i, 1);
+        if (pattern.data[i] != '\\' || !next || (quoted && next != 'E')) continue;
+        i++;
+        quoted = next == 'Q';
+        tr_text_add(out, next == 'v' ? "x0B" : pattern.data + i, next == 'v' ? 3 : 1);
+        if (strchr("dDsSwW", next) && i + 1 < pattern.size && pattern.data[i + 1] == '-')
+            tr_text_add(out, "\\", 1);
+    }
+}
+
 static tr_status *compile(const tr_node *node, tr_bytes pattern, pcre2_code **out) {
     const uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOLLAR_ENDONLY |
+                             PCRE2_ALT_CIRCUMFLEX |
                              (node->op->variant == FULL_MATCH ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0);
     int error = 0;
     size_t offset = 0;
-    *out = pcre2_compile((PCRE2_SPTR)pattern.data, pattern.size, options, &error, &offset, NULL);
+    tr_text spelt = {0};
+    respell(pattern, &spelt);
+    *out = pcre2_compile((PCRE2_SPTR)tr_text_string(&spelt), spelt.size, options, &error, &offset, NULL);
+    tr_text_free(&spelt);
     if (!*out)
-        return tr_status_wrap(pcre_failure(TR_INVALID_ARGUMENT, error), "at byte %zu of the pattern '%.*s'",
+        return tr_status_wrap(pcre_failure(TR_INVALID_ARGUMENT, error), "near byte %zu of the pattern '%.*s'",
                               offset, tr_quoted_size(pattern), pattern.data);
     /* Where this fails, the interpreter does the matching. */
     pcre2_jit_compile(*out, PCRE2_JIT_COMPLETE);

@@ -13,6 +13,7 @@ static const op_case cases[] = {
      "narrow_range=true round_mode='HALF_TO_EVEN' axis=1",
      "qint8[2,2] 2 2 -127 -2; float[2] -127 -254; float[2] 127 254"},
     {"QuantizeV2(float[] 0, float[] 0, float[] 0) T=quint16", "quint16[] 0; float[] 0; float[] 0.01"},
+    {"QuantizeV2(float[] 999, " BYTES ") T=qint32 mode='MIN_FIRST'", "qint32[] 2147483520" SAME_BYTES},
     {"QuantizeV2(float[] 0, float[] 2, float[] 1) T=quint8", REFUSED},
     {"Dequantize(qint8[2] -128 127, " BYTES ")", "float[2] -5 250"},
     {"Dequantize(quint8[2] 5 7, float[] -5.25, float[] 249.75) mode='MIN_FIRST'", "float[2] 0 2"},

@@ -93,6 +93,8 @@ static const op_case cases[] = {
     {"RegexReplace(string[] 'ab', string[] 'a', string[] '\\\\1')", "string[] 'ab'"},
     {"StaticRegexReplace(string[2] 'baaéc' '') pattern='a*' rewrite='-'", "string[2] '-b-é-c-' '-'"},
     {"StaticRegexReplace(string[] 'a,\\xff!') pattern='[[:punct:]]' rewrite=''", "string[] 'a\\xff'"},
+    {"StaticRegexReplace(string[] 'a-.,\\v\\n') pattern='[\\\\w-.]|\\\\v' rewrite=''", "string[] ',\\n'"},
+    {"StaticRegexReplace(string[] 'a\\n') pattern='(?m)^' rewrite='>'", "string[] '>a\\n>'"},
     {"StaticRegexReplace(string[] 'aa') pattern='a' rewrite='b' replace_global=false", "string[] 'ba'"},
 };
 OP_TESTS(cases)
