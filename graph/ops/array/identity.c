@@ -11,6 +11,11 @@ static tr_status *identity_n_run(tr_call *call) {
     return NULL;
 }
 
+static tr_status *guarantee_const_run(tr_call *call) {
+    if (call->in[0]->dtype == TR_RESOURCE) return tr_invalid("a resource cannot be promised to be constant");
+    return tr_run_identity(call);
+}
+
 enum {
     PASSES_ON = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK | TR_OP_IS_IDENTITY
 };
@@ -50,9 +55,9 @@ static const tr_op ops[] = {
      .inputs = "input: T",
      .outputs = "output: T",
      .attrs = "T: type",
-     .flags = PASSES_ON,
+     .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
      .shape = tr_shape_of_first_input,
-     .run = tr_run_identity},
+     .run = guarantee_const_run},
     {.name = "Snapshot",
      .inputs = "input: T",
      .outputs = "output: T",

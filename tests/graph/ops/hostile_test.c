@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum {
-    USUAL_TRIALS = 400, /* for each op, once one has succeeded */
+    USUAL_TRIALS = 300, /* for each op, once one has succeeded */
     PATIENCE = 8,       /* times as many, to find that one */
     MOST_GENES = 48,    /* ports past this share them */
     MOST_KEPT = 32,

@@ -3,6 +3,7 @@
 static const op_case cases[] = {
     {"Identity(const string[2] 'a' '')", "string[2] 'a' ''"},
     {"IdentityN({float[1] 2, int8[] -3})", "float[1] 2; int8[] -3"},
+    {"v = VarHandleOp() dtype=float shape=<>\nGuaranteeConst(v)", .error = TF_INVALID_ARGUMENT},
     {"Placeholder() dtype=float", .error = TF_INVALID_ARGUMENT},
     {"PlaceholderWithDefault(int32[2] 4 5) shape=<?>", "int32[2] 4 5"},
     {"Fill(int32[2] 2 3, half[] 1.5)", "half[2,3] 1.5"},
