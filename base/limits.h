@@ -15,6 +15,7 @@ enum {
     TR_MAX_CACHED_PLANS = 256,      /* a session's; the least recently used goes first */
     TR_MAX_DEVICES = 1024,          /* in one process */
     TR_MAX_THREADS = 1024,          /* in one pool */
+    TR_MAX_SAVED_SLICES = 1 << 14,  /* parts of one tensor in a checkpoint */
     TR_MAX_IMAGE_BYTES = 1 << 29,   /* of one decoded image file */
     TR_MAX_JPEG_SCANS = 500,        /* in one progressive file */
     TR_MAX_REGEX_STEPS = 10000000,  /* of backtracking, in the search for one match */

@@ -55,3 +55,9 @@ static inline tr_bytes tr_without_bom(tr_bytes text) {
     const bool marked = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0;
     return marked ? (tr_bytes){text.data + 3, text.size - 3} : text;
 }
+
+/* What would be a bad argument from a caller is damage when it comes from a file. NULL stays NULL. */
+static inline tr_status *tr_as_data_loss(tr_status *status) {
+    if (status && status->code == TR_INVALID_ARGUMENT) status->code = TR_DATA_LOSS;
+    return status;
+}

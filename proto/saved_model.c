@@ -14,11 +14,6 @@ enum {
     META_INFO_TAGS = 4,
 };
 
-static tr_status *as_damage(tr_status *status) {
-    if (status && status->code == TR_INVALID_ARGUMENT) status->code = TR_DATA_LOSS;
-    return status;
-}
-
 /* ---- Choosing a graph by its tags ---- */
 
 typedef struct {
@@ -244,7 +239,7 @@ tr_status *tr_model_read(const char *path, const char *const *tags, int tag_coun
     if (!err) err = tr_read_file(out->path, TR_MAX_PROTO_BYTES, &contents);
     if (!err) {
         err = read_contents(&contents, tr_is_folder(path), (tag_set){tags, tag_count}, out);
-        err = tr_status_wrap(as_damage(err), "reading '%s'", out->path);
+        err = tr_status_wrap(tr_as_data_loss(err), "reading '%s'", out->path);
     }
     tr_text_free(&contents);
     if (err) tr_model_files_free(out);

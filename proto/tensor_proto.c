@@ -103,7 +103,7 @@ static tr_status *read_list(const Tensorflow__TensorProto *proto, tr_tensor *ten
     return NULL;
 }
 
-static tr_status *check_dtype(tr_dtype dtype) {
+tr_status *tr_check_serializable(tr_dtype dtype) {
     if (tr_kind_of(dtype) == TR_KIND_NONE) return tr_invalid("a tensor cannot have dtype number %d", dtype);
     if (tr_kind_of(dtype) == TR_KIND_OBJECT)
         return tr_error(TR_UNIMPLEMENTED, "a %s tensor has no serialized form", tr_dtype_name(dtype));
@@ -114,7 +114,7 @@ tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor 
     const tr_dtype dtype = proto ? (tr_dtype)proto->dtype : TR_NO_DTYPE;
     tr_shape shape;
     tr_tensor *tensor;
-    TR_TRY(check_dtype(dtype));
+    TR_TRY(tr_check_serializable(dtype));
     TR_TRY(tr_shape_from_proto(proto->tensor_shape, &shape));
     const tr_bytes content = tr_binary_bytes(proto->tensor_content);
     if (content.size > 0 && tr_shape_count(&shape) > (int64_t)content.size)
@@ -135,7 +135,7 @@ static void release_tensor(void *tensor) {
 }
 
 tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorflow__TensorProto **out) {
-    TR_TRY(check_dtype(tensor->dtype));
+    TR_TRY(tr_check_serializable(tensor->dtype));
     tr_arena_on_free(arena, release_tensor, tr_tensor_retain(tensor));
     Tensorflow__TensorProto *proto = tr_message_new(&tensorflow__tensor_proto__descriptor, arena);
     proto->dtype = (Tensorflow__DataType)tensor->dtype;

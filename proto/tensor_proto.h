@@ -9,7 +9,10 @@
 tr_status *tr_shape_from_proto(const Tensorflow__TensorShapeProto *proto, tr_shape *out);
 Tensorflow__TensorShapeProto *tr_shape_to_proto(const tr_shape *shape, tr_arena *arena);
 
-/* Copies the values. Resources and variants, whose classes are unknown here, are UNIMPLEMENTED. */
+/* Resources and variants, whose classes are unknown here, are UNIMPLEMENTED. */
+tr_status *tr_check_serializable(tr_dtype dtype);
+
+/* Copies the values. */
 tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor **out);
 /* The message lives in `arena`, which keeps a reference to the tensor in place of a copy. Numbers go in
  * `tensor_content`. */

@@ -1,0 +1,33 @@
+/* Checkpoints: tensors by name. PREFIX.index tells where in the files PREFIX.data-* they lie. The older
+ * format, one table for each shard, can only be read. All of it may block.
+ *
+ * A `slice` is empty for a whole tensor. Otherwise it is the whole tensor's sizes and then, for each
+ * dimension, "start,length" or "-" for all of it: "10 4 5,5:-" is the last five rows. */
+#pragma once
+
+#include "base/tensor.h"
+
+typedef struct tr_checkpoint tr_checkpoint;
+
+/* Without an index, `prefix` is taken as a pattern for files of the older format. NOT_FOUND if there are
+ * none. */
+tr_status *tr_checkpoint_open(const char *prefix, tr_checkpoint **out);
+/* Any slice can be read, however the tensor was cut when it was saved. An absent name is NOT_FOUND, another
+ * dtype or shape INVALID_ARGUMENT, and damage DATA_LOSS. */
+tr_status *tr_checkpoint_read(tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
+                              tr_tensor **out);
+void tr_checkpoint_close(tr_checkpoint *checkpoint);
+
+typedef struct {
+    tr_bytes name, slice;
+    const tr_tensor *value;
+} tr_saved_tensor;
+
+/* Makes the folder if need be. A failed write leaves an earlier checkpoint of that prefix as it was. */
+tr_status *tr_checkpoint_write(const char *prefix, const tr_saved_tensor *tensors, int count);
+
+/* Makes one checkpoint of several, whose files it moves. With `allow_missing`, one that exists is enough. */
+tr_status *tr_checkpoint_merge(const char *const *parts, int count, bool allow_missing, const char *prefix);
+
+/* The shape of what a slice, which must not be empty, selects. */
+tr_status *tr_checkpoint_slice_shape(tr_bytes slice, tr_shape *out);
