@@ -1,4 +1,4 @@
-/* Each program must give what it gives with a check between every two nodes, which nothing fuses across. All
+/* Each program must give what it gives with a reversal of no axes after each node, which stops fusion. All
  * run with their shapes declared and undeclared, so both the fast ways and the recipes are taken. */
 #include "tests/support/op_cases.h"
 
@@ -104,7 +104,7 @@ static const op_case failures[] = {
      .error = TF_INVALID_ARGUMENT},
 };
 
-/* Follows each named line but a variable's with a check. The caller frees the text. */
+/* Follows each named line but a variable's with that reversal. The caller frees the text. */
 static char *kept_apart(const char *program) {
     char *text = NULL;
     size_t size = 0;
@@ -112,7 +112,7 @@ static char *kept_apart(const char *program) {
     for (const char *line = program, *end; (end = strchr(line, '\n')); program = line = end + 1) {
         const int length = (int)(end - line);
         if (line[1] == ' ' && strncmp(line + 4, "VarHandleOp", 11) != 0)
-            fprintf(stream, "%c_%.*s\n%c = EnsureShape(%c_) shape=<...>\n", *line, length - 1, line + 1,
+            fprintf(stream, "%c_%.*s\n%c = ReverseV2(%c_, int32[0])\n", *line, length - 1, line + 1,
                     *line, *line);
         else
             fprintf(stream, "%.*s\n", length, line);
