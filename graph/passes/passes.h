@@ -48,6 +48,8 @@ tr_status *tr_partition(tr_draft *draft, tr_drafts *out);
 /* For each node, whether it is frozen: a constant, a read of a variable that the draft never writes, or pure
  * over frozen inputs. A frozen node may still have controls. The caller frees the array. */
 bool *tr_find_frozen(const tr_draft *draft);
+/* Skips the products that are waited for, but never read. */
+tr_status *tr_skip_unread(tr_draft *draft);
 /* Each makes one node of several. */
 tr_status *tr_fuse_transposes(tr_draft *draft);
 tr_status *tr_fuse_layers(tr_draft *draft);

@@ -3,13 +3,26 @@
 #include "graph/math/variants/variant.h"
 
 enum {
-    MOST_PIXELS = 6,
+    MOST_PIXELS = 5,
+    MOST_TAPS = 5,
     MOST_VECTORS = 4,
 };
 
 #define EACH_SUM(pixel, vector)                                                                              \
     UNROLLED for (int pixel = 0; pixel < pixels; pixel++)                                                    \
         UNROLLED for (int vector = 0; vector < vectors; vector++)
+
+INLINE void finish_tile(int pixels, int vectors, int count, floats sums[][MOST_VECTORS],
+                        const tr_depthwise_run *run, int64_t offset, int64_t channel) {
+    const tr_finish *finish = &run->finish;
+    const int64_t channels = run->channels;
+    if (finish->bias) EACH_SUM(p, v) sums[p][v] += load_up_to(finish->bias + channel + v * LANES, count);
+    if (finish->addend)
+        EACH_SUM(p, v) sums[p][v] += load_up_to(finish->addend + offset + p * channels + v * LANES, count);
+    if (finish->clamps) EACH_SUM(p, v) sums[p][v] = clamp(sums[p][v], finish->low, finish->high);
+    float *y = run->y + offset;
+    EACH_SUM(p, v) store_up_to(y + p * channels + v * LANES, sums[p][v], count);
+}
 
 /* Some pixels by some vectors of channels, of which each has `count` lanes. */
 INLINE void convolve_tile(int pixels, int vectors, int count, const tr_depthwise_run *run, int64_t pixel,
@@ -25,27 +38,77 @@ INLINE void convolve_tile(int pixels, int vectors, int count, const tr_depthwise
         sums[p][v] +=
             load_up_to(x + p * pixel_step + v * LANES, count) * load_up_to(filter + v * LANES, count);
     }
-    const tr_finish finish = tr_finish_at(run->finish, pixel * channels + channel, channel);
-    float *y = run->y + pixel * channels + channel;
-    if (finish.bias) EACH_SUM(p, v) sums[p][v] += load_up_to(finish.bias + v * LANES, count);
-    if (finish.addend)
-        EACH_SUM(p, v) sums[p][v] += load_up_to(finish.addend + p * channels + v * LANES, count);
-    if (finish.clamps) EACH_SUM(p, v) sums[p][v] = clamp(sums[p][v], finish.low, finish.high);
-    EACH_SUM(p, v) store_up_to(y + p * channels + v * LANES, sums[p][v], count);
+    finish_tile(pixels, vectors, count, sums, run, pixel * channels + channel, channel);
 }
 
-INLINE void convolve_pixels(int pixels, int vectors, const tr_depthwise_run *run, int64_t pixel) {
-    int64_t channel = 0;
-    for (; channel + vectors * LANES <= run->channels; channel += vectors * LANES)
-        convolve_tile(pixels, vectors, LANES, run, pixel, channel);
-    for (; channel < run->channels; channel += LANES)
-        convolve_tile(pixels, 1, (int)tr_min(LANES, run->channels - channel), run, pixel, channel);
+/* The same where windows are `taps` wide and overlap, so that each input is loaded once. */
+INLINE void convolve_overlapping(int pixels, int vectors, int taps, int stride, const tr_depthwise_run *run,
+                                 int64_t pixel, int64_t channel) {
+    const int64_t channels = run->channels;
+    floats sums[MOST_PIXELS][MOST_VECTORS];
+    EACH_SUM(p, v) sums[p][v] = splat(0);
+    const float *line = run->x + pixel * stride * channels + channel, *filter = run->filter + channel;
+    for (int64_t rows = run->tap_rows; rows > 0;
+         rows--, line += run->x_row_step, filter += run->filter_row_step) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const float *x = line + v * LANES;
+            floats weights[MOST_TAPS];
+            UNROLLED for (int tap = 0; tap < taps; tap++) weights[tap] =
+                load(filter + tap * channels + v * LANES);
+            UNROLLED for (int column = 0; column < (pixels - 1) * stride + taps; column++) {
+                const floats input = load(x);
+                x += channels;
+                KEEP_WHOLE(x);
+                UNROLLED for (int p = 0; p < pixels;
+                              p++) if (column >= p * stride && column < p * stride + taps) sums[p][v] +=
+                    input * weights[column - p * stride];
+            }
+        }
+    }
+    finish_tile(pixels, vectors, LANES, sums, run, pixel * channels + channel, channel);
 }
 
-static void convolve(const tr_depthwise_run *run) {
+static void convolve_last_channels(const tr_depthwise_run *run, int64_t pixel, int pixels, int64_t first) {
+    for (int64_t channel = first; channel < run->channels; channel += LANES)
+        for (int p = 0; p < pixels; p++)
+            convolve_tile(1, 1, (int)tr_min(LANES, run->channels - channel), run, pixel + p, channel);
+}
+
+/* Takes as many tiles of that many pixels as fit. With 0 for `taps`, windows are of any kind. */
+INLINE void convolve_tiles(int pixels, int taps, int stride, const tr_depthwise_run *run, int64_t *pixel) {
+    const int vectors = pixels == 1 ? MOST_VECTORS : 2;
+    for (; *pixel + pixels <= run->pixels; *pixel += pixels) {
+        int64_t channel = 0;
+        for (; channel + vectors * LANES <= run->channels; channel += vectors * LANES) {
+            if (taps)
+                convolve_overlapping(pixels, vectors, taps, stride, run, *pixel, channel);
+            else
+                convolve_tile(pixels, vectors, LANES, run, *pixel, channel);
+        }
+        if (pixels > 1 && channel + LANES <= run->channels) {
+            convolve_tile(pixels, 1, LANES, run, *pixel, channel);
+            channel += LANES;
+        }
+        if (channel < run->channels) convolve_last_channels(run, *pixel, pixels, channel);
+    }
+}
+
+INLINE bool has_windows(const tr_depthwise_run *run, int taps, int stride) {
+    return run->tap_rows && run->tap_columns == taps && run->x_column_step == run->channels &&
+           run->x_pixel_step == stride * run->channels;
+}
+
+static void convolve(const tr_depthwise_run *given) {
+    const tr_depthwise_run run = *given; /* which no store can change */
     int64_t pixel = 0;
-    for (; pixel + 4 <= run->pixels; pixel += 4) convolve_pixels(4, 2, run, pixel);
-    for (; pixel < run->pixels; pixel++) convolve_pixels(1, MOST_VECTORS, run, pixel);
+    if (has_windows(&run, 3, 1)) {
+        if (run.pixels % 4) convolve_tiles(5, 3, 1, &run, &pixel);
+        convolve_tiles(4, 3, 1, &run, &pixel);
+    }
+    if (has_windows(&run, 3, 2)) convolve_tiles(4, 3, 2, &run, &pixel);
+    if (has_windows(&run, 5, 1)) convolve_tiles(4, 5, 1, &run, &pixel);
+    convolve_tiles(4, 0, 0, &run, &pixel);
+    convolve_tiles(1, 0, 0, &run, &pixel);
 }
 
 static void accumulate(const float *a, int64_t a_step, const float *b, int64_t b_step, float *y,

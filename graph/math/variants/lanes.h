@@ -32,6 +32,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Keeps a running value in one register, which the compiler would otherwise split in an unrolled loop. */
+#define KEEP_WHOLE(value) __asm__("" : "+r"(value))
+
 typedef float floats __attribute__((vector_size(LANES * 4)));
 typedef int32_t ints __attribute__((vector_size(LANES * 4))); /* comparisons give -1 or 0 in each lane */
 typedef uint32_t bits __attribute__((vector_size(LANES * 4)));

@@ -57,8 +57,13 @@ INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
             for (int64_t pairs = band->depth >> 1; pairs > 0; pairs--) {
                 __builtin_prefetch((const void *)ahead, 0, 2);
                 ahead += (uintptr_t)ahead_step;
-                UNROLLED for (int i = 0; i < 2; i++, at += a_step, b += b_step)
+                UNROLLED for (int i = 0; i < 2; i++) {
                     add_term(rows, vectors, sums, a, at, b);
+                    at += a_step;
+                    b += b_step;
+                    KEEP_WHOLE(at);
+                    KEEP_WHOLE(b);
+                }
             }
             if (band->depth & 1) {
                 add_term(rows, vectors, sums, a, at, b);

@@ -34,8 +34,9 @@ int tr_variation(const tr_shape *operand, const tr_shape *result) {
 
 bool tr_is_chain_arithmetic(const tr_node *node) {
     const tr_op *op = node->op;
-    if (op->prepare != tr_prepare_elementwise || (op->run != tr_run_unary && op->run != tr_run_binary))
-        return false;
+    const bool runs_its_loop =
+        op->run == tr_run_unary || op->run == tr_run_binary || op->shape == tr_shape_of_broadcast;
+    if (op->prepare != tr_prepare_elementwise || !runs_its_loop) return false;
     for (int i = 0; i < node->input_count; i++)
         if (node->input_types[i] != TR_FLOAT) return false;
     return node->output_types[0] == TR_FLOAT && tr_pick_loop(op->detail, TR_FLOAT, TR_FLOAT).direct;

@@ -1,5 +1,7 @@
 #include "graph/ops/nn/pool_loops.h"
 
+#include "graph/math/clones.h"
+
 #include <float.h>
 
 enum {

@@ -64,15 +64,15 @@ static void TYPED(share_row)(const job *work, const box *row) {
     over_row(work, row, TYPED(share_lanes));
 }
 
-static void TYPED(max_row)(const job *work, const box *row) {
+TR_CLONED static void TYPED(max_row)(const job *work, const box *row) {
     over_row(work, row, TYPED(max_lanes));
 }
 
-static void TYPED(average_row)(const job *work, const box *row) {
+TR_CLONED static void TYPED(average_row)(const job *work, const box *row) {
     over_row(work, row, TYPED(average_lanes));
 }
 
-static void TYPED(route_row)(const job *work, const box *row) {
+TR_CLONED static void TYPED(route_row)(const job *work, const box *row) {
     over_row(work, row, TYPED(route_lanes));
 }
 

@@ -11,7 +11,7 @@ static inline real RULE(shrink)(real value, real rate, real l1, real l2) {
     return value / (1 + l2 * rate);
 }
 
-static void RULE(gradient_descent)(const tr_descent *step) {
+TR_CLONED static void RULE(gradient_descent)(const tr_descent *step) {
     real *var = step->slots[0];
     const real *grad = step->gradient, rate = step->scalars[0];
     for (int64_t i = 0; i < step->count; i++) var[i] -= grad[i] * rate;
@@ -23,7 +23,7 @@ static void RULE(proximal_descent)(const tr_descent *step) {
     for (int64_t i = 0; i < step->count; i++) var[i] = RULE(shrink)(var[i] - grad[i] * rate, rate, l1, l2);
 }
 
-static void RULE(momentum)(const tr_descent *step) {
+TR_CLONED static void RULE(momentum)(const tr_descent *step) {
     real *var = step->slots[0], *accum = step->slots[1];
     const real *grad = step->gradient, rate = step->scalars[0], momentum = step->scalars[1];
     const bool nesterov = step->option;
@@ -34,7 +34,7 @@ static void RULE(momentum)(const tr_descent *step) {
     }
 }
 
-static void RULE(keras_momentum)(const tr_descent *step) {
+TR_CLONED static void RULE(keras_momentum)(const tr_descent *step) {
     real *var = step->slots[0], *accum = step->slots[1];
     const real *grad = step->gradient, rate = step->scalars[0], momentum = step->scalars[1];
     const bool nesterov = step->option;
@@ -46,7 +46,7 @@ static void RULE(keras_momentum)(const tr_descent *step) {
 }
 
 /* The first version has no epsilon, which then reads as zero. */
-static void RULE(adagrad)(const tr_descent *step) {
+TR_CLONED static void RULE(adagrad)(const tr_descent *step) {
     real *var = step->slots[0], *accum = step->slots[1];
     const real *grad = step->gradient, rate = step->scalars[0], epsilon = step->scalars[1];
     const bool accumulates = step->option;
@@ -91,7 +91,7 @@ static void RULE(adadelta)(const tr_descent *step) {
 }
 
 /* With a fourth slot it is AMSGrad, which divides by the highest second moment so far. */
-static void RULE(adam)(const tr_descent *step) {
+TR_CLONED static void RULE(adam)(const tr_descent *step) {
     real *var = step->slots[0], *m = step->slots[1], *v = step->slots[2], *highest = step->slots[3];
     const real *grad = step->gradient, power1 = step->scalars[0], power2 = step->scalars[1];
     const real beta1 = step->scalars[3], beta2 = step->scalars[4], epsilon = step->scalars[5];
@@ -119,7 +119,7 @@ static void RULE(adamax)(const tr_descent *step) {
 }
 
 /* The centred form keeps the gradient's mean too, as its second slot of four. */
-static void RULE(rms_prop)(const tr_descent *step) {
+TR_CLONED static void RULE(rms_prop)(const tr_descent *step) {
     const bool centred = step->slots[3];
     real *var = step->slots[0], *mean = step->slots[1];
     real *squares = step->slots[1 + centred], *velocity = step->slots[2 + centred];

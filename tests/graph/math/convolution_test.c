@@ -98,6 +98,19 @@ static void long_sums_are_cut_into_blocks(void **state) {
           TR_FILTER_PANELS);
 }
 
+static void depthwise_rows(void **state) {
+    (void)state;
+    for (int width = 9; width < 24; width++)
+        for (int size = 3; size <= 5; size += 2)
+            check((tr_convolution){1,
+                                   89,
+                                   89,
+                                   89,
+                                   {TR_UNIT_AXIS, axis(3, size, 1, 1, 1, 2),
+                                    axis(width, size, 1 + width % 3 / 2, 1, 1, 1)}},
+                  TR_FILTER_PLAIN);
+}
+
 static void winograd_tiles(void **state) {
     (void)state;
     const tr_convolution large = {
@@ -113,6 +126,6 @@ static void winograd_tiles(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_pair_of_axes),
                                        cmocka_unit_test(long_sums_are_cut_into_blocks),
-                                       cmocka_unit_test(winograd_tiles)};
+                                       cmocka_unit_test(depthwise_rows), cmocka_unit_test(winograd_tiles)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }

@@ -54,14 +54,13 @@ static const char *const programs[] = {
     "noise)" SAME,
     "c = Conv2D(float[2,12,13,32] noise, const float[3,3,32,32] noise)" SAME
     "s = Mul(c, const float[1,1,1,32] noise)\nr = Neg(float[2,12,13,32] noise)\na = AddV2(s, r)\nRelu(a)",
-    "c = Conv2D(float[1,5,5,6] noise, const float[2,2,3,4] noise)" SAME "BiasAdd(c, const float[4] noise)",
+    "c = Conv2D(float[1,5,5,6] noise, const float[2,2,3,4] noise)" SAME "Relu(c)",
     "c = DepthwiseConv2dNative(float[1,7,7,10] noise, const float[3,3,10,1] noise)" SAME
     "s = Mul(c, const float[10] noise)\na = AddV2(s, const float[10] noise)\nRelu6(a)",
     "c = DepthwiseConv2dNative(float[1,4,4,3] noise, const float[3,3,3,2] noise)" SAME
     "Mul(c, const float[6] noise)",
     "c = Conv3D(float[1,3,4,4,2] noise, const float[2,2,2,2,5] noise) strides=[1,1,2,1,1] "
     "padding='SAME'\nRelu(c)",
-    "c = Conv2D(float[1,2,2,2] 1, const float[1,1,2,1] 2 -1)" VALID "Mul(c, const float[1] inf)",
 
     /* Chains */
     "x = Identity(float[3,700] noise)\nh = Mul(const float[] 0.5, x)\nn = Mul(x, const float[] -0.7071)\ne = "
@@ -93,9 +92,12 @@ static const char *const programs[] = {
 /* So that the graph can be built, and it is the run that fails. */
 #define HIDDEN(tensor) "x = PlaceholderWithDefault(" tensor ") shape=<...>\n"
 
-static const op_case failures[] = {
+static const op_case edges[] = {
     {HIDDEN("float[1] 1") "p = MatMul(float[3,9] 1, const float[9,5] 1)\nBiasAdd(p, x)",
-     .error = TF_INVALID_ARGUMENT},
+     .error = TF_INVALID_ARGUMENT, .differs = "its own fusion skips the check"},
+    {"c = Conv2D(float[1,1,1,2] 1, const float[1,1,2,1] 2 -1)" VALID "Mul(c, const float[1] inf)",
+     "float[1,1,1,1] inf", .differs = "it folds the scale into the filter, which gives NaN"},
+    {"p = MatMul(float[1,2] 1, float[2,1] 1)\nIdentity(float[] 7, ^p)", "float[] 7"},
     {HIDDEN("float[3,8] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[1,3,9] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[3] 1") "a = Mul(x, float[4] 1)\nSquare(a)", .error = TF_INVALID_ARGUMENT},
@@ -112,8 +114,8 @@ static char *kept_apart(const char *program) {
     for (const char *line = program, *end; (end = strchr(line, '\n')); program = line = end + 1) {
         const int length = (int)(end - line);
         if (line[1] == ' ' && strncmp(line + 4, "VarHandleOp", 11) != 0)
-            fprintf(stream, "%c_%.*s\n%c = ReverseV2(%c_, int32[0])\n", *line, length - 1, line + 1,
-                    *line, *line);
+            fprintf(stream, "%c_%.*s\n%c = ReverseV2(%c_, int32[0])\n", *line, length - 1, line + 1, *line,
+                    *line);
         else
             fprintf(stream, "%.*s\n", length, line);
     }
@@ -131,5 +133,5 @@ int main(void) {
         cases[i] = (op_case){programs[i], .same_as = kept_apart(programs[i]), .tolerance = 1e-4};
     const int failed = run_op_cases("results", cases, COUNT);
     for (int i = 0; i < COUNT; i++) free((char *)cases[i].same_as);
-    return failed + run_op_cases("failures", failures, sizeof failures / sizeof failures[0]);
+    return failed + run_op_cases("edges", edges, sizeof edges / sizeof edges[0]);
 }
