@@ -30,4 +30,4 @@ tr_tensor *make_tensor(gene from, const theme *shared, tr_dtype dtype);
 tr_shape blur_shape(uint64_t *state, const tr_shape *shape, bool may_lose_rank);
 
 void describe_attr(tr_text *text, const tr_attr *attr);
-void describe_tensor(tr_text *text, const tr_tensor *tensor);
+void describe_hostile(tr_text *text, const tr_tensor *tensor);

@@ -78,7 +78,7 @@ static void report(const char *fault) {
     if (!self) return;
     tr_text text = {0};
     for (int i = 0; i < self->node.input_count; i++)
-        if (self->in && self->in[i]) describe_tensor(&text, self->in[i]);
+        if (self->in && self->in[i]) describe_hostile(&text, self->in[i]);
     for (int i = 0; i < self->node.attrs.count; i++) describe_attr(&text, &self->node.attrs.items[i]);
     fprintf(stderr, "%s %s:%s\n", self->node.op_name, fault, tr_text_string(&text));
     tr_text_free(&text);
