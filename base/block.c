@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Classes step by 64 bytes up to SMALL_BYTES, and then four times a doubling. */
@@ -15,6 +16,7 @@ enum {
     CACHE_BYTES = 128 << 20,
     /* Bounds what a thread that only frees (a consumer of another's messages) can hoard. */
     BLOCKS_A_CLASS = 2048,
+    HUGE_PAGE = 2 << 20,
 };
 
 #if defined(TR_SANITIZE_ADDRESS)
@@ -77,19 +79,25 @@ static inline size_t class_of(size_t *size) {
     return SMALL_CLASSES + 4 * (size_t)(step - 8) + ((last >> step) & 3);
 }
 
-__attribute__((noinline)) static void *fresh_block(size_t size) {
+/* Huge pages spare the kernels most faults and misses of the TLB. Only those that `wanted` bytes would fill
+ * are asked for, so they cost no memory. */
+__attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
     /* The kernel may promise more than it has, and kill us when we touch it. */
     if (size > machine_bytes) return NULL;
     void *block = NULL;
-    return posix_memalign(&block, TR_BLOCK_ALIGNMENT, size ? size : 1) ? NULL : block;
+    if (posix_memalign(&block, wanted < HUGE_PAGE ? TR_BLOCK_ALIGNMENT : HUGE_PAGE, size ? size : 1))
+        return NULL;
+    if (wanted >= HUGE_PAGE) madvise(block, wanted / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return block;
 }
 
 void *tr_block_alloc(size_t size) {
-    if (!recycle || size > LARGEST_CACHED) return fresh_block(size);
+    const size_t wanted = size;
+    if (!recycle || size > LARGEST_CACHED) return fresh_block(size, wanted);
     const size_t class = class_of(&size);
     block_cache *self = cache;
     idle_block *block = self ? self->idle[class] : NULL;
-    if (!block) return fresh_block(size);
+    if (!block) return fresh_block(size, wanted);
     self->idle[class] = block->next;
     if (size > SMALL_BYTES) self->large_bytes -= size;
     return block;

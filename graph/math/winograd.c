@@ -57,7 +57,8 @@ static bool is_dense_3(const tr_window_axis *axis) {
 static double product_cycles(const tr_convolution *conv, int count, int64_t rows) {
     const double weights = (double)count * (double)conv->in_channels * (double)conv->out_channels;
     const double arithmetic = weights * (double)rows / (2 * tr_isa_in_use->product->lanes);
-    return fmax(arithmetic, weights) + fmin(arithmetic, weights) / 2;
+    const double traffic = 1.5 * weights;
+    return fmax(arithmetic, traffic) + fmin(arithmetic, traffic) / 2;
 }
 
 int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once) {

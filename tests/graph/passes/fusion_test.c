@@ -1,0 +1,82 @@
+/* Which nodes the fusing passes leave in a plan. Their results are tested with the fused ops. */
+#include "api/graph.h"
+#include "graph/plan/plan.h"
+#include "tests/support/text_graph.h"
+
+/* Of the plan that feeds `x` and fetches `y`: the ops of its nodes in order, but for constants and ends. */
+static void expect_ops(const char *text, const char *want) {
+    TF_Graph *built = TF_NewGraph();
+    import_text_graph(built, text);
+    tr_graph *graph = tr_api_graph_snapshot(built);
+    tr_device_set *devices = NULL;
+    assert_ok(
+        tr_device_set_new((const char *[]){"/job:localhost/replica:0/task:0/device:CPU:0"}, 1, &devices));
+    const tr_pass_options options = {devices, .fold_constants = true, .merge_twins = true, .fuse = true};
+    const tr_endpoint ends[] = {{tr_graph_find(graph, "x")}, {tr_graph_find(graph, "y")}};
+    int *placement = tr_alloc_array((size_t)graph->nodes.count, sizeof(int));
+    tr_plan *plan = NULL;
+    assert_ok(tr_plan_compile(graph, &(tr_request){ends, 1, 1, 0}, placement, &options, &plan));
+
+    tr_text ops = {0};
+    const tr_nodes *nodes = &plan->parts[0].draft.graph->nodes;
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = nodes->items[id];
+        if (node->input_count && node->output_count)
+            tr_text_printf(&ops, "%s%s", ops.size ? " " : "", node->op_name);
+    }
+    assert_string_equal(ops.data, want);
+    tr_text_free(&ops);
+    tr_object_release(plan);
+    tr_object_release(devices);
+    free(placement);
+    tr_graph_release(graph);
+    TF_DeleteGraph(built);
+}
+
+#define MATRIX "x = Placeholder() dtype=float shape=<?,32>\n w = float[32,32] noise\n b = float[32] noise\n"
+
+static void a_convolution_takes_its_padding_norm_residual_and_clamp(void **state) {
+    (void)state;
+    expect_ops("x = Placeholder() dtype=float shape=<1,8,8,4>\n"
+               "v = VarHandleOp() dtype=float shape=<3,3,4,4>\n w = ReadVariableOp(v) dtype=float\n"
+               "sizes = int32[4,2] 0 0 1 1 1 1 0 0\n k = float[4] 2\n p = Pad(x, sizes)\n"
+               "c = Conv2D(p, w) strides=[1,1,1,1] padding='VALID'\n"
+               "n = FusedBatchNormV3(c, k, k, k, k) is_training=false\n a = AddV2(n, x)\n y = Relu(a)\n",
+               "_Prologue _Layer");
+}
+
+static void what_others_read_stays(void **state) {
+    (void)state;
+    expect_ops(MATRIX "p = MatMul(x, w)\n q = BiasAdd(p, b)\n r = Relu(q)\n y = Pack(q, r)\n",
+               "_Layer Relu Pack");
+}
+
+static void a_normalisation_is_one_chain(void **state) {
+    (void)state;
+    expect_ops(MATRIX "axis = int32[] 1\n s = Square(x)\n m = Mean(s, axis) keep_dims=true\n r = Rsqrt(m)\n"
+                      "n = Mul(x, r)\n a = Mul(n, b)\n y = AddV2(a, b)\n",
+               "_Chain");
+}
+
+static void transposes_become_strides(void **state) {
+    (void)state;
+    expect_ops("x = Placeholder() dtype=float\n order = int32[3] 1 0 2\n t = Transpose(x, order)\n"
+               "p = BatchMatMulV2(t, x)\n y = Transpose(p, order)\n",
+               "_TurnedProduct");
+}
+
+static void a_product_that_is_only_waited_for_is_skipped(void **state) {
+    (void)state;
+    expect_ops(MATRIX "p = MatMul(x, w)\n y = Neg(x, ^p)\n", "IdentityN Neg");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_convolution_takes_its_padding_norm_residual_and_clamp),
+        cmocka_unit_test(what_others_read_stays),
+        cmocka_unit_test(a_normalisation_is_one_chain),
+        cmocka_unit_test(transposes_become_strides),
+        cmocka_unit_test(a_product_that_is_only_waited_for_is_skipped),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
