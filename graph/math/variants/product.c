@@ -43,6 +43,17 @@ INLINE void finish_tile(int rows, int vectors, floats sums[][VECTORS], const tr_
     EACH_SUM(r, v) store(c + r * stride + v * LANES, sums[r][v]);
 }
 
+/* What the tile below this one will write and add, which is seldom cached. */
+INLINE void prefetch_next_tile(int vectors, const tr_band *band, int64_t column) {
+    const uintptr_t step = (uintptr_t)band->c_stride * sizeof(float);
+    const uintptr_t offset = (uintptr_t)column * sizeof(float) + TR_TILE_ROWS * step;
+    const uintptr_t tile = (uintptr_t)(band->finish.addend ? band->finish.addend : band->c) + offset;
+    UNROLLED for (int r = 0; r < TR_TILE_ROWS; r++) {
+        UNROLLED for (size_t line = 0; line < vectors * sizeof(floats); line += 64)
+            __builtin_prefetch((const void *)(tile + r * step + line), 0, 2);
+    }
+}
+
 INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
     const int64_t a_step = band->a_step, b_step = band->b_step, ahead_step = band->ahead_step;
     const float *panel = band->b;
@@ -50,6 +61,7 @@ INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
         const float *a[TR_TILE_ROWS], *b = panel;
         UNROLLED for (int r = 0; r < rows; r++) a[r] = band->a[r];
         uintptr_t ahead = (uintptr_t)panel + (uintptr_t)band->ahead;
+        prefetch_next_tile(vectors, band, column);
         floats sums[TR_TILE_ROWS][VECTORS];
         EACH_SUM(r, v) sums[r][v] = splat(0);
         for (int64_t segment = 0; segment < band->segment_count; segment++) {
