@@ -22,6 +22,7 @@ tr_effect *tr_effect_new(uint64_t step, tr_call *call) {
     effect->call.out = effect->tensors + inputs;
     call->extras = NULL;
     call->carry = NULL;
+    call->place = NULL;
     call->next = NULL;
     return effect;
 }

@@ -4,6 +4,9 @@ static void clear_run(void *message) {
     tr_run *run = message;
     tr_tensors_release(run->fetches, run->key->fetch_count);
     tr_status_free(run->status);
+    if (!run->observation && !run->plan) return;
+    tr_observation_free(run->observation);
+    tr_object_release(run->plan);
 }
 
 const tr_msg_type tr_run_type = {"run", sizeof(tr_run), clear_run};
@@ -12,7 +15,12 @@ const tr_msg_type tr_continue_type = {"continue", sizeof(tr_run), clear_run};
 const tr_msg_type tr_ran_type = {"ran", sizeof(tr_run), clear_run};
 
 tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count) {
-    const tr_run_key key = {feed_count, fetch_count, target_count, type == &tr_set_up_type};
+    return tr_run_with_key(
+        type, (tr_run_key){feed_count, fetch_count, target_count, .partial = type == &tr_set_up_type});
+}
+
+tr_run *tr_run_with_key(const tr_msg_type *type, tr_run_key key) {
+    const int feed_count = key.feed_count, fetch_count = key.fetch_count;
     const size_t tensors = ((size_t)feed_count + (size_t)fetch_count) * sizeof(tr_tensor *);
     tr_run *run = tr_msg_new(type, 0, tensors + tr_run_key_bytes(&key).size);
     run->feeds = (tr_tensor **)(run + 1);

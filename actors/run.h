@@ -2,21 +2,32 @@
 #pragma once
 
 #include "actors/env.h"
+#include "actors/observation.h"
 
 /* With the endpoints after it, this is the key of a plan. */
 typedef struct {
     int32_t feed_count, fetch_count, target_count;
-    int32_t partial;
+    int16_t connection_count;
+    bool partial;
+    bool exact; /* every node runs as it is written, so that it can be watched */
     tr_endpoint endpoints[];
 } tr_run_key;
 
 typedef struct tr_run {
     tr_msg header;
     tr_addr caller;
-    tr_pool *caller_pool; /* the caller's thread, if it waits */
-    int64_t timeout_ms;   /* 0 for none */
+    tr_pool *pool;      /* where the step runs; held by the caller. NULL for the shared pool */
+    int64_t timeout_ms; /* 0 for none */
     int64_t deadline_ns;
     uint64_t partial; /* the partial run that "set up" made, or that "continue" is for */
+
+    int64_t collective_key; /* if not 0, the plan's must be the same */
+    bool compile_only;
+    /* Set by a caller that wants to know more of the step than its results. The session then fills it in, and
+     * sets `plan`. It may set both itself, for its cost model. */
+    tr_observation *observation;
+    const tr_plan *plan;
+    bool has_costs; /* the cost model has just been updated */
 
     tr_run_key *key;
     uint64_t hash;
@@ -31,11 +42,14 @@ extern const tr_msg_type tr_run_type, tr_set_up_type, tr_continue_type, tr_ran_t
 
 /* The caller fills in the endpoints and the feeds. */
 tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count);
+/* Room for `connection_count` pairs of endpoints more. */
+tr_run *tr_run_with_key(const tr_msg_type *type, tr_run_key key);
 void tr_run_answer(tr_ctx *ctx, tr_run *run);
 /* The same with an outcome, which it takes. */
 void tr_run_conclude(tr_ctx *ctx, tr_run *run, tr_status *status);
 
 static inline tr_bytes tr_run_key_bytes(const tr_run_key *key) {
-    const size_t count = (size_t)key->feed_count + (size_t)key->fetch_count + (size_t)key->target_count;
+    const size_t count = (size_t)key->feed_count + (size_t)key->fetch_count + (size_t)key->target_count +
+                         2 * (size_t)key->connection_count;
     return (tr_bytes){(const char *)key, sizeof *key + count * sizeof(tr_endpoint)};
 }

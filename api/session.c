@@ -75,7 +75,7 @@ tr_run *tr_api_ask(const TF_Session *session, tr_run *run) {
     };
     tr_ctx *ctx = tr_enter(session->scheduler);
     run->caller = tr_self(ctx);
-    run->caller_pool = tr_caller_pool(ctx, session->config.caller_runs_all);
+    run->pool = tr_caller_pool(ctx, session->config.caller_runs_all);
     run->hash = tr_hash(tr_run_key_bytes(run->key));
     if (run->timeout_ms <= 0) run->timeout_ms = session->config.timeout_ms;
     if (run->timeout_ms > 0)

@@ -4,12 +4,14 @@
 #include "actors/session/session.h"
 #include "api/graph.h"
 #include "proto/saved_model.h"
+#include "troupe.h"
 
 struct TF_SessionOptions {
     tr_text config; /* a ConfigProto, known to be well formed */
     char *target;
     bool seeded; /* the session has a seeded scheduler of its own */
     uint64_t seed;
+    tr_op_override override;
 };
 
 struct TF_Session {

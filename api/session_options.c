@@ -49,6 +49,7 @@ static void read_graph_options(const Tensorflow__GraphOptions *graph, tr_session
     if (!optimizer || optimizer->opt_level != TENSORFLOW__OPTIMIZER_OPTIONS__LEVEL__L0) return;
     out->passes.fold_constants = optimizer->do_constant_folding;
     out->passes.merge_twins = optimizer->do_common_subexpression_elimination;
+    out->passes.keep_calls = !optimizer->do_function_inlining;
     out->passes.fuse = false;
 }
 
@@ -76,6 +77,7 @@ tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_con
     tr_status *status =
         unpack_config(options ? tr_text_bytes(&options->config) : tr_bytes_of(""), &arena, &config);
     if (!status) read_config(config, out);
+    if (options) out->passes.override = options->override;
     tr_arena_free(&arena);
     return status;
 }

@@ -5,21 +5,22 @@
 
 enum {
     TR_MAX_RANK = 16,
-    TR_MAX_PROTO_DEPTH = 100,       /* nested messages, binary or text */
-    TR_MAX_NODE_PORTS = 1 << 20,    /* inputs, or outputs, of one node */
-    TR_MAX_ATTRS = 1024,            /* of one node or function */
-    TR_MAX_CALL_DEPTH = 10000,      /* function calls in progress, one inside the other */
-    TR_MAX_LOOP_NESTING = 100,      /* loops, one inside the other */
-    TR_MAX_VARIANT_NESTING = 100,   /* tensor lists and optionals, one inside the other */
-    TR_MAX_INLINED_NODES = 1 << 21, /* past this, calls stay calls */
-    TR_MAX_CACHED_PLANS = 256,      /* a session's; the least recently used goes first */
-    TR_MAX_DEVICES = 1024,          /* in one process */
-    TR_MAX_THREADS = 1024,          /* in one pool */
-    TR_MAX_SAVED_SLICES = 1 << 14,  /* parts of one tensor in a checkpoint */
-    TR_MAX_IMAGE_BYTES = 1 << 29,   /* of one decoded image file */
-    TR_MAX_JPEG_SCANS = 500,        /* in one progressive file */
-    TR_MAX_REGEX_STEPS = 10000000,  /* of backtracking, in the search for one match */
-    TR_MAX_FFT_LENGTH = 1 << 27,    /* along one axis */
+    TR_MAX_PROTO_DEPTH = 100,        /* nested messages, binary or text */
+    TR_MAX_NODE_PORTS = 1 << 20,     /* inputs, or outputs, of one node */
+    TR_MAX_ATTRS = 1024,             /* of one node or function */
+    TR_MAX_CALL_DEPTH = 10000,       /* function calls in progress, one inside the other */
+    TR_MAX_LOOP_NESTING = 100,       /* loops, one inside the other */
+    TR_MAX_VARIANT_NESTING = 100,    /* tensor lists and optionals, one inside the other */
+    TR_MAX_INLINED_NODES = 1 << 21,  /* past this, calls stay calls */
+    TR_MAX_CACHED_PLANS = 256,       /* a session's; the least recently used goes first */
+    TR_MAX_OBSERVED_NODES = 1 << 20, /* runs of nodes in a step's statistics, for each device */
+    TR_MAX_DEVICES = 1024,           /* in one process */
+    TR_MAX_THREADS = 1024,           /* in one pool */
+    TR_MAX_SAVED_SLICES = 1 << 14,   /* parts of one tensor in a checkpoint */
+    TR_MAX_IMAGE_BYTES = 1 << 29,    /* of one decoded image file */
+    TR_MAX_JPEG_SCANS = 500,         /* in one progressive file */
+    TR_MAX_REGEX_STEPS = 10000000,   /* of backtracking, in the search for one match */
+    TR_MAX_FFT_LENGTH = 1 << 27,     /* along one axis */
 };
 
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)

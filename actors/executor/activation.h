@@ -35,7 +35,7 @@ typedef struct tr_activation {
     struct tr_activation *parent;
     const tr_instruction *instruction;
     int depth;
-    int64_t iteration;
+    int64_t iteration, start_ns;
     int place; /* among its executor's */
     size_t size;
 } tr_activation;

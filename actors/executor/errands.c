@@ -39,7 +39,7 @@ void tr_withdraw_errands(tr_executor *self) {
 /* A function may be given a resource of another device than its own. */
 static tr_status *device_for(const tr_executor *self, const tr_call *call, tr_addr *out) {
     const tr_device_set *devices = self->env->options.devices;
-    const tr_handle *handle = NULL;
+    const tr_handle *handle = call->place ? (const tr_handle *)tr_object_at(call->place, 0) : NULL;
     for (int i = 0; !handle && i < call->input_count; i++)
         if (call->in[i]->dtype == TR_RESOURCE && call->in[i]->count)
             handle = tr_object_as(tr_object_at(call->in[i], 0), &tr_handle_class);
@@ -70,7 +70,7 @@ void tr_do_effect(tr_executor *self, tr_activation *activation, const tr_instruc
     tr_effect *effect = tr_effect_new(self->step, &self->call);
     tr_consume_operands(activation, instruction, 0);
     activation->waiting++;
-    forward(self, (tr_position){activation, instruction}, effect);
+    forward(self, tr_position_of(self, activation, instruction), effect);
 }
 
 void tr_on_effect_done(tr_executor *self, tr_effect *effect) {
@@ -102,7 +102,7 @@ static void call_instance(tr_executor *self, tr_position position, const tr_plan
 }
 
 void tr_do_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
-    const tr_position position = {activation, instruction};
+    const tr_position position = tr_position_of(self, activation, instruction);
     const tr_callee *callee = instruction->callee;
     const tr_instantiate *known = tr_table_get_hashed(&self->functions, callee->key, callee->hash);
     if (known) {
@@ -171,7 +171,7 @@ void tr_do_remote_call(tr_executor *self, tr_activation *activation, const tr_in
         run->arguments[i] = tr_tensor_retain(tr_operand(activation, instruction, i + 1)->value);
     tr_consume_operands(activation, instruction, 0);
     activation->waiting++;
-    dispatch(self, (tr_position){activation, instruction}, self->env->host->router, &run->errand);
+    dispatch(self, tr_position_of(self, activation, instruction), self->env->host->router, &run->errand);
 }
 
 void tr_on_function_done(tr_executor *self, tr_function_run *answer) {

@@ -15,6 +15,7 @@ static void clear_start(void *message) {
     tr_start *start = message;
     tr_tensors_release(start->results, start->result_count);
     tr_status_free(start->status);
+    tr_observation_free(start->observation);
 }
 
 static void clear_piece(void *message) {
@@ -161,6 +162,8 @@ static void on_start(void *state, void *message, tr_ctx *ctx) {
     } else {
         tr_fail(self, NULL, tr_error(TR_RESOURCE_EXHAUSTED, "no memory to run the step"));
     }
+    self->observed = start->observation != NULL;
+    if (self->observed) tr_observe_sources(self);
     take_early_transfers(self);
     advance(self);
 }

@@ -15,7 +15,8 @@ typedef struct {
     bool partial; /* arguments come as "feed", and results leave as "fetched" */
     /* For a plan of one part: the executor completes this request itself, and answers its caller. */
     tr_run *run;
-    const int *fetch_order; /* for each of the plan's fetches, its place in the request */
+    const int *fetch_order;      /* for each of the plan's fetches, its place in the request */
+    tr_observation *observation; /* owned; NULL unless the step is observed */
     tr_status *status;
     int result_count;
     tr_tensor **results;    /* owned */

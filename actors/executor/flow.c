@@ -10,13 +10,15 @@ void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruc
     int64_t taken = choice->dtype == TR_BOOL ? *(const uint8_t *)choice->data != 0 : tr_int_at(choice, 0);
     if (taken < 0 || taken >= instruction->output_count) taken = instruction->output_count - 1;
     tr_tensor *value = tr_take_value(tr_operand(activation, instruction, 0));
+    if (self->observed) tr_observe_choice(self, instruction->kernel.node, (int)taken, value);
     tr_consume_operands(activation, instruction, 1);
     for (int i = 0; i < instruction->output_count; i++)
         tr_fill(activation, instruction->first_output + i, i == taken ? value : TR_DEAD);
     tr_fill_token(activation, instruction, TR_TOKEN);
 }
 
-static void fire_merge(tr_activation *activation, const tr_instruction *instruction, int live_input) {
+static void fire_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction,
+                       int live_input) {
     const int output = instruction->first_output;
     activation->merged[instruction->index] = true;
     if (live_input < 0) {
@@ -25,7 +27,9 @@ static void fire_merge(tr_activation *activation, const tr_instruction *instruct
         tr_fill_token(activation, instruction, TR_DEAD);
         return;
     }
-    tr_fill(activation, output, tr_value_retain(tr_operand(activation, instruction, live_input)->value));
+    tr_tensor *value = tr_operand(activation, instruction, live_input)->value;
+    if (self->observed) tr_observe_choice(self, instruction->kernel.node, 0, value);
+    tr_fill(activation, output, tr_tensor_retain(value));
     if (activation->slots[output + 1].uses)
         tr_fill(activation, output + 1, tr_scalar_int(TR_INT32, live_input));
     tr_fill_token(activation, instruction, TR_TOKEN);
@@ -33,7 +37,7 @@ static void fire_merge(tr_activation *activation, const tr_instruction *instruct
 
 /* It fires on its first live input, so it waits for all its operands at once, and gets a turn for each. The
  * last turn consumes them. */
-void tr_do_merge(tr_activation *activation, const tr_instruction *instruction) {
+void tr_do_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
     int live_input = -1;
     bool inputs_pending = false, controls_pending = false, has_more_turns = false;
     for (int at = instruction->operand_count - 1; at >= 0; at--) {
@@ -49,7 +53,7 @@ void tr_do_merge(tr_activation *activation, const tr_instruction *instruction) {
             inputs_pending |= !value;
     }
     if (!activation->merged[instruction->index] && !controls_pending && (live_input >= 0 || !inputs_pending))
-        fire_merge(activation, instruction, live_input);
+        fire_merge(self, activation, instruction, live_input);
     if (has_more_turns) return;
     tr_consume_operands(activation, instruction, 0);
     activation->merged[instruction->index] = false;

@@ -11,6 +11,7 @@ static tr_activation *push_activation(tr_executor *self, tr_position position, c
     child->parent = position.activation;
     child->instruction = position.instruction;
     child->depth = position.activation->depth + (position.instruction->action == TR_DO_CALL);
+    child->start_ns = position.start_ns;
     child->place = self->activations.count;
     tr_vec_push(&self->activations, child);
     tr_make_room(self, body);
@@ -20,7 +21,7 @@ static tr_activation *push_activation(tr_executor *self, tr_position position, c
 }
 
 static void pop_activation(tr_executor *self, tr_activation *child) {
-    tr_complete(self, (tr_position){child->parent, child->instruction}, child->results);
+    tr_complete(self, (tr_position){child->parent, child->instruction, child->start_ns}, child->results);
     tr_activation *last = self->activations.items[--self->activations.count];
     self->activations.items[last->place = child->place] = last;
     tr_activation_free(child);
@@ -43,7 +44,7 @@ void tr_enter_function(tr_executor *self, tr_position position, const tr_body *b
 /* The loop's invariants stay in their slots outside, and are consumed when it ends. */
 void tr_do_loop(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
     const tr_body *body = instruction->loop;
-    tr_activation *loop = push_activation(self, (tr_position){activation, instruction}, body);
+    tr_activation *loop = push_activation(self, tr_position_of(self, activation, instruction), body);
     for (int i = 0; loop && i < body->entrance_count; i++) {
         const tr_entrance *entrance = &body->entrances[i];
         tr_slot *source = entrance->source < 0 ? NULL : tr_operand(activation, instruction, entrance->source);

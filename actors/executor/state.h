@@ -10,6 +10,7 @@
 typedef struct {
     tr_activation *activation; /* NULL if there is none */
     const tr_instruction *instruction;
+    int64_t start_ns; /* if the step is observed */
 } tr_position;
 
 typedef struct {
@@ -39,6 +40,7 @@ typedef struct {
     tr_addr starter;
     uint64_t step;
     tr_status *failure;
+    bool observed;
     tr_resources resources;
     TR_VEC(tr_activation *) activations; /* all but the root */
     TR_VEC(tr_activation *) agenda;      /* those with work to do; the last goes first */
@@ -65,6 +67,11 @@ static inline void tr_schedule(tr_executor *self, tr_activation *activation) {
     activation->scheduled = true;
 }
 
+static inline tr_position tr_position_of(const tr_executor *self, tr_activation *activation,
+                                         const tr_instruction *instruction) {
+    return (tr_position){activation, instruction, self->observed ? tr_now(self->ctx) : 0};
+}
+
 /* sweep.c */
 /* Runs instructions until none is ready, the step fails or the budget has run out. */
 void tr_sweep(tr_executor *self);
@@ -75,7 +82,14 @@ void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs);
 void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
 void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruction *instruction, bool dead);
 /* This one looks at its operands itself. */
-void tr_do_merge(tr_activation *activation, const tr_instruction *instruction);
+void tr_do_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+
+/* observe.c: only while the step is `observed`. A NULL output is dead. */
+void tr_observe(tr_executor *self, const tr_node *node, int64_t start_ns, tr_tensor *const *outputs,
+                int count);
+/* For a node with one live output, which takes no time. */
+void tr_observe_choice(tr_executor *self, const tr_node *node, int taken, tr_tensor *value);
+void tr_observe_sources(tr_executor *self);
 
 /* frames.c */
 void tr_do_loop(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);

@@ -44,6 +44,9 @@ static inline void fill_outputs(tr_activation *activation, const tr_instruction 
 }
 
 void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs) {
+    if (self->observed && position.instruction->action != TR_DO_LOOP)
+        tr_observe(self, position.instruction->kernel.node, position.start_ns, outputs,
+                   position.instruction->output_count);
     fill_outputs(position.activation, position.instruction, outputs);
     for (int i = 0; i < position.instruction->output_count; i++) outputs[i] = NULL;
     position.activation->waiting--;
@@ -118,10 +121,12 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
     call->spare = spare;
     out[0] = NULL; /* there is room for it even with no outputs, and most kernels have one */
     for (int i = 1; i < outputs; i++) out[i] = NULL;
+    const int64_t start_ns = self->observed ? tr_now(self->ctx) : 0;
     tr_status *status = instruction->kernel.start(call);
     if ((status || call->next || call->extras || call->carry) &&
         !settle_call(self, activation, instruction, status))
         return true;
+    if (self->observed) tr_observe(self, call->node, start_ns, out, outputs);
     for (int at = 0; at < instruction->operand_count; at++) tr_consume(&slots[operands[at]]);
     fill_outputs(activation, instruction, out);
     return true;
@@ -130,7 +135,7 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
 __attribute__((noinline)) static void run_other(tr_executor *self, tr_activation *activation,
                                                 const tr_instruction *instruction) {
     if (instruction->action == TR_DO_MERGE) {
-        tr_do_merge(activation, instruction);
+        tr_do_merge(self, activation, instruction);
         return;
     }
     const readiness found = check_operands(activation, instruction);
@@ -222,12 +227,13 @@ static inline bool sweep_activation(tr_executor *self, tr_activation *activation
     const tr_instruction *const end = first + activation->body->instruction_count;
     const tr_instruction *cursor = first + activation->cursor;
     const int depth = self->agenda.count;
+    const bool observed = self->observed;
     bool goes_on = true;
     self->budget -= 1 + (end - cursor);
     while (goes_on && (cursor < end || activation->ready != TR_END_OF_LIST)) {
         const tr_instruction *instruction =
             activation->ready == TR_END_OF_LIST ? cursor++ : next_woken(activation);
-        if (try_short_form(activation, instruction)) continue;
+        if (!observed && try_short_form(activation, instruction)) continue;
         if (instruction->action != TR_DO_KERNEL || !try_kernel(self, activation, instruction))
             run_other(self, activation, instruction);
         goes_on = self->budget + (end - cursor) > 0 && !self->must_pause && self->agenda.count == depth;

@@ -70,9 +70,12 @@ static tr_status *place(planner *self, const tr_request *request, const tr_pass_
 }
 
 static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
-    const tr_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count};
+    const tr_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count,
+                                key->connection_count};
     tr_pass_options options = self->env->options;
     options.partial = key->partial;
+    options.keep_nodes = key->exact;
+    if (key->exact) options.fold_constants = options.merge_twins = options.fuse = false;
     refresh_graph(self);
     TR_TRY(place(self, &request, &options));
     return tr_plan_compile(self->graph, &request, self->placement.items, &options, out);

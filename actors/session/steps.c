@@ -43,7 +43,7 @@ void tr_free_step(tr_step *step, tr_ctx *ctx) {
 
 void tr_bind_step(const tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx) {
     (void)self;
-    tr_pool *pool = run->caller_pool ? run->caller_pool : tr_shared_pool(tr_scheduler_of(ctx));
+    tr_pool *pool = run->pool ? run->pool : tr_shared_pool(tr_scheduler_of(ctx));
     step->last_pool = pool;
     for (int i = 0; i < step->cached->plan->part_count; i++) tr_bind(step->executors[i], pool);
 }
@@ -117,7 +117,7 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
         tr_run_conclude(ctx, run, status);
         return;
     }
-    tr_step *step = take_idle_step(self, cached, run->caller_pool, ctx);
+    tr_step *step = take_idle_step(self, cached, run->pool, ctx);
     step->id = run->header.step = cached->last_used = ++self->last_step;
     step->running = cached->plan->part_count;
     step->place = self->live.count;

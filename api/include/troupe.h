@@ -16,6 +16,7 @@
 #define TROUPE_H
 
 #include "tensorflow/c/c_api.h"
+#include "troupe_kernel.h"
 
 #ifdef __cplusplus
 extern "C" {

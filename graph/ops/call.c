@@ -172,5 +172,6 @@ void tr_call_clear(tr_call *call) {
     }
     tr_object_release(call->carry);
     call->carry = NULL;
+    call->place = NULL;
     call->next = NULL;
 }

@@ -43,6 +43,8 @@ struct tr_call {
 
     /* The op's own, kept from stage to stage and released with the call. */
     tr_object *carry;
+    /* Optional: a handle, held by the call, that names the device for TR_ON_DEVICE in place of any input. */
+    tr_tensor *place;
 
     /* The rest is for the functions below. */
     tr_stage_fn *next;

@@ -94,6 +94,8 @@ typedef struct {
 
 /* NULL if we lack it. Any thread. */
 const tr_op *tr_op_find(const char *name);
+/* Adds a program's own op for good, and on success takes the arena that holds it. Any thread. */
+tr_status *tr_op_register(const tr_op *op, tr_arena *arena);
 /* The built-in ops, sorted by name. Names that start with '_' are made only by our passes. */
 const tr_op *const *tr_all_ops(int *count);
 

@@ -8,6 +8,15 @@ extern const tr_op_table __start_tr_op_tables[],
 static const tr_op **sorted;
 static int sorted_count;
 
+/* Programs' ops. The list only grows, and an entry never changes, so readers need no lock. */
+typedef struct added_op {
+    const tr_op *op;
+    tr_arena arena;
+    const struct added_op *earlier;
+} added_op;
+
+static _Atomic(const added_op *) latest;
+
 static int by_name(const void *a, const void *b) {
     return strcmp((*(const tr_op *const *)a)->name, (*(const tr_op *const *)b)->name);
 }
@@ -25,7 +34,20 @@ __attribute__((constructor)) static void gather_ops(void) {
 const tr_op *tr_op_find(const char *name) {
     const tr_op wanted = {.name = name}, *key = &wanted;
     const tr_op **found = bsearch(&key, sorted, (size_t)sorted_count, sizeof(const tr_op *), by_name);
-    return found ? *found : NULL;
+    if (found) return *found;
+    for (const added_op *added = latest; added; added = added->earlier)
+        if (tr_streq(added->op->name, name)) return added->op;
+    return NULL;
+}
+
+tr_status *tr_op_register(const tr_op *op, tr_arena *arena) {
+    added_op *added = tr_arena_alloc(arena, sizeof *added);
+    *added = (added_op){op, *arena, latest};
+    do {
+        if (tr_op_find(op->name)) return tr_error(TR_ALREADY_EXISTS, "there is an op '%s' already", op->name);
+    } while (!atomic_compare_exchange_weak(&latest, &added->earlier, added));
+    *arena = (tr_arena){0};
+    return NULL;
 }
 
 const tr_op *const *tr_all_ops(int *count) {

@@ -80,6 +80,13 @@ static tr_dtype type_of_feed(const tr_graph *graph, tr_endpoint end) {
     return tr_dtype_base(dtype);
 }
 
+static void substitute(extraction *self, tr_endpoint end, tr_node *stand_in) {
+    tr_node ***outputs = &self->feeds[end.node->id];
+    if (!*outputs)
+        *outputs = tr_arena_array(&self->draft->scratch, (size_t)end.node->output_count, sizeof(tr_node *));
+    (*outputs)[end.index] = stand_in;
+}
+
 static tr_status *add_feed(extraction *self, tr_endpoint end) {
     tr_draft *draft = self->draft;
     const tr_node *node = end.node;
@@ -100,10 +107,27 @@ static tr_status *add_feed(extraction *self, tr_endpoint end) {
                         &argument));
     take_place_of(self, argument, node);
     tr_vec_push(&draft->arguments, argument);
-    if (!self->feeds[node->id])
-        self->feeds[node->id] =
-            tr_arena_array(&draft->scratch, (size_t)node->output_count, sizeof(tr_node *));
-    self->feeds[node->id][end.index] = argument;
+    substitute(self, end, argument);
+    return NULL;
+}
+
+static tr_status *add_connection(extraction *self, tr_endpoint from, tr_endpoint to) {
+    TR_TRY(check_endpoint(self->draft->library, from, false));
+    TR_TRY(check_endpoint(self->draft->library, to, false));
+    if (from.inside || to.inside || !from.node->op || !to.node->op)
+        return tr_invalid("only the outputs of known ops, outside functions, can be connected");
+    if (feed_of(self, to.node, (int)to.index))
+        return tr_invalid("'%s:%" PRId64 "' is fed twice", to.node->name, to.index);
+    const tr_port source = tr_out((tr_node *)from.node, (int)from.index);
+    const tr_attr type =
+        tr_make_type_attr(&self->draft->graph->arena, "T", tr_dtype_base(to.node->output_types[to.index]));
+    const tr_node_spec spec = {
+        .op_name = "Identity", .attrs = &type, .attr_count = 1, .inputs = &source, .input_count = 1};
+    tr_node *passage = NULL;
+    TR_TRY(tr_draft_add(self->draft, to.node, spec, &passage));
+    take_place_of(self, passage, to.node);
+    tr_vec_push(&self->unwired, passage);
+    substitute(self, to, passage);
     return NULL;
 }
 
@@ -137,6 +161,9 @@ static tr_status *add_fetch(extraction *self, tr_endpoint end) {
 
 static tr_status *copy_request(extraction *self, const tr_request *request) {
     const int fetches_from = request->feed_count, targets_from = fetches_from + request->fetch_count;
+    const tr_endpoint *pair = request->endpoints + targets_from + request->target_count;
+    for (int i = 0; i < request->connection_count; i++, pair += 2)
+        TR_TRY(add_connection(self, pair[0], pair[1]));
     for (int i = 0; i < targets_from + request->target_count; i++) {
         const tr_endpoint end = request->endpoints[i];
         TR_TRY(check_endpoint(self->draft->library, end, i >= targets_from));

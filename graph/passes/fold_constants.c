@@ -25,7 +25,9 @@ static tr_tensor *value_of(const folder *self, tr_port port) {
 }
 
 static bool can_fold(const folder *self, const tr_node *node) {
-    if (!tr_is_pure(node) || !node->output_count || tr_const_value(node)) return false;
+    if (!tr_is_pure(node) || (node->op->flags & TR_OP_MAY_BLOCK) || !node->output_count ||
+        tr_const_value(node))
+        return false;
     for (int i = 0; i < node->output_count; i++)
         if (!tr_dtype_is_plain(node->output_types[i]) && node->output_types[i] != TR_STRING) return false;
     for (int i = 0; i < node->input_count; i++)

@@ -63,7 +63,8 @@ static bool is_frozen_read(const survey *self, const tr_node *node) {
 }
 
 static bool is_pure_over(const tr_node *node, const bool *frozen) {
-    if (!tr_is_pure(node) || !node->input_count) return tr_const_value(node) != NULL;
+    if (!tr_is_pure(node) || (node->op->flags & TR_OP_MAY_BLOCK) || !node->input_count)
+        return tr_const_value(node) != NULL;
     for (int i = 0; i < node->input_count; i++)
         if (!frozen[node->inputs[i].node->id]) return false;
     return true;

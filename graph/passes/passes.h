@@ -11,10 +11,11 @@ typedef struct {
     int64_t index;
 } tr_endpoint;
 
-/* What a step asks of a graph: its feeds, then its fetches, then its targets. */
+/* What a step asks of a graph: its feeds, then its fetches, then its targets, then pairs of tensors of
+ * which the first takes the second's place. */
 typedef struct {
     const tr_endpoint *endpoints;
-    int feed_count, fetch_count, target_count;
+    int feed_count, fetch_count, target_count, connection_count;
 } tr_request;
 
 /* Copies what a request needs of the draft's library, cut at the feeds. `placement` gives each node's device
@@ -29,6 +30,10 @@ tr_status *tr_inline_functions(tr_draft *draft);
 tr_status *tr_check_ops(const tr_draft *draft);
 /* Gives every node a device. */
 tr_status *tr_place_draft(tr_draft *draft);
+/* Applies a program's own kernels, and tells tensor handles and collectives what they need of the plan. */
+void tr_specialise(tr_draft *draft, bool is_function);
+/* Follows from the collectives' instance keys; 0 if there are none. */
+int64_t tr_collective_graph_key(const tr_draft *draft);
 /* Reads each ref where a value is wanted. */
 tr_status *tr_read_refs(tr_draft *draft);
 /* Gives every node its frame, and lets nodes read what constant Enters passed in. */

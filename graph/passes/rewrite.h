@@ -19,13 +19,24 @@ typedef struct tr_absorbed {
     struct tr_absorbed *next;
 } tr_absorbed;
 
+/* Lets a program run nodes with kernels of its own. */
+typedef struct tr_op_override {
+    /* An op in the arena, with the node's signature; or NULL to leave the node as it is. */
+    const tr_op *(*find)(const struct tr_op_override *self, const tr_node *node, tr_arena *arena);
+    void (*function)(void);
+    void *context;
+} tr_op_override;
+
 typedef struct {
     const tr_device_set *devices;
     uint64_t session;
     bool soft_placement;
     bool partial;                           /* results are wanted as they come, before all feeds are there */
     bool fold_constants, merge_twins, fuse; /* the optimisations */
-    tr_team team;                           /* for folding */
+    bool keep_calls;                        /* plain calls of functions are not inlined */
+    bool keep_nodes;                        /* even identities stay, so that they can be watched */
+    tr_op_override override;
+    tr_team team; /* for folding */
 } tr_pass_options;
 
 /* A result that is to come from a node inside a call. */

@@ -107,6 +107,7 @@ static void simplify_node(const simplifier *self, tr_node *node) {
 }
 
 tr_status *tr_simplify(tr_draft *draft) {
+    if (draft->options.keep_nodes) return NULL;
     const int count = draft->graph->nodes.count;
     const simplifier self = {draft, count, tr_alloc_array((size_t)count, sizeof(guard))};
     for (int id = 0; id < count; id++) simplify_node(&self, draft->graph->nodes.items[id]);

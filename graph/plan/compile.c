@@ -60,6 +60,7 @@ static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
         tr_arena_copy(&plan->arena, draft->arguments.items, (size_t)plan->feed_count * sizeof(tr_node *));
     plan->fetches =
         tr_arena_copy(&plan->arena, draft->results.items, (size_t)plan->fetch_count * sizeof(tr_node *));
+    plan->collective_key = tr_collective_graph_key(draft);
     if (draft->options.partial) plan->needs = find_needs(draft, &plan->arena);
     TR_TRY(optimise(draft));
     tr_drafts parts = {0};
@@ -99,6 +100,7 @@ tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, con
     if (!status) status = tr_inline_functions(&draft);
     if (!status) status = tr_check_ops(&draft);
     if (!status) status = tr_place_draft(&draft);
+    if (!status) tr_specialise(&draft, false);
     return finish(&draft, status, 0, out);
 }
 
@@ -112,6 +114,7 @@ tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func
     if (!status) status = tr_check_ops(&draft);
     for (int id = 0; id < draft.graph->nodes.count; id++)
         draft.graph->nodes.items[id]->placed = options->devices->entries[device].name;
+    if (!status) tr_specialise(&draft, true);
     return tr_status_wrap(finish(&draft, status, device, out), "function '%s'", func->name);
 }
 

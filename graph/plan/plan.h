@@ -23,6 +23,7 @@ typedef struct {
     const tr_node **feeds, **fetches; /* their _Arg and _Retval nodes, which have the names and types */
     /* For a partial run: row f has, for each feed, whether fetch f needs it. */
     const bool *needs;
+    int64_t collective_key;
     tr_arena arena;
 } tr_plan;
 

@@ -1,0 +1,60 @@
+#include "actors/observation.h"
+
+tr_observation *tr_observation_new(tr_interest interest) {
+    return tr_memdup(&(tr_observation){interest}, sizeof(tr_observation));
+}
+
+void tr_observation_free(tr_observation *self) {
+    if (!self) return;
+    tr_vec_free(&self->nodes);
+    tr_arena_free(&self->arena);
+    free(self);
+}
+
+static bool is_watched(const tr_interest *interest, const tr_node *node, int output) {
+    for (const tr_watch *watch = interest->watches;
+         watch && watch < interest->watches + interest->watch_count; watch++)
+        if ((watch->output < 0 || watch->output == output) &&
+            (tr_streq(watch->node, node->name) || tr_streq(watch->node, "*")))
+            return true;
+    return false;
+}
+
+static void release_tensor(void *tensor) {
+    tr_tensor_release(tensor);
+}
+
+void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start_ns, int64_t end_ns,
+                        tr_tensor *const *outputs, int output_count) {
+    bool wanted = self->interest.timing;
+    for (int i = 0; !wanted && i < output_count; i++) wanted = is_watched(&self->interest, node, i);
+    if (!wanted || self->nodes.count >= TR_MAX_OBSERVED_NODES) return;
+    tr_arena *arena = &self->arena;
+    tr_seen_output *seen = tr_arena_array(arena, (size_t)output_count, sizeof *seen);
+    for (int i = 0; i < output_count; i++) {
+        const tr_tensor *output = outputs[i];
+        if (!output) continue;
+        seen[i] = (tr_seen_output){output->dtype, output->shape, (int64_t)tr_tensor_bytes(output)};
+        if (!is_watched(&self->interest, node, i)) continue;
+        seen[i].value = tr_tensor_retain(output);
+        tr_arena_on_free(arena, release_tensor, seen[i].value);
+    }
+    const tr_seen_node record = {tr_arena_strdup(arena, node->name),
+                                 tr_arena_strdup(arena, node->op_name),
+                                 tr_arena_strdup(arena, node->placed),
+                                 start_ns,
+                                 end_ns,
+                                 output_count,
+                                 seen};
+    tr_vec_push(&self->nodes, record);
+}
+
+static void free_absorbed(void *other) {
+    tr_observation_free(other);
+}
+
+void tr_observation_absorb(tr_observation *self, tr_observation *other) {
+    for (int i = 0; i < other->nodes.count; i++) tr_vec_push(&self->nodes, other->nodes.items[i]);
+    tr_vec_free(&other->nodes);
+    tr_arena_on_free(&self->arena, free_absorbed, other);
+}
