@@ -9,7 +9,7 @@ const char *troupe_version(void) {
     return TR_VERSION;
 }
 
-static tr_status *read_files(const char *path, const char *tag_list, tr_model_files *out) {
+tr_status *tr_api_read_model(const char *path, const char *tag_list, tr_model_files *out) {
     if (!tag_list) return tr_model_read(path, NULL, -1, out);
     TR_VEC(const char *) tags = {0};
     char *copy = tr_strdup(tag_list), *rest = NULL;
@@ -61,7 +61,7 @@ static void copy_signatures(troupe_model *model, const tr_model_files *files) {
 static tr_status *load(troupe_model *model, const char *path, const troupe_options *options) {
     if (!path) return tr_invalid("the model's path is NULL");
     tr_model_files files;
-    TR_TRY(read_files(path, options->tags, &files));
+    TR_TRY(tr_api_read_model(path, options->tags, &files));
     TF_SessionOptions session_options;
     tr_status *status = session_options_of(options, &session_options);
     if (!status) status = tr_api_open_model(&files, model->graph, &session_options, NULL, &model->session);

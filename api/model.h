@@ -12,6 +12,8 @@ struct troupe_model {
     int signature_count;
 };
 
+/* As tr_model_read, with the tags as in troupe_options. */
+tr_status *tr_api_read_model(const char *path, const char *tag_list, tr_model_files *out);
 /* Resolves "node", "node:N" or "call/node:N". Takes the graph's lock. */
 tr_status *tr_api_find_endpoint(TF_Graph *graph, const char *name, tr_endpoint *out);
 /* A request for a step, with its feeds borrowed. */

@@ -3,14 +3,14 @@
 #include "proto/text_format.h"
 
 #include "base/limits.h"
-#include "base/memory.h"
+#include "base/number.h"
 #include "proto/file.h"
 #include "proto/schema/saved_model.pb-c.h"
 #include "proto/text_tokens.h"
 #include "proto/wire.h"
 
 #include <errno.h>
-#include <locale.h>
+#include <stdlib.h>
 
 enum {
     MAX_WORD = 512
@@ -28,9 +28,8 @@ static void copy_word(const tr_tokens *tokens, char word[MAX_WORD]) {
 
 static bool parse_real(const char *word, bool negative, ProtobufCType type, uint64_t *bits) {
     char *end;
-    locale_t plain = tr_allocated(newlocale(LC_ALL_MASK, "C", NULL));
-    const double magnitude = strtod_l(word, &end, plain), value = negative ? -magnitude : magnitude;
-    freelocale(plain);
+    const double magnitude = strtod_l(word, &end, tr_plain_locale()),
+                 value = negative ? -magnitude : magnitude;
     if (type == PROTOBUF_C_TYPE_FLOAT)
         memcpy(bits, &(float){(float)value}, sizeof(float));
     else

@@ -1,6 +1,7 @@
 #include "proto/text_tokens.h"
 
-#include "base/memory.h"
+#include "base/number.h"
+#include "proto/utf8.h"
 
 /* Not ctype.h, which follows the locale. */
 static bool is_digit(char c) {
@@ -15,7 +16,7 @@ static const char *skip_blanks(const char *at, const char *end) {
     bool in_comment = false;
     for (; at < end; at++) {
         in_comment = *at == '#' || (in_comment && *at != '\n');
-        if (!in_comment && *at != ' ' && (*at < '\t' || *at > '\r')) break;
+        if (!in_comment && !tr_is_space(*at)) break;
     }
     return at;
 }
@@ -87,18 +88,13 @@ static int take_digits(const char **at, int base, int most, uint32_t *value) {
 
 static bool take_code_point(const char **at, int digits, tr_text *out) {
     uint32_t code, low;
-    if (take_digits(at, 16, digits, &code) != digits || code > 0x10FFFF) return false;
+    if (take_digits(at, 16, digits, &code) != digits) return false;
     if (code >> 10 == 0xD800 >> 10 && (*at)[0] == '\\' && (*at)[1] == 'u') {
         *at += 2;
         if (take_digits(at, 16, 4, &low) != 4 || low >> 10 != 0xDC00 >> 10) return false;
         code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
     }
-    static const uint8_t utf8_lead[] = {0x00, 0xC0, 0xE0, 0xF0};
-    const int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    uint8_t bytes[4] = {(uint8_t)(utf8_lead[trailing] | code >> 6 * trailing)};
-    for (int i = 1; i <= trailing; i++) bytes[i] = 0x80 | (code >> 6 * (trailing - i) & 0x3F);
-    tr_text_add(out, bytes, (size_t)trailing + 1);
-    return true;
+    return tr_put_utf8(out, code);
 }
 
 /* `at` is just past the backslash. */
@@ -155,7 +151,6 @@ tr_status *tr_tokens_expected(const tr_tokens *tokens, const char *what) {
         err = tr_invalid("expected %s, but found the byte 0x%02X; is this UTF-8 text?", what,
                          (uint8_t)*token.data);
     else
-        err = tr_invalid("expected %s, but found '%.*s'", what, (int)tr_min((int64_t)token.size, 40),
-                         token.data);
+        err = tr_invalid("expected %s, but found '%.*s'", what, tr_quoted_size(token), token.data);
     return tr_tokens_blame(tokens, err);
 }

@@ -1,0 +1,9 @@
+# The command holds its own copy of the runtime, as it needs more than the library exports.
+pkg_check_modules(command REQUIRED IMPORTED_TARGET jansson libzip)
+
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS *.c)
+add_executable(troupe_command ${command_sources} ${objects})
+add_dependencies(troupe_command troupe_messages)
+target_link_libraries(troupe_command PRIVATE ${core_libraries} PkgConfig::command)
+set_target_properties(troupe_command PROPERTIES
+    OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,0 +1,151 @@
+#include "cli/options.h"
+
+#include "base/limits.h"
+#include "base/number.h"
+
+typedef enum {
+    SWITCH,
+    TEXT,
+    TEXTS,
+    INTEGER,
+    REAL,
+} flag_kind;
+
+typedef struct {
+    const char *name, *value_name;
+    unsigned group;
+    flag_kind kind;
+    size_t offset;
+    const char *help;
+    double least, most;
+    const char *alias;
+} flag;
+
+enum {
+    EVERYWHERE = 0,
+    YEAR = 365 * 24 * 3600,
+};
+
+#define AT(member) offsetof(tr_options, member)
+
+static const flag flags[] = {
+    {"--feed", "[NAME=]VALUE", TR_FLAGS_STEP, TEXTS, AT(feeds),
+     "an input: F.npy, F.npz[:KEY], F.csv, @FILE or JSON"},
+    {"--fetch", "NAME", TR_FLAGS_STEP, TEXTS, AT(fetches),
+     "an output, or any node[:N]; by default all outputs"},
+    {"--target", "NODE", TR_FLAGS_STEP, TEXTS, AT(targets), "a node to run for its effect"},
+    {"--init", "NODE", TR_FLAGS_STEP, TEXTS, AT(inits), "a node to run once, first"},
+    {"-o", "OUT.npz", TR_FLAGS_RUN, TEXT, AT(output), "write the outputs, in place of printing them",
+     .alias = "--output"},
+    {"--expect", "WANT.npz", TR_FLAGS_RUN, TEXT, AT(expect), "exit with 1 unless the outputs match these"},
+    {"--tolerance", "X", TR_FLAGS_RUN, REAL, AT(tolerance), "for --expect, relative plus absolute (1e-5)", 0,
+     1e300},
+    {"--seed", "N", TR_FLAGS_RUN, INTEGER, AT(seed), "run in one thread, in an order that follows from N", 0,
+     0x1p63},
+    {"--seconds", "S", TR_FLAGS_BENCH, REAL, AT(seconds), "how long to run steps (3)", 0, YEAR},
+    {"--concurrency", "N", TR_FLAGS_BENCH, INTEGER, AT(concurrency), "how many steps run at once (1)", 1,
+     TR_MAX_THREADS},
+    {"--nodes", NULL, TR_FLAGS_INSPECT, SWITCH, AT(nodes), "list every node, those inside functions too"},
+    {"--tags", "A,B", TR_FLAGS_MODEL, TEXT, AT(tags), "which graph; by default the only one, else serve"},
+    {"--signature", "KEY", TR_FLAGS_MODEL, TEXT, AT(signature),
+     "by default the only one, else serving_default"},
+    {"--threads", "N", TR_FLAGS_SESSION, INTEGER, AT(threads), "for one kernel; by default every core", 1,
+     TR_MAX_THREADS},
+    {"--timeout", "SECONDS", TR_FLAGS_SESSION, REAL, AT(timeout), "for one step; by default none", 0, YEAR},
+    {"--json", NULL, EVERYWHERE, SWITCH, AT(json), "print one line of JSON"},
+    {"--help", NULL, EVERYWHERE, SWITCH, AT(help), "print this", .alias = "-h"},
+};
+
+static bool applies(const flag *each, unsigned groups) {
+    return each->group == EVERYWHERE || (each->group & groups);
+}
+
+static void *member_of(tr_options *options, const flag *each) {
+    return (char *)options + each->offset;
+}
+
+static tr_status *find_flag(tr_bytes name, unsigned groups, const flag **out) {
+    tr_text known = {0};
+    *out = NULL;
+    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++) {
+        if (!applies(each, groups)) continue;
+        if (tr_bytes_equal(name, tr_bytes_of(each->name)) ||
+            (each->alias && tr_bytes_equal(name, tr_bytes_of(each->alias))))
+            *out = each;
+        tr_text_printf(&known, " %s", each->name);
+    }
+    tr_status *err = *out ? NULL
+                          : tr_invalid("%.*s is none of this command's flags:%s", tr_quoted_size(name),
+                                       name.data, known.data);
+    tr_text_free(&known);
+    return err;
+}
+
+static tr_status *set_number(const flag *each, const char *value, void *member) {
+    const bool is_integer = each->kind == INTEGER;
+    tr_status *err = tr_parse_number(tr_bytes_of(value), is_integer ? TR_INT64 : TR_DOUBLE, member);
+    const double number = is_integer ? (double)*(int64_t *)member : *(double *)member;
+    if (!err && number >= each->least && number <= each->most) return NULL;
+    tr_status_free(err);
+    return tr_invalid("%s takes a %snumber from %g to %g, not '%s'", each->name, is_integer ? "whole " : "",
+                      each->least, each->most, value);
+}
+
+static tr_status *set_flag(const flag *each, const char *value, void *member) {
+    if (each->kind == SWITCH && value) return tr_invalid("%s takes no value", each->name);
+    if (each->kind != SWITCH && !value)
+        return tr_invalid("%s needs a value: %s", each->name, each->value_name);
+    switch (each->kind) {
+    case SWITCH: *(bool *)member = true; return NULL;
+    case TEXTS: tr_vec_push((tr_words *)member, value); return NULL;
+    case TEXT:
+        if (*(const char **)member) return tr_invalid("%s is given twice", each->name);
+        *(const char **)member = value;
+        return NULL;
+    default: return set_number(each, value, member);
+    }
+}
+
+/* The value follows an '=', or is the next word, in which case this steps over it. */
+static tr_status *take_flag(char *const *words, int count, int *at, unsigned groups, tr_options *out) {
+    const char *word = words[*at], *equals = strchr(word, '=');
+    const flag *found;
+    TR_TRY(find_flag((tr_bytes){word, strcspn(word, "=")}, groups, &found));
+    const char *value = equals ? equals + 1 : NULL;
+    if (!value && found->kind != SWITCH && *at + 1 < count && !tr_starts_with(words[*at + 1], "--"))
+        value = words[++*at];
+    return set_flag(found, value, member_of(out, found));
+}
+
+tr_status *tr_options_parse(char *const *words, int count, unsigned groups, tr_options *out) {
+    *out = (tr_options){0};
+    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++) {
+        if (each->kind == INTEGER) *(int64_t *)member_of(out, each) = -1;
+        if (each->kind == REAL) *(double *)member_of(out, each) = -1;
+    }
+    tr_status *err = NULL;
+    bool only_operands = false;
+    for (int at = 0; at < count; at++) {
+        if (only_operands || words[at][0] != '-')
+            tr_vec_push(&out->operands, words[at]);
+        else if (tr_streq(words[at], "--"))
+            only_operands = true;
+        else
+            err = tr_status_first(err, take_flag(words, count, &at, groups, out));
+    }
+    return err;
+}
+
+void tr_options_free(tr_options *options) {
+    tr_vec_free(&options->operands);
+    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++)
+        if (each->kind == TEXTS) tr_vec_free((tr_words *)member_of(options, each));
+}
+
+void tr_options_describe(unsigned groups, FILE *out) {
+    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++)
+        if (applies(each, groups))
+            fprintf(out, "  %s %-*s %s%s\n", each->name, 20 - (int)strlen(each->name),
+                    each->value_name ? each->value_name : "", each->help,
+                    each->kind == TEXTS ? " (repeats)" : "");
+}

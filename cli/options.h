@@ -1,0 +1,37 @@
+/* The flags of every subcommand. A new one is a member here and a row in options.c. */
+#pragma once
+
+#include "base/status.h"
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* A subcommand takes some of these groups of flags. */
+enum {
+    TR_FLAGS_MODEL = 1 << 0,   /* which graph and signature */
+    TR_FLAGS_SESSION = 1 << 1, /* how steps run */
+    TR_FLAGS_STEP = 1 << 2,    /* what a step feeds and fetches */
+    TR_FLAGS_INSPECT = 1 << 3,
+    TR_FLAGS_RUN = 1 << 4,
+    TR_FLAGS_BENCH = 1 << 5,
+};
+
+typedef TR_VEC(const char *) tr_words;
+
+/* A flag that was not given is NULL, empty, false or negative. Texts point into argv. */
+typedef struct {
+    tr_words operands;
+    bool help, json, nodes;
+    const char *tags, *signature, *output, *expect;
+    tr_words feeds, fetches, targets, inits;
+    int64_t threads, seed, concurrency;
+    double timeout, tolerance, seconds;
+} tr_options;
+
+/* `words` follow the subcommand's name. Even after a failure, `json` is right and `out` must be freed. */
+tr_status *tr_options_parse(char *const *words, int count, unsigned groups, tr_options *out);
+void tr_options_free(tr_options *options);
+
+/* A line for each flag. */
+void tr_options_describe(unsigned groups, FILE *out);

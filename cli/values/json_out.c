@@ -1,0 +1,150 @@
+#include "cli/values/json.h"
+
+#include "base/memory.h"
+#include "cli/values/numbers.h"
+
+#include <math.h>
+#include <sodium.h>
+
+enum {
+    /* What shortening leaves. */
+    SHOWN_WHOLE = 200,
+    SHOWN_AT_EACH_END = 3,
+    SHOWN_BYTES = 200,
+    MAX_EMPTY_LISTS = 1 << 24,
+};
+
+json_t *tr_json_text(const char *text) {
+    json_t *json = json_string(text);
+    if (json) return json;
+    char *ascii = tr_strdup(text);
+    for (char *at = ascii; *at; at++)
+        if ((uint8_t)*at >= 0x80) *at = '?';
+    json = json_string(ascii);
+    free(ascii);
+    return json;
+}
+
+json_t *tr_json_shape(const tr_shape *shape) {
+    json_t *sizes = shape->rank < 0 ? json_null() : json_array();
+    for (int axis = 0; axis < shape->rank; axis++)
+        json_array_append_new(sizes, json_integer(shape->dims[axis]));
+    return sizes;
+}
+
+static char *dump(json_t *json) {
+    char *text = tr_allocated(json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+    json_decref(json);
+    return text;
+}
+
+void tr_put_json(tr_text *text, json_t *json) {
+    char *dumped = dump(json);
+    tr_text_add(text, dumped, strlen(dumped));
+    free(dumped);
+}
+
+void tr_json_print(json_t *json) {
+    char *dumped = dump(json);
+    puts(dumped);
+    free(dumped);
+}
+
+/* ---- A tensor's values ---- */
+
+static json_t *string_json(tr_bytes value) {
+    json_t *json = json_stringn(value.size ? value.data : "", value.size);
+    if (json) return json;
+    const size_t room = sodium_base64_encoded_len(value.size, sodium_base64_VARIANT_ORIGINAL);
+    char *coded = tr_alloc(room);
+    sodium_bin2base64(coded, room, (const uint8_t *)value.data, value.size, sodium_base64_VARIANT_ORIGINAL);
+    json = json_pack("{s:s}", "b64", coded);
+    free(coded);
+    return json;
+}
+
+typedef struct {
+    tr_text *text;
+    const tr_tensor *tensor;
+    int rank; /* without the axis of a complex number's parts */
+    bool for_people;
+} printer;
+
+static void put_string(const printer *self, tr_bytes value) {
+    tr_bytes shown = value;
+    if (self->for_people && value.size > SHOWN_BYTES) {
+        shown.size = SHOWN_BYTES;
+        while (shown.size > 0 && (value.data[shown.size] & 0xC0) == 0x80) shown.size--; /* whole characters */
+    }
+    tr_put_json(self->text, string_json(shown));
+    if (shown.size < value.size) tr_text_printf(self->text, "... (%zu bytes)", value.size);
+}
+
+static void put_element(const printer *self, int64_t index) {
+    const tr_tensor *tensor = self->tensor;
+    const char *quote = self->for_people ? "" : "\"";
+    const double value = tensor->dtype == TR_STRING ? 0 : tr_double_at(tensor, index);
+    if (tensor->dtype == TR_STRING)
+        put_string(self, tr_string_at(tensor, index));
+    else if (tensor->dtype == TR_BOOL)
+        tr_text_printf(self->text, value ? "true" : "false");
+    else if (isfinite(value))
+        tr_put_number(self->text, tensor, index);
+    else
+        tr_text_printf(self->text, "%s%s%s", quote,
+                       isnan(value) ? "NaN"
+                       : value > 0  ? "Infinity"
+                                    : "-Infinity",
+                       quote);
+}
+
+static void put_separator(const printer *self, int axis) {
+    if (self->for_people && axis < self->rank - 1)
+        tr_text_printf(self->text, ",\n%*s", axis + 1, "");
+    else
+        tr_text_printf(self->text, self->for_people ? ", " : ",");
+}
+
+/* `index` counts the lists of this depth, or the elements. */
+static void put_list(const printer *self, int axis, int64_t index) {
+    const tr_shape *shape = &self->tensor->shape;
+    if (axis == shape->rank) {
+        put_element(self, index);
+        return;
+    }
+    const int64_t size = shape->dims[axis];
+    const int at_each_end = axis < self->rank - 2 ? 1 : SHOWN_AT_EACH_END;
+    const bool skips = self->for_people && self->tensor->count > SHOWN_WHOLE && size > 2 * at_each_end;
+    tr_text_add(self->text, "[", 1);
+    for (int64_t i = 0; i < size; i++) {
+        if (i > 0) put_separator(self, axis);
+        if (skips && i == at_each_end) {
+            tr_text_printf(self->text, "...");
+            put_separator(self, axis);
+            i = size - at_each_end;
+        }
+        put_list(self, axis + 1, index * size + i);
+    }
+    tr_text_add(self->text, "]", 1);
+}
+
+/* An empty tensor may still have vast sizes. */
+static int64_t count_empty_lists(const tr_shape *shape) {
+    int axis = 0;
+    while (axis < shape->rank && shape->dims[axis] > 0) axis++;
+    return axis < shape->rank ? tr_shape_product(shape, 0, axis) : 0;
+}
+
+tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, bool shorten) {
+    if (tr_kind_of(tensor->dtype) == TR_KIND_OBJECT) {
+        tr_text_printf(text, "null");
+    } else if (count_empty_lists(&tensor->shape) > (shorten ? 0 : MAX_EMPTY_LISTS)) {
+        tr_text_printf(text, "[]");
+    } else {
+        tr_tensor *parts = NULL;
+        if (tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX) TR_TRY(tr_complex_parts(tensor, &parts));
+        put_list(&(printer){text, parts ? parts : tensor, tensor->shape.rank, shorten}, 0, 0);
+        tr_tensor_release(parts);
+    }
+    return NULL;
+}
