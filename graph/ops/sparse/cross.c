@@ -47,17 +47,30 @@ static tr_status *read_column(const tr_call *call, int i, column *out, int64_t *
     return tr_merge_size(rows, sparse.shape.dims[0], "the columns' batch sizes");
 }
 
-/* Moves each column to the row, which must be the next or the first. Returns its count of crosses, or -1 if
+/* Moves each column to the row, which is 0 or comes from next_row. Returns its count of crosses, or -1 if
  * that overflows. */
 static int64_t enter_row(column *columns, int count, int64_t row) {
     int64_t product = 1;
     for (column *at = columns; at < columns + count; at++) {
         at->begin = at->end = row ? at->end : 0;
-        if (!at->indices) at->end += at->values->shape.dims[1];
+        if (!at->indices) {
+            at->begin = row * at->values->shape.dims[1];
+            at->end = at->begin + at->values->shape.dims[1];
+        }
         while (at->indices && at->end < at->values->count && at->indices[2 * at->end] == row) at->end++;
         if (__builtin_mul_overflow(product, at->end - at->begin, &product) || product < 0) product = -1;
     }
     return product;
+}
+
+/* Skips the rows that no sparse column has a value in: a batch's declared size costs no time. */
+static int64_t next_row(const column *columns, int count, int64_t row) {
+    if (!columns[0].indices) return row + 1;
+    int64_t next = INT64_MAX;
+    for (const column *at = columns; at < columns + count; at++)
+        if (at->indices && at->end < at->values->count && at->indices[2 * at->end] > row)
+            next = tr_min(next, at->indices[2 * at->end]);
+    return next;
 }
 
 static int64_t hash_picks(const crossing *self, const column *columns, int count) {
@@ -91,7 +104,7 @@ static void pick(column *columns, int count, int64_t cross) {
 static tr_status *write_crosses(tr_call *call, column *columns, int count, const tr_sparse *out) {
     tr_bytes *pieces = NULL;
     TR_TRY(tr_scratch(call, count, sizeof *pieces, &pieces));
-    for (int64_t row = 0, made = 0; made < out->count; row++) {
+    for (int64_t row = 0, made = 0; made < out->count; row = next_row(columns, count, row)) {
         const int64_t crosses = enter_row(columns, count, row);
         for (int64_t i = 0; i < crosses; i++, made++) {
             pick(columns, count, i);
@@ -115,7 +128,8 @@ static tr_status *cross_run(tr_call *call) {
     TR_TRY(tr_scratch(call, count, sizeof *columns, &columns));
     for (int i = 0; i < count; i++) TR_TRY(read_column(call, i, &columns[i], &rows));
     if (rows > INT32_MAX) return tr_invalid("a batch of %" PRId64 " rows is too large to cross", rows);
-    for (int64_t row = 0; row < rows && columns[0].end < columns[0].values->count; row++) {
+    for (int64_t row = 0; row < rows && columns[0].end < columns[0].values->count;
+         row = next_row(columns, count, row)) {
         const int64_t crosses = enter_row(columns, count, row);
         if (crosses < 0 || __builtin_add_overflow(total, crosses, &total))
             return tr_invalid("there are too many crosses to count");

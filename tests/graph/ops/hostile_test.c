@@ -22,7 +22,7 @@ enum {
     MOST_KEPT = 32,
     MOST_OUTCOMES = 64,
     POOL_SIZE = 512,
-    SECONDS_AN_OP = 30,
+    SECONDS_AN_OP = 60,
     MOST_MEGABYTES = 512,
 };
 
