@@ -20,6 +20,7 @@ enum {
     TR_MAX_IMAGE_BYTES = 1 << 29,    /* of one decoded image file */
     TR_MAX_JPEG_SCANS = 500,         /* in one progressive file */
     TR_MAX_REGEX_STEPS = 10000000,   /* of backtracking, in the search for one match */
+    TR_MAX_EMPTY_ELEMENTS = 1 << 20, /* enqueued at once: each takes memory, but their batch none */
     TR_MAX_FFT_LENGTH = 1 << 27,     /* along one axis */
 };
 

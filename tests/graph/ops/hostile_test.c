@@ -179,6 +179,7 @@ static tr_status *run_stages(trial *self, const tr_kernel *kernel) {
                     .output_count = self->node.output_count,
                     .in = self->in,
                     .out = self->out,
+                    .spare = (uint32_t)draw(&self->dice),
                     .resources = &world.resources,
                     .next = kernel->start};
     tr_status *status = NULL;

@@ -11,6 +11,8 @@
 #define SHUFFLED " shapes=[<>] seed=3 seed2=4 min_after_dequeue=2" INTS "\n"
 
 static const op_case cases[] = {
+    {"q = FIFOQueueV2()" INTS "\nQueueEnqueueManyV2(q, {int32[1073741824,0]})", .error = TF_INVALID_ARGUMENT,
+     .differs = "it enqueues empty elements until memory runs out"},
     {THREE "QueueDequeueV2(q)" INTS "\nQueueEnqueueV2(q, {int32[] 4})\nQueueDequeueManyV2(q, int32[] 3)" INTS,
      "int32[3] 2 3 4"},
     {THREE "QueueSizeV2(q)", "int32[] 3"},
