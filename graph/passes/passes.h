@@ -55,6 +55,8 @@ tr_status *tr_partition(tr_draft *draft, tr_drafts *out);
 bool *tr_find_frozen(const tr_draft *draft);
 /* Skips the products that are waited for, but never read. */
 tr_status *tr_skip_unread(tr_draft *draft);
+/* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
+tr_status *tr_gate_before_spreading(tr_draft *draft);
 /* Each makes one node of several. */
 tr_status *tr_fuse_transposes(tr_draft *draft);
 tr_status *tr_fuse_layers(tr_draft *draft);

@@ -45,12 +45,11 @@ INLINE void finish_tile(int rows, int vectors, floats sums[][VECTORS], const tr_
 
 /* What the tile below this one will write and add, which is seldom cached. */
 INLINE void prefetch_next_tile(int vectors, const tr_band *band, int64_t column) {
-    const uintptr_t step = (uintptr_t)band->c_stride * sizeof(float);
-    const uintptr_t offset = (uintptr_t)column * sizeof(float) + TR_TILE_ROWS * step;
-    const uintptr_t tile = (uintptr_t)(band->finish.addend ? band->finish.addend : band->c) + offset;
-    UNROLLED for (int r = 0; r < TR_TILE_ROWS; r++) {
-        UNROLLED for (size_t line = 0; line < vectors * sizeof(floats); line += 64)
-            __builtin_prefetch((const void *)(tile + r * step + line), 0, 2);
+    const float *tile = (band->finish.addend ? band->finish.addend : band->c) + column;
+    const int64_t stride = band->c_stride * (int64_t)sizeof(float);
+    UNROLLED for (int r = TR_TILE_ROWS; r < 2 * TR_TILE_ROWS; r++) {
+        UNROLLED for (int line = 0; line < vectors * LANES * 4; line += 64)
+            tr_prefetch(tile, r * stride + line);
     }
 }
 

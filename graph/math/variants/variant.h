@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "graph/math/isa.h"
+#include "graph/math/prefetch.h"
 #include "graph/math/variants/lanes.h"
 
 extern const tr_vector_loops VARIANT(tr_vector_loops);

@@ -102,6 +102,8 @@ typedef struct {
     int side;
     int64_t origin, row_stride, column_stride;
     const tr_square *bounds; /* or NULL, if it is all there */
+    int64_t next;            /* how far on the next call is likely to look, or 0 */
+    int shared;              /* columns that it has in common with this one */
 } grid;
 
 INLINE bool exists(grid where, int row, int column) {
@@ -131,50 +133,71 @@ INLINE void transform_vector(rule_fn *rule, int tile, const float *x, grid from,
     }
 }
 
+/* The next call's squares, for one cache line of channels. */
+INLINE void prefetch_next(const float *x, grid where, int64_t channel) {
+    for (int row = 0; where.next && row < where.side; row++) {
+        UNROLLED for (int column = where.shared; column < where.side; column++)
+            tr_prefetch(x, (offset_in(where, row, column) + where.next + channel) * (int64_t)sizeof(float));
+    }
+}
+
 INLINE void transform(rule_fn *rule, int tile, const float *x, grid from, float *y, grid to, int64_t channels,
                       tr_finish finish) {
     int64_t channel = 0;
-    for (; channel + LANES <= channels; channel += LANES)
+    for (; channel + LANES <= channels; channel += LANES) {
+        if (channel % 16 == 0) {
+            prefetch_next(x, from, channel);
+            prefetch_next(y, to, channel);
+        }
         transform_vector(rule, tile, x, from, y, to, channel, LANES, &finish);
+    }
     if (channel < channels)
         transform_vector(rule, tile, x, from, y, to, channel, (channels - channel) % LANES, &finish);
 }
 
-INLINE grid in_image(int side, const tr_square *square) {
-    return (grid){side, square->origin, square->row_stride, square->channels, square};
+INLINE grid in_image(int side, int tile, const tr_square *square) {
+    return (grid){side,   square->origin,          square->row_stride, square->channels,
+                  square, tile * square->channels, side - tile};
 }
 
-INLINE grid spread(int side, int64_t stride) {
-    return (grid){side, 0, side * stride, stride, NULL};
+INLINE grid spread(int side, int64_t stride, int64_t next) {
+    return (grid){side, 0, side * stride, stride, NULL, next};
+}
+
+/* The square is a copy, which no store can change. */
+INLINE void from_image(rule_fn *rule, int tile, int side, const float *image, tr_square square, float *points,
+                       int64_t stride) {
+    transform(rule, tile, image, in_image(side, tile, &square), points,
+              spread(tile + 2, stride, square.channels), square.channels, (tr_finish){0});
+}
+
+INLINE void to_image(int tile, const float *points, int64_t stride, float *image, tr_square square,
+                     tr_finish finish) {
+    transform(output_rule, tile, points, spread(tile + 2, stride, square.channels), image,
+              in_image(tile, tile, &square), square.channels, finish);
 }
 
 #define TRANSFORMS(tile)                                                                                     \
     static void input_##tile(const float *image, const tr_square *square, float *points, int64_t stride) {   \
-        const tr_square bounds = *square;                                                                    \
-        transform(input_rule, tile, image, in_image(tile + 2, &bounds), points, spread(tile + 2, stride),    \
-                  bounds.channels, (tr_finish){0});                                                          \
+        from_image(input_rule, tile, tile + 2, image, *square, points, stride);                              \
     }                                                                                                        \
     static void output_##tile(const float *points, int64_t stride, float *image, const tr_square *square,    \
                               const tr_finish *finish) {                                                     \
-        const tr_square bounds = *square;                                                                    \
-        transform(output_rule, tile, points, spread(tile + 2, stride), image, in_image(tile, &bounds),       \
-                  bounds.channels, *finish);                                                                 \
+        to_image(tile, points, stride, image, *square, *finish);                                             \
     }                                                                                                        \
     static void filter_##tile(const float *taps, int64_t tap_stride, float *points, int64_t stride,          \
                               int64_t count) {                                                               \
-        transform(filter_rule, tile, taps, spread(3, tap_stride), points, spread(tile + 2, stride), count,   \
-                  (tr_finish){0});                                                                           \
+        transform(filter_rule, tile, taps, spread(3, tap_stride, 0), points, spread(tile + 2, stride, 0),    \
+                  count, (tr_finish){0});                                                                    \
     }                                                                                                        \
     static void output_gradient_##tile(const float *image, const tr_square *square, float *points,           \
                                        int64_t stride) {                                                     \
-        const tr_square bounds = *square;                                                                    \
-        transform(output_gradient_rule, tile, image, in_image(tile, &bounds), points,                        \
-                  spread(tile + 2, stride), bounds.channels, (tr_finish){0});                                \
+        from_image(output_gradient_rule, tile, tile, image, *square, points, stride);                        \
     }                                                                                                        \
     static void filter_gradient_##tile(const float *points, int64_t stride, float *taps, int64_t tap_stride, \
                                        int64_t count) {                                                      \
-        transform(filter_gradient_rule, tile, points, spread(tile + 2, stride), taps, spread(3, tap_stride), \
-                  count, (tr_finish){0});                                                                    \
+        transform(filter_gradient_rule, tile, points, spread(tile + 2, stride, 0), taps,                     \
+                  spread(3, tap_stride, 0), count, (tr_finish){0});                                          \
     }
 
 TRANSFORMS(2)

@@ -1,12 +1,14 @@
 #include "graph/ops/nn/pool_loops.h"
 
 #include "graph/math/clones.h"
+#include "graph/math/prefetch.h"
 
 #include <float.h>
 
 enum {
     LANES = 16, /* channels whose running values stay in registers over a whole window */
     FEW_LANES = 8,
+    AHEAD_BYTES = 2048, /* along a row; the CPU does not foresee reads that hop between rows */
 };
 
 #define TIE 1e-5

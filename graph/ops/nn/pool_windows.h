@@ -4,6 +4,7 @@
 /* Raises `best` to the largest taps. A NaN never does so. */
 INLINED void TYPED(find_maxima)(const ELEMENT *input, box taps, int lanes, ELEMENT *best) {
     FOR_EACH_TAP(at, taps) {
+        tr_prefetch(input + at, AHEAD_BYTES);
         FOR_EACH_LANE(i, lanes) best[i] = best[i] < input[at + i] ? input[at + i] : best[i];
     }
 }

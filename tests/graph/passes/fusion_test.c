@@ -70,12 +70,22 @@ static void a_product_that_is_only_waited_for_is_skipped(void **state) {
     expect_ops(MATRIX "p = MatMul(x, w)\n y = Neg(x, ^p)\n", "IdentityN Neg");
 }
 
+#define WINDOW " ksize=[1,2,2,1] strides=[1,2,2,1] padding='VALID'\n"
+
+static void a_relu_gates_the_pooled_gradient(void **state) {
+    (void)state;
+    expect_ops("x = Placeholder() dtype=float\n p = MaxPool(x)" WINDOW "g = MaxPoolGrad(x, p, p)" WINDOW
+               "y = ReluGrad(g, x)\n",
+               "MaxPool ReluGrad MaxPoolGrad");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_convolution_takes_its_padding_norm_residual_and_clamp),
         cmocka_unit_test(what_others_read_stays),
         cmocka_unit_test(a_normalisation_is_one_chain),
         cmocka_unit_test(transposes_become_strides),
+        cmocka_unit_test(a_relu_gates_the_pooled_gradient),
         cmocka_unit_test(a_product_that_is_only_waited_for_is_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

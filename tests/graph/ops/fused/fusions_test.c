@@ -79,6 +79,10 @@ static const char *const programs[] = {
     "a = Mul(float[0,4], float[4] 2)\nSquare(a)",
     "t = Tanh(float[9] noise)\nTanhGrad(t, float[9] noise)",
 
+    /* The gradient of a pooled Relu, with windows that overlap */
+    "r = Relu(float[2,6,5,3] noise)\np = MaxPool(r) ksize=[1,2,2,1]" VALID
+    "g = MaxPoolGrad(r, p, float[2,5,4,3] noise) ksize=[1,2,2,1]" VALID "ReluGrad(g, r)",
+
     /* Transposes */
     "q = Transpose(float[2,5,3,4] noise, const int32[4] 0 2 1 3)\nk = Transpose(float[2,6,3,4] noise, const "
     "int32[4] 0 2 3 1)\n"
