@@ -24,6 +24,7 @@ static inline bool tr_is_withdrawn(const tr_errand *errand, const tr_msg *withdr
 typedef struct tr_effect {
     tr_errand errand;
     tr_call call;
+    tr_pool *pool;                     /* for an iterator: where the asker runs */
     struct tr_effect *earlier, *later; /* among a device's parked effects */
     tr_tensor *tensors[];              /* the call's inputs and outputs, all owned */
 } tr_effect;

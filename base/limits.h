@@ -11,6 +11,8 @@ enum {
     TR_MAX_CALL_DEPTH = 10000,       /* function calls in progress, one inside the other */
     TR_MAX_LOOP_NESTING = 100,       /* loops, one inside the other */
     TR_MAX_VARIANT_NESTING = 100,    /* tensor lists and optionals, one inside the other */
+    TR_MAX_DATASET_NESTING = 1000,   /* datasets, one over or inside the other */
+    TR_MAX_INTERLEAVED = 1 << 16,    /* the cycle length of an interleave */
     TR_MAX_INLINED_NODES = 1 << 21,  /* past this, calls stay calls */
     TR_MAX_CACHED_PLANS = 256,       /* a session's; the least recently used goes first */
     TR_MAX_OBSERVED_NODES = 1 << 20, /* runs of nodes in a step's statistics, for each device */

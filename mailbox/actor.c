@@ -229,6 +229,10 @@ tr_addr tr_self(const tr_ctx *ctx) {
     return (tr_addr){ctx->self, ctx->self->id};
 }
 
+tr_pool *tr_own_pool(const tr_ctx *ctx) {
+    return pool_of(ctx->self);
+}
+
 void tr_keep(tr_ctx *ctx) {
     ctx->handled = NULL;
 }

@@ -40,6 +40,8 @@ void tr_stop(tr_ctx *ctx, tr_addr actor);
 
 /* For handlers. */
 tr_addr tr_self(const tr_ctx *ctx);
+/* Where this actor is bound now, or NULL. */
+tr_pool *tr_own_pool(const tr_ctx *ctx);
 /* Takes ownership of the message being handled. */
 void tr_keep(tr_ctx *ctx);
 /* Call before anything long. It hands the actors that wait for this thread to others. */

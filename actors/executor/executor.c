@@ -263,6 +263,7 @@ tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, c
     self->part = part;
     self->inlets = tr_alloc_array((size_t)part->edge_count, sizeof(tr_inlet));
     self->call = (tr_call){.team = env->options.team, .resources = &self->resources};
+    self->resources.plan = &plan->object;
     tr_reset_inlets(self);
     tr_make_room(self, part->body);
     return tr_spawn(ctx, &behaviour, self, NULL, plan->devices->entries[part->device].name);

@@ -122,6 +122,7 @@ static void on_instantiate(void *state, void *message, tr_ctx *ctx) {
     request->errand.status = find_or_compile(state, &request->function, ctx, &function);
     if (function) {
         function->handed_out++;
+        function->pinned |= request->pins;
         request->handle = function->handle;
         request->plan = tr_object_retain(function->plan);
     }

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     tr_errand errand;
     tr_function_ref function;
+    bool pins; /* it stays until its session is forgotten, even with no handle out */
     uint64_t handle;
     const tr_plan *plan; /* owned by the answer; callers on the device run its body themselves */
 } tr_instantiate;

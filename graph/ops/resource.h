@@ -21,9 +21,10 @@ extern const tr_class tr_handle_class;
 
 typedef struct tr_resources {
     tr_table entries;
-    uint64_t serial;   /* for names that must be unique here */
-    uint64_t entropy;  /* set by the owner: where seeds come from when a graph gives none */
-    tr_call *finished; /* parked calls that have ended, latest first, for the owner to answer */
+    uint64_t serial;       /* for names that must be unique here */
+    uint64_t entropy;      /* set by the owner: where seeds come from when a graph gives none */
+    tr_call *finished;     /* parked calls that have ended, latest first, for the owner to answer */
+    const tr_object *plan; /* in an executor: what keeps its nodes alive, for values that point to one */
 } tr_resources;
 
 /* These return a scalar resource tensor. NULL for `device` is "". */
