@@ -1,6 +1,7 @@
 /* What the executor asks of others: effects, functions' bodies, and calls on other devices. */
 #include "actors/executor/state.h"
 #include "actors/files/files.h"
+#include "actors/iterator/iterator.h"
 #include "graph/passes/callee.h"
 
 static void dispatch(tr_executor *self, tr_position position, tr_addr holder, tr_errand *errand) {
@@ -58,6 +59,9 @@ static void forward(tr_executor *self, tr_position position, tr_effect *effect) 
     tr_status *status = NULL;
     if (effect->call.next_site == TR_ON_DEVICE) status = device_for(self, &effect->call, &holder);
     if (effect->call.next_site == TR_ON_FILES) holder = tr_files_spawn(self->ctx);
+    if (effect->call.next_site == TR_ON_ITERATOR)
+        holder =
+            tr_iterator_for(self->ctx, self->env, self->part->device, position.activation->depth, effect);
     if (status) {
         tr_fail(self, effect->call.node, status);
         tr_msg_free(effect);

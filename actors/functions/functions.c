@@ -145,13 +145,12 @@ static void on_forget(void *state, void *message, tr_ctx *ctx) {
 
 /* ---- Runs ---- */
 
-static tr_status *check_run(const tr_plan *plan, const tr_function_run *run) {
-    if (run->depth > TR_MAX_CALL_DEPTH)
+tr_status *tr_check_function_run(const tr_plan *plan, int depth, tr_tensor *const *arguments, int count) {
+    if (depth > TR_MAX_CALL_DEPTH)
         return tr_error(TR_RESOURCE_EXHAUSTED, "calls are nested past the limit of %d", TR_MAX_CALL_DEPTH);
-    if (run->argument_count != plan->feed_count)
-        return tr_invalid("the function takes %d arguments, but is given %d", plan->feed_count,
-                          run->argument_count);
-    for (int i = 0; i < plan->feed_count; i++) TR_TRY(tr_plan_check_feed(plan, i, run->arguments[i]));
+    if (count != plan->feed_count)
+        return tr_invalid("the function takes %d arguments, but is given %d", plan->feed_count, count);
+    for (int i = 0; i < count; i++) TR_TRY(tr_plan_check_feed(plan, i, arguments[i]));
     return NULL;
 }
 
@@ -183,7 +182,8 @@ static void on_run(void *state, void *message, tr_ctx *ctx) {
     tr_status *status = find_or_compile(state, &request->function, ctx, &function);
     if (function) {
         function->pinned = true;
-        status = check_run(function->plan, request);
+        status = tr_check_function_run(function->plan, request->depth, request->arguments,
+                                       request->argument_count);
     }
     if (status) {
         answer(request, status, ctx);

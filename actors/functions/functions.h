@@ -45,6 +45,8 @@ typedef struct {
 extern const tr_msg_type tr_run_function_type, tr_function_done_type;
 
 tr_function_run *tr_function_run_new(uint64_t step, int argument_count);
+/* Fails unless a function's plan may be started on these arguments, so many calls deep. */
+tr_status *tr_check_function_run(const tr_plan *plan, int depth, tr_tensor *const *arguments, int count);
 
 /* What a router passes on in place of "withdraw", as the sender is no longer the asker. */
 typedef struct {

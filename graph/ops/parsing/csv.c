@@ -1,38 +1,38 @@
-/* Records of comma-separated values, quoted as in RFC 4180. */
+#include "graph/ops/parsing/csv.h"
+
 #include "base/number.h"
 #include "graph/ops/strings/elements.h"
 
-typedef struct {
-    char delimiter;
-    bool uses_quotes;
-    tr_bytes missing; /* a field that counts as empty */
-    const tr_attr *selected;
-} dialect;
+tr_status *tr_csv_check_selection(const int64_t *fields, int64_t count, int64_t columns) {
+    if (count && count != columns) return tr_invalid("select_cols must name one column for each output");
+    for (int64_t i = 0; i < count; i++)
+        if (fields[i] <= (i ? fields[i - 1] : -1))
+            return tr_invalid("a list of columns must be non-negative and rising");
+    return NULL;
+}
+
+tr_status *tr_csv_check_default(const tr_shape *shape) {
+    if (shape->rank <= 1 && tr_shape_count(shape) <= 1) return NULL;
+    return tr_invalid("a default must be one value or none, but has shape %s", tr_shape_text(shape).text);
+}
 
 static tr_status *csv_prepare(const tr_node *node, void *params) {
     const tr_bytes delimiter = tr_attr_bytes(node, "field_delim");
     const tr_attr *selected = tr_attr_list(node, "select_cols", TR_ATTR_INT);
     if (delimiter.size != 1) return tr_invalid("field_delim must be one byte");
-    if (selected->count && selected->count != node->output_count)
-        return tr_invalid("select_cols must name one column for each output");
-    for (int i = 0; i < selected->count; i++)
-        if (selected->ints[i] <= (i ? selected->ints[i - 1] : -1))
-            return tr_invalid("select_cols must be non-negative and rising");
-    *(dialect *)params = (dialect){delimiter.data[0], tr_attr_bool(node, "use_quote_delim"),
-                                   tr_attr_bytes(node, "na_value"), selected};
-    return NULL;
+    *(tr_csv_dialect *)params =
+        (tr_csv_dialect){delimiter.data[0], tr_attr_bool(node, "use_quote_delim"),
+                         tr_attr_bytes(node, "na_value"), selected->count ? selected->ints : NULL};
+    return tr_csv_check_selection(selected->ints, selected->count, node->output_count);
 }
 
 static tr_status *csv_shape(tr_shapes *shapes) {
-    for (int i = 1; i < shapes->input_count; i++)
-        if (shapes->in[i]->rank > 1 || tr_shape_count(shapes->in[i]) > 1)
-            return tr_invalid("a default must be one value or none, but has shape %s",
-                              tr_shape_text(shapes->in[i]).text);
+    for (int i = 1; i < shapes->input_count; i++) TR_TRY(tr_csv_check_default(shapes->in[i]));
     return tr_shape_of_first_input(shapes);
 }
 
 /* Both of these leave *at on the delimiter after the field, or at the record's end. */
-static tr_status *take_quoted(const dialect *self, tr_bytes record, size_t *at, tr_text *field) {
+static tr_status *take_quoted(const tr_csv_dialect *self, tr_bytes record, size_t *at, tr_text *field) {
     for (++*at; *at < record.size; ++*at) {
         if (record.data[*at] == '"') {
             if (++*at == record.size || record.data[*at] == self->delimiter) return NULL;
@@ -43,7 +43,7 @@ static tr_status *take_quoted(const dialect *self, tr_bytes record, size_t *at, 
     return tr_invalid("a quoted field is never closed");
 }
 
-static tr_status *take_plain(const dialect *self, tr_bytes record, size_t *at, tr_bytes *field) {
+static tr_status *take_plain(const tr_csv_dialect *self, tr_bytes record, size_t *at, tr_bytes *field) {
     const size_t begin = *at;
     for (; *at < record.size && record.data[*at] != self->delimiter; ++*at) {
         const char letter = record.data[*at];
@@ -54,24 +54,25 @@ static tr_status *take_plain(const dialect *self, tr_bytes record, size_t *at, t
     return NULL;
 }
 
-static tr_status *store_field(tr_call *call, int output, int64_t row, tr_bytes field) {
-    const tr_tensor *fallback = call->in[1 + output];
-    void *element = tr_tensor_at(call->out[output], row);
-    if (field.size && !tr_bytes_equal(field, ((const dialect *)call->params)->missing))
+static tr_status *store_field(const tr_csv_dialect *self, const tr_csv_columns *columns, int column,
+                              int64_t row, tr_bytes field) {
+    const tr_tensor *fallback = columns->defaults[column];
+    void *element = tr_tensor_at(columns->values[column], row);
+    if (field.size && !tr_bytes_equal(field, self->missing))
         return fallback->dtype == TR_STRING ? tr_string_assign(element, field)
                                             : tr_parse_number(field, fallback->dtype, element);
-    if (fallback->count == 0) return tr_invalid("field %d is empty, and has no default", output);
+    if (fallback->count == 0) return tr_invalid("field %d is empty, and has no default", column);
     tr_copy_elements(fallback->dtype, element, fallback->data, 1);
     return NULL;
 }
 
-static tr_status *decode_record(tr_call *call, int64_t row, tr_text *unquoted) {
-    const dialect *self = call->params;
-    const tr_bytes record = tr_string_at(call->in[0], row);
+static tr_status *decode_record(const tr_csv_dialect *self, tr_bytes record, const tr_csv_columns *columns,
+                                int64_t row, tr_text *unquoted) {
     int stored = 0;
-    for (size_t at = 0, column = 0; at <= record.size && record.size; at++, column++) {
-        if (stored == call->output_count)
-            return self->selected->count ? NULL : tr_invalid("it has more than %d fields", stored);
+    for (size_t at = 0, column = 0; at <= record.size && (record.size || self->blank_is_a_field);
+         at++, column++) {
+        if (stored == columns->count)
+            return self->selected ? NULL : tr_invalid("it has more than %d fields", stored);
         while (at < record.size && (record.data[at] == '\n' || record.data[at] == '\r')) at++;
         tr_bytes field = {0};
         if (self->uses_quotes && at < record.size && record.data[at] == '"') {
@@ -81,21 +82,26 @@ static tr_status *decode_record(tr_call *call, int64_t row, tr_text *unquoted) {
         } else {
             TR_TRY(take_plain(self, record, &at, &field));
         }
-        if (!self->selected->count || self->selected->ints[stored] == (int64_t)column)
-            TR_TRY(store_field(call, stored++, row, field));
+        if (!self->selected || self->selected[stored] == (int64_t)column)
+            TR_TRY(store_field(self, columns, stored++, row, field));
     }
-    return stored == call->output_count
-               ? NULL
-               : tr_invalid("it has %d of the %d fields", stored, call->output_count);
+    return stored == columns->count ? NULL : tr_invalid("it has %d of the %d fields", stored, columns->count);
+}
+
+tr_status *tr_csv_decode(const tr_csv_dialect *dialect, tr_bytes record, const tr_csv_columns *columns,
+                         int64_t row) {
+    tr_text unquoted = {0};
+    tr_status *status = decode_record(dialect, record, columns, row, &unquoted);
+    tr_text_free(&unquoted);
+    return status;
 }
 
 static tr_status *csv_run(tr_call *call) {
-    tr_text unquoted = {0};
-    tr_status *status = NULL;
-    for (int64_t row = 0; row < call->in[0]->count && !status; row++)
-        status = tr_status_wrap(decode_record(call, row, &unquoted), "record %" PRId64, row);
-    tr_text_free(&unquoted);
-    return status;
+    const tr_csv_columns columns = {call->output_count, call->in + 1, call->out};
+    for (int64_t row = 0; row < call->in[0]->count; row++)
+        TR_TRY(tr_status_wrap(tr_csv_decode(call->params, tr_string_at(call->in[0], row), &columns, row),
+                              "record %" PRId64, row));
+    return NULL;
 }
 
 static const tr_op ops[] = {
@@ -105,7 +111,7 @@ static const tr_op ops[] = {
      .attrs = "OUT_TYPE: list({float, double, int32, int64, string}) >= 1; field_delim: string = ','; "
               "use_quote_delim: bool = true; na_value: string = ''; select_cols: list(int) = []",
      .flags = TR_OP_TAKES_ANY_RANK,
-     .params_size = sizeof(dialect),
+     .params_size = sizeof(tr_csv_dialect),
      .prepare = csv_prepare,
      .shape = csv_shape,
      .run = csv_run},
