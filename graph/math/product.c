@@ -324,7 +324,7 @@ static void multiply_in_tiles(tr_team team, const tr_product *product, int64_t c
     self.block_columns = tr_min(self.panels * width, BLOCK_FLOATS / (int)self.block_depth & -width);
 
     /* Two vectors of terms a cycle, but a few rows wait for b to arrive. */
-    const double cycles = (double)tr_max(product->rows, 4) *
+    const double cycles = (double)tr_max(product->rows, 6) *
                           (double)round_up(product->columns, loops->lanes) * (double)(self.slice_depth + 8) /
                           (2 * loops->lanes);
     if (team.threads > 1 && cycles >= 2 * TASK_CYCLES) {
