@@ -143,10 +143,14 @@ static tr_status *make_up(feeder *self, const char *name) {
     input to;
     tr_tensor *tensor;
     TR_TRY(find_input(self->step, name, &to));
-    tr_shape shape = to.spec.shape.rank < 0 ? TR_SCALAR : to.spec.shape;
+    tr_shape shape = to.spec.shape;
+    /* Of unknown rank, a string is most often a batch of Examples, and a number a setting. */
+    if (shape.rank < 0) shape = to.spec.dtype == TR_STRING ? TR_SHAPE(1) : TR_SCALAR;
     for (int axis = 0; axis < shape.rank; axis++)
         if (shape.dims[axis] == TR_UNKNOWN_SIZE) shape.dims[axis] = 1;
     TR_TRY(blame(&to, tr_tensor_zeros(to.spec.dtype, &shape, &tensor)));
+    tr_text *listed = &self->step->made_up;
+    tr_text_printf(listed, "%s%s %s", listed->size ? ", " : "", name, tr_shape_text(&shape).text);
     double value = 0;
     for (int64_t i = 0; i < tensor->count && tr_kind_of(tensor->dtype) == TR_KIND_FLOAT; i++) {
         value += golden_ratio - (value + golden_ratio >= 1);

@@ -23,6 +23,7 @@ static void close_step(void *step) {
     tr_vec_free(&self->targets);
     tr_vec_free(&self->inits);
     tr_vec_free(&self->roots);
+    tr_text_free(&self->made_up);
     tr_outline_free(&self->outline);
     tr_graph_release(self->graph);
     troupe_close(self->model);
@@ -154,7 +155,9 @@ static tr_status *run(const tr_step *self, troupe_step request) {
     request.timeout_ms = self->options->timeout > 0 ? (int64_t)ceil(self->options->timeout * 1000) : 0;
     TF_Status *status = TF_NewStatus();
     troupe_run(self->model, &request, status);
-    return outcome_of(status);
+    tr_status *err = outcome_of(status);
+    if (self->made_up.size == 0) return err;
+    return tr_status_wrap(err, "with made-up values for %s (--feed gives real ones)", self->made_up.data);
 }
 
 tr_status *tr_step_initialise(const tr_step *self) {

@@ -20,6 +20,7 @@ typedef struct {
     TR_VEC(troupe_value) feeds;
     tr_words fetches, fetch_names, targets, inits;
     TR_VEC(const tr_node *) roots; /* of the fetches, targets and inits */
+    tr_text made_up;               /* lists the feeds that the user did not give */
 } tr_step;
 
 /* Loads the model that is the first operand. The step lives in the invocation's arena. */

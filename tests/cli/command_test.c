@@ -1,0 +1,185 @@
+/* Runs the real command, through a shell in the scratch folder. */
+#include "base/memory.h"
+#include "tests/support/scratch.h"
+
+#include <sys/wait.h>
+
+typedef struct {
+    const char *line; /* may use $DIGITS, $SAMPLES and the graphs below */
+    const char *says; /* part of stdout; for a failure, of stderr */
+    int exit_code;
+    const char *table; /* written to t.csv first */
+} command_case;
+
+#define INPUT(name, dtype, shape)                                                                            \
+    "node { name: '" name "' op: 'Placeholder' attr { key: 'dtype' value { type: " dtype " } }"              \
+    " attr { key: 'shape' value { shape { " shape " } } } }\n"
+#define FLOAT_OP(name, op, rest)                                                                             \
+    "node { name: '" name "' op: '" op "' attr { key: 'T' value { type: DT_FLOAT } } " rest " }\n"
+#define ANY "unknown_rank: true"
+
+static const char *const graphs[][2] = {
+    {"types.pbtxt", INPUT("f", "DT_FLOAT", ANY) INPUT("i", "DT_INT8", ANY) INPUT("u", "DT_UINT64", ANY)
+                        INPUT("b", "DT_BOOL", ANY) INPUT("c", "DT_COMPLEX64", ANY) INPUT("s", "DT_STRING",
+                                                                                         "dim { size: -1 }")
+                            INPUT("image", "DT_FLOAT", "dim { size: -1 } dim { size: 2 } dim { size: 2 }")},
+    {"negate.pbtxt", INPUT("x", "DT_FLOAT", "dim { size: -1 } dim { size: 3 }")
+                         FLOAT_OP("y", "Neg", "input: 'x' device: '/GPU:0'")},
+    {"product.pbtxt", INPUT("x", "DT_FLOAT", ANY) FLOAT_OP("y", "MatMul", "input: ['x', 'x']")},
+    {"unknown.pbtxt", INPUT("x", "DT_FLOAT", "") FLOAT_OP("mystery", "Levitate", "input: 'x'")
+                          FLOAT_OP("y", "Neg", "input: 'mystery'")},
+    {"state.pbtxt",
+     INPUT("x", "DT_FLOAT",
+           "") "node { name: 'v' op: 'VariableV2' attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: "
+               "'shape' value { shape {} } } }" FLOAT_OP("set", "Assign", "input: ['v', 'x']") FLOAT_OP(
+                   "y", "Neg", "input: 'v'") "node { name: 'queue' op: 'FIFOQueueV2' attr { key: "
+                                             "'component_types' value { list { type: DT_FLOAT } } } }"
+                                             "node { name: 'wait' op: 'QueueDequeueV2' input: 'queue' attr { "
+                                             "key: 'component_types' value { list { type: DT_FLOAT } } } }"},
+};
+
+#define ECHO(name, value) "troupe run types.pbtxt --json --fetch " name " --feed '" name "=" value "'"
+#define TABLE "troupe run negate.pbtxt --json --feed t.csv"
+#define NEGATED "[[-1.0,-2.0,-3.0],[-4.0,-5.0,-6.0]]"
+#define WRITE_Y "troupe run negate.pbtxt --feed '[[1,2,NaN]]' -o y.npz && "
+
+static const command_case cases[] = {
+    /* Flags */
+    {"troupe --version", "troupe 0."},
+    {"troupe --help", "example:\n  troupe run"},
+    {"troupe bench --help", "--concurrency N"},
+    {"troupe fly", "inspect run bench", 2},
+    {"troupe run", "needs MODEL", 2},
+    {"troupe run a b", "not 'b'", 2},
+    {"troupe run a --nodes", "--nodes is none of this command's flags: --feed", 2},
+    {"troupe run a --threads 0", "from 1 to", 2},
+    {"troupe run a --fetch", "needs a value", 2},
+    {"troupe run absent --json 2>/dev/null; true",
+     "{\"error\":{\"code\":\"NOT_FOUND\",\"message\":\"cannot open 'absent'"},
+
+    /* inspect */
+    {"troupe inspect $DIGITS", "input   pixels      float32[?,63]"},
+    {"troupe inspect $DIGITS --json", "\"parameters\":5130,"},
+    {"troupe inspect $DIGITS --nodes", "\ntruediv = RealDiv(serving_default_pixels, truediv/y)\n"},
+    {"troupe inspect $DIGITS --tags train", "it has {serve}", 2},
+    {"troupe inspect negate.pbtxt --json --nodes",
+     "{\"signatures\":{\"serving_default\":{\"inputs\":{\"x\":{\"tensor\":\"x:0\",\"dtype\":\"float32\","
+     "\"shape\":[-1,3]}},"
+     "\"outputs\":{\"y\":{\"tensor\":\"y:0\",\"dtype\":\"float32\",\"shape\":[-1,3]}}}},\"parameters\":0,"
+     "\"ops\":{\"Neg\":1,\"Placeholder\":1},\"unsupported\":[],\"nodes\":[{\"name\":\"x\",\"op\":"
+     "\"Placeholder\",\"inputs\":[],\"task\":null},"},
+    {"troupe inspect unknown.pbtxt --json", "\"unsupported\":[\"Levitate\"]"},
+    {"troupe inspect unknown.pbtxt", "Levitate, which the outputs need"},
+
+    /* Names and steps */
+    {"troupe run $DIGITS --feed $DIGITS.csv", "digit int64[6]\n[3, 1, 4, 1, 5, 9]\n"},
+    {"troupe run $DIGITS --feed $DIGITS.csv --seed 7 --threads=1 --json", "\"values\":[3,1,4,1,5,9]"},
+    {"troupe run $DIGITS --feed $DIGITS.csv --fetch strokes", " ..., "},
+    {"troupe run $SAMPLES/model --feed '[[1,2]]' --fetch scaled", "[[10.0, 200.0]]"},
+    {"troupe run $SAMPLES/model --signature look_up --feed '[\"blue\",\"x=\"]'", "[2, -1]"},
+    {"troupe run $SAMPLES/model --signature other", "look_up, serving_default", 2},
+    {"troupe run $SAMPLES/model --fetch scale", "outputs (total float32[?])", 2},
+    {"troupe run $SAMPLES/model --fetch Identity", "several nodes", 2},
+    {"troupe run $SAMPLES/model --feed scaled=1", "fetched but not fed", 2},
+    {"troupe run $SAMPLES/model", "add --feed x=VALUE", 2},
+    {"troupe run negate.pbtxt --feed z=1", "inputs (x float32[?,3])", 2},
+    {"troupe run negate.pbtxt --feed '[1,2,3]'", "takes float32[?,3]: the value has shape [3]; for a batch",
+     2},
+    {"troupe run negate.pbtxt --fetch y:1", "has 1 outputs", 2},
+    {"troupe run types.pbtxt --fetch f --feed 1", "which input", 2},
+    {"troupe run types.pbtxt --fetch f --feed f=1 --feed f:0=2", "fed twice", 2},
+    {"troupe run product.pbtxt --feed '[[1,2]]'", "troupe: INVALID_ARGUMENT: node 'y'", 1},
+    {"troupe run unknown.pbtxt --feed 1", "Levitate", 1},
+    {"troupe run state.pbtxt --feed 4 --init set --fetch y", "-4.0"},
+    {"troupe run state.pbtxt --target wait --timeout 0.01", "DEADLINE_EXCEEDED", 3},
+
+    /* JSON */
+    {ECHO("f", "[0.1,NaN,\"-Infinity\",1e-45,-0.0]"),
+     "{\"outputs\":{\"f\":{\"dtype\":\"float32\",\"shape\":[5],\"values\":[0.1,\"NaN\",\"-Infinity\",1.4013e-"
+     "45,-0.0]}}}\n"},
+    {ECHO("f", "[[],[]]"), "\"shape\":[2,0],\"values\":[[],[]]"},
+    {ECHO("u", "[18446744073709551615]"), "[18446744073709551615]"},
+    {ECHO("b", "[true,0]"), "[true,false]"},
+    {ECHO("c", "[[1,2]]"), "\"shape\":[1],\"values\":[[1.0,2.0]]"},
+    {ECHO("s", "[\"NaN\\n\",{\"b64\":\"/w==\"}]"), "[\"NaN\\n\",{\"b64\":\"/w==\"}]"},
+    {ECHO("s", "@t.csv"), "\"values\":[\"a,b\\n\"]", .table = "a,b\n"},
+    {ECHO("f", "1e39"), "out of the range of float32", 2},
+    {ECHO("i", "[1,128]"), "at [1]: 128 is out of the range of int8", 2},
+    {ECHO("i", "1.5"), "not a whole number", 2},
+    {ECHO("u", "-1"), "out of the range", 2},
+    {ECHO("f", "[[1],[2,3]]"), "ragged", 2},
+    {ECHO("f", "[1,"), "not JSON", 2},
+    {ECHO("s", "hello"), "JSON such as", 2},
+
+    /* Tables */
+    {TABLE, NEGATED, .table = "1,2,3\n4,5,6"},
+    {TABLE, NEGATED,
+     .table = "\xEF\xBB\xBFSales, 2024 edition\r\n\r\na;b;c\r\n1; \"2\" ;3;\r\n;;\r\n4;5;6e0;\r\n"},
+    {TABLE, NEGATED, .table = "1\t2\t3\r4\t5\t6\r"},
+    {TABLE, NEGATED, .table = " 1  2 3\n 4  5 6\n"},
+    {TABLE, "line 1: column 1: '1,5' is not a number; write digits", 2, "1,5;2,5;3,5\n4;5;6\n"},
+    {TABLE, "line 2: column 2: the cell is empty", 2, "1,2,3\n4,,6\n"},
+    {TABLE, "line 3: it has 2 cells", 2, "1,2,3\n\n4,5\n"},
+    {TABLE, "never closed", 2, "1,2,\"3\n"},
+    {TABLE, "no rows of numbers", 2, "a,b,c\n"},
+    {ECHO("image", "t.csv"), "[[[1.0,2.0],[3.0,4.0]]]", .table = "1,2,3,4\n"},
+    {ECHO("image", "t.csv"), "[[[1.0,2.0],[3.0,4.0]]]", .table = "1,2\n3,4\n"},
+    {ECHO("s", "t.csv"), "[\"two words\",\"a,\\\"b\\\"\"]", .table = "two words\n\"a,\"\"b\"\"\"\n"},
+
+    /* NumPy's files */
+    {"troupe run negate.pbtxt --json --feed $SAMPLES/fortran.npy", NEGATED},
+    {"troupe run negate.pbtxt --json --feed $SAMPLES/compressed.npz:x", NEGATED},
+    {"troupe run negate.pbtxt --json --feed x=$SAMPLES/compressed.npz", NEGATED},
+    {"troupe run negate.pbtxt --feed $SAMPLES/compressed.npz", "'words' is not among the inputs", 2},
+    {"troupe run negate.pbtxt --feed $SAMPLES/compressed.npz:z", "only x, words", 2},
+    {"troupe run negate.pbtxt --feed $SAMPLES/unicode.npy", "holds string, not float32", 2},
+    {"head -c 200 $SAMPLES/compressed.npz > cut.npz; troupe run negate.pbtxt --feed cut.npz", "cut.npz", 2},
+    {"troupe run types.pbtxt --feed 's=[\"a\",\"bc\"]' --feed i=7 --fetch s --fetch i -o both.npz && "
+     "troupe run types.pbtxt --feed both.npz --fetch s --fetch i",
+     "s string[2]\n[\"a\", \"bc\"]\n\ni int8[]\n7\n"},
+    {"troupe run negate.pbtxt --feed '[[1,2,3]]' -o absent/y.npz", "cannot write", 2},
+    {WRITE_Y "troupe run negate.pbtxt --feed '[[1,2.00001,NaN]]' --expect y.npz", "y float32[1,3]"},
+    {WRITE_Y "troupe run negate.pbtxt --feed '[[1,2.5,NaN]]' --expect y.npz --tolerance 0.2",
+     "y float32[1,3]"},
+    {WRITE_Y "troupe run negate.pbtxt --feed '[[1,2.5,3]]' --expect y.npz",
+     "2 of 3 values differ; the first, at [0,1], is -2.5, not -2.0", 1},
+    {WRITE_Y "troupe run negate.pbtxt --feed $SAMPLES/fortran.npy --expect y.npz",
+     "float32[2,3], not float32[1,3]", 1},
+    {WRITE_Y "troupe run negate.pbtxt --feed '[[1,2,3]]' --fetch x --expect y.npz", "the outputs are x", 2},
+
+    /* bench */
+    {"troupe bench $DIGITS --seconds 0 --concurrency 3 --json", "\"steps\":3}"},
+    {"troupe bench $DIGITS --seconds 0.01", "steps a second"},
+    {"troupe bench product.pbtxt", "made-up values for x []", 1},
+};
+
+static void run_case(void **state) {
+    const command_case *each = *state;
+    if (each->table) scratch_text("t.csv", each->table);
+    const int outcome =
+        system(tr_arena_format(scratch_arena(),
+                               "IFS=; DIGITS=$PWD/docs/examples/digits SAMPLES=$PWD/" TEST_DATA
+                               "/files; troupe() { '" TROUPE_COMMAND "' \"$@\"; };"
+                               "cd '%s' && { %s; } >out 2>err",
+                               scratch_path("."), each->line));
+    const char *out = contents_of(scratch_path("out")).data, *err = contents_of(scratch_path("err")).data;
+    const bool is_right =
+        WIFEXITED(outcome) && WEXITSTATUS(outcome) == each->exit_code &&
+        (each->exit_code ? strstr(err, each->says) != NULL : strstr(out, each->says) && !*err);
+    if (!is_right)
+        fail_msg("wanted %d and '%s', but got %d:\n%s%s", each->exit_code, each->says, WEXITSTATUS(outcome),
+                 out, err);
+}
+
+static int write_graphs(void **state) {
+    (void)state;
+    for (size_t i = 0; i < TR_COUNT(graphs); i++) scratch_text(graphs[i][0], graphs[i][1]);
+    return 0;
+}
+
+int main(void) {
+    struct CMUnitTest tests[TR_COUNT(cases)];
+    for (size_t i = 0; i < TR_COUNT(cases); i++)
+        tests[i] = (struct CMUnitTest){cases[i].line, run_case, .initial_state = (void *)&cases[i]};
+    return cmocka_run_group_tests(tests, write_graphs, NULL);
+}
