@@ -1,6 +1,7 @@
 /* Loading and closing models. */
 #include "api/model.h"
 
+#include "api/crew.h"
 #include "api/status.h"
 #include "proto/message.h"
 #include "proto/schema/config.pb-c.h"
@@ -85,6 +86,10 @@ void troupe_close(troupe_model *model) {
     TF_DeleteGraph(model->graph);
     tr_arena_free(&model->arena);
     free(model);
+}
+
+int troupe_lost_workers(const troupe_model *model) {
+    return model ? tr_crew_losses(model->session->crew) : 0;
 }
 
 TF_Graph *troupe_graph(const troupe_model *model) {

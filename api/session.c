@@ -1,6 +1,7 @@
 /* Opening and closing sessions, and asking them. */
 #include "api/session.h"
 
+#include "api/crew.h"
 #include "api/status.h"
 #include "mailbox/scheduler.h"
 
@@ -58,6 +59,7 @@ void TF_DeleteSession(TF_Session *session, TF_Status *status) {
     tell(session, &tr_end_type);
     tr_object_release(session->env);
     tr_scheduler_release(session->scheduler);
+    tr_crew_end(session->crew);
     free(session);
 }
 

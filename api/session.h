@@ -19,6 +19,7 @@ struct TF_Session {
     const tr_env *env;
     TF_Graph *graph;
     tr_session_config config;
+    struct tr_crew *crew; /* the workers that it started, or NULL */
 };
 
 /* session_options.c. `options` may be NULL. */

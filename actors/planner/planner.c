@@ -11,6 +11,7 @@ typedef struct {
     tr_graph *graph;
     TR_VEC(int) placement; /* by node id. A placed node never moves, so neither does its state */
     int placed_count;      /* so many nodes have all been placed */
+    tr_split *split;       /* of those nodes, if one is wanted */
 } planner;
 
 static void clear_compile(void *message) {
@@ -57,11 +58,26 @@ static void log_placement(const planner *self, const int *before) {
     }
 }
 
+/* The split overrules the placer, which still refuses requests that cannot be met. */
+static tr_status *extend_split(planner *self, const tr_pass_options *options) {
+    tr_split *extended = NULL;
+    TR_TRY(tr_split_new(self->graph, options, self->options.split, self->split, &extended));
+    tr_object_release(self->split);
+    self->split = extended;
+    for (int id = 0; id < self->placement.count; id++) {
+        const int device = tr_split_device(extended, self->graph->nodes.items[id]->name);
+        if (device >= 0) self->placement.items[id] = device;
+    }
+    return NULL;
+}
+
 static tr_status *place(planner *self, const tr_request *request, const tr_pass_options *options) {
     if (self->placed_count == self->graph->nodes.count) return NULL;
-    bool *only = self->options.place_pruned_graph ? mark_needed(self, request, options) : NULL;
+    const bool prunes = self->options.place_pruned_graph && !self->options.split;
+    bool *only = prunes ? mark_needed(self, request, options) : NULL;
     int *before = tr_memdup(self->placement.items, (size_t)self->placement.count * sizeof(int));
     tr_status *status = tr_place_graph(self->graph, options, only, self->placement.items);
+    if (!status && self->options.split) status = extend_split(self, options);
     if (!status && !only) self->placed_count = self->graph->nodes.count;
     if (self->options.log_placement) log_placement(self, before);
     free(before);
@@ -78,6 +94,7 @@ static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
     if (key->exact) options.fold_constants = options.merge_twins = options.fuse = false;
     refresh_graph(self);
     TR_TRY(place(self, &request, &options));
+    options.split = self->split;
     return tr_plan_compile(self->graph, &request, self->placement.items, &options, out);
 }
 
@@ -94,6 +111,8 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_graph_release(self->graph);
     self->source.release(self->source.graph);
     tr_vec_free(&self->placement);
+    tr_object_release(self->split);
+    tr_object_release(self->options.split);
     tr_object_release(self->env);
     free(self);
 }
@@ -104,5 +123,6 @@ static const tr_behaviour behaviour = {"planner", handlers, destroy};
 tr_addr tr_planner_spawn(tr_ctx *ctx, const tr_env *env, tr_graph_source source, tr_planner_options options) {
     planner *self = tr_alloc(sizeof *self);
     *self = (planner){tr_object_retain(env), source, options};
+    tr_object_retain(options.split);
     return tr_spawn(ctx, &behaviour, self, tr_shared_pool(tr_scheduler_of(ctx)), "");
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "actors/run.h"
+#include "graph/passes/split/split.h"
 
 /* A graph that may grow. Both functions run on any thread. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
     bool place_pruned_graph;
     bool log_placement;
+    const tr_split_wish *split; /* asks for the automatic split. The planner retains it */
 } tr_planner_options;
 
 /* Takes the source. */

@@ -37,7 +37,12 @@ typedef struct {
     uint64_t seed;
     /* For all else, such as a ConfigProto. Without it, requests for devices that do not exist are ignored. */
     const TF_SessionOptions *session;
-    void *reserved[12];
+    /* Either of these splits the model over workers. With neither, TROUPE_PROCESSES stands for the first. */
+    int processes;       /* starts so many on this host. They end with the model, or with this process */
+    const char *cluster; /* running ones: "[JOB=]HOST:PORT,HOST:PORT", with a space before each further job */
+    const char *const *place; /* "GLOB=JOB:N" for nodes that must go to a certain worker; ends with NULL */
+    const char *signature;    /* the one that the split balances; by default that of a step */
+    void *reserved[8];
 } troupe_options;
 
 /* `path` is a SavedModel's folder, the saved_model.pb in one, a folder of numbered versions (the highest is
@@ -45,6 +50,11 @@ typedef struct {
 troupe_model *troupe_load(const char *path, const troupe_options *options, TF_Status *status);
 /* Cancels the steps that are running, and waits for them. Accepts NULL. */
 void troupe_close(troupe_model *model);
+
+/* How many of the processes that the model started have died; it does not wait. Their share of the weights
+ * died with them, so steps fail with TF_UNAVAILABLE from then on. To recover, load the model again, which
+ * starts new workers and restores it, and close this one. */
+int troupe_lost_workers(const troupe_model *model);
 
 /* Both are the model's, and last as long. */
 TF_Graph *troupe_graph(const troupe_model *model);

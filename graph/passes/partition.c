@@ -77,6 +77,33 @@ static tr_status *cut_edges(cutter *self, tr_node *node) {
     return NULL;
 }
 
+/* A function's end waits for each of its reads. One signal from each other device says as much. */
+static void gather_controls(tr_draft *draft, tr_node *node) {
+    if (node->control_count < 2 || node->frame || tr_flow_of(node) != TR_FLOW_NONE) return;
+    tr_nodes *afar = tr_alloc_array((size_t)draft->options.devices->count, sizeof(tr_nodes));
+    int kept = 0;
+    for (int i = 0; i < node->control_count; i++) {
+        tr_node *control = node->controls[i];
+        if (control->placed == node->placed || control->frame || tr_is_free_const(control))
+            node->controls[kept++] = control;
+        else
+            tr_vec_push(&afar[device_of(draft, control)], control);
+    }
+    for (tr_nodes *each = afar; each < afar + draft->options.devices->count; each++) {
+        if (!each->count) continue;
+        tr_node *signal = each->items[0];
+        if (each->count > 1) {
+            signal = tr_add_simple(draft, node, "awaited", "NoOp", NULL, 0, NULL, 0);
+            signal->placed = each->items[0]->placed;
+            tr_add_controls(draft, signal, each->items, each->count);
+        }
+        node->controls[kept++] = signal;
+        tr_vec_free(each);
+    }
+    node->control_count = kept;
+    free(afar);
+}
+
 /* ---- Loops ---- */
 
 typedef struct {
@@ -208,6 +235,7 @@ tr_status *tr_partition(tr_draft *draft, tr_drafts *out) {
     }
     cutter self = {draft, tr_alloc_array((size_t)draft->options.devices->count, sizeof(int))};
     pace_loops(&self);
+    for (int id = 0, count = nodes->count; id < count; id++) gather_controls(draft, nodes->items[id]);
     tr_status *status = NULL;
     for (int id = 0, count = nodes->count; !status && id < count; id++)
         status = cut_edges(&self, nodes->items[id]);

@@ -29,17 +29,20 @@ static group *group_of(const placer *self, const tr_node *node) {
     return &self->groups[id];
 }
 
-/* An inlined node asks for what its calls do, where it does not say otherwise. */
-static tr_status *read_request(const tr_node *node, group *out) {
-    TR_TRY(tr_device_spec_parse(node->device, &out->request));
-    out->asker = *node->device ? node : NULL;
+tr_status *tr_read_device_request(const tr_node *node, tr_device_spec *out) {
+    TR_TRY(tr_device_spec_parse(node->device, out));
     for (const tr_node *call = node->caller; call; call = call->caller) {
         tr_device_spec outer;
         TR_TRY(tr_device_spec_parse(call->device, &outer));
-        tr_device_spec_complete(&out->request, &outer);
-        if (!out->asker && *call->device) out->asker = call;
+        tr_device_spec_complete(out, &outer);
     }
     return NULL;
+}
+
+static tr_status *read_request(const tr_node *node, group *out) {
+    out->asker = node;
+    while (out->asker && !*out->asker->device) out->asker = out->asker->caller;
+    return tr_read_device_request(node, &out->request);
 }
 
 /* Where they disagree, the leader's request wins. Groups that are settled apart stay apart. */
@@ -85,7 +88,7 @@ static tr_status *join_classes(const placer *self) {
     return status;
 }
 
-static bool must_follow_input(const tr_node *node, int input) {
+bool tr_must_follow_input(const tr_node *node, int input) {
     const tr_op *producer = node->inputs[input].node->op;
     return node->input_types[input] == TR_RESOURCE || tr_dtype_is_ref(node->input_types[input]) ||
            (producer && (producer->flags & TR_OP_OUTPUT_STAYS));
@@ -99,7 +102,7 @@ static void join_resources(const placer *self, bool is_inlined) {
         if (!takes_part(self, node) || (tr_is_functional(node) && !is_inlined)) continue;
         for (int i = 0; i < node->input_count; i++) {
             const tr_node *source = node->inputs[i].node;
-            if (!must_follow_input(node, i) || !takes_part(self, source)) continue;
+            if (!tr_must_follow_input(node, i) || !takes_part(self, source)) continue;
             if (tr_is_functional(source) && !is_inlined) continue;
             join(self, group_of(self, source), group_of(self, node));
             if (tr_is_functional(node)) break;
@@ -170,7 +173,7 @@ tr_status *tr_place_graph(const tr_graph *graph, const tr_pass_options *options,
 /* Inlining may show that a node's resource lives elsewhere than the whole graph's placing could know. */
 static bool may_move(const tr_node *node) {
     for (int i = 0; i < node->input_count; i++)
-        if (must_follow_input(node, i)) return true;
+        if (tr_must_follow_input(node, i)) return true;
     return !node->placed;
 }
 

@@ -29,6 +29,7 @@ typedef struct tr_op_override {
 
 typedef struct {
     const tr_device_set *devices;
+    const struct tr_split *split; /* borrowed, until the draft is placed; NULL if there is none */
     uint64_t session;
     bool soft_placement;
     bool partial;                           /* results are wanted as they come, before all feeds are there */

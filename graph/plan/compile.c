@@ -1,4 +1,5 @@
 /* The order of the passes. */
+#include "graph/passes/split/split.h"
 #include "graph/plan/emit.h"
 
 static void clear_plan(tr_object *object) {
@@ -100,6 +101,7 @@ tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, con
     tr_status *status = tr_extract(&draft, request, placement);
     if (!status) status = tr_inline_functions(&draft);
     if (!status) status = tr_check_ops(&draft);
+    if (!status && options->split) tr_split_apply(options->split, &draft);
     if (!status) status = tr_place_draft(&draft);
     if (!status) tr_specialise(&draft, false);
     return finish(&draft, status, 0, out);

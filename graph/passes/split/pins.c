@@ -1,0 +1,110 @@
+/* The nodes whose devices are not the split's to choose. */
+#include "graph/passes/place.h"
+#include "graph/passes/split/survey.h"
+
+#include <fnmatch.h>
+
+/* The ranks. Each rule has its own, and the graph's requests follow those. */
+enum {
+    PLACED_EARLIER,
+    NEEDS_HOME,
+    FIRST_RULE
+};
+
+typedef struct {
+    const char *glob;
+    int device;
+    bool has_matched;
+} rule;
+
+tr_status *tr_parse_task(const char *text, tr_device_spec *out) {
+    const int job_size = (int)strcspn(text, ":");
+    char *name = tr_format("/job:%.*s/task%s", job_size, text, text + job_size);
+    tr_status *status = tr_device_spec_parse(name, out);
+    const bool is_valid = !status && !strchr(text, '/') && *out->job && out->task >= 0;
+    free(name);
+    tr_status_free(status);
+    return is_valid ? NULL : tr_invalid("'%s' is not a task of the form JOB:N, such as worker:0", text);
+}
+
+static tr_status *read_rule(tr_survey *self, const char *text, rule *out) {
+    const char *equals = strrchr(text, '=');
+    if (!equals || equals == text) return tr_invalid("it must have the form GLOB=JOB:N");
+    out->glob = tr_arena_text(&self->draft.scratch, text, (size_t)(equals - text));
+    tr_device_spec task;
+    TR_TRY(tr_parse_task(equals + 1, &task));
+    const char *name = tr_arena_format(&self->draft.scratch, "/job:%s/task:%d", task.job, task.task);
+    return tr_device_set_find(self->draft.options.devices, name, &out->device);
+}
+
+/* By its full name, or by what is left of it without some leading calls. */
+static bool is_named(const tr_node *node, const char *glob) {
+    for (const tr_node *call = node->caller; call; call = call->caller) {
+        const size_t size = strlen(call->name);
+        if (strlen(node->name) > size && fnmatch(glob, node->name + size + 1, 0) == 0) return true;
+    }
+    return fnmatch(glob, node->name, 0) == 0;
+}
+
+/* A call's name stands for all that is inside it. */
+static bool matches(const tr_node *node, const char *glob) {
+    for (; node; node = node->caller)
+        if (is_named(node, glob)) return true;
+    return false;
+}
+
+bool tr_stays_at_home(const tr_node *node) {
+    if (!node->op) return false;
+    if (node->op->site == TR_ON_FILES || node->op->site == TR_ON_SESSION) return true;
+    return (node->op->flags & TR_OP_MAY_BLOCK) || strstr(node->op->name, "FromTextFile") ||
+           strstr(node->op->name, "Dataset") || tr_starts_with(node->op->name, "Print");
+}
+
+/* A request that every target meets, such as "/device:CPU:0", says nothing; nor does one that none can. */
+static int requested_device(const tr_survey *self, const tr_node *node) {
+    const tr_device_set *devices = self->draft.options.devices;
+    tr_device_spec request;
+    tr_status *ill_formed = tr_read_device_request(node, &request);
+    tr_status_free(ill_formed); /* the placer reports it */
+    if (ill_formed) return -1;
+    if (tr_device_set_match(devices, &request) < 0) {
+        *request.type = '\0';
+        request.index = -1;
+    }
+    for (int i = 0; i < self->targets.count; i++)
+        if (!tr_device_specs_agree(&devices->entries[self->targets.items[i]].spec, &request))
+            return tr_device_set_match(devices, &request);
+    return -1;
+}
+
+static void pin(tr_split_node *about, int device, int rank) {
+    if (about->device >= 0 || device < 0) return;
+    about->device = device;
+    about->rank = rank;
+}
+
+tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_split *earlier) {
+    rule *rules = tr_arena_array(&self->draft.scratch, (size_t)wish->rules.count, sizeof *rules);
+    for (int i = 0; i < wish->rules.count; i++)
+        TR_TRY(tr_status_wrap(read_rule(self, wish->rules.items[i], &rules[i]), "placing '%s'",
+                              wish->rules.items[i]));
+    for (int id = 0; id < self->count; id++) {
+        const tr_node *node = tr_survey_node(self, id);
+        tr_split_node *about = &self->nodes[id];
+        if (earlier) pin(about, tr_split_device(earlier, node->name), PLACED_EARLIER);
+        /* What is restored goes from the file straight to its variable, whatever is asked in between. */
+        const bool is_restored = tr_is_op(node, "Identity") && tr_is_op(node->inputs[0].node, "RestoreV2");
+        if (is_restored || tr_stays_at_home(node)) pin(about, self->home, NEEDS_HOME);
+        for (int i = 0; i < wish->rules.count; i++) {
+            if (!matches(node, rules[i].glob)) continue;
+            rules[i].has_matched = true;
+            pin(about, rules[i].device, FIRST_RULE + i);
+        }
+        pin(about, requested_device(self, node), FIRST_RULE + wish->rules.count);
+    }
+    for (int i = 0; i < wish->rules.count; i++)
+        if (!rules[i].has_matched)
+            return tr_invalid("placing '%s': no node matches '%s'; 'troupe inspect --nodes' lists them",
+                              wish->rules.items[i], rules[i].glob);
+    return NULL;
+}
