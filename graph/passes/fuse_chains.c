@@ -4,11 +4,16 @@
 #include "graph/ops/fused/recipe.h"
 #include "graph/passes/fusion.h"
 
+enum {
+    /* On fewer elements a chain saves no trips to memory, so it must be long to pay for its start. */
+    FEW_ELEMENTS = 1024,
+    SHORTEST_ON_FEW = 5,
+};
+
 /* It grows from its result backwards. */
 typedef struct {
-    int count, input_count;
-    tr_node *members[TR_MOST_STEPS]; /* from the end of the array */
-    tr_port inputs[TR_MOST_CHAIN_INPUTS];
+    tr_nodes members;
+    tr_ports inputs;
 } chain;
 
 static bool is_row_reduction(const tr_fusion *self, const tr_node *node) {
@@ -43,20 +48,33 @@ static chain *chain_of_readers(const tr_fusion *self, chain *const *chains, cons
 }
 
 static int find_input(const chain *self, tr_port port) {
-    for (int i = 0; i < self->input_count; i++)
-        if (tr_same_port(self->inputs[i], port)) return i;
+    for (int i = 0; i < self->inputs.count; i++)
+        if (tr_same_port(self->inputs.items[i], port)) return i;
     return -1;
 }
 
 static bool join(chain *self, tr_node *node) {
-    if (!self || self->count == TR_MOST_STEPS || self->input_count == TR_MOST_CHAIN_INPUTS) return false;
-    self->members[TR_MOST_STEPS - ++self->count] = node;
+    if (!self || self->members.count == TR_MOST_STEPS || self->inputs.count == TR_MOST_CHAIN_INPUTS)
+        return false;
+    tr_vec_push(&self->members, node);
     const int own = find_input(self, tr_out(node, 0));
-    if (own >= 0) self->inputs[own] = self->inputs[--self->input_count];
+    if (own >= 0) self->inputs.items[own] = self->inputs.items[--self->inputs.count];
     for (int i = 0; i < node->input_count; i++)
         if (!tr_recipe_constant(node->inputs[i]) && find_input(self, node->inputs[i]) < 0)
-            self->inputs[self->input_count++] = node->inputs[i];
+            tr_vec_push(&self->inputs, node->inputs[i]);
     return true;
+}
+
+static void fuse_if_it_pays(tr_fusion *self, const chain *found) {
+    const int count = found->members.count;
+    const tr_shape *shape = tr_infer_shape(self->inference, tr_out(found->members.items[0], 0));
+    /* Not even a rank is known of what a loop carries, and that is mostly small. */
+    const bool is_few =
+        shape->rank < 0 || (tr_shape_count(shape) >= 0 && tr_shape_count(shape) < FEW_ELEMENTS);
+    if (count < (is_few ? SHORTEST_ON_FEW : 2)) return;
+    tr_node *in_order[TR_MOST_STEPS];
+    for (int i = 0; i < count; i++) in_order[i] = found->members.items[count - 1 - i];
+    tr_fuse(self, "_Chain", in_order, count, (tr_fused_extras){0});
 }
 
 /* Marks the reductions, and what is computed from them and constants alone. No chain ends in one of those. */
@@ -88,10 +106,9 @@ static void make_chains(tr_fusion *self) {
         if (join(chains[id], node)) tr_vec_push(&all, chains[id]);
     }
     for (int i = 0; i < all.count; i++) {
-        const chain *found = all.items[i];
-        if (found->count > 1)
-            tr_fuse(self, "_Chain", found->members + TR_MOST_STEPS - found->count, found->count,
-                    (tr_fused_extras){0});
+        fuse_if_it_pays(self, all.items[i]);
+        tr_vec_free(&all.items[i]->members);
+        tr_vec_free(&all.items[i]->inputs);
     }
     tr_vec_free(&all);
 }

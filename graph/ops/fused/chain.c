@@ -5,14 +5,12 @@
 #include "graph/ops/fused/recipe.h"
 #include "graph/ops/math/elementwise.h"
 
-#include <string.h>
-
 enum {
     BLOCK = 512,           /* elements of each value that are worked on at a time */
     STACK_FLOATS = 4096,   /* for the values in progress */
     SHORTEST_ROW = 32,     /* of many; a call for each step of each row would cost too much */
     LONGEST_ROW = 1 << 15, /* that is reduced, and so is one block */
-    MOST_VALUES = TR_MOST_CHAIN_INPUTS + 3 * TR_MOST_STEPS,
+    MOST_VALUES = TR_MOST_CHAIN_INPUTS + TR_MOST_STEPS,
 };
 
 /* ---- What may be part of one ---- */
@@ -60,14 +58,14 @@ bool tr_is_chain_reduction(const tr_node *node) {
     return reduction_of(node) && node->output_types[0] == TR_FLOAT && tr_attr_bool(node, "keep_dims");
 }
 
-/* ---- The recipe as a program. Its values are the inputs, the steps' results, then the constants. ---- */
+/* ---- The recipe as a program. Its values are the inputs, then the steps' results. ---- */
 
 typedef struct {
     tr_unary_fn *unary; /* one of these three */
     tr_binary_fn *binary;
     reduction_fn *reduce;
     double parameter; /* a reduction's is its axis */
-    int left, right;  /* values; the same for one operand */
+    int left, right;  /* values, or ~i for constant i; the same for one operand */
     int buffer;
     bool same_shapes;
 } instruction;
@@ -76,7 +74,7 @@ typedef struct {
     const tr_recipe *recipe;
     instruction *instructions;
     tr_strip *constants;
-    int input_count, constant_count, buffer_count, cost;
+    int input_count, step_count, constant_count, buffer_count, cost;
     bool reduces, checks_steps;
 } chain;
 
@@ -84,7 +82,7 @@ static int value_of(chain *self, tr_source source) {
     if (source.input >= 0) return source.input;
     if (source.step >= 0) return self->input_count + source.step;
     self->constants[self->constant_count] = (tr_strip){source.constant->data, 0};
-    return self->input_count + self->recipe->step_count + self->constant_count++;
+    return ~self->constant_count++;
 }
 
 /* One that no value still to be read is in. A result never replaces its operand, which may be a scalar. */
@@ -100,6 +98,7 @@ static tr_status *chain_prepare(const tr_node *node, void *params) {
     chain *self = params;
     TR_TRY(tr_recipe_of(node, &self->recipe));
     self->input_count = node->input_count;
+    self->step_count = self->recipe->step_count;
     self->instructions = tr_alloc_array((size_t)self->recipe->step_count, sizeof(instruction));
     self->constants = tr_alloc_array((size_t)self->recipe->step_count, 2 * sizeof(tr_strip));
     int busy_until[TR_MOST_STEPS] = {0};
@@ -142,12 +141,13 @@ typedef struct {
 } layout;
 
 /* A value that does not vary across a block is computed once for it. */
-static void run_block(const chain *self, tr_strip *values, float *buffers, int64_t stride, float *out,
-                      int64_t count) {
+static inline void run_block(const chain *self, tr_strip *values, float *buffers, int64_t stride, float *out,
+                             int64_t count) {
     tr_strip *result = values + self->input_count;
-    const instruction *last = self->instructions + self->recipe->step_count - 1;
+    const instruction *last = self->instructions + self->step_count - 1;
     for (const instruction *next = self->instructions; next <= last; next++, result++) {
-        const tr_strip left = values[next->left], right = values[next->right];
+        const tr_strip left = next->left < 0 ? self->constants[~next->left] : values[next->left];
+        const tr_strip right = next->right < 0 ? self->constants[~next->right] : values[next->right];
         float *to = next == last ? out : buffers + next->buffer * stride;
         const int64_t step = next->reduce ? 0 : left.step | right.step;
         *result = (tr_strip){to, step};
@@ -168,8 +168,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end) {
     const size_t bytes = (size_t)(stride * self->buffer_count) * sizeof(float);
     float *buffers = bytes <= sizeof stack ? stack : tr_allocated(tr_block_alloc(bytes));
     tr_strip values[MOST_VALUES];
-    memcpy(values + self->input_count + self->recipe->step_count, self->constants,
-           (size_t)self->constant_count * sizeof(tr_strip));
+
     for (int64_t index = begin; index < end; index++) {
         const int64_t row = run->rows > 1 ? index / run->blocks_a_row : 0;
         const int64_t column = (index - row * run->blocks_a_row) * run->block;
@@ -186,29 +185,30 @@ static void run_blocks(void *context, int64_t begin, int64_t end) {
     if (buffers != stack) tr_block_free(buffers, bytes);
 }
 
+/* Enough to tell a value's shape, given the result's. */
+typedef struct {
+    int rank, varies;
+} outline;
+
 /* Whether each step would accept its operands, and the last would have the whole shape. */
 static bool steps_fit(const chain *self, const layout *run) {
-    struct {
-        int rank, varies;
-    } values[MOST_VALUES], *result = values + self->input_count;
-    memset(result, 0, (size_t)(self->recipe->step_count + self->constant_count) * sizeof *result);
-    for (int i = 0; i < self->input_count; i++) {
-        values[i].rank = run->in[i]->shape.rank;
-        values[i].varies = run->variations[i];
-    }
-    for (int i = 0; i < self->recipe->step_count; i++) {
+    outline values[MOST_VALUES], result = {0};
+    for (int i = 0; i < self->input_count; i++)
+        values[i] = (outline){run->in[i]->shape.rank, run->variations[i]};
+    for (int i = 0; i < self->step_count; i++) {
         const instruction *step = &self->instructions[i];
-        if (step->same_shapes && memcmp(&values[step->left], &values[step->right], sizeof *result) != 0)
-            return false;
-        result[i].rank = (int)tr_max(values[step->left].rank, values[step->right].rank);
-        result[i].varies = values[step->left].varies | values[step->right].varies;
-        if (!step->reduce) continue;
-        if (!(result[i].varies & TR_VARIES_ACROSS) ||
-            (step->parameter != -1 && step->parameter != result[i].rank - 1))
-            return false;
-        result[i].varies &= ~TR_VARIES_ACROSS;
+        const outline left = step->left < 0 ? (outline){0} : values[step->left];
+        const outline right = step->right < 0 ? (outline){0} : values[step->right];
+        if (step->same_shapes && (left.rank != right.rank || left.varies != right.varies)) return false;
+        result = (outline){(int)tr_max(left.rank, right.rank), left.varies | right.varies};
+        if (step->reduce) {
+            const bool is_last_axis = step->parameter == -1 || step->parameter == result.rank - 1;
+            if (!is_last_axis || !(result.varies & TR_VARIES_ACROSS)) return false;
+            result.varies &= ~TR_VARIES_ACROSS;
+        }
+        values[self->input_count + i] = result;
     }
-    return !self->reduces || (result[self->recipe->step_count - 1].varies & TR_VARIES_ACROSS);
+    return !self->reduces || (result.varies & TR_VARIES_ACROSS);
 }
 
 /* Sets *shape to the result's, which may be written in `room`. */
@@ -248,7 +248,7 @@ static bool lay_out(const tr_call *call, const tr_shape *shape, layout *run) {
     return !self->checks_steps || steps_fit(self, run);
 }
 
-static tr_status *chain_run(tr_call *call) {
+static __attribute__((noinline)) tr_status *run_in_blocks(tr_call *call) {
     layout run;
     run.program = call->params;
     run.in = call->in;
@@ -260,6 +260,27 @@ static tr_status *chain_run(tr_call *call) {
     run.out = call->out[0]->data;
     tr_parallel_for(call->team, run.rows * run.blocks_a_row, (run.block / 4 + 16) * run.program->cost,
                     run_blocks, &run);
+    return NULL;
+}
+
+/* The straight path: one block, of inputs that have one shape or are scalars. */
+static tr_status *chain_run(tr_call *call) {
+    const chain *self = call->params;
+    const tr_tensor *whole = call->in[0];
+    tr_strip values[MOST_VALUES];
+    for (int i = 0; i < call->input_count; i++) {
+        const tr_tensor *input = call->in[i];
+        values[i] = (tr_strip){input->data, input->shape.rank > 0};
+        if (whole->shape.rank == 0) whole = input;
+        if (input != whole && input->shape.rank > 0 && !tr_shape_equal(&input->shape, &whole->shape))
+            return run_in_blocks(call);
+    }
+    const int64_t count = whole->count, stride = (count + 15) & -16;
+    if (self->checks_steps || count == 0 || count > BLOCK || stride * self->buffer_count > STACK_FLOATS)
+        return run_in_blocks(call);
+    TR_TRY(tr_make_output_in_place(call, &whole->shape));
+    _Alignas(TR_BLOCK_ALIGNMENT) float buffers[STACK_FLOATS];
+    run_block(self, values, buffers, stride, call->out[0]->data, count);
     return NULL;
 }
 

@@ -9,6 +9,8 @@
 #define VALID " strides=[1,1,1,1] padding='VALID'\n"
 #define SAME " strides=[1,1,1,1] padding='SAME'\n"
 #define ROW_MEAN ", const int32[1] -1) keep_dims=true\n"
+/* Small tensors are chained only if that saves several nodes. */
+#define FOUR_MORE "b = Square(a)\nc = Neg(b)\nd = Exp(c)\nSqrt(d)"
 
 static const char *const programs[] = {
     /* Products */
@@ -71,13 +73,16 @@ static const char *const programs[] = {
     "x = Identity(float[2,5000] noise)\nm = Max(x, const int32[] 1) keep_dims=true\nd = Sub(x, m)\ne = "
     "Exp(d)\ns = Sum(e" ROW_MEAN "RealDiv(e, s)",
     "x = Identity(float[40,40] noise)\nm = Mean(x, const int32[1] 0) keep_dims=true\nSub(x, m)",
-    "m = Mean(float[4,40] noise" ROW_MEAN "Mul(m, float[4,1] noise)",
-    "m = Sum(float[4,1] noise" ROW_MEAN "Mul(m, float[4,40] noise)",
+    "m = Mean(float[4,40] noise" ROW_MEAN "a = Mul(m, float[4,1] noise)\n" FOUR_MORE,
+    "m = Sum(float[4,1] noise" ROW_MEAN "a = Mul(m, float[4,40] noise)\n" FOUR_MORE,
     "a = AddV2(float[5,1] noise, float[600] noise)\nTanh(a)",
     "a = Mul(float[2,3,40] noise, float[2,1,40] noise)\nSigmoid(a)",
-    "a = Mul(float[] 3, float[1,1] 2)\nSquare(a)",
-    "a = Mul(float[0,4], float[4] 2)\nSquare(a)",
-    "t = Tanh(float[9] noise)\nTanhGrad(t, float[9] noise)",
+    "a = Mul(float[] 3, float[1,1] 2)\n" FOUR_MORE,
+    "a = Mul(float[0,4], float[4] 2)\n" FOUR_MORE,
+    "t = Tanh(float[9] noise)\na = TanhGrad(t, float[9] noise)\n" FOUR_MORE,
+
+    "a = Mul(float[] 3, float[2,3] noise)\nb = Sub(float[2,3] noise, a)\nc = Maximum(b, a)\nd = Mul(c, const "
+    "float[] 2)\nSub(d, b)",
 
     /* The gradient of a pooled Relu, with windows that overlap */
     "r = Relu(float[2,6,5,3] noise)\np = MaxPool(r) ksize=[1,2,2,1]" VALID
@@ -104,8 +109,8 @@ static const op_case edges[] = {
     {"p = MatMul(float[1,2] 1, float[2,1] 1)\nIdentity(float[] 7, ^p)", "float[] 7"},
     {HIDDEN("float[3,8] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[1,3,9] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
-    {HIDDEN("float[3] 1") "a = Mul(x, float[4] 1)\nSquare(a)", .error = TF_INVALID_ARGUMENT},
-    {HIDDEN("float[1] 1") "a = Neg(float[4] 1)\nReluGrad(a, x)", .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[3] 1") "a = Mul(x, float[4] 1)\n" FOUR_MORE, .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[1] 1") "a = ReluGrad(float[4] 1, x)\n" FOUR_MORE, .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[2,2,2] 1") "a = Transpose(x, const int32[2] 1 0)\nBatchMatMulV2(a, float[2,2] 1)",
      .error = TF_INVALID_ARGUMENT},
 };
