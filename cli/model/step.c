@@ -65,6 +65,11 @@ tr_status *tr_step_find_node(tr_step *self, const char *name, tr_model_tensors d
     const tr_outline_node *inner;
     tr_status *err = find_inner_node(self, node_name, &inner);
     if (!err) {
+        for (const tr_outline_node *call = inner->call; call; call = call->call)
+            if (tr_flow_of(call->node) != TR_FLOW_CALL)
+                return tr_invalid(
+                    "'%s' runs inside '%s' (%s), any number of times; name that node's outputs instead", name,
+                    call->name, call->node->op_name);
         port->node = (tr_node *)inner->node;
         *root = tr_outline_root(inner);
         *full_name = inner->path;

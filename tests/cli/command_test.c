@@ -28,6 +28,14 @@ static const char *const graphs[][2] = {
     {"product.pbtxt", INPUT("x", "DT_FLOAT", ANY) FLOAT_OP("y", "MatMul", "input: ['x', 'x']")},
     {"unknown.pbtxt", INPUT("x", "DT_FLOAT", "") FLOAT_OP("mystery", "Levitate", "input: 'x'")
                           FLOAT_OP("y", "Neg", "input: 'mystery'")},
+    {"branch.pbtxt",
+     INPUT("x", "DT_FLOAT",
+           "") "node { name: 'choice' op: 'StatelessIf' input: ['x', 'x'] attr { key: 'Tout' value { list {} "
+               "} }"
+               " attr { key: 'then_branch' value { func { name: 'f' } } } attr { key: 'else_branch' value { "
+               "func { name: 'f' } } } }"
+               "library { function { signature { name: 'f' input_arg { name: 'a' type: DT_FLOAT } }"
+               " node_def { name: 'inner' op: 'Levitate' input: 'a' } } }"},
     {"state.pbtxt",
      INPUT("x", "DT_FLOAT",
            "") "node { name: 'v' op: 'VariableV2' attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: "
@@ -82,6 +90,8 @@ static const command_case cases[] = {
     {"troupe run $SAMPLES/model --fetch Identity", "several nodes", 2},
     {"troupe run $SAMPLES/model --feed scaled=1", "fetched but not fed", 2},
     {"troupe run $SAMPLES/model", "add --feed x=VALUE", 2},
+    {"troupe inspect branch.pbtxt", "unsupported: Levitate"},
+    {"troupe run branch.pbtxt --feed 1 --fetch choice/inner", "runs inside 'choice' (StatelessIf)", 2},
     {"troupe run negate.pbtxt --feed z=1", "inputs (x float32[?,3])", 2},
     {"troupe run negate.pbtxt --feed '[1,2,3]'", "takes float32[?,3]: the value has shape [3]; for a batch",
      2},
