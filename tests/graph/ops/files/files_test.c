@@ -29,6 +29,12 @@ static const op_case cases[] = {
      "string[2] 'x' ''; bool[2] 1 0; half[0,2]; complex64[] 1+2i"},
     {SAVE_X "RestoreV2(string[] '{tmp}/c', string[1] 'x', const string[1] '2 3 -:1,2') dtypes=[float]",
      "float[2,2] 1 2 4 5"},
+    /* Two that are equal, one of which is then written over, and one that only begins like them. */
+    {"c = ConcatV2({float[4999] 2, float[1] 9}, int32[] 0)\n"
+     "SaveV2(string[] '{tmp}/c', string[3] 'a' 'b' 'c', string[3] '', {float[5000] 2, float[5000] 2, c})\n"
+     "r = RestoreV2(string[] '{tmp}/c', string[3] 'a' 'b' 'c', string[3] '') dtypes=[float, float, float]\n"
+     "n = Neg(r:0)\nall = Pack({n, r:1, r:2})\nSum(all, int32[] 1)",
+     "float[3] -10000 10000 10007"},
     {SAVE_X "RestoreV2(string[] '{tmp}/c', string[1] 'y', string[1] '') dtypes=[float]",
      .error = TF_NOT_FOUND},
     {SAVE_X "RestoreV2(string[] '{tmp}/c', string[1] 'x', string[1] '') dtypes=[int32]",
