@@ -1,6 +1,7 @@
 /* What cursors ask of other actors. A function is instantiated once, and then run by executors that the
  * engine keeps, on the engine's own pool: a call is two messages, and wakes no thread. */
 #include "actors/executor/executor.h"
+#include "actors/files/files.h"
 #include "actors/functions/functions.h"
 #include "actors/iterator/engine.h"
 #include "base/block.h"
@@ -181,18 +182,11 @@ void tr_free_functions(tr_engine *self) {
     tr_table_free(&self->functions);
 }
 
-/* ---- Visits to a device ---- */
+/* ---- Visits ---- */
 
-tr_job *tr_visit_device(tr_engine *self, const char *device, tr_object *carry, tr_stage_fn *stage,
-                        tr_tensor *input) {
-    const tr_env *env = self->around.env;
-    const int index = tr_device_set_index(env->options.devices, device);
-    open_job *job = job_new(self);
-    if (index < 0) {
-        tr_object_release(carry);
-        end_job(self, job, tr_invalid("its state is on %s, which is unknown here", device), NULL, 0);
-        return &job->job;
-    }
+/* Takes `carry`. */
+static tr_job *visit(tr_engine *self, tr_addr host, tr_site site, tr_object *carry, tr_stage_fn *stage,
+                     tr_tensor *input) {
     tr_tensor *output = NULL;
     tr_call call = {.input_count = input != NULL,
                     .output_count = 1,
@@ -200,17 +194,32 @@ tr_job *tr_visit_device(tr_engine *self, const char *device, tr_object *carry, t
                     .out = &output,
                     .carry = carry,
                     .next = stage,
-                    .next_site = TR_ON_DEVICE};
+                    .next_site = site};
     tr_effect *effect = tr_effect_new(self->step, &call);
     effect->errand.asker = tr_self(self->ctx);
+    open_job *job = job_new(self);
     job->effect = effect;
-    tr_send(self->ctx, env->stations[index].device, effect);
+    tr_send(self->ctx, host, effect);
     return &job->job;
 }
 
-tr_job *tr_engine_visit(tr_driver *driver, const tr_dataset *dataset, tr_stage_fn *stage, tr_tensor *input) {
-    return tr_visit_device((tr_engine *)driver, dataset->node->placed, tr_object_retain(dataset), stage,
-                           input);
+tr_job *tr_visit_device(tr_engine *self, const char *device, tr_object *carry, tr_stage_fn *stage,
+                        tr_tensor *input) {
+    const tr_env *env = self->around.env;
+    const int index = tr_device_set_index(env->options.devices, device);
+    if (index >= 0) return visit(self, env->stations[index].device, TR_ON_DEVICE, carry, stage, input);
+    open_job *job = job_new(self);
+    tr_object_release(carry);
+    end_job(self, job, tr_invalid("its state is on %s, which is unknown here", device), NULL, 0);
+    return &job->job;
+}
+
+tr_job *tr_engine_visit(tr_driver *driver, const tr_dataset *dataset, tr_site site, tr_stage_fn *stage,
+                        tr_tensor *input) {
+    tr_engine *self = (tr_engine *)driver;
+    tr_object *carry = tr_object_retain(dataset);
+    return site == TR_ON_FILES ? visit(self, tr_files_spawn(self->ctx), site, carry, stage, input)
+                               : tr_visit_device(self, dataset->node->placed, carry, stage, input);
 }
 
 static void on_effect_done(tr_engine *self, tr_effect *effect) {

@@ -30,6 +30,12 @@ static void find_written(survey *self) {
     free(makers);
 }
 
+/* One that is given a dataset may run its functions, which may write what they capture. */
+static bool has_effects_beyond_step(const tr_node *node) {
+    const bool takes_dataset = node->input_count && node->input_types[0] == TR_VARIANT;
+    return tr_op_has_effects(node->op) && (node->op->site != TR_IN_EXECUTOR || takes_dataset);
+}
+
 /* Another step may write a variable while this one runs. That shows to a read which comes after an effect,
  * such as a dequeue, or on which a loop's condition hangs. */
 static void find_fresh_reads(survey *self) {
@@ -38,8 +44,8 @@ static void find_fresh_reads(survey *self) {
     for (int id = 0; id < nodes->count; id++) {
         const tr_node *node = nodes->items[id];
         const tr_flow flow = tr_flow_of(node);
-        self->must_be_fresh[id] = (tr_op_has_effects(node->op) && node->op->site != TR_IN_EXECUTOR) ||
-                                  tr_is_functional(node) || flow == TR_FLOW_RECV;
+        self->must_be_fresh[id] =
+            has_effects_beyond_step(node) || tr_is_functional(node) || flow == TR_FLOW_RECV;
         polled[id] = flow == TR_FLOW_PREDICATE;
     }
     tr_uses uses = tr_uses_of(self->graph);

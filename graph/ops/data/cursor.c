@@ -69,9 +69,13 @@ void tr_reopen_input(tr_cursor *self, const tr_dataset *dataset) {
     self->input = tr_cursor_open(self->driver, dataset, self->depth + 1);
 }
 
-static tr_status *find_returned(const tr_cursor *self, const tr_tuple *results, const tr_dataset **out) {
+tr_status *tr_returned_dataset(const tr_tuple *results, const tr_dataset **out) {
     if (results->count != 1) return tr_invalid("its function must return one dataset, and nothing else");
-    TR_TRY(tr_dataset_in(results->items[0], out));
+    return tr_dataset_in(results->items[0], out);
+}
+
+static tr_status *find_returned(const tr_cursor *self, const tr_tuple *results, const tr_dataset **out) {
+    TR_TRY(tr_returned_dataset(results, out));
     if (self->depth + (*out)->nesting <= TR_MAX_DATASET_NESTING) return NULL;
     return tr_error(TR_RESOURCE_EXHAUSTED, "its function nests datasets past the limit of %d",
                     TR_MAX_DATASET_NESTING);

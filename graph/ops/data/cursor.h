@@ -26,9 +26,10 @@ typedef struct tr_driver tr_driver;
 typedef struct {
     /* Runs the dataset's function. Takes the arguments. */
     tr_job *(*call)(tr_driver *self, const tr_dataset *dataset, tr_tuple *arguments);
-    /* Runs `stage` on the dataset's device. Its call carries the dataset, has `input` unless that is NULL,
-     * and may make one output. It runs even if the job is dropped. */
-    tr_job *(*visit)(tr_driver *self, const tr_dataset *dataset, tr_stage_fn *stage, tr_tensor *input);
+    /* Runs `stage` on the dataset's device, or TR_ON_FILES. Its call carries the dataset, has `input` unless
+     * that is NULL, and may make one output. It runs even if the job is dropped. */
+    tr_job *(*visit)(tr_driver *self, const tr_dataset *dataset, tr_site site, tr_stage_fn *stage,
+                     tr_tensor *input);
     /* Frees a job, and cancels it if it is not done. */
     void (*drop)(tr_driver *self, tr_job *job);
     /* A cursor that stands for one in another actor. `placement` is copied. */
@@ -72,6 +73,8 @@ tr_status *tr_next(tr_cursor *self, tr_tuple **out);
 
 /* Replaces the input with a new cursor on `dataset`. */
 void tr_reopen_input(tr_cursor *self, const tr_dataset *dataset);
+/* Borrowed from the results of a function. */
+tr_status *tr_returned_dataset(const tr_tuple *results, const tr_dataset **out);
 /* Opens the dataset that a function has returned, and takes its results. `placement` may be NULL. */
 tr_status *tr_open_result(tr_cursor *self, tr_tuple *results, const tr_placement *placement, tr_cursor **out);
 /* A `next` that gives the input's elements. */

@@ -138,6 +138,10 @@ tr_status *tr_listed_dataset(const tr_dataset *model, int first, int width, tr_t
     return status;
 }
 
+const tr_tuples *tr_listed_elements(const tr_tensor *listed) {
+    return &((const element_list *)((const tr_dataset *)tr_object_at(listed, 0))->state)->elements;
+}
+
 /* ---- Settings ---- */
 
 const tr_tensor *tr_setting_tensor(const tr_dataset *self, int setting) {
@@ -166,6 +170,12 @@ tr_status *tr_check_setting(const tr_dataset *self, int setting, const char *nam
 tr_status *tr_check_tunable(const tr_dataset *self, int setting, const char *name) {
     TR_TRY(tr_check_scalar_setting(self, setting, name));
     return tr_setting(self, setting) == TR_AUTOTUNE ? NULL : tr_check_setting(self, setting, name, 1);
+}
+
+int64_t tr_count_sum(int64_t a, int64_t b) {
+    int64_t sum = 0;
+    if (a == TR_ENDLESS || b == TR_ENDLESS) return TR_ENDLESS;
+    return a < 0 || b < 0 || __builtin_add_overflow(a, b, &sum) ? TR_UNCOUNTED : sum;
 }
 
 int64_t tr_count_product(int64_t a, int64_t b) {

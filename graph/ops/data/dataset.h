@@ -81,6 +81,8 @@ tr_status *tr_dataset_new(const tr_call *call, const tr_dataset_kind *kind, tr_d
  * components of `model`, from `first` on. */
 tr_status *tr_listed_dataset(const tr_dataset *model, int first, int width, tr_tuples *elements,
                              tr_tensor **out);
+/* Those of a tensor that tr_listed_dataset has made. */
+const tr_tuples *tr_listed_elements(const tr_tensor *listed);
 
 /* An input among the settings; NULL if this version of the op lacks it. */
 const tr_tensor *tr_setting_tensor(const tr_dataset *self, int setting);
@@ -92,6 +94,8 @@ tr_status *tr_check_setting(const tr_dataset *self, int setting, const char *nam
 /* Positive, or TR_AUTOTUNE. */
 tr_status *tr_check_tunable(const tr_dataset *self, int setting, const char *name);
 
+/* Of any two cardinalities. */
+int64_t tr_count_sum(int64_t a, int64_t b);
 /* Of two cardinalities that are counts; TR_UNCOUNTED if it overflows. */
 int64_t tr_count_product(int64_t a, int64_t b);
 /* The cardinality after so many epochs; a negative number of them is for ever. */

@@ -13,8 +13,8 @@ enum {
     MOST_LOOKAHEAD = 256,
 };
 
-/* Vacant if all are NULL. */
 typedef struct {
+    bool is_occupied;
     tr_job *job; /* makes its dataset */
     tr_cursor *cursor;
     tr_status *failure; /* came in place of a dataset, and waits for its turn */
@@ -60,14 +60,13 @@ static void cycle_open(tr_cursor *cursor) {
     self->inner.starts_early = true;
 }
 
-static bool is_vacant(const slot *each) {
-    return !each->job && !each->cursor && !each->failure;
-}
-
+/* As in TensorFlow, a parallel cycle takes a failure of its input for a dataset with that one element. */
 static tr_status *occupy(cycle *self, slot *vacant) {
     tr_tuple *element = NULL;
-    TR_TRY(tr_next(self->cursor.input, &element));
-    vacant->job = tr_call_function(&self->cursor, NULL, element);
+    tr_status *status = tr_next(self->cursor.input, &element);
+    if (status && !(self->inner.apart && tr_is_failure(status))) return status;
+    *vacant =
+        (slot){true, element ? tr_call_function(&self->cursor, NULL, element) : NULL, .failure = status};
     self->occupied++;
     self->has_unopened = true;
     return NULL;
@@ -88,10 +87,7 @@ static bool open_slot(cycle *self, slot *each) {
 static void work_ahead(cycle *self) {
     for (int i = 0; i < self->length && self->occupied < self->length; i++) {
         slot *each = &self->slots[(self->at + i) % self->length];
-        tr_status *status = is_vacant(each) ? occupy(self, each) : NULL;
-        if (status && !tr_is_failure(status)) break;
-        if (status) each->failure = status;
-        self->occupied += status != NULL;
+        if (!each->is_occupied && occupy(self, each)) break;
     }
     if (!self->has_unopened) return;
     self->has_unopened = false;
@@ -105,14 +101,16 @@ static void advance(cycle *self) {
 
 /* TR_END if the slot has nothing for this turn. */
 static tr_status *next_of_slot(cycle *self, slot *current, tr_tuple **out) {
-    if (is_vacant(current)) TR_TRY(occupy(self, current));
+    if (!current->is_occupied) TR_TRY(occupy(self, current));
     if (!open_slot(self, current)) return TR_LATER;
-    tr_status *status = current->failure ? current->failure : tr_next(current->cursor, out);
-    if (status == TR_END || current->failure) {
+    tr_status *status = current->failure;
+    if (!status) status = current->cursor ? tr_next(current->cursor, out) : TR_END;
+    if (status == TR_END || (current->failure && !self->inner.apart)) {
         tr_cursor_close(&current->cursor);
-        current->failure = NULL;
+        current->is_occupied = false;
         self->occupied--;
     }
+    current->failure = NULL;
     return status;
 }
 
@@ -122,7 +120,8 @@ static tr_status *cycle_next(tr_cursor *cursor, tr_tuple **out) {
         if (self->inner.apart) work_ahead(self);
         tr_status *status = next_of_slot(self, &self->slots[self->at], out);
         if (status == TR_END) continue;
-        if (!status && ++cursor->position == self->block_length) advance(self);
+        const bool counts = !status || (self->inner.apart && status != TR_LATER);
+        if (counts && ++cursor->position == self->block_length) advance(self);
         return status;
     }
     return TR_END;

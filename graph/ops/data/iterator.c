@@ -168,7 +168,7 @@ static tr_status *open_product(tr_cursor *self) {
     tr_tuple *results = NULL;
     const tr_dataset *product = NULL;
     TR_TRY(tr_job_finish(self, &self->job, &results));
-    if (results->count == 1) tr_status_free(tr_dataset_in(results->items[0], &product));
+    tr_status_free(tr_returned_dataset(results, &product));
     return tr_open_result(self, results, product && product->whole.apart ? &product->whole : NULL,
                           &self->input);
 }

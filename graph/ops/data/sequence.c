@@ -140,11 +140,7 @@ static tr_status *concatenate_define(tr_dataset *self) {
     if (first->width != second->width ||
         memcmp(first->types, second->types, (size_t)first->width * sizeof(tr_dtype)) != 0)
         return tr_invalid("the two datasets' elements are of different types");
-    if (first->cardinality == TR_ENDLESS || second->cardinality == TR_ENDLESS)
-        self->cardinality = TR_ENDLESS;
-    else if (first->cardinality < 0 || second->cardinality < 0 ||
-             __builtin_add_overflow(first->cardinality, second->cardinality, &self->cardinality))
-        self->cardinality = TR_UNCOUNTED;
+    self->cardinality = tr_count_sum(first->cardinality, second->cardinality);
     return NULL;
 }
 
@@ -220,13 +216,6 @@ static tr_status *ignore_errors_next(tr_cursor *self, tr_tuple **out) {
     return status;
 }
 
-static tr_status *cardinality_run(tr_call *call) {
-    const tr_dataset *dataset = NULL;
-    TR_TRY(tr_dataset_in(call->in[0], &dataset));
-    *(int64_t *)call->out[0]->data = dataset->cardinality;
-    return NULL;
-}
-
 static const tr_dataset_kind take = {.has_source = true, .define = take_define, .next = take_next};
 static const tr_dataset_kind skip = {.has_source = true, .define = skip_define, .next = skip_next};
 static const tr_dataset_kind shard = {.has_source = true,
@@ -268,12 +257,5 @@ static const tr_op ops[] = {
      .inputs = "input_dataset: variant",
      .attrs = TR_ELEMENT_ATTRS "; log_warning: bool = false",
      TR_MAKES_DATASET(ignore_errors)},
-    {.name = "DatasetCardinality",
-     .inputs = "input_dataset: variant",
-     .outputs = "cardinality: int64",
-     .attrs = "cardinality_options: string = ''",
-     .flags = TR_OP_TAKES_ANY_RANK,
-     .shape = tr_shape_of_scalars,
-     .run = cardinality_run},
 };
 TR_REGISTER_OPS(ops);

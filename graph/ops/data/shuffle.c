@@ -62,7 +62,7 @@ typedef struct {
 } shuffler;
 
 static void ask_for_seeds(tr_cursor *self) {
-    self->job = self->driver->calls->visit(self->driver, self->dataset, draw_seeds, NULL);
+    self->job = self->driver->calls->visit(self->driver, self->dataset, TR_ON_DEVICE, draw_seeds, NULL);
 }
 
 static tr_status *take_seeds(shuffler *self) {
