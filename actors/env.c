@@ -38,6 +38,7 @@ tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **o
     host->stations = tr_alloc_array((size_t)cpu_count, sizeof(tr_station));
     for (int i = 0; i < cpu_count; i++) {
         host->stations[i].device = tr_device_spawn(ctx, devices->entries[i].name);
+        host->stations[i].rendezvous = host->stations[i].device;
         host->stations[i].functions = tr_functions_spawn(ctx, devices->entries[i].name);
         host->stations[i].incarnation = tr_entropy(ctx) | 1;
     }
@@ -47,6 +48,7 @@ tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **o
 static void clear_env(tr_object *object) {
     tr_env *env = (tr_env *)object;
     tr_object_release(env->options.devices);
+    tr_object_release(env->membership);
     tr_object_release(env->host);
 }
 

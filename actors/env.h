@@ -8,6 +8,9 @@
 typedef struct {
     tr_addr device, functions;
     uint64_t incarnation;
+    /* Takes the transfers. It is `device`, unless sessions share that, as their steps' ids may be equal. */
+    tr_addr rendezvous;
+    bool is_remote; /* all three are then the session's member of the cluster */
 } tr_station;
 
 /* Some devices of this process, and their actors, which stop when the last reference goes. */
@@ -29,6 +32,7 @@ typedef struct {
     tr_pass_options options;    /* it holds their devices */
     const tr_station *stations; /* by index in options.devices */
     tr_addr session;
+    const struct tr_membership *membership; /* NULL outside a cluster */
 } tr_env;
 
 /* Over the host's own devices. The caller sets `session` before it shares the result. */

@@ -17,13 +17,16 @@ tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options,
     if (!graph) return tr_invalid("the graph is NULL");
     TF_Session session = {.graph = graph};
     TR_TRY(tr_session_config_of(options, &session.config));
-    session.scheduler =
-        options && options->seeded ? tr_scheduler_new_seeded(options->seed) : tr_scheduler_of_process();
+    TR_TRY(tr_api_cluster_of(options, &session.config.cluster));
+    session.scheduler = session.config.cluster       ? tr_api_link_scheduler()
+                        : options && options->seeded ? tr_scheduler_new_seeded(options->seed)
+                                                     : tr_scheduler_of_process();
     tr_api_graph_retain(graph);
     tr_ctx *ctx = tr_enter(session.scheduler);
     tr_status *status = tr_session_spawn(
         ctx, &session.config, (tr_graph_source){graph, snapshot_graph, release_graph}, &session.env);
     tr_leave(ctx);
+    tr_object_release(session.config.cluster);
     if (status)
         tr_scheduler_release(session.scheduler);
     else

@@ -3,6 +3,7 @@
 
 #include "actors/session/session.h"
 #include "api/graph.h"
+#include "mailbox/link/access.h"
 #include "proto/saved_model.h"
 #include "troupe.h"
 
@@ -11,6 +12,8 @@ struct TF_SessionOptions {
     char *target;
     bool seeded; /* the session has a seeded scheduler of its own */
     uint64_t seed;
+    bool has_access; /* otherwise the environment says */
+    tr_access access;
     tr_op_override override;
 };
 
@@ -31,6 +34,14 @@ tr_status *tr_apply_run_options(const TF_Buffer *run_options, tr_run *run);
 tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options, TF_Session **out);
 /* Takes a request, waits for its answer and returns that. The fetches are the program's to write to. */
 tr_run *tr_api_ask(const TF_Session *session, tr_run *run);
+
+/* cluster.c */
+/* The process's scheduler, unless that is seeded: sockets need threads. The caller releases it. */
+tr_scheduler *tr_api_link_scheduler(void);
+/* Sets *out to NULL for a session in this process. It may ask the target. `options` may be NULL. */
+tr_status *tr_api_cluster_of(const TF_SessionOptions *options, const struct tr_cluster **out);
+/* TF_Reset, for a cluster. */
+tr_status *tr_api_reset_cluster(const struct tr_cluster *cluster, const char **containers, int count);
 
 /* saved_model.c. Imports the files' graph into an empty one, restores it and initialises it. */
 tr_status *tr_api_open_model(const tr_model_files *files, TF_Graph *graph, const TF_SessionOptions *options,

@@ -69,9 +69,6 @@ static void read_config(const Tensorflow__ConfigProto *config, tr_session_config
 }
 
 tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_config *out) {
-    if (options && options->target)
-        return tr_error(TR_UNIMPLEMENTED, "sessions run in their own process only, not at '%s'",
-                        options->target);
     tr_arena arena = {0};
     Tensorflow__ConfigProto *config = NULL;
     tr_status *status =

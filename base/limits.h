@@ -24,6 +24,12 @@ enum {
     TR_MAX_REGEX_STEPS = 10000000,   /* of backtracking, in the search for one match */
     TR_MAX_EMPTY_ELEMENTS = 1 << 20, /* enqueued at once: each takes memory, but their batch none */
     TR_MAX_FFT_LENGTH = 1 << 27,     /* along one axis */
+    TR_MAX_TASKS = 4096,             /* in one cluster */
+    TR_MAX_CLUSTER_DEVICES = 1 << 16,
+    TR_MAX_CUT_EDGES = 1 << 22, /* into one device, in one plan */
+    TR_MAX_SILENCE_MS = 5000,   /* of a peer, before it counts as lost */
+    TR_MIN_KEY_BYTES = 32,
+    TR_MAX_KEY_BYTES = 1 << 16,
 };
 
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)

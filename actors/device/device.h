@@ -12,7 +12,8 @@ typedef struct {
     tr_msg header;
     int edge;
     tr_tensor *tensor; /* NULL for a dead value */
-    tr_addr peer;      /* the receiving device */
+    int device;        /* the receiving one */
+    tr_addr peer;      /* its rendezvous */
     struct tr_channel *channel;
     tr_status *status; /* the transfer failed; it goes on to the receiving executor */
 } tr_transfer;

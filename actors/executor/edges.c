@@ -4,10 +4,13 @@
 void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instruction *instruction, bool dead) {
     tr_transfer *transfer = tr_msg_new(&tr_send_type, self->step, 0);
     transfer->edge = instruction->index;
-    transfer->peer = self->env->stations[instruction->peer].device;
+    const tr_station *to = &self->env->stations[instruction->peer];
+    transfer->device = instruction->peer;
+    transfer->peer = to->rendezvous;
     if (!dead) transfer->tensor = tr_take_value(tr_operand(activation, instruction, 0));
     tr_consume_operands(activation, instruction, dead ? 0 : 1);
-    tr_send(self->ctx, self->env->stations[self->part->device].device, transfer);
+    tr_send(self->ctx, to->is_remote ? to->rendezvous : self->env->stations[self->part->device].rendezvous,
+            transfer);
     self->has_sent = true;
 }
 

@@ -6,11 +6,6 @@ enum {
     TURN_BUDGET = 8192
 };
 
-typedef struct {
-    tr_msg header;
-    tr_status *why;
-} abort_request;
-
 static void clear_start(void *message) {
     tr_start *start = message;
     tr_tensors_release(start->results, start->result_count);
@@ -23,14 +18,14 @@ static void clear_piece(void *message) {
 }
 
 static void clear_abort(void *message) {
-    tr_status_free(((abort_request *)message)->why);
+    tr_status_free(((tr_abort *)message)->why);
 }
 
 const tr_msg_type tr_start_type = {"start", sizeof(tr_start), clear_start};
 const tr_msg_type tr_done_type = {"done", sizeof(tr_start), clear_start};
 const tr_msg_type tr_feed_type = {"feed", sizeof(tr_piece), clear_piece};
 const tr_msg_type tr_fetched_type = {"fetched", sizeof(tr_piece), clear_piece};
-static const tr_msg_type abort_type = {"abort", sizeof(abort_request), clear_abort};
+const tr_msg_type tr_abort_type = {"abort", sizeof(tr_abort), clear_abort};
 static const tr_msg_type resume_type = {"resume", sizeof(tr_msg), NULL};
 
 tr_start *tr_start_new(uint64_t step, const tr_part *part) {
@@ -50,7 +45,7 @@ void tr_start_give_results(tr_start *done, tr_run *run) {
 }
 
 void tr_executor_abort(tr_ctx *ctx, tr_addr executor, uint64_t step, const tr_status *why) {
-    abort_request *request = tr_msg_new(&abort_type, step, 0);
+    tr_abort *request = tr_msg_new(&tr_abort_type, step, 0);
     request->why = tr_status_copy(why);
     tr_send(ctx, executor, request);
 }
@@ -92,21 +87,24 @@ static void clear_step(tr_executor *self) {
     if (self->resources.entries.count) tr_resources_clear(&self->resources);
     if (!self->part->edge_count) return;
     tr_reset_inlets(self);
-    tr_send(self->ctx, self->env->stations[self->part->device].device,
+    tr_send(self->ctx, self->env->stations[self->part->device].rendezvous,
             tr_msg_new(&tr_close_step_type, self->step, 0));
+}
+
+void tr_start_finish(tr_ctx *ctx, tr_start *start, tr_status *failure) {
+    tr_run *run = start->run;
+    if (run) tr_start_give_results(start, run);
+    *(run ? &run->status : &start->status) = failure;
+    /* In this order, so that the caller's next request finds the executor free. */
+    tr_send(ctx, start->header.from, tr_msg_retype(start, &tr_done_type));
+    if (run) tr_run_answer(ctx, run);
 }
 
 static void finish(tr_executor *self) {
     clear_step(self);
-    tr_start *done = tr_msg_retype(self->start, &tr_done_type);
-    tr_run *run = done->run;
-    if (run) tr_start_give_results(done, run);
-    *(run ? &run->status : &done->status) = self->failure;
+    tr_start_finish(self->ctx, self->start, self->failure);
     self->failure = NULL;
     self->start = NULL;
-    /* In this order, so that the caller's next request finds this executor free. */
-    tr_send(self->ctx, self->starter, done);
-    if (run) tr_run_answer(self->ctx, run);
 }
 
 static tr_executor *begin_turn(void *state, tr_ctx *ctx) {
@@ -206,7 +204,7 @@ static void on_feed(void *state, void *message, tr_ctx *ctx) {
 static void on_abort(void *state, void *message, tr_ctx *ctx) {
     tr_executor *self = begin_turn(state, ctx);
     if (!is_current(self, message)) return;
-    tr_fail(self, NULL, tr_status_copy(((abort_request *)message)->why));
+    tr_fail(self, NULL, tr_status_copy(((tr_abort *)message)->why));
     advance(self);
 }
 
@@ -251,7 +249,7 @@ static const tr_handler handlers[] = {
     {&tr_feed_type, on_feed},
     {&tr_instantiated_type, on_instantiated},
     {&tr_function_done_type, on_function_done},
-    {&abort_type, on_abort},
+    {&tr_abort_type, on_abort},
     {0},
 };
 static const tr_behaviour behaviour = {"executor", handlers, destroy};

@@ -29,6 +29,9 @@ tr_start *tr_start_new(uint64_t step, const tr_part *part);
 /* Moves the results to their places in a request. */
 void tr_start_give_results(tr_start *done, tr_run *run);
 
+/* Answers a start whose results are in place. Takes `failure`. */
+void tr_start_finish(tr_ctx *ctx, tr_start *start, tr_status *failure);
+
 /* "feed" and "fetched": an argument or a result of a partial run. */
 typedef struct {
     tr_msg header;
@@ -37,6 +40,13 @@ typedef struct {
 } tr_piece;
 
 extern const tr_msg_type tr_feed_type, tr_fetched_type;
+
+typedef struct {
+    tr_msg header;
+    tr_status *why;
+} tr_abort;
+
+extern const tr_msg_type tr_abort_type;
 
 /* Ends a step with a copy of `why`, unless it has ended already. */
 void tr_executor_abort(tr_ctx *ctx, tr_addr executor, uint64_t step, const tr_status *why);

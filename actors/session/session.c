@@ -1,6 +1,7 @@
 /* The session's messages, and its beginning and end. */
 #include "actors/device/device.h"
 #include "actors/functions/functions.h"
+#include "actors/remote/member.h"
 #include "actors/session/state.h"
 #include "mailbox/scheduler.h"
 
@@ -120,6 +121,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_drop_plans(self, ctx);
     tr_stop(ctx, self->planner);
     leave_devices(self->env, ctx);
+    if (self->env->membership) tr_leave_cluster(ctx, self->env);
     tr_resources_clear(&self->resources);
     tr_vec_free(&self->live);
     tr_table_free(&self->partials);
@@ -138,7 +140,9 @@ static const tr_behaviour behaviour = {"session", handlers, destroy};
 tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
                             const tr_env **out) {
     tr_host *host = NULL;
-    tr_status *status = tr_host_new(ctx, "/job:localhost/replica:0/task:0", config->cpu_count, &host);
+    tr_status *status = config->cluster
+                            ? tr_host_new(ctx, TR_HOME_TASK, 1, &host)
+                            : tr_host_new(ctx, "/job:localhost/replica:0/task:0", config->cpu_count, &host);
     if (status) {
         source.release(source.graph);
         return status;
@@ -148,6 +152,11 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
     options.team = tr_team_of(ctx, config->intra_op_threads);
     tr_env *env = tr_env_new(host, options);
     tr_object_release(host);
+    if (config->cluster && (status = tr_join_cluster(ctx, env, config->cluster))) {
+        tr_object_release(env);
+        source.release(source.graph);
+        return status;
+    }
 
     tr_session *self = tr_alloc(sizeof *self);
     self->env = env;

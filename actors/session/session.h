@@ -10,6 +10,8 @@ typedef struct {
     int64_t timeout_ms;     /* for a run without one of its own; 0 for none */
     tr_pass_options passes; /* but for the devices, session and team */
     tr_planner_options planner;
+    const struct tr_cluster
+        *cluster; /* where its steps run, or NULL for here; borrowed while it is spawned */
 } tr_session_config;
 
 /* Takes the source, even on failure. The caller releases *out, whose `session` is the actor. */

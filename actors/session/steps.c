@@ -1,5 +1,6 @@
 /* Starting, timing and ending steps. */
 #include "actors/device/device.h"
+#include "actors/remote/member.h"
 #include "actors/session/state.h"
 
 enum {
@@ -29,7 +30,8 @@ static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, c
     tr_step *step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_addr));
     step->cached = cached;
     for (int i = 0; i < plan->part_count; i++)
-        step->executors[i] = tr_executor_spawn(ctx, self->env, plan, &plan->parts[i]);
+        step->executors[i] = (plan->parts[i].is_remote ? tr_proxy_spawn : tr_executor_spawn)(
+            ctx, self->env, plan, &plan->parts[i]);
     return step;
 }
 
@@ -87,7 +89,7 @@ static void open_on_devices(const tr_session *self, const tr_step *step, tr_ctx 
         if (!plan->parts[i].edge_count) continue;
         tr_open_step *request = tr_msg_new(&tr_open_step_type, step->id, 0);
         request->executor = step->executors[i];
-        tr_send(ctx, self->env->stations[plan->parts[i].device].device, request);
+        tr_send(ctx, self->env->stations[plan->parts[i].device].rendezvous, request);
     }
 }
 

@@ -10,19 +10,14 @@ static const char *name_of(const tr_frame *frame) {
     return frame ? frame->name : "(outermost)";
 }
 
-static bool encloses(const tr_frame *outer, const tr_frame *inner) {
-    while (inner && inner != outer) inner = inner->parent;
-    return inner == outer;
-}
-
 /* The innermost frame of a node's inputs. Back edges are checked later. */
 static tr_status *frame_of_sources(const tr_node *node, tr_frame **out) {
     const tr_node *witness = node;
     *out = NULL;
     for (int at = 0; at < tr_source_count(node); at++) {
         const tr_node *source = tr_source_at(node, at);
-        if (source->id > node->id || encloses(tr_output_frame(source), *out)) continue;
-        if (!encloses(*out, tr_output_frame(source)))
+        if (source->id > node->id || tr_frame_encloses(tr_output_frame(source), *out)) continue;
+        if (!tr_frame_encloses(*out, tr_output_frame(source)))
             return tr_invalid("its inputs are in different loops: '%s' in '%s', and '%s' in '%s'",
                               witness->name, name_of(*out), source->name, name_of(tr_output_frame(source)));
         witness = source;

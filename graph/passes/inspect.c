@@ -25,6 +25,11 @@ tr_frame *tr_output_frame(const tr_node *node) {
     return node->frame && tr_flow_of(node) == TR_FLOW_EXIT ? node->frame->parent : node->frame;
 }
 
+bool tr_frame_encloses(const tr_frame *outer, const tr_frame *inner) {
+    while (inner && inner != outer) inner = inner->parent;
+    return inner == outer;
+}
+
 tr_uses tr_uses_of(const tr_graph *graph) {
     const int count = graph->nodes.count;
     /* Counted two places on, so that filling leaves each node's start where it belongs. */

@@ -34,6 +34,8 @@ tr_status *tr_place_draft(tr_draft *draft);
 void tr_specialise(tr_draft *draft, bool is_function);
 /* Follows from the collectives' instance keys; 0 if there are none. */
 int64_t tr_collective_graph_key(const tr_draft *draft);
+/* In a cluster, moves to the session's own device what needs its files or its tensor handles. */
+tr_status *tr_keep_at_home(tr_draft *draft);
 /* Reads each ref where a value is wanted. */
 tr_status *tr_read_refs(tr_draft *draft);
 /* Gives every node its frame, and lets nodes read what constant Enters passed in. */
@@ -49,6 +51,8 @@ tr_status *tr_merge_twins(tr_draft *draft);
  * `index` that they had in the whole. */
 typedef TR_VEC(tr_draft) tr_drafts;
 tr_status *tr_partition(tr_draft *draft, tr_drafts *out);
+/* Fails unless a draft that came from another process is one that tr_partition could have made. */
+tr_status *tr_check_part(const tr_draft *draft);
 
 /* For each node, whether it is frozen: a constant, a read of a variable that the draft never writes, or pure
  * over frozen inputs. A frozen node may still have controls. The caller frees the array. */

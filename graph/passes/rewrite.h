@@ -30,6 +30,8 @@ typedef struct tr_op_override {
 typedef struct {
     const tr_device_set *devices;
     const struct tr_split *split; /* borrowed, until the draft is placed; NULL if there is none */
+    /* So many of them, from the first, are other processes'. The next is the session's own. */
+    int remote_count;
     uint64_t session;
     bool soft_placement;
     bool partial;                           /* results are wanted as they come, before all feeds are there */
@@ -133,6 +135,8 @@ bool tr_is_free_const(const tr_node *node);
 bool tr_is_functional(const tr_node *node);
 /* The frame that a node's outputs are in: for an Exit, the one around its own. */
 tr_frame *tr_output_frame(const tr_node *node);
+/* Whether `inner` is `outer` or lies in it. NULL is around all. */
+bool tr_frame_encloses(const tr_frame *outer, const tr_frame *inner);
 
 /* The edges that leave each node, as they were when it was made. */
 typedef struct {

@@ -24,12 +24,11 @@ static void mark_fetched_handles(tr_draft *draft) {
 
 /* The first by name, so that all the sessions of a cluster agree. A client's own device is known to no other.
  */
-static const char *meeting_place(const tr_device_set *devices) {
-    const tr_device_entry *best = devices->entries;
-    for (const tr_device_entry *each = best; each < devices->entries + devices->count; each++) {
-        const int order = tr_streq(each->spec.job, "localhost") - tr_streq(best->spec.job, "localhost");
-        if (order < 0 || (order == 0 && strverscmp(each->name, best->name) < 0)) best = each;
-    }
+static const char *meeting_place(const tr_pass_options *options) {
+    const tr_device_entry *devices = options->devices->entries, *best = devices;
+    const int count = options->remote_count ? options->remote_count : options->devices->count;
+    for (int i = 1; i < count; i++)
+        if (strverscmp(devices[i].name, best->name) < 0) best = &devices[i];
     return best->name;
 }
 
@@ -39,7 +38,7 @@ static void gather_collectives(tr_draft *draft, bool may_move) {
     for (int id = 0; id < draft->graph->nodes.count; id++) {
         tr_node *node = draft->graph->nodes.items[id];
         if (!tr_is_collective(node)) continue;
-        const char *place = meeting_place(draft->options.devices);
+        const char *place = meeting_place(&draft->options);
         tr_attrs_set(arena, &node->attrs, tr_make_string_attr(arena, "_member", node->placed));
         tr_attrs_set(arena, &node->attrs, tr_make_string_attr(arena, "_meets_on", place));
         if (may_move) node->placed = place;

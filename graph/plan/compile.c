@@ -40,6 +40,14 @@ static tr_status *finish_part(tr_part *part) {
     return tr_emit(part);
 }
 
+/* Of a part that another process finishes and runs, only the arguments and results matter here. */
+static void outline_part(tr_part *part) {
+    const tr_body outline = {.entrance_count = part->draft.arguments.count,
+                             .result_count = part->draft.results.count};
+    part->body = tr_arena_copy(&part->draft.graph->arena, &outline, sizeof outline);
+    tr_number_ends(part);
+}
+
 static const bool *find_needs(const tr_draft *draft, tr_arena *arena) {
     const int feeds = draft->arguments.count;
     const size_t nodes = (size_t)draft->graph->nodes.count;
@@ -75,7 +83,9 @@ static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
         const tr_nodes *nodes = &part->draft.graph->nodes;
         part->device =
             nodes->count ? tr_device_set_index(plan->devices, nodes->items[0]->placed) : default_device;
-        if (!status) status = finish_part(part);
+        part->is_remote = part->device < part->draft.options.remote_count;
+        if (part->is_remote) outline_part(part);
+        if (!status && !part->is_remote) status = finish_part(part);
     }
     tr_vec_free(&parts);
     return status;
@@ -103,8 +113,9 @@ tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, con
     if (!status) status = tr_check_ops(&draft);
     if (!status && options->split) tr_split_apply(options->split, &draft);
     if (!status) status = tr_place_draft(&draft);
+    if (!status && options->remote_count) status = tr_keep_at_home(&draft);
     if (!status) tr_specialise(&draft, false);
-    return finish(&draft, status, 0, out);
+    return finish(&draft, status, options->remote_count, out);
 }
 
 tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func, bool gradient, int device,
@@ -118,7 +129,22 @@ tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func
     for (int id = 0; id < draft.graph->nodes.count; id++)
         draft.graph->nodes.items[id]->placed = options->devices->entries[device].name;
     if (!status) tr_specialise(&draft, true);
+    draft.options.remote_count = 0; /* a function is compiled where it runs */
     return tr_status_wrap(finish(&draft, status, device, out), "function '%s'", func->name);
+}
+
+tr_status *tr_plan_of_part(tr_draft *draft, int device, tr_plan **out) {
+    tr_plan *plan = tr_object_new(&plan_class);
+    plan->devices = tr_object_retain(draft->options.devices);
+    plan->part_count = 1;
+    plan->parts = tr_arena_copy(&plan->arena, &(tr_part){.device = device, .draft = *draft}, sizeof(tr_part));
+    *draft = (tr_draft){0};
+    tr_status *status = finish_part(plan->parts);
+    if (status)
+        tr_object_release(plan);
+    else
+        *out = plan;
+    return status;
 }
 
 tr_status *tr_plan_check_feed(const tr_plan *plan, int feed, const tr_tensor *value) {

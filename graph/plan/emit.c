@@ -35,6 +35,7 @@ typedef struct {
     scope *scopes; /* the outermost, then by frame id */
     layout *layouts;
     int *credits;
+    tr_dtype *edge_types;
 } emitter;
 
 static scope *scope_of(const emitter *self, const tr_frame *frame) {
@@ -205,6 +206,7 @@ static tr_status *choose_action(const emitter *self, const tr_node *node, tr_ins
         out->action = TR_DO_RECV;
         out->index = (int)tr_attr_int(node, "edge");
         self->credits[out->index] = (int)tr_attr_int(node, "credit");
+        self->edge_types[out->index] = node->output_types[0];
         return NULL;
     case TR_FLOW_CALL:
         out->action = TR_DO_CALL;
@@ -310,6 +312,11 @@ static const int *indices_of(tr_arena *arena, const tr_nodes *nodes) {
     return indices;
 }
 
+void tr_number_ends(tr_part *part) {
+    part->feeds = indices_of(&part->draft.graph->arena, &part->draft.arguments);
+    part->fetches = indices_of(&part->draft.graph->arena, &part->draft.results);
+}
+
 static void free_scope(scope *done) {
     tr_vec_free(&done->exits);
     tr_vec_free(&done->arguments);
@@ -331,8 +338,9 @@ tr_status *tr_emit(tr_part *part) {
         if (tr_flow_of(nodes->items[id]) == TR_FLOW_RECV)
             part->edge_count = (int)tr_max(part->edge_count, tr_attr_int(nodes->items[id], "edge") + 1);
     part->credits = self.credits = tr_arena_array(self.arena, (size_t)part->edge_count, sizeof(int));
-    part->feeds = indices_of(self.arena, &draft->arguments);
-    part->fetches = indices_of(self.arena, &draft->results);
+    part->edge_types = self.edge_types =
+        tr_arena_array(self.arena, (size_t)part->edge_count, sizeof(tr_dtype));
+    tr_number_ends(part);
     tr_status *status = emit_all(&self);
     for (int i = 0; i <= draft->frame_count; i++) free_scope(&self.scopes[i]);
     tr_arena_free(&self.scratch);

@@ -12,6 +12,8 @@ typedef struct {
     const int *feeds, *fetches; /* for each argument and result, its place in the request */
     int edge_count;             /* that it receives on */
     const int *credits;         /* for each edge, how many values it may take before any has come */
+    const tr_dtype *edge_types;
+    bool is_remote; /* another process runs it, so the body has only its counts of entrances and results */
 } tr_part;
 
 typedef struct {
@@ -34,6 +36,9 @@ tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, con
 /* A plan of one part, which runs the whole function on one device of the options' set. */
 tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func, bool gradient, int device,
                                     const tr_pass_options *options, tr_plan **out);
+
+/* A plan of one part, which another process has cut out. Takes the draft. */
+tr_status *tr_plan_of_part(tr_draft *draft, int device, tr_plan **out);
 
 /* The name that tells function instantiations apart, in the arena. */
 tr_callee tr_callee_new(tr_arena *arena, const tr_func *func, bool gradient);

@@ -1,5 +1,6 @@
 /* A sparse tensor as three elements of a dense one, so that queues and datasets can carry it. An element
  * is a TensorProto in a string, or a tensor in a variant. */
+#include "graph/ops/sparse/part.h"
 #include "graph/ops/sparse/sparse.h"
 #include "graph/ops/strings/elements.h"
 #include "proto/tensor_proto.h"
@@ -8,20 +9,15 @@ enum {
     PARTS = 3
 };
 
-typedef struct {
-    tr_object header;
-    tr_tensor *tensor;
-} boxed_tensor;
-
 static void clear_box(tr_object *box) {
-    tr_tensor_release(((boxed_tensor *)box)->tensor);
+    tr_tensor_release(((tr_sparse_part *)box)->tensor);
 }
 
-static const tr_class box_class = {"part of a sparse tensor", sizeof(boxed_tensor), clear_box};
+const tr_class tr_sparse_part_class = {"part of a sparse tensor", sizeof(tr_sparse_part), clear_box};
 
 static tr_status *store_part(const tr_tensor *part, tr_tensor *out, int64_t index) {
     if (out->dtype == TR_VARIANT) {
-        boxed_tensor *box = tr_object_new(&box_class);
+        tr_sparse_part *box = tr_object_new(&tr_sparse_part_class);
         ((tr_object **)out->data)[index] = &box->header;
         return tr_tensor_keep(part, &box->tensor);
     }
@@ -31,8 +27,8 @@ static tr_status *store_part(const tr_tensor *part, tr_tensor *out, int64_t inde
 static tr_status *load_part(tr_call *call, int64_t index, const tr_tensor **out) {
     const tr_tensor *input = call->in[0];
     if (input->dtype == TR_VARIANT) {
-        const boxed_tensor *box = tr_object_as(tr_object_at(input, index), &box_class);
-        if (!box) return tr_invalid("element %" PRId64 " is no %s", index, box_class.name);
+        const tr_sparse_part *box = tr_object_as(tr_object_at(input, index), &tr_sparse_part_class);
+        if (!box) return tr_invalid("element %" PRId64 " is no %s", index, tr_sparse_part_class.name);
         *out = box->tensor;
     } else {
         tr_tensor *part = NULL;

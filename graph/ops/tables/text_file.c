@@ -118,6 +118,15 @@ static tr_status *read_file(tr_call *call) {
     return status ? status : tr_continue(call, TR_ON_DEVICE, fill_table);
 }
 
+/* In a cluster the text has been read where the file is. */
+static tr_status *parse_input(tr_call *call) {
+    const tr_bytes path = tr_string_at(call->in[1], 0);
+    TR_TRY(tr_expect_rank(&call->in[2]->shape, 0, "text"));
+    TR_TRY(tr_status_wrap(parse_lines(call->params, tr_string_at(call->in[2], 0), (entries *)call->carry),
+                          "reading '%.*s'", (int)path.size, path.data));
+    return tr_continue(call, TR_ON_DEVICE, fill_table);
+}
+
 static tr_status *check_source(int64_t source, tr_dtype dtype) {
     if (source == LINE_NUMBER && dtype != TR_INT64)
         return tr_invalid("line numbers are int64, not %s", tr_dtype_name(dtype));
@@ -138,12 +147,13 @@ static tr_status *text_file_run(tr_call *call) {
     read->types[KEY] = table->key_type;
     read->types[VALUE] = table->value_type;
     for (int i = 0; i < PARTS; i++) TR_TRY(check_source(how->sources[i], read->types[i]));
-    return table->filled ? NULL : tr_continue(call, TR_ON_FILES, read_file);
+    return table->filled ? NULL
+                         : tr_continue(call, TR_ON_FILES, call->input_count > 2 ? parse_input : read_file);
 }
 
-#define FROM_TEXT_FILE(name, handle)                                                                         \
+#define FROM_TEXT_FILE(name, handle, more)                                                                   \
     {                                                                                                        \
-        name, "table_handle: " handle "; filename: string", NULL,                                            \
+        name, "table_handle: " handle "; filename: string" more, NULL,                                       \
             "key_index: int >= -2; value_index: int >= -2; vocab_size: int >= -1 = -1; delimiter: string = " \
             "'\t'; offset: int = 0",                                                                         \
             TR_OP_HAS_EFFECTS, TR_ON_DEVICE, .params_size = sizeof(layout), .prepare = text_file_prepare,    \
@@ -151,7 +161,9 @@ static tr_status *text_file_run(tr_call *call) {
     }
 
 static const tr_op ops[] = {
-    FROM_TEXT_FILE("InitializeTableFromTextFile", "Ref(string)"),
-    FROM_TEXT_FILE("InitializeTableFromTextFileV2", "resource"),
+    FROM_TEXT_FILE("InitializeTableFromTextFile", "Ref(string)", ""),
+    FROM_TEXT_FILE("InitializeTableFromTextFileV2", "resource", ""),
+    FROM_TEXT_FILE("_InitializeTableFromText", "Ref(string)", "; text: string"),
+    FROM_TEXT_FILE("_InitializeTableFromTextV2", "resource", "; text: string"),
 };
 TR_REGISTER_OPS(ops);

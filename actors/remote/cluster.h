@@ -1,0 +1,40 @@
+/* The tasks that a session runs on. Immutable, and released as any object. */
+#pragma once
+
+#include "graph/passes/device_set.h"
+#include "mailbox/link/access.h"
+#include "proto/schema/envelope.pb-c.h"
+
+/* The session's own process, which is the last task and has one device. Nothing dials it. */
+#define TR_HOME_TASK "/job:troupe_session/replica:0/task:0"
+
+typedef struct {
+    const char *name, *address;
+    int first_device, cpu_count;
+} tr_task;
+
+typedef struct tr_cluster {
+    tr_object object;
+    int task_count;
+    tr_task *tasks;
+    const tr_device_set *devices; /* task by task */
+    int *task_of;                 /* by device */
+    /* Its maker may set these before it shares it. */
+    tr_access access;
+    bool isolated;        /* the session shares no resources with others */
+    int intra_op_threads; /* 0 for as many as each worker likes */
+    const char *target;   /* where this process finds the first task, if not at its address */
+    tr_arena arena;
+} tr_cluster;
+
+/* Keeps nothing of the messages. */
+tr_status *tr_cluster_new(Troupe__Task *const *tasks, size_t count, tr_cluster **out);
+/* The message lives in the arena, and borrows the strings. */
+Troupe__Task *tr_task_message(const char *name, const char *address, int cpu_count, tr_arena *arena);
+
+static inline const char *tr_task_address(const tr_cluster *cluster, int task) {
+    return !task && cluster->target ? cluster->target : cluster->tasks[task].address;
+}
+
+/* Takes a failure that completes "the peer ...", and names the peer in it. */
+tr_status *tr_blame_peer(const char *name, const char *address, tr_status *status);

@@ -1,0 +1,254 @@
+/* The session's side of parts that run on workers. A part is registered in front of its first start on each
+ * connection, and nothing waits for an answer but the step itself. */
+#include "actors/remote/state.h"
+#include "graph/plan/shipment.h"
+
+/* An aborted step waits so long for its workers to say that it has ended, and is over for us after that. */
+static const int64_t abort_patience_ns = 500000000;
+
+const tr_msg_type tr_give_up_type = {"give up", sizeof(tr_msg), NULL};
+
+typedef struct {
+    const tr_part *part;
+    const tr_plan *plan;
+    uint64_t id;
+    uint64_t connection; /* that it was registered on, or 0 */
+    int proxies;
+    int siblings; /* the plan's parts on its task, itself included */
+} sent_part;
+
+typedef struct {
+    uint64_t id;
+    const tr_plan *plan;
+    tr_status *aborted;
+    int open;
+    tr_start *starts[]; /* by the plan's parts; NULL unless it is running on a worker */
+} sent_step;
+
+static int task_of(const tr_member *self, const tr_part *part) {
+    return self->cluster->task_of[part->device];
+}
+
+static tr_bytes key_of(const tr_part *const *part) {
+    return (tr_bytes){(const char *)part, sizeof(void *)};
+}
+
+/* ---- Parts ---- */
+
+static void hold_part(tr_member *self, const tr_relay *relay) {
+    sent_part *sent = tr_table_get(&self->parts, key_of(&relay->part));
+    if (!sent) {
+        sent = tr_memdup(&(sent_part){relay->part, tr_object_retain(relay->plan), ++self->last_id},
+                         sizeof *sent);
+        for (int i = 0; i < sent->plan->part_count; i++)
+            sent->siblings += task_of(self, &sent->plan->parts[i]) == task_of(self, sent->part);
+        tr_table_put(&self->parts, key_of(&sent->part), sent);
+    }
+    sent->proxies++;
+}
+
+static void drop_part(tr_member *self, sent_part *sent) {
+    const tr_peer *peer = tr_table_get(&self->peers, tr_id_key(&sent->connection));
+    if (peer) {
+        tr_letter letter = tr_letter_new(TR_KIND(RELEASE), 0);
+        letter.envelope.id = sent->id;
+        tr_deliver(self, peer, &letter);
+    }
+    tr_table_remove(&self->parts, key_of(&sent->part));
+    tr_object_release(sent->plan);
+    free(sent);
+}
+
+static tr_status *register_part(tr_member *self, sent_part *sent, const tr_peer *peer) {
+    if (sent->connection == peer->connection) return NULL;
+    tr_letter letter = tr_letter_new(TR_KIND(REGISTER), 0);
+    letter.envelope.id = sent->id;
+    letter.envelope.device = sent->part->device;
+    tr_constants constants = {0};
+    tr_status *status = tr_part_encode(sent->part, &letter.arena, &letter.envelope.part, &constants);
+    tr_letter_add(&letter, (tr_tensor *const *)constants.items, constants.count);
+    if (!status) status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
+    if (!status) sent->connection = peer->connection;
+    tr_vec_free(&constants);
+    tr_letter_free(&letter);
+    return status;
+}
+
+/* ---- Steps ---- */
+
+static tr_status *send_start(tr_member *self, sent_part *sent, tr_start *start) {
+    tr_peer *peer = NULL;
+    TR_TRY(tr_reach(self, task_of(self, sent->part), &peer));
+    TR_TRY(register_part(self, sent, peer));
+    tr_letter letter = tr_letter_new(TR_KIND(START), start->header.step);
+    letter.envelope.id = sent->id;
+    letter.envelope.count = sent->siblings;
+    if (!start->partial) tr_letter_add(&letter, start->arguments, sent->part->body->entrance_count);
+    tr_status *status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
+    tr_letter_free(&letter);
+    return status;
+}
+
+static void start_part(tr_member *self, sent_part *sent, tr_start *start) {
+    tr_status *status = send_start(self, sent, start);
+    if (status) {
+        tr_start_finish(self->ctx, start, status);
+        return;
+    }
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&start->header.step));
+    if (!step) {
+        step = tr_alloc(sizeof *step + (size_t)sent->plan->part_count * sizeof(tr_start *));
+        *step = (sent_step){start->header.step, sent->plan};
+        tr_table_put(&self->steps, tr_id_key(&step->id), step);
+    }
+    step->starts[sent->part - sent->plan->parts] = start;
+    step->open++;
+}
+
+/* Takes the status. */
+static void finish_part(tr_member *self, sent_step *step, int part, tr_status *status) {
+    tr_start_finish(self->ctx, step->starts[part], status);
+    step->starts[part] = NULL;
+    step->open--;
+}
+
+static void drop_if_over(tr_member *self, sent_step *step) {
+    if (step->open) return;
+    tr_table_remove(&self->steps, tr_id_key(&step->id));
+    tr_status_free(step->aborted);
+    free(step);
+}
+
+/* A part that is open has a connection: losing that finishes it. */
+static const tr_peer *peer_of(const tr_member *self, const tr_part *part) {
+    return self->contacts[task_of(self, part)].peer;
+}
+
+static void abort_part(tr_member *self, sent_step *step, const tr_part *part, const tr_status *why) {
+    tr_letter letter = tr_letter_new(TR_KIND(ABORT), step->id);
+    tr_letter_set_status(&letter, why);
+    tr_deliver(self, peer_of(self, part), &letter);
+    if (step->aborted) return;
+    step->aborted = tr_status_copy(why);
+    tr_send_at(self->ctx, tr_self(self->ctx), tr_msg_new(&tr_give_up_type, step->id, 0),
+               tr_now(self->ctx) + abort_patience_ns);
+}
+
+static void feed_part(tr_member *self, sent_step *step, const tr_part *part, const tr_piece *piece) {
+    tr_letter letter = tr_letter_new(TR_KIND(FEED), step->id);
+    letter.envelope.device = part->device;
+    letter.envelope.index = piece->index;
+    tr_letter_add(&letter, &piece->tensor, 1);
+    tr_deliver(self, peer_of(self, part), &letter);
+}
+
+void tr_on_relay(tr_member *self, tr_relay *relay) {
+    if (relay->plan) {
+        hold_part(self, relay);
+        return;
+    }
+    sent_part *sent = tr_table_get(&self->parts, key_of(&relay->part));
+    tr_msg *message = relay->message;
+    if (!message) {
+        if (!--sent->proxies) drop_part(self, sent);
+    } else if (message->type == &tr_start_type) {
+        relay->message = NULL;
+        start_part(self, sent, (tr_start *)message);
+    } else {
+        sent_step *step = tr_table_get(&self->steps, tr_id_key(&message->step));
+        if (!step || !step->starts[sent->part - sent->plan->parts]) return;
+        if (message->type == &tr_abort_type) abort_part(self, step, sent->part, ((tr_abort *)message)->why);
+        if (message->type == &tr_feed_type) feed_part(self, step, sent->part, (tr_piece *)message);
+    }
+}
+
+void tr_on_give_up(tr_member *self, const tr_msg *alarm) {
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&alarm->step));
+    if (!step || !step->aborted) return;
+    for (int i = 0; i < step->plan->part_count; i++)
+        if (step->starts[i]) finish_part(self, step, i, tr_status_copy(step->aborted));
+    drop_if_over(self, step);
+}
+
+/* A task that has finished its part may still have owed tensors to the others, so those end too. */
+void tr_fail_delegated(tr_member *self, int task, const tr_status *why) {
+    for (int at = self->steps.count - 1; at >= 0; at--) {
+        sent_step *step = self->steps.entries[at].value;
+        const tr_part *parts = step->plan->parts;
+        bool needs_task = false;
+        for (int i = 0; i < step->plan->part_count; i++) needs_task |= task_of(self, &parts[i]) == task;
+        for (int i = 0; needs_task && i < step->plan->part_count; i++) {
+            if (!step->starts[i]) continue;
+            if (task_of(self, &parts[i]) == task)
+                finish_part(self, step, i, tr_status_copy(why));
+            else
+                abort_part(self, step, &parts[i], why);
+        }
+        drop_if_over(self, step);
+    }
+}
+
+void tr_free_delegated(tr_member *self) {
+    while (self->parts.count) drop_part(self, self->parts.entries[0].value);
+}
+
+/* ---- What workers send ---- */
+
+/* Its place among the plan's, or -1. */
+static int part_on(const sent_step *step, int device) {
+    for (int i = 0; step && i < step->plan->part_count; i++)
+        if (step->plan->parts[i].device == device) return i;
+    return -1;
+}
+
+static bool is_result(const tr_plan *plan, int fetch, const tr_tensor *value) {
+    return value && value->dtype == tr_dtype_base(plan->fetches[fetch]->input_types[0]);
+}
+
+static tr_status *take_results(const sent_step *step, tr_start *start, tr_letter *letter) {
+    if (letter->values.count != start->result_count) return tr_invalid("the wrong count of results");
+    for (int i = 0; i < start->result_count; i++) {
+        if (!is_result(step->plan, start->part->fetches[i], letter->values.items[i]))
+            return tr_invalid("a result of the wrong type");
+        start->results[i] = tr_letter_take(letter, i);
+    }
+    return NULL;
+}
+
+tr_status *tr_take_done(tr_member *self, tr_peer *from, tr_letter *letter) {
+    TR_TRY(tr_check_device(self, letter, from->task));
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
+    const int part = part_on(step, letter->envelope.device);
+    if (part < 0 || !step->starts[part]) return NULL;
+    tr_status *status = tr_letter_status(letter);
+    if (!status && !step->starts[part]->partial) TR_TRY(take_results(step, step->starts[part], letter));
+    finish_part(self, step, part, status);
+    drop_if_over(self, step);
+    return NULL;
+}
+
+tr_status *tr_take_fetched(tr_member *self, tr_peer *from, tr_letter *letter) {
+    TR_TRY(tr_check_device(self, letter, from->task));
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
+    const int part = part_on(step, letter->envelope.device);
+    const tr_start *start = part < 0 ? NULL : step->starts[part];
+    if (!start) return NULL;
+    const int64_t fetch = letter->envelope.index;
+    if (!start->partial || fetch < 0 || fetch >= step->plan->fetch_count || letter->values.count != 1 ||
+        !is_result(step->plan, (int)fetch, letter->values.items[0]))
+        return tr_invalid("a result that was not asked for");
+    tr_piece *piece = tr_msg_new(&tr_fetched_type, step->id, 0);
+    piece->index = (int)fetch;
+    piece->tensor = tr_letter_take(letter, 0);
+    tr_send(self->ctx, start->header.from, piece);
+    return NULL;
+}
+
+/* The sender's part is still open, as its "done" comes later on the same connection. */
+void tr_pass_to_home(tr_member *self, tr_transfer *transfer) {
+    const sent_step *step = tr_table_get(&self->steps, tr_id_key(&transfer->header.step));
+    const int part = part_on(step, transfer->device);
+    if (part >= 0) tr_vet_transfer(&step->plan->parts[part], transfer);
+    tr_send(self->ctx, part < 0 ? (tr_addr){0} : self->env->stations[transfer->device].rendezvous,
+            tr_msg_retype(transfer, &tr_ring_type));
+}

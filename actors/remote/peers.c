@@ -1,0 +1,82 @@
+/* A member's connections. */
+#include "actors/remote/state.h"
+#include "proto/message.h"
+
+static tr_peer *add_peer(tr_member *self, uint64_t connection, int task) {
+    tr_peer *peer = tr_memdup(&(tr_peer){connection, task}, sizeof *peer);
+    tr_table_put(&self->peers, tr_id_key(&peer->connection), peer);
+    if (!self->contacts[task].peer) self->contacts[task].peer = peer;
+    return peer;
+}
+
+static void send_join(tr_member *self, const tr_peer *peer) {
+    const tr_pass_options *options = &self->env->options;
+    tr_letter letter = tr_letter_new(TR_KIND(JOIN), 0);
+    Troupe__Join *join = letter.envelope.join = tr_message_new(&troupe__join__descriptor, &letter.arena);
+    join->session = options->session;
+    join->from_task = self->task;
+    join->to_task = peer->task;
+    join->isolated = self->cluster->isolated;
+    join->intra_op_threads = self->cluster->intra_op_threads;
+    join->soft_placement = options->soft_placement;
+    join->fold_constants = options->fold_constants;
+    join->merge_twins = options->merge_twins;
+    join->fuse = options->fuse;
+    join->keep_calls = options->keep_calls;
+    join->tasks =
+        tr_arena_array(&letter.arena, join->n_tasks = (size_t)self->cluster->task_count, sizeof(void *));
+    for (size_t i = 0; i < join->n_tasks; i++) {
+        const tr_task *task = &self->cluster->tasks[i];
+        join->tasks[i] = tr_task_message(task->name, task->address, task->cpu_count, &letter.arena);
+    }
+    tr_deliver(self, peer, &letter);
+}
+
+tr_status *tr_reach(tr_member *self, int task, tr_peer **out) {
+    const tr_contact *contact = &self->contacts[task];
+    if (self->leaving) return tr_error(TR_CANCELLED, "the session has ended");
+    if (!contact->peer) {
+        const char *name = self->cluster->tasks[task].name, *address = tr_task_address(self->cluster, task);
+        if (!*address) return tr_error(TR_UNAVAILABLE, "%s cannot be dialled", name);
+        tr_tcp_address resolved;
+        TR_TRY(tr_status_wrap(tr_tcp_resolve(address, &self->cluster->access, &resolved), "%s", name));
+        send_join(self,
+                  add_peer(self, tr_link_dial(self->ctx, self->link, &resolved, !contact->was_lost), task));
+    }
+    *out = contact->peer;
+    return NULL;
+}
+
+tr_status *tr_admit(tr_member *self, uint64_t connection, const Troupe__Join *join) {
+    const int home = self->cluster->task_count - 1;
+    if (!join || join->to_task != self->task || join->from_task < 0 || join->from_task > home)
+        return tr_invalid("two of the cluster's tasks have the address of %s",
+                          self->cluster->tasks[self->task].name);
+    /* A session dials again only when it has given up its former connection. */
+    tr_peer *former = join->from_task == home ? self->contacts[home].peer : NULL;
+    tr_peer *peer = add_peer(self, connection, join->from_task);
+    if (!self->keeper || peer->task == home) self->keeper = peer;
+    if (former) tr_drop_peer(self, former, tr_error(TR_UNAVAILABLE, "has dialled again"));
+    if (former) self->contacts[home].peer = peer;
+    return NULL;
+}
+
+void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
+    const int task = peer->task;
+    why = tr_blame_peer(self->cluster->tasks[task].name, tr_task_address(self->cluster, task), why);
+    tr_link_hang_up(self->ctx, self->link, peer->connection);
+    tr_table_remove(&self->peers, tr_id_key(&peer->connection));
+    if (self->contacts[task].peer == peer) self->contacts[task] = (tr_contact){NULL, true};
+    if (self->keeper == peer) self->keeper = NULL;
+    tr_fail_calls(self, peer, why);
+    (tr_is_home(self) ? tr_fail_delegated : tr_fail_hosted)(self, task, why);
+    tr_status_free(why);
+    free(peer);
+}
+
+tr_status *tr_check_device(const tr_member *self, const tr_letter *letter, int task) {
+    const int device = letter->envelope.device;
+    if (device >= 0 && device < self->cluster->devices->count && self->cluster->task_of[device] == task)
+        return NULL;
+    return tr_invalid("device %d is not one of %s", device, self->cluster->tasks[task].name);
+}

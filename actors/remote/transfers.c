@@ -1,0 +1,41 @@
+/* Cut edges between processes. */
+#include "actors/remote/state.h"
+
+void tr_send_transfer(tr_member *self, tr_transfer *transfer) {
+    const int task = self->cluster->task_of[transfer->device];
+    tr_peer *peer = NULL;
+    tr_status *status = tr_reach(self, task, &peer);
+    if (status) {
+        (tr_is_home(self) ? tr_fail_delegated : tr_fail_hosted)(self, task, status);
+        tr_status_free(status);
+        return;
+    }
+    tr_letter letter = tr_letter_new(TR_KIND(TRANSFER), transfer->header.step);
+    letter.envelope.device = transfer->device;
+    letter.envelope.index = transfer->edge;
+    tr_letter_add(&letter, &transfer->tensor, transfer->tensor != NULL);
+    tr_deliver(self, peer, &letter);
+}
+
+tr_status *tr_take_transfer(tr_member *self, tr_peer *from, tr_letter *letter) {
+    (void)from;
+    TR_TRY(tr_check_device(self, letter, self->task));
+    const int64_t edge = letter->envelope.index;
+    if (edge < 0 || edge >= TR_MAX_CUT_EDGES) return tr_invalid("a tensor on edge %" PRId64, edge);
+    tr_transfer *transfer = tr_msg_new(&tr_recv_type, letter->step, 0);
+    transfer->device = letter->envelope.device;
+    transfer->edge = (int)edge;
+    transfer->status = tr_letter_status(letter);
+    if (letter->values.count) transfer->tensor = tr_letter_take(letter, 0);
+    (tr_is_home(self) ? tr_pass_to_home : tr_pass_to_hosted)(self, transfer);
+    return NULL;
+}
+
+/* The executor sees to edges that do not exist. */
+void tr_vet_transfer(const tr_part *part, tr_transfer *transfer) {
+    if (transfer->status || !transfer->tensor || transfer->edge >= part->edge_count) return;
+    const tr_dtype wanted = part->edge_types[transfer->edge], given = transfer->tensor->dtype;
+    if (wanted && given != wanted)
+        transfer->status =
+            tr_invalid("a %s tensor came on an edge for %s", tr_dtype_name(given), tr_dtype_name(wanted));
+}

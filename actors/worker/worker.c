@@ -1,0 +1,263 @@
+#include "actors/worker/worker.h"
+
+#include "actors/device/device.h"
+#include "actors/remote/letter.h"
+#include "actors/remote/member.h"
+#include "mailbox/loop.h"
+#include "proto/message.h"
+
+typedef struct {
+    uint64_t session;
+    tr_addr member;
+} tenant;
+
+typedef struct {
+    uint64_t connection;
+    tr_addr member;
+} route;
+
+typedef enum {
+    NEW,
+    SERVING,
+    DRAINING, /* it waits for its members to leave, and for their last packets to go */
+    CLOSING,
+    STOPPED
+} phase;
+
+typedef struct {
+    tr_premises premises;
+    tr_access access;
+    tr_arena arena;
+    Troupe__Description description;
+    phase phase;
+    tr_table tenants; /* by session; those that take connections */
+    int members;      /* those too that are leaving */
+    tr_table routes;  /* by connection */
+    bool out_of_time;
+    TR_VEC(tr_msg *) waiting;
+} worker;
+
+static void clear_request(void *message) {
+    tr_status_free(((tr_worker_request *)message)->status);
+}
+
+const tr_msg_type tr_start_worker_type = {"start worker", sizeof(tr_worker_request), clear_request};
+const tr_msg_type tr_stop_worker_type = {"stop worker", sizeof(tr_worker_request), clear_request};
+const tr_msg_type tr_join_worker_type = {"join worker", sizeof(tr_worker_request), clear_request};
+const tr_msg_type tr_worker_answer_type = {"worker answer", sizeof(tr_worker_request), clear_request};
+static const tr_msg_type time_is_up_type = {"time is up", sizeof(tr_msg), NULL};
+
+/* ---- Connections ---- */
+
+/* With NULL for `container`, of everything. */
+static void clear_devices(const worker *self, const char *container, tr_ctx *ctx) {
+    const tr_host *host = self->premises.shared;
+    for (int i = 0; i < host->devices->count; i++) {
+        const size_t size = container ? strlen(container) + 1 : 0;
+        tr_clear *request = tr_msg_new(&tr_clear_type, 0, size);
+        request->what = container ? TR_CLEAR_CONTAINER : TR_CLEAR_ALL;
+        if (container) memcpy(request->container, container, size);
+        tr_send(ctx, host->stations[i].device, request);
+    }
+}
+
+static tr_status *admit(worker *self, const Troupe__Join *join, tr_packet *packet, tr_ctx *ctx) {
+    if (!join) return tr_invalid("a session must say which it is");
+    tenant *known = tr_table_get(&self->tenants, tr_id_key(&join->session));
+    if (!known) {
+        tenant added = {join->session};
+        TR_TRY(tr_member_spawn(ctx, join, &self->premises, &added.member));
+        known = tr_memdup(&added, sizeof added);
+        tr_table_put(&self->tenants, tr_id_key(&known->session), known);
+        self->members++;
+    }
+    route *added = tr_memdup(&(route){packet->connection, known->member}, sizeof *added);
+    tr_table_put(&self->routes, tr_id_key(&added->connection), added);
+    tr_send(ctx, known->member, packet);
+    return NULL;
+}
+
+static tr_status *serve(worker *self, const tr_letter *letter, tr_packet *packet, tr_ctx *ctx) {
+    const Troupe__Envelope *envelope = &letter->envelope;
+    if (self->phase != SERVING) return tr_error(TR_UNAVAILABLE, "it is stopping");
+    if (envelope->kind == TR_KIND(JOIN) && !envelope->n_values)
+        return admit(self, envelope->join, packet, ctx);
+    if (envelope->kind != TR_KIND(DESCRIBE) && envelope->kind != TR_KIND(RESET))
+        return tr_invalid("a connection cannot begin with an envelope of kind %d", (int)envelope->kind);
+    for (size_t i = 0; envelope->kind == TR_KIND(RESET) && i < envelope->n_containers; i++)
+        clear_devices(self, envelope->containers[i], ctx);
+    tr_letter answer = tr_letter_new(TR_KIND(ANSWER), 0);
+    answer.envelope.description = &self->description;
+    tr_letter_deliver(&answer, self->premises.link, packet->connection, ctx);
+    return NULL;
+}
+
+static void on_packet(void *state, void *message, tr_ctx *ctx) {
+    worker *self = state;
+    tr_packet *packet = message;
+    const uint64_t connection = packet->connection;
+    const route *known = tr_table_get(&self->routes, tr_id_key(&connection));
+    if (known) {
+        tr_send(ctx, known->member, packet);
+        return;
+    }
+    tr_letter letter;
+    tr_status *status = tr_letter_open(packet, &letter);
+    if (!status) status = serve(self, &letter, packet, ctx);
+    if (status) tr_refuse(ctx, self->premises.link, connection, status);
+    tr_letter_free(&letter);
+}
+
+/* ---- Stopping ---- */
+
+static void close_if_drained(worker *self, tr_ctx *ctx) {
+    if (self->phase != DRAINING || self->members || (self->routes.count && !self->out_of_time)) return;
+    self->phase = CLOSING;
+    clear_devices(self, NULL, ctx);
+    tr_link_close(ctx, self->premises.link);
+}
+
+static void on_lost(void *state, void *message, tr_ctx *ctx) {
+    worker *self = state;
+    route *known = tr_table_remove(&self->routes, tr_id_key(&((tr_lost *)message)->connection));
+    if (known) tr_send(ctx, known->member, message);
+    free(known);
+    close_if_drained(self, ctx);
+}
+
+/* It may have stopped before it reads of connections that came meanwhile, so they all end here. */
+static void on_leaving(void *state, void *message, tr_ctx *ctx) {
+    worker *self = state;
+    const uint64_t member = ((const tr_msg *)message)->from.id;
+    for (int i = self->tenants.count - 1; i >= 0; i--) {
+        const tenant *each = self->tenants.entries[i].value;
+        if (each->member.id == member) free(tr_table_remove(&self->tenants, tr_id_key(&each->session)));
+    }
+    for (int i = 0; i < self->routes.count; i++) {
+        const route *each = self->routes.entries[i].value;
+        if (each->member.id == member) tr_link_hang_up(ctx, self->premises.link, each->connection);
+    }
+}
+
+static void on_left(void *state, void *message, tr_ctx *ctx) {
+    (void)message;
+    ((worker *)state)->members--;
+    close_if_drained(state, ctx);
+}
+
+static void dismiss_all(worker *self, bool now, tr_ctx *ctx) {
+    self->out_of_time |= now;
+    for (int i = 0; i < self->tenants.count; i++)
+        tr_member_dismiss(ctx, ((const tenant *)self->tenants.entries[i].value)->member, now);
+    close_if_drained(self, ctx);
+}
+
+static void on_time_is_up(void *state, void *message, tr_ctx *ctx) {
+    (void)message;
+    dismiss_all(state, true, ctx);
+}
+
+static void answer(tr_msg *request, tr_ctx *ctx) {
+    tr_send(ctx, request->from, tr_msg_retype(request, &tr_worker_answer_type));
+}
+
+static void on_join(void *state, void *message, tr_ctx *ctx) {
+    worker *self = state;
+    tr_keep(ctx);
+    if (self->phase == STOPPED)
+        answer(message, ctx);
+    else
+        tr_vec_push(&self->waiting, message);
+}
+
+static void on_stop(void *state, void *message, tr_ctx *ctx) {
+    worker *self = state;
+    const int64_t grace_ms = tr_min(((const tr_worker_request *)message)->grace_ms, INT32_MAX);
+    on_join(self, message, ctx);
+    if (self->phase > DRAINING) return;
+    self->phase = DRAINING;
+    if (grace_ms > 0)
+        tr_send_at(ctx, tr_self(ctx), tr_msg_new(&time_is_up_type, 0, 0), tr_now(ctx) + grace_ms * 1000000);
+    dismiss_all(self, grace_ms <= 0, ctx);
+}
+
+static void on_link_closed(void *state, void *message, tr_ctx *ctx) {
+    (void)message;
+    worker *self = state;
+    self->phase = STOPPED;
+    while (self->waiting.count) answer(self->waiting.items[--self->waiting.count], ctx);
+}
+
+static void on_start(void *state, void *message, tr_ctx *ctx) {
+    worker *self = state;
+    tr_worker_request *request = message;
+    if (self->phase == NEW) {
+        self->phase = SERVING;
+        tr_link_listen(ctx, self->premises.link);
+    }
+    if (self->phase != SERVING)
+        request->status = tr_error(TR_FAILED_PRECONDITION, "the server has been stopped");
+    answer(message, ctx);
+}
+
+static void destroy(void *state, tr_ctx *ctx) {
+    (void)ctx;
+    worker *self = state;
+    tr_table_free(&self->routes);
+    tr_table_free(&self->tenants);
+    tr_vec_free(&self->waiting);
+    tr_object_release(self->premises.shared);
+    tr_arena_free(&self->arena);
+    free(self);
+}
+
+static const tr_handler handlers[] = {
+    {&tr_packet_type, on_packet},           {&tr_lost_type, on_lost},
+    {&tr_leaving_type, on_leaving},         {&tr_left_type, on_left},
+    {&tr_start_worker_type, on_start},      {&tr_stop_worker_type, on_stop},
+    {&tr_join_worker_type, on_join},        {&time_is_up_type, on_time_is_up},
+    {&tr_link_closed_type, on_link_closed}, {0},
+};
+static const tr_behaviour behaviour = {"worker", handlers, destroy};
+
+/* ---- Beginning ---- */
+
+static void describe(worker *self, const tr_worker_config *config, const char *address) {
+    tr_arena *arena = &self->arena;
+    Troupe__Description *description = &self->description;
+    troupe__description__init(description);
+    description->incarnation = self->premises.shared->stations[0].incarnation;
+    description->self = tr_task_message(tr_arena_strdup(arena, config->task), tr_arena_strdup(arena, address),
+                                        config->cpu_count, arena);
+    description->cluster = tr_arena_array(arena, description->n_cluster = config->task_count, sizeof(void *));
+    for (size_t i = 0; i < config->task_count; i++) {
+        const Troupe__Task *task = config->cluster[i];
+        const bool port_was_open = tr_streq(task->name, config->task) && tr_ends_with(task->address, ":0");
+        description->cluster[i] = tr_task_message(
+            tr_arena_strdup(arena, task->name),
+            tr_arena_strdup(arena, port_was_open ? address : task->address), config->cpu_count, arena);
+    }
+}
+
+tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr *out, char **address) {
+    tr_tcp_address resolved;
+    tr_host *shared = NULL;
+    TR_TRY(tr_tcp_resolve(config->address, &config->access, &resolved));
+    TR_TRY(tr_host_new(ctx, config->task, config->cpu_count, &shared));
+    tr_addr link;
+    int port = 0;
+    tr_status *status = tr_link_spawn(ctx, &config->access, &resolved, &link, &port);
+    if (status) {
+        tr_object_release(shared);
+        return status;
+    }
+    *address =
+        tr_format("%.*s:%d", (int)(strrchr(config->address, ':') - config->address), config->address, port);
+    worker *self = tr_alloc(sizeof *self);
+    self->access = config->access;
+    self->premises = (tr_premises){link, &self->access, shared, config->intra_op_threads};
+    describe(self, config, *address);
+    /* On the link's thread, passing a packet on costs no wake-up. */
+    *out = tr_spawn(ctx, &behaviour, self, tr_loop_pool(tr_scheduler_of(ctx)), config->task);
+    return NULL;
+}

@@ -1,0 +1,76 @@
+#include "mailbox/link/access.h"
+
+#include "base/limits.h"
+#include "base/memory.h"
+#include "proto/file.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <sodium.h>
+#include <stdio.h>
+
+static void derive_pair(tr_bytes secret, const char *role, uint8_t *public_key, uint8_t *secret_key) {
+    uint8_t seed[crypto_box_SEEDBYTES];
+    crypto_generichash(seed, sizeof seed, (const uint8_t *)secret.data, secret.size, (const uint8_t *)role,
+                       strlen(role));
+    crypto_box_seed_keypair(public_key, secret_key, seed);
+    sodium_memzero(seed, sizeof seed);
+}
+
+tr_status *tr_access_from(tr_bytes secret, bool insecure, tr_access *out) {
+    *out = (tr_access){.has_key = secret.data != NULL, .insecure = insecure};
+    if (!out->has_key) return NULL;
+    if (secret.size < TR_MIN_KEY_BYTES)
+        return tr_invalid("a key must have at least %d bytes, but has %zu", TR_MIN_KEY_BYTES, secret.size);
+    if (sodium_init() < 0) return tr_error(TR_INTERNAL, "libsodium cannot start");
+    derive_pair(secret, "troupe listener key", out->listener.public_key, out->listener.secret_key);
+    derive_pair(secret, "troupe dialler key", out->dialler.public_key, out->dialler.secret_key);
+    return NULL;
+}
+
+tr_status *tr_access_from_environment(tr_access *out) {
+    const char *path = getenv("TROUPE_KEY"), *waiver = getenv("TROUPE_INSECURE");
+    const bool insecure = waiver && tr_streq(waiver, "1");
+    if (!path || !*path) return tr_access_from((tr_bytes){0}, insecure, out);
+    tr_text secret = {0};
+    tr_status *status = tr_read_file(path, TR_MAX_KEY_BYTES, &secret);
+    if (!status) status = tr_access_from((tr_bytes){tr_text_string(&secret), secret.size}, insecure, out);
+    tr_text_free(&secret);
+    return tr_status_wrap(status, "TROUPE_KEY='%s'", path);
+}
+
+/* Prefers IPv4, so that both ends take a name that has both kinds to mean the same. */
+static bool spell(const struct addrinfo *found, long port, tr_tcp_address *out) {
+    for (const struct addrinfo *each = found; each; each = each->ai_next)
+        if (each->ai_family == AF_INET && found->ai_family != AF_INET) found = each;
+    const struct in_addr *four = &((const struct sockaddr_in *)found->ai_addr)->sin_addr;
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)found->ai_addr)->sin6_addr;
+    char host[INET6_ADDRSTRLEN];
+    out->is_ipv6 = found->ai_family == AF_INET6;
+    inet_ntop(found->ai_family, out->is_ipv6 ? (const void *)six : four, host, sizeof host);
+    snprintf(out->text, sizeof out->text, out->is_ipv6 ? "tcp://[%s]:%u" : "tcp://%s:%u", host,
+             (uint16_t)port);
+    return out->is_ipv6 ? IN6_IS_ADDR_LOOPBACK(six) : ntohl(four->s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+tr_status *tr_tcp_resolve(const char *address, const tr_access *access, tr_tcp_address *out) {
+    const char *colon = strrchr(address, ':');
+    const size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    const long port = digits ? strtol(colon + 1, NULL, 10) : 0;
+    if (!digits || colon[1 + digits] || colon == address || port > UINT16_MAX)
+        return tr_invalid("'%s' is not an address of the form HOST:PORT", address);
+    const int brackets = address[0] == '[' && colon[-1] == ']';
+    char *host = tr_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    struct addrinfo *found = NULL;
+    const int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    free(host);
+    if (error)
+        return tr_error(TR_UNAVAILABLE, "the host of '%s' is unknown: %s", address, gai_strerror(error));
+    const bool is_loopback = spell(found, port, out);
+    freeaddrinfo(found);
+    if (is_loopback || access->has_key || access->insecure) return NULL;
+    return tr_invalid(
+        "'%s' is beyond loopback, which needs a key (--key FILE or TROUPE_KEY=FILE) or a waiver "
+        "(--insecure or TROUPE_INSECURE=1)",
+        address);
+}

@@ -1,0 +1,219 @@
+/* What travels on a connection. */
+#include "mailbox/link/state.h"
+
+#ifdef TR_SANITIZE_THREAD
+#include <sanitizer/tsan_interface.h>
+#else
+#define __tsan_release(address) (void)(address)
+#define __tsan_acquire(address) (void)(address)
+#endif
+
+enum {
+    SMALL_PACKET_BYTES = 32 << 10,
+    WINDOW_PIECES = 16,
+    PIECES_A_REPORT = 4,
+};
+
+static const char greeting[] = {TR_FRAME_HELLO, 't', 'r', 'o', 'u', 'p', 'e'};
+
+/* ---- Sending ---- */
+
+/* On ZeroMQ's own thread. */
+static void release_blob(void *data, void *blob) {
+    (void)data;
+    __tsan_acquire(blob);
+    tr_tensor_release(blob);
+}
+
+static bool send_stretch(void *socket, tr_stretch stretch) {
+    zmq_msg_t frame;
+    tr_tensor *blob = tr_tensor_retain(stretch.blob);
+    __tsan_release(blob);
+    const int error =
+        zmq_msg_init_data(&frame, (char *)blob->data + stretch.offset, stretch.size, release_blob, blob);
+    tr_allocated(error ? NULL : blob);
+    if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) >= 0) return true;
+    zmq_msg_close(&frame);
+    return false;
+}
+
+/* Sends link->frame, and then the stretch if there is one. */
+static void transmit(tr_link *link, tr_connection *connection, tr_stretch stretch) {
+    if (connection->failure) return;
+    void *socket = connection->dealer.zmq ? connection->dealer.zmq : link->router.zmq;
+    const tr_text *route = &connection->route;
+    const int more = ZMQ_DONTWAIT | ZMQ_SNDMORE;
+    if ((route->size && zmq_send(socket, route->data, route->size, more) < 0) ||
+        zmq_send(socket, link->frame.data, link->frame.size, stretch.blob ? more : ZMQ_DONTWAIT) < 0 ||
+        (stretch.blob && !send_stretch(socket, stretch)))
+        tr_connection_fail(link, connection, tr_error(TR_UNAVAILABLE, "has closed its connection"));
+}
+
+static void begin_frame(tr_link *link, tr_frame_kind kind) {
+    link->frame.size = 0;
+    tr_text_add(&link->frame, &(char){(char)kind}, 1);
+}
+
+void tr_send_hello(tr_link *link, tr_connection *connection) {
+    link->frame.size = 0;
+    tr_text_add(&link->frame, greeting, sizeof greeting);
+    tr_text_add(&link->frame, &(uint32_t){TR_PROTOCOL_VERSION}, sizeof(uint32_t));
+    transmit(link, connection, (tr_stretch){0});
+}
+
+void tr_send_signal(tr_link *link, tr_connection *connection, tr_frame_kind kind) {
+    begin_frame(link, kind);
+    transmit(link, connection, (tr_stretch){0});
+}
+
+/* True if that was the last of the packet. */
+static bool send_part(tr_link *link, tr_connection *connection, tr_frame_kind kind, tr_stream_writer *writer,
+                      const tr_packet *packet) {
+    tr_stretch stretch;
+    begin_frame(link, kind);
+    const bool finished = tr_stream_write(writer, packet, TR_PIECE_BYTES, &link->frame, &stretch);
+    transmit(link, connection, stretch);
+    return finished;
+}
+
+static int *lane_of(tr_connection *connection, const tr_packet *packet) {
+    const uint64_t step = packet->header.step;
+    return step ? &connection->waiting[step % TR_LINK_LANES] : &connection->barriers;
+}
+
+void tr_send_waiting(tr_link *link, tr_connection *connection) {
+    while (connection->first && !connection->failure && connection->pieces_sent < WINDOW_PIECES) {
+        tr_packet *packet = connection->first;
+        connection->pieces_sent++;
+        if (!send_part(link, connection, TR_FRAME_PIECE, &connection->writer, packet)) continue;
+        connection->writer = (tr_stream_writer){0};
+        connection->first = (tr_packet *)packet->header.next;
+        --*lane_of(connection, packet);
+        tr_msg_free(packet);
+    }
+    if (connection->first || !connection->hanging_up) return;
+    tr_send_signal(link, connection, TR_FRAME_GOODBYE);
+    tr_connection_fail(link, connection, tr_error(TR_CANCELLED, "is no longer wanted"));
+}
+
+void tr_send_packet(tr_link *link, tr_connection *connection, tr_packet *packet) {
+    const bool may_overtake = packet->header.step && !connection->barriers && !*lane_of(connection, packet);
+    if ((!connection->first || may_overtake) && tr_stream_size(packet) <= SMALL_PACKET_BYTES) {
+        send_part(link, connection, TR_FRAME_WHOLE, &(tr_stream_writer){0}, packet);
+        tr_msg_free(packet);
+        return;
+    }
+    packet->header.next = NULL;
+    if (connection->first)
+        connection->last->header.next = &packet->header;
+    else
+        connection->first = packet;
+    connection->last = packet;
+    ++*lane_of(connection, packet);
+    tr_send_waiting(link, connection);
+}
+
+/* ---- Receiving ---- */
+
+static bool read_hello(tr_bytes frame, uint32_t *version) {
+    if (frame.size < sizeof greeting + sizeof *version || memcmp(frame.data, greeting, sizeof greeting) != 0)
+        return false;
+    memcpy(version, frame.data + sizeof greeting, sizeof *version);
+    return true;
+}
+
+static tr_status *read_stream(tr_link *link, tr_connection *connection, tr_stream_reader *reader,
+                              tr_bytes bytes) {
+    tr_packet *packet = NULL;
+    TR_TRY(tr_stream_read(reader, bytes, &packet));
+    if (!packet) return NULL;
+    packet->connection = connection->id;
+    tr_send(link->ctx, connection->owner, packet);
+    return NULL;
+}
+
+static tr_status *take_whole(tr_link *link, tr_connection *connection, tr_bytes bytes) {
+    tr_stream_reader reader = {0};
+    tr_status *status = read_stream(link, connection, &reader, bytes);
+    if (!status && reader.packet) status = tr_invalid("a packet that is cut short");
+    tr_msg_free(reader.packet);
+    return status;
+}
+
+static tr_status *take_piece(tr_link *link, tr_connection *connection, tr_bytes copied, tr_bytes stretch) {
+    if (++connection->pieces_taken == PIECES_A_REPORT) {
+        begin_frame(link, TR_FRAME_TAKEN);
+        tr_text_add(&link->frame, &(char){PIECES_A_REPORT}, 1);
+        transmit(link, connection, (tr_stretch){0});
+        connection->pieces_taken = 0;
+    }
+    TR_TRY(read_stream(link, connection, &connection->reader, copied));
+    return read_stream(link, connection, &connection->reader, stretch);
+}
+
+static tr_status *take_report(tr_link *link, tr_connection *connection, tr_bytes rest) {
+    if (rest.size != 1 || (uint8_t)*rest.data > connection->pieces_sent)
+        return tr_invalid("a report of pieces that were not sent");
+    connection->pieces_sent -= (uint8_t)*rest.data;
+    tr_send_waiting(link, connection);
+    return NULL;
+}
+
+static tr_status *take_message(tr_link *link, tr_connection *connection, zmq_msg_t *frames, int count) {
+    const tr_bytes first = tr_frame_bytes(frames);
+    if (!first.size || count > 1 + (*first.data == TR_FRAME_PIECE)) return tr_invalid("a malformed message");
+    const tr_bytes rest = {first.data + 1, first.size - 1};
+    switch (*first.data) {
+    case TR_FRAME_BEAT: return NULL;
+    case TR_FRAME_WHOLE: return take_whole(link, connection, rest);
+    case TR_FRAME_PIECE:
+        return take_piece(link, connection, rest, count > 1 ? tr_frame_bytes(frames + 1) : (tr_bytes){0});
+    case TR_FRAME_TAKEN: return take_report(link, connection, rest);
+    case TR_FRAME_GOODBYE:
+        tr_connection_fail(link, connection, tr_error(TR_UNAVAILABLE, "has hung up"));
+        return NULL;
+    default: return tr_invalid("a frame of unknown kind %d", *first.data);
+    }
+}
+
+static tr_status *take_hello(tr_connection *connection, tr_bytes frame) {
+    uint32_t version = 0;
+    if (!read_hello(frame, &version)) return tr_error(TR_UNAVAILABLE, "is not a Troupe worker");
+    if (version != TR_PROTOCOL_VERSION)
+        return tr_error(TR_FAILED_PRECONDITION,
+                        "speaks version %u of the protocol, and this process version %d", version,
+                        TR_PROTOCOL_VERSION);
+    connection->greeted = true;
+    return NULL;
+}
+
+static void take(tr_link *link, tr_connection *connection, zmq_msg_t *frames, int count) {
+    if (connection->failure) return;
+    connection->silent_beats = 0;
+    tr_status *status = connection->greeted ? tr_status_wrap(take_message(link, connection, frames, count),
+                                                             "sent what cannot be taken")
+                                            : take_hello(connection, tr_frame_bytes(frames));
+    if (!status) return;
+    tr_send_signal(link, connection, TR_FRAME_GOODBYE);
+    tr_connection_fail(link, connection, status);
+}
+
+void tr_take_from_dealer(tr_socket *socket, zmq_msg_t *frames, int count) {
+    take(socket->link, socket->connection, frames, count);
+}
+
+/* A stranger is heard only if it begins with a hello. It is told our version, whatever its own. */
+void tr_take_from_router(tr_socket *socket, zmq_msg_t *frames, int count) {
+    tr_link *link = socket->link;
+    if (count < 2) return;
+    const tr_bytes route = tr_frame_bytes(frames);
+    tr_connection *connection = tr_table_get(&link->routes, route);
+    if (!connection) {
+        if (!read_hello(tr_frame_bytes(frames + 1), &(uint32_t){0})) return;
+        connection = tr_connection_new(link, link->accepted += 2, link->acceptor);
+        tr_text_add(&connection->route, route.data, route.size);
+        tr_table_put(&link->routes, tr_text_bytes(&connection->route), connection);
+        tr_send_hello(link, connection);
+    }
+    take(link, connection, frames + 1, count - 1);
+}

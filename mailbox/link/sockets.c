@@ -1,0 +1,149 @@
+/* Opening and closing ZeroMQ sockets, and what ZeroMQ says of them. */
+#include "mailbox/link/state.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+
+enum {
+    REDIAL_MS = 20,
+    FLUSH_MS = 100,
+    BACKLOG = 1024,
+    MOST_FRAME_BYTES = 4 * TR_PIECE_BYTES,
+};
+
+static void set_int(const tr_socket *socket, int option, int value) {
+    zmq_setsockopt(socket->zmq, option, &value, sizeof value);
+}
+
+static void set_key(const tr_socket *socket, int option, const uint8_t key[32]) {
+    zmq_setsockopt(socket->zmq, option, key, 32);
+}
+
+/* The window bounds the backlog, so ZeroMQ must neither drop nor block. */
+static tr_status *open_socket(tr_socket *socket, int type) {
+    socket->zmq = zmq_socket(socket->link->context, type);
+    if (!socket->zmq) return tr_errno_error(errno, "opening a ZeroMQ socket");
+    set_int(socket, ZMQ_LINGER, 0);
+    set_int(socket, ZMQ_SNDHWM, 0);
+    set_int(socket, ZMQ_RCVHWM, 0);
+    zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &(int64_t){MOST_FRAME_BYTES}, sizeof(int64_t));
+    /* Without a domain, any bytes at all would be read as ZeroMQ's oldest protocol. */
+    zmq_setsockopt(socket->zmq, ZMQ_ZAP_DOMAIN, "troupe", strlen("troupe"));
+    return NULL;
+}
+
+void tr_socket_close(tr_socket *socket, bool flush) {
+    if (!socket->zmq) return;
+    if (ev_is_active(&socket->watcher)) ev_io_stop(socket->link->loop, &socket->watcher);
+    if (flush) set_int(socket, ZMQ_LINGER, FLUSH_MS);
+    zmq_socket_monitor(socket->zmq, NULL, 0);
+    zmq_close(socket->zmq);
+    socket->zmq = NULL;
+}
+
+/* ---- Listening ---- */
+
+/* ZAP, ZeroMQ's RFC 27. Only a holder of the secret has the dialler's key. */
+static void authenticate(tr_socket *socket, zmq_msg_t *frames, int count) {
+    enum {
+        REQUEST_ID = 1,
+        CREDENTIALS = 6
+    };
+    const uint8_t *wanted = socket->link->access.dialler.public_key;
+    const tr_bytes given = count > CREDENTIALS ? tr_frame_bytes(frames + CREDENTIALS) : (tr_bytes){0};
+    const bool admitted = given.size == 32 && sodium_memcmp(given.data, wanted, given.size) == 0;
+    const tr_bytes none = tr_bytes_of("");
+    const tr_bytes reply[] = {tr_bytes_of("1.0"),
+                              count > REQUEST_ID ? tr_frame_bytes(frames + REQUEST_ID) : none,
+                              tr_bytes_of(admitted ? "200" : "400"),
+                              none,
+                              none,
+                              none};
+    for (size_t i = 0; i < TR_COUNT(reply); i++)
+        zmq_send(socket->zmq, reply[i].data, reply[i].size,
+                 ZMQ_DONTWAIT | (i + 1 < TR_COUNT(reply) ? ZMQ_SNDMORE : 0));
+}
+
+static tr_status *demand_key(tr_link *link) {
+    link->authenticator = (tr_socket){.link = link, .take = authenticate};
+    TR_TRY(open_socket(&link->authenticator, ZMQ_REP));
+    if (zmq_bind(link->authenticator.zmq, "inproc://zeromq.zap.01") < 0)
+        return tr_errno_error(errno, "starting ZeroMQ's authenticator");
+    set_int(&link->router, ZMQ_CURVE_SERVER, 1);
+    set_key(&link->router, ZMQ_CURVE_SECRETKEY, link->access.listener.secret_key);
+    return NULL;
+}
+
+static tr_status *need_curve(const tr_link *link) {
+    if (!link->access.has_key || zmq_has("curve")) return NULL;
+    return tr_error(TR_UNIMPLEMENTED, "a key needs a ZeroMQ that was built with CURVE");
+}
+
+tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *port) {
+    tr_socket *router = &link->router;
+    *router = (tr_socket){.link = link, .take = tr_take_from_router};
+    TR_TRY(need_curve(link));
+    TR_TRY(open_socket(router, ZMQ_ROUTER));
+    set_int(router, ZMQ_ROUTER_MANDATORY, 1);
+    set_int(router, ZMQ_IPV6, address->is_ipv6);
+    set_int(router, ZMQ_BACKLOG, BACKLOG);
+    if (link->access.has_key) TR_TRY(demand_key(link));
+    char bound[sizeof address->text];
+    if (zmq_bind(router->zmq, address->text) < 0 ||
+        zmq_getsockopt(router->zmq, ZMQ_LAST_ENDPOINT, bound, &(size_t){sizeof bound}) < 0)
+        return tr_errno_error(errno, "listening at %s", address->text);
+    *port = (int)strtol(strrchr(bound, ':') + 1, NULL, 10);
+    return NULL;
+}
+
+/* ---- Dialling ---- */
+
+static tr_status *explain(const tr_link *link, const tr_connection *connection, int event) {
+    if (event == ZMQ_EVENT_CONNECT_RETRIED)
+        return connection->patient ? NULL : tr_error(TR_UNAVAILABLE, "is not listening");
+    /* A listener with another key cannot read our greeting, and just hangs up. */
+    if (event == ZMQ_EVENT_DISCONNECTED ||
+        (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && !link->access.has_key))
+        return tr_error(TR_UNAVAILABLE, connection->greeted
+                                            ? "has closed its connection"
+                                            : "closed its connection unanswered; it may want a key");
+    return tr_error(TR_UNAUTHENTICATED,
+                    link->access.has_key ? "refuses the key" : "wants a key, or is not a worker");
+}
+
+static void take_event(tr_socket *socket, zmq_msg_t *frames, int count) {
+    (void)count;
+    uint16_t event = 0;
+    memcpy(&event, zmq_msg_data(frames), sizeof event);
+    tr_status *status = explain(socket->link, socket->connection, event);
+    if (status) tr_connection_fail(socket->link, socket->connection, status);
+}
+
+tr_status *tr_open_dialler(tr_link *link, tr_connection *connection, const tr_tcp_address *address) {
+    const int events = ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED |
+                       ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
+                       ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
+    tr_socket *dealer = &connection->dealer, *monitor = &connection->monitor;
+    *dealer = (tr_socket){.link = link, .connection = connection, .take = tr_take_from_dealer};
+    *monitor = (tr_socket){.link = link, .connection = connection, .take = take_event};
+    TR_TRY(need_curve(link));
+    TR_TRY(open_socket(dealer, ZMQ_DEALER));
+    TR_TRY(open_socket(monitor, ZMQ_PAIR));
+    set_int(dealer, ZMQ_IPV6, address->is_ipv6);
+    set_int(dealer, ZMQ_RECONNECT_IVL, REDIAL_MS);
+    if (link->access.has_key) {
+        set_key(dealer, ZMQ_CURVE_SERVERKEY, link->access.listener.public_key);
+        set_key(dealer, ZMQ_CURVE_PUBLICKEY, link->access.dialler.public_key);
+        set_key(dealer, ZMQ_CURVE_SECRETKEY, link->access.dialler.secret_key);
+    }
+    char name[48];
+    snprintf(name, sizeof name, "inproc://monitor-%" PRIx64, connection->id);
+    if (zmq_socket_monitor(dealer->zmq, name, events) < 0 || zmq_connect(monitor->zmq, name) < 0 ||
+        zmq_connect(dealer->zmq, address->text) < 0)
+        return tr_errno_error(errno, "cannot be dialled");
+    tr_socket_watch(dealer);
+    tr_socket_watch(monitor);
+    return NULL;
+}

@@ -1,0 +1,38 @@
+/* A packet as a stream of bytes: its step, its count of blobs, then each blob's size and bytes. The numbers
+ * are 64-bit and little-endian. */
+#pragma once
+
+#include "mailbox/link/link.h"
+
+size_t tr_stream_size(const tr_packet *packet);
+
+/* A zeroed one is at the start of a packet. */
+typedef struct {
+    bool begun;
+    int blob;
+    size_t offset; /* in that blob; its size has been written unless this is 0 */
+} tr_stream_writer;
+
+/* A stretch of a blob, to be sent from where it lies. */
+typedef struct {
+    const tr_tensor *blob; /* NULL if there is none */
+    size_t offset, size;
+} tr_stretch;
+
+/* Takes the next piece, of about `most` bytes: numbers and small blobs are appended to `copied`, and *stretch
+ * follows them. True if the packet is finished. */
+bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, tr_text *copied,
+                     tr_stretch *stretch);
+
+/* A zeroed one is between packets. */
+typedef struct {
+    tr_packet *packet;
+    int numbers; /* read so far, up to 2 */
+    uint64_t blobs_left;
+    uint64_t number;
+    size_t filled;    /* of the number or the blob */
+    bool within_blob; /* the packet's last */
+} tr_stream_reader;
+
+/* Sets *out to the packet if the bytes complete it, and else to NULL. They must not go past its end. */
+tr_status *tr_stream_read(tr_stream_reader *reader, tr_bytes bytes, tr_packet **out);
