@@ -113,7 +113,12 @@ typedef struct {
     bool epoch_has_elements;
 } repeat_cursor;
 
-/* As in TensorFlow, it opens its source once more after the last epoch, which moves a shuffle's seeds on. */
+/* TensorFlow opens the source once more after the last epoch, which moves the seeds of shuffles on. It does
+ * not if the source is itself a shuffle, as it fuses the two. */
+static bool opens_epoch(const tr_dataset *self, int64_t epoch) {
+    return epoch != count_of(self) || !tr_starts_with(self->source->node->op_name, "ShuffleDataset");
+}
+
 static tr_status *repeat_next(tr_cursor *cursor, tr_tuple **out) {
     repeat_cursor *self = (repeat_cursor *)cursor;
     const int64_t epochs = count_of(cursor->dataset);
@@ -125,7 +130,8 @@ static tr_status *repeat_next(tr_cursor *cursor, tr_tuple **out) {
         }
         if (!self->epoch_has_elements && (epochs < 0 || cursor->dataset->cardinality == 0)) break;
         self->epoch_has_elements = false;
-        tr_reopen_input(cursor, cursor->dataset->source);
+        if (opens_epoch(cursor->dataset, cursor->position + 1))
+            tr_reopen_input(cursor, cursor->dataset->source);
     }
     return TR_END;
 }
