@@ -15,16 +15,19 @@ static bool holds(const tr_backward *step, tr_bytes condition) {
     return is_set;
 }
 
+static bool is_rule_for(const tr_gradient_rule *rule, const tr_op *op) {
+    for (const char *ops = rule->ops; *ops;)
+        if (tr_bytes_equal(take_word(&ops), tr_bytes_of(op->name))) return true;
+    return false;
+}
+
 static bool applies(const tr_gradient_rule *rule, const tr_backward *step) {
-    bool is_named = false;
-    for (const char *ops = rule->ops; *ops && !is_named;)
-        is_named = tr_bytes_equal(take_word(&ops), tr_bytes_of(step->node->op_name));
-    for (const char *when = rule->when; is_named && when && *when;) {
+    for (const char *when = rule->when; when && *when;) {
         const bool is_negated = *when == '!';
         when += is_negated;
         if (holds(step, take_word(&when)) == is_negated) return false;
     }
-    return is_named;
+    return true;
 }
 
 /* A call's gradient is another call, which is expanded when a plan needs it. */
@@ -46,20 +49,24 @@ static void differentiate_call(const tr_backward *step) {
     tr_vec_free(&inputs);
 }
 
-static const tr_gradient_rule *find_rule(const tr_backward *step) {
+/* The op's first rule that applies to the step; without a step, its first. */
+static const tr_gradient_rule *find_rule(const tr_op *op, const tr_backward *step) {
     static const tr_gradient_rule *const tables[] = {tr_math_gradients, tr_array_gradients, tr_nn_gradients};
     static const tr_gradient_rule call = {.build = differentiate_call};
-    const tr_node *node = step->node;
-    if (tr_flow_of(node) == TR_FLOW_CALL)
-        return tr_callee_of(node) && !tr_streq(node->op_name, "SymbolicGradient") ? &call : NULL;
-    for (size_t i = 0; node->op && i < TR_COUNT(tables); i++)
+    if (op->flow == TR_FLOW_CALL)
+        return (!step || tr_callee_of(step->node)) && !tr_streq(op->name, "SymbolicGradient") ? &call : NULL;
+    for (size_t i = 0; i < TR_COUNT(tables); i++)
         for (const tr_gradient_rule *rule = tables[i]; rule->ops; rule++)
-            if (applies(rule, step)) return rule;
+            if (is_rule_for(rule, op) && (!step || applies(rule, step))) return rule;
     return NULL;
 }
 
+bool tr_has_gradient(const tr_op *op) {
+    return find_rule(op, NULL);
+}
+
 void tr_differentiate(const tr_backward *step) {
-    const tr_gradient_rule *rule = find_rule(step);
+    const tr_gradient_rule *rule = step->node->op ? find_rule(step->node->op, step) : NULL;
     if (!rule)
         tr_builder_note(step->builder, tr_error(TR_NOT_FOUND, "no gradient is defined for this op"));
     else if (rule->build)

@@ -16,5 +16,7 @@ typedef struct {
 /* Each ends with a zeroed rule. */
 extern const tr_gradient_rule tr_math_gradients[], tr_array_gradients[], tr_nn_gradients[];
 
+/* Whether it has a rule, for some values of its attributes at least. */
+bool tr_has_gradient(const tr_op *op);
 /* Fills the step's input gradients. The builder fails with NOT_FOUND if no rule applies. */
 void tr_differentiate(const tr_backward *step);
