@@ -5,7 +5,7 @@
 _Static_assert(sizeof(TF_TString) == sizeof(tr_string), "programs and kernels share string elements");
 
 const char *TF_Version(void) {
-    return "2.19.1-troupe";
+    return TR_TENSORFLOW_VERSION "-troupe";
 }
 
 void TF_StringInit(TF_TString *t) {

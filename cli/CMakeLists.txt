@@ -1,9 +1,13 @@
 # The command holds its own copy of the runtime, as it needs more than the library exports.
-pkg_check_modules(command REQUIRED IMPORTED_TARGET jansson libzip)
+pkg_check_modules(troupe_cli REQUIRED IMPORTED_TARGET jansson libzip)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS *.c)
 add_executable(troupe_command ${command_sources} ${objects})
 add_dependencies(troupe_command troupe_messages)
-target_link_libraries(troupe_command PRIVATE ${core_libraries} PkgConfig::command)
+target_link_libraries(troupe_command PRIVATE ${core_libraries} PkgConfig::troupe_cli)
 set_target_properties(troupe_command PROPERTIES
     OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+install(TARGETS troupe_command RUNTIME DESTINATION bin)
+install(FILES troupe.1 DESTINATION share/man/man1)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME troupe)
