@@ -31,9 +31,9 @@ typedef struct {
     const tr_host *host;
     tr_pass_options options;    /* it holds their devices */
     const tr_station *stations; /* by index in options.devices */
-    tr_addr session;
+    tr_addr session, planner;
     const struct tr_membership *membership; /* NULL outside a cluster */
 } tr_env;
 
-/* Over the host's own devices. The caller sets `session` before it shares the result. */
+/* Over the host's own devices. The caller sets the two actors before it shares the result. */
 tr_env *tr_env_new(const tr_host *host, tr_pass_options options);

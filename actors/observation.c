@@ -12,11 +12,8 @@ void tr_observation_free(tr_observation *self) {
 }
 
 static bool is_watched(const tr_interest *interest, const tr_node *node, int output) {
-    for (const tr_watch *watch = interest->watches;
-         watch && watch < interest->watches + interest->watch_count; watch++)
-        if ((watch->output < 0 || watch->output == output) &&
-            (tr_streq(watch->node, node->name) || tr_streq(watch->node, "*")))
-            return true;
+    for (int i = 0; i < interest->watch_count; i++)
+        if (tr_watch_covers(interest->watches[i], node->name, output)) return true;
     return false;
 }
 

@@ -8,6 +8,11 @@ typedef struct {
     int output; /* -1 for all */
 } tr_watch;
 
+static inline bool tr_watch_covers(tr_watch watch, const char *node, int output) {
+    return (watch.output < 0 || watch.output == output) &&
+           (tr_streq(watch.node, node) || tr_streq(watch.node, "*"));
+}
+
 typedef struct {
     tr_dtype dtype; /* TR_NO_DTYPE for a dead output */
     tr_shape shape;

@@ -7,6 +7,7 @@ static void clear_run(void *message) {
     if (!run->observation && !run->plan) return;
     tr_observation_free(run->observation);
     tr_object_release(run->plan);
+    tr_object_release(run->costs);
 }
 
 const tr_msg_type tr_run_type = {"run", sizeof(tr_run), clear_run};

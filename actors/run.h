@@ -21,13 +21,17 @@ typedef struct tr_run {
     int64_t deadline_ns;
     uint64_t partial; /* the partial run that "set up" made, or that "continue" is for */
 
+    bool caller_runs_all;   /* on the caller's thread alone, whatever pools the session has */
     int64_t collective_key; /* if not 0, the plan's must be the same */
-    bool compile_only;
-    /* Set by a caller that wants to know more of the step than its results. The session then fills it in, and
-     * sets `plan`. It may set both itself, for its cost model. */
+    /* If set, nothing runs: the feeds' and fetches' types are written here, and the plan's collective key
+     * above. */
+    tr_dtype *types;
+    /* Set by a caller that wants to know more of the step than its results. The session fills it in, and the
+     * rest. For its cost model it may set this itself. */
     tr_observation *observation;
     const tr_plan *plan;
-    bool has_costs; /* the cost model has just been updated */
+    int64_t run_index, plan_run_index; /* how many steps the session, and the plan, have run before */
+    tr_object *costs;                  /* the cost model, if this step has updated it */
 
     tr_run_key *key;
     uint64_t hash;

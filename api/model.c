@@ -1,8 +1,10 @@
 /* Loading and closing models. */
 #include "api/model.h"
 
+#include "api/buffer.h"
 #include "api/crew.h"
 #include "api/status.h"
+#include "graph/ir/import.h"
 #include "proto/message.h"
 #include "proto/schema/config.pb-c.h"
 
@@ -22,18 +24,16 @@ tr_status *tr_api_read_model(const char *path, const char *tag_list, tr_model_fi
     return status;
 }
 
-/* A ConfigProto that follows another overrides it. The result borrows the target. */
-static tr_status *session_options_of(const troupe_options *options, TF_SessionOptions *out) {
+/* A ConfigProto that follows another overrides it. The caller deletes the result. */
+static TF_SessionOptions *session_options_of(const troupe_options *options) {
     Tensorflow__ConfigProto config = TENSORFLOW__CONFIG_PROTO__INIT;
     config.allow_soft_placement = !options->session;
     config.intra_op_parallelism_threads = options->threads;
-    *out = options->session ? *options->session : (TF_SessionOptions){0};
-    out->config = (tr_text){0};
-    if (options->session)
-        tr_text_add(&out->config, options->session->config.data, options->session->config.size);
-    out->seeded = options->seeded;
-    out->seed = options->seed;
-    return tr_message_pack(&config, &out->config);
+    TF_SessionOptions *made = tr_session_options_copy(options->session);
+    made->seeded |= options->seeded != 0;
+    if (options->seeded) made->seed = options->seed;
+    tr_status_free(tr_message_pack(&config, &made->config)); /* only a huge message fails */
+    return made;
 }
 
 static void copy_tensors(tr_arena *arena, tr_model_tensors *tensors) {
@@ -63,11 +63,11 @@ static tr_status *load(troupe_model *model, const char *path, const troupe_optio
     if (!path) return tr_invalid("the model's path is NULL");
     tr_model_files files;
     TR_TRY(tr_api_read_model(path, options->tags, &files));
-    TF_SessionOptions session_options;
-    tr_status *status = session_options_of(options, &session_options);
-    if (!status) status = tr_api_open_model(&files, model->graph, &session_options, NULL, &model->session);
+    TF_SessionOptions *session_options = session_options_of(options);
+    model->has_graph = true;
+    tr_status *status = tr_api_open_model(&files, model->graph, session_options, NULL, &model->session);
     copy_signatures(model, &files);
-    tr_text_free(&session_options.config);
+    TF_DeleteSessionOptions(session_options);
     tr_model_files_free(&files);
     return status;
 }
@@ -78,6 +78,44 @@ troupe_model *troupe_load(const char *path, const troupe_options *options, TF_St
     if (tr_report(status, load(model, path, options ? options : &(troupe_options){0}))) return model;
     troupe_close(model);
     return NULL;
+}
+
+troupe_model *troupe_open(const troupe_options *options, TF_Status *status) {
+    troupe_model *model = tr_alloc(sizeof *model);
+    model->graph = TF_NewGraph();
+    TF_SessionOptions *session_options = session_options_of(options ? options : &(troupe_options){0});
+    const bool opened = tr_report(status, tr_api_session_new(model->graph, session_options, &model->session));
+    TF_DeleteSessionOptions(session_options);
+    if (!opened) troupe_close(model);
+    return opened ? model : NULL;
+}
+
+static tr_status *add_nodes(troupe_model *model, const TF_Buffer *graph_def, bool must_be_first) {
+    if (!model || !graph_def) return tr_invalid("the model or the GraphDef is NULL");
+    tr_graph *graph = tr_api_graph_lock(model->graph);
+    tr_status *status =
+        must_be_first && model->has_graph
+            ? tr_error(TR_ALREADY_EXISTS, "the model has a graph already; extend that")
+            : tr_graph_import(graph, tr_buffer_bytes(graph_def), &(tr_import_options){.extends = true}, NULL);
+    model->has_graph |= !status;
+    tr_api_graph_unlock(model->graph);
+    return status;
+}
+
+void troupe_create(troupe_model *model, const TF_Buffer *graph_def, TF_Status *status) {
+    tr_report(status, add_nodes(model, graph_def, true));
+}
+
+void troupe_extend(troupe_model *model, const TF_Buffer *graph_def, TF_Status *status) {
+    tr_report(status, add_nodes(model, graph_def, false));
+}
+
+tr_status *tr_api_check_model(const troupe_model *model) {
+    if (!model) return tr_invalid("the model is NULL");
+    const bool has_graph = tr_api_graph_lock(model->graph)->nodes.count || model->has_graph;
+    tr_api_graph_unlock(model->graph);
+    return has_graph ? NULL
+                     : tr_error(TR_FAILED_PRECONDITION, "the model has no graph yet: create one first");
 }
 
 void troupe_close(troupe_model *model) {

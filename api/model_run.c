@@ -104,7 +104,8 @@ static tr_status *fill_request(const troupe_model *model, const troupe_step *ste
 }
 
 tr_status *tr_api_request_of(const troupe_model *model, const troupe_step *step, tr_run **out) {
-    if (!model || !step) return tr_invalid("the model or the step is NULL");
+    TR_TRY(tr_api_check_model(model));
+    if (!step) return tr_invalid("the step is NULL");
     if (step->feed_count < 0 || step->fetch_count < 0 || step->target_count < 0 ||
         (step->feed_count && !step->feeds) || (step->fetch_count && !step->fetches) ||
         (step->target_count && !step->targets))
@@ -119,11 +120,16 @@ tr_status *tr_api_request_of(const troupe_model *model, const troupe_step *step,
 void troupe_run(troupe_model *model, const troupe_step *step, TF_Status *status) {
     tr_run *run = NULL;
     if (!tr_report(status, tr_api_request_of(model, step, &run))) return;
-    run = tr_api_ask(model->session, run);
-    for (int i = 0; !run->status && i < step->fetch_count; i++) {
-        step->fetches[i].tensor = tr_api_tensor(run->fetches[i]);
-        run->fetches[i] = NULL;
-    }
-    tr_report(status, tr_status_copy(run->status));
-    tr_msg_free(run);
+    run = tr_api_run(model->session, run, (tr_run_buffers){step->run_options, step->run_metadata});
+    tr_report(status,
+              tr_api_take_fetches(run, step->fetches ? &step->fetches->tensor : NULL, sizeof(troupe_value)));
+}
+
+void troupe_start(troupe_model *model, const troupe_step *step, troupe_done *done, void *context) {
+    tr_run *run = NULL;
+    tr_status *status = tr_api_request_of(model, step, &run);
+    if (status)
+        tr_api_call_done(done, context, status);
+    else
+        tr_api_start(model->session, run, step, done, context);
 }

@@ -36,8 +36,7 @@ static tr_status *run_with_paths(TF_Session *session, const TF_Buffer *run_optio
     tr_run *run = tr_run_new(&tr_run_type, feed_count, 0, 1);
     run->status = name_endpoints(tr_api_graph_lock(session->graph), feeds, target, run);
     tr_api_graph_unlock(session->graph);
-    if (!run->status) run->status = tr_apply_run_options(run_options, run);
-    if (!run->status) run = tr_api_ask(session, run);
+    if (!run->status) run = tr_api_run(session, run, (tr_run_buffers){run_options, NULL});
     tr_status *status = tr_status_copy(run->status);
     tr_tensors_release(run->feeds, feed_count);
     tr_msg_free(run);

@@ -43,18 +43,6 @@ static tr_status *make_request(const TF_Session *session, const tr_msg_type *typ
     return NULL;
 }
 
-/* Takes the answer. */
-static tr_status *unpack_answer(tr_run *answer, TF_Tensor **results) {
-    tr_status *status = answer->status;
-    answer->status = NULL;
-    for (int i = 0; results && !status && i < answer->key->fetch_count; i++) {
-        results[i] = tr_api_tensor(answer->fetches[i]);
-        answer->fetches[i] = NULL;
-    }
-    tr_msg_free(answer);
-    return status;
-}
-
 void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_Output *inputs,
                    TF_Tensor *const *input_values, int ninputs, const TF_Output *outputs,
                    TF_Tensor **output_values, int noutputs, const TF_Operation *const *target_opers,
@@ -63,12 +51,10 @@ void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_O
                              output_values, noutputs,     target_opers, ntargets};
     tr_run *run = NULL;
     tr_status *failure = make_request(session, &tr_run_type, &given, &run);
-    if (!failure && run_metadata && run_metadata->data) failure = tr_invalid("run_metadata must be empty");
-    if (!failure) failure = tr_apply_run_options(run_options, run);
-    if (failure)
-        tr_msg_free(run);
-    else
-        failure = unpack_answer(tr_api_ask(session, run), output_values);
+    if (!failure) {
+        run = tr_api_run(session, run, (tr_run_buffers){run_options, run_metadata});
+        failure = tr_api_take_fetches(run, output_values, sizeof(TF_Tensor *));
+    }
     tr_report(status, failure);
 }
 
@@ -90,7 +76,7 @@ void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int ninpu
     if (!tr_report(status, make_request(session, &tr_set_up_type, &given, &run))) return;
     run = tr_api_ask(session, run);
     const uint64_t step = run->partial;
-    if (!tr_report(status, unpack_answer(run, NULL))) return;
+    if (!tr_report(status, tr_api_take_fetches(run, NULL, 0))) return;
     partial_handle *made = tr_alloc(sizeof *made);
     *made = (partial_handle){tr_scheduler_retain(session->scheduler), session->env->session, step};
     snprintf(made->text, sizeof made->text, "%" PRIu64, step);
@@ -107,7 +93,7 @@ void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *in
     tr_run *run = NULL;
     if (!tr_report(status, make_request(session, &tr_continue_type, &given, &run))) return;
     run->partial = run->header.step = handle ? strtoull(handle, NULL, 10) : 0;
-    tr_report(status, unpack_answer(tr_api_ask(session, run), output_values));
+    tr_report(status, tr_api_take_fetches(tr_api_ask(session, run), output_values, sizeof(TF_Tensor *)));
 }
 
 void TF_DeletePRunHandle(const char *handle) {

@@ -106,7 +106,6 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *sent) {
 
 static void retire(tr_ctx *ctx, tr_actor *actor) {
     if (actor->behaviour->destroy) actor->behaviour->destroy(actor->state, ctx);
-    actor->id = 0;
     atomic_store(&actor->pool, NULL);
     tr_pool_release(actor->held_pool);
     free(actor->label);
@@ -115,6 +114,7 @@ static void retire(tr_ctx *ctx, tr_actor *actor) {
 
 static void recycle(tr_scheduler *scheduler, tr_actor *actor) {
     pthread_mutex_lock(&scheduler->lock);
+    actor->id = 0;
     tr_vec_push(&scheduler->unused, actor);
     if (--scheduler->live_actors == 0) pthread_cond_broadcast(&scheduler->all_stopped);
     pthread_mutex_unlock(&scheduler->lock);
@@ -189,11 +189,11 @@ static tr_addr start(tr_scheduler *scheduler, tr_actor *parent, const tr_behavio
     tr_actor *actor = take_unused(scheduler);
     const uint64_t id = parent ? derive_id(parent->id, ++parent->children) : derive_id(0, ++scheduler->roots);
     if (parent) scheduler->live_actors++;
-    pthread_mutex_unlock(&scheduler->lock);
     actor->id = id;
+    actor->behaviour = behaviour;
+    pthread_mutex_unlock(&scheduler->lock);
     actor->sent = actor->children = 0;
     actor->is_root = !parent;
-    actor->behaviour = behaviour;
     actor->state = state;
     actor->held_pool = parent ? tr_pool_retain(pool) : NULL;
     actor->label = tr_strdup(label);
@@ -215,6 +215,19 @@ void tr_actor_free(tr_actor *actor) {
         while (!go_idle(actor)) tr_msg_free(next_message(actor));
     free(actor->label);
     free(actor);
+}
+
+tr_addr *tr_find_actors(const tr_ctx *ctx, const tr_behaviour *behaviour, int *count) {
+    tr_scheduler *scheduler = ctx->scheduler;
+    TR_VEC(tr_addr) found = {0};
+    pthread_mutex_lock(&scheduler->lock);
+    for (int i = 0; i < scheduler->actors.count; i++) {
+        tr_actor *actor = scheduler->actors.items[i];
+        if (actor->id && actor->behaviour == behaviour) tr_vec_push(&found, (tr_addr){actor, actor->id});
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    *count = found.count;
+    return found.items;
 }
 
 void tr_bind(tr_addr actor, tr_pool *pool) {

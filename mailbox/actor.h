@@ -38,6 +38,9 @@ int64_t tr_now(const tr_ctx *ctx);
 /* The actor stops when it gets to this request, after its earlier mail. */
 void tr_stop(tr_ctx *ctx, tr_addr actor);
 
+/* The live actors of a behaviour, for the caller to free. */
+tr_addr *tr_find_actors(const tr_ctx *ctx, const tr_behaviour *behaviour, int *count);
+
 /* For handlers. */
 tr_addr tr_self(const tr_ctx *ctx);
 /* Where this actor is bound now, or NULL. */

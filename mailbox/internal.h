@@ -1,6 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "base/table.h"
 #include "base/vec.h"
 #include "mailbox/pool.h"
 #include "mailbox/recorder.h"
@@ -23,7 +24,7 @@ typedef struct tr_actor {
     _Atomic(tr_pool *) pool;
     tr_msg *queue;         /* taken from the mailbox, oldest first */
     struct tr_actor *next; /* in a line of runnable actors */
-    uint64_t id;           /* 0 once stopped */
+    uint64_t id;           /* 0 once stopped; it and `behaviour` change under the scheduler's lock */
     uint64_t sent;
     const tr_behaviour *behaviour;
     void *state;
@@ -86,6 +87,7 @@ struct tr_scheduler {
     tr_pool *shared, *files;
     _Atomic(struct tr_loop *) loop;
     tr_recorder *recorder;
+    tr_table named_pools; /* under the lock in named_pools.c */
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t all_stopped;
@@ -122,6 +124,9 @@ tr_pool *tr_scheduler_reuse_pool(tr_scheduler *scheduler, const tr_pool_kind *ki
 
 /* caller.c. Runs an actor on this thread, as `pool`. */
 void tr_run_as_pool(tr_pool *pool, tr_actor *actor);
+
+/* named_pools.c */
+void tr_forget_named_pools(tr_scheduler *scheduler);
 
 /* inproc.c */
 void tr_zmq_end(tr_scheduler *scheduler);

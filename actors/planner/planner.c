@@ -8,6 +8,7 @@ typedef struct {
     const tr_env *env;
     tr_graph_source source;
     tr_planner_options options;
+    tr_arena arena; /* for the pins */
     tr_graph *graph;
     TR_VEC(int) placement; /* by node id. A placed node never moves, so neither does its state */
     int placed_count;      /* so many nodes have all been placed */
@@ -20,6 +21,14 @@ static void clear_compile(void *message) {
     tr_status_free(request->status);
 }
 
+static void clear_placement(void *message) {
+    tr_placement *answer = message;
+    tr_graph_release(answer->graph);
+    free(answer->devices);
+    tr_status_free(answer->status);
+}
+
+const tr_msg_type tr_placement_type = {"placement", sizeof(tr_placement), clear_placement};
 const tr_msg_type tr_compile_type = {"compile", sizeof(tr_compile), clear_compile};
 const tr_msg_type tr_compiled_type = {"compiled", sizeof(tr_compile), clear_compile};
 
@@ -71,8 +80,20 @@ static tr_status *extend_split(planner *self, const tr_pass_options *options) {
     return NULL;
 }
 
+static tr_status *apply_pins(planner *self) {
+    for (int i = 0; i < self->options.pin_count; i++) {
+        const tr_node *node = tr_graph_find(self->graph, self->options.pins[i].node);
+        if (!node || self->placement.items[node->id] >= 0) continue;
+        TR_TRY(
+            tr_node_blame(node, tr_device_set_find(self->env->options.devices, self->options.pins[i].device,
+                                                   &self->placement.items[node->id])));
+    }
+    return NULL;
+}
+
 static tr_status *place(planner *self, const tr_request *request, const tr_pass_options *options) {
     if (self->placed_count == self->graph->nodes.count) return NULL;
+    TR_TRY(apply_pins(self));
     const bool prunes = self->options.place_pruned_graph && !self->options.split;
     bool *only = prunes ? mark_needed(self, request, options) : NULL;
     int *before = tr_memdup(self->placement.items, (size_t)self->placement.count * sizeof(int));
@@ -105,6 +126,17 @@ static void on_compile(void *state, void *message, tr_ctx *ctx) {
     tr_send(ctx, request->header.from, tr_msg_retype(request, &tr_compiled_type));
 }
 
+static void on_placement(void *state, void *message, tr_ctx *ctx) {
+    planner *self = state;
+    tr_placement *answer = message;
+    tr_share_work(ctx);
+    refresh_graph(self);
+    answer->status = place(self, &(tr_request){0}, &self->env->options);
+    answer->graph = tr_graph_retain(self->graph);
+    answer->devices = tr_memdup(self->placement.items, (size_t)self->placement.count * sizeof(int));
+    tr_send(ctx, answer->header.from, answer);
+}
+
 static void destroy(void *state, tr_ctx *ctx) {
     (void)ctx;
     planner *self = state;
@@ -113,16 +145,23 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_vec_free(&self->placement);
     tr_object_release(self->split);
     tr_object_release(self->options.split);
+    tr_arena_free(&self->arena);
     tr_object_release(self->env);
     free(self);
 }
 
-static const tr_handler handlers[] = {{&tr_compile_type, on_compile}, {0}};
+static const tr_handler handlers[] = {
+    {&tr_compile_type, on_compile}, {&tr_placement_type, on_placement}, {0}};
 static const tr_behaviour behaviour = {"planner", handlers, destroy};
 
 tr_addr tr_planner_spawn(tr_ctx *ctx, const tr_env *env, tr_graph_source source, tr_planner_options options) {
     planner *self = tr_alloc(sizeof *self);
     *self = (planner){tr_object_retain(env), source, options};
     tr_object_retain(options.split);
+    tr_pin_request *pins = tr_arena_array(&self->arena, (size_t)options.pin_count, sizeof *pins);
+    for (int i = 0; i < options.pin_count; i++)
+        pins[i] = (tr_pin_request){tr_arena_strdup(&self->arena, options.pins[i].node),
+                                   tr_arena_strdup(&self->arena, options.pins[i].device)};
+    self->options.pins = pins;
     return tr_spawn(ctx, &behaviour, self, tr_shared_pool(tr_scheduler_of(ctx)), "");
 }

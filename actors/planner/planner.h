@@ -13,6 +13,12 @@ typedef struct {
 } tr_graph_source;
 
 typedef struct {
+    const char *node, *device;
+} tr_pin_request;
+
+typedef struct {
+    const tr_pin_request *pins; /* devices that the program has chosen; copied */
+    int pin_count;
     bool place_pruned_graph;
     bool log_placement;
     const tr_split_wish *split; /* asks for the automatic split. The planner retains it */
@@ -30,3 +36,13 @@ typedef struct {
 } tr_compile;
 
 extern const tr_msg_type tr_compile_type, tr_compiled_type;
+
+/* "placement" returns to its sender with the graph as it is now, placed. */
+typedef struct {
+    tr_msg header;
+    const tr_graph *graph;
+    int *devices; /* by node id; -1 where a graph is placed only as far as steps need it */
+    tr_status *status;
+} tr_placement;
+
+extern const tr_msg_type tr_placement_type;

@@ -114,7 +114,7 @@ void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
     step->partial->names_left -= count;
     tr_vec_push(&step->partial->waiting, (tr_partial_request){run, places});
     tr_set_deadline(self, step, run, ctx);
-    tr_bind_step(self, step, run, ctx);
+    tr_bind_step(step, run, ctx);
     for (int i = 0; i < run->key->feed_count; i++) feed(step, places[i], run->feeds[i], ctx);
     tr_review_partial(self, step, ctx);
 }

@@ -89,7 +89,7 @@ static tr_cached_plan *find_plan(tr_session *self, tr_run_key *sorted, tr_ctx *c
     tr_compile *request = tr_msg_new(&tr_compile_type, 0, 0);
     request->key = sorted;
     self->compiling++;
-    tr_send(ctx, self->planner, request);
+    tr_send(ctx, self->env->planner, request);
     return cached;
 }
 

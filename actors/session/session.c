@@ -15,7 +15,7 @@ const tr_msg_type tr_closed_type = {"closed", sizeof(tr_msg), NULL};
 const tr_msg_type tr_end_type = {"end", sizeof(tr_msg), NULL};
 const tr_msg_type tr_abandon_type = {"abandon", sizeof(tr_msg), NULL};
 
-static tr_status *closed_failure(void) {
+tr_status *tr_closed_failure(void) {
     return tr_error(TR_CANCELLED, "the session has been closed");
 }
 
@@ -35,7 +35,7 @@ static void on_run(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
     tr_keep(ctx);
     if (self->closed)
-        tr_run_conclude(ctx, message, closed_failure());
+        tr_run_conclude(ctx, message, tr_closed_failure());
     else
         tr_submit(self, message, ctx);
 }
@@ -43,7 +43,7 @@ static void on_run(void *state, void *message, tr_ctx *ctx) {
 static void on_continue(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
     if (self->closed)
-        tr_run_conclude(ctx, message, closed_failure());
+        tr_run_conclude(ctx, message, tr_closed_failure());
     else
         tr_continue_partial(self, message, ctx);
 }
@@ -78,9 +78,13 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     tr_effect_answer(ctx, message);
 }
 
+static void on_request(void *state, void *message, tr_ctx *ctx) {
+    tr_on_request(state, message, ctx);
+}
+
 static void cancel_all(tr_session *self, tr_ctx *ctx) {
     self->closed = true;
-    tr_status *why = closed_failure();
+    tr_status *why = tr_closed_failure();
     tr_refuse_parked(self, why, ctx);
     /* Backwards, because retiring one moves the last. */
     for (int i = self->live.count - 1; i >= 0; i--) {
@@ -119,10 +123,12 @@ static void leave_devices(const tr_env *env, tr_ctx *ctx) {
 static void destroy(void *state, tr_ctx *ctx) {
     tr_session *self = state;
     tr_drop_plans(self, ctx);
-    tr_stop(ctx, self->planner);
+    tr_stop(ctx, self->env->planner);
     leave_devices(self->env, ctx);
     if (self->env->membership) tr_leave_cluster(ctx, self->env);
     tr_resources_clear(&self->resources);
+    tr_drop_callables(self);
+    tr_object_release(self->costs);
     tr_vec_free(&self->live);
     tr_table_free(&self->partials);
     tr_object_release(self->env);
@@ -130,12 +136,33 @@ static void destroy(void *state, tr_ctx *ctx) {
 }
 
 static const tr_handler handlers[] = {
-    {&tr_run_type, on_run},           {&tr_done_type, on_done},       {&tr_set_up_type, on_run},
-    {&tr_continue_type, on_continue}, {&tr_fetched_type, on_fetched}, {&tr_abandon_type, on_abandon},
-    {&tr_compiled_type, on_compiled}, {&tr_alarm_type, on_alarm},     {&tr_effect_type, on_effect},
-    {&tr_close_type, on_close},       {&tr_end_type, on_end},         {0},
+    {&tr_run_type, on_run},
+    {&tr_done_type, on_done},
+    {&tr_set_up_type, on_run},
+    {&tr_continue_type, on_continue},
+    {&tr_fetched_type, on_fetched},
+    {&tr_abandon_type, on_abandon},
+    {&tr_compiled_type, on_compiled},
+    {&tr_alarm_type, on_alarm},
+    {&tr_effect_type, on_effect},
+    {&tr_session_request_type, on_request},
+    {&tr_close_type, on_close},
+    {&tr_end_type, on_end},
+    {0},
 };
 static const tr_behaviour behaviour = {"session", handlers, destroy};
+
+void tr_reset_local_sessions(tr_ctx *ctx, const char *container) {
+    int count = 0;
+    tr_addr *sessions = tr_find_actors(ctx, &behaviour, &count);
+    for (int i = 0; i < count; i++) {
+        const size_t size = strlen(container) + 1;
+        tr_session_request *request = tr_msg_new(&tr_session_request_type, 0, size);
+        request->container = memcpy(request + 1, container, size);
+        tr_send(ctx, sessions[i], request);
+    }
+    free(sessions);
+}
 
 tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
                             const tr_env **out) {
@@ -161,8 +188,10 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
     tr_session *self = tr_alloc(sizeof *self);
     self->env = env;
     self->config = *config;
-    self->last_step = (tr_scheduler_next_number(tr_scheduler_of(ctx)) - 1) << STEP_COUNT_BITS;
-    self->planner = tr_planner_spawn(ctx, env, source, config->planner);
+    self->costs = tr_costs_new();
+    self->first_step = self->last_step = (tr_scheduler_next_number(tr_scheduler_of(ctx)) - 1)
+                                         << STEP_COUNT_BITS;
+    env->planner = tr_planner_spawn(ctx, env, source, config->planner);
     env->session = tr_spawn(ctx, &behaviour, self, NULL, "");
     *out = tr_object_retain(env);
     return NULL;

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "actors/planner/planner.h"
+#include "actors/session/costs.h"
 
 typedef struct {
     int cpu_count;
-    int intra_op_threads;   /* 0 for every core */
-    bool caller_runs_all;   /* no part of a step goes to another thread */
-    int64_t timeout_ms;     /* for a run without one of its own; 0 for none */
-    tr_pass_options passes; /* but for the devices, session and team */
+    int intra_op_threads;           /* 0 for every core */
+    bool caller_runs_all;           /* no part of a step goes to another thread */
+    int64_t timeout_ms;             /* for a run without one of its own; 0 for none */
+    int64_t cost_every, cost_after; /* each plan's steps that the cost model measures; 0 for none */
+    tr_pass_options passes;         /* but for the devices, session and team */
     tr_planner_options planner;
     const struct tr_cluster
         *cluster; /* where its steps run, or NULL for here; borrowed while it is spawned */
@@ -17,6 +19,30 @@ typedef struct {
 /* Takes the source, even on failure. The caller releases *out, whose `session` is the actor. */
 tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
                             const tr_env **out);
+
+typedef enum {
+    TR_RESET,            /* `container` */
+    TR_KEEP_CALLABLE,    /* `value`, which is opaque here, and gives its `handle` */
+    TR_FIND_CALLABLE,    /* gives the `value` of `handle` */
+    TR_RELEASE_CALLABLE, /* the same, for the last time */
+    TR_COPY_COSTS,       /* gives a tr_costs as `value` */
+} tr_session_question;
+
+/* "request" returns to its asker, if it has one. */
+typedef struct {
+    tr_msg header;
+    tr_addr asker;
+    tr_session_question what;
+    const char *container; /* borrowed */
+    uint64_t handle;
+    tr_object *value;
+    tr_status *status;
+} tr_session_request;
+
+extern const tr_msg_type tr_session_request_type;
+
+/* Clears a container in every session of this scheduler that has devices of its own only. */
+void tr_reset_local_sessions(tr_ctx *ctx, const char *container);
 
 /* These are bare messages. */
 

@@ -15,6 +15,7 @@ typedef struct {
     TR_VEC(tr_step *) idle;
     int live_steps;
     uint64_t last_used;
+    int64_t steps_run;
 } tr_cached_plan;
 
 /* One order of them. */
@@ -41,9 +42,11 @@ typedef struct {
 struct tr_step {
     tr_cached_plan *cached;
     uint64_t id;
-    tr_run *run;         /* to be answered by the session; NULL if a lone executor will */
-    tr_partial *partial; /* NULL for a whole step */
-    int running;         /* executors */
+    tr_run *run;              /* to be answered by the session; NULL if a lone executor will */
+    tr_partial *partial;      /* NULL for a whole step */
+    int running;              /* executors */
+    bool measured;            /* for the cost model */
+    TR_VEC(tr_tensor *) held; /* kept tensors that are fed by their handles */
     tr_status *status;
     int64_t deadline_ns, timeout_ms; /* 0 for none */
     int place;                       /* among the live ones */
@@ -54,12 +57,15 @@ struct tr_step {
 typedef struct {
     const tr_env *env;
     tr_session_config config;
-    tr_addr planner;
+
     tr_table routes, plans; /* by key */
     int compiling;
     TR_VEC(tr_step *) live;
     tr_table partials; /* their steps, by id */
-    uint64_t last_step;
+    uint64_t first_step, last_step;
+    tr_table callables;
+    uint64_t last_callable;
+    tr_costs *costs;
     int64_t alarm_ns;       /* when the next "alarm" is due, or 0 */
     tr_resources resources; /* for effects at TR_ON_SESSION */
     bool closed;
@@ -78,9 +84,15 @@ int tr_compare_endpoints(const void *a, const void *b);
 /* session.c. Takes a "run" or a "set up". */
 void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx);
 
+tr_status *tr_closed_failure(void);
+
+/* requests.c */
+void tr_on_request(tr_session *self, tr_session_request *request, tr_ctx *ctx);
+void tr_drop_callables(tr_session *self);
+
 /* steps.c */
 void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx);
-void tr_bind_step(const tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx);
+void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx);
 void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx);
 /* Takes `why`. */
 void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx);

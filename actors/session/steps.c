@@ -2,6 +2,7 @@
 #include "actors/device/device.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
+#include "graph/ops/control/kept_tensor.h"
 
 enum {
     MOST_IDLE_STEPS = 256, /* of one plan */
@@ -40,11 +41,11 @@ void tr_free_step(tr_step *step, tr_ctx *ctx) {
         tr_bind(step->executors[i], NULL);
         tr_stop(ctx, step->executors[i]);
     }
+    tr_vec_free(&step->held);
     free(step);
 }
 
-void tr_bind_step(const tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx) {
-    (void)self;
+void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx) {
     tr_pool *pool = run->pool ? run->pool : tr_shared_pool(tr_scheduler_of(ctx));
     step->last_pool = pool;
     for (int i = 0; i < step->cached->plan->part_count; i++) tr_bind(step->executors[i], pool);
@@ -93,9 +94,18 @@ static void open_on_devices(const tr_session *self, const tr_step *step, tr_ctx 
     }
 }
 
-static void start_executors(tr_step *step, const tr_route *route, tr_run *run, tr_ctx *ctx) {
+/* The handle of a kept tensor may be fed in the tensor's place. */
+static tr_tensor *feed_value(tr_session *self, const tr_route *route, const tr_run *run, int feed) {
+    tr_tensor *value = run->feeds[route->feed_order[feed]];
+    if (!value || value->dtype != TR_RESOURCE) return value;
+    tr_tensor *kept = tr_kept_tensor(&self->resources, value);
+    return kept ? kept : value;
+}
+
+static void start_executors(tr_session *self, tr_step *step, const tr_route *route, tr_run *run,
+                            tr_ctx *ctx) {
     const tr_plan *plan = step->cached->plan;
-    const bool partial = step->partial != NULL, lone = plan->part_count == 1 && !partial;
+    const bool partial = step->partial != NULL, lone = plan->part_count == 1 && !partial && !run->observation;
     step->run = lone || partial ? NULL : run;
     for (int i = 0; i < plan->part_count; i++) {
         const tr_part *part = &plan->parts[i];
@@ -104,18 +114,55 @@ static void start_executors(tr_step *step, const tr_route *route, tr_run *run, t
         start->partial = partial;
         start->run = lone ? run : NULL;
         start->fetch_order = route->fetch_order;
-        for (int at = 0; !partial && at < part->body->entrance_count; at++)
-            start->arguments[at] = run->feeds[route->feed_order[part->feeds[at]]];
+        if (step->run && run->observation)
+            start->observation = tr_observation_new(run->observation->interest);
+        for (int at = 0; !partial && at < part->body->entrance_count; at++) {
+            tr_tensor *value = start->arguments[at] = feed_value(self, route, run, part->feeds[at]);
+            if (value != run->feeds[route->feed_order[part->feeds[at]]])
+                tr_vec_push(&step->held, tr_tensor_retain(value));
+        }
         tr_send(ctx, step->executors[i], start);
     }
+}
+
+static tr_status *check_request(tr_session *self, const tr_route *route, const tr_run *run) {
+    const tr_plan *plan = route->cached->plan;
+    if (run->collective_key && run->collective_key != plan->collective_key)
+        return tr_error(TR_INTERNAL,
+                        "the run gives the collective graph key %" PRId64 ", but its plan has %" PRId64,
+                        run->collective_key, plan->collective_key);
+    for (int i = 0; !run->key->partial && !run->types && i < plan->feed_count; i++)
+        TR_TRY(tr_plan_check_feed(plan, i, feed_value(self, route, run, i)));
+    return NULL;
+}
+
+static void describe_plan(const tr_route *route, tr_run *run) {
+    const tr_plan *plan = route->cached->plan;
+    run->collective_key = plan->collective_key;
+    for (int i = 0; i < plan->feed_count; i++)
+        run->types[route->feed_order[i]] = plan->feeds[i]->output_types[0];
+    for (int i = 0; i < plan->fetch_count; i++)
+        run->types[plan->feed_count + route->fetch_order[i]] = plan->fetches[i]->input_types[0];
+}
+
+static void prepare_observation(const tr_session *self, tr_step *step, tr_run *run) {
+    const int64_t counted = ++step->cached->steps_run - self->config.cost_after,
+                  every = self->config.cost_every;
+    step->measured = every > 0 && counted > 0 && counted % every == 0;
+    if (step->measured && !run->observation) run->observation = tr_observation_new((tr_interest){0});
+    if (!run->observation) return;
+    run->observation->interest.timing |= step->measured;
+    run->plan = tr_object_retain(step->cached->plan);
+    run->run_index = (int64_t)(step->id - self->first_step) - 1;
+    run->plan_run_index = step->cached->steps_run - 1;
 }
 
 void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx) {
     tr_cached_plan *cached = route->cached;
     const bool partial = run->key->partial;
-    for (int i = 0; !partial && i < cached->plan->feed_count; i++) {
-        tr_status *status = tr_plan_check_feed(cached->plan, i, run->feeds[route->feed_order[i]]);
-        if (!status) continue;
+    tr_status *status = check_request(self, route, run);
+    if (status || run->types) {
+        if (!status) describe_plan(route, run);
         tr_run_conclude(ctx, run, status);
         return;
     }
@@ -126,13 +173,15 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
     step->deadline_ns = 0;
     tr_vec_push(&self->live, step);
     cached->live_steps++;
-    if (partial)
+    if (partial) {
         tr_open_partial(self, step);
-    else
+    } else {
         tr_set_deadline(self, step, run, ctx);
-    tr_bind_step(self, step, run, ctx);
+        prepare_observation(self, step, run);
+    }
+    tr_bind_step(step, run, ctx);
     open_on_devices(self, step, ctx);
-    start_executors(step, route, run, ctx);
+    start_executors(self, step, route, run, ctx);
     if (!partial) return;
     run->partial = step->id;
     tr_run_answer(ctx, run);
@@ -149,11 +198,20 @@ void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
     self->live.items[last->place = step->place] = last;
     tr_status_free(step->status);
     step->status = NULL;
+    while (step->held.count) tr_tensor_release(step->held.items[--step->held.count]);
     step->cached->live_steps--;
     if (step->cached->idle.count < MOST_IDLE_STEPS)
         tr_vec_push(&step->cached->idle, step);
     else
         tr_free_step(step, ctx);
+}
+
+static void answer_step(tr_session *self, const tr_step *step, tr_ctx *ctx) {
+    if (step->measured && !step->status) {
+        tr_costs_add(self->costs, step->run->observation);
+        step->run->costs = &tr_costs_copy(self->costs)->object;
+    }
+    tr_run_conclude(ctx, step->run, tr_status_copy(step->status));
 }
 
 void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx) {
@@ -162,10 +220,12 @@ void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx) {
     if (done->status) tr_abort_step(step, done->status, ctx);
     done->status = NULL;
     if (step->run) tr_start_give_results(done, step->run);
+    if (done->observation) tr_observation_absorb(step->run->observation, done->observation);
+    done->observation = NULL;
     if (step->partial) {
         tr_review_partial(self, step, ctx);
     } else if (!step->running) {
-        if (step->run) tr_run_conclude(ctx, step->run, tr_status_copy(step->status));
+        if (step->run) answer_step(self, step, ctx);
         tr_retire_step(self, step, ctx);
     }
 }

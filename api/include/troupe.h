@@ -16,6 +16,7 @@
 #define TROUPE_H
 
 #include "tensorflow/c/c_api.h"
+#include "troupe_functions.h"
 #include "troupe_kernel.h"
 
 #ifdef __cplusplus
@@ -48,6 +49,11 @@ typedef struct {
 /* `path` is a SavedModel's folder, the saved_model.pb in one, a folder of numbered versions (the highest is
  * loaded) or a GraphDef file (.pb or .pbtxt). `options` may be NULL. Returns NULL on failure. */
 troupe_model *troupe_load(const char *path, const troupe_options *options, TF_Status *status);
+/* A model with no graph yet. It needs troupe_create, once, before anything runs. */
+troupe_model *troupe_open(const troupe_options *options, TF_Status *status);
+void troupe_create(troupe_model *model, const TF_Buffer *graph_def, TF_Status *status);
+/* Adds nodes and functions, all or none. They may use what is there, and steps may be running. */
+void troupe_extend(troupe_model *model, const TF_Buffer *graph_def, TF_Status *status);
 /* Cancels the steps that are running, and waits for them. Accepts NULL. */
 void troupe_close(troupe_model *model);
 
@@ -78,10 +84,86 @@ typedef struct {
     const char *const *targets; /* nodes to run for their effects */
     int target_count;
     int64_t timeout_ms;
-    void *reserved[8];
+    const TF_Buffer *run_options; /* a RunOptions */
+    TF_Buffer *run_metadata;      /* an empty buffer, for a RunMetadata */
+    void *reserved[6];
 } troupe_step;
 
 void troupe_run(troupe_model *model, const troupe_step *step, TF_Status *status);
+
+/* Returns without waiting. The step's `fetches` and `run_metadata` must last until `done`; all else may go at
+ * once, but the feeds' elements must not change. */
+void troupe_start(troupe_model *model, const troupe_step *step, troupe_done *done, void *context);
+
+/* ---- Callables: a step that is resolved and compiled once, and then run by position ---- */
+
+typedef uint64_t troupe_callable; /* never 0 */
+
+troupe_callable troupe_make_callable(troupe_model *model, const TF_Buffer *callable_options,
+                                     TF_Status *status);
+/* `run_metadata` may be NULL. */
+void troupe_run_callable(troupe_model *model, troupe_callable callable, TF_Tensor *const *feeds,
+                         int feed_count, TF_Tensor **fetches, int fetch_count, TF_Buffer *run_metadata,
+                         TF_Status *status);
+/* Runs that have begun go on. */
+void troupe_release_callable(troupe_model *model, troupe_callable callable, TF_Status *status);
+
+typedef struct {
+    int feed_count, fetch_count;
+    const TF_DataType *feed_types, *fetch_types; /* valid until the callable is released */
+    int64_t collective_graph_key;                /* 0 if it has no collectives */
+    void *reserved[4];
+} troupe_callable_info;
+
+void troupe_describe_callable(troupe_model *model, troupe_callable callable, troupe_callable_info *info,
+                              TF_Status *status);
+
+/* ---- State and devices ---- */
+
+/* Drops the variables, queues and tables in some containers; with none, in the default one. TF_Reset does the
+ * same for every open session of a target. */
+void troupe_reset(troupe_model *model, const char *const *containers, int count, TF_Status *status);
+
+/* The index in TF_SessionListDevices of the first device that a full, partial or legacy name means, or -1. */
+int troupe_find_device(const troupe_model *model, const char *name, TF_Status *status);
+
+/* Fills an empty buffer with the GraphDef, in which every node has its device. */
+void troupe_placed_graph(troupe_model *model, TF_Buffer *graph_def, TF_Status *status);
+
+/* Calls `each` with every stateful node's name and device. Such a node never moves. */
+void troupe_stateful_placements(troupe_model *model,
+                                void (*each)(void *context, const char *node, const char *device),
+                                void *context, TF_Status *status);
+/* Gives a node its device, whatever it asks for, in the sessions that are opened with these options. */
+void troupe_set_placement(TF_SessionOptions *options, const char *node, const char *device);
+
+/* ---- Looking at steps ---- */
+
+/* With `build_cost_model` in the ConfigProto: a node, over the steps that were measured. */
+typedef struct {
+    const char *node, *device;
+    int64_t count, total_ns;
+    const int64_t *output_bytes; /* the most that each output had */
+    int output_count;
+} troupe_cost;
+
+void troupe_costs(troupe_model *model, void (*each)(void *context, const troupe_cost *cost), void *context,
+                  TF_Status *status);
+
+/* What a DebugOptions watch publishes: a tensor, or the graph of one partition. All is borrowed. */
+typedef struct {
+    int64_t global_step, run_index, executor_step;
+    const char *device;
+    const char *node; /* NULL for a graph */
+    int output;
+    const TF_Tensor *tensor;
+    const TF_Buffer *graph_def;
+} troupe_debug_event;
+
+typedef void troupe_debug_callback(void *context, const troupe_debug_event *event);
+
+/* Gets what is watched with the URL "callback://", before the step's results are returned. */
+void troupe_set_debug_callback(TF_SessionOptions *options, troupe_debug_callback *callback, void *context);
 
 #ifdef __cplusplus
 }

@@ -248,6 +248,8 @@ static tr_port find_port(importer *self, tr_bytes name, int index) {
         return found->mapping->to;
     }
     const tr_sketch *source = tr_table_get(&self->sketches.by_name, name);
+    if (!source && self->options->extends)
+        return (tr_port){tr_table_get(&self->sketches.graph->names, name), index};
     return source && source->node ? tr_sketch_output(source, index) : (tr_port){0};
 }
 

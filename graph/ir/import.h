@@ -27,6 +27,7 @@ typedef struct {
     bool uniquify_names;        /* a name that the graph has gets a suffix */
     bool uniquify_prefix;       /* the same for the prefix */
     bool check_colocation;      /* every "loc:@name" must be a node of the GraphDef */
+    bool extends;               /* an input that the GraphDef lacks may be a node that the graph has */
     bool any_names;             /* for what tr_graph_export wrote: no name is refused */
     TR_VEC(tr_input_mapping) mappings;
     tr_nodes controls; /* every imported node runs after these */

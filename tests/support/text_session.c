@@ -72,7 +72,7 @@ int run_text(text_session opened, const char *feeds, const char *fetches, TF_Ten
     TF_SessionRun(opened.session, NULL, inputs, values, input_count, outputs, results, output_count, targets,
                   target_count, NULL, status);
     for (int i = 0; i < input_count; i++) TF_DeleteTensor(values[i]);
-    return TF_GetCode(status) == TF_OK ? output_count : 0;
+    return !status || TF_GetCode(status) == TF_OK ? output_count : 0;
 }
 
 void expect_tensors(TF_Tensor **tensors, int count, const char *want) {
