@@ -1,4 +1,5 @@
 /* Listing devices, and resetting what they hold. */
+#include "actors/remote/member.h"
 #include "api/model.h"
 #include "api/status.h"
 #include "mailbox/scheduler.h"
@@ -66,6 +67,8 @@ static tr_status *check_containers(const char *const *containers, int count) {
 
 void troupe_reset(troupe_model *model, const char *const *containers, int count, TF_Status *status) {
     tr_status *failure = model ? check_containers(containers, count) : tr_invalid("the model is NULL");
+    const tr_membership *membership = failure ? NULL : model->session->env->membership;
+    if (membership) failure = tr_api_reset_cluster(membership->cluster, (const char **)containers, count);
     for (int i = 0; !failure && i < tr_max(count, 1); i++)
         failure = tr_api_request(
             model->session,

@@ -52,5 +52,7 @@ const tr_func *tr_attr_func(const tr_node *node, const char *name) {
 }
 
 tr_status *tr_node_blame(const tr_node *node, tr_status *status) {
+    /* The ops that passes make mean nothing to the graph's author. */
+    if (node->op_name[0] == '_') return tr_status_wrap(status, "node '%s'", node->name);
     return tr_status_wrap(status, "node '%s' (%s)", node->name, node->op_name);
 }

@@ -19,13 +19,14 @@ static const char x_times_two[] = "library { function { signature { name: 'XTime
                                   "input: 'x' input: 'x' attr { key: 'T' value { placeholder: 'T' } } }"
                                   " ret { key: 'y' value: 'y:z:0' } } }";
 
-static troupe_runtime *open_runtime(int pool_threads, TF_Status *status) {
+/* Takes the options. */
+static troupe_runtime *open_with(TF_SessionOptions *options, int pool_threads, TF_Status *status) {
     TF_Graph *graph = TF_NewGraph();
     import_text_graph(graph, library);
     TF_Buffer *polymorphic = message_of_text(&tensorflow__graph_def__descriptor, x_times_two);
     TF_ImportGraphDefOptions *import = TF_NewImportGraphDefOptions();
     TF_GraphImportGraphDef(graph, polymorphic, import, status);
-    TF_SessionOptions *options = options_of_text(THREE_DEVICES);
+
     troupe_runtime *runtime = troupe_runtime_new(graph, options, pool_threads, status);
     assert_status(status, TF_OK, "");
     TF_DeleteSessionOptions(options);
@@ -33,6 +34,10 @@ static troupe_runtime *open_runtime(int pool_threads, TF_Status *status) {
     TF_DeleteBuffer(polymorphic);
     TF_DeleteGraph(graph);
     return runtime;
+}
+
+static troupe_runtime *open_runtime(int pool_threads, TF_Status *status) {
+    return open_with(options_of_text(THREE_DEVICES), pool_threads, status);
 }
 
 static troupe_handle doubler(troupe_runtime *runtime, const char *type, const char *device,
@@ -207,6 +212,50 @@ static void a_blocked_default_pool_holds_up_runs_but_not_instantiation(void **st
     for (int round = 0; round < 1000; round++) block_the_default_pool_once(*state);
 }
 
+static void *instantiate_and_double(void *argument) {
+    client *self = argument;
+    self->handle = doubler(self->runtime, "DT_FLOAT", "/job:worker/task:0", NULL);
+    return start_doubling(self);
+}
+
+static void a_function_runs_in_another_process_for_callers_that_race(void **state) {
+    TF_Buffer *definition = message_of_text(
+        &tensorflow__server_def__descriptor,
+        "cluster { job { name: 'worker' tasks { key: 0 value: '127.0.0.1:0' } } } job_name: 'worker'");
+    TF_Server *server = TF_NewServer(definition->data, definition->length, *state);
+    TF_ServerStart(server, *state);
+    TF_SessionOptions *options = TF_NewSessionOptions();
+    TF_SetTarget(options, TF_ServerTarget(server));
+    troupe_runtime *runtime = open_with(options, 0, *state);
+    latch done = LATCH;
+    client clients[4];
+    for (int i = 0; i < 4; i++) {
+        clients[i] = (client){.runtime = runtime, .done = &done};
+        assert_int_equal(pthread_create(&clients[i].thread, NULL, instantiate_and_double, &clients[i]), 0);
+    }
+    for (int i = 0; i < 4; i++) pthread_join(clients[i].thread, NULL);
+    latch_wait(&done, 4);
+    for (int i = 0; i < 4; i++)
+        assert_true(clients[i].handle == clients[0].handle && take_float(clients[i].result) == 42);
+    assert_true(
+        tr_starts_with(troupe_handle_device(runtime, clients[0].handle, NULL, *state), "/job:worker"));
+    assert_true(call(runtime, doubler(runtime, "DT_FLOAT", NULL, *state), 4) == 8);
+    troupe_runtime_delete(runtime);
+    TF_DeleteServer(server);
+    TF_DeleteBuffer(definition);
+}
+
+static void a_symbolic_gradient_is_a_call(void **state) {
+    (void)state;
+    const text_session opened =
+        open_text_graph("def Cube(a: float) -> (c: float) {\n b = Square(a)\n c = Mul(a, b)\n}\n"
+                        "x = Placeholder() dtype=float\n one = float[] 1\n dx = SymbolicGradient(x, one) "
+                        "f=&Cube Tout=[float]",
+                        NULL);
+    expect_run(opened, "x = float[] 2", "dx", "float[] 12");
+    close_text_graph(opened);
+}
+
 static void *read_scale(void *context, TF_Operation *node, TF_Status *status) {
     (void)context;
     float *scale = malloc(sizeof *scale);
@@ -250,6 +299,8 @@ int main(void) {
         cmocka_unit_test(a_clone_has_the_functions_but_not_the_state),
         cmocka_unit_test(tensors_go_between_devices_whoever_comes_first),
         cmocka_unit_test(a_blocked_default_pool_holds_up_runs_but_not_instantiation),
+        cmocka_unit_test(a_function_runs_in_another_process_for_callers_that_race),
+        cmocka_unit_test(a_symbolic_gradient_is_a_call),
         cmocka_unit_test(a_program_brings_its_own_ops_and_kernels),
     };
     use_gate(1);
