@@ -8,6 +8,9 @@ enum {
     TR_BLOCK_ALIGNMENT = 64
 };
 
+/* In place of a block's size: it goes straight back to the system. */
+#define TR_BLOCK_NOT_RECYCLED ((size_t)-1)
+
 /* NULL if the machine cannot hold it. */
 void *tr_block_alloc(size_t size) __attribute__((malloc, warn_unused_result));
 /* `size` is what was asked for. Accepts NULL. */

@@ -66,13 +66,15 @@ void tr_hand_over(tr_scheduler *scheduler, tr_actor *actor) {
     scheduler->shared->kind->push(scheduler->shared, actor);
 }
 
-static inline bool may_run(const tr_ctx *ctx, const tr_pool *pool) {
-    return pool ? pool == ctx->pool : ctx->runs_unbound;
+static inline bool may_run(const tr_ctx *ctx, const tr_actor *actor, const tr_pool *pool) {
+    if (pool ? pool == ctx->pool : ctx->runs_unbound) return true;
+    return ctx->runs_brief && actor->queue && actor->queue->is_brief &&
+           (!pool || pool == ctx->scheduler->shared);
 }
 
 static inline void make_runnable(tr_ctx *ctx, tr_actor *actor) {
     const tr_pool *pool = pool_of(actor);
-    if (may_run(ctx, pool))
+    if (may_run(ctx, actor, pool))
         tr_line_push(pool ? &ctx->bound : &ctx->unbound, actor);
     else
         tr_hand_over(ctx->scheduler, actor);
@@ -142,7 +144,7 @@ void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {
     const bool anywhere = ctx->scheduler->seeded != NULL;
     bool idle = false;
     ctx->self = actor;
-    for (; !idle && most > 0 && (anywhere || may_run(ctx, pool_of(actor))); most--) {
+    for (; !idle && most > 0 && (anywhere || may_run(ctx, actor, pool_of(actor))); most--) {
         handle(ctx, actor, next_message(actor));
         idle = go_idle(actor);
         /* An actor with a pool may have long turns, so others get theirs between its messages. */
@@ -244,6 +246,10 @@ tr_addr tr_self(const tr_ctx *ctx) {
 
 tr_pool *tr_own_pool(const tr_ctx *ctx) {
     return pool_of(ctx->self);
+}
+
+bool tr_must_be_brief(const tr_ctx *ctx) {
+    return ctx->runs_brief;
 }
 
 void tr_keep(tr_ctx *ctx) {

@@ -47,6 +47,8 @@ tr_addr tr_self(const tr_ctx *ctx);
 tr_pool *tr_own_pool(const tr_ctx *ctx);
 /* Takes ownership of the message being handled. */
 void tr_keep(tr_ctx *ctx);
+/* Whether this is the loop's thread. Anything long must then wait for a message that is not brief. */
+bool tr_must_be_brief(const tr_ctx *ctx);
 /* Call before anything long. It hands the actors that wait for this thread to others. */
 void tr_share_work(tr_ctx *ctx);
 

@@ -69,6 +69,7 @@ struct tr_ctx {
     tr_scheduler *scheduler;
     tr_pool *pool;          /* the one that this thread works for */
     bool runs_unbound;      /* it also runs the actors that have no pool */
+    bool runs_brief;        /* and any actor, for a message that is brief */
     bool shares_bound;      /* tr_share_work may move its pool's actors to the shared pool */
     tr_line unbound, bound; /* runnable, and waiting for this thread */
     tr_actor *self;

@@ -88,6 +88,7 @@ static void run_actors(struct ev_loop *events, ev_prepare *watcher, int flags) {
 static void *run_loop(void *argument) {
     loop *self = argument;
     tr_current = &self->ctx;
+    tr_flush_denormals();
     ev_run(self->events, 0);
     tr_current = NULL;
     return NULL;
@@ -136,6 +137,7 @@ static loop *start_loop(tr_scheduler *scheduler) {
     self->clock = (tr_addr){clock, clock->id};
     self->ctx = (tr_ctx){.scheduler = scheduler,
                          .pool = &self->pool,
+                         .runs_brief = true,
                          .self = clock,
                          .ring = tr_recorder_add_ring(scheduler->recorder)};
     tr_allocated(tr_thread_start(&self->thread, "troupe-loop", run_loop, self) ? self : NULL);

@@ -23,6 +23,8 @@ typedef struct tr_msg {
     const tr_msg_type *type;
     size_t size;
     uint64_t step; /* the step that it serves, or 0 */
+    /* Its handler is quick, and may run on the loop's thread in place of waking another. */
+    bool is_brief;
     /* Set by tr_send. Sender and sequence identify a message. */
     tr_addr from;
     uint64_t sequence;

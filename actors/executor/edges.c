@@ -8,6 +8,7 @@ void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instructi
     transfer->device = instruction->peer;
     transfer->peer = to->rendezvous;
     if (!dead) transfer->tensor = tr_take_value(tr_operand(activation, instruction, 0));
+    transfer->header.is_brief = to->is_remote && (dead || tr_dtype_is_plain(transfer->tensor->dtype));
     tr_consume_operands(activation, instruction, dead ? 0 : 1);
     tr_send(self->ctx, to->is_remote ? to->rendezvous : self->env->stations[self->part->device].rendezvous,
             transfer);

@@ -87,6 +87,7 @@ static void clear_step(tr_executor *self) {
     if (self->resources.entries.count) tr_resources_clear(&self->resources);
     if (!self->part->edge_count) return;
     tr_reset_inlets(self);
+    if (self->start->gets_transfers_directly) return;
     tr_send(self->ctx, self->env->stations[self->part->device].rendezvous,
             tr_msg_new(&tr_close_step_type, self->step, 0));
 }

@@ -10,9 +10,10 @@ tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, c
 typedef struct {
     tr_msg header;
     const tr_part *part;
-    void *token;  /* the sender's own */
-    int depth;    /* of calls, if this is one */
-    bool partial; /* arguments come as "feed", and results leave as "fetched" */
+    void *token;                  /* the sender's own */
+    int depth;                    /* of calls, if this is one */
+    bool partial;                 /* arguments come as "feed", and results leave as "fetched" */
+    bool gets_transfers_directly; /* so the step is not open on its device */
     /* For a plan of one part: the executor completes this request itself, and answers its caller. */
     tr_run *run;
     const int *fetch_order;      /* for each of the plan's fetches, its place in the request */

@@ -77,7 +77,7 @@ __attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activati
  * first; other executors go to other threads. False if the kernel must wait for the next turn. */
 __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation *activation,
                                                const tr_instruction *instruction) {
-    if (!self->has_sent || !instruction->operand_count) {
+    if ((!self->has_sent && !tr_must_be_brief(self->ctx)) || !instruction->operand_count) {
         tr_share_work(self->ctx);
         return true;
     }

@@ -1,5 +1,6 @@
 /* The session's side of parts that run on workers. A part is registered in front of its first start on each
  * connection, and nothing waits for an answer but the step itself. */
+#include "actors/remote/sightings.h"
 #include "actors/remote/state.h"
 #include "graph/plan/shipment.h"
 
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     uint64_t id;
     const tr_plan *plan;
+    int64_t started_ns;
     tr_status *aborted;
     int open;
     tr_start *starts[]; /* by the plan's parts; NULL unless it is running on a worker */
@@ -83,6 +85,7 @@ static tr_status *send_start(tr_member *self, sent_part *sent, tr_start *start) 
     tr_letter letter = tr_letter_new(TR_KIND(START), start->header.step);
     letter.envelope.id = sent->id;
     letter.envelope.count = sent->siblings;
+    if (start->observation) tr_put_interest(&letter, &start->observation->interest);
     if (!start->partial) tr_letter_add(&letter, start->arguments, sent->part->body->entrance_count);
     tr_status *status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
     tr_letter_free(&letter);
@@ -98,7 +101,7 @@ static void start_part(tr_member *self, sent_part *sent, tr_start *start) {
     sent_step *step = tr_table_get(&self->steps, tr_id_key(&start->header.step));
     if (!step) {
         step = tr_alloc(sizeof *step + (size_t)sent->plan->part_count * sizeof(tr_start *));
-        *step = (sent_step){start->header.step, sent->plan};
+        *step = (sent_step){start->header.step, sent->plan, tr_now(self->ctx)};
         tr_table_put(&self->steps, tr_id_key(&step->id), step);
     }
     step->starts[sent->part - sent->plan->parts] = start;
@@ -107,6 +110,7 @@ static void start_part(tr_member *self, sent_part *sent, tr_start *start) {
 
 /* Takes the status. */
 static void finish_part(tr_member *self, sent_step *step, int part, tr_status *status) {
+    step->starts[part]->header.is_brief = !step->starts[part]->observation;
     tr_start_finish(self->ctx, step->starts[part], status);
     step->starts[part] = NULL;
     step->open--;
@@ -206,13 +210,15 @@ static bool is_result(const tr_plan *plan, int fetch, const tr_tensor *value) {
 }
 
 static tr_status *take_results(const sent_step *step, tr_start *start, tr_letter *letter) {
-    if (letter->values.count != start->result_count) return tr_invalid("the wrong count of results");
+    if (letter->values.count < start->result_count) return tr_invalid("the wrong count of results");
     for (int i = 0; i < start->result_count; i++) {
         if (!is_result(step->plan, start->part->fetches[i], letter->values.items[i]))
             return tr_invalid("a result of the wrong type");
         start->results[i] = tr_letter_take(letter, i);
     }
-    return NULL;
+    return start->observation
+               ? tr_read_sightings(letter, start->result_count, step->started_ns, start->observation)
+               : NULL;
 }
 
 tr_status *tr_take_done(tr_member *self, tr_peer *from, tr_letter *letter) {

@@ -1,4 +1,5 @@
 /* A worker's side of a session's parts: it compiles them, and runs their steps. */
+#include "actors/remote/sightings.h"
 #include "actors/remote/state.h"
 #include "graph/plan/shipment.h"
 
@@ -7,6 +8,8 @@ typedef struct {
     int device;
     const tr_plan *plan; /* NULL if it could not be compiled; every step then gets the failure */
     tr_status *failure;
+    bool is_light;
+    bool is_brief;  /* it is light, and its last step went well, so its peers have been dialled */
     bool *talks_to; /* by task */
     TR_VEC(tr_addr) idle;
     int holders; /* the table, and its live steps */
@@ -20,7 +23,9 @@ typedef struct {
     hosted_part *part;
     tr_addr executor; /* nobody until it is launched */
     tr_tensor **arguments;
-    bool *fed; /* for a partial run */
+    bool *fed;                   /* for a partial run */
+    tr_observation *observation; /* until it is launched */
+    int64_t started_ns;
 } share;
 
 /* It is launched when all its shares are there, so that none sends to a device that has not heard of it. */
@@ -56,6 +61,19 @@ static void find_partners(const tr_member *self, hosted_part *part) {
     }
 }
 
+/* Whether small inputs mean little work. Integers and strings can ask for any amount, and an executor moves
+ * to a pool by itself for large inputs and long loops. */
+static bool is_light(const tr_part *part) {
+    for (int id = 0; id < part->draft.graph->nodes.count; id++) {
+        const tr_node *node = part->draft.graph->nodes.items[id];
+        if (tr_is_functional(node) || tr_op_is_stateful(node->op)) return false;
+        if (tr_flow_of(node) != TR_FLOW_NONE || node->op->shortcut) continue;
+        for (int i = 0; i < node->input_count; i++)
+            if (tr_kind_of(node->input_types[i]) != TR_KIND_FLOAT) return false;
+    }
+    return true;
+}
+
 tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_letter *letter) {
     (void)from;
     TR_TRY(tr_check_device(self, letter, self->task));
@@ -69,6 +87,7 @@ tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_letter *letter) {
                                    part->device, &self->env->options, &plan);
     part->plan = plan;
     if (plan) find_partners(self, part);
+    part->is_light = plan && is_light(plan->parts);
     let_go(self, tr_table_put(&self->parts, tr_id_key(&part->id), part));
     return NULL;
 }
@@ -115,6 +134,7 @@ static void end_share(tr_member *self, share *ended, const tr_start *done, const
     tr_letter letter = tr_letter_new(TR_KIND(DONE), step->id);
     letter.envelope.device = ended->part->device;
     if (done && !done->partial) tr_letter_add(&letter, done->results, done->result_count);
+    if (!status && done->observation) tr_put_sightings(&letter, done->observation, ended->started_ns);
     tr_letter_set_status(&letter, status);
     tr_letter_deliver(&letter, self->link, step->connection, self->ctx);
     for (int i = 0; i < step->shares.count; i++)
@@ -122,6 +142,7 @@ static void end_share(tr_member *self, share *ended, const tr_start *done, const
     if (ended->executor.actor) tr_vec_push(&ended->part->idle, ended->executor);
     tr_tensors_release(ended->arguments, arguments_of(ended->part)->count);
     let_go(self, ended->part);
+    tr_observation_free(ended->observation);
     free(ended->arguments);
     free(ended->fed);
     free(ended);
@@ -166,6 +187,10 @@ static void start_executor(tr_member *self, share *each) {
     tr_start *start = tr_start_new(each->step->id, part);
     const bool partial = start->partial = part->draft.options.partial;
     start->token = each;
+    start->observation = each->observation;
+    each->observation = NULL;
+    start->header.is_brief = each->part->is_brief;
+    start->gets_transfers_directly = !each->part->talks_to[self->task];
     for (int i = 0; !partial && i < part->body->entrance_count; i++) start->arguments[i] = each->arguments[i];
     tr_send(self->ctx, each->executor, start);
     for (int i = 0; partial && i < part->body->entrance_count; i++)
@@ -206,6 +231,8 @@ tr_status *tr_take_start(tr_member *self, tr_peer *from, tr_letter *letter) {
     added->arguments = tr_alloc_array((size_t)count, sizeof(tr_tensor *));
     if (given < count) added->fed = tr_alloc_array((size_t)count, sizeof(bool));
     for (int i = 0; i < given; i++) added->arguments[i] = tr_letter_take(letter, i);
+    added->observation = tr_read_interest(letter);
+    if (added->observation) added->started_ns = tr_now(self->ctx);
     part->holders++;
     step->connection = from->connection;
     tr_vec_push(&step->shares, added);
@@ -241,6 +268,7 @@ tr_status *tr_take_abort(tr_member *self, tr_peer *from, tr_letter *letter) {
 void tr_on_hosted_done(tr_member *self, tr_start *done) {
     share *ended = done->token;
     hosted_step *step = ended->step;
+    ended->part->is_brief = ended->part->is_light && !done->status;
     end_share(self, ended, done, done->status);
     if (!step->shares.count) drop_step(self, step);
 }
@@ -266,6 +294,7 @@ void tr_pass_to_hosted(tr_member *self, tr_transfer *transfer) {
         return;
     }
     const share *receiver = share_on(step, transfer->device);
+    transfer->header.is_brief = receiver && receiver->part->is_brief;
     if (receiver) tr_vet_transfer(receiver->part->plan->parts, transfer);
     tr_send(self->ctx, receiver ? receiver->executor : (tr_addr){0}, transfer);
 }

@@ -1,6 +1,8 @@
 /* What travels on a connection. */
 #include "mailbox/link/state.h"
 
+#include "base/block.h"
+
 #ifdef TR_SANITIZE_THREAD
 #include <sanitizer/tsan_interface.h>
 #else
@@ -23,6 +25,7 @@ static void release_blob(void *data, void *blob) {
     (void)data;
     __tsan_acquire(blob);
     tr_tensor_release(blob);
+    tr_block_trim(); /* it would never use them */
 }
 
 static bool send_stretch(void *socket, tr_stretch stretch) {
@@ -128,6 +131,7 @@ static tr_status *read_stream(tr_link *link, tr_connection *connection, tr_strea
     TR_TRY(tr_stream_read(reader, bytes, &packet));
     if (!packet) return NULL;
     packet->connection = connection->id;
+    packet->header.is_brief = packet->header.step && tr_stream_size(packet) <= SMALL_PACKET_BYTES;
     tr_send(link->ctx, connection->owner, packet);
     return NULL;
 }

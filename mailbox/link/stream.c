@@ -1,5 +1,7 @@
 #include "mailbox/link/stream.h"
 
+#include "base/block.h"
+
 #include <inttypes.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers and tensors travel as they lie in memory");
@@ -60,6 +62,8 @@ static tr_status *use_number(tr_stream_reader *reader) {
     if (number > (uint64_t)TR_MAX_TENSOR_BYTES) return tr_invalid("a blob of %" PRIu64 " bytes", number);
     tr_tensor *blob = NULL;
     TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE((int64_t)number), &blob));
+    /* Another thread will free it, and should not keep it for a use that is ours. */
+    if (number > SMALL_BLOB_BYTES) blob->block_size = TR_BLOCK_NOT_RECYCLED;
     tr_vec_push(&reader->packet->blobs, blob);
     reader->blobs_left--;
     reader->within_blob = number > 0;

@@ -1,0 +1,97 @@
+#include "actors/remote/sightings.h"
+
+#include "proto/message.h"
+
+void tr_put_interest(tr_letter *start, const tr_interest *interest) {
+    Troupe__Interest *message = start->envelope.interest =
+        tr_message_new(&troupe__interest__descriptor, &start->arena);
+    message->timing = interest->timing;
+    message->watches =
+        tr_arena_array(&start->arena, message->n_watches = (size_t)interest->watch_count, sizeof(void *));
+    for (int i = 0; i < interest->watch_count; i++) {
+        message->watches[i] = tr_message_new(&troupe__interest__watch__descriptor, &start->arena);
+        message->watches[i]->node = (char *)interest->watches[i].node;
+        message->watches[i]->output = interest->watches[i].output;
+    }
+}
+
+tr_observation *tr_read_interest(const tr_letter *start) {
+    const Troupe__Interest *message = start->envelope.interest;
+    if (!message) return NULL;
+    tr_observation *observation = tr_observation_new((tr_interest){0});
+    tr_watch *watches = tr_arena_array(&observation->arena, message->n_watches, sizeof *watches);
+    for (size_t i = 0; i < message->n_watches; i++)
+        watches[i] = (tr_watch){tr_arena_strdup(&observation->arena, message->watches[i]->node),
+                                message->watches[i]->output};
+    observation->interest = (tr_interest){message->timing, watches, (int)message->n_watches};
+    return observation;
+}
+
+static Troupe__Sighting__Output *put_output(tr_letter *done, tr_seen_output *seen) {
+    Troupe__Sighting__Output *output = tr_message_new(&troupe__sighting__output__descriptor, &done->arena);
+    output->dtype = (int32_t)seen->dtype;
+    output->n_dims = (size_t)seen->shape.rank;
+    output->dims = seen->shape.dims;
+    output->bytes = seen->bytes;
+    output->has_value = seen->value && tr_kind_of(seen->dtype) != TR_KIND_OBJECT;
+    tr_letter_add(done, &seen->value, output->has_value);
+    return output;
+}
+
+void tr_put_sightings(tr_letter *done, const tr_observation *seen, int64_t started_ns) {
+    Troupe__Envelope *envelope = &done->envelope;
+    envelope->sightings =
+        tr_arena_array(&done->arena, envelope->n_sightings = (size_t)seen->nodes.count, sizeof(void *));
+    for (int i = 0; i < seen->nodes.count; i++) {
+        const tr_seen_node *node = &seen->nodes.items[i];
+        Troupe__Sighting *message = envelope->sightings[i] =
+            tr_message_new(&troupe__sighting__descriptor, &done->arena);
+        message->name = (char *)node->name;
+        message->op = (char *)node->op_name;
+        message->device = (char *)node->device;
+        message->after_ns = node->start_ns - started_ns;
+        message->lasted_ns = node->end_ns - node->start_ns;
+        message->outputs =
+            tr_arena_array(&done->arena, message->n_outputs = (size_t)node->output_count, sizeof(void *));
+        for (int at = 0; at < node->output_count; at++)
+            message->outputs[at] = put_output(done, &node->outputs[at]);
+    }
+}
+
+static void release_tensor(void *tensor) {
+    tr_tensor_release(tensor);
+}
+
+static tr_status *read_output(const Troupe__Sighting__Output *message, tr_letter *done, int *next_value,
+                              tr_arena *arena, tr_seen_output *out) {
+    *out = (tr_seen_output){(tr_dtype)message->dtype, .bytes = message->bytes};
+    if ((message->dtype && !tr_dtype_size(out->dtype)) || out->bytes < 0 ||
+        out->bytes > TR_MAX_TENSOR_BYTES || (message->has_value && *next_value >= done->values.count))
+        return tr_invalid("a malformed record of an output");
+    if (message->has_value)
+        tr_arena_on_free(arena, release_tensor, out->value = tr_letter_take(done, (*next_value)++));
+    return tr_shape_from(message->dims, (int64_t)message->n_dims, &out->shape);
+}
+
+static int64_t bounded(int64_t duration_ns) {
+    return tr_min(tr_max(duration_ns, 0), INT64_MAX / 4);
+}
+
+tr_status *tr_read_sightings(tr_letter *done, int first_value, int64_t started_ns, tr_observation *out) {
+    tr_arena *arena = &out->arena;
+    for (size_t i = 0; i < done->envelope.n_sightings && i < TR_MAX_OBSERVED_NODES; i++) {
+        const Troupe__Sighting *message = done->envelope.sightings[i];
+        const int64_t start_ns = started_ns + bounded(message->after_ns);
+        const tr_seen_node node = {tr_arena_strdup(arena, message->name),
+                                   tr_arena_strdup(arena, message->op),
+                                   tr_arena_strdup(arena, message->device),
+                                   start_ns,
+                                   start_ns + bounded(message->lasted_ns),
+                                   (int)message->n_outputs,
+                                   tr_arena_array(arena, message->n_outputs, sizeof(tr_seen_output))};
+        for (int at = 0; at < node.output_count; at++)
+            TR_TRY(read_output(message->outputs[at], done, &first_value, arena, &node.outputs[at]));
+        tr_vec_push(&out->nodes, node);
+    }
+    return NULL;
+}
