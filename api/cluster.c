@@ -131,6 +131,20 @@ tr_status *tr_api_reset_cluster(const tr_cluster *cluster, const char **containe
     return status;
 }
 
+tr_status *tr_api_ask_incarnations(const tr_cluster *cluster, uint64_t *out) {
+    tr_status *status = NULL;
+    for (const tr_task *task = cluster->tasks; !status && task < cluster->tasks + cluster->task_count - 1;
+         task++) {
+        tr_letter question = tr_letter_new(TR_KIND(DESCRIBE), 0), answer;
+        status = ask(task->name, tr_task_address(cluster, (int)(task - cluster->tasks)),
+                     (manners){&cluster->access, 0}, &question, &answer);
+        for (int i = 0; !status && i < task->cpu_count; i++)
+            out[task->first_device + i] = answer.envelope.description->incarnation + 2 * (uint64_t)i;
+        tr_letter_free(&answer);
+    }
+    return status;
+}
+
 /* ---- The cluster ---- */
 
 typedef struct {

@@ -6,6 +6,7 @@
 
 struct TF_DeviceList {
     const tr_device_set *devices;
+    int count; /* a cluster's leaves out the session's own */
     uint64_t incarnations[];
 };
 
@@ -14,8 +15,13 @@ TF_DeviceList *TF_SessionListDevices(TF_Session *session, TF_Status *status) {
     const tr_env *env = session->env;
     TF_DeviceList *list = tr_alloc(sizeof *list + (size_t)env->options.devices->count * sizeof(uint64_t));
     list->devices = tr_object_retain(env->options.devices);
-    for (int i = 0; i < list->devices->count; i++) list->incarnations[i] = env->stations[i].incarnation;
-    return list;
+    list->count = env->membership ? env->options.remote_count : list->devices->count;
+    for (int i = 0; i < list->count; i++) list->incarnations[i] = env->stations[i].incarnation;
+    if (!env->membership ||
+        tr_report(status, tr_api_ask_incarnations(env->membership->cluster, list->incarnations)))
+        return list;
+    TF_DeleteDeviceList(list);
+    return NULL;
 }
 
 void TF_DeleteDeviceList(TF_DeviceList *list) {
@@ -24,7 +30,7 @@ void TF_DeleteDeviceList(TF_DeviceList *list) {
 }
 
 int TF_DeviceListCount(const TF_DeviceList *list) {
-    return list ? list->devices->count : 0;
+    return list ? list->count : 0;
 }
 
 static bool has_device(const TF_DeviceList *list, int index, TF_Status *status) {

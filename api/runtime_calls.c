@@ -120,7 +120,7 @@ static tr_status *new_list(const troupe_runtime *runtime, const troupe_transfer 
     int source = 0, target = 0;
     TR_TRY(find_own_device(env, transfer->source, &source));
     TR_TRY(find_own_device(env, transfer->target, &target));
-    if (transfer->incarnation != env->stations[source].incarnation)
+    if (!env->stations[source].is_remote && transfer->incarnation != env->stations[source].incarnation)
         return tr_error(TR_ABORTED, "%" PRIu64 " is not the incarnation of %s", transfer->incarnation,
                         transfer->source);
     char *key = tr_format("%d;%d;%s", source, target, transfer->key_prefix);

@@ -8,6 +8,27 @@ typedef struct {
     tr_rendezvous rendezvous;
 } device;
 
+static void send_clear(tr_ctx *ctx, tr_addr to, int what, uint64_t session, const char *container) {
+    const size_t size = strlen(container) + 1;
+    tr_clear *request = tr_msg_new(&tr_clear_type, 0, size);
+    request->what = what;
+    request->session = session;
+    memcpy(request->container, container, size);
+    tr_send(ctx, to, request);
+}
+
+void tr_clear_container(tr_ctx *ctx, tr_addr to, const char *container) {
+    send_clear(ctx, to, TR_CLEAR_CONTAINER, 0, container);
+}
+
+void tr_clear_private(tr_ctx *ctx, tr_addr to, uint64_t session) {
+    send_clear(ctx, to, TR_CLEAR_PRIVATE, session, "");
+}
+
+void tr_clear_all(tr_ctx *ctx, tr_addr to) {
+    send_clear(ctx, to, TR_CLEAR_ALL, 0, "");
+}
+
 static void park(device *self, tr_effect *effect) {
     effect->earlier = self->parked;
     effect->later = NULL;

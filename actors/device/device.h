@@ -42,3 +42,7 @@ typedef struct {
 } tr_clear;
 
 extern const tr_msg_type tr_clear_type;
+
+void tr_clear_container(tr_ctx *ctx, tr_addr to, const char *container);
+void tr_clear_private(tr_ctx *ctx, tr_addr to, uint64_t session);
+void tr_clear_all(tr_ctx *ctx, tr_addr to);

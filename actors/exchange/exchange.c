@@ -33,6 +33,12 @@ list *tr_tensor_list_message_new(const tr_msg_type *type, uint64_t name, int cou
     return made;
 }
 
+/* Sender and receiver are both in this process, so its own device stands in for a worker's. */
+static tr_addr rendezvous_of(const exchange *self, int device) {
+    const tr_station *station = &self->env->stations[device];
+    return (station->is_remote ? self->env->host->stations : station)->rendezvous;
+}
+
 static lane *open_lane(exchange *self, const list *request, tr_ctx *ctx) {
     const uint64_t name = request->errand.header.step;
     lane *found = tr_table_get(&self->lanes, tr_id_key(&name));
@@ -41,7 +47,7 @@ static lane *open_lane(exchange *self, const list *request, tr_ctx *ctx) {
     tr_table_put(&self->lanes, tr_id_key(&found->name), found);
     tr_open_step *opening = tr_msg_new(&tr_open_step_type, name, 0);
     opening->executor = tr_self(ctx);
-    tr_send(ctx, self->env->stations[request->target].rendezvous, opening);
+    tr_send(ctx, rendezvous_of(self, request->target), opening);
     return found;
 }
 
@@ -51,8 +57,7 @@ static void answer(list *receiver, tr_status *status, tr_ctx *ctx) {
 }
 
 static void close_lane(exchange *self, lane *closed, tr_ctx *ctx) {
-    tr_send(ctx, self->env->stations[closed->target].rendezvous,
-            tr_msg_new(&tr_close_step_type, closed->name, 0));
+    tr_send(ctx, rendezvous_of(self, closed->target), tr_msg_new(&tr_close_step_type, closed->name, 0));
     tr_table_remove(&self->lanes, tr_id_key(&closed->name));
     for (int i = 0; i < closed->sent.count; i++) tr_msg_free(closed->sent.items[i]);
     for (int i = 0; i < closed->receivers.count; i++)
@@ -95,12 +100,12 @@ static void on_send(void *state, void *message, tr_ctx *ctx) {
     for (int i = 0; i <= request->count; i++) {
         tr_transfer *transfer = tr_msg_new(&tr_send_type, opened->name, 0);
         transfer->edge = i;
-        transfer->peer = self->env->stations[request->target].rendezvous;
+        transfer->peer = rendezvous_of(self, request->target);
         if (i < request->count) {
             transfer->tensor = request->tensors[i];
             request->tensors[i] = NULL;
         }
-        tr_send(ctx, self->env->stations[request->source].rendezvous, transfer);
+        tr_send(ctx, rendezvous_of(self, request->source), transfer);
     }
 }
 

@@ -37,11 +37,9 @@ void tr_leave_scope(const tr_surroundings *around, tr_ctx *ctx) {
     if (!around->scope || !tr_unref(around->scope)) return;
     free(around->scope);
     const tr_env *env = around->env;
-    for (int i = 0; i < env->host->devices->count; i++) {
-        tr_clear *request = tr_msg_new(&tr_clear_type, 0, 0);
-        request->what = TR_CLEAR_PRIVATE;
-        request->session = env->options.session;
-        tr_send(ctx, env->host->stations[i].device, request);
-        tr_forget_session(ctx, env->host->stations[i].functions, env->options.session);
+    for (int i = 0; i < env->options.devices->count; i++) {
+        if (env->stations[i].is_remote) continue;
+        tr_clear_private(ctx, env->stations[i].device, env->options.session);
+        tr_forget_session(ctx, env->stations[i].functions, env->options.session);
     }
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     uint64_t index, connection;
-    tr_function_run *run;
+    tr_errand *errand;
 } call_out;
 
 typedef struct {
@@ -32,9 +32,16 @@ typedef struct tr_call_in {
 
 /* ---- Calling ---- */
 
-static void answer(tr_member *self, tr_function_run *run, tr_status *status) {
-    run->errand.status = status;
-    tr_send(self->ctx, run->errand.asker, tr_msg_retype(run, &tr_function_done_type));
+/* NULL for an instantiation. */
+static tr_function_run *as_run(tr_errand *errand) {
+    const tr_msg_type *type = errand->header.type;
+    return type == &tr_run_function_type || type == &tr_function_done_type ? (tr_function_run *)errand : NULL;
+}
+
+static void answer(tr_member *self, tr_errand *errand, tr_status *status) {
+    errand->status = status;
+    tr_send(self->ctx, errand->asker,
+            tr_msg_retype(errand, as_run(errand) ? &tr_function_done_type : &tr_instantiated_type));
 }
 
 static tr_status *send_definition(tr_member *self, const tr_peer *peer, const tr_function_ref *function,
@@ -67,16 +74,20 @@ static tr_status *define(tr_member *self, tr_peer *peer, const tr_function_ref *
     return status;
 }
 
-static tr_status *send_call(tr_member *self, tr_function_run *run) {
+static tr_status *send_call(tr_member *self, tr_errand *errand) {
+    tr_function_run *run = as_run(errand);
+    const tr_function_ref *function = run ? &run->function : &((tr_instantiate *)errand)->function;
     tr_peer *peer = NULL;
-    tr_letter letter = tr_letter_new(TR_KIND(CALL), run->errand.header.step);
-    TR_TRY(tr_reach(self, self->cluster->task_of[run->function.device], &peer));
-    TR_TRY(define(self, peer, &run->function, &letter.envelope.id));
-    const call_out call = {++self->last_id, peer->connection, run};
+    tr_letter letter = tr_letter_new(run ? TR_KIND(CALL) : TR_KIND(INSTANTIATE), errand->header.step);
+    TR_TRY(tr_reach(self, self->cluster->task_of[function->device], &peer));
+    TR_TRY(define(self, peer, function, &letter.envelope.id));
+    const call_out call = {++self->last_id, peer->connection, errand};
     letter.envelope.index = (int64_t)call.index;
-    letter.envelope.device = run->function.device;
-    letter.envelope.count = run->depth;
-    tr_letter_add(&letter, run->arguments, run->argument_count);
+    letter.envelope.device = function->device;
+    if (run) {
+        letter.envelope.count = run->depth;
+        tr_letter_add(&letter, run->arguments, run->argument_count);
+    }
     tr_status *status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
     tr_letter_free(&letter);
     if (status) return status;
@@ -85,21 +96,21 @@ static tr_status *send_call(tr_member *self, tr_function_run *run) {
     return NULL;
 }
 
-void tr_send_call(tr_member *self, tr_function_run *run) {
-    tr_status *status = send_call(self, run);
-    if (status) answer(self, run, status);
+void tr_send_call(tr_member *self, tr_errand *errand) {
+    tr_status *status = send_call(self, errand);
+    if (status) answer(self, errand, status);
 }
 
 static void end_call(tr_member *self, call_out *call, tr_status *status) {
     tr_table_remove(&self->calls_out, tr_id_key(&call->index));
-    answer(self, call->run, status);
+    answer(self, call->errand, status);
     free(call);
 }
 
 void tr_withdraw_calls(tr_member *self, const tr_msg *withdrawal) {
     for (int i = self->calls_out.count - 1; i >= 0; i--) {
         call_out *call = self->calls_out.entries[i].value;
-        if (!tr_is_withdrawn(&call->run->errand, withdrawal)) continue;
+        if (!tr_is_withdrawn(call->errand, withdrawal)) continue;
         tr_letter letter = tr_letter_new(TR_KIND(CANCEL), withdrawal->step);
         letter.envelope.index = (int64_t)call->index;
         tr_letter_deliver(&letter, self->link, call->connection, self->ctx);
@@ -112,9 +123,14 @@ tr_status *tr_take_return(tr_member *self, tr_peer *from, tr_letter *letter) {
     if (!call || call->connection != from->connection) return NULL;
     for (int i = 0; i < letter->values.count; i++)
         if (!letter->values.items[i]) return tr_invalid("a function's result is missing");
-    call->run->results = tr_alloc_array((size_t)letter->values.count, sizeof(tr_tensor *));
-    call->run->result_count = letter->values.count;
-    for (int i = 0; i < letter->values.count; i++) call->run->results[i] = tr_letter_take(letter, i);
+    tr_function_run *run = as_run(call->errand);
+    if (run) {
+        run->results = tr_alloc_array((size_t)letter->values.count, sizeof(tr_tensor *));
+        run->result_count = letter->values.count;
+        for (int i = 0; i < run->result_count; i++) run->results[i] = tr_letter_take(letter, i);
+    } else {
+        ((tr_instantiate *)call->errand)->handle = letter->envelope.id;
+    }
     end_call(self, call, tr_letter_status(letter));
     return NULL;
 }
@@ -147,6 +163,20 @@ tr_status *tr_take_define(tr_member *self, tr_peer *from, tr_letter *letter) {
     return status;
 }
 
+/* What is instantiated for a peer stays until the session ends. */
+static tr_errand *make_errand(tr_letter *letter, uint64_t step, tr_function_ref function) {
+    if (letter->envelope.kind == TR_KIND(INSTANTIATE)) {
+        tr_instantiate *request = tr_msg_new(&tr_instantiate_type, step, 0);
+        request->function = function;
+        return &request->errand;
+    }
+    tr_function_run *run = tr_function_run_new(step, letter->values.count);
+    run->function = function;
+    run->depth = letter->envelope.count;
+    for (int i = 0; i < run->argument_count; i++) run->arguments[i] = tr_letter_take(letter, i);
+    return &run->errand;
+}
+
 tr_status *tr_take_call(tr_member *self, tr_peer *from, tr_letter *letter) {
     const Troupe__Envelope *envelope = &letter->envelope;
     TR_TRY(tr_check_device(self, letter, self->task));
@@ -154,23 +184,21 @@ tr_status *tr_take_call(tr_member *self, tr_peer *from, tr_letter *letter) {
     if (!function || envelope->count < 0) return tr_invalid("a call of a function that is not defined");
     /* Runs are withdrawn by step, so one that belongs to none gets a step of its own. */
     const uint64_t step = letter->step ? letter->step : ~++self->last_id;
-    tr_function_run *run = tr_function_run_new(step, letter->values.count);
-    run->errand.asker = tr_self(self->ctx);
-    run->function = (tr_function_ref){self->env, function->library, &function->callee, envelope->device};
-    run->depth = envelope->count;
-    for (int i = 0; i < run->argument_count; i++) run->arguments[i] = tr_letter_take(letter, i);
+    tr_errand *errand = make_errand(
+        letter, step, (tr_function_ref){self->env, function->library, &function->callee, envelope->device});
+    errand->asker = tr_self(self->ctx);
     const call_in call = {from->connection,
                           envelope->index,
                           letter->step,
                           tr_object_retain(function),
                           self->env->stations[envelope->device].functions,
                           step};
-    run->errand.ticket = self->calls_in.count;
+    errand->ticket = self->calls_in.count;
     for (int i = 0; i < self->calls_in.count; i++)
-        if (!self->calls_in.items[i]) run->errand.ticket = i;
-    if (run->errand.ticket == self->calls_in.count) tr_vec_push(&self->calls_in, NULL);
-    self->calls_in.items[run->errand.ticket] = tr_memdup(&call, sizeof call);
-    tr_send(self->ctx, call.runtime, run);
+        if (!self->calls_in.items[i]) errand->ticket = i;
+    if (errand->ticket == self->calls_in.count) tr_vec_push(&self->calls_in, NULL);
+    self->calls_in.items[errand->ticket] = tr_memdup(&call, sizeof call);
+    tr_send(self->ctx, call.runtime, errand);
     return NULL;
 }
 
@@ -188,14 +216,18 @@ tr_status *tr_take_cancel(tr_member *self, tr_peer *from, tr_letter *letter) {
     return NULL;
 }
 
-void tr_on_call_done(tr_member *self, tr_function_run *done) {
-    call_in *call = self->calls_in.items[done->errand.ticket];
-    self->calls_in.items[done->errand.ticket] = NULL;
+void tr_on_call_done(tr_member *self, tr_errand *done) {
+    call_in *call = self->calls_in.items[done->ticket];
+    self->calls_in.items[done->ticket] = NULL;
     while (self->calls_in.count && !self->calls_in.items[self->calls_in.count - 1]) self->calls_in.count--;
     tr_letter letter = tr_letter_new(TR_KIND(RETURN), call->step);
     letter.envelope.index = call->index;
-    tr_letter_add(&letter, done->results, done->result_count);
-    tr_letter_set_status(&letter, done->errand.status);
+    const tr_function_run *run = as_run(done);
+    if (run)
+        tr_letter_add(&letter, run->results, run->result_count);
+    else
+        letter.envelope.id = ((const tr_instantiate *)done)->handle;
+    tr_letter_set_status(&letter, done->status);
     tr_letter_deliver(&letter, self->link, call->connection, self->ctx);
     tr_object_release(call->function);
     free(call);

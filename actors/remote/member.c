@@ -30,20 +30,15 @@ static void begin_leaving(tr_member *self) {
     tr_status_free(why);
 }
 
-static void clear_device(tr_member *self, tr_addr device, bool only_private) {
-    tr_clear *request = tr_msg_new(&tr_clear_type, 0, 0);
-    request->what = only_private ? TR_CLEAR_PRIVATE : TR_CLEAR_ALL;
-    request->session = self->env->options.session;
-    tr_send(self->ctx, device, request);
-}
-
 /* Resources and functions may hold the environment. At home the session clears its own. */
 static void vacate(tr_member *self) {
     const tr_task *task = &self->cluster->tasks[self->task];
     tr_free_hosted(self);
     for (int i = 0; i < task->cpu_count; i++) {
         const tr_station *station = &self->env->stations[task->first_device + i];
-        clear_device(self, station->device, station->device.id != station->rendezvous.id);
+        if (station->device.id != station->rendezvous.id)
+            tr_clear_private(self->ctx, station->device, self->env->options.session);
+        tr_clear_all(self->ctx, station->rendezvous);
         tr_forget_session(self->ctx, station->functions, self->env->options.session);
     }
     tr_send(self->ctx, self->worker, tr_msg_new(&tr_left_type, 0, 0));
@@ -76,11 +71,21 @@ static void on_dismiss(void *state, void *message, tr_ctx *ctx) {
 
 /* ---- From the link ---- */
 
+static tr_status *take_reset(tr_member *self, tr_peer *from, tr_letter *letter) {
+    (void)from;
+    const tr_task *task = &self->cluster->tasks[self->task];
+    for (size_t i = 0; i < letter->envelope.n_containers; i++)
+        for (int device = task->first_device; device < task->first_device + task->cpu_count; device++)
+            tr_clear_container(self->ctx, self->env->stations[device].device, letter->envelope.containers[i]);
+    return NULL;
+}
+
 static tr_letter_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kind) {
     const bool is_home = tr_is_home(self);
     switch (kind) {
     case TR_KIND(TRANSFER): return tr_take_transfer;
     case TR_KIND(DEFINE): return tr_take_define;
+    case TR_KIND(INSTANTIATE):
     case TR_KIND(CALL): return tr_take_call;
     case TR_KIND(CANCEL): return tr_take_cancel;
     case TR_KIND(RETURN): return tr_take_return;
@@ -91,6 +96,7 @@ static tr_letter_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kin
     case TR_KIND(START): return is_home ? NULL : tr_take_start;
     case TR_KIND(FEED): return is_home ? NULL : tr_take_feed;
     case TR_KIND(ABORT): return is_home ? NULL : tr_take_abort;
+    case TR_KIND(RESET): return is_home ? NULL : take_reset;
     default: return NULL;
     }
 }
@@ -154,6 +160,20 @@ static void on_fetched(void *state, void *message, tr_ctx *ctx) {
     tr_on_hosted_fetched(begin_turn(state, ctx), message);
 }
 
+/* A task that cannot be reached fails the next step that needs it. */
+static void on_clear(void *state, void *message, tr_ctx *ctx) {
+    tr_member *self = begin_turn(state, ctx);
+    char *container = ((tr_clear *)message)->container;
+    for (int task = 0; tr_is_home(self) && task < self->task; task++) {
+        tr_peer *peer = NULL;
+        tr_status_free(tr_reach(self, task, &peer));
+        tr_letter letter = tr_letter_new(TR_KIND(RESET), 0);
+        letter.envelope.containers = &container;
+        letter.envelope.n_containers = 1;
+        if (peer) tr_deliver(self, peer, &letter);
+    }
+}
+
 static void on_run_function(void *state, void *message, tr_ctx *ctx) {
     tr_keep(ctx);
     tr_send_call(begin_turn(state, ctx), message);
@@ -201,6 +221,9 @@ static const tr_handler handlers[] = {
     {&tr_fetched_type, on_fetched},
     {&tr_run_function_type, on_run_function},
     {&tr_function_done_type, on_function_done},
+    {&tr_instantiate_type, on_run_function},
+    {&tr_instantiated_type, on_function_done},
+    {&tr_clear_type, on_clear},
     {&tr_withdraw_type, on_withdraw},
     {&tr_cancel_functions_type, on_cancel_functions},
     {&tr_effect_type, on_effect},

@@ -105,9 +105,10 @@ void tr_free_hosted(tr_member *self);
 
 /* ---- calls.c: functions, both ways ---- */
 
-void tr_send_call(tr_member *self, tr_function_run *run);
+/* Takes a "run function" or an "instantiate". */
+void tr_send_call(tr_member *self, tr_errand *errand);
 void tr_withdraw_calls(tr_member *self, const tr_msg *withdrawal);
 tr_letter_fn tr_take_define, tr_take_call, tr_take_cancel, tr_take_return;
-void tr_on_call_done(tr_member *self, tr_function_run *answer);
+void tr_on_call_done(tr_member *self, tr_errand *answer);
 /* Ends the calls on a connection, and forgets its functions. */
 void tr_fail_calls(tr_member *self, tr_peer *peer, const tr_status *why);

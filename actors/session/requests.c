@@ -1,5 +1,6 @@
 /* What a session is asked besides steps. */
 #include "actors/device/device.h"
+#include "actors/remote/member.h"
 #include "actors/session/state.h"
 
 typedef struct {
@@ -16,12 +17,10 @@ static void clear_request(void *message) {
 const tr_msg_type tr_session_request_type = {"request", sizeof(tr_session_request), clear_request};
 
 static void reset(const tr_session *self, const char *container, tr_ctx *ctx) {
-    const size_t size = strlen(container) + 1;
-    for (int i = 0; i < self->env->options.devices->count; i++) {
-        tr_clear *request = tr_msg_new(&tr_clear_type, 0, size);
-        memcpy(request->container, container, size);
-        tr_send(ctx, self->env->stations[i].device, request);
-    }
+    const tr_env *env = self->env;
+    for (int i = 0; i < env->host->devices->count; i++)
+        tr_clear_container(ctx, env->host->stations[i].device, container);
+    if (env->membership) tr_clear_container(ctx, env->membership->member, container);
 }
 
 static void keep_callable(tr_session *self, tr_session_request *request) {
@@ -51,8 +50,7 @@ static tr_status *serve(tr_session *self, tr_session_request *request, tr_ctx *c
     switch (request->what) {
     case TR_RESET:
         /* One with no asker is for all local sessions, and must not reach a cluster's devices. */
-        if (request->asker.actor || !self->env->membership)
-            reset(self, request->container, ctx);
+        if (request->asker.actor || !self->env->membership) reset(self, request->container, ctx);
         return NULL;
     case TR_KEEP_CALLABLE: keep_callable(self, request); return NULL;
     case TR_COPY_COSTS: request->value = &tr_costs_copy(self->costs)->object; return NULL;

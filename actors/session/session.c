@@ -112,11 +112,9 @@ static void on_end(void *state, void *message, tr_ctx *ctx) {
 
 /* Resources and functions may hold the environment, and through it their own devices, so they go first. */
 static void leave_devices(const tr_env *env, tr_ctx *ctx) {
-    for (int i = 0; i < env->options.devices->count; i++) {
-        tr_clear *request = tr_msg_new(&tr_clear_type, 0, 0);
-        request->what = TR_CLEAR_ALL;
-        tr_send(ctx, env->stations[i].device, request);
-        tr_forget_session(ctx, env->stations[i].functions, env->options.session);
+    for (int i = 0; i < env->host->devices->count; i++) {
+        tr_clear_all(ctx, env->host->stations[i].device);
+        tr_forget_session(ctx, env->host->stations[i].functions, env->options.session);
     }
 }
 

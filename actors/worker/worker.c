@@ -49,18 +49,6 @@ static const tr_msg_type time_is_up_type = {"time is up", sizeof(tr_msg), NULL};
 
 /* ---- Connections ---- */
 
-/* With NULL for `container`, of everything. */
-static void clear_devices(const worker *self, const char *container, tr_ctx *ctx) {
-    const tr_host *host = self->premises.shared;
-    for (int i = 0; i < host->devices->count; i++) {
-        const size_t size = container ? strlen(container) + 1 : 0;
-        tr_clear *request = tr_msg_new(&tr_clear_type, 0, size);
-        request->what = container ? TR_CLEAR_CONTAINER : TR_CLEAR_ALL;
-        if (container) memcpy(request->container, container, size);
-        tr_send(ctx, host->stations[i].device, request);
-    }
-}
-
 static tr_status *admit(worker *self, const Troupe__Join *join, tr_packet *packet, tr_ctx *ctx) {
     if (!join) return tr_invalid("a session must say which it is");
     tenant *known = tr_table_get(&self->tenants, tr_id_key(&join->session));
@@ -84,8 +72,10 @@ static tr_status *serve(worker *self, const tr_letter *letter, tr_packet *packet
         return admit(self, envelope->join, packet, ctx);
     if (envelope->kind != TR_KIND(DESCRIBE) && envelope->kind != TR_KIND(RESET))
         return tr_invalid("a connection cannot begin with an envelope of kind %d", (int)envelope->kind);
+    const tr_host *host = self->premises.shared;
     for (size_t i = 0; envelope->kind == TR_KIND(RESET) && i < envelope->n_containers; i++)
-        clear_devices(self, envelope->containers[i], ctx);
+        for (int device = 0; device < host->devices->count; device++)
+            tr_clear_container(ctx, host->stations[device].device, envelope->containers[i]);
     tr_letter answer = tr_letter_new(TR_KIND(ANSWER), 0);
     answer.envelope.description = &self->description;
     tr_letter_deliver(&answer, self->premises.link, packet->connection, ctx);
@@ -113,7 +103,8 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
 static void close_if_drained(worker *self, tr_ctx *ctx) {
     if (self->phase != DRAINING || self->members || (self->routes.count && !self->out_of_time)) return;
     self->phase = CLOSING;
-    clear_devices(self, NULL, ctx);
+    const tr_host *host = self->premises.shared;
+    for (int i = 0; i < host->devices->count; i++) tr_clear_all(ctx, host->stations[i].device);
     tr_link_close(ctx, self->premises.link);
 }
 

@@ -2,14 +2,26 @@
  * names a job or a task means the files there. */
 #include "graph/passes/passes.h"
 
-static bool names_a_task(const tr_node *node) {
-    for (; node; node = node->caller)
-        if (strstr(node->device, "job:") || strstr(node->device, "task:")) return true;
+/* A request for a task that this cluster lacks counts for nothing. */
+static bool names_its_task(const tr_draft *draft, const tr_node *node) {
+    const tr_device_set *devices = draft->options.devices;
+    const tr_device_spec *placed = &devices->entries[tr_device_set_index(devices, node->placed)].spec;
+    for (; node; node = node->caller) {
+        /* The copy of one of the program's nodes asks for where that was placed. */
+        const tr_node *asker = node->caller ? node : tr_graph_find(draft->library, node->name);
+        tr_device_spec request = {.task = -1};
+        if (asker) tr_status_free(tr_device_spec_parse(asker->device, &request));
+        if (*request.job || request.task >= 0)
+            return (!*request.job || tr_streq(request.job, placed->job)) &&
+                   (request.task < 0 || request.task == placed->task);
+    }
     return false;
 }
 
 /* The table stays where it is, and is sent the text. */
-static void read_for_table(tr_draft *draft, tr_node *node, const char *op_name, const char *home) {
+static void read_for_table(tr_draft *draft, tr_node *node, const char *home) {
+    const char *op_name =
+        node->input_types[0] == TR_RESOURCE ? "_InitializeTableFromTextV2" : "_InitializeTableFromText";
     tr_node *text = tr_add_simple(draft, node, "text", "ReadFile", &node->inputs[1], 1, NULL, 0);
     text->placed = home;
     tr_add_controls(draft, text, node->controls, node->control_count);
@@ -24,12 +36,12 @@ tr_status *tr_keep_at_home(tr_draft *draft) {
     for (int id = 0, count = draft->graph->nodes.count; id < count; id++) {
         tr_node *node = draft->graph->nodes.items[id];
         if (node->op->site == TR_ON_SESSION) node->placed = home;
-        if (names_a_task(node)) continue;
-        if (node->op->site == TR_ON_FILES) node->placed = home;
-        if (tr_is_op(node, "InitializeTableFromTextFile"))
-            read_for_table(draft, node, "_InitializeTableFromText", home);
-        if (tr_is_op(node, "InitializeTableFromTextFileV2"))
-            read_for_table(draft, node, "_InitializeTableFromTextV2", home);
+        const bool fills_table = tr_starts_with(node->op->name, "InitializeTableFromTextFile");
+        if ((node->op->site != TR_ON_FILES && !fills_table) || names_its_task(draft, node)) continue;
+        if (fills_table)
+            read_for_table(draft, node, home);
+        else
+            node->placed = home;
     }
     return tr_tidy(draft);
 }

@@ -1,6 +1,7 @@
-/* Conditionals, loops and calls, on one device and scattered over three, under threads and under seeds. */
+/* Conditionals, loops and calls, on one device and scattered over three devices or workers, under threads and
+ * under seeds. */
 #include "base/memory.h"
-#include "tests/support/text_graph.h"
+#include "tests/support/test_cluster.h"
 
 #define THREE_DEVICES "device_count { key: 'CPU' value: 3 } allow_soft_placement: true"
 
@@ -91,12 +92,12 @@ static const flow_case cases[] = {
 };
 
 /* Gives every node, in functions too, a device that follows from the seed. */
-static char *scatter(const char *graph, unsigned seed) {
+static char *scatter(const char *graph, const char *prefix, unsigned seed) {
     tr_text scattered = {0};
     for (const char *line = graph; *line; line += *line == '\n') {
         const size_t size = strcspn(line, "\n");
         tr_text_add(&scattered, line, size);
-        if (memchr(line, '=', size)) tr_text_printf(&scattered, " @/cpu:%d", rand_r(&seed) / 16 % 3);
+        if (memchr(line, '=', size)) tr_text_printf(&scattered, " @%s%d", prefix, rand_r(&seed) / 16 % 3);
         tr_text_add(&scattered, "\n", 1);
         line += size;
     }
@@ -112,11 +113,18 @@ static void gives_the_same_anywhere(void **state) {
     const flow_case *each = *state;
     check(each, open_text_graph(each->graph, THREE_DEVICES));
     for (unsigned seed = 1; seed <= 12; seed++) {
-        char *scattered = scatter(each->graph, seed);
+        char *scattered = scatter(each->graph, "/cpu:", seed);
         check(each, seed % 3 ? open_seeded_text_graph(scattered, THREE_DEVICES, seed)
                              : open_text_graph(scattered, THREE_DEVICES));
         free(scattered);
     }
+    test_cluster cluster = start_test_cluster();
+    for (unsigned seed = 1; seed <= 4; seed++) {
+        char *scattered = scatter(each->graph, seed % 2 ? "/task:" : "/task:1/cpu:", seed);
+        check(each, open_on_cluster(&cluster, scattered, THREE_DEVICES));
+        free(scattered);
+    }
+    stop_test_cluster(&cluster);
 }
 
 static void endless_recursion_is_refused(void **state) {

@@ -1,0 +1,282 @@
+/* Links on loopback, against each other and against bare ZeroMQ sockets. */
+#include "mailbox/link/stream.h"
+#include "mailbox/scheduler.h"
+#include "tests/support/check.h"
+
+#include <stdio.h>
+#include <zmq.h>
+
+#define KEY(letter) (tr_bytes_of(letter "123456789012345678901234567890123"))
+#define NO_KEY ((tr_bytes){0})
+
+/* The test's thread owns both links, and so gets what either brings. */
+typedef struct {
+    tr_scheduler *scheduler;
+    tr_ctx *ctx;
+    tr_addr listener, dialler;
+    tr_tcp_address address;
+    void *zmq;
+} rig;
+
+static rig open_rig(tr_bytes listener_key, tr_bytes dialler_key) {
+    rig self = {tr_scheduler_new(), .zmq = zmq_ctx_new()};
+    self.ctx = tr_enter(self.scheduler);
+    tr_access access;
+    int port = 0;
+    assert_ok(tr_access_from(listener_key, false, &access));
+    assert_ok(tr_tcp_resolve("localhost:0", &access, &self.address));
+    assert_ok(tr_link_spawn(self.ctx, &access, &self.address, &self.listener, &port));
+    snprintf(self.address.text, sizeof self.address.text, "tcp://127.0.0.1:%d", port);
+    tr_link_listen(self.ctx, self.listener);
+    assert_ok(tr_access_from(dialler_key, false, &access));
+    assert_ok(tr_link_spawn(self.ctx, &access, NULL, &self.dialler, NULL));
+    return self;
+}
+
+static void close_link(tr_ctx *ctx, tr_addr link) {
+    tr_link_close(ctx, link);
+    for (bool closed = false; !closed;) {
+        tr_msg *message = tr_await(ctx);
+        closed = message->type == &tr_link_closed_type;
+        tr_msg_free(message);
+    }
+}
+
+static void close_rig(rig *self) {
+    close_link(self->ctx, self->dialler);
+    close_link(self->ctx, self->listener);
+    tr_leave(self->ctx);
+    tr_scheduler_release(self->scheduler);
+    zmq_ctx_term(self->zmq);
+}
+
+/* Its blobs have these sizes, up to a negative one, and bytes that follow from their places. */
+static tr_packet *make_packet(uint64_t connection, uint64_t step, const int64_t *sizes) {
+    tr_packet *packet = tr_msg_new(&tr_packet_type, step, 0);
+    packet->connection = connection;
+    for (int i = 0; sizes[i] >= 0; i++) {
+        tr_tensor *blob = NULL;
+        assert_ok(tr_tensor_new(TR_UINT8, &TR_SHAPE(sizes[i]), &blob));
+        for (int64_t at = 0; at < sizes[i]; at++) ((uint8_t *)blob->data)[at] = (uint8_t)(at % 251 + i);
+        tr_vec_push(&packet->blobs, blob);
+    }
+    return packet;
+}
+
+/* Frees the packet, and returns its connection. */
+static uint64_t expect_packet(tr_packet *got, uint64_t step, const int64_t *sizes) {
+    tr_packet *want = make_packet(0, step, sizes);
+    assert_ptr_equal(got->header.type, &tr_packet_type);
+    assert_int_equal(got->header.step, step);
+    assert_int_equal(got->blobs.count, want->blobs.count);
+    for (int i = 0; i < got->blobs.count; i++) {
+        assert_int_equal(got->blobs.items[i]->count, sizes[i]);
+        assert_true(memcmp(got->blobs.items[i]->data, want->blobs.items[i]->data, (size_t)sizes[i]) == 0);
+    }
+    const uint64_t connection = got->connection;
+    tr_msg_free(got);
+    tr_msg_free(want);
+    return connection;
+}
+
+static void expect_loss(tr_ctx *ctx, tr_code code, const char *words) {
+    tr_lost *notice = tr_await(ctx);
+    assert_ptr_equal(notice->header.type, &tr_lost_type);
+    assert_fails(tr_status_copy(notice->status), code, words);
+    tr_msg_free(notice);
+}
+
+static const int64_t tiny[] = {3, 0, -1}, mixed[] = {10, 0, 700001, 32768, 32769, 5, -1},
+                     huge[] = {24 << 20, -1};
+
+static void a_stream_may_be_cut_anywhere(void **state) {
+    (void)state;
+    tr_packet *packet = make_packet(0, 7, mixed), *read = NULL;
+    tr_stream_writer writer = {0};
+    tr_text bytes = {0};
+    for (bool finished = false; !finished;) {
+        tr_stretch stretch;
+        finished = tr_stream_write(&writer, packet, bytes.size + 1000, &bytes, &stretch);
+        if (stretch.blob)
+            tr_text_add(&bytes, (const char *)stretch.blob->data + stretch.offset, stretch.size);
+    }
+    assert_int_equal(bytes.size, tr_stream_size(packet));
+    tr_stream_reader reader = {0};
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        assert_null(read);
+        assert_ok(tr_stream_read(
+            &reader, (tr_bytes){bytes.data + at, bytes.size - at < 3 ? bytes.size - at : 3}, &read));
+    }
+    expect_packet(read, 7, mixed);
+    tr_text_free(&bytes);
+    tr_msg_free(packet);
+}
+
+static void talk(tr_bytes key) {
+    rig self = open_rig(key, key);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, mixed));
+    const uint64_t accepted = expect_packet(tr_await(self.ctx), 1, mixed);
+    tr_send(self.ctx, self.listener, make_packet(accepted, 2, mixed));
+    tr_link_hang_up(self.ctx, self.listener, accepted);
+    int packets = 0;
+    for (int losses = 0; losses < 2;) {
+        tr_msg *message = tr_await(self.ctx);
+        losses += message->type == &tr_lost_type;
+        if (message->type == &tr_lost_type)
+            tr_msg_free(message);
+        else
+            packets += expect_packet((tr_packet *)message, 2, mixed) == dialled;
+    }
+    assert_int_equal(packets, 1);
+    close_rig(&self);
+}
+
+static void packets_go_both_ways_with_or_without_a_key(void **state) {
+    (void)state;
+    talk(NO_KEY);
+    talk(KEY("a"));
+}
+
+/* Nothing is read before the link listens, so the window is full while all five are given. */
+static void only_other_steps_overtake_a_large_packet(void **state) {
+    (void)state;
+    rig self = open_rig(NO_KEY, NO_KEY);
+    tr_addr late;
+    int port = 0;
+    assert_ok(tr_tcp_resolve("127.0.0.1:0", &(tr_access){0}, &self.address));
+    assert_ok(tr_link_spawn(self.ctx, &(tr_access){0}, &self.address, &late, &port));
+    snprintf(self.address.text, sizeof self.address.text, "tcp://127.0.0.1:%d", port);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, huge));
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, tiny));
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 2, tiny));
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 0, tiny));
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 3, tiny));
+    tr_link_listen(self.ctx, late);
+    expect_packet(tr_await(self.ctx), 2, tiny);
+    expect_packet(tr_await(self.ctx), 1, huge);
+    expect_packet(tr_await(self.ctx), 1, tiny);
+    expect_packet(tr_await(self.ctx), 0, tiny);
+    expect_packet(tr_await(self.ctx), 3, tiny);
+    close_link(self.ctx, late);
+    close_rig(&self);
+}
+
+/* Had the packet come through, it would be the first message. */
+static void expect_refusal(tr_bytes listener_key, tr_bytes dialler_key) {
+    rig self = open_rig(listener_key, dialler_key);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, tiny));
+    tr_lost *notice = tr_await(self.ctx);
+    assert_ptr_equal(notice->header.type, &tr_lost_type);
+    assert_int_equal(notice->connection, dialled);
+    assert_non_null(strstr(notice->status->message, "key"));
+    tr_msg_free(notice);
+    close_rig(&self);
+}
+
+static void a_wrong_or_missing_key_is_refused(void **state) {
+    (void)state;
+    expect_refusal(KEY("a"), KEY("b"));
+    expect_refusal(KEY("a"), NO_KEY);
+    expect_refusal(NO_KEY, KEY("a"));
+}
+
+static void the_listeners_public_key_is_not_enough(void **state) {
+    (void)state;
+    rig self = open_rig(KEY("a"), NO_KEY);
+    tr_access right, forged;
+    assert_ok(tr_access_from(KEY("a"), false, &right));
+    assert_ok(tr_access_from(KEY("b"), false, &forged));
+    forged.listener = right.listener;
+    tr_addr link;
+    assert_ok(tr_link_spawn(self.ctx, &forged, NULL, &link, NULL));
+    tr_send(self.ctx, link, make_packet(tr_link_dial(self.ctx, link, &self.address, true), 1, tiny));
+    expect_loss(self.ctx, TR_UNAUTHENTICATED, "refuses the key");
+    close_link(self.ctx, link);
+    close_rig(&self);
+}
+
+/* Only numbers are parsed here: no socket is opened. */
+static void addresses_beyond_loopback_need_a_key_or_a_waiver(void **state) {
+    (void)state;
+    tr_tcp_address address;
+    tr_access access = {0};
+    assert_fails(tr_tcp_resolve("0.0.0.0:1", &access, &address), TR_INVALID_ARGUMENT, "TROUPE_KEY");
+    assert_ok(tr_tcp_resolve("[::1]:65535", &access, &address));
+    assert_string_equal(address.text, "tcp://[::1]:65535");
+    const char *const malformed[] = {"", "127.0.0.1", ":1", "127.0.0.1:", "127.0.0.1:65536", "127.0.0.1:1x"};
+    for (size_t i = 0; i < TR_COUNT(malformed); i++)
+        assert_fails(tr_tcp_resolve(malformed[i], &access, &address), TR_INVALID_ARGUMENT, "HOST:PORT");
+    assert_ok(tr_access_from(NO_KEY, true, &access));
+    assert_ok(tr_tcp_resolve("0.0.0.0:1", &access, &address));
+    assert_ok(tr_access_from(KEY("a"), false, &access));
+    assert_ok(tr_tcp_resolve("0.0.0.0:1", &access, &address));
+    assert_fails(tr_access_from(tr_bytes_of("short"), false, &access), TR_INVALID_ARGUMENT,
+                 "at least 32 bytes");
+}
+
+#define FRAME(literal)                                                                                       \
+    { literal, sizeof(literal) - 1 }
+#define NUMBER(byte) byte "\0\0\0\0\0\0\0"
+
+static void *greet(const rig *self, char version) {
+    void *socket = zmq_socket(self->zmq, ZMQ_DEALER);
+    char hello[] = "Htroupe\0\0\0", answer[sizeof hello];
+    hello[strlen(hello)] = version;
+    zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int));
+    assert_int_equal(zmq_connect(socket, self->address.text), 0);
+    zmq_send(socket, "noise before the hello", 22, 0);
+    zmq_send(socket, hello, sizeof hello, 0);
+    assert_int_equal(zmq_recv(socket, answer, sizeof answer, 0), sizeof answer);
+    assert_int_equal(answer[strlen("Htroupe")], TR_PROTOCOL_VERSION);
+    return socket;
+}
+
+static void a_peer_of_another_version_is_told_ours(void **state) {
+    (void)state;
+    rig self = open_rig(NO_KEY, NO_KEY);
+    void *socket = greet(&self, TR_PROTOCOL_VERSION + 1);
+    expect_loss(self.ctx, TR_FAILED_PRECONDITION, "of the protocol");
+    zmq_close(socket);
+    close_rig(&self);
+}
+
+static void a_malformed_frame_costs_its_connection(void **state) {
+    (void)state;
+    static const struct {
+        tr_bytes frame;
+        const char *words;
+    } cases[] = {
+        {FRAME(""), "malformed"},
+        {FRAME("?"), "unknown kind"},
+        {FRAME("T\1"), "not sent"},
+        {FRAME("W" NUMBER("\1") NUMBER("\1") NUMBER("\5") "abc"), "cut short"},
+        {FRAME("W" NUMBER("\1") NUMBER("\0") "more"), "past the end"},
+        {FRAME("P" NUMBER("\1") "\xff\xff\xff\xff\xff\xff\xff\xff"), "blobs"},
+        {FRAME("P" NUMBER("\1") NUMBER("\1") "\xff\xff\xff\xff\xff\xff\xff\xff"), "a blob of"},
+    };
+    rig self = open_rig(NO_KEY, NO_KEY);
+    for (size_t i = 0; i < TR_COUNT(cases); i++) {
+        void *socket = greet(&self, TR_PROTOCOL_VERSION);
+        zmq_send(socket, cases[i].frame.data, cases[i].frame.size, 0);
+        expect_loss(self.ctx, TR_INVALID_ARGUMENT, cases[i].words);
+        zmq_close(socket);
+    }
+    close_rig(&self);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_stream_may_be_cut_anywhere),
+        cmocka_unit_test(packets_go_both_ways_with_or_without_a_key),
+        cmocka_unit_test(only_other_steps_overtake_a_large_packet),
+        cmocka_unit_test(a_wrong_or_missing_key_is_refused),
+        cmocka_unit_test(the_listeners_public_key_is_not_enough),
+        cmocka_unit_test(addresses_beyond_loopback_need_a_key_or_a_waiver),
+        cmocka_unit_test(a_peer_of_another_version_is_told_ours),
+        cmocka_unit_test(a_malformed_frame_costs_its_connection),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
