@@ -32,6 +32,14 @@ enum {
     TR_MAX_KEY_BYTES = 1 << 16,
 };
 
+/* Of troupe serve. */
+enum {
+    TR_MAX_REQUEST_BYTES = 32 << 20,     /* of one body */
+    TR_MAX_HELD_REQUEST_BYTES = 1 << 29, /* of all the bodies that are not yet answered */
+    TR_MAX_SERVED_REQUESTS = 256,        /* running, or waiting to */
+    TR_MAX_HTTP_CONNECTIONS = 4096,
+};
+
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)
 #define TR_MAX_STRING_BYTES ((size_t)INT32_MAX) /* of a string that an op builds */
 /* A tensor must also fit in the machine's memory. */

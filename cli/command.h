@@ -22,3 +22,4 @@ typedef struct {
 } tr_command;
 
 extern const tr_command tr_inspect_command, tr_run_command, tr_bench_command;
+extern const tr_command tr_serve_command;

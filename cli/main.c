@@ -5,7 +5,8 @@
 
 #include <errno.h>
 
-static const tr_command *const commands[] = {&tr_inspect_command, &tr_run_command, &tr_bench_command};
+static const tr_command *const commands[] = {&tr_inspect_command, &tr_run_command, &tr_bench_command,
+                                             &tr_serve_command};
 
 enum {
     EXIT_DONE = 0,

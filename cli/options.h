@@ -15,6 +15,7 @@ enum {
     TR_FLAGS_INSPECT = 1 << 3,
     TR_FLAGS_RUN = 1 << 4,
     TR_FLAGS_BENCH = 1 << 5,
+    TR_FLAGS_SERVE = 1 << 6,
 };
 
 typedef TR_VEC(const char *) tr_words;
@@ -24,6 +25,8 @@ typedef struct {
     tr_words operands;
     bool help, json, nodes;
     const char *tags, *signature, *output, *expect;
+    const char *listen, *name, *token;
+    bool insecure;
     tr_words feeds, fetches, targets, inits;
     int64_t threads, seed, concurrency;
     double timeout, tolerance, seconds;

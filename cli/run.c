@@ -80,7 +80,7 @@ static tr_status *put_as_json(const tr_named_tensors *outputs, bool with_values,
         tr_put_json(text, tr_json_shape(&tensor->shape));
         if (with_values) {
             tr_text_printf(text, ",\"values\":");
-            TR_TRY(tr_put_values(text, tensor, false));
+            TR_TRY(tr_put_values(text, tensor, TR_VALUES_STRICT));
         }
         tr_text_printf(text, "}");
     }
@@ -93,7 +93,7 @@ static tr_status *put_for_people(const tr_named_tensors *outputs, tr_text *text)
         const tr_tensor *tensor = outputs->items[i].tensor;
         tr_text_printf(text, "%s%s %s%s\n", i ? "\n" : "", outputs->items[i].name,
                        tr_dtype_name(tensor->dtype), tr_shape_text(&tensor->shape).text);
-        TR_TRY(tr_put_values(text, tensor, true));
+        TR_TRY(tr_put_values(text, tensor, TR_VALUES_FOR_PEOPLE));
         tr_text_printf(text, "\n");
     }
     return NULL;

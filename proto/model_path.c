@@ -1,6 +1,6 @@
 #include "proto/model_path.h"
 
-#include "base/memory.h"
+#include "base/vec.h"
 #include "proto/file.h"
 
 #include <dirent.h>
@@ -38,24 +38,40 @@ static const char *saved_model_in(const char *folder, tr_arena *arena) {
     return tr_path_exists(binary) ? binary : tr_path_exists(text) ? text : NULL;
 }
 
-static tr_status *newest_version_in(const char *folder, tr_arena *arena, const char **out) {
-    DIR *listing = opendir(folder);
-    if (!listing) return tr_errno_error(errno, "cannot open '%s'", folder);
-    unsigned long long highest = 0;
-    const char *newest = NULL, *graph = NULL;
+static int highest_first(const void *a, const void *b) {
+    const tr_model_version *left = a, *right = b;
+    return left->number == right->number  ? strcmp(left->file, right->file)
+           : left->number < right->number ? 1
+                                          : -1;
+}
+
+tr_model_versions tr_model_versions_in(const char *path, tr_arena *arena) {
+    DIR *listing = saved_model_in(path, arena) ? NULL : opendir(path);
+    if (!listing) return (tr_model_versions){0};
+    TR_VEC(tr_model_version) found = {0};
     for (const struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name;
-        if (tr_ends_with(name, ".pb") || tr_ends_with(name, ".pbtxt")) graph = tr_arena_strdup(arena, name);
         if (name[strspn(name, "0123456789")] != '\0') continue;
-        const unsigned long long version = strtoull(name, NULL, 10);
-        const char *file = saved_model_in(tr_arena_format(arena, "%s/%s", folder, name), arena);
-        if (!file || (newest && version <= highest)) continue;
-        highest = version;
-        newest = file;
+        const char *file = saved_model_in(tr_arena_format(arena, "%s/%s", path, name), arena);
+        if (file) tr_vec_push(&found, (tr_model_version){strtoll(name, NULL, 10), file});
     }
     closedir(listing);
-    *out = newest;
-    if (newest) return NULL;
+    if (found.count > 0) qsort(found.items, (size_t)found.count, sizeof *found.items, highest_first);
+    tr_arena_on_free(arena, free, found.items);
+    return (tr_model_versions){found.items, found.count};
+}
+
+static tr_status *newest_version_in(const char *folder, tr_arena *arena, const char **out) {
+    const tr_model_versions versions = tr_model_versions_in(folder, arena);
+    *out = versions.count > 0 ? versions.items[0].file : NULL;
+    if (*out) return NULL;
+    DIR *listing = opendir(folder);
+    if (!listing) return tr_errno_error(errno, "cannot open '%s'", folder);
+    const char *graph = NULL;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (tr_ends_with(entry->d_name, ".pb") || tr_ends_with(entry->d_name, ".pbtxt"))
+            graph = tr_arena_strdup(arena, entry->d_name);
+    closedir(listing);
     return tr_error(TR_NOT_FOUND, "'%s' holds neither a saved_model.pb nor numbered versions that do%s",
                     folder,
                     graph ? tr_arena_format(arena, "; to load the GraphDef %s, name that file", graph) : "");

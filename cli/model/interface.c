@@ -11,6 +11,11 @@ const tr_node *tr_model_tensor_node(const tr_graph *graph, const tr_model_tensor
     return tr_table_get(&graph->names, tr_split_port_name(tensor->tensor, &index));
 }
 
+bool tr_model_tensor_is_target(const tr_graph *graph, const tr_model_tensor *output) {
+    const tr_node *node = tr_model_tensor_node(graph, output);
+    return node && node->op && node->output_count == 0;
+}
+
 void tr_mark_needed(const tr_node *node, bool *marks) {
     TR_VEC(const tr_node *) pending = {0};
     tr_vec_push(&pending, node);
@@ -126,9 +131,8 @@ tr_status *tr_interface_choose(tr_interface interface, const char *key, const tr
         if (tr_streq(interface.items[i].key, key)) *out = &interface.items[i];
         tr_text_printf(&keys, "%s%s", i ? ", " : "", interface.items[i].key);
     }
-    tr_status *err = *out ? NULL
-                          : tr_error(TR_NOT_FOUND, "the model has no signature '%s'; --signature takes %s",
-                                     key, keys.data);
+    tr_status *err =
+        *out ? NULL : tr_error(TR_NOT_FOUND, "the model has no signature '%s', only %s", key, keys.data);
     tr_text_free(&keys);
     return err;
 }

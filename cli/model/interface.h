@@ -25,6 +25,8 @@ void tr_put_model_tensors(tr_text *text, tr_model_tensors tensors);
 
 /* The node of the graph that makes a signature's tensor; NULL if a faulty signature names none. */
 const tr_node *tr_model_tensor_node(const tr_graph *graph, const tr_model_tensor *tensor);
+/* A signature may name an op to run, such as a training step, among its outputs. */
+bool tr_model_tensor_is_target(const tr_graph *graph, const tr_model_tensor *output);
 /* Whether a step that needs this node fails unless it is fed. */
 bool tr_must_be_fed(const tr_node *node);
 /* Marks, by id, the node and all that it needs. It does not look past nodes that are marked already. */

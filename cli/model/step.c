@@ -113,14 +113,12 @@ static tr_status *add_targets(tr_step *self, const tr_words *names, tr_words *ou
     return NULL;
 }
 
-/* A signature may name an op to run, such as a training step, among its outputs. */
 static tr_status *add_all_outputs(tr_step *self) {
     const tr_model_tensors outputs = self->signature.outputs;
     if (outputs.count == 0)
         return tr_invalid("the model has no outputs; name a node with --fetch or --target");
     for (int i = 0; i < outputs.count; i++) {
-        const tr_node *node = tr_model_tensor_node(self->graph, &outputs.items[i]);
-        if (node && node->op && node->output_count == 0)
+        if (tr_model_tensor_is_target(self->graph, &outputs.items[i]))
             TR_TRY(add_targets(self, &(tr_words){&outputs.items[i].name, 1}, &self->targets));
         else
             TR_TRY(add_fetch(self, outputs.items[i].name));
@@ -153,16 +151,20 @@ tr_status *tr_step_prepare(tr_step *self, bool make_up_feeds) {
 
 /* ---- Running ---- */
 
-static tr_status *run(const tr_step *self, troupe_step request) {
-    request.signature = self->model->signature_count > 0 ? self->signature.key : NULL;
-    request.feeds = self->feeds.items;
-    request.feed_count = self->feeds.count;
+tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_step request) {
+    request.signature = self->model->signature_count > 0 ? signature : NULL;
     request.timeout_ms = self->options->timeout > 0 ? (int64_t)ceil(self->options->timeout * 1000) : 0;
     TF_Status *status = TF_NewStatus();
     troupe_run(self->model, &request, status);
     tr_status *err = outcome_of(status);
     if (self->made_up.size == 0) return err;
     return tr_status_wrap(err, "with made-up values for %s (--feed gives real ones)", self->made_up.data);
+}
+
+static tr_status *run(const tr_step *self, troupe_step request) {
+    request.feeds = self->feeds.items;
+    request.feed_count = self->feeds.count;
+    return tr_step_perform(self, self->signature.key, request);
 }
 
 tr_status *tr_step_initialise(const tr_step *self) {

@@ -32,6 +32,8 @@ tr_status *tr_step_prepare(tr_step *step, bool make_up_feeds);
 tr_status *tr_step_initialise(const tr_step *step);
 /* Any thread. Appends the outputs, unless `outputs` is NULL. */
 tr_status *tr_step_run(const tr_step *step, tr_named_tensors *outputs);
+/* Any thread. Runs another request on the model, under --timeout. */
+tr_status *tr_step_perform(const tr_step *step, const char *signature, troupe_step request);
 
 /* ---- For feeds.c ---- */
 

@@ -30,7 +30,7 @@ static bool element_matches(const tr_tensor *got, const tr_tensor *wanted, int64
 static tr_status *put_element(tr_text *text, const tr_tensor *tensor, int64_t index) {
     tr_tensor *element;
     TR_TRY(tr_tensor_view(tensor, index, &TR_SCALAR, &element));
-    tr_status *err = tr_put_values(text, element, true);
+    tr_status *err = tr_put_values(text, element, TR_VALUES_FOR_PEOPLE);
     tr_tensor_release(element);
     return err;
 }

@@ -7,13 +7,24 @@
 
 #include <jansson.h>
 
-/* Also takes NaN and Infinity without quotes, and integers of any size, which all become strings. */
+/* Also takes NaN and Infinity without quotes, and integers of any size. Jansson has no value for those, so
+ * each becomes an object that only the functions below understand. */
 tr_status *tr_json_parse(tr_bytes text, json_t **out);
+/* Whether it stands for one number or string, as some objects do. */
+bool tr_json_is_element(const json_t *json);
+bool tr_json_is_whole_number(const json_t *json);
 tr_status *tr_tensor_from_json(const json_t *json, tr_dtype dtype, tr_tensor **out);
 
+typedef enum {
+    TR_VALUES_STRICT,
+    TR_VALUES_FOR_PEOPLE,    /* a long axis shows only its ends, and rows go on lines of their own */
+    TR_VALUES_SERVED,        /* NaN and Infinity go without quotes */
+    TR_VALUES_SERVED_BINARY, /* and every string is {"b64": ...} */
+} tr_values_style;
+
 /* Appends the values. Jansson is not used for these, as it has neither uint64 nor the short form of a
- * float32. With `shorten`, for people, a long axis shows only its ends and rows go on lines of their own. */
-tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, bool shorten);
+ * float32. */
+tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style style);
 
 /* A JSON string, in which bytes that are not UTF-8 have become '?'. */
 json_t *tr_json_text(const char *text);

@@ -6,7 +6,10 @@
 
 /* ---- Parsing ---- */
 
-static bool needs_quotes(tr_bytes word) {
+/* The key of the object that holds such a number's spelling. */
+#define SPELLED "spelled number"
+
+static bool is_beyond_jansson(tr_bytes word) {
     enum {
         SAFE_DIGITS = 18
     };
@@ -32,10 +35,10 @@ tr_status *tr_json_parse(tr_bytes text, json_t **out) {
     tr_text strict = {0};
     for (size_t at = 0; at < text.size;) {
         const tr_bytes token = {text.data + at, token_size(text.data + at, text.data + text.size)};
-        const bool quote = needs_quotes(token);
-        tr_text_add(&strict, "\"", quote);
-        tr_text_add(&strict, token.data, token.size);
-        tr_text_add(&strict, "\"", quote);
+        if (is_beyond_jansson(token))
+            tr_text_printf(&strict, "{\"" SPELLED "\":\"%.*s\"}", (int)token.size, token.data);
+        else
+            tr_text_add(&strict, token.data, token.size);
         at += token.size;
     }
     json_error_t error;
@@ -43,6 +46,20 @@ tr_status *tr_json_parse(tr_bytes text, json_t **out) {
     tr_text_free(&strict);
     return *out ? NULL
                 : tr_invalid("not JSON: %s, at line %d, column %d", error.text, error.line, error.column);
+}
+
+static const char *spelling_of(const json_t *json) {
+    return json_string_value(json_object_get(json, SPELLED));
+}
+
+bool tr_json_is_element(const json_t *json) {
+    if (!json_is_object(json)) return !json_is_array(json);
+    return json_object_size(json) == 1 && (spelling_of(json) || json_is_string(json_object_get(json, "b64")));
+}
+
+bool tr_json_is_whole_number(const json_t *json) {
+    const char *spelling = spelling_of(json);
+    return json_is_integer(json) || (spelling && !strpbrk(spelling, "NI"));
 }
 
 /* ---- To a tensor ---- */
@@ -66,13 +83,13 @@ static tr_status *store_string(const json_t *json, tr_string *to) {
 
 static tr_status *store_element(const json_t *json, tr_tensor *tensor, int64_t index) {
     if (tensor->dtype == TR_STRING) return store_string(json, tr_tensor_at(tensor, index));
+    const char *spelling = json_is_string(json) ? json_string_value(json) : spelling_of(json);
     long double value = json_is_true(json);
     if (json_is_integer(json))
         value = json_integer_value(json);
     else if (json_is_real(json))
         value = json_real_value(json);
-    else if (!json_is_boolean(json) &&
-             !(json_is_string(json) && tr_read_number(json_string_value(json), &value)))
+    else if (!json_is_boolean(json) && !(spelling && tr_read_number(spelling, &value)))
         return tr_invalid("expected a number");
     return tr_store_number(value, tensor, index);
 }

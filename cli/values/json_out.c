@@ -52,8 +52,8 @@ void tr_json_print(json_t *json) {
 
 /* ---- A tensor's values ---- */
 
-static json_t *string_json(tr_bytes value) {
-    json_t *json = json_stringn(value.size ? value.data : "", value.size);
+static json_t *string_json(tr_bytes value, bool is_binary) {
+    json_t *json = is_binary ? NULL : json_stringn(value.size ? value.data : "", value.size);
     if (json) return json;
     const size_t room = sodium_base64_encoded_len(value.size, sodium_base64_VARIANT_ORIGINAL);
     char *coded = tr_alloc(room);
@@ -67,6 +67,7 @@ typedef struct {
     tr_text *text;
     const tr_tensor *tensor;
     int rank; /* without the axis of a complex number's parts */
+    tr_values_style style;
     bool for_people;
 } printer;
 
@@ -76,13 +77,13 @@ static void put_string(const printer *self, tr_bytes value) {
         shown.size = SHOWN_BYTES;
         while (shown.size > 0 && (value.data[shown.size] & 0xC0) == 0x80) shown.size--; /* whole characters */
     }
-    tr_put_json(self->text, string_json(shown));
+    tr_put_json(self->text, string_json(shown, self->style == TR_VALUES_SERVED_BINARY));
     if (shown.size < value.size) tr_text_printf(self->text, "... (%zu bytes)", value.size);
 }
 
 static void put_element(const printer *self, int64_t index) {
     const tr_tensor *tensor = self->tensor;
-    const char *quote = self->for_people ? "" : "\"";
+    const char *quote = self->style == TR_VALUES_STRICT ? "\"" : "";
     const double value = tensor->dtype == TR_STRING ? 0 : tr_double_at(tensor, index);
     if (tensor->dtype == TR_STRING)
         put_string(self, tr_string_at(tensor, index));
@@ -135,7 +136,8 @@ static int64_t count_empty_lists(const tr_shape *shape) {
     return axis < shape->rank ? tr_shape_product(shape, 0, axis) : 0;
 }
 
-tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, bool shorten) {
+tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style style) {
+    const bool shorten = style == TR_VALUES_FOR_PEOPLE;
     if (tr_kind_of(tensor->dtype) == TR_KIND_OBJECT) {
         tr_text_printf(text, "null");
     } else if (count_empty_lists(&tensor->shape) > (shorten ? 0 : MAX_EMPTY_LISTS)) {
@@ -143,7 +145,7 @@ tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, bool shorten) {
     } else {
         tr_tensor *parts = NULL;
         if (tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX) TR_TRY(tr_complex_parts(tensor, &parts));
-        put_list(&(printer){text, parts ? parts : tensor, tensor->shape.rank, shorten}, 0, 0);
+        put_list(&(printer){text, parts ? parts : tensor, tensor->shape.rank, style, shorten}, 0, 0);
         tr_tensor_release(parts);
     }
     return NULL;
