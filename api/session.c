@@ -48,9 +48,9 @@ tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options,
     return status;
 }
 
-TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_Status *status) {
+TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *opts, TF_Status *status) {
     TF_Session *session = NULL;
-    tr_report(status, tr_api_session_new(graph, options, &session));
+    tr_report(status, tr_api_session_new(graph, opts, &session));
     return session;
 }
 

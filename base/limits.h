@@ -5,26 +5,45 @@
 
 enum {
     TR_MAX_RANK = 16,
-    TR_MAX_PROTO_DEPTH = 100,        /* nested messages, binary or text */
-    TR_MAX_NODE_PORTS = 1 << 20,     /* inputs, or outputs, of one node */
-    TR_MAX_ATTRS = 1024,             /* of one node or function */
-    TR_MAX_CALL_DEPTH = 10000,       /* function calls in progress, one inside the other */
-    TR_MAX_LOOP_NESTING = 100,       /* loops, one inside the other */
-    TR_MAX_VARIANT_NESTING = 100,    /* tensor lists and optionals, one inside the other */
-    TR_MAX_DATASET_NESTING = 1000,   /* datasets, one over or inside the other */
-    TR_MAX_INTERLEAVED = 1 << 16,    /* the cycle length of an interleave */
-    TR_MAX_INLINED_NODES = 1 << 21,  /* past this, calls stay calls */
-    TR_MAX_CACHED_PLANS = 256,       /* a session's; the least recently used goes first */
-    TR_MAX_OBSERVED_NODES = 1 << 20, /* runs of nodes in a step's statistics, for each device */
-    TR_MAX_DEVICES = 1024,           /* in one process */
-    TR_MAX_THREADS = 1024,           /* in one pool */
-    TR_MAX_SAVED_SLICES = 1 << 14,   /* parts of one tensor in a checkpoint */
-    TR_MAX_IMAGE_BYTES = 1 << 29,    /* of one decoded image file */
-    TR_MAX_JPEG_SCANS = 500,         /* in one progressive file */
-    TR_MAX_REGEX_STEPS = 10000000,   /* of backtracking, in the search for one match */
-    TR_MAX_EMPTY_ELEMENTS = 1 << 20, /* enqueued at once: each takes memory, but their batch none */
-    TR_MAX_FFT_LENGTH = 1 << 27,     /* along one axis */
-    TR_MAX_TASKS = 4096,             /* in one cluster */
+    TR_MAX_PROTO_DEPTH = 100,           /* nested messages, binary or text */
+    TR_MAX_NODE_PORTS = 1 << 20,        /* inputs, or outputs, of one node */
+    TR_MAX_ATTRS = 1024,                /* of one node or function */
+    TR_MAX_CALL_DEPTH = 10000,          /* function calls in progress, one inside the other */
+    TR_MAX_LOOP_NESTING = 100,          /* loops, one inside the other */
+    TR_MAX_VARIANT_NESTING = 100,       /* tensor lists and optionals, one inside the other */
+    TR_MAX_DATASET_NESTING = 1000,      /* datasets, one over or inside the other */
+    TR_MAX_INTERLEAVED = 1 << 16,       /* the cycle length of an interleave */
+    TR_MAX_INLINED_NODES = 1 << 21,     /* past this, calls stay calls */
+    TR_MAX_CACHED_PLANS = 256,          /* a session's; the least recently used goes first */
+    TR_MAX_OBSERVED_NODES = 1 << 20,    /* runs of nodes in a step's statistics, for each device */
+    TR_MAX_DEVICES = 1024,              /* in one process */
+    TR_MAX_THREADS = 1024,              /* in one pool */
+    TR_MAX_SAVED_SLICES = 1 << 14,      /* parts of one tensor in a checkpoint */
+    TR_MAX_IMAGE_BYTES = 1 << 29,       /* of one decoded image file */
+    TR_MAX_JPEG_SCANS = 500,            /* in one progressive file */
+    TR_MAX_REGEX_STEPS = 10000000,      /* of backtracking, in the search for one match */
+    TR_MAX_EMPTY_ELEMENTS = 1 << 20,    /* enqueued at once: each takes memory, but their batch none */
+    TR_MAX_FFT_LENGTH = 1 << 27,        /* along one axis */
+    TR_MAX_REGEX_KIB = 256 << 10,       /* of memory for that backtracking */
+    TR_MAX_SLICE_ENTRIES = 31,          /* of a StridedSlice, whose masks have a bit for each */
+    TR_MAX_LIST_ELEMENTS = INT32_MAX,   /* of a tensor list, tensor array or stack */
+    TR_MAX_QUEUED_ELEMENTS = INT32_MAX, /* also the capacity of a queue that states none */
+    TR_MAX_NGRAM_TOKENS = INT32_MAX,    /* in all the n-grams that one op makes */
+    TR_MAX_UNIQUE_ITEMS = INT32_MAX,    /* that one Unique compares */
+    TR_MAX_PARALLEL_CALLS = 256,        /* of one dataset's function; more are not started */
+    TR_MAX_INFERRED_CALL_DEPTH = 64, /* past these two, the shapes that calls give stay unknown until a run */
+    TR_MAX_INFERRED_CALL_NODES = 1 << 19,
+    TR_MAX_SOCKETS = 16384,               /* ZeroMQ's, in one process */
+    TR_MAX_OUTLINE_BYTES = 1 << 30,       /* of the command's list of a model's nodes, with calls unfolded */
+    TR_MAX_PRINTED_EMPTY_LISTS = 1 << 24, /* in the JSON of a tensor without elements */
+    /* Unpacking a message may take this much memory, and so much more for each of its bytes. */
+    TR_MAX_UNPACKED_BYTES = 64 << 20,
+    TR_MAX_UNPACKED_PER_BYTE = 48,
+    /* The same for a checkpoint's index. Snappy copies at most 64 bytes for 3, and keys that share a prefix
+     * are a few times their stored size. */
+    TR_MAX_INDEX_BYTES = 64 << 20,
+    TR_MAX_INDEX_PER_BYTE = 64,
+    TR_MAX_TASKS = 4096, /* in one cluster */
     TR_MAX_CLUSTER_DEVICES = 1 << 16,
     TR_MAX_CUT_EDGES = 1 << 22, /* into one device, in one plan */
     TR_MAX_SILENCE_MS = 5000,   /* of a peer, before it counts as lost */

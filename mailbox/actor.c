@@ -87,23 +87,23 @@ static inline int64_t coarse_now(const tr_ctx *ctx) {
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-void tr_send(tr_ctx *ctx, tr_addr to, void *sent) {
-    tr_msg *message = sent;
-    if (message == ctx->handled) ctx->handled = NULL;
+void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
+    tr_msg *mail = message;
+    if (mail == ctx->handled) ctx->handled = NULL;
     if (!to.actor) {
-        tr_msg_free(message);
+        tr_msg_free(mail);
         return;
     }
-    message->from = (tr_addr){ctx->self, ctx->self->id};
-    message->sequence = ++ctx->self->sent;
-    message->to = to.id;
-    tr_ring_add(ctx->ring, (tr_record){.id = {message->from.id, message->sequence},
+    mail->from = (tr_addr){ctx->self, ctx->self->id};
+    mail->sequence = ++ctx->self->sent;
+    mail->to = to.id;
+    tr_ring_add(ctx->ring, (tr_record){.id = {mail->from.id, mail->sequence},
                                        .cause = ctx->cause,
                                        .to = to.id,
-                                       .step = message->step,
+                                       .step = mail->step,
                                        .time_ns = coarse_now(ctx),
-                                       .type = message->type});
-    if (deliver(to.actor, message)) make_runnable(ctx, to.actor);
+                                       .type = mail->type});
+    if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
 }
 
 static void retire(tr_ctx *ctx, tr_actor *actor) {

@@ -1,5 +1,6 @@
 #include "mailbox/inproc.h"
 
+#include "base/limits.h"
 #include "mailbox/internal.h"
 
 #include <errno.h>
@@ -7,12 +8,9 @@
 #include <zmq.h>
 
 void *tr_zmq_context(tr_scheduler *scheduler) {
-    enum {
-        MOST_SOCKETS = 16384
-    };
     pthread_mutex_lock(&scheduler->lock);
     if (!scheduler->zmq && (scheduler->zmq = zmq_ctx_new()))
-        zmq_ctx_set(scheduler->zmq, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
+        zmq_ctx_set(scheduler->zmq, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);
     void *context = scheduler->zmq;
     pthread_mutex_unlock(&scheduler->lock);
     return context;

@@ -137,11 +137,11 @@ void tr_loop_add_timer(tr_ctx *ctx, tr_addr to, tr_msg *message, int64_t time_ns
 
 /* seeded.c */
 struct tr_seeded *tr_seeded_new(uint64_t seed);
-void tr_seeded_free(struct tr_seeded *seeded);
-void tr_seeded_push(struct tr_seeded *seeded, tr_actor *actor);
-void tr_seeded_add_timer(struct tr_seeded *seeded, tr_addr to, tr_msg *message, int64_t time_ns);
-int64_t tr_seeded_now(struct tr_seeded *seeded);
-uint64_t tr_seeded_seed(const struct tr_seeded *seeded);
+void tr_seeded_free(struct tr_seeded *self);
+void tr_seeded_push(struct tr_seeded *self, tr_actor *actor);
+void tr_seeded_add_timer(struct tr_seeded *self, tr_addr to, tr_msg *message, int64_t time_ns);
+int64_t tr_seeded_now(struct tr_seeded *self);
+uint64_t tr_seeded_seed(const struct tr_seeded *self);
 /* Delivers messages until `done` (which runs while nothing else does), waiting for other threads' and
  * moving on to timers as needed. */
 void tr_seeded_run_until(tr_ctx *ctx, bool (*done)(void *context), void *context);
@@ -150,4 +150,4 @@ void tr_seeded_settle(tr_ctx *ctx, int64_t most);
 
 /* crew.c */
 tr_crew *tr_crew_new(int helpers);
-void tr_crew_free(tr_crew *crew);
+void tr_crew_free(tr_crew *interface);

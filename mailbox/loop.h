@@ -9,4 +9,4 @@ tr_pool *tr_loop_pool(tr_scheduler *scheduler);
 /* For the handlers of actors in that pool. */
 struct ev_loop *tr_loop_of(const tr_ctx *ctx);
 /* What a watcher's callback sends with. */
-tr_ctx *tr_loop_ctx(struct ev_loop *loop);
+tr_ctx *tr_loop_ctx(struct ev_loop *events);

@@ -16,7 +16,7 @@ tr_status *tr_checkpoint_open(const char *prefix, tr_checkpoint **out);
  * dtype or shape INVALID_ARGUMENT, and damage DATA_LOSS. */
 tr_status *tr_checkpoint_read(tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
                               tr_tensor **out);
-void tr_checkpoint_close(tr_checkpoint *checkpoint);
+void tr_checkpoint_close(tr_checkpoint *self);
 
 typedef struct {
     tr_bytes name, slice;

@@ -5,9 +5,6 @@
 #include "proto/wire.h"
 
 enum {
-    /* Unpacking may take this much memory, and so much more for each byte of input. */
-    BASE_BUDGET = 64 << 20,
-    BUDGET_PER_BYTE = 48,
     /* From here on memory comes from malloc, which may refuse. */
     LARGE_ALLOCATION = 1 << 20,
 };
@@ -134,7 +131,7 @@ static void leave_to_arena(void *context, void *memory) {
 
 static tr_status *unpack_checked(const ProtobufCMessageDescriptor *type, tr_bytes bytes, tr_arena *arena,
                                  void *out) {
-    budget memory = {arena, BASE_BUDGET + BUDGET_PER_BYTE * bytes.size};
+    budget memory = {arena, TR_MAX_UNPACKED_BYTES + TR_MAX_UNPACKED_PER_BYTE * bytes.size};
     ProtobufCAllocator allocator = {allocate, leave_to_arena, &memory};
     void *message = protobuf_c_message_unpack(type, &allocator, bytes.size, (const uint8_t *)bytes.data);
     if (memory.refused)

@@ -111,7 +111,7 @@ static tr_status *take_header(tr_bytes *rest, layout *out) {
     uint32_t size = 0;
     if (!tr_take_bytes(rest, MAGIC_SIZE + 2, &start) || memcmp(start.data, magic, MAGIC_SIZE) != 0)
         return tr_invalid("it is not in NumPy's .npy format");
-    const int version = start.data[MAGIC_SIZE];
+    const int version = (unsigned char)start.data[MAGIC_SIZE];
     if (version < 1 || version > 3) return tr_invalid("it has the unknown format version %d", version);
     if (!tr_take_bytes(rest, version == 1 ? 2 : 4, &length)) return tr_invalid("it is cut short");
     memcpy(&size, length.data, length.size);

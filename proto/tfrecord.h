@@ -11,6 +11,6 @@ typedef struct tr_record_writer tr_record_writer;
 
 tr_status *tr_record_writer_open(const char *path, tr_compression compression, tr_record_writer **out);
 /* A failure is kept for the close to report. */
-void tr_record_write(tr_record_writer *writer, tr_bytes record);
+void tr_record_write(tr_record_writer *self, tr_bytes record);
 /* Frees the writer. The file appears now, unless this fails. */
-tr_status *tr_record_writer_close(tr_record_writer *writer);
+tr_status *tr_record_writer_close(tr_record_writer *self);

@@ -63,7 +63,7 @@ tr_job *tr_engine_visit(tr_driver *driver, const tr_dataset *dataset, tr_site si
 /* The same at the device of that name, for a call that takes `carry`. */
 tr_job *tr_visit_device(tr_engine *self, const char *device, tr_object *carry, tr_stage_fn *stage,
                         tr_tensor *input);
-void tr_engine_drop(tr_driver *driver, tr_job *job);
+void tr_engine_drop(tr_driver *driver, tr_job *dropped);
 /* False if the message is not about a job. */
 bool tr_take_job_news(tr_engine *self, tr_msg *message);
 /* Moves the functions that are running to another pool. */
@@ -74,4 +74,4 @@ void tr_free_functions(tr_engine *self);
 tr_cursor *tr_engine_branch(tr_driver *driver, const tr_dataset *dataset, const tr_placement *placement,
                             int depth);
 /* Ignores a message that is not from a branch. */
-void tr_take_branch_news(tr_engine *self, tr_msg *message);
+void tr_take_branch_news(tr_engine *engine, tr_msg *message);

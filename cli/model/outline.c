@@ -1,7 +1,7 @@
 #include "cli/model/outline.h"
+#include "base/limits.h"
 
 enum {
-    MAX_OUTLINE_BYTES = 1 << 30, /* calls within calls can multiply a small file without bound */
     MAX_SUGGESTIONS = 5,
 };
 
@@ -54,7 +54,7 @@ static tr_status *enter(tr_outline *self, const tr_graph *graph, const tr_outlin
     TR_TRY(find_body(self, graph, func, &function));
     for (const tr_outline_node *outer = call; outer; outer = outer->call)
         if (outer->body == function) return NULL;
-    if (self->nodes.count > TR_MAX_INLINED_NODES || self->arena.total > MAX_OUTLINE_BYTES)
+    if (self->nodes.count > TR_MAX_INLINED_NODES || self->arena.total > TR_MAX_OUTLINE_BYTES)
         return tr_error(TR_RESOURCE_EXHAUSTED, "its calls unfold into too many nodes to list");
     add_nodes(self, function->instance.graph, call, function);
     return NULL;

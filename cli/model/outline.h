@@ -21,12 +21,11 @@ typedef struct {
 
 /* Borrows the graph. Free the outline even if this fails. */
 tr_status *tr_outline_of(const tr_graph *graph, tr_outline *out);
-void tr_outline_free(tr_outline *outline);
+void tr_outline_free(tr_outline *self);
 
 /* By its path, or by an ending that no other node has. A failure suggests names. */
-tr_status *tr_outline_find(const tr_outline *outline, tr_bytes name, const tr_outline_node **out);
+tr_status *tr_outline_find(const tr_outline *self, tr_bytes name, const tr_outline_node **out);
 /* The node of the graph itself that it is, or is inside. */
 const tr_node *tr_outline_root(const tr_outline_node *node);
 /* Appends the name of what feeds `node` through `port`, which for a function's argument is in the caller. */
-void tr_outline_put_source(const tr_outline *outline, const tr_outline_node *node, tr_port port,
-                           tr_text *out);
+void tr_outline_put_source(const tr_outline *self, const tr_outline_node *node, tr_port port, tr_text *out);

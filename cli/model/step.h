@@ -27,18 +27,18 @@ typedef struct {
 tr_status *tr_step_load(tr_invocation *invocation, tr_step **out);
 /* Resolves the flags' names, and reads the feeds. A needed input that is not fed is an error unless it may be
  * made up. */
-tr_status *tr_step_prepare(tr_step *step, bool make_up_feeds);
+tr_status *tr_step_prepare(tr_step *self, bool make_up_feeds);
 /* Runs each --init in turn. */
-tr_status *tr_step_initialise(const tr_step *step);
+tr_status *tr_step_initialise(const tr_step *self);
 /* Any thread. Appends the outputs, unless `outputs` is NULL. */
-tr_status *tr_step_run(const tr_step *step, tr_named_tensors *outputs);
+tr_status *tr_step_run(const tr_step *self, tr_named_tensors *outputs);
 /* Any thread. Runs another request on the model, under --timeout. */
-tr_status *tr_step_perform(const tr_step *step, const char *signature, troupe_step request);
+tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_step request);
 
 /* ---- For feeds.c ---- */
 
 /* Finds "node[:N]", which may be inside a function, and gives the full name. A failure lists `declared` as
  * `what`. */
-tr_status *tr_step_find_node(tr_step *step, const char *name, tr_model_tensors declared, const char *what,
+tr_status *tr_step_find_node(tr_step *self, const char *name, tr_model_tensors declared, const char *what,
                              tr_port *port, const tr_node **root, const char **full_name);
-tr_status *tr_step_read_feeds(tr_step *step, bool make_up_missing);
+tr_status *tr_step_read_feeds(tr_step *self, bool make_up_missing);

@@ -1,5 +1,6 @@
 #include "cli/values/json.h"
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "cli/values/numbers.h"
 
@@ -11,7 +12,6 @@ enum {
     SHOWN_WHOLE = 200,
     SHOWN_AT_EACH_END = 3,
     SHOWN_BYTES = 200,
-    MAX_EMPTY_LISTS = 1 << 24,
 };
 
 json_t *tr_json_text(const char *text) {
@@ -140,7 +140,7 @@ tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style
     const bool shorten = style == TR_VALUES_FOR_PEOPLE;
     if (tr_kind_of(tensor->dtype) == TR_KIND_OBJECT) {
         tr_text_printf(text, "null");
-    } else if (count_empty_lists(&tensor->shape) > (shorten ? 0 : MAX_EMPTY_LISTS)) {
+    } else if (count_empty_lists(&tensor->shape) > (shorten ? 0 : TR_MAX_PRINTED_EMPTY_LISTS)) {
         tr_text_printf(text, "[]");
     } else {
         tr_tensor *parts = NULL;

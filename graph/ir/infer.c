@@ -1,12 +1,11 @@
 #include "graph/ir/infer.h"
 
+#include "base/limits.h"
 #include "graph/ir/facts.h"
 #include "graph/ir/function.h"
 
 /* Past these, less is known. They keep the work linear in the size of the graph. */
 enum {
-    MAX_CALL_DEPTH = 64,
-    MAX_CALLED_NODES = 1 << 19,
     MAX_OUTPUTS = 1 << 12
 };
 
@@ -115,7 +114,9 @@ static void look_into_call(tr_inference *self, const scope *caller, const tr_ded
             if (node->input_types[i] == node->output_types[i]) call->out[i].shape = call->in[i]->shape;
         return;
     }
-    if (!func || caller->depth == MAX_CALL_DEPTH || self->called_nodes > MAX_CALLED_NODES) return;
+    if (!func || caller->depth == TR_MAX_INFERRED_CALL_DEPTH ||
+        self->called_nodes > TR_MAX_INFERRED_CALL_NODES)
+        return;
     for (const scope *outer = caller; outer->caller; outer = outer->caller)
         if (tr_streq(outer->function, func->name)) return;
     const tr_instance *instance = instance_of(self, func);

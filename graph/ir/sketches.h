@@ -39,7 +39,7 @@ tr_status *tr_sketches_add(tr_sketches *self, const Tensorflow__NodeDef *def, tr
 tr_sketch *tr_sketches_source(const tr_sketches *self, const char *input);
 /* Adds and publishes every sketch, each after its inputs but for a Merge's NextIteration. After a failure
  * some are in the graph. */
-tr_status *tr_sketches_link(tr_sketches *self);
+tr_status *tr_sketches_link(tr_sketches *sketches);
 /* Frees `root_controls` too. */
 void tr_sketches_free(tr_sketches *self);
 

@@ -1,8 +1,8 @@
 #include "graph/ops/op.h"
 
 /* The linker defines these around the section that TR_REGISTER_OPS fills. */
-extern const tr_op_table __start_tr_op_tables[],
-    __stop_tr_op_tables[]; // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern const tr_op_table __start_tr_op_tables[], __stop_tr_op_tables[];
 
 /* Written once, while the library loads. */
 static const tr_op **sorted;

@@ -38,17 +38,17 @@ tr_tensor *tr_handle_for_node(const tr_node *node, bool share_by_node_name);
 /* The handle in a resource tensor's first element; a failure for anything else. */
 tr_status *tr_handle_in(const tr_tensor *tensor, const tr_handle **out);
 
-/* In these, `handle` is a tensor, and `out` the address of a pointer to the class's struct. It is borrowed
- * until the stage ends; retain it to keep it longer. */
+/* In these, `tensor` holds a handle, and `out` is the address of a pointer to the class's struct. It is
+ * borrowed until the stage ends; retain it to keep it longer. */
 
 /* NOT_FOUND if there is none, and INVALID_ARGUMENT if it is of another class. */
-tr_status *tr_resource_get(tr_call *call, const tr_tensor *handle, const tr_class *class, void *out);
+tr_status *tr_resource_get(tr_call *call, const tr_tensor *tensor, const tr_class *class, void *out);
 /* Sets *out to NULL if there is none. */
-tr_status *tr_resource_find(tr_call *call, const tr_tensor *handle, const tr_class *class, void *out);
+tr_status *tr_resource_find(tr_call *call, const tr_tensor *tensor, const tr_class *class, void *out);
 /* Takes the reference to `resource`, even on failure. ALREADY_EXISTS if the name is taken. */
-tr_status *tr_resource_add(tr_call *call, const tr_tensor *handle, void *resource);
+tr_status *tr_resource_add(tr_call *call, const tr_tensor *tensor, void *resource);
 /* NOT_FOUND if there is none. */
-tr_status *tr_resource_remove(tr_call *call, const tr_tensor *handle);
+tr_status *tr_resource_remove(tr_call *call, const tr_tensor *tensor);
 
 /* For the owner. */
 void tr_resources_clear_container(tr_resources *resources, const char *container);

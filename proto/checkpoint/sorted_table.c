@@ -12,10 +12,6 @@ enum {
     UNCOMPRESSED = 0,
     SNAPPY = 1,
     BLOCK_SIZE = 256 << 10,
-    /* Snappy copies at most 64 bytes for 3, and keys that share a prefix are a few times their stored size.
-     */
-    MAX_EXPANSION = 64,
-    KEY_ALLOWANCE = 64 << 20,
 };
 
 static const uint64_t magic = UINT64_C(0xDB4775248B80FB57);
@@ -46,7 +42,7 @@ static tr_status *damaged(const char *what) {
 static tr_status *uncompress_block(reader *self, tr_bytes *block) {
     size_t size;
     if (snappy_uncompressed_length(block->data, block->size, &size) != SNAPPY_OK ||
-        size > block->size * MAX_EXPANSION)
+        size > block->size * TR_MAX_INDEX_PER_BYTE)
         return damaged("a compressed block is malformed");
     char *plain = malloc(size + 1);
     if (!plain) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory for a block of %zu bytes", size);
@@ -127,7 +123,7 @@ static tr_status *read_rows(reader *self, row_list *rows) {
 tr_status *tr_sorted_table_read(const char *path, tr_arena *arena, tr_rows *out) {
     tr_bytes file;
     TR_TRY(tr_read_file_into(path, TR_MAX_TENSOR_BYTES, arena, &file));
-    reader self = {file, arena, KEY_ALLOWANCE + MAX_EXPANSION * file.size, file.size};
+    reader self = {file, arena, TR_MAX_INDEX_BYTES + TR_MAX_INDEX_PER_BYTE * file.size, file.size};
     row_list rows = {0};
     tr_status *err = read_rows(&self, &rows);
     tr_arena_on_free(arena, free, rows.items);

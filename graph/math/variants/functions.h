@@ -23,13 +23,17 @@ INLINE floats plus(floats a, floats b) {
     return a + b;
 }
 
+INLINE ints is_nan(floats x) {
+    return x != x; // NOLINT(misc-redundant-expression)
+}
+
 /* These two give NaN if either is. */
 INLINE floats larger(floats a, floats b) {
-    return choose(b != b, b, at_least(b, a));
+    return choose(is_nan(b), b, at_least(b, a));
 }
 
 INLINE floats smaller(floats a, floats b) {
-    return choose(b != b, b, at_most(b, a));
+    return choose(is_nan(b), b, at_most(b, a));
 }
 
 INLINE floats clamp(floats x, float low, float high) {

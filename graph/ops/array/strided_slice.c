@@ -1,11 +1,8 @@
 /* Slice, StridedSlice and their relatives. */
 #include "graph/ops/array/strided_slice.h"
 
+#include "base/limits.h"
 #include "graph/ops/array/sizes.h"
-
-enum {
-    MOST_ENTRIES = 31
-};
 
 /* Before a run, any of the tensors may be NULL. */
 typedef struct {
@@ -103,8 +100,9 @@ static tr_status *count_entries(const tr_shape *begin, const tr_shape *end, cons
     TR_TRY(tr_expect_vector(begin, &count, "begin"));
     TR_TRY(tr_expect_vector(end, &count, "end"));
     TR_TRY(tr_expect_vector(strides, &count, "strides"));
-    if (count > MOST_ENTRIES)
-        return tr_invalid("a slice of %" PRId64 " entries is past the limit of %d", count, MOST_ENTRIES);
+    if (count > TR_MAX_SLICE_ENTRIES)
+        return tr_invalid("a slice of %" PRId64 " entries is past the limit of %d", count,
+                          TR_MAX_SLICE_ENTRIES);
     *out = (int)count;
     return NULL;
 }

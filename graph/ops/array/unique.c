@@ -60,7 +60,8 @@ static bool rows_equal(const keys *a, int64_t a_row, const keys *b, int64_t b_ro
 
 /* An empty set, with room for all the rows of `elements`. */
 static tr_status *make_set(tr_call *call, const tr_tensor *elements, int64_t rows, key_set *out) {
-    if (rows > INT32_MAX) return tr_invalid("%" PRId64 " items are past the limit of %d", rows, INT32_MAX);
+    if (rows > TR_MAX_UNIQUE_ITEMS)
+        return tr_invalid("%" PRId64 " items are past the limit of %d", rows, TR_MAX_UNIQUE_ITEMS);
     TR_TRY(make_keys(call, elements, rows, &out->members));
     int64_t size = 2;
     while (size < 2 * rows) size *= 2;

@@ -1,9 +1,9 @@
 /* Datasets that run a function on each element. */
+#include "base/limits.h"
 #include "graph/ops/data/pipeline.h"
 
 enum {
     TUNED_CALLS = 32, /* in flight, where the graph leaves the number to us */
-    MOST_CALLS = 256,
 };
 
 static bool keeps_count(const tr_dataset *self) {
@@ -33,7 +33,7 @@ static tr_status *map_next(tr_cursor *self, tr_tuple **out) {
 
 static int calls_at_once(const tr_dataset *self) {
     const int64_t asked = tr_setting(self, 0);
-    return asked == TR_AUTOTUNE ? TUNED_CALLS : (int)tr_min(asked, MOST_CALLS);
+    return asked == TR_AUTOTUNE ? TUNED_CALLS : (int)tr_min(asked, TR_MAX_PARALLEL_CALLS);
 }
 
 static tr_status *parallel_define(tr_dataset *self) {

@@ -11,9 +11,10 @@ static size_t bytes_for(int64_t count) {
 }
 
 static tr_status *reserve(tr_slots *slots, int64_t count) {
-    if (count < 0 || count > INT32_MAX) return tr_invalid("cannot hold %" PRId64 " elements", count);
+    if (count < 0 || count > TR_MAX_LIST_ELEMENTS)
+        return tr_invalid("cannot hold %" PRId64 " elements", count);
     if (count <= slots->capacity) return NULL;
-    const int64_t capacity = tr_max(count, tr_min(tr_max(8, 2 * slots->capacity), INT32_MAX));
+    const int64_t capacity = tr_max(count, tr_min(tr_max(8, 2 * slots->capacity), TR_MAX_LIST_ELEMENTS));
     tr_tensor **items = tr_block_alloc(bytes_for(capacity));
     if (!items) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory for %" PRId64 " elements", count);
     if (slots->count) memcpy(items, slots->items, bytes_for(slots->count));

@@ -46,7 +46,7 @@ static tr_status *enqueue_run(tr_call *call) {
     }
     bool has_data = false;
     for (int i = 1; i < call->input_count; i++) has_data |= call->in[i]->count > 0;
-    if (count > (has_data ? INT32_MAX : TR_MAX_EMPTY_ELEMENTS))
+    if (count > (has_data ? TR_MAX_QUEUED_ELEMENTS : TR_MAX_EMPTY_ELEMENTS))
         return tr_invalid("%" PRId64 " elements are too many for a queue", count);
     return count ? tr_queue_submit(queue, call, action, count) : NULL;
 }

@@ -39,7 +39,7 @@ static tr_status *make_prepare(const tr_node *node, void *params) {
 
     tr_queue_spec *spec = &self->spec;
     const int64_t capacity = tr_attr_int(node, "capacity");
-    spec->capacity = capacity < 0 ? INT32_MAX : tr_min(capacity, INT32_MAX);
+    spec->capacity = capacity < 0 ? TR_MAX_QUEUED_ELEMENTS : tr_min(capacity, TR_MAX_QUEUED_ELEMENTS);
     spec->min_after_dequeue = tr_attr_int(node, "min_after_dequeue");
     spec->seed = tr_attr_int(node, "seed");
     spec->seed2 = tr_attr_int(node, "seed2");

@@ -126,7 +126,8 @@ static void describe(const tr_call *call, tr_text *text) {
         tr_text_printf(text, "%s%" PRId64 " element%s %s", self->action < TR_DEQUEUE ? "room for " : "",
                        missing, missing == 1 ? "" : "s", self->action < TR_DEQUEUE ? "in" : "of");
     tr_text_printf(text, " queue '%s', which holds %" PRId64, queue->name, queue->store.count);
-    if (queue->spec.capacity < INT32_MAX) tr_text_printf(text, " of %" PRId64, queue->spec.capacity);
+    if (queue->spec.capacity < TR_MAX_QUEUED_ELEMENTS)
+        tr_text_printf(text, " of %" PRId64, queue->spec.capacity);
     if (queue->spec.min_after_dequeue)
         tr_text_printf(text, " and must keep %" PRId64, queue->spec.min_after_dequeue);
 }

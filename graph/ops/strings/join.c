@@ -144,8 +144,9 @@ static tr_status *slide_window(const ngrams *self, ngram_walk *walk, int64_t wid
         TR_TRY(tr_string_join(walk->out + walk->made + i, walk->pieces, width, self->separator));
     }
     if (count) walk->widest = tr_max(walk->widest, width);
-    if (count > (INT32_MAX - walk->tokens) / width)
-        return tr_error(TR_RESOURCE_EXHAUSTED, "the n-grams would hold more than %d tokens", INT32_MAX);
+    if (count > (TR_MAX_NGRAM_TOKENS - walk->tokens) / width)
+        return tr_error(TR_RESOURCE_EXHAUSTED, "the n-grams would hold more than %d tokens",
+                        TR_MAX_NGRAM_TOKENS);
     walk->tokens += count * width;
     walk->made += count;
     return NULL;

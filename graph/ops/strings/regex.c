@@ -1,5 +1,6 @@
 /* Regular expressions. Models hold RE2's syntax, which PCRE2's all but includes. PCRE2 backtracks, so its
  * steps are limited. */
+#include "base/limits.h"
 #include "base/number.h"
 #include "graph/ops/strings/elements.h"
 
@@ -13,7 +14,6 @@ enum {
 
 enum {
     MOST_GROUPS = 10, /* that a rewrite can name, with the whole match */
-    MOST_HEAP_KIB = 256 * 1024
 };
 
 typedef struct {
@@ -157,7 +157,7 @@ static tr_status *regex_run(tr_call *call) {
     self.groups = tr_allocated(pcre2_match_data_create(MOST_GROUPS, NULL));
     self.limits = tr_allocated(pcre2_match_context_create(NULL));
     pcre2_set_match_limit(self.limits, TR_MAX_REGEX_STEPS);
-    pcre2_set_heap_limit(self.limits, MOST_HEAP_KIB);
+    pcre2_set_heap_limit(self.limits, TR_MAX_REGEX_KIB);
 
     tr_status *status = call->node->op->variant == REPLACE ? replace_all(call, &self)
                                                            : tr_map_strings(call, match_whole, &self);

@@ -54,4 +54,4 @@ void tr_form_groups(tr_survey *self);
 bool tr_does_work(const tr_survey *self, const tr_node *node);
 
 /* stages.c. Gives a device to each group that does some of that work. */
-void tr_cut_stages(tr_survey *self);
+void tr_cut_stages(tr_survey *survey);

@@ -26,7 +26,7 @@ static void functions_are_good_to_a_few_units(void **state) {
         tr_vector.unary[loop](x, y, COUNT);
         for (int i = 0; i < COUNT; i++) {
             const float want = (float)exact[loop](x[i]);
-            assert_near(y[i], want, 4 * FLT_EPSILON * fabs(want) + 2 * FLT_TRUE_MIN, i);
+            assert_near(y[i], want, 4 * FLT_EPSILON * fabsf(want) + 2 * FLT_TRUE_MIN, i);
             if (want == 0) assert_int_equal(!signbit(y[i]), !signbit(want));
         }
     }
@@ -78,13 +78,13 @@ static void reductions_match_plain_loops(void **state) {
             sum += a[i];
             dot += (double)a[i] * b[i];
             max = fmax(max, a[i]);
-            exponentials += exp(a[i]);
+            exponentials += exp((double)a[i]);
         }
         assert_near(tr_sum_f32(a, count), sum, 3e-7 * count, count);
         assert_near(tr_dot_f32(a, b, count), dot, 3e-7 * count, count);
         assert_near(tr_max_f32(a, count), max, 0, count);
         tr_softmax_f32(a, b, 1, count);
-        for (int i = 0; i < count; i++) assert_near(b[i], exp(a[i]) / exponentials, 2e-6 / count, i);
+        for (int i = 0; i < count; i++) assert_near(b[i], exp((double)a[i]) / exponentials, 2e-6 / count, i);
         a[count / 2] = NAN;
         assert_int_equal(isnan(tr_max_f32(a, count)) != 0, count > 0);
         free(a);

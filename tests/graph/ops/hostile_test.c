@@ -72,6 +72,7 @@ const char *__ubsan_default_options(void) {
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
+/* NOLINTBEGIN(bugprone-signal-handler): the test has failed by then, and this only helps to say where. */
 static void report(const char *fault) {
     const trial *self = world.current;
     world.faults++;
@@ -83,6 +84,7 @@ static void report(const char *fault) {
     fprintf(stderr, "%s %s:%s\n", self->node.op_name, fault, tr_text_string(&text));
     tr_text_free(&text);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void report_death(int signal_number) {
     report(signal_number == SIGALRM ? "does not end" : "crashes");
