@@ -55,3 +55,6 @@ add_example(infer "it is a 7" docs/examples/digits)
 add_example(train "the slope is 3.00" docs/examples/slope.pbtxt ${CMAKE_CURRENT_BINARY_DIR}/slope)
 add_example(partial_run "the guess was 5, and off by 3" docs/examples/slope.pbtxt)
 add_example(custom_kernel "3 cubed is 27")
+
+target_sources(actors.simulation.simulation PRIVATE
+    actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/write.c)
