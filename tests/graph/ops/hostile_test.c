@@ -6,6 +6,7 @@
 #include "graph/ops/kernel.h"
 #include "graph/ops/variables/variable.h"
 #include "tests/support/check.h"
+#include "tests/support/dataset_probe.h"
 #include "tests/support/hostile_values.h"
 
 #include <ctype.h>
@@ -36,13 +37,21 @@ typedef struct {
     uint64_t blamed; /* bit i: the trial's failure names what gene i made */
 } genome;
 
+/* It stands for a plan, so a dataset that points to its node keeps it. */
 typedef struct {
+    tr_object object;
     tr_arena arena;
     theme shared;
     tr_node node;
     tr_tensor **in, **out;
     uint64_t dice; /* for choices that are not inherited */
 } trial;
+
+static void clear_trial(tr_object *object) {
+    tr_arena_free(&((trial *)object)->arena);
+}
+
+static const tr_class trial_class = {"trial", sizeof(trial), clear_trial};
 
 typedef struct {
     const char *maker;
@@ -188,7 +197,8 @@ static tr_status *run_stages(trial *self, const tr_kernel *kernel) {
     while (call.next && !call.wait && !status) {
         tr_stage_fn *stage = call.next;
         call.next = NULL;
-        status = stage(&call);
+        status =
+            call.next_site == TR_ON_ITERATOR ? tr_error(TR_CANCELLED, "it needs an actor") : stage(&call);
     }
     if (call.wait) {
         tr_text words = {0};
@@ -283,6 +293,7 @@ static tr_status *try_kernel(trial *self, genome *from) {
     tr_status_free(refusal);
     TR_TRY(run_stages(self, &kernel));
     check_outputs(self, inferred);
+    if (node->output_count && self->out[0]) probe_dataset(self->out[0], &world.resources);
     share_object(self);
     return NULL;
 }
@@ -306,14 +317,17 @@ static uint64_t blamed_genes(const tr_signature *signature, const char *message)
 /* Returns 0 for success, and otherwise a hash of the failure's words, without its numbers and shapes. */
 static uint64_t run_trial(const tr_signature *signature, genome *from, uint64_t dice) {
     from->used = 0;
-    trial self = {.shared = make_theme(next_gene(from)), .dice = dice};
-    world.current = &self;
-    tr_status *status = make_node(&self, signature, from);
-    if (!status) status = try_kernel(&self, from);
+    trial *self = tr_object_new(&trial_class);
+    world.current = self;
+    self->shared = make_theme(next_gene(from));
+    self->dice = dice;
+    world.resources.plan = &self->object;
+    tr_status *status = make_node(self, signature, from);
+    if (!status) status = try_kernel(self, from);
     world.current = NULL;
-    if (self.in) tr_tensors_release(self.in, self.node.input_count);
-    if (self.out) tr_tensors_release(self.out, self.node.output_count);
-    tr_arena_free(&self.arena);
+    if (self->in) tr_tensors_release(self->in, self->node.input_count);
+    if (self->out) tr_tensors_release(self->out, self->node.output_count);
+    tr_object_release(self);
     from->blamed = status ? blamed_genes(signature, status->message) : 0;
     uint64_t outcome = status != NULL;
     for (const char *letter = status ? status->message : ""; *letter; letter++)
@@ -418,10 +432,10 @@ static void every_op_withstands_hostile_input(void **state) {
     for (size_t i = 0; i < TR_COUNT(deaths); i++) signal(deaths[i], report_death);
     int count = 0, tried = 0, reached = 0;
     const tr_op *const *ops = tr_all_ops(&count);
+    tr_arena arena = {0}; /* the pool's datasets point into the signatures */
     /* The first round only fills the pool. */
     for (int i = 0; i < 2 * count; i++) {
         const tr_op *op = ops[i % count];
-        tr_arena arena = {0};
         const tr_signature *signature = NULL;
         assert_ok(tr_signature_parse(op, &arena, &signature));
         const uint64_t seed = tr_hash(tr_bytes_of(op->name)) + (uint64_t)world.trials;
@@ -431,8 +445,8 @@ static void every_op_withstands_hostile_input(void **state) {
             tried++;
             reached += search(signature, world.trials, seed);
         }
-        tr_arena_free(&arena);
     }
+    tr_arena_free(&arena);
     alarm(0);
     fprintf(stderr, "%d of %d ops got through a trial\n", reached, tried);
     assert_int_equal(world.faults, 0);
