@@ -35,7 +35,7 @@ tr_status *tr_check_ops(const tr_draft *draft) {
     for (int id = 0; id < draft->graph->nodes.count; id++) {
         const tr_node *node = draft->graph->nodes.items[id];
         TR_TRY(tr_node_blame(node, check_origin(draft, node)));
-        TR_TRY(tr_node_blame(node, tr_node_check_constraints(node)));
+        TR_TRY(tr_node_check_constraints(node));
     }
     return NULL;
 }
