@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "graph/ops/attr.h"
+#include "tensorflow/c/tf_attrtype.h"
 #include "tensorflow/c/tf_tensor.h"
 
 /* Zeroed, it is empty. Everything is copied. Most setters of the C API return no status, so the first failure
@@ -37,6 +38,8 @@ tr_status *tr_build_from_proto(tr_attr_builder *self, const char *name, const vo
 static inline tr_attrs tr_built_attrs(const tr_attr_builder *self) {
     return (tr_attrs){self->attrs.items, self->attrs.count};
 }
+
+TF_AttrType tr_api_attr_type(tr_attr_kind kind);
 
 /* Leaves it empty and usable. */
 void tr_attr_builder_free(tr_attr_builder *self);

@@ -175,7 +175,7 @@ void TF_FunctionGetAttrValueProto(TF_Function *func, const char *attr_name, TF_B
     tr_arena_free(&scratch);
 }
 
-static tr_status *copy_function(tr_graph *graph, const tr_function *function) {
+tr_status *tr_api_copy_function(tr_graph *graph, const tr_function *function) {
     if (!tr_function_find(graph, tr_function_name(function)))
         TR_TRY(tr_function_new(&graph->arena, tr_function_definition(function), &function));
     return tr_graph_add_function(graph, function);
@@ -184,8 +184,8 @@ static tr_status *copy_function(tr_graph *graph, const tr_function *function) {
 void TF_GraphCopyFunction(TF_Graph *g, const TF_Function *func, const TF_Function *grad, TF_Status *status) {
     if (!tr_report(status, g && func ? NULL : tr_invalid("the graph or the function is NULL"))) return;
     tr_graph *graph = tr_api_graph_lock(g);
-    tr_status *failure = copy_function(graph, func->function);
-    if (!failure && grad) failure = copy_function(graph, grad->function);
+    tr_status *failure = tr_api_copy_function(graph, func->function);
+    if (!failure && grad) failure = tr_api_copy_function(graph, grad->function);
     if (!failure && grad)
         failure =
             tr_graph_add_gradient(graph, tr_function_name(func->function), tr_function_name(grad->function));

@@ -1,4 +1,5 @@
 /* Reading an operation's attributes. */
+#include "api/attr_builder.h"
 #include "api/graph.h"
 #include "api/status.h"
 #include "api/tensor.h"
@@ -64,7 +65,7 @@ static int64_t total_size(const tr_attr *attr) {
     return total;
 }
 
-TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *oper, const char *attr_name, TF_Status *status) {
+TF_AttrType tr_api_attr_type(tr_attr_kind kind) {
     static const TF_AttrType types[] = {[TR_ATTR_STRING] = TF_ATTR_STRING,
                                         [TR_ATTR_INT] = TF_ATTR_INT,
                                         [TR_ATTR_FLOAT] = TF_ATTR_FLOAT,
@@ -74,11 +75,15 @@ TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *oper, const char *attr
                                         [TR_ATTR_TENSOR] = TF_ATTR_TENSOR,
                                         [TR_ATTR_FUNC] = TF_ATTR_FUNC,
                                         [TR_ATTR_PLACEHOLDER] = TF_ATTR_PLACEHOLDER};
+    return types[kind];
+}
+
+TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *oper, const char *attr_name, TF_Status *status) {
     const tr_attr *attr = find(oper, attr_name, status);
     if (attr && !attr->kind && !attr->is_list)
         tr_report(status, tr_invalid("attribute '%s' has no value", attr_name));
     if (!attr) return (TF_AttrMetadata){.list_size = -1, .total_size = -1};
-    return (TF_AttrMetadata){attr->is_list, attr->is_list ? attr->count : -1, types[attr->kind],
+    return (TF_AttrMetadata){attr->is_list, attr->is_list ? attr->count : -1, tr_api_attr_type(attr->kind),
                              total_size(attr)};
 }
 

@@ -19,7 +19,8 @@ struct TF_SessionOptions {
     char *target;
     bool seeded; /* the session has a seeded scheduler of its own */
     uint64_t seed;
-    bool has_access; /* otherwise the environment says */
+    bool steps_bring_graphs; /* for an eager context; see tr_planner_options */
+    bool has_access;         /* otherwise the environment says */
     tr_access access;
     tr_op_override override;
     tr_debugger debugger;

@@ -106,6 +106,7 @@ tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_con
     if (!status) read_config(config, out);
     if (options) {
         out->passes.override = options->override;
+        out->planner.steps_bring_graphs = options->steps_bring_graphs;
         out->planner.pins = options->pins.items;
         out->planner.pin_count = options->pins.count;
     }

@@ -14,6 +14,7 @@ enum {
     TR_MAX_DATASET_NESTING = 1000,      /* datasets, one over or inside the other */
     TR_MAX_INTERLEAVED = 1 << 16,       /* the cycle length of an interleave */
     TR_MAX_INLINED_NODES = 1 << 21,     /* past this, calls stay calls */
+    TR_MAX_EAGER_RECIPES = 1024,        /* a context's; the least recently used goes first */
     TR_MAX_CACHED_PLANS = 256,          /* a session's; the least recently used goes first */
     TR_MAX_OBSERVED_NODES = 1 << 20,    /* runs of nodes in a step's statistics, for each device */
     TR_MAX_DEVICES = 1024,              /* in one process */

@@ -1,6 +1,8 @@
 /* One device's function runtime. */
 #include "actors/functions/functions.h"
 
+#include "graph/ir/function.h"
+
 #include "actors/executor/executor.h"
 
 typedef struct {
@@ -9,7 +11,7 @@ typedef struct {
 } notice;
 
 typedef struct {
-    tr_text key; /* the session, then the callee's */
+    tr_text key; /* the session, the definition's address, then the callee's */
     uint64_t handle, session;
     const tr_plan *plan;
     int handed_out, running;
@@ -82,6 +84,9 @@ static tr_status *find_or_compile(runtime *self, const tr_function_ref *function
     const tr_pass_options *options = &function->env->options;
     tr_text key = {0};
     tr_text_add(&key, &options->session, sizeof options->session);
+    /* An eager context may give a name to another function. */
+    const tr_function *definition = tr_function_find(function->library, function->callee->func->name);
+    tr_text_add(&key, &definition, sizeof(const tr_function *));
     tr_text_add(&key, function->callee->key.data, function->callee->key.size);
     *out = tr_table_get(&self->by_key, tr_text_bytes(&key));
     tr_plan *plan = NULL;

@@ -106,6 +106,17 @@ static tr_status *place(planner *self, const tr_request *request, const tr_pass_
     return status;
 }
 
+/* The plan keeps the graph, so no other graph's nodes get the addresses in its key while it is cached. */
+static tr_status *compile_alone(const tr_request *request, const tr_pass_options *options, tr_plan **out) {
+    const tr_graph *graph = request->endpoints[request->feed_count + request->fetch_count].node->graph;
+    int *placement = tr_alloc_array((size_t)graph->nodes.count, sizeof *placement);
+    for (int id = 0; id < graph->nodes.count; id++) placement[id] = -1;
+    tr_status *status = tr_place_graph(graph, options, NULL, placement);
+    if (!status) status = tr_plan_compile(graph, request, placement, options, out);
+    free(placement);
+    return status;
+}
+
 static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
     const tr_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count,
                                 key->connection_count};
@@ -113,6 +124,7 @@ static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
     options.partial = key->partial;
     options.keep_nodes = key->exact;
     if (key->exact) options.fold_constants = options.merge_twins = options.fuse = false;
+    if (self->options.steps_bring_graphs) return compile_alone(&request, &options, out);
     refresh_graph(self);
     TR_TRY(place(self, &request, &options));
     options.split = self->split;

@@ -21,6 +21,8 @@ typedef struct {
     int pin_count;
     bool place_pruned_graph;
     bool log_placement;
+    /* Each step's first target belongs to a graph that never changes, and that takes the source's place. */
+    bool steps_bring_graphs;
     const tr_split_wish *split; /* asks for the automatic split. The planner retains it */
 } tr_planner_options;
 
