@@ -12,7 +12,7 @@ enum {
     SMALL_BYTES = 1024,
     SMALL_CLASSES = SMALL_BYTES / TR_BLOCK_ALIGNMENT,
     LARGEST_CACHED = 64 << 20,
-    CLASS_COUNT = SMALL_CLASSES + 4 * 16,
+    LEAST_DEPOSITED = 32 << 10,
     CACHE_BYTES = 128 << 20,
     /* Bounds what a thread that only frees (a consumer of another's messages) can hoard. */
     BLOCKS_A_CLASS = 2048,
@@ -32,16 +32,19 @@ typedef struct idle_block {
 
 typedef struct {
     size_t large_bytes;
-    idle_block *idle[CLASS_COUNT];
+    idle_block *idle[TR_BLOCK_CLASSES];
 } block_cache;
 
+_Static_assert(TR_BLOCK_CLASSES == SMALL_CLASSES + 4 * 16, "the classes must reach LARGEST_CACHED");
+
+tr_depot tr_block_depot;
 static _Thread_local block_cache *cache;
 static pthread_key_t exit_hook;
 static size_t machine_bytes;
 
 static void drop_cache(void *dropped) {
     block_cache *self = dropped;
-    for (int i = 0; self && i < CLASS_COUNT; i++) {
+    for (int i = 0; self && i < TR_BLOCK_CLASSES; i++) {
         for (idle_block *block = self->idle[i], *next; block; block = next) {
             next = block->next;
             free(block);
@@ -56,7 +59,25 @@ __attribute__((constructor)) static void set_up(void) {
     machine_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
+static size_t size_of_class(size_t class) {
+    if (class < SMALL_CLASSES) return (class + 1) * TR_BLOCK_ALIGNMENT;
+    return (5 + (class - SMALL_CLASSES) % 4) << (8 + (class - SMALL_CLASSES) / 4);
+}
+
+void tr_block_pass_on(void) {
+    for (size_t class = TR_BLOCK_CLASSES - 1; cache && size_of_class(class) > LEAST_DEPOSITED; class --) {
+        for (idle_block *block; (block = cache->idle[class]);) {
+            cache->idle[class] = block->next;
+            tr_block_depot.give(class, size_of_class(class), block);
+        }
+    }
+    drop_cache(cache);
+    pthread_setspecific(exit_hook, NULL);
+}
+
 void tr_block_trim(void) {
+    for (size_t class = 0; class < TR_BLOCK_CLASSES; class ++)
+        for (void *block; (block = tr_block_depot.take(class, size_of_class(class)));) free(block);
     drop_cache(cache);
     pthread_setspecific(exit_hook, NULL);
 }
@@ -91,13 +112,29 @@ __attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
     return block;
 }
 
+__attribute__((noinline)) static void *deposited_or_fresh(size_t class, size_t size, size_t wanted) {
+    void *block = size > LEAST_DEPOSITED ? tr_block_depot.take(class, size) : NULL;
+    return block ? block : fresh_block(size, wanted);
+}
+
+__attribute__((noinline)) static void deposit_or_free(void *block, size_t size) {
+    const bool for_others = size & TR_BLOCK_FOR_OTHERS;
+    size &= ~TR_BLOCK_FOR_OTHERS;
+    if (!recycle || !block || !for_others || size <= LEAST_DEPOSITED || size > LARGEST_CACHED) {
+        free(block);
+        return;
+    }
+    const size_t class = class_of(&size);
+    tr_block_depot.give(class, size, block);
+}
+
 void *tr_block_alloc(size_t size) {
     const size_t wanted = size;
     if (!recycle || size > LARGEST_CACHED) return fresh_block(size, wanted);
     const size_t class = class_of(&size);
     block_cache *self = cache;
     idle_block *block = self ? self->idle[class] : NULL;
-    if (!block) return fresh_block(size, wanted);
+    if (!block) return deposited_or_fresh(class, size, wanted);
     self->idle[class] = block->next;
     if (size > SMALL_BYTES) self->large_bytes -= size;
     return block;
@@ -105,7 +142,7 @@ void *tr_block_alloc(size_t size) {
 
 void tr_block_free(void *block, size_t size) {
     if (!recycle || !block || size > LARGEST_CACHED) {
-        free(block);
+        deposit_or_free(block, size);
         return;
     }
     const size_t class = class_of(&size);

@@ -5,16 +5,28 @@
 #include <stddef.h>
 
 enum {
-    TR_BLOCK_ALIGNMENT = 64
+    TR_BLOCK_ALIGNMENT = 64,
+    TR_BLOCK_CLASSES = 80,
 };
-
-/* In place of a block's size: it goes straight back to the system. */
-#define TR_BLOCK_NOT_RECYCLED ((size_t)-1)
 
 /* NULL if the machine cannot hold it. */
 void *tr_block_alloc(size_t size) __attribute__((malloc, warn_unused_result));
 /* `size` is what was asked for. Accepts NULL. */
 void tr_block_free(void *block, size_t size);
 
-/* Gives this thread's idle blocks back to the system. A thread's exit does so too. */
+/* Where large blocks go that another thread is likelier to want. Set before any thread starts. */
+typedef struct {
+    void *(*take)(size_t class, size_t size); /* NULL if it has none */
+    void (*give)(size_t class, size_t size, void *block);
+} tr_depot;
+
+extern tr_depot tr_block_depot;
+
+/* Added to the size of a block that is freed: it goes to the depot. */
+#define TR_BLOCK_FOR_OTHERS ((size_t)1 << 63)
+
+/* For a thread that only frees: its large idle blocks go to the depot, and the rest to the system. */
+void tr_block_pass_on(void);
+/* Gives this thread's idle blocks back to the system, and the depot's. A thread's exit does so with its own.
+ */
 void tr_block_trim(void);

@@ -41,11 +41,21 @@ static tr_status *finish_part(tr_part *part) {
 }
 
 /* Of a part that another process finishes and runs, only the arguments and results matter here. */
-static void outline_part(tr_part *part) {
+static tr_status *outline_part(tr_part *part) {
     const tr_body outline = {.entrance_count = part->draft.arguments.count,
                              .result_count = part->draft.results.count};
     part->body = tr_arena_copy(&part->draft.graph->arena, &outline, sizeof outline);
     tr_number_ends(part);
+    /* A node that cannot be prepared must fail the step before any part has run. */
+    tr_status *status = NULL;
+    for (int id = 0; !status && id < part->draft.graph->nodes.count; id++) {
+        const tr_node *node = part->draft.graph->nodes.items[id];
+        if (tr_flow_of(node) != TR_FLOW_NONE) continue;
+        tr_arena arena = {0};
+        status = tr_node_blame(node, tr_kernel_prepare(node, &arena, &(tr_kernel){0}));
+        tr_arena_free(&arena);
+    }
+    return status;
 }
 
 static const bool *find_needs(const tr_draft *draft, tr_arena *arena) {
@@ -84,8 +94,7 @@ static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
         part->device =
             nodes->count ? tr_device_set_index(plan->devices, nodes->items[0]->placed) : default_device;
         part->is_remote = part->device < part->draft.options.remote_count;
-        if (part->is_remote) outline_part(part);
-        if (!status && !part->is_remote) status = finish_part(part);
+        if (!status) status = part->is_remote ? outline_part(part) : finish_part(part);
     }
     tr_vec_free(&parts);
     return status;

@@ -25,7 +25,7 @@ static void release_blob(void *data, void *blob) {
     (void)data;
     __tsan_acquire(blob);
     tr_tensor_release(blob);
-    tr_block_trim(); /* it would never use them */
+    tr_block_pass_on();
 }
 
 static bool send_stretch(void *socket, tr_stretch stretch) {

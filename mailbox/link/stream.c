@@ -63,7 +63,7 @@ static tr_status *use_number(tr_stream_reader *reader) {
     tr_tensor *blob = NULL;
     TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE((int64_t)number), &blob));
     /* Another thread will free it, and should not keep it for a use that is ours. */
-    if (number > SMALL_BLOB_BYTES) blob->block_size = TR_BLOCK_NOT_RECYCLED;
+    if (number > SMALL_BLOB_BYTES) blob->block_size |= TR_BLOCK_FOR_OTHERS;
     tr_vec_push(&reader->packet->blobs, blob);
     reader->blobs_left--;
     reader->within_blob = number > 0;
