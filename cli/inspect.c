@@ -124,19 +124,13 @@ static void put_input(const survey *self, const tr_outline_node *entry, int inde
 
 /* ---- As JSON ---- */
 
-static void set(json_t *object, const char *key, json_t *value) {
-    json_t *valid_key = tr_json_text(key);
-    json_object_set_new(object, json_string_value(valid_key), value);
-    json_decref(valid_key);
-}
-
 static json_t *tensors_json(tr_model_tensors tensors) {
     json_t *object = json_object();
     for (int i = 0; i < tensors.count; i++) {
         const tr_model_tensor *each = &tensors.items[i];
-        set(object, each->name,
-            json_pack("{s:o,s:s,s:o}", "tensor", tr_json_text(each->tensor), "dtype",
-                      tr_dtype_name(each->dtype), "shape", tr_json_shape(&each->shape)));
+        tr_json_set(object, each->name,
+                    json_pack("{s:o,s:s,s:o}", "tensor", tr_json_text(each->tensor), "dtype",
+                              tr_dtype_name(each->dtype), "shape", tr_json_shape(&each->shape)));
     }
     return object;
 }
@@ -162,18 +156,18 @@ static void print_json(const survey *self, bool with_nodes) {
     json_t *signatures = json_object(), *ops = json_object(), *unsupported = json_array();
     for (int i = 0; i < self->interface.count; i++) {
         const tr_model_signature *each = &self->interface.items[i];
-        set(signatures, each->key,
-            json_pack("{s:o,s:o}", "inputs", tensors_json(each->inputs), "outputs",
-                      tensors_json(each->outputs)));
+        tr_json_set(signatures, each->key,
+                    json_pack("{s:o,s:o}", "inputs", tensors_json(each->inputs), "outputs",
+                              tensors_json(each->outputs)));
     }
     for (int i = 0; i < self->ops.count; i++) {
         const op_use *use = &self->ops.items[i];
-        set(ops, use->name, json_integer(use->count));
+        tr_json_set(ops, use->name, json_integer(use->count));
         if (!use->is_supported) json_array_append_new(unsupported, tr_json_text(use->name));
     }
     json_t *all = json_pack("{s:o,s:I,s:o,s:o}", "signatures", signatures, "parameters",
                             (json_int_t)self->parameters, "ops", ops, "unsupported", unsupported);
-    if (with_nodes) set(all, "nodes", nodes_json(self));
+    if (with_nodes) tr_json_set(all, "nodes", nodes_json(self));
     tr_json_print(all);
 }
 

@@ -1,20 +1,14 @@
-#define ZLIB_CONST
 #include "proto/tfrecord.h"
 
 #include "base/limits.h"
-#include "base/memory.h"
 #include "proto/crc32c.h"
-#include "proto/file.h"
 
 #include <inttypes.h>
-#include <zlib.h>
 
 enum {
     LENGTH_SIZE = sizeof(uint64_t),
     CRC_SIZE = sizeof(uint32_t),
     HEADER_SIZE = LENGTH_SIZE + CRC_SIZE,
-    DEFLATE_PIECE = 16 << 10,
-    DEFLATE_MEMORY_LEVEL = 8, /* zlib's usual one */
 };
 
 static tr_status *bad_record(const tr_stream *stream, const char *fault) {
@@ -44,65 +38,4 @@ tr_status *tr_record_read(tr_stream *stream, tr_bytes *out) {
     tr_stream_skip(stream, size);
     *out = record;
     return NULL;
-}
-
-struct tr_record_writer {
-    tr_output_file file;
-    bool compresses;
-    z_stream deflater;
-};
-
-tr_status *tr_record_writer_open(const char *path, tr_compression compression, tr_record_writer **out) {
-    tr_output_file file;
-    TR_TRY(tr_output_open(path, &file));
-    tr_record_writer *self = *out = tr_alloc(sizeof *self);
-    *self = (tr_record_writer){file, compression != TR_UNCOMPRESSED};
-    if (self->compresses &&
-        deflateInit2(&self->deflater, Z_DEFAULT_COMPRESSION, Z_DEFLATED, tr_window_bits(compression),
-                     DEFLATE_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-        tr_allocated(NULL);
-    return NULL;
-}
-
-static void deflate_input(tr_record_writer *self, int flush) {
-    Bytef piece[DEFLATE_PIECE];
-    do {
-        self->deflater.next_out = piece;
-        self->deflater.avail_out = sizeof piece;
-        deflate(&self->deflater, flush);
-        tr_output_write(&self->file, piece, sizeof piece - self->deflater.avail_out);
-    } while (self->deflater.avail_out == 0);
-}
-
-static void put(tr_record_writer *self, const void *bytes, size_t size) {
-    if (!self->compresses) {
-        tr_output_write(&self->file, bytes, size);
-        return;
-    }
-    for (size_t done = 0; done < size; done += DEFLATE_PIECE) {
-        self->deflater.next_in = (const Bytef *)bytes + done;
-        self->deflater.avail_in = (uInt)tr_min((int64_t)(size - done), DEFLATE_PIECE);
-        deflate_input(self, Z_NO_FLUSH);
-    }
-}
-
-static void put_with_crc(tr_record_writer *self, tr_bytes bytes) {
-    put(self, bytes.data, bytes.size);
-    put(self, &(uint32_t){tr_masked_crc_of(bytes)}, CRC_SIZE);
-}
-
-void tr_record_write(tr_record_writer *self, tr_bytes record) {
-    const uint64_t length = record.size;
-    put_with_crc(self, (tr_bytes){(const char *)&length, LENGTH_SIZE});
-    put_with_crc(self, record);
-}
-
-tr_status *tr_record_writer_close(tr_record_writer *self) {
-    if (self->compresses) {
-        deflate_input(self, Z_FINISH);
-        deflateEnd(&self->deflater);
-    }
-    tr_status *err = tr_output_commit(&self->file);
-    free(self);
-    return err;
 }

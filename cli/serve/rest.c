@@ -110,16 +110,10 @@ static json_t *tensor_info_json(const tr_model_tensor *tensor) {
                      tr_json_text(tensor->tensor));
 }
 
-static void set_member(json_t *object, const char *name, json_t *taken) {
-    json_t *key = tr_json_text(name);
-    json_object_set_new(object, json_string_value(key), taken);
-    json_decref(key);
-}
-
 static json_t *tensors_json(tr_model_tensors tensors) {
     json_t *infos = json_object();
     for (int i = 0; i < tensors.count; i++)
-        set_member(infos, tensors.items[i].name, tensor_info_json(&tensors.items[i]));
+        tr_json_set(infos, tensors.items[i].name, tensor_info_json(&tensors.items[i]));
     return infos;
 }
 
@@ -127,9 +121,9 @@ void tr_rest_put_metadata(const tr_version *version, const char *name, tr_text *
     json_t *signatures = json_object();
     for (int i = 0; i < version->interface.count; i++) {
         const tr_model_signature *each = &version->interface.items[i];
-        set_member(signatures, each->key,
-                   json_pack("{s:o,s:o,s:o}", "inputs", tensors_json(each->inputs), "outputs",
-                             tensors_json(each->outputs), "method_name", tr_json_text(each->method)));
+        tr_json_set(signatures, each->key,
+                    json_pack("{s:o,s:o,s:o}", "inputs", tensors_json(each->inputs), "outputs",
+                              tensors_json(each->outputs), "method_name", tr_json_text(each->method)));
     }
     tr_put_json(answer, json_pack("{s:{s:s,s:s,s:o},s:{s:{s:o}}}", "model_spec", "name", name,
                                   "signature_name", "", "version", int64_json(version->number), "metadata",

@@ -28,6 +28,8 @@ tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style
 
 /* A JSON string, in which bytes that are not UTF-8 have become '?'. */
 json_t *tr_json_text(const char *text);
+/* Takes the reference to `value`. The key is made valid in the same way. */
+void tr_json_set(json_t *object, const char *key, json_t *value);
 /* A list of sizes, or null for an unknown rank. */
 json_t *tr_json_shape(const tr_shape *shape);
 /* Both take the reference. */

@@ -25,6 +25,12 @@ json_t *tr_json_text(const char *text) {
     return json;
 }
 
+void tr_json_set(json_t *object, const char *key, json_t *value) {
+    json_t *valid_key = tr_json_text(key);
+    json_object_set_new(object, json_string_value(valid_key), value);
+    json_decref(valid_key);
+}
+
 json_t *tr_json_shape(const tr_shape *shape) {
     json_t *sizes = shape->rank < 0 ? json_null() : json_array();
     for (int axis = 0; axis < shape->rank; axis++)

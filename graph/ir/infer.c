@@ -201,10 +201,6 @@ const tr_tensor *tr_infer_value(tr_inference *self, tr_port port) {
     return facts_for(self, port)->value;
 }
 
-const tr_shape *tr_infer_variable(tr_inference *self, tr_port port) {
-    return facts_for(self, port)->variable;
-}
-
 tr_status *tr_infer_check(tr_inference *self, const tr_node *node) {
     tr_status *status = infer(self, &self->top, node);
     if (status) self->top.nodes.items[node->id] = (node_facts){0};

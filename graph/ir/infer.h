@@ -19,8 +19,6 @@ void tr_inference_free(tr_inference *self);
 const tr_shape *tr_infer_shape(tr_inference *self, tr_port port);
 /* NULL unless it is a constant, or is small and follows from constants and shapes. */
 const tr_tensor *tr_infer_value(tr_inference *self, tr_port port);
-/* The shape of the variable that a handle names; NULL if that is not known. */
-const tr_shape *tr_infer_variable(tr_inference *self, tr_port port);
 
 /* What the node's shape rule objects to, naming the node. A node that fails is forgotten. */
 tr_status *tr_infer_check(tr_inference *self, const tr_node *node);

@@ -1,5 +1,6 @@
 /* Whole files, streams of lines and records, and arrays. */
 #include "base/memory.h"
+#include "proto/crc32c.h"
 #include "proto/npy.h"
 #include "proto/tfrecord.h"
 #include "tests/support/scratch.h"
@@ -87,16 +88,22 @@ static void reads_tensorflows_records_and_notices_damage(void **state) {
     }
 }
 
-static void records_read_back(void **state) {
+static void add_with_crc(tr_text *file, tr_bytes bytes) {
+    tr_text_add(file, bytes.data, bytes.size);
+    tr_text_add(file, &(uint32_t){tr_masked_crc_of(bytes)}, sizeof(uint32_t));
+}
+
+static void a_record_may_outgrow_the_buffer(void **state) {
     (void)state;
     const tr_bytes records[] = {BYTES("a\0b"), long_text(), BYTES("")};
-    for (tr_compression kind = TR_UNCOMPRESSED; kind <= TR_GZIP; kind++) {
-        tr_record_writer *writer = NULL;
-        assert_ok(tr_record_writer_open(scratch_path("written"), kind, &writer));
-        for (int i = 0; i < 3; i++) tr_record_write(writer, records[i]);
-        assert_ok(tr_record_writer_close(writer));
-        assert_ok(read_all(scratch_path("written"), kind, tr_record_read, records, 3));
+    tr_text file = {0};
+    for (int i = 0; i < 3; i++) {
+        add_with_crc(&file, (tr_bytes){(const char *)&(uint64_t){records[i].size}, sizeof(uint64_t)});
+        add_with_crc(&file, records[i]);
     }
+    assert_ok(
+        read_all(scratch_file("long", tr_text_bytes(&file)), TR_UNCOMPRESSED, tr_record_read, records, 3));
+    tr_text_free(&file);
 }
 
 /* Through our own encoding too. */
@@ -151,7 +158,7 @@ int main(void) {
         cmocka_unit_test(writing_keeps_links_and_modes),
         cmocka_unit_test(lines_end_in_any_way),
         cmocka_unit_test(reads_tensorflows_records_and_notices_damage),
-        cmocka_unit_test(records_read_back),
+        cmocka_unit_test(a_record_may_outgrow_the_buffer),
         cmocka_unit_test(reads_numpys_arrays),
         cmocka_unit_test(bad_arrays_are_explained),
     };

@@ -107,8 +107,10 @@ static tr_status *count_entries(const tr_shape *begin, const tr_shape *end, cons
     return NULL;
 }
 
-tr_status *tr_strided_slice_parse(const tr_slice_masks *masks, const tr_shape *whole,
-                                  tr_tensor *const *bounds, tr_shape *shape, tr_region *region) {
+/* `bounds` are three inputs in a row: begin, end and strides. Gives the shape of the slice of a tensor of
+ * shape `whole`, and its region, with the same sizes. */
+static tr_status *parse_slice(const tr_slice_masks *masks, const tr_shape *whole, tr_tensor *const *bounds,
+                              tr_shape *shape, tr_region *region) {
     slice_spec spec = {masks, 0, bounds[0], bounds[1], bounds[2]};
     TR_TRY(count_entries(&bounds[0]->shape, &bounds[1]->shape, &bounds[2]->shape, &spec.count));
     tr_region source;
@@ -120,7 +122,7 @@ tr_status *tr_strided_slice_assign(tr_team team, const tr_slice_masks *masks, tr
                                    tr_tensor *const *bounds, const tr_tensor *value) {
     tr_shape shape;
     tr_region to, from;
-    TR_TRY(tr_strided_slice_parse(masks, &target->shape, bounds, &shape, &to));
+    TR_TRY(parse_slice(masks, &target->shape, bounds, &shape, &to));
     if (tr_shape_count(&shape) == 0) return NULL;
     for (int i = 0; i < value->shape.rank; i++) {
         const int64_t size = value->shape.dims[i];
@@ -146,7 +148,7 @@ static tr_status *strided_slice_shape(tr_shapes *shapes) {
 static tr_status *strided_slice_run(tr_call *call) {
     tr_shape shape;
     tr_region region;
-    TR_TRY(tr_strided_slice_parse(call->params, &call->in[0]->shape, call->in + 1, &shape, &region));
+    TR_TRY(parse_slice(call->params, &call->in[0]->shape, call->in + 1, &shape, &region));
     return tr_region_read(call->team, call->in[0], &region, &shape, &call->out[0]);
 }
 
@@ -156,7 +158,7 @@ static tr_status *strided_slice_grad_run(tr_call *call) {
     tr_shape shape;
     tr_region region;
     TR_TRY(tr_expect_rank(&call->in[0]->shape, 1, "shape"));
-    TR_TRY(tr_strided_slice_parse(call->params, &gradient->shape, call->in + 1, &shape, &region));
+    TR_TRY(parse_slice(call->params, &gradient->shape, call->in + 1, &shape, &region));
     if (!tr_shape_equal(&shape, &dy->shape))
         return tr_invalid("dy has shape %s, but the slice %s", tr_shape_text(&dy->shape).text,
                           tr_shape_text(&shape).text);

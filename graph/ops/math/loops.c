@@ -24,7 +24,7 @@ tr_lane tr_lane_of(tr_dtype dtype) {
     }
 }
 
-tr_dtype tr_lane_type(tr_lane lane) {
+static tr_dtype lane_type(tr_lane lane) {
     static const tr_dtype types[TR_LANE_COUNT + 1] = {
         [TR_F32] = TR_FLOAT,  [TR_F64] = TR_DOUBLE,      [TR_I32] = TR_INT32, [TR_I64] = TR_INT64,
         [TR_U64] = TR_UINT64, [TR_C128] = TR_COMPLEX128, [TR_B8] = TR_BOOL,   [TR_STR] = TR_STRING};
@@ -33,7 +33,7 @@ tr_dtype tr_lane_type(tr_lane lane) {
 
 tr_dtype tr_arithmetic_type(tr_dtype dtype) {
     const tr_lane lane = tr_lane_of(dtype);
-    return lane == TR_LANE_COUNT ? dtype : tr_lane_type(lane);
+    return lane == TR_LANE_COUNT ? dtype : lane_type(lane);
 }
 
 static tr_dtype result_lane(tr_dtype in_lane, tr_dtype out_type) {
@@ -47,11 +47,11 @@ tr_inner_loop tr_pick_loop(const tr_operation *operation, tr_dtype in_type, tr_d
         .in_type = in_type, .out_type = out_type, .parameter = 8 * (double)tr_dtype_size(in_type)};
     tr_lane lane = tr_lane_of(in_type);
     if (lane == TR_LANE_COUNT) return loop;
-    loop.in_lane = tr_lane_type(lane);
+    loop.in_lane = lane_type(lane);
     if (!operation->unary[lane] && !operation->binary[lane]) {
         if (lane != TR_F32 && lane != TR_I32 && lane != TR_U64) return loop;
         lane = lane == TR_F32 ? TR_F64 : TR_I64;
-        if (in_type != TR_UINT64) loop.in_lane = tr_lane_type(lane);
+        if (in_type != TR_UINT64) loop.in_lane = lane_type(lane);
     }
     loop.unary = operation->unary[lane];
     loop.binary = operation->binary[lane];

@@ -21,7 +21,6 @@ typedef enum {
 } tr_lane;
 
 tr_lane tr_lane_of(tr_dtype dtype);
-tr_dtype tr_lane_type(tr_lane lane);
 /* The type that arithmetic on `dtype` is done in, or `dtype` itself if there is none. */
 tr_dtype tr_arithmetic_type(tr_dtype dtype);
 

@@ -203,8 +203,10 @@ static tr_status *reduce_middle(tr_call *call, pass *self, char *out) {
     return NULL;
 }
 
-tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes,
-                     tr_tensor *out) {
+/* Reduces over the axes whose bits are set. `in` is not empty, and of an arithmetic type (see
+ * tr_arithmetic_type). `out` has that type, and as many elements as remain. */
+static tr_status *reduce_arithmetic(tr_call *call, const tr_reducer *reducer, const tr_tensor *in,
+                                    uint32_t axes, tr_tensor *out) {
     const tr_lane lane = tr_lane_of(in->dtype);
     pass self = {.pairwise = tr_pick_loop(reducer->pairwise, in->dtype, in->dtype),
                  .size = tr_dtype_size(in->dtype),
@@ -239,12 +241,12 @@ tr_status *tr_reduce_to_output(tr_call *call, const tr_reducer *reducer, const t
         return NULL;
     }
     const tr_dtype wide = tr_arithmetic_type(in->dtype);
-    if (wide == in->dtype && wide == out->dtype) return tr_reduce(call, reducer, in, axes, out);
+    if (wide == in->dtype && wide == out->dtype) return reduce_arithmetic(call, reducer, in, axes, out);
     tr_tensor *operands = NULL, *results = NULL;
     TR_TRY(tr_tensor_cast(in, wide, &operands));
     tr_hold(call, operands);
     TR_TRY(tr_temporary(call, wide, &out->shape, &results));
-    TR_TRY(tr_reduce(call, reducer, operands, axes, results));
+    TR_TRY(reduce_arithmetic(call, reducer, operands, axes, results));
     tr_convert(out->dtype, out->data, wide, results->data, out->count);
     return NULL;
 }

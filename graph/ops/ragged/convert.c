@@ -1,4 +1,5 @@
 /* From ragged tensors to sparse and dense ones. */
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/ragged/splits.h"
 #include "graph/ops/sparse/sparse.h"
 
@@ -110,7 +111,7 @@ static tr_status *splits_from_ids(tr_call *call, const tr_tensor *ids, int64_t r
     TR_TRY(tr_temporary(call, TR_INT64, &TR_SHAPE(rows + 1), &splits));
     int64_t next = 0;
     for (int64_t row = 0; row <= rows; row++) {
-        tr_set_split(splits, row, next);
+        tr_set_index(splits, row, next);
         while (row < rows && next < ids->count && tr_int_at(ids, next) == row) next++;
     }
     if (next < ids->count)

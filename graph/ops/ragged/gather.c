@@ -1,4 +1,5 @@
 /* Picking rows of a ragged tensor. */
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/ragged/splits.h"
 
 typedef struct {
@@ -20,7 +21,7 @@ static tr_status *split_evenly(tr_call *call, const tr_shape *indices) {
         const int64_t rows = tr_shape_product(indices, 0, axis);
         TR_TRY(tr_check_split_range(TR_INT64, rows));
         TR_TRY(tr_make_output(call, axis - 1, &TR_SHAPE(rows + 1)));
-        for (int64_t i = 0; i <= rows; i++) tr_set_split(call->out[axis - 1], i, i * indices->dims[axis]);
+        for (int64_t i = 0; i <= rows; i++) tr_set_index(call->out[axis - 1], i, i * indices->dims[axis]);
     }
     return NULL;
 }
@@ -42,7 +43,7 @@ static tr_status *descend(tr_call *call, const tr_tensor *splits, span *spans, i
         for (int64_t row = spans[i].begin; row < spans[i].end && output >= 0; row++) {
             total += tr_int_at(splits, row + 1) - tr_int_at(splits, row);
             TR_TRY(tr_check_split_range(splits->dtype, total));
-            tr_set_split(call->out[output], ++made, total);
+            tr_set_index(call->out[output], ++made, total);
         }
         spans[i] = (span){tr_int_at(splits, spans[i].begin), tr_int_at(splits, spans[i].end)};
     }

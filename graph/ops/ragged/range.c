@@ -1,5 +1,6 @@
 /* A ragged matrix whose rows are arithmetic sequences. */
 #include "base/convert.h"
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/ragged/splits.h"
 
 #include <math.h>
@@ -49,13 +50,13 @@ static void write_value(tr_tensor *out, int64_t index, long double value) {
 static tr_status *range_run(tr_call *call) {
     tr_tensor *splits = call->out[0];
     int64_t total = 0;
-    tr_set_split(splits, 0, 0);
+    tr_set_index(splits, 0, 0);
     for (int64_t row = 0; row + 1 < splits->count; row++) {
         int64_t length = 0;
         TR_TRY(row_length(call, row, &length));
         total += length;
         TR_TRY(tr_check_split_range(splits->dtype, total));
-        tr_set_split(splits, row + 1, total);
+        tr_set_index(splits, row + 1, total);
     }
     TR_TRY(tr_make_output(call, 1, &TR_SHAPE(total)));
     for (int64_t row = 0; row + 1 < splits->count; row++) {

@@ -6,13 +6,6 @@
 /* They must start at 0, never fall, and end at `total`. */
 tr_status *tr_check_splits(const tr_tensor *splits, int64_t total);
 
-static inline void tr_set_split(tr_tensor *splits, int64_t index, int64_t value) {
-    if (splits->dtype == TR_INT32)
-        ((int32_t *)splits->data)[index] = (int32_t)value;
-    else
-        ((int64_t *)splits->data)[index] = value;
-}
-
 /* The first `levels` inputs are row splits, each of the next, and the input after them holds the values. */
 tr_status *tr_check_nested_splits(const tr_call *call, int levels);
 /* Fails if `total` values are too many for row splits of that type. */

@@ -1,4 +1,5 @@
 /* Joining strings: across tensors, along axes, and into n-grams. */
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/ragged/splits.h"
 #include "graph/ops/strings/elements.h"
 
@@ -165,7 +166,7 @@ static tr_status *walk_sequences(tr_call *call, ngram_walk *walk) {
                 return tr_invalid("a short sequence cannot be kept with a negative pad_width");
             TR_TRY(slide_window(self, walk, walk->length + 2 * self->pad_width));
         }
-        tr_set_split(call->out[1], i, walk->made);
+        tr_set_index(call->out[1], i, walk->made);
     }
     return NULL;
 }

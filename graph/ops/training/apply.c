@@ -94,8 +94,9 @@ static const tr_optimizer power_sign = {LOOPS(power_sign, 2, 6)};
 #define ROW(name, type, output, inputs, optimizer, option, gradient, index_attr, run_fn)                     \
     {                                                                                                        \
         name, inputs(type, gradient), output,                                                                \
-            "T: numbertype" index_attr "; use_locking: bool = false" option, TR_CHANGES_VARIABLE(run_fn),    \
-            .params_size = sizeof(bool), .prepare = tr_optimizer_prepare, .detail = &optimizer               \
+            "T: {half, bfloat16, float, double}" index_attr "; use_locking: bool = false" option,            \
+            TR_CHANGES_VARIABLE(run_fn), .params_size = sizeof(bool), .prepare = tr_optimizer_prepare,       \
+                                         .detail = &optimizer                                                \
     }
 #define RESOURCE(name, ...) ROW("Resource" name, "resource", NULL, __VA_ARGS__)
 #define BOTH(name, ...) ROW(name, "Ref(T)", "out: Ref(T)", __VA_ARGS__), RESOURCE(name, __VA_ARGS__)
