@@ -4,6 +4,7 @@
 
 #include "actors/env.h"
 #include "graph/ops/resource.h"
+#include "mailbox/trace/waits.h"
 
 /* Begins every errand's struct. */
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct tr_effect {
     tr_call call;
     tr_pool *pool;                     /* for an iterator: where the asker runs */
     struct tr_effect *earlier, *later; /* among a device's parked effects */
+    tr_wait_cell *wait;                /* while it is parked */
     tr_tensor *tensors[];              /* the call's inputs and outputs, all owned */
 } tr_effect;
 

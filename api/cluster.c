@@ -145,6 +145,16 @@ tr_status *tr_api_ask_incarnations(const tr_cluster *cluster, uint64_t *out) {
     return status;
 }
 
+tr_status *tr_api_fetch_records(const char *target, const tr_access *access, tr_tensor **out) {
+    tr_letter question = tr_letter_new(TR_KIND(RECORDS), 0), answer;
+    tr_status *status = ask("the worker", address_in(target), (manners){access, 0}, &question, &answer);
+    *out = !status && answer.values.count ? tr_letter_take(&answer, 0) : NULL;
+    if (!status && !*out)
+        status = tr_error(TR_FAILED_PRECONDITION, "the worker at %s has its flight recorder off", target);
+    tr_letter_free(&answer);
+    return status;
+}
+
 /* ---- The cluster ---- */
 
 typedef struct {

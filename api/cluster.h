@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/remote/cluster.h"
+#include "base/tensor.h"
 #include "base/vec.h"
 #include "proto/schema/config.pb-c.h"
 #include "troupe_cluster.h"
@@ -17,3 +18,5 @@ char *tr_api_task_name(const char *job, int index, tr_arena *arena);
 int tr_api_cpu_count(const Tensorflow__ConfigProto *config);
 /* From the environment if `given` is NULL. */
 tr_status *tr_api_access(const troupe_access *given, tr_access *out);
+/* A copy of a worker's flight recorder: the bytes of a trace file. `target` may have a scheme. */
+tr_status *tr_api_fetch_records(const char *target, const tr_access *access, tr_tensor **out);

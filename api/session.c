@@ -1,6 +1,7 @@
 /* Opening and closing sessions, and asking them. */
 #include "api/session.h"
 
+#include "actors/remote/member.h"
 #include "api/crew.h"
 #include "api/status.h"
 #include "mailbox/scheduler.h"
@@ -70,6 +71,7 @@ void TF_CloseSession(TF_Session *session, TF_Status *status) {
 void TF_DeleteSession(TF_Session *session, TF_Status *status) {
     tr_report(status, NULL);
     if (!session) return;
+    tr_collect_records(session->env);
     tell(session, &tr_end_type);
     let_go(session);
     tr_crew_end(session->crew);

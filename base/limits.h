@@ -44,7 +44,11 @@ enum {
      * are a few times their stored size. */
     TR_MAX_INDEX_BYTES = 64 << 20,
     TR_MAX_INDEX_PER_BYTE = 64,
-    TR_MAX_TASKS = 4096, /* in one cluster */
+    TR_MAX_TRACE_BYTES = 1 << 30,      /* of one process's file; then only the latest records are kept */
+    TR_MAX_COLLECTED_BYTES = 1 << 26,  /* of records that a worker holds for traced sessions */
+    TR_MAX_TRACE_NAME_BYTES = 1 << 25, /* of all the names in one recorder */
+    TR_MAX_KEPT_WAITS = 4096,          /* of failed steps, in one recorder; the oldest go first */
+    TR_MAX_TASKS = 4096,               /* in one cluster */
     TR_MAX_CLUSTER_DEVICES = 1 << 16,
     TR_MAX_CUT_EDGES = 1 << 22, /* into one device, in one plan */
     TR_MAX_SILENCE_MS = 5000,   /* of a peer, before it counts as lost */

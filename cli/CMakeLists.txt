@@ -8,6 +8,11 @@ target_link_libraries(troupe_command PRIVATE ${core_libraries} PkgConfig::troupe
 set_target_properties(troupe_command PROPERTIES
     OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# The trace page's files are embedded by the assembler.
+file(GLOB page_files CONFIGURE_DEPENDS trace/page/*)
+set_source_files_properties(trace/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+    COMPILE_DEFINITIONS TR_PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/trace/page")
+
 install(TARGETS troupe_command RUNTIME DESTINATION bin)
 install(FILES troupe.1 DESTINATION share/man/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME troupe)

@@ -9,6 +9,7 @@ typedef struct {
     tr_arena arena; /* freed when the subcommand has returned */
     /* Set once the flags, files and feeds have been accepted. It decides a failure's exit code. */
     bool is_working;
+    bool found_fault; /* it has printed what is wrong, and exits with 1 */
 } tr_invocation;
 
 typedef struct {
@@ -21,5 +22,6 @@ typedef struct {
     tr_status *(*run)(tr_invocation *invocation);
 } tr_command;
 
+extern const tr_command tr_ps_command, tr_trace_command;
 extern const tr_command tr_inspect_command, tr_run_command, tr_bench_command;
 extern const tr_command tr_serve_command;

@@ -1,12 +1,13 @@
 /* Picks the subcommand, and turns its outcome into a message and an exit code. */
 #include "cli/command.h"
 #include "cli/values/json.h"
+#include "mailbox/trace/recorder.h"
 #include "troupe.h"
 
 #include <errno.h>
 
 static const tr_command *const commands[] = {&tr_inspect_command, &tr_run_command, &tr_bench_command,
-                                             &tr_serve_command};
+                                             &tr_serve_command,   &tr_ps_command,  &tr_trace_command};
 
 enum {
     EXIT_DONE = 0,
@@ -40,6 +41,15 @@ static const tr_command *find_command(const char *name) {
     return NULL;
 }
 
+/* Through the environment, so that the workers that this process starts do the same. */
+static tr_status *set_up_tracing(const tr_options *options) {
+    tr_trace_level level;
+    if (options->trace_level) TR_TRY(tr_trace_level_parse(options->trace_level, &level));
+    if (options->trace_level) setenv("TROUPE_TRACE_LEVEL", options->trace_level, 1);
+    if (options->trace) setenv("TROUPE_TRACE", options->trace, 1);
+    return NULL;
+}
+
 static tr_status *run_command(const tr_command *command, tr_invocation *invocation) {
     const tr_words *operands = &invocation->options.operands;
     if (operands->count < command->least_operands)
@@ -47,6 +57,7 @@ static tr_status *run_command(const tr_command *command, tr_invocation *invocati
     if (operands->count > command->most_operands)
         return tr_invalid("%s takes only %s and flags, not '%s'; for example: %s", command->name,
                           command->operands, operands->items[command->most_operands], command->example);
+    TR_TRY(set_up_tracing(&invocation->options));
     return command->run(invocation);
 }
 
@@ -95,7 +106,7 @@ int main(int argc, char **argv) {
     tr_status *err = dispatch(argv[1], argv + 2, argc - 2, &invocation);
     if (!err && (fflush(stdout) != 0 || ferror(stdout)))
         err = tr_errno_error(errno, "cannot write the results");
-    const int code = err ? report(err, &invocation) : EXIT_DONE;
+    const int code = err ? report(err, &invocation) : invocation.found_fault ? EXIT_STEP_FAILED : EXIT_DONE;
     tr_status_free(err);
     tr_arena_free(&invocation.arena);
     tr_options_free(&invocation.options);

@@ -16,6 +16,7 @@ enum {
     TR_FLAGS_RUN = 1 << 4,
     TR_FLAGS_BENCH = 1 << 5,
     TR_FLAGS_SERVE = 1 << 6,
+    TR_FLAGS_TRACE = 1 << 9,
 };
 
 typedef TR_VEC(const char *) tr_words;
@@ -29,6 +30,8 @@ typedef struct {
     bool insecure;
     tr_words feeds, fetches, targets, inits;
     int64_t threads, seed, concurrency;
+    const char *trace, *trace_level, *actor, *node, *kind, *export_to;
+    int64_t step, last;
     double timeout, tolerance, seconds;
 } tr_options;
 

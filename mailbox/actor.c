@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "mailbox/internal.h"
 
-#include <time.h>
-
 _Thread_local tr_ctx *tr_current;
 
 const tr_msg_type tr_stop_type = {"stop", sizeof(tr_msg), NULL};
@@ -80,11 +78,33 @@ static inline void make_runnable(tr_ctx *ctx, tr_actor *actor) {
         tr_hand_over(ctx->scheduler, actor);
 }
 
-static inline int64_t coarse_now(const tr_ctx *ctx) {
-    if (ctx->scheduler->seeded) return tr_now(ctx);
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+static inline uint64_t id_of(const tr_ring *ring, const tr_msg *message) {
+    return ring->origin + message->from.id + message->sequence;
+}
+
+static inline tr_name name_of(tr_actor *actor) {
+    return atomic_load_explicit(&actor->name, memory_order_relaxed);
+}
+
+static inline void record_send(tr_ctx *ctx, tr_actor *to, const tr_msg *message) {
+    tr_ring *ring = ctx->ring;
+    const int64_t now = tr_ring_now(ring);
+    const tr_name kind = tr_ring_kind(ring, message->type);
+    tr_record *record = tr_ring_next(ring);
+    *record = (tr_record){.id = id_of(ring, message),
+                          .parent = ctx->cause,
+                          .step = message->step,
+                          .time_ns = now,
+                          .bytes = message->bytes,
+                          .node = message->node,
+                          .from = name_of(ctx->self),
+                          .to = name_of(to),
+                          .kind = kind};
+    tr_ring_commit(ring);
+}
+
+uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
+    return id_of(ctx->ring, message);
 }
 
 void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
@@ -97,12 +117,7 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     mail->from = (tr_addr){ctx->self, ctx->self->id};
     mail->sequence = ++ctx->self->sent;
     mail->to = to.id;
-    tr_ring_add(ctx->ring, (tr_record){.id = {mail->from.id, mail->sequence},
-                                       .cause = ctx->cause,
-                                       .to = to.id,
-                                       .step = mail->step,
-                                       .time_ns = coarse_now(ctx),
-                                       .type = mail->type});
+    if (tr_ring_level(ctx->ring) != TR_TRACE_OFF) record_send(ctx, to.actor, mail);
     if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
 }
 
@@ -110,8 +125,6 @@ static void retire(tr_ctx *ctx, tr_actor *actor) {
     if (actor->behaviour->destroy) actor->behaviour->destroy(actor->state, ctx);
     atomic_store(&actor->pool, NULL);
     tr_pool_release(actor->held_pool);
-    free(actor->label);
-    actor->label = NULL;
 }
 
 static void recycle(tr_scheduler *scheduler, tr_actor *actor) {
@@ -124,7 +137,7 @@ static void recycle(tr_scheduler *scheduler, tr_actor *actor) {
 
 static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
     ctx->handled = message;
-    ctx->cause = (tr_msg_id){message->from.id, message->sequence};
+    ctx->cause = id_of(ctx->ring, message);
     if (message->to != actor->id) {
         /* For an actor that has stopped. */
     } else if (message->type == &tr_stop_type) {
@@ -139,19 +152,32 @@ static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
     ctx->handled = NULL;
 }
 
+__attribute__((noinline)) static void handle_timed(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
+    tr_ring *ring = ctx->ring;
+    tr_record turn = {.id = id_of(ring, message), .time_ns = tr_ring_now(ring), .kind = TR_KIND_TURN};
+    ring->busy_until = turn.time_ns;
+    handle(ctx, actor, message);
+    turn.duration_ns = tr_ring_now(ring) - turn.time_ns;
+    *tr_ring_next(ring) = turn;
+    tr_ring_commit(ring);
+}
+
 void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {
     tr_actor *outside = ctx->self;
     const bool anywhere = ctx->scheduler->seeded != NULL;
     bool idle = false;
     ctx->self = actor;
     for (; !idle && most > 0 && (anywhere || may_run(ctx, actor, pool_of(actor))); most--) {
-        handle(ctx, actor, next_message(actor));
+        if (tr_ring_level(ctx->ring) >= TR_TRACE_STEPS)
+            handle_timed(ctx, actor, next_message(actor));
+        else
+            handle(ctx, actor, next_message(actor));
         idle = go_idle(actor);
         /* An actor with a pool may have long turns, so others get theirs between its messages. */
         if (!idle && pool_of(actor) && (ctx->unbound.first || ctx->bound.first)) break;
     }
     ctx->self = outside;
-    ctx->cause = (tr_msg_id){0};
+    ctx->cause = 0;
     if (!idle) make_runnable(ctx, actor);
 }
 
@@ -180,6 +206,7 @@ static tr_actor *take_unused(tr_scheduler *scheduler) {
     }
     tr_actor *actor = memset(tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *actor)), 0, sizeof *actor);
     atomic_init(&actor->mailbox, TAKEN);
+    actor->place = scheduler->actors.count;
     tr_vec_push(&scheduler->actors, actor);
     return actor;
 }
@@ -198,7 +225,9 @@ static tr_addr start(tr_scheduler *scheduler, tr_actor *parent, const tr_behavio
     actor->is_root = !parent;
     actor->state = state;
     actor->held_pool = parent ? tr_pool_retain(pool) : NULL;
-    actor->label = tr_strdup(label);
+    char *name = tr_format("%s%s%s #%d", behaviour->name, *label ? " " : "", label, actor->place);
+    atomic_store(&actor->name, tr_recorder_intern(scheduler->recorder, tr_bytes_of(name)));
+    free(name);
     atomic_store(&actor->pool, pool);
     if (!go_idle(actor)) tr_hand_over(scheduler, actor);
     return (tr_addr){actor, id};
@@ -215,7 +244,6 @@ tr_actor *tr_root_actor(tr_scheduler *scheduler, const tr_behaviour *behaviour, 
 void tr_actor_free(tr_actor *actor) {
     if (atomic_load(&actor->mailbox))
         while (!go_idle(actor)) tr_msg_free(next_message(actor));
-    free(actor->label);
     free(actor);
 }
 

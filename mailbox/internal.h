@@ -4,8 +4,8 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "mailbox/pool.h"
-#include "mailbox/recorder.h"
 #include "mailbox/scheduler.h"
+#include "mailbox/trace/state.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -22,6 +22,8 @@ typedef struct tr_actor {
      * then a mark, or the newest of the messages that have come since. */
     _Alignas(TR_CACHE_LINE) _Atomic(tr_msg *) mailbox;
     _Atomic(tr_pool *) pool;
+    _Atomic(tr_name) name; /* in traces. Any sender reads it */
+    int place;             /* among the scheduler's */
     tr_msg *queue;         /* taken from the mailbox, oldest first */
     struct tr_actor *next; /* in a line of runnable actors */
     uint64_t id;           /* 0 once stopped; it and `behaviour` change under the scheduler's lock */
@@ -31,7 +33,6 @@ typedef struct tr_actor {
     uint64_t children;
     bool is_root;
     tr_pool *held_pool;
-    char *label;
 } tr_actor;
 
 typedef struct {
@@ -74,7 +75,7 @@ struct tr_ctx {
     tr_line unbound, bound; /* runnable, and waiting for this thread */
     tr_actor *self;
     tr_msg *handled; /* NULL once the handler has kept it */
-    tr_msg_id cause; /* the message being handled */
+    uint64_t cause;  /* the message being handled */
     tr_ring *ring;
 };
 

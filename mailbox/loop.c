@@ -67,8 +67,8 @@ static void start_timer(void *state, void *message, tr_ctx *ctx) {
     ev_timer_start(self->events, &started->watcher);
 }
 
-static const tr_behaviour clock_behaviour = {"clock", (const tr_handler[]){{&timer_type, start_timer}, {0}},
-                                             NULL};
+static const tr_behaviour clock_behaviour = {"event loop",
+                                             (const tr_handler[]){{&timer_type, start_timer}, {0}}, NULL};
 
 static void take_work(struct ev_loop *events, ev_async *watcher, int flags) {
     (void)watcher, (void)flags;

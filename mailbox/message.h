@@ -25,6 +25,9 @@ typedef struct tr_msg {
     uint64_t step; /* the step that it serves, or 0 */
     /* Its handler is quick, and may run on the loop's thread in place of waking another. */
     bool is_brief;
+    /* For traces, and optional: the bytes of the tensors in it, and the name of the node that it is about. */
+    uint64_t bytes;
+    uint32_t node;
     /* Set by tr_send. Sender and sequence identify a message. */
     tr_addr from;
     uint64_t sequence;

@@ -1,4 +1,5 @@
 #include "actors/device/rendezvous.h"
+#include "actors/tracing/names.h"
 
 const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
 
@@ -29,7 +30,29 @@ void tr_clear_all(tr_ctx *ctx, tr_addr to) {
     send_clear(ctx, to, TR_CLEAR_ALL, 0, "");
 }
 
-static void park(device *self, tr_effect *effect) {
+static void describe(const tr_effect *effect, tr_ctx *ctx) {
+    if (!effect->call.wait) return;
+    tr_text text = {0};
+    effect->call.wait->describe(&effect->call, &text);
+    tr_wait_say(ctx, effect->wait, tr_text_string(&text));
+    tr_text_free(&text);
+}
+
+/* What the latest few parked calls wait for may have changed with this effect. */
+static void describe_again(const device *self, const tr_effect *effect, tr_ctx *ctx) {
+    enum {
+        MOST = 4
+    };
+    if (!tr_starts_with(effect->call.node->op_name, "Queue")) return;
+    const tr_effect *parked = self->parked;
+    for (int i = 0; parked && i < MOST; i++, parked = parked->earlier) describe(parked, ctx);
+}
+
+static void park(device *self, tr_effect *effect, tr_ctx *ctx) {
+    const tr_msg *header = &effect->errand.header;
+    effect->wait = tr_wait_new(ctx, TR_WAIT_QUEUE, header->node, tr_trace_queue_use(ctx, effect->call.node));
+    describe(effect, ctx);
+    tr_wait_begin(ctx, effect->wait, header->step);
     effect->earlier = self->parked;
     effect->later = NULL;
     if (self->parked) self->parked->later = effect;
@@ -39,6 +62,7 @@ static void park(device *self, tr_effect *effect) {
 static void answer_parked(device *self, tr_effect *effect, tr_status *status, tr_ctx *ctx) {
     *(effect->later ? &effect->later->earlier : &self->parked) = effect->earlier;
     if (effect->earlier) effect->earlier->later = effect->later;
+    tr_wait_free(ctx, effect->wait);
     effect->errand.status = status;
     tr_effect_answer(ctx, effect);
 }
@@ -56,6 +80,7 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     tr_effect *effect = message;
     const bool ended = tr_effect_perform(effect, TR_ON_DEVICE, &self->resources);
+    if (self->parked) describe_again(self, effect, ctx);
     /* A call may park, and be ended by its own stage. */
     bool is_finished = false;
     for (const tr_call *call = self->resources.finished; call; call = call->next_finished)
@@ -64,7 +89,7 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
         tr_effect_answer(ctx, effect);
     } else {
         tr_keep(ctx);
-        park(self, effect);
+        park(self, effect, ctx);
     }
     answer_finished(self, ctx);
 }

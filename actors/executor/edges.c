@@ -9,6 +9,8 @@ void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instructi
     transfer->peer = to->rendezvous;
     if (!dead) transfer->tensor = tr_take_value(tr_operand(activation, instruction, 0));
     transfer->header.is_brief = to->is_remote && (dead || tr_dtype_is_plain(transfer->tensor->dtype));
+    transfer->header.node = tr_name_of(self, activation, instruction->kernel.node);
+    transfer->header.bytes = dead ? 0 : tr_tensor_bytes(transfer->tensor);
     tr_consume_operands(activation, instruction, dead ? 0 : 1);
     tr_send(self->ctx, to->is_remote ? to->rendezvous : self->env->stations[self->part->device].rendezvous,
             transfer);
@@ -38,6 +40,8 @@ void tr_do_recv(tr_executor *self, tr_activation *activation, const tr_instructi
     } else {
         inlet->receiver = (tr_position){activation, instruction};
         activation->waiting++;
+        if (!inlet->wait) inlet->wait = tr_new_tensor_wait(self, activation, instruction->kernel.node);
+        tr_wait_open(inlet->wait, self->step);
     }
 }
 
@@ -60,6 +64,7 @@ void tr_accept_transfer(tr_executor *self, tr_transfer *transfer) {
     const tr_position receiver = inlet->receiver;
     if (!receiver.activation) return;
     inlet->receiver.activation = NULL;
+    tr_wait_close(inlet->wait);
     receive_first(inlet, receiver.activation, receiver.instruction);
     receiver.activation->waiting--;
     tr_schedule(self, receiver.activation);
@@ -72,6 +77,7 @@ void tr_reset_inlets(tr_executor *self) {
             next = (tr_transfer *)transfer->header.next;
             tr_msg_free(transfer);
         }
-        *inlet = (tr_inlet){.credit = self->part->credits[edge]};
+        tr_wait_close(inlet->wait);
+        *inlet = (tr_inlet){.credit = self->part->credits[edge], .wait = inlet->wait};
     }
 }

@@ -7,6 +7,7 @@
 static void dispatch(tr_executor *self, tr_position position, tr_addr holder, tr_errand *errand) {
     errand->asker = tr_self(self->ctx);
     errand->ticket = self->tickets.count;
+    errand->header.node = tr_name_of(self, position.activation, position.instruction->kernel.node);
     tr_vec_push(&self->tickets, (tr_ticket){position, holder});
     self->open_errands++;
     self->has_sent = true;

@@ -132,6 +132,9 @@ static void advance(tr_executor *self) {
         self->resume_sent = true;
         tr_send(self->ctx, tr_self(self->ctx), tr_msg_new(&resume_type, self->step, 0));
     }
+    if (self->activations.count || self->open_errands || self->waits.kernel || self->waits.loop ||
+        self->waits.errand)
+        tr_show_waits(self);
 }
 
 static void take_early_transfers(tr_executor *self) {
@@ -161,8 +164,8 @@ static void on_start(void *state, void *message, tr_ctx *ctx) {
     } else {
         tr_fail(self, NULL, tr_error(TR_RESOURCE_EXHAUSTED, "no memory to run the step"));
     }
-    self->observed = start->observation != NULL;
-    if (self->observed) tr_observe_sources(self);
+    self->observed = start->observation || self->trace_level >= TR_TRACE_STEPS;
+    if (self->root && (start->observation || self->trace_level == TR_TRACE_VALUES)) tr_observe_sources(self);
     take_early_transfers(self);
     advance(self);
 }
@@ -229,6 +232,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_executor *self = begin_turn(state, ctx);
     for (int i = 0; i < self->early.count; i++) tr_msg_free(self->early.items[i]);
     tr_activation_free(self->root);
+    tr_end_tracing(self);
     tr_release_functions(self);
     tr_resources_clear(&self->resources);
     tr_vec_free(&self->activations);
@@ -260,6 +264,8 @@ tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, c
     self->env = tr_object_retain(env);
     self->plan = tr_object_retain(plan);
     self->part = part;
+    self->names = tr_alloc_array((size_t)part->draft.graph->nodes.count, sizeof(tr_name));
+    self->trace_level = tr_trace_level_of(ctx);
     self->inlets = tr_alloc_array((size_t)part->edge_count, sizeof(tr_inlet));
     self->call = (tr_call){.team = env->options.team, .resources = &self->resources};
     self->resources.plan = &plan->object;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/run.h"
+#include "mailbox/trace/format.h"
 
 /* It holds the plan and the environment. Bind it to a pool before each start. */
 tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, const tr_part *part);
@@ -18,6 +19,7 @@ typedef struct {
     tr_run *run;
     const int *fetch_order;      /* for each of the plan's fetches, its place in the request */
     tr_observation *observation; /* owned; NULL unless the step is observed */
+    tr_wait_cell *wait;          /* for its task, while it runs on a worker */
     tr_status *status;
     int result_count;
     tr_tensor **results;    /* owned */

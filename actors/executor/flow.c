@@ -10,7 +10,7 @@ void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruc
     int64_t taken = choice->dtype == TR_BOOL ? *(const uint8_t *)choice->data != 0 : tr_int_at(choice, 0);
     if (taken < 0 || taken >= instruction->output_count) taken = instruction->output_count - 1;
     tr_tensor *value = tr_take_value(tr_operand(activation, instruction, 0));
-    if (self->observed) tr_observe_choice(self, instruction->kernel.node, (int)taken, value);
+    if (self->observed) tr_observe_choice(self, activation, instruction->kernel.node, (int)taken, value);
     tr_consume_operands(activation, instruction, 1);
     for (int i = 0; i < instruction->output_count; i++)
         tr_fill(activation, instruction->first_output + i, i == taken ? value : TR_DEAD);
@@ -28,7 +28,7 @@ static void fire_merge(tr_executor *self, tr_activation *activation, const tr_in
         return;
     }
     tr_tensor *value = tr_operand(activation, instruction, live_input)->value;
-    if (self->observed) tr_observe_choice(self, instruction->kernel.node, 0, value);
+    if (self->observed) tr_observe_choice(self, activation, instruction->kernel.node, 0, value);
     tr_fill(activation, output, tr_tensor_retain(value));
     if (activation->slots[output + 1].uses)
         tr_fill(activation, output + 1, tr_scalar_int(TR_INT32, live_input));

@@ -2,16 +2,19 @@
  * here before its outputs go to their slots. Nothing that is seen here changes what the step does. */
 #include "actors/executor/state.h"
 
-void tr_observe(tr_executor *self, const tr_node *node, int64_t start_ns, tr_tensor *const *outputs,
-                int count) {
+void tr_observe(tr_executor *self, const tr_activation *activation, const tr_node *node, int64_t start_ns,
+                tr_tensor *const *outputs, int count) {
     tr_observation *observation = self->start->observation;
     if (observation) tr_observation_add(observation, node, start_ns, tr_now(self->ctx), outputs, count);
+    if (self->trace_level >= TR_TRACE_STEPS)
+        tr_trace_outputs(self, activation, node, start_ns, outputs, count);
 }
 
-void tr_observe_choice(tr_executor *self, const tr_node *node, int taken, tr_tensor *value) {
+void tr_observe_choice(tr_executor *self, const tr_activation *activation, const tr_node *node, int taken,
+                       tr_tensor *value) {
     tr_tensor **outputs = tr_alloc_array((size_t)node->output_count, sizeof(tr_tensor *));
     outputs[taken] = value;
-    tr_observe(self, node, tr_now(self->ctx), outputs, node->output_count);
+    tr_observe(self, activation, node, tr_now(self->ctx), outputs, node->output_count);
     free(outputs);
 }
 
@@ -20,8 +23,8 @@ void tr_observe_sources(tr_executor *self) {
     const tr_draft *draft = &self->part->draft;
     for (int id = 0; id < draft->graph->nodes.count; id++) {
         const tr_node *node = draft->graph->nodes.items[id];
-        if (tr_is_free_const(node)) tr_observe_choice(self, node, 0, tr_const_value(node));
+        if (tr_is_free_const(node)) tr_observe_choice(self, self->root, node, 0, tr_const_value(node));
     }
     for (int i = 0; !self->start->partial && i < draft->arguments.count; i++)
-        tr_observe_choice(self, draft->arguments.items[i], 0, self->start->arguments[i]);
+        tr_observe_choice(self, self->root, draft->arguments.items[i], 0, self->start->arguments[i]);
 }

@@ -5,6 +5,7 @@
 #include "actors/executor/activation.h"
 #include "actors/executor/executor.h"
 #include "actors/functions/functions.h"
+#include "mailbox/trace/waits.h"
 
 /* An instruction that is under way elsewhere. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     tr_transfer *first, *last;
     tr_position receiver;
     int credit;
+    tr_wait_cell *wait; /* made when first needed */
 } tr_inlet;
 
 typedef struct {
@@ -34,6 +36,17 @@ typedef struct {
     tr_inlet *inlets;
     tr_tensor **tensors; /* room for any instruction's inputs and outputs */
     int widest;
+
+    /* For the flight recorder. All are made when first needed. */
+    tr_name *names;        /* of the part's nodes, by id */
+    tr_table called_names; /* of the nodes of functions */
+    struct {
+        tr_wait_cell *kernel, *loop, *errand;
+        const tr_node *loop_node;
+        const tr_activation *outer_loop; /* as the last turn left it; only compared */
+        int64_t outer_iteration;
+    } waits;
+    tr_trace_level trace_level;
 
     /* The step. */
     tr_start *start; /* NULL between steps */
@@ -85,11 +98,28 @@ void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruc
 void tr_do_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
 
 /* observe.c: only while the step is `observed`. A NULL output is dead. */
-void tr_observe(tr_executor *self, const tr_node *node, int64_t start_ns, tr_tensor *const *outputs,
-                int count);
+void tr_observe(tr_executor *self, const tr_activation *activation, const tr_node *node, int64_t start_ns,
+                tr_tensor *const *outputs, int count);
 /* For a node with one live output, which takes no time. */
-void tr_observe_choice(tr_executor *self, const tr_node *node, int taken, tr_tensor *value);
+void tr_observe_choice(tr_executor *self, const tr_activation *activation, const tr_node *node, int taken,
+                       tr_tensor *value);
 void tr_observe_sources(tr_executor *self);
+
+/* trace.c */
+tr_name tr_learn_name(tr_executor *self, const tr_activation *activation, const tr_node *node);
+void tr_trace_outputs(tr_executor *self, const tr_activation *activation, const tr_node *node,
+                      int64_t start_ns, tr_tensor *const *outputs, int count);
+tr_wait_cell *tr_new_tensor_wait(tr_executor *self, const tr_activation *activation, const tr_node *recv);
+/* Before a kernel that may take long. */
+void tr_show_kernel(tr_executor *self, const tr_activation *activation, const tr_node *node);
+/* At the end of a turn. */
+void tr_show_waits(tr_executor *self);
+void tr_end_tracing(tr_executor *self);
+
+static inline tr_name tr_name_of(tr_executor *self, const tr_activation *activation, const tr_node *node) {
+    const tr_name known = activation->depth == self->root->depth ? self->names[node->id] : TR_NO_NAME;
+    return known ? known : tr_learn_name(self, activation, node);
+}
 
 /* frames.c */
 void tr_do_loop(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);

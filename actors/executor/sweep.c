@@ -45,7 +45,7 @@ static inline void fill_outputs(tr_activation *activation, const tr_instruction 
 
 void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs) {
     if (self->observed && position.instruction->action != TR_DO_LOOP)
-        tr_observe(self, position.instruction->kernel.node, position.start_ns, outputs,
+        tr_observe(self, position.activation, position.instruction->kernel.node, position.start_ns, outputs,
                    position.instruction->output_count);
     fill_outputs(position.activation, position.instruction, outputs);
     for (int i = 0; i < position.instruction->output_count; i++) outputs[i] = NULL;
@@ -79,6 +79,7 @@ __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation 
                                                const tr_instruction *instruction) {
     if ((!self->has_sent && !tr_must_be_brief(self->ctx)) || !instruction->operand_count) {
         tr_share_work(self->ctx);
+        tr_show_kernel(self, activation, instruction->kernel.node);
         return true;
     }
     activation->links[instruction->first_operand] = activation->ready;
@@ -126,7 +127,7 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
     if ((status || call->next || call->extras || call->carry) &&
         !settle_call(self, activation, instruction, status))
         return true;
-    if (self->observed) tr_observe(self, call->node, start_ns, out, outputs);
+    if (self->observed) tr_observe(self, activation, call->node, start_ns, out, outputs);
     for (int at = 0; at < instruction->operand_count; at++) tr_consume(&slots[operands[at]]);
     fill_outputs(activation, instruction, out);
     return true;

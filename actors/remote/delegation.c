@@ -106,11 +106,13 @@ static void start_part(tr_member *self, sent_part *sent, tr_start *start) {
     }
     step->starts[sent->part - sent->plan->parts] = start;
     step->open++;
+    start->wait = tr_wait_for_task(self, TR_WAIT_PEER, step->id, task_of(self, sent->part));
 }
 
 /* Takes the status. */
 static void finish_part(tr_member *self, sent_step *step, int part, tr_status *status) {
     step->starts[part]->header.is_brief = !step->starts[part]->observation;
+    tr_wait_free(self->ctx, step->starts[part]->wait);
     tr_start_finish(self->ctx, step->starts[part], status);
     step->starts[part] = NULL;
     step->open--;
@@ -181,13 +183,15 @@ void tr_fail_delegated(tr_member *self, int task, const tr_status *why) {
         const tr_part *parts = step->plan->parts;
         bool needs_task = false;
         for (int i = 0; i < step->plan->part_count; i++) needs_task |= task_of(self, &parts[i]) == task;
+        tr_status *explained = needs_task ? tr_note_loss(self, step->id, task, why) : NULL;
         for (int i = 0; needs_task && i < step->plan->part_count; i++) {
             if (!step->starts[i]) continue;
             if (task_of(self, &parts[i]) == task)
-                finish_part(self, step, i, tr_status_copy(why));
+                finish_part(self, step, i, tr_status_copy(explained));
             else
-                abort_part(self, step, &parts[i], why);
+                abort_part(self, step, &parts[i], explained);
         }
+        tr_status_free(explained);
         drop_if_over(self, step);
     }
 }

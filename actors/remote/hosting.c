@@ -260,6 +260,8 @@ tr_status *tr_take_abort(tr_member *self, tr_peer *from, tr_letter *letter) {
     tr_status *why = tr_letter_status(letter);
     if (!why) return tr_invalid("an abort without a cause");
     hosted_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
+    if (step && (why->code == TR_DEADLINE_EXCEEDED || why->code == TR_UNAVAILABLE))
+        why = tr_explain_waits(self->ctx, step->id, self->cluster->tasks[self->task].name, why);
     if (step) abort_step(self, step, why);
     tr_status_free(why);
     return NULL;
@@ -305,7 +307,10 @@ void tr_fail_hosted(tr_member *self, int task, const tr_status *why) {
         bool needs_task = task == self->cluster->task_count - 1;
         for (int i = 0; i < step->shares.count; i++)
             needs_task |= step->shares.items[i]->part->talks_to[task];
-        if (needs_task) abort_step(self, step, why);
+        if (!needs_task) continue;
+        tr_status *explained = tr_note_loss(self, step->id, task, why);
+        abort_step(self, step, explained);
+        tr_status_free(explained);
     }
 }
 

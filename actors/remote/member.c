@@ -1,6 +1,7 @@
 /* The member's messages, and its beginning and end. */
 #include "actors/remote/state.h"
 #include "mailbox/scheduler.h"
+#include "mailbox/trace/collect.h"
 
 const tr_msg_type tr_leaving_type = {"leaving", sizeof(tr_msg), NULL};
 const tr_msg_type tr_left_type = {"left", sizeof(tr_msg), NULL};
@@ -34,6 +35,7 @@ static void begin_leaving(tr_member *self) {
 static void vacate(tr_member *self) {
     const tr_task *task = &self->cluster->tasks[self->task];
     tr_free_hosted(self);
+    tr_recorder_lower(self->ctx, self->traced_at);
     for (int i = 0; i < task->cpu_count; i++) {
         const tr_station *station = &self->env->stations[task->first_device + i];
         if (station->device.id != station->rendezvous.id)
@@ -47,6 +49,7 @@ static void vacate(tr_member *self) {
 /* After whatever may have ended a step, a call or a connection. */
 static void review(tr_member *self) {
     const bool is_home = tr_is_home(self);
+    if (self->collection) tr_review_collection(self);
     if (!self->env || (!self->leaving && !self->dismissed && (is_home || self->keeper))) return;
     if (!is_home && !self->keeper) begin_leaving(self);
     if (self->calls_in.count || (!is_home && tr_hosts_a_step(self))) return;
@@ -89,6 +92,7 @@ static tr_letter_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kin
     case TR_KIND(CALL): return tr_take_call;
     case TR_KIND(CANCEL): return tr_take_cancel;
     case TR_KIND(RETURN): return tr_take_return;
+    case TR_KIND(RECORDS): return tr_take_records;
     case TR_KIND(DONE): return is_home ? tr_take_done : NULL;
     case TR_KIND(FETCHED): return is_home ? tr_take_fetched : NULL;
     case TR_KIND(REGISTER): return is_home ? NULL : tr_take_register;
@@ -145,6 +149,12 @@ static void on_send(void *state, void *message, tr_ctx *ctx) {
 
 static void on_relay(void *state, void *message, tr_ctx *ctx) {
     tr_on_relay(begin_turn(state, ctx), message);
+}
+
+static void on_collect(void *state, void *message, tr_ctx *ctx) {
+    tr_keep(ctx);
+    tr_on_collect(begin_turn(state, ctx), message);
+    review(state);
 }
 
 static void on_give_up(void *state, void *message, tr_ctx *ctx) {
@@ -228,6 +238,7 @@ static const tr_handler handlers[] = {
     {&tr_cancel_functions_type, on_cancel_functions},
     {&tr_effect_type, on_effect},
     {&tr_give_up_type, on_give_up},
+    {&tr_collect_type, on_collect},
     {&tr_lost_type, on_lost},
     {&leave_type, on_leave},
     {&dismiss_type, on_dismiss},
@@ -308,8 +319,11 @@ static tr_status *settle(tr_ctx *ctx, const Troupe__Join *join, const tr_premise
                                                      .fuse = join->fuse,
                                                      .keep_calls = join->keep_calls,
                                                      .team = tr_team_of(ctx, threads)});
-    const tr_member self = {
+    tr_member self = {
         .cluster = cluster, .task = join->to_task, .link = premises->link, .worker = tr_self(ctx)};
+    self.traced_at = (tr_trace_level)tr_min(join->trace_level, TR_TRACE_VALUES);
+    self.traced_since_ns = tr_recorder_raise(ctx, self.traced_at);
+    tr_recorder_introduce(ctx, cluster->tasks[self.task].name, NULL);
     *out = env->session = enrol(ctx, env, self, join->isolated ? NULL : premises->shared);
     tr_object_release(env);
     tr_object_release(host);

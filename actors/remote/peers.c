@@ -1,5 +1,6 @@
 /* A member's connections. */
 #include "actors/remote/state.h"
+#include "mailbox/trace/collect.h"
 #include "proto/message.h"
 
 static tr_peer *add_peer(tr_member *self, uint64_t connection, int task) {
@@ -22,6 +23,8 @@ static void send_join(tr_member *self, const tr_peer *peer) {
     join->fold_constants = options->fold_constants;
     join->merge_twins = options->merge_twins;
     join->fuse = options->fuse;
+    const bool writes_trace = tr_is_home(self) && tr_trace_folder(tr_scheduler_of(self->ctx));
+    join->trace_level = writes_trace ? tr_trace_level_of(self->ctx) : self->traced_at;
     join->keep_calls = options->keep_calls;
     join->tasks =
         tr_arena_array(&letter.arena, join->n_tasks = (size_t)self->cluster->task_count, sizeof(void *));

@@ -15,6 +15,7 @@ enum {
 typedef struct {
     uint64_t connection;
     int task;
+    bool owes_records;
     tr_table sent_functions;     /* by key */
     tr_table received_functions; /* by id */
 } tr_peer;
@@ -41,6 +42,10 @@ typedef struct {
     uint64_t ended[TR_ENDED_STEPS]; /* recent steps of a worker's, each in the place that its id picks */
     tr_table calls_out;             /* by index */
     TR_VEC(struct tr_call_in *) calls_in;
+
+    struct tr_collection *collection; /* at home, while workers owe their records */
+    tr_trace_level traced_at;         /* on a worker: what the session has asked of the recorder */
+    int64_t traced_since_ns;
 } tr_member;
 
 static inline bool tr_is_home(const tr_member *self) {
@@ -102,6 +107,26 @@ void tr_pass_to_hosted(tr_member *self, tr_transfer *transfer);
 void tr_fail_hosted(tr_member *self, int task, const tr_status *why);
 bool tr_hosts_a_step(const tr_member *self);
 void tr_free_hosted(tr_member *self);
+
+/* ---- tracing.c ---- */
+
+/* "collect" returns to its sender with a copy of each connected worker's recorder. */
+typedef struct tr_collection {
+    tr_msg header;
+    TR_VEC(tr_tensor *) copies;
+} tr_collection;
+
+extern const tr_msg_type tr_collect_type;
+
+/* An open wait, which the caller frees. */
+tr_wait_cell *tr_wait_for_task(tr_member *self, tr_wait_kind kind, uint64_t step, int task);
+/* For a step that is about to fail for the loss of a task. Returns `why` with what the step waited for. */
+tr_status *tr_note_loss(tr_member *self, uint64_t step, int task, const tr_status *why);
+/* Takes the request. */
+void tr_on_collect(tr_member *self, tr_collection *request);
+tr_letter_fn tr_take_records;
+/* Answers the request if no peer owes its records any more. */
+void tr_review_collection(tr_member *self);
 
 /* ---- calls.c: functions, both ways ---- */
 

@@ -16,6 +16,7 @@ static void close_partial(tr_session *self, tr_step *step, tr_ctx *ctx) {
     tr_table_remove(&self->partials, tr_id_key(&step->id));
     tr_tensors_release(partial->values, step->cached->plan->fetch_count);
     tr_vec_free(&partial->waiting);
+    tr_wait_free(ctx, partial->wait);
     free(partial->used);
     free(partial->values);
     free(partial);
@@ -134,8 +135,22 @@ static bool collect(const tr_step *step, tr_partial_request request) {
     return complete;
 }
 
+void tr_show_missing_feed(tr_step *step, tr_ctx *ctx) {
+    const tr_plan *plan = step->cached->plan;
+    tr_partial *partial = step->partial;
+    while (partial->first_unfed < plan->feed_count && partial->used[partial->first_unfed])
+        partial->first_unfed++;
+    tr_wait_free(ctx, partial->wait);
+    partial->wait = NULL;
+    if (partial->first_unfed == plan->feed_count) return;
+    const tr_name feed = tr_intern(ctx, tr_bytes_of(plan->feeds[partial->first_unfed]->name));
+    partial->wait = tr_wait_new(ctx, TR_WAIT_FEED, feed, TR_NO_NAME);
+    tr_wait_begin(ctx, partial->wait, step->id);
+}
+
 void tr_review_partial(tr_session *self, tr_step *step, tr_ctx *ctx) {
     tr_partial *partial = step->partial;
+    tr_show_missing_feed(step, ctx);
     /* The last request also waits for the targets, and a failed one for the step to be over. */
     const bool awaits_end = step->running && (step->status || !partial->names_left);
     int kept = 0;

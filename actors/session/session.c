@@ -174,6 +174,7 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
     }
     tr_pass_options options = config->passes;
     options.session = tr_entropy(ctx);
+    if (tr_trace_level_of(ctx) == TR_TRACE_VALUES) options.fuse = false; /* so that every output is seen */
     options.team = tr_team_of(ctx, config->intra_op_threads);
     tr_env *env = tr_env_new(host, options);
     tr_object_release(host);

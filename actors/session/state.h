@@ -34,6 +34,8 @@ typedef struct {
     bool *used;         /* by the plan's endpoints: it has been fed, or asked for */
     tr_tensor **values; /* by the plan's fetches: made, and not yet taken */
     int names_left;
+    int first_unfed;
+    tr_wait_cell *wait; /* for that feed */
     bool abandoned;
     TR_VEC(tr_partial_request) waiting;
 } tr_partial;
@@ -51,6 +53,7 @@ struct tr_step {
     int64_t deadline_ns, timeout_ms; /* 0 for none */
     int place;                       /* among the live ones */
     const tr_pool *last_pool;
+    tr_wait_cell *wait;
     tr_addr executors[];
 };
 
@@ -105,6 +108,7 @@ extern const tr_msg_type tr_alarm_type;
 
 /* partial.c */
 void tr_open_partial(tr_session *self, tr_step *step);
+void tr_show_missing_feed(tr_step *step, tr_ctx *ctx);
 void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx);
 void tr_on_fetched(tr_session *self, tr_piece *piece, tr_ctx *ctx);
 /* Answers the requests that can be, and retires the step if nothing more can come of it. */

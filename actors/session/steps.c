@@ -2,6 +2,7 @@
 #include "actors/device/device.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
+#include "actors/tracing/names.h"
 #include "graph/ops/control/kept_tensor.h"
 
 enum {
@@ -30,6 +31,7 @@ static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, c
     }
     tr_step *step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_addr));
     step->cached = cached;
+    step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
     for (int i = 0; i < plan->part_count; i++)
         step->executors[i] = (plan->parts[i].is_remote ? tr_proxy_spawn : tr_executor_spawn)(
             ctx, self->env, plan, &plan->parts[i]);
@@ -42,6 +44,7 @@ void tr_free_step(tr_step *step, tr_ctx *ctx) {
         tr_stop(ctx, step->executors[i]);
     }
     tr_vec_free(&step->held);
+    tr_wait_free(ctx, step->wait);
     free(step);
 }
 
@@ -74,10 +77,12 @@ void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
         tr_step *step = self->live.items[i];
         if (!step->deadline_ns || step->status) continue;
         if (step->deadline_ns <= now)
-            tr_abort_step(step,
-                          tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms",
-                                   step->timeout_ms),
-                          ctx);
+            tr_abort_step(
+                step,
+                tr_explain_waits(ctx, step->id, NULL,
+                                 tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms",
+                                          step->timeout_ms)),
+                ctx);
         else if (!next || step->deadline_ns < next)
             next = step->deadline_ns;
     }
@@ -173,6 +178,7 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
     step->deadline_ns = 0;
     tr_vec_push(&self->live, step);
     cached->live_steps++;
+    tr_wait_begin(ctx, step->wait, step->id);
     if (partial) {
         tr_open_partial(self, step);
     } else {
@@ -183,6 +189,7 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
     open_on_devices(self, step, ctx);
     start_executors(self, step, route, run, ctx);
     if (!partial) return;
+    tr_show_missing_feed(step, ctx);
     run->partial = step->id;
     tr_run_answer(ctx, run);
 }
@@ -200,6 +207,7 @@ void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
     step->status = NULL;
     while (step->held.count) tr_tensor_release(step->held.items[--step->held.count]);
     step->cached->live_steps--;
+    tr_wait_close(step->wait);
     if (step->cached->idle.count < MOST_IDLE_STEPS)
         tr_vec_push(&step->cached->idle, step);
     else
@@ -217,6 +225,7 @@ static void answer_step(tr_session *self, const tr_step *step, tr_ctx *ctx) {
 void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx) {
     tr_step *step = done->token;
     step->running--;
+    if (done->status && step->status) tr_adopt_explanation(step->status, done->status);
     if (done->status) tr_abort_step(step, done->status, ctx);
     done->status = NULL;
     if (step->run) tr_start_give_results(done, step->run);

@@ -4,6 +4,7 @@
 #include "actors/remote/letter.h"
 #include "actors/remote/member.h"
 #include "mailbox/loop.h"
+#include "mailbox/trace/collect.h"
 #include "proto/message.h"
 
 typedef struct {
@@ -70,7 +71,8 @@ static tr_status *serve(worker *self, const tr_letter *letter, tr_packet *packet
     if (self->phase != SERVING) return tr_error(TR_UNAVAILABLE, "it is stopping");
     if (envelope->kind == TR_KIND(JOIN) && !envelope->n_values)
         return admit(self, envelope->join, packet, ctx);
-    if (envelope->kind != TR_KIND(DESCRIBE) && envelope->kind != TR_KIND(RESET))
+    if (envelope->kind != TR_KIND(DESCRIBE) && envelope->kind != TR_KIND(RESET) &&
+        envelope->kind != TR_KIND(RECORDS))
         return tr_invalid("a connection cannot begin with an envelope of kind %d", (int)envelope->kind);
     const tr_host *host = self->premises.shared;
     for (size_t i = 0; envelope->kind == TR_KIND(RESET) && i < envelope->n_containers; i++)
@@ -78,6 +80,9 @@ static tr_status *serve(worker *self, const tr_letter *letter, tr_packet *packet
             tr_clear_container(ctx, host->stations[device].device, envelope->containers[i]);
     tr_letter answer = tr_letter_new(TR_KIND(ANSWER), 0);
     answer.envelope.description = &self->description;
+    tr_tensor *records = envelope->kind == TR_KIND(RECORDS) ? tr_recorder_copy(ctx, 0, "") : NULL;
+    tr_letter_add(&answer, &records, records != NULL);
+    tr_tensor_release(records);
     tr_letter_deliver(&answer, self->premises.link, packet->connection, ctx);
     return NULL;
 }
@@ -248,6 +253,7 @@ tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr 
     self->access = config->access;
     self->premises = (tr_premises){link, &self->access, shared, config->intra_op_threads};
     describe(self, config, *address);
+    tr_recorder_introduce(ctx, config->task, *address);
     /* On the link's thread, passing a packet on costs no wake-up. */
     *out = tr_spawn(ctx, &behaviour, self, tr_loop_pool(tr_scheduler_of(ctx)), config->task);
     return NULL;

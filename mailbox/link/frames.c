@@ -2,6 +2,7 @@
 #include "mailbox/link/state.h"
 
 #include "base/block.h"
+#include "mailbox/trace/recorder.h"
 
 #ifdef TR_SANITIZE_THREAD
 #include <sanitizer/tsan_interface.h>
@@ -100,6 +101,7 @@ void tr_send_waiting(tr_link *link, tr_connection *connection) {
 }
 
 void tr_send_packet(tr_link *link, tr_connection *connection, tr_packet *packet) {
+    packet->record = tr_record_id(link->ctx, &packet->header);
     const bool may_overtake = packet->header.step && !connection->barriers && !*lane_of(connection, packet);
     if ((!connection->first || may_overtake) && tr_stream_size(packet) <= SMALL_PACKET_BYTES) {
         send_part(link, connection, TR_FRAME_WHOLE, &(tr_stream_writer){0}, packet);
@@ -132,7 +134,10 @@ static tr_status *read_stream(tr_link *link, tr_connection *connection, tr_strea
     if (!packet) return NULL;
     packet->connection = connection->id;
     packet->header.is_brief = packet->header.step && tr_stream_size(packet) <= SMALL_PACKET_BYTES;
+    packet->header.bytes = tr_stream_size(packet);
+    tr_set_cause(link->ctx, packet->record);
     tr_send(link->ctx, connection->owner, packet);
+    tr_set_cause(link->ctx, 0);
     return NULL;
 }
 

@@ -35,6 +35,7 @@ void tr_link_hang_up(tr_ctx *ctx, tr_addr link, uint64_t connection);
 typedef struct {
     tr_msg header;
     uint64_t connection;
+    uint64_t record;           /* set by the link: the id that the packet has in its sender's trace */
     TR_VEC(tr_tensor *) blobs; /* only their bytes travel: they arrive as uint8 vectors that nobody shares */
 } tr_packet;
 

@@ -11,7 +11,7 @@ enum {
 };
 
 size_t tr_stream_size(const tr_packet *packet) {
-    size_t size = (2 + (size_t)packet->blobs.count) * sizeof(uint64_t);
+    size_t size = (3 + (size_t)packet->blobs.count) * sizeof(uint64_t);
     for (int i = 0; i < packet->blobs.count; i++) size += tr_tensor_bytes(packet->blobs.items[i]);
     return size;
 }
@@ -25,6 +25,7 @@ bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t m
     *stretch = (tr_stretch){0};
     if (!writer->begun) {
         add_number(copied, packet->header.step);
+        add_number(copied, packet->record);
         add_number(copied, (uint64_t)packet->blobs.count);
         writer->begun = true;
     }
@@ -54,8 +55,9 @@ static bool fill(tr_stream_reader *reader, void *place, size_t size, tr_bytes *b
 static tr_status *use_number(tr_stream_reader *reader) {
     const uint64_t number = reader->number;
     if (reader->numbers == 0) reader->packet = tr_msg_new(&tr_packet_type, number, 0);
-    if (reader->numbers == 1) reader->blobs_left = number;
-    if (reader->numbers < 2) {
+    if (reader->numbers == 1) reader->packet->record = number;
+    if (reader->numbers == 2) reader->blobs_left = number;
+    if (reader->numbers < 3) {
         reader->numbers++;
         return reader->blobs_left < INT32_MAX ? NULL : tr_invalid("a packet of %" PRIu64 " blobs", number);
     }
@@ -71,7 +73,7 @@ static tr_status *use_number(tr_stream_reader *reader) {
 }
 
 static bool is_complete(const tr_stream_reader *reader) {
-    return reader->numbers == 2 && !reader->blobs_left && !reader->within_blob;
+    return reader->numbers == 3 && !reader->blobs_left && !reader->within_blob;
 }
 
 tr_status *tr_stream_read(tr_stream_reader *reader, tr_bytes bytes, tr_packet **out) {

@@ -1,5 +1,5 @@
-/* A packet as a stream of bytes: its step, its count of blobs, then each blob's size and bytes. The numbers
- * are 64-bit and little-endian. */
+/* A packet as a stream of bytes: its step, its record, its count of blobs, then each blob's size and bytes.
+ * The numbers are 64-bit and little-endian. */
 #pragma once
 
 #include "mailbox/link/link.h"
@@ -27,7 +27,7 @@ bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t m
 /* A zeroed one is between packets. */
 typedef struct {
     tr_packet *packet;
-    int numbers; /* read so far, up to 2 */
+    int numbers; /* read so far, up to 3 */
     uint64_t blobs_left;
     uint64_t number;
     size_t filled;    /* of the number or the blob */

@@ -1,6 +1,6 @@
 /* What a step sends, as the flight recorder saw it. */
 #include "api/session.h"
-#include "mailbox/recorder.h"
+#include "mailbox/trace/recorder.h"
 #include "tests/support/text_graph.h"
 
 #define THREE_DEVICES "device_count { key: 'CPU' value: 3 }"
@@ -8,7 +8,9 @@
 static int count_messages(text_session opened, const char *kind) {
     int count = 0, found = 0;
     tr_record *records = tr_recent_messages(opened.session->scheduler, &count);
-    for (int i = 0; i < count; i++) found += !kind || tr_streq(records[i].type->name, kind);
+    for (int i = 0; i < count; i++)
+        found += !kind ||
+                 tr_bytes_equal(tr_name_text(opened.session->scheduler, records[i].kind), tr_bytes_of(kind));
     free(records);
     return found;
 }
@@ -76,6 +78,12 @@ static uint64_t history_of(uint64_t seed) {
     assert_true(count_messages(opened, "ring") > 40);
     int count = 0;
     tr_record *records = tr_recent_messages(opened.session->scheduler, &count);
+    /* Only the clock, and the random number that all ids start from, may differ. */
+    for (int i = count - 1; i >= 0; i--) {
+        records[i].time_ns = 0;
+        if (records[i].parent) records[i].parent -= records[0].id;
+        records[i].id -= records[0].id;
+    }
     const uint64_t history = tr_hash((tr_bytes){(const char *)records, (size_t)count * sizeof *records});
     free(records);
     close_text_graph(opened);

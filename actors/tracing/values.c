@@ -1,0 +1,81 @@
+#include "actors/tracing/values.h"
+
+#include "base/convert.h"
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sodium.h>
+
+enum {
+    BLOCK = 512
+};
+
+/* SipHash-2-4, keyed by the hash so far. */
+static uint64_t hash_more(uint64_t hash, const void *bytes, size_t size) {
+    const uint64_t key[2] = {hash};
+    crypto_shorthash_siphash24((unsigned char *)&hash, bytes, size, (const unsigned char *)key);
+    return hash;
+}
+
+static uint64_t hash_of(const tr_tensor *tensor) {
+    uint64_t hash =
+        hash_more(tensor->dtype, tensor->shape.dims, (size_t)tensor->shape.rank * sizeof(int64_t));
+    if (tensor->dtype != TR_STRING) return hash_more(hash, tensor->data, tr_tensor_bytes(tensor));
+    for (int64_t i = 0; i < tensor->count; i++)
+        hash = hash_more(hash, tr_string_at(tensor, i).data, tr_string_at(tensor, i).size);
+    return hash;
+}
+
+static tr_name name_place(tr_ctx *ctx, const tr_shape *shape, int64_t index) {
+    int64_t place[TR_MAX_RANK];
+    for (int axis = shape->rank - 1; axis >= 0; index /= shape->dims[axis--])
+        place[axis] = index % shape->dims[axis];
+    tr_text text = {0};
+    tr_text_printf(&text, "[");
+    for (int axis = 0; axis < shape->rank; axis++)
+        tr_text_printf(&text, "%s%" PRId64, axis ? "," : "", place[axis]);
+    tr_text_printf(&text, "]");
+    const tr_name name = tr_intern(ctx, tr_text_bytes(&text));
+    tr_text_free(&text);
+    return name;
+}
+
+/* A complex element counts as its two parts. */
+static void survey(tr_ctx *ctx, const tr_tensor *tensor, tr_value_record *value) {
+    const tr_dtype part = tensor->dtype == TR_COMPLEX64    ? TR_FLOAT
+                          : tensor->dtype == TR_COMPLEX128 ? TR_DOUBLE
+                                                           : tensor->dtype;
+    const int parts = part == tensor->dtype ? 1 : 2;
+    value->count *= parts;
+    double numbers[BLOCK];
+    for (int64_t start = 0; start < value->count; start += BLOCK) {
+        const int64_t count = tr_min(BLOCK, value->count - start);
+        tr_convert(TR_DOUBLE, numbers, part,
+                   (const char *)tensor->data + (size_t)start * tr_dtypes[part].size, count);
+        for (int64_t i = 0; i < count; i++) {
+            if (isfinite(numbers[i])) {
+                value->least = numbers[i] < value->least ? numbers[i] : value->least;
+                value->most = numbers[i] > value->most ? numbers[i] : value->most;
+                continue;
+            }
+            uint32_t *seen = isnan(numbers[i]) ? &value->nans : &value->infinities;
+            tr_name *first = isnan(numbers[i]) ? &value->first_nan : &value->first_infinity;
+            if (!*seen) *first = name_place(ctx, &tensor->shape, (start + i) / parts);
+            *seen += *seen < UINT32_MAX;
+        }
+    }
+}
+
+void tr_trace_value(tr_ctx *ctx, uint64_t id, int output, const tr_tensor *tensor) {
+    if (tensor->dtype == TR_RESOURCE || tensor->dtype == TR_VARIANT) return;
+    tr_value_record value = {.id = id,
+                             .hash = hash_of(tensor),
+                             .count = tensor->count,
+                             .least = INFINITY,
+                             .most = -INFINITY,
+                             .output = (uint32_t)output,
+                             .kind = TR_KIND_VALUE};
+    if (tensor->dtype != TR_STRING) survey(ctx, tensor, &value);
+    tr_record_value(ctx, &value);
+}

@@ -1,0 +1,118 @@
+/* troupe ps: the processes that have a flight recorder. */
+#include "base/table.h"
+#include "cli/command.h"
+#include "cli/trace/findings.h"
+#include "cli/values/json.h"
+
+#include <inttypes.h>
+
+enum {
+    /* A process with live steps that has sent nothing for so long, and runs no kernel, is waiting. */
+    QUIET_NS = 100 * 1000 * 1000
+};
+
+typedef struct {
+    const char *state;
+    int live_steps;
+    int64_t oldest_ns;
+} activity;
+
+static activity activity_of(const tr_trace *trace) {
+    const tr_process *process = trace->processes.items;
+    activity seen = {0};
+    tr_table steps = {0};
+    bool computes = trace->events.count &&
+                    process->now_ns - trace->events.items[trace->events.count - 1].time_ns < QUIET_NS;
+    for (int i = 0; i < trace->waits.count; i++) {
+        tr_wait_cell *cell = &trace->waits.items[i].cell;
+        if (cell->failed_ns != TR_NEVER) continue;
+        tr_table_put(&steps, tr_id_key(&cell->step), cell);
+        if (cell->since_ns != TR_NEVER)
+            seen.oldest_ns = tr_max(seen.oldest_ns, process->now_ns - cell->since_ns);
+        computes |= cell->kind == TR_WAIT_KERNEL;
+    }
+    seen.live_steps = steps.count;
+    seen.state = process->source.stopped ? "silent" : !steps.count ? "idle" : computes ? "busy" : "waiting";
+    tr_table_free(&steps);
+    return seen;
+}
+
+static json_t *describe(const tr_trace *trace) {
+    const tr_source *source = &trace->processes.items->source;
+    const activity seen = activity_of(trace);
+    return json_pack("{s:I,s:o,s:o,s:s,s:I,s:i,s:o}", "pid", (json_int_t)source->head.pid, "task",
+                     tr_json_text(tr_task_of(trace, 0)), "address",
+                     *source->head.address ? tr_json_text(source->head.address) : json_null(), "state",
+                     seen.state, "rss_bytes", (json_int_t)source->head.resident_bytes, "live_steps",
+                     seen.live_steps, "oldest_step_s",
+                     seen.live_steps ? json_real((double)(seen.oldest_ns / 1000000) / 1000) : json_null());
+}
+
+static const char *text_at(const json_t *row, const char *key) {
+    return json_is_string(json_object_get(row, key)) ? json_string_value(json_object_get(row, key)) : "-";
+}
+
+static void print_table(const json_t *rows) {
+    printf("%8s  %-14s %-22s %-8s %9s %6s  %s\n", "pid", "task", "address", "state", "memory", "steps",
+           "oldest");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i), *oldest = json_object_get(row, "oldest_step_s");
+        printf("%8lld  %-14s %-22s %-8s %9s %6lld  %s\n", json_integer_value(json_object_get(row, "pid")),
+               text_at(row, "task"), text_at(row, "address"), text_at(row, "state"),
+               tr_size_phrase((uint64_t)json_integer_value(json_object_get(row, "rss_bytes"))).text,
+               json_integer_value(json_object_get(row, "live_steps")),
+               json_is_real(oldest) ? tr_duration_phrase((int64_t)(json_real_value(oldest) * 1e9)).text
+                                    : "-");
+    }
+}
+
+static void add_row(json_t *rows, const tr_source *source) {
+    tr_trace trace = {0};
+    tr_trace_read(&trace, source);
+    tr_trace_merge(&trace);
+    json_array_append_new(rows, describe(&trace));
+    tr_trace_free(&trace);
+}
+
+/* One that does not answer is a row too, but a refusal is a failure. */
+static tr_status *add_worker(json_t *rows, const char *address, tr_arena *arena) {
+    tr_access access;
+    tr_source source;
+    TR_TRY(tr_access_from_environment(&access));
+    tr_status *err = tr_source_fetch(address, &access, arena, &source);
+    if (!err) add_row(rows, &source);
+    if (!err || err->code != TR_UNAVAILABLE) return err;
+    json_array_append_new(rows, json_pack("{s:n,s:n,s:o,s:s,s:n,s:n,s:n}", "pid", "task", "address",
+                                          tr_json_text(address), "state", "silent", "rss_bytes", "live_steps",
+                                          "oldest_step_s"));
+    tr_status_free(err);
+    return NULL;
+}
+
+static tr_status *run(tr_invocation *invocation) {
+    const tr_words *addresses = &invocation->options.operands;
+    tr_sources sources = {0};
+    tr_status *err = NULL;
+    json_t *rows = json_array();
+    if (!addresses->count) tr_find_live_sources(0, &invocation->arena, &sources);
+    for (int i = 0; i < sources.count; i++) add_row(rows, &sources.items[i]);
+    for (int i = 0; !err && i < addresses->count; i++)
+        err = add_worker(rows, addresses->items[i], &invocation->arena);
+    if (!err && invocation->options.json)
+        tr_json_print(json_pack("{s:O}", "processes", rows));
+    else if (!err)
+        print_table(rows);
+    json_decref(rows);
+    tr_vec_free(&sources);
+    return err;
+}
+
+const tr_command tr_ps_command = {
+    .name = "ps",
+    .operands = "[ADDRESS...]",
+    .most_operands = INT32_MAX,
+    .summary =
+        "list this user's processes that use the library, or the workers given, and what they are doing",
+    .example = "troupe ps",
+    .run = run,
+};

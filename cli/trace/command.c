@@ -1,0 +1,203 @@
+/* troupe trace VERB TRACE */
+#include "cli/command.h"
+
+#include "cli/trace/export.h"
+#include "mailbox/trace/recorder.h"
+#include "proto/file.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+
+typedef struct {
+    tr_invocation *invocation;
+    const tr_options *options;
+    int64_t step; /* or 0 */
+    tr_trace traces[2];
+    tr_findings findings;
+} inquiry;
+
+/* ---- list ---- */
+
+static bool *match_labels(inquiry *self, const char *pattern) {
+    const tr_trace *trace = self->traces;
+    bool *matches = tr_arena_array(&self->invocation->arena, (size_t)trace->labels.count, sizeof(bool));
+    for (int i = 0; i < trace->labels.count; i++)
+        matches[i] = !pattern || (i && (fnmatch(pattern, tr_label_text(trace, i), 0) == 0 ||
+                                        fnmatch(pattern, trace->labels.items[i].whole.data, 0) == 0));
+    return matches;
+}
+
+static void print_line(const tr_trace *trace, int at) {
+    const tr_event *event = &trace->events.items[at];
+    printf("%7d %7d %10" PRId64 ".%d %5" PRId64 "  %-12s %-13s %s", at + 1, event->parent + 1,
+           event->time_ns / 1000, (int)(event->time_ns % 1000 / 100), event->step,
+           tr_task_of(trace, event->process), tr_event_kind(trace, event), tr_label_text(trace, event->from));
+    if (event->to) printf(" -> %s", tr_label_text(trace, event->to));
+    if (event->node) printf("  %s", tr_label_text(trace, event->node));
+    if (event->bytes) printf("  %" PRIu64 " B", event->bytes);
+    if (tr_is_node(event))
+        printf("  %" PRId64 ".%d us", event->duration_ns / 1000, (int)(event->duration_ns % 1000 / 100));
+    putchar('\n');
+}
+
+static tr_status *list(inquiry *self) {
+    const tr_trace *trace = self->traces;
+    const tr_options *options = self->options;
+    const bool *actors = match_labels(self, options->actor), *nodes = match_labels(self, options->node);
+    TR_VEC(int) chosen = {0};
+    for (int at = trace->events.count - 1; at >= 0 && chosen.count != options->last; at--) {
+        const tr_event *event = &trace->events.items[at];
+        if ((!self->step || event->step == self->step) && (actors[event->from] || actors[event->to]) &&
+            nodes[event->node] && (!options->kind || tr_streq(options->kind, tr_event_kind(trace, event))))
+            tr_vec_push(&chosen, at);
+    }
+    tr_quoted quoted = tr_quote_names(trace);
+    if (!options->json)
+        printf("%7s %7s %12s %5s  %-12s %-13s %s\n", "id", "parent", "time (us)", "step", "task", "kind",
+               "actors, node and size");
+    for (int i = chosen.count - 1; i >= 0; i--) {
+        if (options->json) {
+            tr_print_record(trace, &quoted, chosen.items[i], stdout);
+            putchar('\n');
+        } else {
+            print_line(trace, chosen.items[i]);
+        }
+    }
+    tr_arena_free(&quoted.arena);
+    tr_vec_free(&chosen);
+    return NULL;
+}
+
+/* ---- Findings ---- */
+
+static tr_status *report(inquiry *self, bool are_faults, const char *otherwise) {
+    self->invocation->found_fault = are_faults && self->findings.count;
+    if (self->options->json) {
+        tr_print_findings(self->traces, &self->findings, stdout);
+        return NULL;
+    }
+    for (int i = 0; i < self->findings.count; i++)
+        printf("%s%s", i ? "\n" : "", tr_text_string(&self->findings.items[i].story));
+    if (!self->findings.count) puts(otherwise);
+    return NULL;
+}
+
+static tr_status *stuck(inquiry *self) {
+    tr_find_stuck(self->traces, self->step, &self->findings);
+    return report(self, true, "no step is stuck, and none has timed out");
+}
+
+static tr_status *first_nan(inquiry *self) {
+    tr_find_nan(self->traces, self->step, &self->findings);
+    return report(self, true,
+                  tr_arena_format(&self->invocation->arena, "no node gave a NaN; %d outputs were recorded",
+                                  self->traces->values.count));
+}
+
+static tr_status *path(inquiry *self) {
+    tr_find_path(self->traces, self->step, &self->findings);
+    return report(self, false,
+                  "the trace has no such step that has ended; 'troupe trace stuck' tells why one has not");
+}
+
+static tr_status *diff(inquiry *self) {
+    const int compared = tr_find_difference(&self->traces[0], &self->traces[1], self->step, &self->findings);
+    if (!compared) return tr_invalid("the traces have no node of any step in common");
+    return report(self, true,
+                  tr_arena_format(&self->invocation->arena,
+                                  "all %d outputs that both traces have are the same", compared));
+}
+
+static tr_status *export(inquiry *self) {
+    const char *name = self->options->export_to;
+    if (!name || !(tr_ends_with(name, ".json") || tr_ends_with(name, ".html")))
+        return tr_invalid("export needs -o F.html for a page, or -o F.json for Perfetto");
+    tr_output_file file;
+    TR_TRY(tr_output_open(name, &file));
+    if (tr_ends_with(name, ".json"))
+        tr_export_perfetto(self->traces, self->step, file.stream);
+    else
+        tr_export_page(self->traces, self->step, self->options->operands.items[1], file.stream);
+    if (ferror(file.stream)) file.error_number = errno ? errno : EIO;
+    return tr_output_commit(&file);
+}
+
+/* ---- The command ---- */
+
+typedef struct {
+    const char *name;
+    tr_status *(*run)(inquiry *self);
+    tr_trace_level level; /* that it needs */
+    int traces;
+} verb;
+
+static const verb verbs[] = {
+    {"list", list, TR_TRACE_RING, 1},       {"stuck", stuck, TR_TRACE_RING, 1},
+    {"nan", first_nan, TR_TRACE_VALUES, 1}, {"path", path, TR_TRACE_STEPS, 1},
+    {"diff", diff, TR_TRACE_VALUES, 2},     {"export", export, TR_TRACE_RING, 1},
+};
+
+static bool has_step(const tr_trace *trace, int64_t step) {
+    for (int i = 0; i < trace->events.count; i++)
+        if (trace->events.items[i].step == step) return true;
+    for (int i = 0; i < trace->waits.count; i++)
+        if (trace->waits.items[i].cell.step == (uint64_t)step) return true;
+    return false;
+}
+
+static tr_status *load(const inquiry *self, const verb *chosen, const char *where, tr_trace *trace) {
+    tr_access access;
+    TR_TRY(tr_access_from_environment(&access));
+    TR_TRY(tr_trace_load(where, &access, trace));
+    for (int i = 0; i < trace->gaps.count; i++)
+        fprintf(stderr, "troupe: missing: %s\n", trace->gaps.items[i]);
+    tr_trace_level level = TR_TRACE_OFF;
+    for (int i = 0; i < trace->processes.count; i++)
+        level = (tr_trace_level)tr_max(level, trace->processes.items[i].source.head.level);
+    if (level < chosen->level)
+        return tr_error(TR_FAILED_PRECONDITION,
+                        "%s needs a trace of level %s, but %s is of level %s; run again with --trace DIR "
+                        "--trace-level %s",
+                        chosen->name, tr_trace_level_name(chosen->level), where, tr_trace_level_name(level),
+                        tr_trace_level_name(chosen->level));
+    for (int i = 0; i < trace->processes.count; i++)
+        if (trace->processes.items[i].source.head.level < chosen->level)
+            fprintf(stderr, "troupe: missing: %s was not traced at level %s\n", tr_task_of(trace, i),
+                    tr_trace_level_name(chosen->level));
+    if (self->step && !has_step(trace, self->step))
+        return tr_error(TR_NOT_FOUND, "%s has no step %" PRId64, where, self->step);
+    return NULL;
+}
+
+static tr_status *run(tr_invocation *invocation) {
+    const tr_options *options = &invocation->options;
+    const char *const *words = options->operands.items;
+    const verb *chosen = verbs;
+    while (chosen < verbs + TR_COUNT(verbs) && !tr_streq(chosen->name, words[0])) chosen++;
+    if (chosen == verbs + TR_COUNT(verbs))
+        return tr_invalid("'%s' is none of the verbs: list stuck nan path diff export", words[0]);
+    if (options->operands.count != 1 + chosen->traces)
+        return tr_invalid("%s takes %s", chosen->name, chosen->traces == 1 ? "one TRACE" : "two TRACEs");
+    if (chosen->run != list && (options->actor || options->node || options->kind || options->last >= 0))
+        return tr_invalid("--actor, --node, --kind and --last are for list");
+    if (chosen->run != export && options->export_to) return tr_invalid("-o is for export");
+    inquiry self = {invocation, options, tr_max(options->step, 0)};
+    tr_status *err = NULL;
+    for (int i = 0; !err && i < chosen->traces; i++) err = load(&self, chosen, words[1 + i], &self.traces[i]);
+    if (!err) err = chosen->run(&self);
+    tr_findings_free(&self.findings);
+    for (int i = 0; i < chosen->traces; i++) tr_trace_free(&self.traces[i]);
+    return err;
+}
+
+const tr_command tr_trace_command = {
+    .name = "trace",
+    .operands = "list|stuck|nan|path|diff|export TRACE [TRACE]",
+    .least_operands = 2,
+    .most_operands = 3,
+    .summary = "tell from a trace's folder, a pid or HOST:PORT why a step is stuck, wrong or slow",
+    .example = "troupe trace stuck 4121",
+    .flag_groups = TR_FLAGS_TRACE,
+    .run = run,
+};

@@ -1,0 +1,85 @@
+/* The first output that differs between two traces. Outputs are matched by step, node and how often the node
+ * has run before in that step, so the two may be placed and scheduled differently. */
+#include "cli/trace/findings.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    uint64_t key;
+    int event, value;
+} output;
+
+typedef TR_VEC(output) outputs;
+
+static int by_key(const void *a, const void *b) {
+    const output *x = a, *y = b;
+    return x->key != y->key ? (x->key > y->key) - (x->key < y->key) : x->event - y->event;
+}
+
+static outputs gather(const tr_trace *trace, int64_t step) {
+    uint64_t *hashes = tr_alloc_array((size_t)trace->labels.count, sizeof *hashes);
+    for (int i = 0; i < trace->labels.count; i++) {
+        const tr_label *label = &trace->labels.items[i];
+        const size_t name_and_op = strlen(label->whole.data) + 1 + strlen(label->op);
+        if (*label->op && !tr_only_passes_on(label))
+            hashes[i] = tr_hash((tr_bytes){label->whole.data, name_and_op});
+    }
+    outputs found = {0};
+    for (int at = 0; at < trace->events.count; at++) {
+        const tr_event *event = &trace->events.items[at];
+        if (!hashes[event->node] || (step && event->step != step)) continue;
+        for (const tr_value_record *value = tr_first_value(trace, event); value;
+             value = tr_next_value(trace, value)) {
+            const uint64_t key[] = {hashes[event->node], (uint64_t)event->step, value->output};
+            tr_vec_push(&found, (output){tr_hash((tr_bytes){(const char *)key, sizeof key}), at,
+                                         (int)(value - trace->values.items)});
+        }
+    }
+    if (found.count) qsort(found.items, (size_t)found.count, sizeof(output), by_key);
+    free(hashes);
+    return found;
+}
+
+static void explain(const tr_trace *trace, output ours, const tr_trace *other, output theirs,
+                    tr_findings *out) {
+    const tr_event *event = &trace->events.items[ours.event];
+    const tr_label *node = &trace->labels.items[event->node];
+    tr_finding finding = {event->step, "value", event->node, event->process};
+    tr_text *story = &finding.story;
+    tr_vec_push(&finding.chain, ours.event);
+    tr_text_printf(story, "step %" PRId64 ": the first difference is in output %" PRIu32 " of ", event->step,
+                   trace->values.items[ours.value].output);
+    tr_say_node(trace, event, story);
+    tr_text_printf(story, "\n  in the first trace it ");
+    tr_say_value(trace, &trace->values.items[ours.value], story);
+    tr_text_printf(story, "\n  in the second it ");
+    tr_say_value(other, &other->values.items[theirs.value], story);
+    tr_text_printf(story, "\ncause: %s %s\n", node->text,
+                   tr_streq(node->op, "_Arg")    ? "was fed another value"
+                   : tr_streq(node->op, "Const") ? "is another constant"
+                                                 : "gave another value, though all before it agree: it is "
+                                                   "random, or reads a state or a file that differs");
+    tr_vec_push(out, finding);
+}
+
+int tr_find_difference(const tr_trace *trace, const tr_trace *other, int64_t step, tr_findings *out) {
+    outputs ours = gather(trace, step), theirs = gather(other, step);
+    int compared = 0;
+    output first[2] = {{.event = INT32_MAX}};
+    for (int i = 0, j = 0; i < ours.count && j < theirs.count;) {
+        const output a = ours.items[i], b = theirs.items[j];
+        i += a.key <= b.key;
+        j += b.key <= a.key;
+        if (a.key != b.key) continue;
+        compared++;
+        if (trace->values.items[a.value].hash == other->values.items[b.value].hash ||
+            a.event >= first[0].event)
+            continue;
+        first[0] = a;
+        first[1] = b;
+    }
+    if (first[0].event != INT32_MAX) explain(trace, first[0], other, first[1], out);
+    tr_vec_free(&ours);
+    tr_vec_free(&theirs);
+    return compared;
+}

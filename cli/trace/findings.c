@@ -1,0 +1,155 @@
+#include "cli/trace/findings.h"
+
+#include "cli/values/json.h"
+
+#include <inttypes.h>
+
+void tr_findings_free(tr_findings *findings) {
+    for (int i = 0; i < findings->count; i++) {
+        tr_vec_free(&findings->items[i].chain);
+        tr_text_free(&findings->items[i].story);
+        json_decref(findings->items[i].more);
+    }
+    tr_vec_free(findings);
+}
+
+void tr_reverse_chain(tr_finding *finding) {
+    int *events = finding->chain.items;
+    for (int low = 0, high = finding->chain.count - 1; low < high; low++, high--) {
+        const int swapped = events[low];
+        events[low] = events[high];
+        events[high] = swapped;
+    }
+}
+
+/* ---- Words ---- */
+
+static tr_phrase in_units(double amount, const char *const units[3]) {
+    int unit = 0;
+    for (; unit < 2 && amount >= 1000; unit++) amount /= 1000;
+    tr_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*f %s", amount < 100 && amount != (int)amount, amount,
+             units[unit]);
+    return phrase;
+}
+
+tr_phrase tr_duration_phrase(int64_t nanoseconds) {
+    return in_units((double)tr_max(nanoseconds, 0) / 1000, (const char *[]){"us", "ms", "s"});
+}
+
+tr_phrase tr_size_phrase(uint64_t bytes) {
+    return in_units((double)bytes, (const char *[]){"B", "kB", "MB"});
+}
+
+void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out) {
+    const tr_label *label = &trace->labels.items[node->node];
+    tr_text_printf(out, "%s (%s)", label->text, tr_streq(label->op, "_Arg") ? "fed" : label->op);
+    if (trace->processes.count > 1) tr_text_printf(out, " on %s", tr_task_of(trace, node->process));
+    if (node->iteration != TR_NONE) tr_text_printf(out, " in iteration %d", node->iteration);
+}
+
+void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *out) {
+    if (value->nans || value->infinities)
+        tr_text_printf(out, "has %" PRIu32 " %s of %" PRId64 " value%s",
+                       value->nans ? value->nans : value->infinities, value->nans ? "NaN" : "Inf",
+                       value->count, value->count == 1 ? "" : "s");
+    else if (value->least > value->most)
+        tr_text_printf(out, "has %" PRId64 " elements, with the hash %016" PRIx64, value->count, value->hash);
+    else if (value->least == value->most)
+        tr_text_printf(out, "is %s%.9g", value->count > 1 ? "all " : "", value->least);
+    else
+        tr_text_printf(out, "is finite, %.9g to %.9g", value->least, value->most);
+    if ((value->nans || value->infinities) && value->count > 1)
+        tr_text_printf(out, ", the first at %s",
+                       tr_label_text(trace, (int)(value->nans ? value->first_nan : value->first_infinity)));
+}
+
+bool tr_only_passes_on(const tr_label *node) {
+    static const char *const endings[] = {"Identity", "IdentityN", "Switch", "_SwitchN", "Merge", "Call"};
+    for (size_t i = 0; i < TR_COUNT(endings); i++)
+        if (tr_ends_with(node->op, endings[i])) return true;
+    return false;
+}
+
+/* ---- JSON. Records are printed directly, as there may be millions. ---- */
+
+const char *tr_quote(const char *text, tr_arena *arena) {
+    if (!*text) return "null";
+    tr_text json = {0}, safe = {0};
+    tr_put_json(&json, tr_json_text(text));
+    for (const char *at = json.data; *at; at++)
+        tr_text_add(&safe, *at == '<' ? "\\u003c" : at, *at == '<' ? 6 : 1);
+    const char *quoted = tr_arena_strdup(arena, safe.data);
+    tr_text_free(&json);
+    tr_text_free(&safe);
+    return quoted;
+}
+
+tr_quoted tr_quote_names(const tr_trace *trace) {
+    tr_quoted quoted = {0};
+    quoted.labels = tr_arena_array(&quoted.arena, (size_t)trace->labels.count, sizeof(char *));
+    quoted.tasks = tr_arena_array(&quoted.arena, (size_t)trace->processes.count, sizeof(char *));
+    for (int i = 0; i < trace->labels.count; i++)
+        quoted.labels[i] = tr_quote(tr_label_text(trace, i), &quoted.arena);
+    for (int i = 0; i < trace->processes.count; i++)
+        quoted.tasks[i] = tr_quote(tr_task_of(trace, i), &quoted.arena);
+    return quoted;
+}
+
+static tr_phrase number_or_null(int64_t number, bool applies) {
+    tr_phrase phrase = {"null"};
+    if (applies) snprintf(phrase.text, sizeof phrase.text, "%" PRId64, number);
+    return phrase;
+}
+
+void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *out) {
+    const tr_event *event = &trace->events.items[at];
+    const char **labels = quoted->labels;
+    fprintf(out,
+            "{\"id\":%d,\"parent\":%s,\"time_us\":%" PRId64
+            ".%03d,\"step\":%s,\"task\":%s,\"from\":%s,\"to\":%s,"
+            "\"kind\":%s,\"node\":%s,\"bytes\":%s",
+            at + 1, number_or_null(event->parent + 1, event->parent != TR_NONE).text, event->time_ns / 1000,
+            (int)(event->time_ns % 1000), number_or_null(event->step, event->step).text,
+            quoted->tasks[event->process], labels[event->from], labels[event->to],
+            tr_is_node(event) ? "\"node\"" : labels[event->kind], labels[event->node],
+            number_or_null((int64_t)event->bytes, event->bytes).text);
+    if (event->handled_ns != TR_NEVER)
+        fprintf(out, ",\"duration_us\":%" PRId64 ".%03d", event->duration_ns / 1000,
+                (int)(event->duration_ns % 1000));
+    if (event->iteration != TR_NONE) fprintf(out, ",\"iteration\":%d", event->iteration);
+    fputc('}', out);
+}
+
+static void print_finding(const tr_trace *trace, tr_quoted *quoted, const tr_finding *finding, FILE *out) {
+    fprintf(out, "{\"step\":%s,\"cause\":\"%s\",\"node\":%s,\"task\":%s,\"text\":%s",
+            number_or_null(finding->step, finding->step).text, finding->cause, quoted->labels[finding->node],
+            finding->task ? tr_quote(finding->task, &quoted->arena) : quoted->tasks[finding->process],
+            tr_quote(tr_text_string(&finding->story), &quoted->arena));
+    const char *key;
+    json_t *value;
+    json_object_foreach(finding->more, key, value) {
+        fprintf(out, ",\"%s\":", key);
+        json_dumpf(value, out, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(12));
+    }
+    fputs(",\"chain\":[", out);
+    for (int i = 0; i < finding->chain.count; i++) {
+        if (i) fputc(',', out);
+        tr_print_record(trace, quoted, finding->chain.items[i], out);
+    }
+    fputs("]}", out);
+}
+
+void tr_print_findings(const tr_trace *trace, const tr_findings *findings, FILE *out) {
+    tr_quoted quoted = tr_quote_names(trace);
+    fputs("{\"findings\":[", out);
+    for (int i = 0; i < findings->count; i++) {
+        if (i) fputc(',', out);
+        print_finding(trace, &quoted, &findings->items[i], out);
+    }
+    fputs("],\"missing\":[", out);
+    for (int i = 0; i < trace->gaps.count; i++)
+        fprintf(out, "%s%s", i ? "," : "", tr_quote(trace->gaps.items[i], &quoted.arena));
+    fputs("]}\n", out);
+    tr_arena_free(&quoted.arena);
+}

@@ -1,0 +1,57 @@
+/* What the verbs find. */
+#pragma once
+
+#include "cli/trace/trace.h"
+
+#include <jansson.h>
+
+typedef struct {
+    int64_t step;
+    const char *cause; /* one word */
+    int node, process; /* the origin's label, and where it is */
+    const char *task;  /* if not that process's */
+    TR_VEC(int) chain; /* events, earliest first */
+    tr_text story;     /* lines for people; the last begins with "cause: " */
+    json_t *more;      /* further keys, or NULL */
+} tr_finding;
+
+typedef TR_VEC(tr_finding) tr_findings;
+
+/* In each, a `step` of 0 is all of them; for the path, the slowest. */
+void tr_find_stuck(const tr_trace *trace, int64_t step, tr_findings *out);
+void tr_find_nan(const tr_trace *trace, int64_t step, tr_findings *out);
+void tr_find_path(const tr_trace *trace, int64_t step, tr_findings *out);
+/* Returns how many outputs it compared. */
+int tr_find_difference(const tr_trace *trace, const tr_trace *other, int64_t step, tr_findings *out);
+
+void tr_findings_free(tr_findings *findings);
+/* For a chain that was gathered from its end. */
+void tr_reverse_chain(tr_finding *finding);
+
+/* ---- Words ---- */
+
+typedef struct {
+    char text[32];
+} tr_phrase;
+
+tr_phrase tr_duration_phrase(int64_t nanoseconds);
+tr_phrase tr_size_phrase(uint64_t bytes);
+/* "head/Exp (Exp) on worker:1, in iteration 3". */
+void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out);
+/* "has 1 Inf of 6 values, at [1,0]" or "is finite, -2 to 5". */
+void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *out);
+/* Whether a node only hands on a value that another made. */
+bool tr_only_passes_on(const tr_label *node);
+
+/* ---- JSON ---- */
+
+/* Each label and task as a JSON string, or null, which is also safe inside an HTML script. */
+typedef struct {
+    const char **labels, **tasks;
+    tr_arena arena;
+} tr_quoted;
+
+tr_quoted tr_quote_names(const tr_trace *trace);
+const char *tr_quote(const char *text, tr_arena *arena);
+void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int event, FILE *out);
+void tr_print_findings(const tr_trace *trace, const tr_findings *findings, FILE *out);

@@ -1,0 +1,251 @@
+/* Puts the records of all threads and processes in one order, in which each comes after its parent. Clocks
+ * only break ties, and are shifted where they say otherwise. */
+#include "cli/trace/trace.h"
+#include "mailbox/thread.h"
+
+enum {
+    STEP_COUNT_BITS = 44,  /* of a step's id; above them is its session's number */
+    MOST_HOPS_TO_RUN = 64, /* from a step's first record back to its request */
+};
+
+/* Later sessions' steps are shown with multiples of this added. */
+#define STEPS_A_SESSION INT64_C(1000000000)
+
+/* ---- Finding events by id ---- */
+
+typedef struct {
+    const tr_event *events;
+    int *places; /* an event's index + 1 */
+    int shift;
+} id_index;
+
+static int *place_for(const id_index *index, uint64_t id) {
+    size_t at = id * UINT64_C(0x9e3779b97f4a7c15) >> index->shift;
+    while (index->places[at] && index->events[index->places[at] - 1].id != id)
+        at = (at + 1) & UINT64_MAX >> index->shift;
+    return &index->places[at];
+}
+
+static int find(const id_index *index, uint64_t id) {
+    return id ? *place_for(index, id) - 1 : TR_NONE;
+}
+
+static void link_records(tr_trace *trace) {
+    tr_event *events = trace->events.items;
+    id_index index = {events, .shift = 63};
+    while (UINT64_MAX >> index.shift < 2 * (uint64_t)trace->events.count) index.shift--;
+    index.places = tr_alloc_array((UINT64_MAX >> index.shift) + 1, sizeof(int));
+    for (int i = 0; i < trace->events.count; i++) *place_for(&index, events[i].id) = i + 1;
+    for (int i = 0; i < trace->events.count; i++) events[i].parent = find(&index, events[i].parent_id);
+    for (int i = 0; i < trace->turns.count; i++) {
+        const int handled = find(&index, trace->turns.items[i].id);
+        if (handled == TR_NONE) continue;
+        events[handled].handled_ns = trace->turns.items[i].time_ns;
+        events[handled].duration_ns = trace->turns.items[i].duration_ns;
+    }
+    for (int i = trace->values.count - 1; i >= 0; i--) {
+        const int node = find(&index, trace->values.items[i].id);
+        if (node != TR_NONE) events[node].first_value = i;
+    }
+    for (int i = 0; i < trace->waits.count; i++)
+        trace->waits.items[i].event = find(&index, trace->waits.items[i].cell.cause);
+    tr_vec_free(&trace->turns);
+    free(index.places);
+}
+
+/* ---- Clocks ---- */
+
+static int64_t departure(const tr_event *event) {
+    return tr_max(event->time_ns, event->handled_ns);
+}
+
+/* True if it had to move a clock. */
+static bool respect_causes(tr_trace *trace) {
+    tr_process *processes = trace->processes.items;
+    bool moved = false;
+    for (int i = 0; i < trace->events.count; i++) {
+        const tr_event *event = &trace->events.items[i];
+        const tr_event *parent = event->parent == TR_NONE ? event : &trace->events.items[event->parent];
+        if (parent->process == event->process) continue;
+        const int64_t least = departure(parent) + processes[parent->process].shift_ns - event->time_ns;
+        if (least <= processes[event->process].shift_ns || least > INT64_MAX / 4) continue;
+        processes[event->process].shift_ns = least;
+        moved = true;
+    }
+    return moved;
+}
+
+static void align_clocks(tr_trace *trace) {
+    tr_process *processes = trace->processes.items;
+    for (int i = trace->processes.count - 1; i >= 0; i--) {
+        const double apart = (double)(processes[i].shift_ns / 2 - processes[0].shift_ns / 2);
+        processes[i].shift_ns =
+            apart > -0x1p59 && apart < 0x1p59 ? processes[i].shift_ns - processes[0].shift_ns : 0;
+    }
+    /* The coarse clock of the ring is too rough to correct. */
+    for (int round = 1;
+         trace->level >= TR_TRACE_STEPS && round < trace->processes.count && respect_causes(trace);)
+        round++;
+    int64_t start = INT64_MAX;
+    for (int i = 0; i < trace->events.count; i++)
+        start = tr_min(start,
+                       trace->events.items[i].time_ns + processes[trace->events.items[i].process].shift_ns);
+    for (int i = 0; i < trace->processes.count; i++) {
+        if (trace->events.count) processes[i].shift_ns -= start;
+        processes[i].now_ns =
+            (processes[i].source.alive && !processes[i].source.is_remote ? tr_monotonic_ns()
+                                                                         : processes[i].now_ns) +
+            processes[i].shift_ns;
+    }
+    for (int i = 0; i < trace->events.count; i++) {
+        tr_event *event = &trace->events.items[i];
+        event->time_ns += processes[event->process].shift_ns;
+        if (event->handled_ns != TR_NEVER) event->handled_ns += processes[event->process].shift_ns;
+    }
+    for (int i = 0; i < trace->waits.count; i++) {
+        tr_wait_cell *cell = &trace->waits.items[i].cell;
+        const int64_t shift = processes[trace->waits.items[i].process].shift_ns;
+        cell->since_ns = cell->since_ns ? cell->since_ns + shift : TR_NEVER;
+        cell->failed_ns = cell->failed_ns ? cell->failed_ns + shift : TR_NEVER;
+    }
+}
+
+/* ---- Order ---- */
+
+typedef struct {
+    int64_t time_ns;
+    int event;
+} moment;
+
+static int by_time(const void *a, const void *b) {
+    const moment *x = a, *y = b;
+    return x->time_ns != y->time_ns ? (x->time_ns > y->time_ns) - (x->time_ns < y->time_ns)
+                                    : x->event - y->event;
+}
+
+/* For each event, its place in the order. A damaged file's circle of parents is broken. */
+static int *rank_events(tr_trace *trace) {
+    enum {
+        UNSEEN = -1,
+        ON_STACK = -2
+    };
+    tr_event *events = trace->events.items;
+    const int count = trace->events.count;
+    moment *moments = tr_alloc_array((size_t)count + 1, sizeof *moments);
+    int *ranks = tr_alloc_array((size_t)count + 1, sizeof *ranks), next = 0;
+    for (int i = 0; i < count; i++) moments[i] = (moment){events[i].time_ns, i}, ranks[i] = UNSEEN;
+    qsort(moments, (size_t)count, sizeof *moments, by_time);
+    TR_VEC(int) stack = {0};
+    for (int i = 0; i < count; i++) {
+        for (int at = moments[i].event; at != TR_NONE && ranks[at] == UNSEEN; at = events[at].parent) {
+            ranks[at] = ON_STACK;
+            tr_vec_push(&stack, at);
+            if (events[at].parent != TR_NONE && ranks[events[at].parent] == ON_STACK)
+                events[at].parent = TR_NONE;
+        }
+        while (stack.count) ranks[stack.items[--stack.count]] = next++;
+    }
+    tr_vec_free(&stack);
+    free(moments);
+    return ranks;
+}
+
+/* A packet does not know which tensor it carries, but the message before it does. */
+static void inherit_node(const tr_trace *trace, tr_event *event) {
+    const tr_event *parent = event->parent == TR_NONE ? event : &trace->events.items[event->parent];
+    if (event->node || !parent->node || !tr_moves_tensors(trace, event) || !tr_moves_tensors(trace, parent))
+        return;
+    event->node = parent->node;
+    event->bytes = parent->bytes;
+}
+
+static void sort_events(tr_trace *trace) {
+    tr_event *events = trace->events.items;
+    int *ranks = rank_events(trace);
+    for (int i = 0; i < trace->events.count; i++)
+        if (events[i].parent != TR_NONE) events[i].parent = ranks[events[i].parent];
+    for (int i = 0; i < trace->waits.count; i++)
+        if (trace->waits.items[i].event != TR_NONE)
+            trace->waits.items[i].event = ranks[trace->waits.items[i].event];
+    for (int i = 0; i < trace->events.count; i++) {
+        for (int to; (to = ranks[i]) != i; ranks[i] = ranks[to], ranks[to] = to) {
+            const tr_event displaced = events[to];
+            events[to] = events[i];
+            events[i] = displaced;
+        }
+        if (events[i].parent != TR_NONE)
+            events[i].time_ns = tr_max(events[i].time_ns, events[events[i].parent].time_ns);
+        if (events[i].handled_ns != TR_NEVER) events[i].handled_ns = departure(&events[i]);
+        inherit_node(trace, &events[i]);
+    }
+    free(ranks);
+}
+
+/* ---- Steps ---- */
+
+typedef struct {
+    int process;
+    uint64_t number;
+} session;
+
+typedef TR_VEC(session) sessions;
+
+static int64_t shown_step(sessions *known, int owner, uint64_t id) {
+    const session wanted = {owner, id >> STEP_COUNT_BITS};
+    int at = known->count - 1;
+    while (at >= 0 && (known->items[at].process != owner || known->items[at].number != wanted.number)) at--;
+    if (at < 0) {
+        at = known->count;
+        tr_vec_push(known, wanted);
+    }
+    return at * STEPS_A_SESSION + (int64_t)(id & ((UINT64_C(1) << STEP_COUNT_BITS) - 1));
+}
+
+static bool is_request(const tr_trace *trace, const tr_event *event) {
+    return tr_streq(tr_event_kind(trace, event), "run") || tr_streq(tr_event_kind(trace, event), "set up");
+}
+
+/* A request is sent, and its plan compiled, before it has a number. */
+static void adopt_request(tr_trace *trace, const tr_event *first) {
+    tr_event *events = trace->events.items;
+    int at = first->parent;
+    for (int hops = 0; at != TR_NONE && !events[at].step && !is_request(trace, &events[at]);
+         at = events[at].parent)
+        if (++hops > MOST_HOPS_TO_RUN) return;
+    if (at == TR_NONE || events[at].step) return;
+    for (int between = first->parent; between != events[at].parent; between = events[between].parent)
+        events[between].step = first->step;
+}
+
+/* An id is unique only in its session's process. A worker's records belong to the process that led to them.
+ */
+static void number_steps(tr_trace *trace) {
+    int *owners = tr_alloc_array((size_t)trace->events.count + 1, sizeof *owners), usual = 0;
+    while (usual + 1 < trace->processes.count && !trace->processes.items[usual].has_session) usual++;
+    sessions known = {0};
+    for (int i = 0; i < trace->events.count; i++) {
+        tr_event *event = &trace->events.items[i];
+        owners[i] = trace->processes.items[event->process].has_session ? event->process
+                    : event->parent != TR_NONE                         ? owners[event->parent]
+                                                                       : usual;
+        if (!event->step) continue;
+        event->step = shown_step(&known, owners[i], (uint64_t)event->step);
+        adopt_request(trace, event);
+    }
+    for (int i = 0; i < trace->waits.count; i++) {
+        tr_open_wait *wait = &trace->waits.items[i];
+        const int owner = trace->processes.items[wait->process].has_session ? wait->process
+                          : wait->event != TR_NONE                          ? owners[wait->event]
+                                                                            : usual;
+        wait->cell.step = (uint64_t)shown_step(&known, owner, wait->cell.step);
+    }
+    tr_vec_free(&known);
+    free(owners);
+}
+
+void tr_trace_merge(tr_trace *trace) {
+    link_records(trace);
+    align_clocks(trace);
+    sort_events(trace);
+    number_steps(trace);
+}

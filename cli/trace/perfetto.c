@@ -1,0 +1,100 @@
+/* A track for each actor, with a slice for each turn, and one beside it for an executor's nodes. */
+#include "cli/trace/export.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const tr_trace *trace;
+    tr_quoted quoted;
+    bool *named;         /* by track */
+    int64_t *busy_until; /* the same */
+    FILE *out;
+} exporter;
+
+static int track_of(int actor, bool nodes) {
+    return 2 * actor + nodes;
+}
+
+/* Leaves the event open. */
+static void begin_event(exporter *self, char phase, int process, int track, int64_t time_ns) {
+    if (!self->named[track]) {
+        const char *name = tr_arena_format(&self->quoted.arena, "%s%s", tr_label_text(self->trace, track / 2),
+                                           track % 2 ? ": nodes" : "");
+        fprintf(self->out,
+                ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":%s}}",
+                process + 1, track, tr_quote(name, &self->quoted.arena));
+        self->named[track] = true;
+    }
+    fprintf(self->out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRId64 ".%03d,", phase, process + 1,
+            track, time_ns / 1000, (int)(time_ns % 1000));
+}
+
+/* Returns when it begins, which is never before the track's last slice has ended. */
+static int64_t put_slice(exporter *self, int at, int track, int64_t start_ns, int64_t duration_ns) {
+    const tr_event *event = &self->trace->events.items[at];
+    const char **labels = self->quoted.labels;
+    const int64_t end_ns = tr_max(start_ns + duration_ns, self->busy_until[track]);
+    start_ns = tr_max(start_ns, self->busy_until[track]);
+    /* A nanosecond between slices keeps them apart in a reader that adds floats. */
+    self->busy_until[track] = end_ns + 1;
+    begin_event(self, 'X', event->process, track, start_ns);
+    fprintf(self->out,
+            "\"dur\":%" PRId64 ".%03d,\"name\":%s,\"args\":{\"id\":%d,\"step\":%" PRId64
+            ",\"node\":%s,\"bytes\":%" PRIu64 "}}",
+            (end_ns - start_ns) / 1000, (int)((end_ns - start_ns) % 1000),
+            labels[tr_is_node(event) ? tr_max(event->node, 1) : event->kind], at + 1, event->step,
+            labels[event->node], event->bytes);
+    return start_ns;
+}
+
+static void put_flow(exporter *self, int id, const tr_event *from, int from_track, int64_t left_ns,
+                     const tr_event *to, int to_track, int64_t came_ns) {
+    const char *name = self->quoted.labels[from->kind];
+    begin_event(self, 's', from->process, from_track, left_ns);
+    fprintf(self->out, "\"cat\":\"message\",\"name\":%s,\"id\":%d}", name, id);
+    begin_event(self, 'f', to->process, to_track, came_ns);
+    fprintf(self->out, "\"cat\":\"message\",\"name\":%s,\"id\":%d,\"bp\":\"e\"}", name, id);
+}
+
+/* A flow's ends must lie in slices, so a message that was sent outside any turn gets a slice for that too. */
+static void put_message(exporter *self, int at, int64_t *starts) {
+    const tr_event *events = self->trace->events.items, *event = &events[at];
+    const tr_event *parent =
+        event->parent == TR_NONE || starts[event->parent] < 0 ? NULL : &events[event->parent];
+    const int from = track_of(event->from, false), to = track_of(event->to, false);
+    int64_t left_ns = event->time_ns;
+    if (parent && parent->to == event->from)
+        left_ns = tr_max(starts[event->parent],
+                         tr_min(left_ns, tr_max(parent->time_ns, parent->handled_ns) + parent->duration_ns));
+    else
+        left_ns = put_slice(self, at, from, left_ns, 0);
+    if (parent && parent->process != event->process)
+        put_flow(self, self->trace->events.count + at + 1, parent, track_of(parent->to, false),
+                 starts[event->parent], event, from, left_ns);
+    starts[at] = put_slice(self, at, to, tr_max(left_ns, event->handled_ns), event->duration_ns);
+    put_flow(self, at + 1, event, from, left_ns, event, to, starts[at]);
+}
+
+void tr_export_perfetto(const tr_trace *trace, int64_t step, FILE *out) {
+    const size_t tracks = (size_t)track_of(trace->labels.count, false),
+                 count = (size_t)trace->events.count + 1;
+    exporter self = {trace, tr_quote_names(trace), .out = out};
+    self.named = tr_arena_array(&self.quoted.arena, tracks, sizeof(bool));
+    self.busy_until = tr_arena_array(&self.quoted.arena, tracks, sizeof(int64_t));
+    int64_t *starts = tr_arena_array(&self.quoted.arena, count, sizeof *starts);
+    fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
+    for (int i = 0; i < trace->processes.count; i++)
+        fprintf(out, "%s\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"args\":{\"name\":%s}}",
+                i ? "," : "", i + 1, self.quoted.tasks[i]);
+    for (int at = 0; at < trace->events.count; at++) {
+        const tr_event *event = &trace->events.items[at];
+        starts[at] = -1;
+        if (step && event->step != step) continue;
+        if (tr_is_node(event))
+            put_slice(&self, at, track_of(event->from, true), event->time_ns, event->duration_ns);
+        else
+            put_message(&self, at, starts);
+    }
+    fputs("\n]}\n", out);
+    tr_arena_free(&self.quoted.arena);
+}

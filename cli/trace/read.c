@@ -1,0 +1,196 @@
+/* One recorder's blocks into a trace. The file may be growing, cut short or damaged. */
+#include "cli/trace/trace.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Times are clamped to this, so that sums of a few cannot overflow. */
+#define LONGEST_NS (INT64_C(1) << 60)
+
+enum {
+    LARGEST_BLOCK = 64 << 20
+};
+
+typedef struct {
+    tr_trace *trace;
+    int process, file;
+    int64_t size;
+    char *buffer;
+} reader;
+
+static int64_t sane_time(int64_t time_ns) {
+    return tr_min(tr_max(time_ns, 0), LONGEST_NS);
+}
+
+static tr_process *process_of(const reader *self) {
+    return &self->trace->processes.items[self->process];
+}
+
+static void take_record(reader *self, const tr_record *record) {
+    tr_trace *trace = self->trace;
+    if (record->kind == TR_KIND_VALUE) {
+        tr_vec_push(&trace->values, (tr_value_record){0});
+        memcpy(&trace->values.items[trace->values.count - 1], record, sizeof *record);
+        return;
+    }
+    const int64_t time_ns = sane_time(record->time_ns), duration_ns = sane_time(record->duration_ns);
+    if (time_ns < process_of(self)->source.head.since_ns) return;
+    const bool is_node = record->kind == TR_KIND_NODE;
+    process_of(self)->now_ns = tr_max(process_of(self)->now_ns, sane_time(time_ns + duration_ns));
+    if (record->kind == TR_KIND_TURN)
+        tr_vec_push(&trace->turns, (tr_record){record->id, .time_ns = time_ns, .duration_ns = duration_ns});
+    else
+        tr_vec_push(&trace->events,
+                    (tr_event){.id = record->id,
+                               .parent_id = record->parent,
+                               .bytes = record->bytes & INT64_MAX,
+                               .step = (int64_t)record->step,
+                               .time_ns = time_ns,
+                               .handled_ns = is_node ? time_ns : TR_NEVER,
+                               .duration_ns = duration_ns,
+                               .kind = (int)record->kind,
+                               .node = (int)record->node,
+                               .from = (int)record->from,
+                               .to = is_node ? 0 : (int)record->to,
+                               .process = self->process,
+                               .iteration = is_node ? (int)(record->iteration & INT32_MAX) - 1 : TR_NONE,
+                               .first_value = TR_NONE});
+}
+
+/* The writer goes round, so the oldest records may have been written over while they were read. */
+static void take_records(reader *self, const tr_trace_block *block, size_t size, int64_t offset) {
+    const uint64_t room = (block->size - sizeof *block) / sizeof(tr_record);
+    tr_trace_block later = *block;
+    if (!room || pread(self->file, &later, sizeof later, offset) < 0) return;
+    const bool goes_round = later.used > room;
+    /* A worker's ring may have gone round before the session came. */
+    const tr_record *oldest = (const tr_record *)self->buffer + (later.used + 1) % room;
+    process_of(self)->forgets |= goes_round && size >= room * sizeof *oldest &&
+                                 oldest->time_ns >= process_of(self)->source.head.since_ns;
+    for (uint64_t at = goes_round ? tr_max(later.used & INT64_MAX, block->used & INT64_MAX) - room + 1 : 0,
+                  left = room;
+         at < block->used && left; at++, left--)
+        if ((at % room + 1) * sizeof(tr_record) <= size)
+            take_record(self, (const tr_record *)self->buffer + at % room);
+}
+
+static void take_waits(reader *self, const tr_trace_block *block, size_t size) {
+    const size_t width = block->width;
+    if (width < sizeof(tr_wait_cell) || width % sizeof(tr_wait_cell)) return;
+    for (size_t at = 0; at < block->used && (at + 1) * width <= size; at++) {
+        tr_open_wait wait = {*(const tr_wait_cell *)(self->buffer + at * width), .process = self->process};
+        if (!wait.cell.step || wait.cell.kind < TR_WAIT_STEP || wait.cell.kind > TR_WAIT_LOST) continue;
+        if (wait.cell.failed_ns && wait.cell.failed_ns < process_of(self)->source.head.since_ns) continue;
+        wait.cell.since_ns = sane_time(wait.cell.since_ns);
+        wait.cell.failed_ns = sane_time(wait.cell.failed_ns);
+        wait.text = tr_arena_text(&self->trace->arena, self->buffer + at * width + sizeof wait.cell,
+                                  width - sizeof wait.cell);
+        tr_vec_push(&self->trace->waits, wait);
+    }
+}
+
+static void take_names(reader *self, size_t size) {
+    uint32_t length;
+    for (size_t at = 0; at + sizeof length <= size; at += length) {
+        memcpy(&length, self->buffer + at, sizeof length);
+        at += sizeof length;
+        if (length > size - at) return;
+        const char *text = tr_arena_text(&self->trace->arena, self->buffer + at, length);
+        tr_label label = {text, {text, length}, "", self->process};
+        if (tr_next_field(&label, text)) label.op = tr_next_field(&label, text);
+        tr_vec_push(&self->trace->labels, label);
+        process_of(self)->label_count++;
+        process_of(self)->has_session |= tr_starts_with(text, "session #");
+    }
+}
+
+/* Returns how far the blocks go. */
+static int64_t read_blocks(reader *self, bool names) {
+    int64_t offset = sizeof(tr_trace_head);
+    for (tr_trace_block block; pread(self->file, &block, sizeof block, offset) == sizeof block;
+         offset += block.size) {
+        if (!block.kind || block.size < sizeof block || block.size > LARGEST_BLOCK) break;
+        if (block.kind == TR_BLOCK_PADDING || names != (block.kind == TR_BLOCK_NAMES)) continue;
+        self->buffer = tr_realloc(self->buffer, block.size);
+        const size_t size = (size_t)tr_max(
+            pread(self->file, self->buffer, block.size - sizeof block, offset + (off_t)sizeof block), 0);
+        if (block.kind == TR_BLOCK_RECORDS) take_records(self, &block, size, offset);
+        if (block.kind == TR_BLOCK_WAITS) take_waits(self, &block, size);
+        if (block.kind == TR_BLOCK_NAMES) take_names(self, size < block.used ? size : block.used);
+    }
+    return offset;
+}
+
+/* Label 1 stands for a name that was not read. */
+static int label_of(const tr_process *process, uint32_t name) {
+    if (name < TR_FIRST_NAME) return 0;
+    return name - TR_FIRST_NAME < (uint32_t)process->label_count
+               ? process->first_label + (int)name - TR_FIRST_NAME
+               : 1;
+}
+
+static void link_labels(tr_trace *trace, const tr_trace *before, const tr_process *process) {
+    for (int i = before->events.count; i < trace->events.count; i++) {
+        tr_event *event = &trace->events.items[i];
+        event->kind =
+            event->kind == TR_KIND_NODE ? 0 : (int)tr_max(label_of(process, (uint32_t)event->kind), 1);
+        event->node = label_of(process, (uint32_t)event->node);
+        event->from = label_of(process, (uint32_t)event->from);
+        event->to = label_of(process, (uint32_t)event->to);
+    }
+    for (int i = before->values.count; i < trace->values.count; i++) {
+        tr_value_record *value = &trace->values.items[i];
+        value->first_nan = (tr_name)label_of(process, value->first_nan);
+        value->first_infinity = (tr_name)label_of(process, value->first_infinity);
+    }
+    for (int i = before->waits.count; i < trace->waits.count; i++) {
+        tr_wait_cell *cell = &trace->waits.items[i].cell;
+        cell->actor = (tr_name)label_of(process, cell->actor);
+        cell->node = (tr_name)label_of(process, cell->node);
+        cell->other = (tr_name)label_of(process, cell->other);
+    }
+}
+
+static void note_gaps(reader *self, int64_t reached) {
+    tr_trace *trace = self->trace;
+    const tr_process *process = process_of(self);
+    const tr_trace_head *head = &process->source.head;
+    const char *problem = NULL;
+    if ((uint64_t)tr_min(reached, self->size) < head->size)
+        problem = tr_arena_format(&trace->arena, "%s is cut short or damaged at byte %" PRId64 " of %" PRIu64,
+                                  process->source.path, tr_min(reached, self->size), head->size);
+    else if (head->stopped_growing)
+        problem = "its file could not grow any more, so some records are missing";
+    else if (!head->closed_ns && !process->source.alive)
+        problem = "it was killed, or ended with a session open";
+    else if (process->forgets && head->level >= TR_TRACE_STEPS)
+        problem = "only its latest records were kept";
+    if (!problem) return;
+    const char *gap =
+        tr_arena_format(&trace->arena, "%s (pid %" PRIu32 "): %s", process->task, head->pid, problem);
+    tr_vec_push(&trace->gaps, gap);
+}
+
+void tr_trace_read(tr_trace *trace, const tr_source *source) {
+    if (!trace->labels.count) {
+        tr_vec_push(&trace->labels, (tr_label){"", tr_bytes_of(""), ""});
+        tr_vec_push(&trace->labels, (tr_label){"?", tr_bytes_of("?"), ""});
+    }
+    const tr_trace before = *trace;
+    reader self = {trace, trace->processes.count, open(source->path, O_RDONLY | O_CLOEXEC)};
+    struct stat about;
+    if (fstat(self.file, &about) == 0) self.size = about.st_size;
+    const tr_process added = {*source, tr_short_task(source->head.task, &trace->arena), trace->labels.count,
+                              .shift_ns = source->head.wall_offset_ns,
+                              .now_ns = sane_time(source->head.closed_ns)};
+    tr_vec_push(&trace->processes, added);
+    if (!self.process || source->head.level < trace->level) trace->level = (tr_trace_level)source->head.level;
+    /* Names come last, as each is written before its first use. */
+    read_blocks(&self, false);
+    note_gaps(&self, read_blocks(&self, true));
+    link_labels(trace, &before, process_of(&self));
+    free(self.buffer);
+    if (self.file >= 0) close(self.file);
+}

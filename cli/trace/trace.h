@@ -1,0 +1,107 @@
+/* A trace as the verbs see it: the records of all its processes, in one order that respects causes. */
+#pragma once
+
+#include "cli/trace/sources.h"
+
+#define TR_NEVER INT64_MIN
+
+enum {
+    TR_NONE = -1 /* as the index of an event */
+};
+
+/* A name of an actor, a node, a kind of message or anything else. Label 0 is the empty one. */
+typedef struct {
+    const char *text; /* as it is shown */
+    tr_bytes whole;   /* as it was recorded, with a NUL after it */
+    const char *op;   /* "" unless it is a node's */
+    int process;
+} tr_label;
+
+typedef struct {
+    tr_source source;
+    const char *task;
+    int first_label, label_count;
+    bool has_session;
+    bool forgets;     /* a ring has gone round */
+    int64_t shift_ns; /* from its clock to the trace's */
+    int64_t now_ns;   /* or its last moment */
+} tr_process;
+
+/* A message, or the run of a node. Times count from the trace's beginning. */
+typedef struct {
+    uint64_t id, parent_id, bytes;
+    int64_t step;       /* as it is shown, or 0 */
+    int64_t time_ns;    /* a message was sent */
+    int64_t handled_ns; /* its receiver took it up; TR_NEVER if that is not known */
+    int64_t duration_ns;
+    int parent;
+    int kind, node, from, to; /* labels. A node's run has 0 for `kind` and `to` */
+    int process;
+    int iteration;   /* from 0, or TR_NONE */
+    int first_value; /* or TR_NONE; the rest follow, with the same id */
+} tr_event;
+
+typedef struct {
+    tr_wait_cell cell; /* with labels for its names, and the step and times as the events have them */
+    const char *text;
+    int process, event;
+} tr_open_wait;
+
+typedef struct {
+    TR_VEC(tr_process) processes;
+    TR_VEC(tr_label) labels;
+    TR_VEC(tr_event) events;
+    TR_VEC(tr_value_record) values; /* with labels for their names */
+    TR_VEC(tr_open_wait) waits;
+    TR_VEC(tr_record) turns;   /* only until the merge */
+    TR_VEC(const char *) gaps; /* what is missing, in words */
+    tr_trace_level level;      /* the lowest of its processes' */
+    tr_arena arena;
+} tr_trace;
+
+/* `where` is a folder, a file, a pid or HOST:PORT. `out` must be freed even after a failure. */
+tr_status *tr_trace_load(const char *where, const tr_access *access, tr_trace *out);
+void tr_trace_free(tr_trace *trace);
+
+/* The stages of that. */
+void tr_trace_read(tr_trace *trace, const tr_source *source);
+void tr_trace_shorten_names(tr_trace *trace);
+void tr_trace_merge(tr_trace *trace);
+
+static inline const char *tr_label_text(const tr_trace *trace, int label) {
+    return trace->labels.items[label].text;
+}
+
+/* The part of a label after `field`, or NULL. The first is `whole.data`. */
+static inline const char *tr_next_field(const tr_label *label, const char *field) {
+    const char *next = field ? field + strlen(field) + 1 : NULL;
+    return next && next <= label->whole.data + label->whole.size ? next : NULL;
+}
+
+static inline bool tr_is_node(const tr_event *event) {
+    return !event->kind;
+}
+
+static inline const char *tr_event_kind(const tr_trace *trace, const tr_event *event) {
+    return tr_is_node(event) ? "node" : tr_label_text(trace, event->kind);
+}
+
+static inline bool tr_moves_tensors(const tr_trace *trace, const tr_event *message) {
+    const char *kind = tr_event_kind(trace, message);
+    return tr_streq(kind, "send") || tr_streq(kind, "ring") || tr_streq(kind, "recv") ||
+           tr_streq(kind, "packet");
+}
+
+static inline const char *tr_task_of(const tr_trace *trace, int process) {
+    return trace->processes.items[process].task;
+}
+
+/* The outputs that a node's event has: `for (v = tr_first_value(...); v; v = tr_next_value(trace, v))`. */
+static inline const tr_value_record *tr_first_value(const tr_trace *trace, const tr_event *event) {
+    return event->first_value == TR_NONE ? NULL : &trace->values.items[event->first_value];
+}
+
+static inline const tr_value_record *tr_next_value(const tr_trace *trace, const tr_value_record *value) {
+    return value + 1 < trace->values.items + trace->values.count && value[1].id == value->id ? value + 1
+                                                                                             : NULL;
+}

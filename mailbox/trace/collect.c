@@ -1,0 +1,94 @@
+#include "mailbox/trace/collect.h"
+
+#include "mailbox/internal.h"
+#include "mailbox/thread.h"
+#include "proto/file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
+    if (self->own_level == TR_TRACE_OFF || level <= self->own_level) return;
+    pthread_mutex_lock(&self->lock);
+    self->raises[level] += change;
+    self->level = self->own_level;
+    for (tr_trace_level each = self->own_level; each <= TR_TRACE_VALUES; each++)
+        if (self->raises[each]) self->level = each;
+    for (int i = 0; i < self->rings.count; i++) atomic_store(&self->rings.items[i]->level, self->level);
+    /* A file keeps what it has, so its head tells the most that it may hold. */
+    if (!self->store.path || self->level > self->store.head->level) self->store.head->level = self->level;
+    /* With the last traced session gone, the next may have the memory. */
+    if (self->level < TR_TRACE_STEPS) self->stale = self->full.count;
+    pthread_mutex_unlock(&self->lock);
+}
+
+int64_t tr_recorder_raise(tr_ctx *ctx, tr_trace_level level) {
+    count_raise(ctx->ring->recorder, level, 1);
+    return tr_ring_now(ctx->ring);
+}
+
+void tr_recorder_lower(tr_ctx *ctx, tr_trace_level level) {
+    count_raise(ctx->ring->recorder, level, -1);
+}
+
+const char *tr_trace_folder(const tr_scheduler *scheduler) {
+    return scheduler->recorder->folder;
+}
+
+static bool is_in(const tr_store *store, const char *folder) {
+    if (!store->path || !*folder) return false;
+    char *path = tr_format("%s/%s", folder, tr_path_name(store->path));
+    const bool found = tr_path_exists(path);
+    free(path);
+    return found;
+}
+
+static int64_t resident_bytes(void) {
+    tr_text text = {0};
+    tr_status_free(tr_read_file("/proc/self/statm", 1 << 10, &text));
+    const char *second = strchr(tr_text_string(&text), ' ');
+    const int64_t pages = second ? strtoll(second, NULL, 10) : 0;
+    tr_text_free(&text);
+    return pages * sysconf(_SC_PAGESIZE);
+}
+
+/* Other threads go on writing records, so it reads the file as any outsider would. */
+tr_tensor *tr_recorder_copy(tr_ctx *ctx, int64_t since_ns, const char *folder) {
+    tr_recorder *self = ctx->ring->recorder;
+    tr_tensor *copy = NULL;
+    if (self->store.file < 0 || is_in(&self->store, folder)) return NULL;
+    pthread_mutex_lock(&self->lock);
+    const int64_t size = (int64_t)self->store.head->size;
+    tr_status_free(tr_tensor_zeros(TR_UINT8, &TR_SHAPE(size), &copy));
+    const bool whole = copy && pread(self->store.file, copy->data, (size_t)size, 0) == size;
+    pthread_mutex_unlock(&self->lock);
+    if (!whole) {
+        tr_tensor_release(copy);
+        return NULL;
+    }
+    tr_trace_head *head = copy->data;
+    head->since_ns = since_ns;
+    head->closed_ns = tr_monotonic_ns();
+    head->resident_bytes = resident_bytes();
+    return copy;
+}
+
+/* Each copy has a name of its own, as one worker may serve several of this process's sessions. */
+void tr_save_copy(const tr_scheduler *scheduler, const tr_tensor *copy) {
+    tr_trace_head head;
+    if (copy->dtype != TR_UINT8 || (size_t)copy->count < sizeof head) return;
+    memcpy(&head, copy->data, sizeof head);
+    char *path =
+        tr_trace_file_name(tr_trace_folder(scheduler), head.pid, head.origin + (uint64_t)head.since_ns);
+    tr_output_file file;
+    tr_status *status = tr_output_open(path, &file);
+    if (!status) {
+        if (fchmod(fileno(file.stream), 0600)) file.error_number = errno;
+        tr_output_write(&file, copy->data, (size_t)copy->count);
+        status = tr_output_commit(&file);
+    }
+    if (status) fprintf(stderr, "troupe: warning: the trace lacks a worker's records: %s\n", status->message);
+    tr_status_free(status);
+    free(path);
+}

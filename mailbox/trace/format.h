@@ -1,0 +1,128 @@
+/* What a recorder's memory holds, which is also the format of a trace file: a head, then blocks.
+ * Numbers are little-endian. docs/tracing.md describes it for other readers. */
+#pragma once
+
+#include <stdint.h>
+
+#define TR_TRACE_MAGIC "TroupeTr"
+#define TR_TRACE_SUFFIX ".troupe-trace"
+#define TR_RECORDER_NAME "troupe-recorder" /* of the memfd */
+
+enum {
+    TR_TRACE_VERSION = 1
+};
+
+typedef enum {
+    TR_TRACE_OFF,
+    TR_TRACE_RING,
+    TR_TRACE_STEPS,
+    TR_TRACE_VALUES,
+} tr_trace_level;
+
+typedef struct {
+    char magic[8];
+    uint32_t version, level;
+    uint64_t size;          /* of the head and the blocks so far */
+    uint64_t origin;        /* random: tells this recorder from all others */
+    int64_t wall_offset_ns; /* added to a time, gives the time since 1970 */
+    int64_t closed_ns;      /* 0 until it has ended in good order */
+    uint32_t pid;
+    uint32_t stopped_growing; /* at the cap, or on a full disk */
+    /* Set in a copy that a worker has sent, which counts as closed then. */
+    int64_t since_ns; /* older records are none of this trace's business */
+    int64_t resident_bytes;
+    char task[88], address[96];
+} tr_trace_head;
+
+typedef enum {
+    TR_BLOCK_PADDING = 1,
+    TR_BLOCK_RECORDS,
+    TR_BLOCK_NAMES,
+    TR_BLOCK_WAITS,
+} tr_block_kind;
+
+typedef struct {
+    uint32_t kind;
+    uint32_t size;  /* with this header */
+    uint64_t used;  /* records written, which go round; bytes of names; cells of waits */
+    uint32_t width; /* of a wait's cell */
+    uint32_t reserved[11];
+} tr_trace_block;
+
+/* The number of a text. Those in the blocks of names count on from TR_FIRST_NAME; each is its size in four
+ * bytes, then its bytes. A node's name goes on, after NULs, with its op, the places where its calls' names
+ * end and, at level `values`, its inputs. */
+typedef uint32_t tr_name;
+
+enum {
+    TR_NO_NAME,
+    /* The kinds of record that are not messages. */
+    TR_KIND_TURN,  /* message `id` was handled, from `time_ns` on */
+    TR_KIND_NODE,  /* a node ran */
+    TR_KIND_VALUE, /* a tr_value_record */
+    TR_FIRST_NAME,
+};
+
+typedef struct {
+    uint64_t id;
+    uint64_t parent; /* the message that the sender was handling, maybe in another process; or 0 */
+    uint64_t step;
+    int64_t time_ns;
+    uint64_t bytes;
+    int64_t duration_ns;
+    tr_name node, from;
+    union {
+        tr_name to;
+        uint32_t iteration; /* of a node, from 1; 0 outside loops */
+    };
+    tr_name kind;
+} tr_record;
+
+/* One output of the node whose record has the same `id`. */
+typedef struct {
+    uint64_t id, hash;
+    int64_t count;
+    double least, most; /* of the finite elements; `least` is the greater if there is none */
+    uint32_t nans, infinities;
+    tr_name first_nan, first_infinity; /* their places, as "[1,0]" */
+    uint32_t output;
+    tr_name kind;
+} tr_value_record;
+
+typedef enum {
+    TR_WAIT_STEP = 1, /* for `node`, its first fetch. `other` lists its uses of queues, between NULs */
+    TR_WAIT_TENSOR,   /* for the output of `node`, from device `other` */
+    TR_WAIT_ERRAND,   /* `node` waits for actor `other` */
+    TR_WAIT_LOOP,     /* loop `node` is in iteration `count` */
+    TR_WAIT_FEED,     /* for `node` to be fed */
+    TR_WAIT_KERNEL,   /* `node` is running */
+    TR_WAIT_QUEUE,    /* `node` waits as the text says. `other` is its use of a queue */
+    TR_WAIT_PEER,     /* for task `other`, whose address is `node` */
+    TR_WAIT_LOST,     /* the same, but the task is lost, as the text says */
+} tr_wait_kind;
+
+/* A use of a queue is one of these, then the queue's name. */
+enum {
+    TR_GIVES = '+',
+    TR_TAKES = '-'
+};
+
+/* In a cell that is wider than this, a text follows. */
+typedef struct {
+    uint64_t step; /* 0 while nothing waits */
+    int64_t since_ns;
+    int64_t failed_ns; /* 0, unless this is a copy that was kept when the step failed */
+    int64_t count;
+    uint64_t cause; /* the message that led to it */
+    uint32_t kind;
+    tr_name actor, node, other;
+    uint64_t reserved;
+} tr_wait_cell;
+
+enum {
+    TR_WAIT_TEXT_SIZE = 192
+};
+
+_Static_assert(sizeof(tr_trace_head) == 256 && sizeof(tr_trace_block) == 64 && sizeof(tr_record) == 64 &&
+                   sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64,
+               "the format is fixed");

@@ -1,0 +1,101 @@
+/* The recorder's insides, and the part of it that is inlined where messages are sent. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "mailbox/trace/recorder.h"
+#include "mailbox/trace/store.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+
+enum {
+    TR_RING_KINDS = 256, /* more than there are types of message */
+};
+
+typedef struct tr_recorder tr_recorder;
+
+/* Only one thread writes to it. */
+typedef struct {
+    tr_recorder *recorder;
+    _Atomic(tr_trace_level) level; /* the recorder's, which any thread may raise */
+    tr_trace_block *block;
+    tr_record *next, *end;
+    uint64_t origin;
+    int64_t busy_until; /* the start of the turn, or the end of its latest node */
+    struct {
+        const tr_msg_type *type;
+        tr_name name;
+    } kinds[TR_RING_KINDS];
+} tr_ring;
+
+/* The cells of one width. */
+typedef struct {
+    tr_trace_block *block;
+    TR_VEC(tr_wait_cell *) spare;
+} tr_cells;
+
+struct tr_recorder {
+    tr_trace_level own_level;
+    char *folder;
+    pthread_mutex_t lock; /* for the rest, and for the waits' texts */
+    tr_trace_level level;
+    int raises[TR_TRACE_VALUES + 1];
+    tr_store store;
+    TR_VEC(tr_ring *) rings;
+    /* Without a file, the blocks that a raised level has filled. The first `stale` ones may be reused. */
+    TR_VEC(tr_trace_block *) full;
+    int stale;
+
+    tr_table numbers; /* of the names */
+    TR_VEC(tr_bytes) names;
+    tr_trace_block *name_block;
+    size_t name_bytes;
+
+    tr_cells narrow, wide;
+    TR_VEC(tr_trace_block *) wait_blocks;
+    TR_VEC(tr_wait_cell *) kept; /* copies from failed steps; the oldest is reused */
+    int64_t kept_count;
+};
+
+tr_recorder *tr_recorder_new(void);
+void tr_recorder_free(tr_recorder *self);
+/* Lasts as long as the recorder. */
+tr_ring *tr_recorder_add_ring(tr_recorder *self);
+tr_name tr_recorder_intern(tr_recorder *self, tr_bytes text);
+/* Under the lock. */
+tr_bytes tr_recorder_text(const tr_recorder *self, tr_name name);
+
+void tr_ring_turn_over(tr_ring *ring);
+tr_name tr_ring_learn_kind(tr_ring *ring, const tr_msg_type *type);
+
+static inline size_t tr_kind_place(const tr_msg_type *type) {
+    return (uintptr_t)type / sizeof(void *) % TR_RING_KINDS;
+}
+
+static inline tr_name tr_ring_kind(tr_ring *ring, const tr_msg_type *type) {
+    const size_t place = tr_kind_place(type);
+    return ring->kinds[place].type == type ? ring->kinds[place].name : tr_ring_learn_kind(ring, type);
+}
+
+static inline tr_trace_level tr_ring_level(const tr_ring *ring) {
+    return atomic_load_explicit(&ring->level, memory_order_relaxed);
+}
+
+/* The coarse clock is several times cheaper, and good to a few milliseconds. */
+static inline int64_t tr_ring_now(const tr_ring *ring) {
+    struct timespec now;
+    clock_gettime(tr_ring_level(ring) >= TR_TRACE_STEPS ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Fill in the record, then commit it. */
+static inline tr_record *tr_ring_next(tr_ring *ring) {
+    if (ring->next == ring->end) tr_ring_turn_over(ring);
+    return ring->next++;
+}
+
+static inline void tr_ring_commit(tr_ring *ring) {
+    __atomic_store_n(&ring->block->used, ring->block->used + 1, __ATOMIC_RELEASE);
+}
