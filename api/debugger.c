@@ -1,15 +1,17 @@
 /* Debug watches. A file:// folder gets a file for each event, laid out as TensorFlow's debugger reads them.
  */
+#include "actors/tracing/values.h"
 #include "api/run_options.h"
 #include "api/tensor.h"
 #include "graph/ir/export.h"
+#include "mailbox/scheduler.h"
 #include "proto/file.h"
 #include "proto/schema/event.pb-c.h"
 #include "proto/tensor_proto.h"
 
 #include <sys/time.h>
 
-static const char file_scheme[] = "file://", callback_url[] = "callback://";
+static const char file_scheme[] = "file://", callback_url[] = "callback://", trace_url[] = "trace://";
 
 typedef struct {
     const TF_Session *session;
@@ -19,6 +21,27 @@ typedef struct {
     tr_arena arena;
 } publisher;
 
+static bool keeps_trace(const TF_Session *session) {
+    tr_ctx *ctx = tr_enter(session->scheduler);
+    const bool keeps = tr_trace_level_of(ctx) >= TR_TRACE_STEPS;
+    tr_leave(ctx);
+    return keeps;
+}
+
+static tr_status *check_url(const TF_Session *session, const char *node, const char *url) {
+    if (tr_streq(url, callback_url))
+        return session->debugger.callback
+                   ? NULL
+                   : tr_invalid("'%s' is watched by callback, but the session has none", node);
+    if (tr_streq(url, trace_url))
+        return keeps_trace(session)
+                   ? NULL
+                   : tr_invalid("'%s' is watched for the trace, but TROUPE_TRACE is not set", node);
+    if (tr_starts_with(url, file_scheme)) return NULL;
+    return tr_invalid("a watch's URL must be file://FOLDER, %s or %s, not '%s'", callback_url, trace_url,
+                      url);
+}
+
 tr_status *tr_check_watches(const TF_Session *session, const Tensorflow__DebugOptions *debug) {
     for (size_t i = 0; i < debug->n_debug_tensor_watch_opts; i++) {
         const Tensorflow__DebugTensorWatch *watch = debug->debug_tensor_watch_opts[i];
@@ -26,13 +49,8 @@ tr_status *tr_check_watches(const TF_Session *session, const Tensorflow__DebugOp
             if (!tr_streq(watch->debug_ops[at], "DebugIdentity"))
                 return tr_error(TR_UNIMPLEMENTED, "the only debug op is DebugIdentity, not '%s'",
                                 watch->debug_ops[at]);
-        for (size_t at = 0; at < watch->n_debug_urls; at++) {
-            const char *url = watch->debug_urls[at];
-            if (tr_streq(url, callback_url) && !session->debugger.callback)
-                return tr_invalid("'%s' is watched by callback, but the session has none", watch->node_name);
-            if (!tr_streq(url, callback_url) && !tr_starts_with(url, file_scheme))
-                return tr_invalid("a watch's URL must be file://FOLDER or %s, not '%s'", callback_url, url);
-        }
+        for (size_t at = 0; at < watch->n_debug_urls; at++)
+            TR_TRY(check_url(session, watch->node_name, watch->debug_urls[at]));
     }
     return NULL;
 }
@@ -117,6 +135,19 @@ static void call_back(const publisher *self, const TF_Tensor *tensor, const TF_B
     self->session->debugger.callback(self->session->debugger.context, &event);
 }
 
+/* As a node of the step. The trace keeps a tensor's summary, and of a graph only its size. */
+static void add_to_trace(publisher *self, const char *what, size_t bytes, const tr_tensor *tensor) {
+    const troupe_debug_event *about = &self->event;
+    const char *name = tr_arena_format(
+        &self->arena, "watch %s (global step %" PRId64 ", run %" PRId64 ", executor step %" PRId64 ")", what,
+        about->global_step, about->run_index, about->executor_step);
+    tr_ctx *ctx = tr_enter(self->session->scheduler);
+    const uint64_t id =
+        tr_record_node(ctx, self->run->header.step, tr_intern(ctx, tr_bytes_of(name)), tr_now(ctx), bytes, 0);
+    if (tensor) tr_trace_value(ctx, id, about->output, tensor);
+    tr_leave(ctx);
+}
+
 static tr_status *publish_graphs(publisher *self, const char *url) {
     const tr_plan *plan = self->run->plan;
     const bool to_files = tr_starts_with(url, file_scheme);
@@ -126,7 +157,9 @@ static tr_status *publish_graphs(publisher *self, const char *url) {
         self->event.device = plan->devices->entries[plan->parts[i].device].name;
         status = tr_graph_export(plan->parts[i].draft.graph, NULL, &graph);
         if (!status && to_files) status = write_graph(self, url, tr_text_bytes(&graph));
-        if (!status && !to_files) call_back(self, NULL, &(TF_Buffer){graph.data, graph.size});
+        if (!status && tr_streq(url, callback_url))
+            call_back(self, NULL, &(TF_Buffer){graph.data, graph.size});
+        if (!status && tr_streq(url, trace_url)) add_to_trace(self, self->event.device, graph.size, NULL);
         tr_text_free(&graph);
     }
     return status;
@@ -143,6 +176,9 @@ static tr_status *publish_output(publisher *self, const Tensorflow__DebugTensorW
     for (size_t i = 0; i < watch->n_debug_urls; i++) {
         if (tr_starts_with(watch->debug_urls[i], file_scheme))
             TR_TRY(write_tensor(self, watch->debug_urls[i], value));
+        else if (tr_streq(watch->debug_urls[i], trace_url))
+            add_to_trace(self, tr_arena_format(&self->arena, "%s:%d", seen->name, output),
+                         tr_tensor_bytes(value), value);
         else
             call_back(self, &(TF_Tensor){value, tr_tensor_bytes(value)}, NULL);
     }

@@ -196,6 +196,26 @@ static void watches_publish_even_what_would_be_optimised_away(void **state) {
     troupe_close(model);
 }
 
+static void a_watch_may_go_to_the_trace(void **state) {
+    static const char watch[] =
+        "debug_options { global_step: 7 debug_tensor_watch_opts { node_name: 'y' debug_urls: 'trace://' } }";
+    for (int traced = 0; traced < 2; traced++) {
+        if (traced) setenv("TROUPE_TRACE", case_folder(), 1);
+        troupe_model *model = open_text_model(DOUBLING, NULL);
+        run_with_options(model, 1, watch, NULL, *state);
+        assert_status(*state, traced ? TF_OK : TF_INVALID_ARGUMENT, traced ? "" : "TROUPE_TRACE");
+        troupe_close(model);
+    }
+    unsetenv("TROUPE_TRACE");
+    static const char wanted[] = "watch y:0 (global step 7, run 0, executor step 0)";
+    tr_paths files;
+    tr_bytes trace;
+    assert_ok(tr_match_paths(tr_arena_format(&arena, "%s/*.troupe-trace", case_folder()), &arena, &files));
+    assert_int_equal(files.count, 1);
+    assert_ok(tr_read_file_into(files.items[0], INT32_MAX, &arena, &trace));
+    assert_non_null(memmem(trace.data, trace.size, wanted, strlen(wanted)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nodes_go_where_they_ask_or_with_their_group),
@@ -206,6 +226,7 @@ int main(void) {
         cmocka_unit_test(step_statistics_have_each_node_on_its_device),
         cmocka_unit_test(the_cost_model_measures_the_steps_that_it_is_told_to),
         cmocka_unit_test(watches_publish_even_what_would_be_optimised_away),
+        cmocka_unit_test(a_watch_may_go_to_the_trace),
     };
     const int failed = cmocka_run_group_tests(tests, make_status, delete_status);
     tr_arena_free(&arena);
