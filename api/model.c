@@ -2,7 +2,8 @@
 #include "api/model.h"
 
 #include "api/buffer.h"
-#include "api/crew.h"
+#include "api/local_workers.h"
+#include "api/spread.h"
 #include "api/status.h"
 #include "graph/ir/import.h"
 #include "proto/message.h"
@@ -65,7 +66,8 @@ static tr_status *load(troupe_model *model, const char *path, const troupe_optio
     TR_TRY(tr_api_read_model(path, options->tags, &files));
     TF_SessionOptions *session_options = session_options_of(options);
     model->has_graph = true;
-    tr_status *status = tr_api_open_model(&files, model->graph, session_options, NULL, &model->session);
+    tr_status *status =
+        tr_api_open_model(&files, model->graph, session_options, options, NULL, &model->session);
     copy_signatures(model, &files);
     TF_DeleteSessionOptions(session_options);
     tr_model_files_free(&files);
@@ -84,7 +86,8 @@ troupe_model *troupe_open(const troupe_options *options, TF_Status *status) {
     troupe_model *model = tr_alloc(sizeof *model);
     model->graph = TF_NewGraph();
     TF_SessionOptions *session_options = session_options_of(options ? options : &(troupe_options){0});
-    const bool opened = tr_report(status, tr_api_session_new(model->graph, session_options, &model->session));
+    const bool opened = tr_report(
+        status, tr_api_spread_session_new(model->graph, session_options, options, NULL, &model->session));
     TF_DeleteSessionOptions(session_options);
     if (!opened) troupe_close(model);
     return opened ? model : NULL;
@@ -127,7 +130,7 @@ void troupe_close(troupe_model *model) {
 }
 
 int troupe_lost_workers(const troupe_model *model) {
-    return model ? tr_crew_losses(model->session->crew) : 0;
+    return model ? tr_local_workers_losses(model->session->workers) : 0;
 }
 
 TF_Graph *troupe_graph(const troupe_model *model) {

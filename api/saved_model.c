@@ -1,6 +1,6 @@
 /* From a model's files to a session that is ready to run. */
 #include "api/buffer.h"
-#include "api/session.h"
+#include "api/spread.h"
 #include "api/status.h"
 #include "graph/ir/import.h"
 
@@ -60,10 +60,10 @@ static tr_status *initialise(TF_Session *session, const tr_model_files *files, c
 }
 
 tr_status *tr_api_open_model(const tr_model_files *files, TF_Graph *graph, const TF_SessionOptions *options,
-                             const TF_Buffer *run_options, TF_Session **out) {
+                             const troupe_options *how, const TF_Buffer *run_options, TF_Session **out) {
     TF_Session *session = NULL;
     tr_status *status = import_graph(files, graph);
-    if (!status) status = tr_api_session_new(graph, options, &session);
+    if (!status) status = tr_api_spread_session_new(graph, options, how, files, &session);
     if (!status) status = initialise(session, files, run_options);
     if (status)
         TF_DeleteSession(session, NULL);
@@ -80,7 +80,7 @@ static tr_status *load(const char *path, const char *const *tags, int tag_count,
     tr_model_files files;
     TR_TRY(tr_model_read(path, tags, tag_count, &files));
     tr_status *status = meta_graph ? tr_buffer_fill(meta_graph, files.meta_bytes) : NULL;
-    if (!status) status = tr_api_open_model(&files, graph, options, run_options, out);
+    if (!status) status = tr_api_open_model(&files, graph, options, NULL, run_options, out);
     tr_model_files_free(&files);
     return status;
 }

@@ -2,7 +2,8 @@
 #include "api/session.h"
 
 #include "actors/remote/member.h"
-#include "api/crew.h"
+#include "api/local_workers.h"
+#include "api/spread.h"
 #include "api/status.h"
 #include "mailbox/scheduler.h"
 
@@ -51,7 +52,7 @@ tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options,
 
 TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *opts, TF_Status *status) {
     TF_Session *session = NULL;
-    tr_report(status, tr_api_session_new(graph, opts, &session));
+    tr_report(status, tr_api_spread_session_new(graph, opts, NULL, NULL, &session));
     return session;
 }
 
@@ -74,6 +75,6 @@ void TF_DeleteSession(TF_Session *session, TF_Status *status) {
     tr_collect_records(session->env);
     tell(session, &tr_end_type);
     let_go(session);
-    tr_crew_end(session->crew);
+    tr_local_workers_end(session->workers);
     free(session);
 }

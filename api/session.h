@@ -25,6 +25,7 @@ struct TF_SessionOptions {
     tr_op_override override;
     tr_debugger debugger;
     TR_VEC(tr_pin_request) pins; /* it owns their texts */
+    const tr_split_wish *split;  /* borrowed; it asks for the automatic split */
 };
 
 struct TF_Session {
@@ -32,8 +33,8 @@ struct TF_Session {
     const tr_env *env;
     TF_Graph *graph;
     tr_session_config config;
-    struct tr_crew *crew; /* the workers that it started, or NULL */
-    tr_pools pools;       /* for its steps; with none, they run on their callers and the shared pool */
+    struct tr_local_workers *workers; /* those that it started, or NULL */
+    tr_pools pools; /* for its steps; with none, they run on their callers and the shared pool */
     tr_debugger debugger;
 };
 
@@ -83,6 +84,7 @@ tr_status *tr_api_ask_incarnations(const struct tr_cluster *cluster, uint64_t *o
 /* TF_Reset, for a cluster. */
 tr_status *tr_api_reset_cluster(const struct tr_cluster *cluster, const char **containers, int count);
 
-/* saved_model.c. Imports the files' graph into an empty one, restores it and initialises it. */
+/* saved_model.c. Imports the files' graph into an empty one, restores it and initialises it. `how` may be
+ * NULL. */
 tr_status *tr_api_open_model(const tr_model_files *files, TF_Graph *graph, const TF_SessionOptions *options,
-                             const TF_Buffer *run_options, TF_Session **out);
+                             const troupe_options *how, const TF_Buffer *run_options, TF_Session **out);

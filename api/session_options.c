@@ -107,6 +107,7 @@ tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_con
     if (options) {
         out->passes.override = options->override;
         out->planner.steps_bring_graphs = options->steps_bring_graphs;
+        out->planner.split = options->split;
         out->planner.pins = options->pins.items;
         out->planner.pin_count = options->pins.count;
     }

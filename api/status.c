@@ -76,3 +76,10 @@ void TF_ForEachPayload(const TF_Status *s, TF_PayloadVisitor visitor, void *capt
     for (int i = 0; i < s->payloads.count; i++)
         visitor(s->payloads.items[i].key, s->payloads.items[i].value, capture);
 }
+
+tr_status *tr_outcome_of(TF_Status *status) {
+    const tr_code code = (tr_code)TF_GetCode(status);
+    tr_status *err = code == TR_OK ? NULL : tr_error(code, "%s", TF_Message(status));
+    TF_DeleteStatus(status);
+    return err;
+}

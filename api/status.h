@@ -8,3 +8,5 @@
 
 /* Puts the outcome in `out`, which may be NULL, and returns whether it is a success. */
 bool tr_report(TF_Status *out, tr_status *taken);
+/* The other way. Deletes the status. */
+tr_status *tr_outcome_of(TF_Status *status);

@@ -49,6 +49,7 @@ enum {
     TR_MAX_TRACE_NAME_BYTES = 1 << 25, /* of all the names in one recorder */
     TR_MAX_KEPT_WAITS = 4096,          /* of failed steps, in one recorder; the oldest go first */
     TR_MAX_TASKS = 4096,               /* in one cluster */
+    TR_MAX_LOCAL_WORKERS = 256,        /* that one session starts */
     TR_MAX_CLUSTER_DEVICES = 1 << 16,
     TR_MAX_CUT_EDGES = 1 << 22, /* into one device, in one plan */
     TR_MAX_SILENCE_MS = 5000,   /* of a peer, before it counts as lost */

@@ -139,6 +139,7 @@ const tr_command tr_bench_command = {
     .most_operands = 1,
     .summary = "Measures a model's speed and memory, making up the feeds that are missing.",
     .example = "troupe bench my_model --seconds 10 --concurrency 4",
-    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SESSION | TR_FLAGS_STEP | TR_FLAGS_BENCH,
+    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SPLIT | TR_FLAGS_CLUSTER | TR_FLAGS_SESSION | TR_FLAGS_STEP |
+                   TR_FLAGS_BENCH,
     .run = bench,
 };

@@ -24,4 +24,4 @@ typedef struct {
 
 extern const tr_command tr_ps_command, tr_trace_command;
 extern const tr_command tr_inspect_command, tr_run_command, tr_bench_command;
-extern const tr_command tr_serve_command;
+extern const tr_command tr_serve_command, tr_worker_command;

@@ -1,8 +1,8 @@
 /* troupe inspect: what a model takes, gives and is made of. It runs nothing. */
 #include "api/model.h"
-#include "cli/command.h"
+#include "cli/cluster.h"
 #include "cli/model/interface.h"
-#include "cli/model/outline.h"
+#include "cli/model/layout.h"
 #include "cli/values/json.h"
 #include "graph/ir/import.h"
 
@@ -26,6 +26,8 @@ typedef struct {
     bool *needed; /* by id: what the signatures' outputs, and making the model ready, depend on */
     int64_t parameters;
     TR_VEC(op_use) ops; /* sorted by name */
+    bool is_split;
+    tr_layout layout;
 } survey;
 
 /* ---- Counting ---- */
@@ -45,29 +47,14 @@ static void mark_op(survey *self, const char *name) {
     if (node) tr_mark_needed(node, self->needed);
 }
 
-static bool is_variable(const tr_node *node) {
-    return tr_streq(node->op_name, "VarHandleOp") || tr_streq(node->op_name, "VariableV2") ||
-           tr_streq(node->op_name, "Variable");
-}
-
-static int64_t weights_in_constant(const tr_node *node) {
-    const tr_tensor *value = tr_streq(node->op_name, "Const") ? tr_attr_tensor(node, "value") : NULL;
-    if (!value || value->shape.rank == 0) return 0;
-    return tr_kind_of(value->dtype) == TR_KIND_FLOAT || tr_kind_of(value->dtype) == TR_KIND_QUANTIZED
-               ? value->count
-               : 0;
-}
-
 /* Those that the outputs depend on: a model's variables, or a frozen one's constants. */
 static void count_parameters(survey *self) {
     int64_t in_variables = 0, in_constants = 0;
     for (int i = 0; i < self->outline.nodes.count; i++) {
         const tr_outline_node *entry = self->outline.nodes.items[i];
         if (!self->needed[tr_outline_root(entry)->id]) continue;
-        in_constants += weights_in_constant(entry->node);
-        if (!is_variable(entry->node)) continue;
-        in_variables +=
-            tr_min(tr_max(tr_shape_count(tr_attr_shape(entry->node, "shape")), 0), TR_MAX_TENSOR_BYTES);
+        in_constants += tr_constant_parameters(entry->node);
+        in_variables += tr_variable_parameters(entry->node);
     }
     self->parameters = in_variables ? in_variables : in_constants;
 }
@@ -94,13 +81,13 @@ static void count_ops(survey *self) {
     tr_table_free(&uses);
 }
 
-static tr_status *take_survey(survey *self, const tr_model_files *files, const char *signature) {
+static tr_status *take_survey(survey *self, const tr_model_files *files, const troupe_options *how) {
     TR_TRY(tr_graph_import_message(self->graph, files->graph, NULL, NULL));
     TR_TRY(tr_outline_of(self->graph, &self->outline));
     self->interface = tr_interface_of(self->graph, files->signatures, files->signature_count, self->arena);
-    if (signature) {
+    if (how->signature) {
         const tr_model_signature *chosen;
-        TR_TRY(tr_interface_choose(self->interface, signature, &chosen));
+        TR_TRY(tr_interface_choose(self->interface, how->signature, &chosen));
         self->interface = (tr_interface){(tr_model_signature *)chosen, 1};
     }
     self->needed = tr_arena_array(self->arena, (size_t)self->graph->nodes.count, sizeof(bool));
@@ -109,7 +96,9 @@ static tr_status *take_survey(survey *self, const tr_model_files *files, const c
     mark_op(self, files->restore_op);
     mark_op(self, files->init_op);
     count_ops(self);
-    return NULL;
+    self->is_split = how->processes || how->cluster;
+    if (self->is_split) return tr_layout_of(self->graph, &self->outline, files, how, &self->layout);
+    return *how->place ? tr_invalid("--place needs --processes or --cluster") : NULL;
 }
 
 /* Inputs come first, and then "^node" for each that it only runs after. */
@@ -146,8 +135,10 @@ static json_t *nodes_json(const survey *self) {
             json_array_append_new(inputs, tr_json_text(tr_text_string(&name)));
             tr_text_free(&name);
         }
-        json_array_append_new(nodes, json_pack("{s:o,s:o,s:o,s:n}", "name", tr_json_text(entry->name), "op",
-                                               tr_json_text(entry->node->op_name), "inputs", inputs, "task"));
+        const char *task = tr_layout_task(&self->layout, entry);
+        json_array_append_new(nodes, json_pack("{s:o,s:o,s:o,s:o}", "name", tr_json_text(entry->name), "op",
+                                               tr_json_text(entry->node->op_name), "inputs", inputs, "task",
+                                               task ? tr_json_text(task) : json_null()));
     }
     return nodes;
 }
@@ -167,6 +158,7 @@ static void print_json(const survey *self, bool with_nodes) {
     }
     json_t *all = json_pack("{s:o,s:I,s:o,s:o}", "signatures", signatures, "parameters",
                             (json_int_t)self->parameters, "ops", ops, "unsupported", unsupported);
+    if (self->is_split) tr_layout_add_json(&self->layout, all);
     if (with_nodes) tr_json_set(all, "nodes", nodes_json(self));
     tr_json_print(all);
 }
@@ -213,7 +205,9 @@ static void print_nodes(const survey *self) {
             if (input > 0) tr_text_printf(&inputs, ", ");
             put_input(self, entry, input, &inputs);
         }
-        printf("%s = %s(%s)\n", entry->name, entry->node->op_name, tr_text_string(&inputs));
+        const char *task = tr_layout_task(&self->layout, entry);
+        printf("%s = %s(%s)%s%s\n", entry->name, entry->node->op_name, tr_text_string(&inputs),
+               task ? " on " : "", task ? task : "");
         tr_text_free(&inputs);
     }
 }
@@ -229,18 +223,21 @@ static void print_text(const survey *self, bool with_nodes) {
     }
     printf("%" PRId64 " parameters, %d nodes:", self->parameters, self->outline.nodes.count);
     print_ops(self);
+    if (self->is_split) tr_layout_print(&self->layout);
     if (with_nodes) print_nodes(self);
 }
 
 static tr_status *inspect(tr_invocation *invocation) {
     const tr_options *options = &invocation->options;
+    troupe_options how = {0};
+    TR_TRY(tr_choose_workers(invocation, &how));
     tr_model_files files;
     TR_TRY(tr_api_read_model(options->operands.items[0], options->tags, &files));
     survey self = {&invocation->arena, tr_graph_new()};
-    tr_status *err =
-        tr_status_wrap(take_survey(&self, &files, options->signature), "inspecting '%s'", files.path);
+    tr_status *err = tr_status_wrap(take_survey(&self, &files, &how), "inspecting '%s'", files.path);
     if (!err) (options->json ? print_json : print_text)(&self, options->nodes);
     tr_vec_free(&self.ops);
+    tr_layout_free(&self.layout);
     tr_outline_free(&self.outline);
     tr_graph_release(self.graph);
     tr_model_files_free(&files);
@@ -254,6 +251,6 @@ const tr_command tr_inspect_command = {
     .most_operands = 1,
     .summary = "Shows a model's inputs, outputs and ops, and whether any op is unsupported.",
     .example = "troupe inspect my_model --nodes",
-    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_INSPECT,
+    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SPLIT | TR_FLAGS_CLUSTER | TR_FLAGS_INSPECT,
     .run = inspect,
 };

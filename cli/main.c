@@ -6,8 +6,9 @@
 
 #include <errno.h>
 
-static const tr_command *const commands[] = {&tr_inspect_command, &tr_run_command, &tr_bench_command,
-                                             &tr_serve_command,   &tr_ps_command,  &tr_trace_command};
+static const tr_command *const commands[] = {&tr_inspect_command, &tr_run_command,    &tr_bench_command,
+                                             &tr_serve_command,   &tr_worker_command, &tr_ps_command,
+                                             &tr_trace_command};
 
 enum {
     EXIT_DONE = 0,
@@ -58,6 +59,9 @@ static tr_status *run_command(const tr_command *command, tr_invocation *invocati
         return tr_invalid("%s takes only %s and flags, not '%s'; for example: %s", command->name,
                           command->operands, operands->items[command->most_operands], command->example);
     TR_TRY(set_up_tracing(&invocation->options));
+    /* The runtime reads these, and no thread has started yet. */
+    if (invocation->options.key) setenv("TROUPE_KEY", invocation->options.key, true);
+    if (invocation->options.insecure) setenv("TROUPE_INSECURE", "1", true);
     return command->run(invocation);
 }
 

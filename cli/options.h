@@ -9,9 +9,12 @@
 
 /* A subcommand takes some of these groups of flags. */
 enum {
-    TR_FLAGS_MODEL = 1 << 0,   /* which graph and signature */
-    TR_FLAGS_SESSION = 1 << 1, /* how steps run */
-    TR_FLAGS_STEP = 1 << 2,    /* what a step feeds and fetches */
+    TR_FLAGS_MODEL = 1 << 0,    /* which graph and signature */
+    TR_FLAGS_SESSION = 1 << 1,  /* how steps run */
+    TR_FLAGS_STEP = 1 << 2,     /* what a step feeds and fetches */
+    TR_FLAGS_SPLIT = 1 << 12,   /* how a model is spread over workers */
+    TR_FLAGS_CLUSTER = 1 << 13, /* which workers are running, and their key */
+    TR_FLAGS_WORKER = 1 << 14,
     TR_FLAGS_INSPECT = 1 << 3,
     TR_FLAGS_RUN = 1 << 4,
     TR_FLAGS_BENCH = 1 << 5,
@@ -33,6 +36,11 @@ typedef struct {
     const char *trace, *trace_level, *actor, *node, *kind, *export_to;
     int64_t step, last;
     double timeout, tolerance, seconds;
+
+    int64_t processes;
+    tr_words clusters, places;
+    const char *task, *key;
+    bool tethered;
 } tr_options;
 
 /* `words` follow the subcommand's name. Even after a failure, `json` is right and `out` must be freed. */

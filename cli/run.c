@@ -144,6 +144,7 @@ const tr_command tr_run_command = {
     .most_operands = 1,
     .summary = "Runs a model once, and prints, writes or checks its outputs.",
     .example = "troupe run my_model --feed x=inputs.npy -o outputs.npz",
-    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SESSION | TR_FLAGS_STEP | TR_FLAGS_RUN,
+    .flag_groups =
+        TR_FLAGS_MODEL | TR_FLAGS_SPLIT | TR_FLAGS_CLUSTER | TR_FLAGS_SESSION | TR_FLAGS_STEP | TR_FLAGS_RUN,
     .run = run,
 };

@@ -1,5 +1,7 @@
 #include "cli/model/interface.h"
 
+#include "graph/passes/variables.h"
+
 #include "graph/ir/infer.h"
 
 bool tr_must_be_fed(const tr_node *node) {
@@ -148,4 +150,17 @@ void tr_put_model_tensors(tr_text *text, tr_model_tensors tensors) {
     for (int i = 0; i < tensors.count; i++)
         tr_text_printf(text, "%s%s %s%s", i ? ", " : "", tensors.items[i].name,
                        tr_dtype_name(tensors.items[i].dtype), tr_shape_text(&tensors.items[i].shape).text);
+}
+
+int64_t tr_variable_parameters(const tr_node *node) {
+    if (!tr_is_variable(node)) return 0;
+    return tr_min(tr_max(tr_shape_count(tr_attr_shape(node, "shape")), 0), TR_MAX_TENSOR_BYTES);
+}
+
+int64_t tr_constant_parameters(const tr_node *node) {
+    const tr_tensor *value = tr_const_value(node);
+    if (!value || value->shape.rank == 0) return 0;
+    const bool is_real =
+        tr_kind_of(value->dtype) == TR_KIND_FLOAT || tr_kind_of(value->dtype) == TR_KIND_QUANTIZED;
+    return is_real ? value->count : 0;
 }

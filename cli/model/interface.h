@@ -31,3 +31,7 @@ bool tr_model_tensor_is_target(const tr_graph *graph, const tr_model_tensor *out
 bool tr_must_be_fed(const tr_node *node);
 /* Marks, by id, the node and all that it needs. It does not look past nodes that are marked already. */
 void tr_mark_needed(const tr_node *node, bool *marks);
+
+/* The elements of a variable, and of a constant that looks like weights. Both are 0 for any other node. */
+int64_t tr_variable_parameters(const tr_node *node);
+int64_t tr_constant_parameters(const tr_node *node);

@@ -2,17 +2,11 @@
 
 #include "api/graph.h"
 #include "api/model.h"
+#include "api/status.h"
 #include "api/tensor.h"
+#include "cli/cluster.h"
 
 #include <math.h>
-
-/* Deletes the status. */
-static tr_status *outcome_of(TF_Status *status) {
-    const tr_code code = (tr_code)TF_GetCode(status);
-    tr_status *err = code == TR_OK ? NULL : tr_error(code, "%s", TF_Message(status));
-    TF_DeleteStatus(status);
-    return err;
-}
 
 static void close_step(void *step) {
     tr_step *self = step;
@@ -34,13 +28,14 @@ tr_status *tr_step_load(tr_invocation *invocation, tr_step **out) {
     tr_step *self = *out = tr_arena_alloc(&invocation->arena, sizeof *self);
     *self = (tr_step){options, &invocation->arena};
     tr_arena_on_free(self->arena, close_step, self);
-    const troupe_options how = {.tags = options->tags,
-                                .threads = (int)tr_max(options->threads, 0),
-                                .seeded = options->seed >= 0,
-                                .seed = (uint64_t)tr_max(options->seed, 0)};
+    troupe_options how = {.tags = options->tags,
+                          .threads = (int)tr_max(options->threads, 0),
+                          .seeded = options->seed >= 0,
+                          .seed = (uint64_t)tr_max(options->seed, 0)};
+    TR_TRY(tr_choose_workers(invocation, &how));
     TF_Status *status = TF_NewStatus();
     self->model = troupe_load(options->operands.items[0], &how, status);
-    TR_TRY(outcome_of(status));
+    TR_TRY(tr_outcome_of(status));
     self->graph = tr_api_graph_snapshot(troupe_graph(self->model));
     return NULL;
 }
@@ -156,7 +151,7 @@ tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_st
     request.timeout_ms = self->options->timeout > 0 ? (int64_t)ceil(self->options->timeout * 1000) : 0;
     TF_Status *status = TF_NewStatus();
     troupe_run(self->model, &request, status);
-    tr_status *err = outcome_of(status);
+    tr_status *err = tr_outcome_of(status);
     if (self->made_up.size == 0) return err;
     return tr_status_wrap(err, "with made-up values for %s (--feed gives real ones)", self->made_up.data);
 }

@@ -84,6 +84,6 @@ const tr_command tr_serve_command = {
     .most_operands = 1,
     .summary = "Serves a model over TensorFlow Serving's REST API.",
     .example = "troupe serve my_model --listen 127.0.0.1:8501",
-    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SESSION | TR_FLAGS_SERVE,
+    .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SPLIT | TR_FLAGS_CLUSTER | TR_FLAGS_SESSION | TR_FLAGS_SERVE,
     .run = serve,
 };

@@ -60,7 +60,7 @@ tr_status *tr_stage_open(tr_invocation *invocation, struct ev_loop *loop, tr_sta
     show(out, first);
     ev_timer_init(&out->roll_call, call_roll, 0, ROLL_CALL_SECONDS);
     out->roll_call.data = out;
-    if (first->step->model->session->crew) ev_timer_start(loop, &out->roll_call);
+    if (first->step->model->session->workers) ev_timer_start(loop, &out->roll_call);
     return tr_staff_start(loop, 1, &out->loader);
 }
 

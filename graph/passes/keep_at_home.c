@@ -1,9 +1,10 @@
 /* Workers need no copy of a model's files: those are read, and written, in the session's process. A node that
- * names a job or a task means the files there. */
+ * names a job or a task means the files there, unless the model is split automatically. */
 #include "graph/passes/passes.h"
 
 /* A request for a task that this cluster lacks counts for nothing. */
 static bool names_its_task(const tr_draft *draft, const tr_node *node) {
+    if (draft->options.split) return false;
     const tr_device_set *devices = draft->options.devices;
     const tr_device_spec *placed = &devices->entries[tr_device_set_index(devices, node->placed)].spec;
     for (; node; node = node->caller) {

@@ -103,6 +103,27 @@ static const command_case cases[] = {
     {"troupe run state.pbtxt --feed 4 --init set --fetch y", "-4.0"},
     {"troupe run state.pbtxt --target wait --timeout 0.01", "DEADLINE_EXCEEDED", 3},
 
+    /* Workers */
+    {"troupe run $DIGITS --feed $DIGITS.csv --processes 3", "[3, 1, 4, 1, 5, 9]"},
+    {"troupe run state.pbtxt --feed 4 --init set --fetch y --processes 2 --place y=worker:1", "-4.0"},
+    {"troupe bench $DIGITS --processes 2 --concurrency 3 --seconds 0.05", "steps a second"},
+    {"troupe inspect $SAMPLES/model --processes 2",
+     "crossing  scaled float32[?,2]  worker:0 -> worker:1, 8 B a row"},
+    {"troupe inspect $SAMPLES/model --cluster a:1 --cluster ps=b:1 --place scaled=ps:0 --json",
+     "{\"task\":\"ps:0\",\"parameters\":2}"},
+    {"troupe inspect negate.pbtxt --processes 2 --place y=worker:1 --nodes", "y = Neg(x) on worker:1"},
+    {"troupe run negate.pbtxt --feed '[[1,2,3]]' --processes 1 --place z=worker:0", "no node matches 'z'", 2},
+    {"troupe run negate.pbtxt --place y=worker:0", "needs processes or a cluster", 2},
+    {"troupe run negate.pbtxt --processes 2 --seed 1", "one thread", 2},
+    {"troupe run negate.pbtxt --processes 2 --cluster a:1", "not both", 2},
+    {"troupe run negate.pbtxt --cluster a:1,", "HOST:PORT", 2},
+    {"TF_CONFIG='{\"cluster\":[]}' troupe run negate.pbtxt", "reading TF_CONFIG", 2},
+    {"TROUPE_COMMAND=./absent troupe run negate.pbtxt --processes 1", "cannot start './absent'", 2},
+    {"TROUPE_COMMAND=/bin/true troupe run negate.pbtxt --processes 1", "worker:0 did not get ready", 4},
+    {"troupe worker --cluster 127.0.0.1:0", "needs --task", 2},
+    {"troupe worker --task worker", "JOB:N", 2},
+    {"troupe worker --key negate.pbtxt.absent", "negate.pbtxt.absent", 2},
+
     /* JSON */
     {ECHO("f", "[0.1,NaN,\"-Infinity\",1e-45,-0.0]"),
      "{\"outputs\":{\"f\":{\"dtype\":\"float32\",\"shape\":[5],\"values\":[0.1,\"NaN\",\"-Infinity\",1.4013e-"

@@ -84,9 +84,15 @@ static void join_loops(const tr_survey *self) {
     free(depths);
 }
 
+/* Such a node costs almost nothing when it is fused with the one before. */
+static bool ends_a_layer(const tr_node *node) {
+    return tr_is_op(node, "BiasAdd") || tr_is_op(node, "Relu") || tr_is_op(node, "Relu6");
+}
+
 static bool is_dear_to_cut(const tr_survey *self, const tr_node *node, tr_port input) {
     if (tr_port_type(input) == TR_VARIANT) return true;
     if (passes_on(node) || tr_flow_of(node) == TR_FLOW_RESULT) return tr_group_of(self, node)->device < 0;
+    if (ends_a_layer(node) && input.node == node->inputs[0].node) return tr_group_of(self, node)->device < 0;
     return self->nodes[node->id].is_main && self->nodes[input.node->id].from_variable &&
            !tr_stays_at_home(node) && tr_survey_bytes(self, input) >= HEAVY_BYTES;
 }

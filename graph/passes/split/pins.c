@@ -1,8 +1,7 @@
 /* The nodes whose devices are not the split's to choose. */
 #include "graph/passes/place.h"
+#include "graph/passes/split/path.h"
 #include "graph/passes/split/survey.h"
-
-#include <fnmatch.h>
 
 /* The ranks. Each rule has its own, and the graph's requests follow those. */
 enum {
@@ -37,27 +36,11 @@ static tr_status *read_rule(tr_survey *self, const char *text, rule *out) {
     return tr_device_set_find(self->draft.options.devices, name, &out->device);
 }
 
-/* By its full name, or by what is left of it without some leading calls. */
-static bool is_named(const tr_node *node, const char *glob) {
-    for (const tr_node *call = node->caller; call; call = call->caller) {
-        const size_t size = strlen(call->name);
-        if (strlen(node->name) > size && fnmatch(glob, node->name + size + 1, 0) == 0) return true;
-    }
-    return fnmatch(glob, node->name, 0) == 0;
-}
-
-/* A call's name stands for all that is inside it. */
-static bool matches(const tr_node *node, const char *glob) {
-    for (; node; node = node->caller)
-        if (is_named(node, glob)) return true;
-    return false;
-}
-
 bool tr_stays_at_home(const tr_node *node) {
     if (!node->op) return false;
     if (node->op->site == TR_ON_FILES || node->op->site == TR_ON_SESSION) return true;
-    return (node->op->flags & TR_OP_MAY_BLOCK) || strstr(node->op->name, "FromTextFile") ||
-           strstr(node->op->name, "Dataset") || tr_starts_with(node->op->name, "Print");
+    return (node->op->flags & TR_OP_MAY_BLOCK) || strstr(node->op->name, "Dataset") ||
+           tr_starts_with(node->op->name, "Print");
 }
 
 /* A request that every target meets, such as "/device:CPU:0", says nothing; nor does one that none can. */
@@ -83,6 +66,16 @@ static void pin(tr_split_node *about, int device, int rank) {
     about->rank = rank;
 }
 
+static void apply_rules(rule *rules, int count, const tr_node *node, tr_split_node *about) {
+    tr_node_path path = tr_path_of(node);
+    for (int i = 0; i < count; i++) {
+        if (!tr_path_matches(&path, rules[i].glob)) continue;
+        rules[i].has_matched = true;
+        pin(about, rules[i].device, FIRST_RULE + i);
+    }
+    tr_node_path_free(&path);
+}
+
 tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_split *earlier) {
     rule *rules = tr_arena_array(&self->draft.scratch, (size_t)wish->rules.count, sizeof *rules);
     for (int i = 0; i < wish->rules.count; i++)
@@ -95,11 +88,7 @@ tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_spl
         /* What is restored goes from the file straight to its variable, whatever is asked in between. */
         const bool is_restored = tr_is_op(node, "Identity") && tr_is_op(node->inputs[0].node, "RestoreV2");
         if (is_restored || tr_stays_at_home(node)) pin(about, self->home, NEEDS_HOME);
-        for (int i = 0; i < wish->rules.count; i++) {
-            if (!matches(node, rules[i].glob)) continue;
-            rules[i].has_matched = true;
-            pin(about, rules[i].device, FIRST_RULE + i);
-        }
+        if (wish->rules.count) apply_rules(rules, wish->rules.count, node, about);
         pin(about, requested_device(self, node), FIRST_RULE + wish->rules.count);
     }
     for (int i = 0; i < wish->rules.count; i++)

@@ -41,14 +41,14 @@ static void spread_variables(const tr_survey *self) {
     free(held);
 }
 
-/* That of its weights, so that another signature runs through the same stages; else of its first source. */
+/* That of its weights, so that another signature runs through the same stages; else of its first input. */
 static int device_of_sources(const tr_survey *self, const tr_node *node) {
     int device = -1;
-    for (int at = 0; at < tr_source_count(node); at++) {
-        const tr_node *source = tr_source_at(node, at);
+    for (int i = 0; i < node->input_count; i++) {
+        const tr_node *source = node->inputs[i].node;
         const tr_split_node *about = &self->nodes[source->id];
         const int theirs = tr_group_of(self, source)->device;
-        if (at < node->input_count && about->from_variable && theirs >= 0) return theirs;
+        if (about->from_variable && theirs >= 0) return theirs;
         if (device < 0 && (!about->is_supply || about->from_variable)) device = theirs;
     }
     return device;
@@ -63,6 +63,8 @@ static void place_the_rest(const tr_survey *self) {
     for (int id = self->count - 1; id >= 0; id--) {
         const tr_node *node = tr_survey_node(self, id);
         tr_split_node *group = tr_group_of(self, node);
+        if (group->device < 0 && node->control_count)
+            group->device = tr_group_of(self, node->controls[0])->device;
         if (group->device < 0) group->device = self->targets.items[0];
         for (int at = 0; at < tr_source_count(node); at++) {
             tr_split_node *source = tr_group_of(self, tr_source_at(node, at));

@@ -18,8 +18,8 @@ tr_split_wish *tr_split_wish_new(void);
 /* Immutable; released as any object. */
 typedef struct tr_split tr_split;
 
-/* Spreads the graph over the first device of each task but the job localhost's, or, if there is no other job,
- * over all devices. Nodes that `earlier` knows stay where they are; it may be NULL. */
+/* Spreads the graph over the first device of each worker or, without workers, over all devices. Nodes that
+ * `earlier` knows stay where they are; it may be NULL. */
 tr_status *tr_split_new(const tr_graph *graph, const tr_pass_options *options, const tr_split_wish *wish,
                         const tr_split *earlier, tr_split **out);
 /* The device's index for a node's full name, or -1. */

@@ -12,7 +12,7 @@ enum {
 };
 
 enum {
-    LEAST_LOAD = 256,       /* of any group, so that a model without weights is cut by its nodes */
+    LEAST_LOAD = 256,       /* of a node that works, so that a model without weights is cut by its nodes */
     BYTES_A_MESSAGE = 4096, /* what any tensor that crosses costs besides its own */
 };
 
@@ -56,15 +56,16 @@ static void line_up(cutter *self) {
         const tr_node *node = tr_survey_node(survey, id);
         tr_split_node *group = tr_group_of(survey, node);
         if (!tr_does_work(survey, node) || group->device >= 0 || place_of(self, node) >= 0) continue;
-        tr_vec_push(&self->row, (unit){group, {LEAST_LOAD, LEAST_LOAD}});
+        tr_vec_push(&self->row, (unit){group});
         self->places[group - survey->nodes] = self->row.count;
     }
     for (int id = 0; id < survey->count; id++) {
         const tr_split_node *about = &survey->nodes[id];
         unit *each = about->is_main ? unit_of(self, tr_survey_node(survey, id)) : NULL;
         if (!each) continue;
-        each->load[WORK] += about->work;
-        each->load[WEIGHTS] += about->weights;
+        const double least = tr_does_work(survey, tr_survey_node(survey, id)) ? LEAST_LOAD : 0;
+        each->load[WORK] += about->work + least;
+        each->load[WEIGHTS] += about->weights + least;
         each->has_product |= about->is_product;
     }
 }

@@ -34,14 +34,12 @@ static tr_status *extract_all(const tr_graph *graph, const tr_split_wish *wish, 
 }
 
 static void choose_targets(tr_survey *self) {
-    const tr_device_set *devices = self->draft.options.devices;
-    self->home = tr_device_set_match(devices, &(tr_device_spec){"localhost", "", -1, -1, -1});
-    for (int i = 0; i < devices->count; i++) {
-        const tr_device_spec *spec = &devices->entries[i].spec;
-        if (!tr_streq(spec->job, "localhost") && spec->index == 0) tr_vec_push(&self->targets, i);
-    }
-    const bool is_one_process = !self->targets.count;
-    for (int i = 0; is_one_process && i < devices->count; i++) tr_vec_push(&self->targets, i);
+    const tr_pass_options *options = &self->draft.options;
+    self->home = options->remote_count;
+    for (int i = 0; i < options->remote_count; i++)
+        if (options->devices->entries[i].spec.index == 0) tr_vec_push(&self->targets, i);
+    for (int i = 0; !options->remote_count && i < options->devices->count; i++)
+        tr_vec_push(&self->targets, i);
 }
 
 /* ---- Roles ---- */

@@ -23,7 +23,7 @@ typedef struct {
     tr_inference *shapes;
     tr_split_node *nodes; /* by id */
     int count;
-    int home;            /* the device in the session's own process, or -1 */
+    int home;            /* the device in the session's own process */
     TR_VEC(int) targets; /* the devices to spread over, in the order of the stages */
 } tr_survey;
 

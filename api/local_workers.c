@@ -1,6 +1,6 @@
 /* A member's standard input and output are one socket, its tether. It reads its key there and writes its
  * ready line, and it exits when the other end closes, however this process ends. */
-#include "api/crew.h"
+#include "api/local_workers.h"
 
 #include "base/vec.h"
 
@@ -25,10 +25,10 @@ typedef struct {
     int tether;
 } member;
 
-struct tr_crew {
+struct tr_local_workers {
     TR_VEC(member) members;
     tr_text addresses;
-    char key[TR_CREW_KEY_BYTES];
+    char key[TR_LOCAL_KEY_BYTES];
 };
 
 /* TROUPE_COMMAND, else the one that was installed with this code. The caller frees the result. */
@@ -69,27 +69,27 @@ static int spawn(const char *command, int index, int tether, pid_t *pid) {
     return error;
 }
 
-static tr_status *add_member(tr_crew *crew, const char *command) {
+static tr_status *add_member(tr_local_workers *workers, const char *command) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return tr_errno_error(errno, "cannot make a socket for a worker");
     member added = {.tether = ends[0]};
-    const int error = write(ends[0], crew->key, sizeof crew->key) < 0
+    const int error = write(ends[0], workers->key, sizeof workers->key) < 0
                           ? errno
-                          : spawn(command, crew->members.count, ends[1], &added.pid);
+                          : spawn(command, workers->members.count, ends[1], &added.pid);
     close(ends[1]);
     if (error) {
         close(ends[0]);
         return tr_errno_error(error, "cannot start '%s' (TROUPE_COMMAND may name another troupe)", command);
     }
-    tr_vec_push(&crew->members, added);
+    tr_vec_push(&workers->members, added);
     return NULL;
 }
 
 /* The line is written at once, so it is read at once. */
-static tr_status *await_ready(tr_crew *crew, int index) {
+static tr_status *await_ready(tr_local_workers *workers, int index) {
     static const char prefix[] = "ready tcp://";
-    struct pollfd tether = {crew->members.items[index].tether, POLLIN};
+    struct pollfd tether = {workers->members.items[index].tether, POLLIN};
     int events;
     do events = poll(&tether, 1, READY_WITHIN_MS);
     while (events < 0 && errno == EINTR);
@@ -97,22 +97,23 @@ static tr_status *await_ready(tr_crew *crew, int index) {
     if (events <= 0 || read(tether.fd, line, sizeof line - 1) <= 0 || !tr_starts_with(line, prefix))
         return tr_error(TR_UNAVAILABLE, "the process for worker:%d did not get ready", index);
     const char *address = line + strlen(prefix);
-    tr_text_printf(&crew->addresses, "%s%.*s", index ? "," : "", (int)strcspn(address, "\n"), address);
+    tr_text_printf(&workers->addresses, "%s%.*s", index ? "," : "", (int)strcspn(address, "\n"), address);
     return NULL;
 }
 
-tr_status *tr_crew_start(int count, tr_crew **out) {
-    tr_crew *crew = tr_alloc(sizeof *crew);
+tr_status *tr_local_workers_start(int count, tr_local_workers **out) {
+    tr_local_workers *workers = tr_alloc(sizeof *workers);
     char *command = find_command();
     tr_status *status = NULL;
-    if (getentropy(crew->key, sizeof crew->key) != 0) status = tr_errno_error(errno, "cannot make a key");
-    for (int i = 0; !status && i < count; i++) status = add_member(crew, command);
-    for (int i = 0; !status && i < count; i++) status = await_ready(crew, i);
+    if (getentropy(workers->key, sizeof workers->key) != 0)
+        status = tr_errno_error(errno, "cannot make a key");
+    for (int i = 0; !status && i < count; i++) status = add_member(workers, command);
+    for (int i = 0; !status && i < count; i++) status = await_ready(workers, i);
     free(command);
     if (status)
-        tr_crew_end(crew);
+        tr_local_workers_end(workers);
     else
-        *out = crew;
+        *out = workers;
     return status;
 }
 
@@ -121,30 +122,30 @@ static bool has_died(const member *each) {
     return poll(&tether, 1, 0) > 0;
 }
 
-void tr_crew_end(tr_crew *crew) {
-    if (!crew) return;
+void tr_local_workers_end(tr_local_workers *workers) {
+    if (!workers) return;
     /* The program may have reaped a dead one, whose id could be another process's by now. */
-    for (int i = 0; i < crew->members.count; i++)
-        if (!has_died(&crew->members.items[i])) kill(crew->members.items[i].pid, SIGKILL);
-    for (int i = 0; i < crew->members.count; i++) {
-        while (waitpid(crew->members.items[i].pid, NULL, 0) < 0 && errno == EINTR) continue;
-        close(crew->members.items[i].tether);
+    for (int i = 0; i < workers->members.count; i++)
+        if (!has_died(&workers->members.items[i])) kill(workers->members.items[i].pid, SIGKILL);
+    for (int i = 0; i < workers->members.count; i++) {
+        while (waitpid(workers->members.items[i].pid, NULL, 0) < 0 && errno == EINTR) continue;
+        close(workers->members.items[i].tether);
     }
-    tr_vec_free(&crew->members);
-    tr_text_free(&crew->addresses);
-    free(crew);
+    tr_vec_free(&workers->members);
+    tr_text_free(&workers->addresses);
+    free(workers);
 }
 
-const char *tr_crew_addresses(const tr_crew *crew) {
-    return tr_text_string(&crew->addresses);
+const char *tr_local_workers_addresses(const tr_local_workers *workers) {
+    return tr_text_string(&workers->addresses);
 }
 
-tr_bytes tr_crew_key(const tr_crew *crew) {
-    return (tr_bytes){crew->key, sizeof crew->key};
+tr_bytes tr_local_workers_key(const tr_local_workers *workers) {
+    return (tr_bytes){workers->key, sizeof workers->key};
 }
 
-int tr_crew_losses(const tr_crew *crew) {
+int tr_local_workers_losses(const tr_local_workers *workers) {
     int count = 0;
-    for (int i = 0; crew && i < crew->members.count; i++) count += has_died(&crew->members.items[i]);
+    for (int i = 0; workers && i < workers->members.count; i++) count += has_died(&workers->members.items[i]);
     return count;
 }

@@ -1,0 +1,23 @@
+/* Worker processes on this host that serve one session. Each is the troupe command, started afresh,
+ * as a fork of a program that has threads is not fit to run actors. */
+#pragma once
+
+#include "base/text.h"
+
+enum {
+    TR_LOCAL_KEY_BYTES = 32
+};
+
+typedef struct tr_local_workers tr_local_workers;
+
+/* Returns once all are ready. Member N is worker:N. */
+tr_status *tr_local_workers_start(int count, tr_local_workers **out);
+/* Kills them, and waits until they are gone. Accepts NULL. */
+void tr_local_workers_end(tr_local_workers *workers);
+
+/* "HOST:PORT,HOST:PORT". It lasts as long as they do, and so does the key. */
+const char *tr_local_workers_addresses(const tr_local_workers *workers);
+/* The secret without which they admit nobody. */
+tr_bytes tr_local_workers_key(const tr_local_workers *workers);
+/* How many have died. Any thread. Accepts NULL. */
+int tr_local_workers_losses(const tr_local_workers *workers);

@@ -1,0 +1,205 @@
+/* Workers as processes: how they start, whom they admit, and how they end. */
+#include "api/local_workers.h"
+#include "base/memory.h"
+#include "tests/support/scratch.h"
+#include "tests/support/text_graph.h"
+#include "troupe.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MODEL TEST_DATA "/files/model"
+#define TROUPE "exec '" TROUPE_COMMAND "' "
+#define LOOK_UP TROUPE "run " MODEL " --signature look_up --feed '[\"blue\"]' "
+
+typedef struct {
+    pid_t pid;
+    FILE *says; /* its stdout and stderr */
+    char address[64];
+} child;
+
+static child start(const char *line) {
+    int ends[2];
+    assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, ends[1], STDERR_FILENO);
+    child self = {.says = fdopen(ends[0], "r")};
+    char *const words[] = {"sh", "-c", (char *)line, NULL};
+    assert_int_equal(posix_spawnp(&self.pid, "sh", &files, NULL, words, environ), 0);
+    posix_spawn_file_actions_destroy(&files);
+    close(ends[1]);
+    return self;
+}
+
+/* Reads until every process that shares its output is gone. A death by a signal counts as 128 plus that. */
+static void expect_end(child self, int code, const char *words) {
+    char said[4096] = "";
+    const size_t size = fread(said, 1, sizeof said - 1, self.says);
+    fclose(self.says);
+    int outcome;
+    assert_int_equal(waitpid(self.pid, &outcome, 0), self.pid);
+    const int got = WIFEXITED(outcome) ? WEXITSTATUS(outcome) : 128 + WTERMSIG(outcome);
+    if (got != code || (*words ? !strstr(said, words) : size > 0))
+        fail_msg("wanted %d and '%s', but got %d: %s", code, words, got, said);
+}
+
+#define LINE(...) tr_arena_format(scratch_arena(), __VA_ARGS__)
+
+/* In a folder from which the model's path leads nowhere. */
+static child start_worker(const char *flags) {
+    child self = start(LINE("cd '%s' && " TROUPE "worker %s", scratch_path("."), flags));
+    assert_int_equal(fscanf(self.says, "ready tcp://%63s", self.address), 1);
+    assert_int_equal(fgetc(self.says), '\n');
+    return self;
+}
+
+static void stop_worker(child self) {
+    kill(self.pid, SIGTERM);
+    expect_end(self, 0, "");
+}
+
+/* ---- Running ones ---- */
+
+static void workers_need_no_copy_of_the_model(void **state) {
+    (void)state;
+    const child first = start_worker(""), second = start_worker("");
+    expect_end(start(LINE(LOOK_UP "--cluster %s,%s", first.address, second.address)), 0, "[2]");
+    expect_end(start(LINE("TF_CONFIG='{\"cluster\":{\"ps\":[\"%s\"],\"chief\":[\"%s\"]}}' " TROUPE
+                          "run " MODEL " --feed '[[1,2]]' --place scaled=chief:0 --place '*=ps:0'",
+                          first.address, second.address)),
+               0, "[210.0]");
+    stop_worker(first);
+    stop_worker(second);
+}
+
+static void a_worker_listens_at_its_task(void **state) {
+    (void)state;
+    const child probe = start_worker("");
+    expect_end(start(LINE(TROUPE "worker --listen %s", probe.address)), 2, "in use");
+    stop_worker(probe);
+    const child again = start_worker(LINE("--cluster ps=%s --task ps:0", probe.address));
+    assert_string_equal(again.address, probe.address);
+    stop_worker(again);
+}
+
+static void only_the_right_key_is_admitted(void **state) {
+    (void)state;
+    const char *right = scratch_text("right", "a secret that is longer than 32 bytes");
+    const char *wrong = scratch_text("wrong", "another one, also of over 32 bytes");
+    const child worker = start_worker(LINE("--key '%s'", right));
+    expect_end(start(LINE(LOOK_UP "--cluster %s --key '%s'", worker.address, right)), 0, "[2]");
+    expect_end(start(LINE(LOOK_UP "--cluster %s --key '%s'", worker.address, wrong)), 4, worker.address);
+    stop_worker(worker);
+}
+
+/* ---- Local ones ---- */
+
+static void local_workers_admit_no_stranger(void **state) {
+    (void)state;
+    tr_local_workers *workers = NULL;
+    assert_ok(tr_local_workers_start(1, &workers));
+    expect_end(start(LINE(LOOK_UP "--cluster %s", tr_local_workers_addresses(workers))), 4,
+               tr_local_workers_addresses(workers));
+    tr_local_workers_end(workers);
+}
+
+static void local_workers_do_not_outlive_a_killed_parent(void **state) {
+    (void)state;
+    const char *feed = scratch_path("late.json");
+    assert_int_equal(mkfifo(feed, 0600), 0);
+    const child parent = start(LINE(TROUPE "run " MODEL " --processes 2 --feed '%s'", feed));
+    const int writer = open(feed, O_WRONLY); /* returns once the model is loaded */
+    kill(parent.pid, SIGKILL);
+    expect_end(parent, 128 + SIGKILL, "");
+    close(writer);
+}
+
+/* Returns how many children this process has, and the id of one. */
+static int find_children(pid_t *one) {
+    glob_t found;
+    assert_int_equal(glob("/proc/[0-9]*/stat", 0, NULL, &found), 0);
+    int count = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        FILE *file = fopen(found.gl_pathv[i], "r");
+        pid_t pid, parent;
+        if (file && fscanf(file, "%d %*s %*c %d", &pid, &parent) == 2 && parent == getpid()) {
+            *one = pid;
+            count++;
+        }
+        if (file) fclose(file);
+    }
+    globfree(&found);
+    return count;
+}
+
+static void an_unchanged_program_gets_workers_from_its_environment(void **state) {
+    (void)state;
+    text_session opened = {TF_NewGraph()};
+    import_text_graph(opened.graph,
+                      "x = Placeholder() dtype=float\n a = Neg(x)\n y = Square(a) @/job:localhost\n");
+    setenv("TROUPE_PROCESSES", "2", true);
+    opened.session = TF_NewSession(opened.graph, NULL, NULL);
+    unsetenv("TROUPE_PROCESSES");
+    pid_t worker;
+    assert_int_equal(find_children(&worker), 2);
+    expect_run(opened, "x = float[2] 2 3", "a, y", "float[2] -2 -3; float[2] 4 9");
+    close_text_graph(opened);
+    assert_int_equal(find_children(&worker), 0);
+}
+
+static TF_Code weigh(troupe_model *model) {
+    TF_Status *status = TF_NewStatus();
+    troupe_value in = {"x", TF_AllocateTensor(TF_FLOAT, (int64_t[]){1, 2}, 2, 2 * sizeof(float))},
+                 out = {"total"};
+    memcpy(TF_TensorData(in.tensor), (float[]){1, 2}, 2 * sizeof(float));
+    troupe_run(model, &(troupe_step){.feeds = &in, .feed_count = 1, .fetches = &out, .fetch_count = 1},
+               status);
+    if (out.tensor) expect_tensors(&out.tensor, 1, "float[1] 210");
+    const TF_Code code = TF_GetCode(status);
+    TF_DeleteTensor(in.tensor);
+    TF_DeleteStatus(status);
+    return code;
+}
+
+static void a_model_tells_of_a_dead_worker_and_can_be_loaded_again(void **state) {
+    (void)state;
+    const troupe_options how = {.processes = 2};
+    TF_Status *status = TF_NewStatus();
+    troupe_model *model = troupe_load(MODEL, &how, status);
+    assert_int_equal(weigh(model), TF_OK);
+    assert_int_equal(troupe_lost_workers(model), 0);
+    pid_t worker = 0;
+    assert_int_equal(find_children(&worker), 2);
+    kill(worker, SIGKILL);
+    assert_int_equal(waitid(P_PID, (id_t)worker, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    assert_int_equal(troupe_lost_workers(model), 1);
+    assert_int_equal(weigh(model), TF_UNAVAILABLE);
+
+    troupe_model *fresh = troupe_load(MODEL, &how, status);
+    troupe_close(model);
+    assert_int_equal(weigh(fresh), TF_OK);
+    troupe_close(fresh);
+    assert_int_equal(find_children(&worker), 0);
+    TF_DeleteStatus(status);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(workers_need_no_copy_of_the_model),
+        cmocka_unit_test(a_worker_listens_at_its_task),
+        cmocka_unit_test(only_the_right_key_is_admitted),
+        cmocka_unit_test(local_workers_admit_no_stranger),
+        cmocka_unit_test(local_workers_do_not_outlive_a_killed_parent),
+        cmocka_unit_test(an_unchanged_program_gets_workers_from_its_environment),
+        cmocka_unit_test(a_model_tells_of_a_dead_worker_and_can_be_loaded_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
