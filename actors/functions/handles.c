@@ -43,15 +43,9 @@ const tr_msg_type tr_handle_type = {"handle", sizeof(tr_handle_request), clear_r
 const tr_msg_type tr_handle_call_type = {"call", sizeof(tr_handle_call), clear_call};
 const tr_msg_type tr_end_handles_type = {"end handles", sizeof(tr_msg), NULL};
 
-static bool is_remote(const handles *self, const entry *function) {
-    return function->device != TR_NO_DEVICE && self->env->stations[function->device].is_remote;
-}
-
-/* Another process instantiates a function at its first call. Here it is only tried, so that a bad one fails
- * at once. */
 static tr_addr runtime_of(const handles *self, const entry *function) {
-    if (function->device == TR_NO_DEVICE || is_remote(self, function)) return self->deviceless;
-    return self->env->stations[function->device].functions;
+    return function->device == TR_NO_DEVICE ? self->deviceless
+                                            : self->env->stations[function->device].functions;
 }
 
 /* A function with no device computes on the first of this process. */
@@ -156,10 +150,7 @@ static void on_instantiated(void *state, void *message, tr_ctx *ctx) {
     const tr_instantiate *outcome = message;
     const open_errand closed = take_errand(state, &outcome->errand);
     entry *function = closed.function;
-    if (is_remote(state, function))
-        tr_release_function(ctx, runtime_of(state, function), outcome->handle);
-    else
-        function->local = outcome->handle;
+    function->local = outcome->handle;
     for (int i = 0; i < function->waiting.count; i++)
         answer(function->waiting.items[i], function, tr_status_copy(outcome->errand.status), ctx);
     function->waiting.count = 0;

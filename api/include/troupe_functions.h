@@ -35,7 +35,7 @@ troupe_handle troupe_instantiate(troupe_runtime *runtime, const char *name, cons
 /* The last release frees it. Calls that have begun go on. */
 void troupe_release(troupe_runtime *runtime, troupe_handle handle, TF_Status *status);
 /* The full name of its device, which lasts as long as the runtime, or "" for none. `local` may be NULL; else
- * it gets the handle that the device's own runtime knows the function by, or 0 if that is in another process.
+ * it gets the handle that the device's own runtime knows the function by.
  */
 const char *troupe_handle_device(troupe_runtime *runtime, troupe_handle handle, uint64_t *local,
                                  TF_Status *status);
