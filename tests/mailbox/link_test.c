@@ -252,10 +252,10 @@ static void a_malformed_frame_costs_its_connection(void **state) {
         {FRAME(""), "malformed"},
         {FRAME("?"), "unknown kind"},
         {FRAME("T\1"), "not sent"},
-        {FRAME("W" NUMBER("\1") NUMBER("\1") NUMBER("\5") "abc"), "cut short"},
-        {FRAME("W" NUMBER("\1") NUMBER("\0") "more"), "past the end"},
-        {FRAME("P" NUMBER("\1") "\xff\xff\xff\xff\xff\xff\xff\xff"), "blobs"},
-        {FRAME("P" NUMBER("\1") NUMBER("\1") "\xff\xff\xff\xff\xff\xff\xff\xff"), "a blob of"},
+        {FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\1") NUMBER("\5") "abc"), "cut short"},
+        {FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\0") "more"), "past the end"},
+        {FRAME("P" NUMBER("\1") NUMBER("\0") "\xff\xff\xff\xff\xff\xff\xff\xff"), "blobs"},
+        {FRAME("P" NUMBER("\1") NUMBER("\0") NUMBER("\1") "\xff\xff\xff\xff\xff\xff\xff\xff"), "a blob of"},
     };
     rig self = open_rig(NO_KEY, NO_KEY);
     for (size_t i = 0; i < TR_COUNT(cases); i++) {
