@@ -5,21 +5,22 @@
 tr_activation *tr_activation_new(const tr_body *body) {
     const size_t size = sizeof(tr_activation) + (size_t)body->slot_count * sizeof(tr_slot) +
                         (size_t)body->result_count * sizeof(tr_tensor *) +
-                        (size_t)body->operand_count * sizeof(int) + (size_t)body->merge_count * sizeof(bool);
+                        (size_t)body->operand_count * sizeof(int) +
+                        (size_t)body->merge_count * sizeof(tr_merge);
     tr_activation *self = tr_block_alloc(size);
     if (!self) return NULL;
     tr_slot *slots = (tr_slot *)(self + 1);
     tr_tensor **results = (tr_tensor **)(slots + body->slot_count);
     int *links = (int *)(results + body->result_count);
-    bool *merged = (bool *)(links + body->operand_count);
-    *self = (tr_activation){body, slots, links, merged, results, .ready = TR_END_OF_LIST, .size = size};
+    tr_merge *merges = (tr_merge *)(links + body->operand_count);
+    *self = (tr_activation){body, slots, links, merges, results, .ready = TR_END_OF_LIST, .size = size};
     for (int i = 0; i < body->slot_count; i++) {
         const tr_slot_info *info = &body->slots[i];
         slots[i] = (tr_slot){info->constant, info->constant ? TR_PINNED : 0, info->uses, TR_END_OF_LIST};
     }
     for (int i = 0; i < body->result_count; i++) results[i] = NULL;
     for (int i = 0; i < body->operand_count; i++) links[i] = TR_NOT_WAITING;
-    for (int i = 0; i < body->merge_count; i++) merged[i] = false;
+    for (int i = 0; i < body->merge_count; i++) merges[i] = (tr_merge){0};
     return self;
 }
 

@@ -20,14 +20,22 @@ typedef struct {
     int waiters; /* a list of operands */
 } tr_slot;
 
+/* A Merge between its first turn and its last. Otherwise all zero. */
+typedef struct {
+    int inputs_pending, controls_pending;
+    int first_live; /* counted from 1 */
+    bool fired;
+} tr_merge;
+
 typedef struct tr_activation {
     const tr_body *body;
     tr_slot *slots;
-    int *links;          /* by operand: the next in its list */
-    bool *merged;        /* by merge: it has fired */
+    int *links; /* by operand: the next in its list */
+    tr_merge *merges;
     tr_tensor **results; /* owned */
     int cursor;          /* the sweep's next instruction */
     int ready;           /* a list of operands whose values have come */
+    int woken;           /* the one that was last taken from it */
     int waiting;         /* operands in lists, and instructions that are under way elsewhere */
     bool scheduled;
 

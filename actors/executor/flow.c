@@ -20,7 +20,6 @@ void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruc
 static void fire_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction,
                        int live_input) {
     const int output = instruction->first_output;
-    activation->merged[instruction->index] = true;
     if (live_input < 0) {
         tr_fill(activation, output, TR_DEAD);
         tr_fill(activation, output + 1, TR_DEAD);
@@ -35,28 +34,39 @@ static void fire_merge(tr_executor *self, tr_activation *activation, const tr_in
     tr_fill_token(activation, instruction, TR_TOKEN);
 }
 
+static int *pending_like(tr_merge *merge, const tr_instruction *instruction, int at) {
+    return at < instruction->input_count ? &merge->inputs_pending : &merge->controls_pending;
+}
+
+static void note_operand(tr_activation *activation, const tr_instruction *instruction, int at) {
+    tr_merge *merge = &activation->merges[instruction->index];
+    const tr_tensor *value = tr_operand(activation, instruction, at)->value;
+    if (!value) {
+        tr_wait_for(activation, instruction->first_operand + at);
+        ++*pending_like(merge, instruction, at);
+    } else if (at < instruction->input_count && value != TR_DEAD) {
+        if (!merge->first_live || at < merge->first_live) merge->first_live = at + 1;
+    }
+}
+
 /* It fires on its first live input, so it waits for all its operands at once, and gets a turn for each. The
  * last turn consumes them. */
 void tr_do_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
-    int live_input = -1;
-    bool inputs_pending = false, controls_pending = false, has_more_turns = false;
-    for (int at = instruction->operand_count - 1; at >= 0; at--) {
-        const tr_tensor *value = tr_operand(activation, instruction, at)->value;
-        const int operand = instruction->first_operand + at;
-        if (!value && activation->links[operand] == TR_NOT_WAITING) tr_wait_for(activation, operand);
-        has_more_turns |= activation->links[operand] != TR_NOT_WAITING;
-        if (at >= instruction->input_count)
-            controls_pending |= !value;
-        else if (tr_is_live(value))
-            live_input = at;
-        else
-            inputs_pending |= !value;
+    tr_merge *merge = &activation->merges[instruction->index];
+    if (merge->inputs_pending || merge->controls_pending) {
+        const int at = activation->woken - instruction->first_operand;
+        --*pending_like(merge, instruction, at);
+        note_operand(activation, instruction, at);
+    } else {
+        for (int at = 0; at < instruction->operand_count; at++) note_operand(activation, instruction, at);
     }
-    if (!activation->merged[instruction->index] && !controls_pending && (live_input >= 0 || !inputs_pending))
-        fire_merge(self, activation, instruction, live_input);
-    if (has_more_turns) return;
+    if (!merge->fired && !merge->controls_pending && (merge->first_live || !merge->inputs_pending)) {
+        merge->fired = true;
+        fire_merge(self, activation, instruction, merge->first_live - 1);
+    }
+    if (merge->inputs_pending || merge->controls_pending) return;
     tr_consume_operands(activation, instruction, 0);
-    activation->merged[instruction->index] = false;
+    *merge = (tr_merge){0};
 }
 
 static void send_fetched(tr_executor *self, int result, tr_tensor *value) {

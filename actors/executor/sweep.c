@@ -215,7 +215,7 @@ static inline bool try_short_form(tr_activation *activation, const tr_instructio
 /* ---- The loop ---- */
 
 static inline const tr_instruction *next_woken(tr_activation *activation) {
-    const int operand = activation->ready;
+    const int operand = activation->woken = activation->ready;
     activation->ready = activation->links[operand];
     activation->links[operand] = TR_NOT_WAITING;
     activation->waiting--;

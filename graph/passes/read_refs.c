@@ -14,26 +14,45 @@ typedef struct {
     tr_uses uses;
     tr_node **makers;
     bool *under_flow;
-    tr_nodes *writers; /* by the variable's id */
-    int *seen;         /* by node id: 1 + the last variable whose writers reached it */
+    tr_nodes *writers;   /* by the variable's id */
+    int *seen;           /* by node id: 1 + the last variable whose writers reached it */
+    int *last_alias_use; /* by the variable's id: 1 + the last node that reads it through an Identity */
+    tr_node **gates;     /* by the consumer's id */
 } reader;
 
 static bool wants_value(const tr_node *node, int input) {
     return tr_dtype_is_ref(tr_port_type(node->inputs[input])) && !tr_dtype_is_ref(node->input_types[input]);
 }
 
-static tr_node *add_read(const reader *self, const tr_node *consumer, tr_port ref) {
-    tr_node *read = tr_add_simple(self->draft, ref.node, NULL, "_ReadRef", &ref, 1, NULL, 0);
-    if (tr_flow_of(consumer) == TR_FLOW_MERGE) return read;
+/* Makes `waiter` wait for the consumer's sources. */
+static void wait_like(const reader *self, tr_node *waiter, const tr_node *consumer, const tr_node *but) {
     tr_nodes before = {0};
     for (int at = 0; at < tr_source_count(consumer); at++) {
         tr_node *source = tr_source_at(consumer, at);
         /* Reads that this pass has added wait for the same. */
-        if (source != ref.node && source->id < self->count && !tr_is_free_const(source))
+        if (source != but && source->id < self->count && !tr_is_free_const(source))
             tr_vec_push(&before, source);
     }
-    tr_add_controls(self->draft, read, before.items, before.count);
+    tr_add_controls(self->draft, waiter, before.items, before.count);
     tr_vec_free(&before);
+}
+
+static tr_node *add_read(const reader *self, const tr_node *consumer, tr_port ref) {
+    enum {
+        FEW_SOURCES = 16 /* with more, as a Save has, its reads share a gate */
+    };
+    tr_node *read = tr_add_simple(self->draft, ref.node, NULL, "_ReadRef", &ref, 1, NULL, 0);
+    if (tr_flow_of(consumer) == TR_FLOW_MERGE) return read;
+    if (tr_source_count(consumer) <= FEW_SOURCES) {
+        wait_like(self, read, consumer, ref.node);
+        return read;
+    }
+    tr_node **gate = &self->gates[consumer->id];
+    if (!*gate) {
+        *gate = tr_add_simple(self->draft, consumer, "ready", "NoOp", NULL, 0, NULL, 0);
+        wait_like(self, *gate, consumer, NULL);
+    }
+    tr_add_control(self->draft, read, *gate);
     return read;
 }
 
@@ -64,6 +83,9 @@ static void read_after_writers(const reader *self, const tr_node *variable) {
         for (int at = self->uses.first[node->id]; at < self->uses.first[node->id + 1]; at++) {
             tr_node *consumer = self->uses.items[at].consumer;
             if (self->seen[consumer->id] == variable->id + 1) continue;
+            /* Only in a loop can a node lead to earlier ones. */
+            if (consumer->id >= self->last_alias_use[variable->id] && !self->under_flow[consumer->id])
+                continue;
             self->seen[consumer->id] = variable->id + 1;
             read_again(self, consumer, variable);
             tr_vec_push(&pending, consumer);
@@ -102,12 +124,24 @@ static void find_writers(const reader *self) {
     }
 }
 
+static void find_alias_uses(const reader *self) {
+    for (int id = 0; id < self->count; id++) {
+        const tr_node *node = self->draft->graph->nodes.items[id];
+        for (int i = 0; i < node->input_count; i++) {
+            const tr_port ref = aliased_ref(node, node->inputs[i]);
+            const tr_node *variable = ref.node ? self->makers[ref.node->id] : NULL;
+            if (variable) self->last_alias_use[variable->id] = id + 1;
+        }
+    }
+}
+
 static void add_reads(reader *self) {
     tr_draft *draft = self->draft;
     const tr_nodes *nodes = &draft->graph->nodes;
     find_writers(self);
+    find_alias_uses(self);
     for (int id = 0; id < self->count; id++)
-        if (self->writers[id].count) read_after_writers(self, nodes->items[id]);
+        if (self->last_alias_use[id]) read_after_writers(self, nodes->items[id]);
     for (int i = 0; !draft->options.partial && i < draft->results.count; i++)
         fetch_last(self, draft->results.items[i]);
     for (int id = 0; id < self->count; id++) {
@@ -133,7 +167,9 @@ tr_status *tr_read_refs(tr_draft *draft) {
                    .makers = tr_find_handle_makers(graph),
                    .under_flow = tr_mark_under_flow(graph),
                    .writers = tr_alloc_array((size_t)graph->nodes.count, sizeof(tr_nodes)),
-                   .seen = tr_alloc_array((size_t)graph->nodes.count, sizeof(int))};
+                   .seen = tr_alloc_array((size_t)graph->nodes.count, sizeof(int)),
+                   .last_alias_use = tr_alloc_array((size_t)graph->nodes.count, sizeof(int)),
+                   .gates = tr_alloc_array((size_t)graph->nodes.count, sizeof(tr_node *))};
     add_reads(&self);
     for (int id = 0; id < self.count; id++) tr_vec_free(&self.writers[id]);
     tr_uses_free(&self.uses);
@@ -141,5 +177,7 @@ tr_status *tr_read_refs(tr_draft *draft) {
     free(self.under_flow);
     free(self.writers);
     free(self.seen);
+    free(self.last_alias_use);
+    free(self.gates);
     return tr_tidy(draft);
 }
