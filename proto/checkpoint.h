@@ -23,7 +23,8 @@ typedef struct {
     const tr_tensor *value;
 } tr_saved_tensor;
 
-/* Makes the folder if need be. A failed write leaves an earlier checkpoint of that prefix as it was. */
+/* Makes the folder if need be. A write that fails, or is killed, leaves an earlier checkpoint of that prefix
+ * as it was. */
 tr_status *tr_checkpoint_write(const char *prefix, const tr_saved_tensor *tensors, int count);
 
 /* Makes one checkpoint of several, whose files it moves. With `allow_missing`, one that exists is enough. */

@@ -123,6 +123,15 @@ tr_status *tr_read_file_into(const char *path, int64_t limit, tr_arena *arena, t
 
 /* ---- Writing ---- */
 
+tr_status *tr_sync_path(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    /* A folder may be unreadable, or of a file system that cannot do this. */
+    const bool failed = descriptor >= 0 && fsync(descriptor) != 0 && errno != EINVAL;
+    tr_status *err = failed ? tr_errno_error(errno, "cannot write '%s'", path) : NULL;
+    if (descriptor >= 0) close(descriptor);
+    return err;
+}
+
 /* Not mkstemp, whose files only their owner may read. */
 static void open_draft(tr_output_file *file) {
     for (int attempt = 0; !file->stream && (attempt == 0 || errno == EEXIST); attempt++) {
@@ -143,7 +152,7 @@ tr_status *tr_output_open(const char *path, tr_output_file *out) {
     const bool exists = stat(path, &about) == 0;
     /* Through a link, it is the file linked to that is replaced. */
     char *real_path = exists && S_ISREG(about.st_mode) ? realpath(path, NULL) : NULL;
-    *out = (tr_output_file){.path = real_path ? real_path : tr_strdup(path)};
+    *out = (tr_output_file){.path = real_path ? real_path : tr_strdup(path), .replaces = real_path != NULL};
     if (exists && !real_path)
         out->stream = fopen(path, "wbe");
     else
@@ -171,6 +180,8 @@ tr_status *tr_output_flush(tr_output_file *file) {
 
 tr_status *tr_output_commit(tr_output_file *file) {
     int failure = file->error_number;
+    if (!failure && file->replaces && (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0))
+        failure = errno;
     if (fclose(file->stream) != 0 && !failure) failure = errno;
     if (!failure && file->draft_path && rename(file->draft_path, file->path) != 0) failure = errno;
     if (failure && file->draft_path) unlink(file->draft_path);

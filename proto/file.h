@@ -18,6 +18,9 @@ bool tr_is_folder(const char *path);
 /* Makes the folder that holds `path`, and those above it. */
 tr_status *tr_make_parent_folders(const char *path);
 
+/* Waits until a file's bytes, or a folder's names, are on the disk. */
+tr_status *tr_sync_path(const char *path);
+
 typedef struct {
     const char **items;
     int count;
@@ -36,6 +39,7 @@ tr_status *tr_read_file_into(const char *path, int64_t limit, tr_arena *arena, t
 typedef struct {
     FILE *stream;
     char *path, *draft_path;
+    bool replaces; /* then it must be on the disk first, lest a power cut leave neither */
     uint64_t size;
     int error_number; /* of the first write that failed */
 } tr_output_file;

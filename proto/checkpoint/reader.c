@@ -1,6 +1,7 @@
 #include "proto/checkpoint.h"
 
 #include "proto/checkpoint/legacy.h"
+#include "proto/checkpoint/previous.h"
 
 struct tr_checkpoint {
     tr_arena arena;
@@ -26,7 +27,7 @@ static tr_status *open_files(tr_checkpoint *self) {
 
 tr_status *tr_checkpoint_open(const char *prefix, tr_checkpoint **out) {
     tr_checkpoint *self = tr_alloc(sizeof *self);
-    self->prefix = tr_arena_strdup(&self->arena, prefix);
+    self->prefix = tr_prefix_in_force(tr_arena_strdup(&self->arena, prefix), &self->arena);
     tr_status *err = open_files(self);
     if (err)
         tr_checkpoint_close(self);

@@ -3,6 +3,7 @@
 #include "proto/checkpoint.h"
 
 #include "proto/checkpoint/bundle.h"
+#include "proto/checkpoint/previous.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -43,6 +44,11 @@ static tr_status *draft_index(draft *self) {
     TR_TRY(tr_output_open(tr_bundle_index_path(self->prefix, &self->arena), &self->index));
     tr_sorted_table_write(rows, &self->index);
     return tr_output_flush(&self->index);
+}
+
+static tr_status *commit_index(draft *self) {
+    TR_TRY(tr_output_commit(&self->index));
+    return tr_drop_previous(self->prefix, &self->arena);
 }
 
 /* ---- Writing ---- */
@@ -91,8 +97,10 @@ static tr_status *write_files(draft *self, const tr_saved_tensor *tensors, int c
                               tensors[i].name.data));
     TR_TRY(tr_output_flush(&self->data));
     TR_TRY(draft_index(self));
+    TR_TRY(tr_keep_previous(self->prefix, &self->arena));
+    self->data.replaces |= self->index.replaces;
     TR_TRY(tr_output_commit(&self->data));
-    return tr_output_commit(&self->index);
+    return commit_index(self);
 }
 
 tr_status *tr_checkpoint_write(const char *prefix, const tr_saved_tensor *tensors, int count) {
@@ -133,10 +141,11 @@ static tr_status *move_data(draft *self, const merged_part *part) {
         const char *from = tr_bundle_data_path(part->prefix, i, part->shard_count, &self->arena);
         const char *to =
             tr_bundle_data_path(self->prefix, part->first_shard + i, self->shard_count, &self->arena);
+        if (self->index.replaces) TR_TRY(tr_sync_path(from));
         if (rename(from, to) != 0) return tr_errno_error(errno, "cannot move '%s' to '%s'", from, to);
     }
-    /* Before the new index takes its name, which may be the same. */
-    unlink(tr_bundle_index_path(part->prefix, &self->arena));
+    /* Before the new index takes its name, which may be the same under another spelling. */
+    if (!tr_streq(part->prefix, self->prefix)) unlink(tr_bundle_index_path(part->prefix, &self->arena));
     return NULL;
 }
 
@@ -154,8 +163,9 @@ static tr_status *merge_files(draft *self, const char *const *prefixes, int coun
     if (found == 0) return tr_invalid("none of its %d parts exists", count);
     TR_TRY(tr_make_parent_folders(self->prefix));
     TR_TRY(draft_index(self));
+    TR_TRY(tr_keep_previous(self->prefix, &self->arena));
     for (int i = 0; i < found; i++) TR_TRY(move_data(self, &parts[i]));
-    return tr_output_commit(&self->index);
+    return commit_index(self);
 }
 
 tr_status *tr_checkpoint_merge(const char *const *parts, int count, bool allow_missing, const char *prefix) {
