@@ -62,6 +62,7 @@ void TF_ExtendSession(TF_Session *session, TF_Status *status) {
 }
 
 static void tell(const TF_Session *session, const tr_msg_type *type) {
+    if (tr_scheduler_is_lost(session->scheduler)) return;
     tr_msg_free(tr_api_exchange(session, session->env->session, tr_msg_new(type, 0, 0), NULL));
 }
 
@@ -71,7 +72,7 @@ void TF_CloseSession(TF_Session *session, TF_Status *status) {
 
 void TF_DeleteSession(TF_Session *session, TF_Status *status) {
     tr_report(status, NULL);
-    if (!session) return;
+    if (!session || tr_scheduler_is_lost(session->scheduler)) return;
     tr_collect_records(session->env);
     tell(session, &tr_end_type);
     let_go(session);

@@ -52,7 +52,12 @@ static void caller_destroy(tr_pool *pool) {
     free(pool);
 }
 
-static const tr_pool_kind caller_kind = {.push = caller_push, .destroy = caller_destroy};
+static bool is_unused(tr_pool *pool) {
+    return atomic_load(&((caller *)pool)->inbox) == CLOSED;
+}
+
+static const tr_pool_kind caller_kind = {
+    .push = caller_push, .destroy = caller_destroy, .after_fork = is_unused};
 
 static void keep_answer(void *state, void *message, tr_ctx *ctx) {
     caller *self = state;

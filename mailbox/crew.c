@@ -138,6 +138,13 @@ tr_crew *tr_crew_new(int helpers) {
     return &self->interface;
 }
 
+void tr_crew_after_fork(tr_crew *interface) {
+    crew *self = (crew *)interface;
+    self->hired = 0;
+    self->sleeping = 0;
+    for (int i = 0; i < BOARDS; i++) self->boards[i].inside = 0;
+}
+
 void tr_crew_free(tr_crew *interface) {
     crew *self = (crew *)interface;
     self->closed = true;

@@ -2,18 +2,21 @@
 
 #include "base/limits.h"
 #include "mailbox/internal.h"
+#include "mailbox/machine.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <zmq.h>
 
-void *tr_zmq_context(tr_scheduler *scheduler) {
+/* Made on first use. It ends with the scheduler, once every socket is closed. */
+static tr_status *find_context(tr_scheduler *scheduler, void **out) {
     pthread_mutex_lock(&scheduler->lock);
-    if (!scheduler->zmq && (scheduler->zmq = zmq_ctx_new()))
+    tr_status *status = scheduler->zmq ? NULL : tr_check_room_for_sockets();
+    if (!status && !scheduler->zmq && (scheduler->zmq = zmq_ctx_new()))
         zmq_ctx_set(scheduler->zmq, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);
-    void *context = scheduler->zmq;
+    *out = scheduler->zmq;
     pthread_mutex_unlock(&scheduler->lock);
-    return context;
+    return tr_status_wrap(status, "starting ZeroMQ");
 }
 
 void tr_zmq_end(tr_scheduler *scheduler) {
@@ -34,7 +37,8 @@ tr_status *tr_inproc_open(tr_ctx *ctx, tr_inproc **sending, tr_inproc **receivin
     static atomic_ullong opened; /* closing is asynchronous, so no name is used twice */
     char name[48];
     snprintf(name, sizeof name, "inproc://troupe-%llu", ++opened);
-    void *context = tr_zmq_context(ctx->scheduler);
+    void *context = NULL;
+    TR_TRY(find_context(ctx->scheduler, &context));
     void *from = open_socket(context), *to = from ? open_socket(context) : NULL;
     if (!to || zmq_bind(to, name) < 0 || zmq_connect(from, name) < 0) {
         tr_status *status = tr_errno_error(errno, "opening ZeroMQ inproc sockets");

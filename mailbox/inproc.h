@@ -10,10 +10,6 @@
 /* One end. Only one actor uses it; handing it over in a message is the barrier that ZeroMQ asks for. */
 typedef struct tr_inproc tr_inproc;
 
-/* The scheduler's ZeroMQ context, made on first use. It ends with the scheduler, once every socket is
- * closed. NULL, with errno set, if it cannot be made. */
-void *tr_zmq_context(tr_scheduler *scheduler);
-
 tr_status *tr_inproc_open(tr_ctx *ctx, tr_inproc **sending, tr_inproc **receiving);
 /* Accepts NULL. */
 void tr_inproc_close(tr_inproc *end);

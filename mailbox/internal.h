@@ -57,6 +57,9 @@ typedef struct {
     void (*close)(tr_pool *self); /* at the last release; NULL for a kind that is not counted */
     void (*join)(tr_pool *self);  /* ends its threads, if it has any */
     void (*destroy)(tr_pool *self);
+    bool (*is_busy)(tr_pool *self); /* NULL if it has no threads that a fork could wait for */
+    /* In a child process: forgets its threads. False, or NULL, if it cannot go on without them. */
+    bool (*after_fork)(tr_pool *self);
 } tr_pool_kind;
 
 /* A pool's memory too is reused, but lasts as long as its scheduler. */
@@ -85,6 +88,7 @@ struct tr_scheduler {
     int holders; /* under the lock in process.c */
     atomic_ullong numbers;
     int cores;
+    bool is_lost;
     tr_crew *crew;
     tr_pool *shared, *files;
     _Atomic(struct tr_loop *) loop;
@@ -120,6 +124,8 @@ static inline tr_actor *tr_next_runnable(tr_ctx *ctx) {
 
 /* scheduler.c */
 void tr_scheduler_free(tr_scheduler *scheduler);
+void tr_scheduler_before_fork(tr_scheduler *scheduler);
+void tr_scheduler_after_fork(tr_scheduler *scheduler);
 void tr_scheduler_own_pool(tr_scheduler *scheduler, tr_pool *pool, const tr_pool_kind *kind);
 /* The first pool of a kind that `claim` accepts, or NULL. `claim` runs under the scheduler's lock. */
 tr_pool *tr_scheduler_reuse_pool(tr_scheduler *scheduler, const tr_pool_kind *kind, bool (*claim)(tr_pool *));
@@ -151,4 +157,5 @@ void tr_seeded_settle(tr_ctx *ctx, int64_t most);
 
 /* crew.c */
 tr_crew *tr_crew_new(int helpers);
+void tr_crew_after_fork(tr_crew *interface);
 void tr_crew_free(tr_crew *interface);

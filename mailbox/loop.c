@@ -1,6 +1,7 @@
 #include "mailbox/loop.h"
 
 #include "mailbox/internal.h"
+#include "mailbox/machine.h"
 #include "mailbox/thread.h"
 
 #include <ev.h>
@@ -152,6 +153,13 @@ tr_pool *tr_loop_pool(tr_scheduler *scheduler) {
         pthread_mutex_unlock(&starting);
     }
     return (tr_pool *)atomic_load(&scheduler->loop);
+}
+
+tr_status *tr_loop_start(tr_scheduler *scheduler) {
+    if (scheduler->loop || scheduler->seeded) return NULL;
+    TR_TRY(tr_status_wrap(tr_check_room_for_sockets(), "starting the thread of timers and sockets"));
+    tr_loop_pool(scheduler);
+    return NULL;
 }
 
 void tr_loop_add_timer(tr_ctx *ctx, tr_addr to, tr_msg *message, int64_t time_ns) {

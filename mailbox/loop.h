@@ -1,8 +1,11 @@
 /* The libev loop: a pool of one thread, for timers and tcp sockets. Keep kernels off it. */
 #pragma once
 
+#include "base/status.h"
 #include "mailbox/actor.h"
 
+/* Once this has succeeded, neither tr_loop_pool nor a timer can lack a thread or a file descriptor. */
+tr_status *tr_loop_start(tr_scheduler *scheduler);
 /* Starts it if need be. The scheduler holds it. */
 tr_pool *tr_loop_pool(tr_scheduler *scheduler);
 

@@ -8,6 +8,7 @@ static tr_scheduler *shared;
 
 static void before_fork(void) {
     pthread_mutex_lock(&lock);
+    if (shared) tr_scheduler_before_fork(shared);
 }
 
 static void in_parent(void) {
@@ -16,6 +17,7 @@ static void in_parent(void) {
 
 /* The child has none of the threads. It makes a scheduler of its own for new sessions. */
 static void in_child(void) {
+    if (shared) tr_scheduler_after_fork(shared);
     shared = NULL;
     pthread_mutex_unlock(&lock);
 }
@@ -55,7 +57,7 @@ void tr_scheduler_release(tr_scheduler *scheduler) {
     const bool last = --scheduler->holders == 0;
     if (last && scheduler == shared) shared = NULL;
     pthread_mutex_unlock(&lock);
-    if (!last) return;
+    if (!last || scheduler->is_lost) return;
     /* A callback that closes the last session cannot wait for its own thread. */
     pthread_t reaper;
     if (!tr_current || tr_current->scheduler != scheduler)

@@ -2,17 +2,12 @@
 #include "mailbox/internal.h"
 #include "mailbox/thread.h"
 
-#include <sched.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 enum {
     FILE_THREADS = 4
 };
-
-int tr_core_count(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
 
 static tr_scheduler *scheduler_new(struct tr_seeded *seeded) {
     static atomic_ullong serials;
@@ -86,6 +81,39 @@ void tr_scheduler_free(tr_scheduler *scheduler) {
     pthread_mutex_destroy(&scheduler->lock);
     pthread_cond_destroy(&scheduler->all_stopped);
     free(scheduler);
+}
+
+static bool has_busy_pool(tr_scheduler *scheduler) {
+    tr_pool *pool;
+    for (int i = 0; (pool = pool_at(scheduler, i)); i++)
+        if (pool->kind->is_busy && pool->kind->is_busy(pool)) return true;
+    return false;
+}
+
+/* A step that has just answered may have left some tidying to the pools. */
+void tr_scheduler_before_fork(tr_scheduler *scheduler) {
+    enum {
+        MOST_NAPS = 2000,
+        NAP_US = 100
+    };
+    for (int naps = 0; naps < MOST_NAPS && !scheduler->loop && has_busy_pool(scheduler); naps++)
+        usleep(NAP_US);
+}
+
+void tr_scheduler_after_fork(tr_scheduler *scheduler) {
+    scheduler->is_lost = pthread_mutex_trylock(&scheduler->lock) != 0;
+    if (scheduler->is_lost) return;
+    scheduler->is_lost = scheduler->zmq != NULL;
+    for (int i = 0; i < scheduler->pools.count; i++) {
+        tr_pool *pool = scheduler->pools.items[i];
+        scheduler->is_lost |= !pool->kind->after_fork || !pool->kind->after_fork(pool);
+    }
+    tr_crew_after_fork(scheduler->crew);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+bool tr_scheduler_is_lost(const tr_scheduler *scheduler) {
+    return scheduler->is_lost;
 }
 
 void tr_scheduler_own_pool(tr_scheduler *scheduler, tr_pool *pool, const tr_pool_kind *kind) {

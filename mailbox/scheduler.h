@@ -13,10 +13,12 @@ tr_scheduler *tr_scheduler_retain(tr_scheduler *scheduler);
 /* The last release waits for every actor to stop, then for every thread. */
 void tr_scheduler_release(tr_scheduler *scheduler);
 
+/* True in the child of a fork, if it was busy or had sockets or timers then. It must be left alone. */
+bool tr_scheduler_is_lost(const tr_scheduler *scheduler);
 bool tr_scheduler_is_seeded(const tr_scheduler *scheduler);
 /* 1, 2, 3 and so on, from any thread. */
 uint64_t tr_scheduler_next_number(tr_scheduler *scheduler);
-/* The cores that this process may use. */
+/* The cores that this process may use, by its affinity and its CPU quota. */
 int tr_core_count(void);
 
 /* ---- Callers: threads of the program ----

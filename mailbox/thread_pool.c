@@ -89,7 +89,11 @@ static bool pool_push(tr_pool *pool, tr_actor *actor) {
         if (waiting > self->spinning && self->sleeping) pthread_cond_signal(&self->work);
         if (waiting > self->spinning + self->sleeping && self->running < self->most) add_thread(self);
     }
+    /* If not even one thread can start, the sender's does the work. */
+    const bool stranded = open && !self->running;
+    if (stranded) self->waiting -= tr_line_pop(&self->line) != NULL;
     pthread_mutex_unlock(&self->lock);
+    if (stranded) tr_run_as_pool(pool, actor);
     return open;
 }
 
@@ -121,7 +125,25 @@ static void pool_destroy(tr_pool *pool) {
     free(self);
 }
 
-static const tr_pool_kind thread_pool_kind = {pool_push, pool_close, pool_join, pool_destroy};
+static bool pool_is_busy(tr_pool *pool) {
+    thread_pool *self = (thread_pool *)pool;
+    pthread_mutex_lock(&self->lock);
+    const bool busy = self->line.first || self->running != self->sleeping;
+    pthread_mutex_unlock(&self->lock);
+    return busy;
+}
+
+static bool pool_after_fork(tr_pool *pool) {
+    thread_pool *self = (thread_pool *)pool;
+    if (self->line.first || self->running != self->spinning + self->sleeping) return false;
+    self->running = self->spinning = self->sleeping = self->threads.count = 0;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->work, NULL);
+    return true;
+}
+
+static const tr_pool_kind thread_pool_kind = {pool_push,    pool_close,   pool_join,
+                                              pool_destroy, pool_is_busy, pool_after_fork};
 
 /* A closed pool whose threads have all reached their end, so that joining them takes no time. */
 static bool claim_finished(tr_pool *pool) {

@@ -58,3 +58,10 @@ add_example(custom_kernel "3 cubed is 27")
 
 target_sources(actors.simulation.simulation PRIVATE
     actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/write.c)
+
+if(TROUPE_SANITIZE STREQUAL "fuzzer")
+    add_subdirectory(fuzz)
+endif()
+
+add_dependencies(actors.machine troupe)
+target_compile_definitions(actors.machine PRIVATE TROUPE_LIBRARY="$<TARGET_FILE:troupe>")

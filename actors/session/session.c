@@ -3,6 +3,7 @@
 #include "actors/functions/functions.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
+#include "mailbox/loop.h"
 #include "mailbox/scheduler.h"
 
 /* A step's id is its session's number, and in these bits a count. */
@@ -31,19 +32,26 @@ static void end_if_idle(tr_session *self, tr_ctx *ctx) {
     self->ending = NULL;
 }
 
+static tr_status *admit(const tr_session *self, const tr_run *run, tr_ctx *ctx) {
+    if (self->closed) return tr_closed_failure();
+    return run->deadline_ns ? tr_loop_start(tr_scheduler_of(ctx)) : NULL;
+}
+
 static void on_run(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
     tr_keep(ctx);
-    if (self->closed)
-        tr_run_conclude(ctx, message, tr_closed_failure());
+    tr_status *refusal = admit(self, message, ctx);
+    if (refusal)
+        tr_run_conclude(ctx, message, refusal);
     else
         tr_submit(self, message, ctx);
 }
 
 static void on_continue(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
-    if (self->closed)
-        tr_run_conclude(ctx, message, tr_closed_failure());
+    tr_status *refusal = admit(self, message, ctx);
+    if (refusal)
+        tr_run_conclude(ctx, message, refusal);
     else
         tr_continue_partial(self, message, ctx);
 }

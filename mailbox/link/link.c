@@ -1,6 +1,7 @@
 /* The link's messages, its connections' lives, and its place on the loop. */
 #include "mailbox/link/state.h"
 #include "mailbox/loop.h"
+#include "mailbox/machine.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -267,6 +268,8 @@ static const tr_behaviour behaviour = {"link", handlers, destroy};
 
 tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const tr_tcp_address *listen_at, tr_addr *out,
                          int *port) {
+    TR_TRY(tr_loop_start(tr_scheduler_of(ctx)));
+    TR_TRY(tr_check_room_for_sockets());
     tr_link *link = tr_alloc(sizeof *link);
     link->access = *access;
     ev_timer_init(&link->beat, on_beat, 0, BEAT_MS / 1000.0);
