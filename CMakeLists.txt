@@ -5,7 +5,7 @@ set(tensorflow_version 2.19.1) # the release that Troupe stands in for
 option(TROUPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TROUPE_CLI "Build the troupe command" ON)
 option(TROUPE_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
-set(TROUPE_SANITIZE "" CACHE STRING "address (with undefined), thread, or nothing")
+set(TROUPE_SANITIZE "" CACHE STRING "address (with undefined), fuzzer (with both), thread, or nothing")
 
 # ---- How everything is compiled ----
 
@@ -22,7 +22,10 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra $<$<BOOL:${TROUPE_WERROR}>:-Werror> -Wshadow -Wvla -Wno-missing-field-initializers
     -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno -fno-trapping-math)
 add_link_options(-Wl,--as-needed)
-if(TROUPE_SANITIZE STREQUAL "address")
+if(TROUPE_SANITIZE STREQUAL "fuzzer")
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+if(TROUPE_SANITIZE MATCHES "address|fuzzer")
     add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
     add_compile_definitions(TR_SANITIZE_ADDRESS)
@@ -79,6 +82,9 @@ function(add_variant name)
     add_library(troupe_${name} OBJECT ${variant_sources})
     target_compile_definitions(troupe_${name} PRIVATE TR_VARIANT=${name})
     target_compile_options(troupe_${name} PRIVATE ${inner_loop_options} -ffp-contract=fast ${ARGN})
+    if(TROUPE_SANITIZE STREQUAL "fuzzer") # clang takes many minutes to instrument these
+        target_compile_options(troupe_${name} PRIVATE -fno-sanitize=all)
+    endif()
     set(objects ${objects} $<TARGET_OBJECTS:troupe_${name}> PARENT_SCOPE)
 endfunction()
 add_variant(portable)
