@@ -16,7 +16,7 @@ tr_status *tr_apply_run_options(const TF_Session *session, tr_bytes run_options,
                                 tr_run_extras *extras);
 
 /* For an answered request. `metadata` is an empty buffer. */
-tr_status *tr_write_run_metadata(const tr_run *run, const tr_run_extras *extras, TF_Buffer *metadata);
+tr_status *tr_write_run_metadata(const tr_run *run, const tr_run_extras *extras, TF_Buffer *buffer);
 
 /* debugger.c */
 tr_status *tr_check_watches(const TF_Session *session, const Tensorflow__DebugOptions *debug);

@@ -34,7 +34,7 @@ enum {
     TR_MAX_PARALLEL_CALLS = 256,        /* of one dataset's function; more are not started */
     TR_MAX_INFERRED_CALL_DEPTH = 64, /* past these two, the shapes that calls give stay unknown until a run */
     TR_MAX_INFERRED_CALL_NODES = 1 << 19,
-    TR_MAX_SOCKETS = 16384,               /* ZeroMQ's, in one process */
+    TR_MAX_SOCKETS = 16384,               /* of one ZeroMQ context */
     TR_MAX_OUTLINE_BYTES = 1 << 30,       /* of the command's list of a model's nodes, with calls unfolded */
     TR_MAX_PRINTED_EMPTY_LISTS = 1 << 24, /* in the JSON of a tensor without elements */
     /* Unpacking a message may take this much memory, and so much more for each of its bytes. */
@@ -62,6 +62,7 @@ enum {
     TR_MAX_REQUEST_BYTES = 32 << 20,     /* of one body */
     TR_MAX_HELD_REQUEST_BYTES = 1 << 29, /* of all the bodies that are not yet answered */
     TR_MAX_SERVED_REQUESTS = 256,        /* running, or waiting to */
+    TR_MAX_TOKEN_BYTES = 4096,
     TR_MAX_HTTP_CONNECTIONS = 4096,
 };
 

@@ -4,6 +4,8 @@
 #include "cli/trace/findings.h"
 #include "cli/values/json.h"
 
+#include <math.h>
+
 #include <inttypes.h>
 
 enum {
@@ -45,7 +47,7 @@ static json_t *describe(const tr_trace *trace) {
                      *source->head.address ? tr_json_text(source->head.address) : json_null(), "state",
                      seen.state, "rss_bytes", (json_int_t)source->head.resident_bytes, "live_steps",
                      seen.live_steps, "oldest_step_s",
-                     seen.live_steps ? json_real((double)(seen.oldest_ns / 1000000) / 1000) : json_null());
+                     seen.live_steps ? json_real(floor((double)seen.oldest_ns / 1e6) / 1000) : json_null());
 }
 
 static const char *text_at(const json_t *row, const char *key) {

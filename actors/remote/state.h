@@ -134,6 +134,6 @@ void tr_review_collection(tr_member *self);
 void tr_send_call(tr_member *self, tr_errand *errand);
 void tr_withdraw_calls(tr_member *self, const tr_msg *withdrawal);
 tr_letter_fn tr_take_define, tr_take_call, tr_take_cancel, tr_take_return;
-void tr_on_call_done(tr_member *self, tr_errand *answer);
+void tr_on_call_done(tr_member *self, tr_errand *done);
 /* Ends the calls on a connection, and forgets its functions. */
 void tr_fail_calls(tr_member *self, tr_peer *peer, const tr_status *why);

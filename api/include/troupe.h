@@ -102,11 +102,10 @@ typedef uint64_t troupe_callable; /* never 0 */
 troupe_callable troupe_make_callable(troupe_model *model, const TF_Buffer *callable_options,
                                      TF_Status *status);
 /* `run_metadata` may be NULL. */
-void troupe_run_callable(troupe_model *model, troupe_callable callable, TF_Tensor *const *feeds,
-                         int feed_count, TF_Tensor **fetches, int fetch_count, TF_Buffer *run_metadata,
-                         TF_Status *status);
+void troupe_run_callable(troupe_model *model, troupe_callable handle, TF_Tensor *const *feeds, int feed_count,
+                         TF_Tensor **fetches, int fetch_count, TF_Buffer *run_metadata, TF_Status *status);
 /* Runs that have begun go on. */
-void troupe_release_callable(troupe_model *model, troupe_callable callable, TF_Status *status);
+void troupe_release_callable(troupe_model *model, troupe_callable handle, TF_Status *status);
 
 typedef struct {
     int feed_count, fetch_count;
@@ -115,7 +114,7 @@ typedef struct {
     void *reserved[4];
 } troupe_callable_info;
 
-void troupe_describe_callable(troupe_model *model, troupe_callable callable, troupe_callable_info *info,
+void troupe_describe_callable(troupe_model *model, troupe_callable handle, troupe_callable_info *info,
                               TF_Status *status);
 
 /* ---- State and devices ---- */

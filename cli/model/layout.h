@@ -29,10 +29,10 @@ typedef struct {
 tr_status *tr_layout_of(const tr_graph *graph, const tr_outline *outline, const tr_model_files *files,
                         const troupe_options *how, tr_layout *out);
 /* Accepts a zeroed one. */
-void tr_layout_free(tr_layout *layout);
+void tr_layout_free(tr_layout *self);
 
 /* NULL for a node that no step can run. */
-const char *tr_layout_task(const tr_layout *layout, const tr_outline_node *node);
-void tr_layout_print(const tr_layout *layout);
+const char *tr_layout_task(const tr_layout *self, const tr_outline_node *node);
+void tr_layout_print(const tr_layout *self);
 /* Sets "tasks" and "crossings". */
-void tr_layout_add_json(const tr_layout *layout, json_t *object);
+void tr_layout_add_json(const tr_layout *self, json_t *object);

@@ -1,5 +1,6 @@
 #include "cli/serve/door.h"
 
+#include "base/limits.h"
 #include "proto/file.h"
 
 #include <errno.h>
@@ -7,14 +8,13 @@
 #include <unistd.h>
 
 enum {
-    MAX_TOKEN_BYTES = 4096,
     MAX_PORT = 65535,
     LOOPBACK_NETWORK = 127,
 };
 
 static tr_status *read_token(const char *path, tr_arena *arena, tr_door *out) {
     tr_bytes token;
-    TR_TRY(tr_read_file_into(path, MAX_TOKEN_BYTES, arena, &token));
+    TR_TRY(tr_read_file_into(path, TR_MAX_TOKEN_BYTES, arena, &token));
     while (token.size > 0 && strchr(" \t\r\n", token.data[token.size - 1])) token.size--;
     bool fits_a_header = token.size > 0;
     for (size_t i = 0; i < token.size; i++) fits_a_header &= token.data[i] > ' ' && token.data[i] <= '~';

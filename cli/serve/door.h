@@ -15,7 +15,7 @@ typedef struct {
 
 /* Follows --listen, --token and --insecure. Close the door even if this fails. */
 tr_status *tr_door_open(const tr_options *options, tr_door *out);
-void tr_door_close(tr_door *door);
+void tr_door_close(tr_door *self);
 
 /* `authorization` is that header of a request, or NULL. */
 bool tr_door_admits(const tr_door *door, const char *authorization);

@@ -17,6 +17,6 @@ typedef struct {
     double seconds;
 } tr_metrics;
 
-void tr_metrics_count(tr_metrics *metrics, tr_rest_verb verb, unsigned http_status, double seconds);
+void tr_metrics_count(tr_metrics *self, tr_rest_verb verb, unsigned http_status, double seconds);
 /* `in_progress` counts the requests that are running or waiting to. */
-void tr_metrics_put(const tr_metrics *metrics, const tr_stage *stage, int in_progress, tr_text *out);
+void tr_metrics_put(const tr_metrics *self, const tr_stage *stage, int in_progress, tr_text *out);

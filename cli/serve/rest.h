@@ -46,9 +46,9 @@ typedef struct {
     tr_text *answer;
 } tr_rest_exchange;
 
-tr_status *tr_rest_predict(tr_rest_exchange *exchange);
-tr_status *tr_rest_classify(tr_rest_exchange *exchange);
-tr_status *tr_rest_regress(tr_rest_exchange *exchange);
+tr_status *tr_rest_predict(tr_rest_exchange *self);
+tr_status *tr_rest_classify(tr_rest_exchange *self);
+tr_status *tr_rest_regress(tr_rest_exchange *self);
 
 /* Appends the part of a tensor that has `shape` and is the index-th such. */
 tr_status *tr_rest_put_part(tr_text *answer, const tr_tensor *tensor, const tr_shape *shape, int64_t index,

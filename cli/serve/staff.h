@@ -16,8 +16,8 @@ typedef struct tr_staff tr_staff;
 /* Sets *out even on failure. */
 tr_status *tr_staff_start(struct ev_loop *loop, int size, tr_staff **out);
 /* Jobs start in order. A pipe is sure to hold only 512, so the caller bounds how many are out. */
-void tr_staff_give(tr_staff *staff, tr_job *job);
+void tr_staff_give(tr_staff *self, tr_job *job);
 /* How many jobs were given and have not finished. */
-int tr_staff_load(const tr_staff *staff);
+int tr_staff_load(const tr_staff *self);
 /* Only once the load is zero. Accepts NULL. */
-void tr_staff_stop(tr_staff *staff);
+void tr_staff_stop(tr_staff *self);

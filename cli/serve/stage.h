@@ -19,13 +19,13 @@ typedef struct {
 /* Loads the first version. Close the stage even if this fails. */
 tr_status *tr_stage_open(tr_invocation *invocation, struct ev_loop *loop, tr_stage *out);
 /* Only when no request holds a version, and the stage is not busy. */
-void tr_stage_close(tr_stage *stage);
+void tr_stage_close(tr_stage *self);
 bool tr_stage_is_busy(const tr_stage *stage);
 
 /* From now on it restarts no workers. */
-void tr_stage_drain(tr_stage *stage);
+void tr_stage_drain(tr_stage *self);
 /* Starts to look for a better version. */
-void tr_stage_reload(tr_stage *stage);
+void tr_stage_reload(tr_stage *self);
 
-tr_version *tr_stage_take(tr_stage *stage);
-void tr_stage_give_back(tr_stage *stage, tr_version *version);
+tr_version *tr_stage_take(tr_stage *self);
+void tr_stage_give_back(tr_stage *self, tr_version *version);

@@ -16,16 +16,16 @@ typedef struct {
  * it passes over. If it comes to the number `served` first, it succeeds with NULL in *out. Blocks. */
 tr_status *tr_version_load_best(const tr_options *options, int64_t served, tr_version **out);
 /* Loads the same files anew, on new workers. If they no longer load, the best that does. Blocks. */
-tr_status *tr_version_load_again(const tr_options *options, const tr_version *version, tr_version **out);
+tr_status *tr_version_load_again(const tr_options *options, const tr_version *self, tr_version **out);
 /* Blocks. Accepts NULL. */
-void tr_version_close(tr_version *version);
+void tr_version_close(tr_version *self);
 
 /* Any thread. UNAVAILABLE if a worker that it started has died, which is for good. */
-tr_status *tr_version_check_workers(const tr_version *version);
+tr_status *tr_version_check_workers(const tr_version *self);
 /* With NULL for `key`, the default one. */
-tr_status *tr_version_signature(const tr_version *version, const char *key, const tr_model_signature **out);
+tr_status *tr_version_signature(const tr_version *self, const char *key, const tr_model_signature **out);
 /* Any thread. `feeds` must name inputs of the signature. Appends all of its outputs. */
-tr_status *tr_version_run(const tr_version *version, const tr_model_signature *signature,
+tr_status *tr_version_run(const tr_version *self, const tr_model_signature *signature,
                           const tr_named_tensors *feeds, tr_named_tensors *outputs);
 
 /* For what goes wrong while the server goes on. Frees the status; accepts NULL. */

@@ -18,7 +18,7 @@ typedef struct {
 typedef TR_VEC(tr_finding) tr_findings;
 
 /* In each, a `step` of 0 is all of them; for the path, the slowest. */
-void tr_find_stuck(const tr_trace *trace, int64_t step, tr_findings *out);
+void tr_find_stuck(const tr_trace *trace, int64_t wanted, tr_findings *out);
 void tr_find_nan(const tr_trace *trace, int64_t step, tr_findings *out);
 void tr_find_path(const tr_trace *trace, int64_t step, tr_findings *out);
 /* Returns how many outputs it compared. */
@@ -53,5 +53,5 @@ typedef struct {
 
 tr_quoted tr_quote_names(const tr_trace *trace);
 const char *tr_quote(const char *text, tr_arena *arena);
-void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int event, FILE *out);
+void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *out);
 void tr_print_findings(const tr_trace *trace, const tr_findings *findings, FILE *out);

@@ -78,9 +78,9 @@ static bool respect_causes(tr_trace *trace) {
 static void align_clocks(tr_trace *trace) {
     tr_process *processes = trace->processes.items;
     for (int i = trace->processes.count - 1; i >= 0; i--) {
-        const double apart = (double)(processes[i].shift_ns / 2 - processes[0].shift_ns / 2);
+        const double apart = (double)processes[i].shift_ns - (double)processes[0].shift_ns;
         processes[i].shift_ns =
-            apart > -0x1p59 && apart < 0x1p59 ? processes[i].shift_ns - processes[0].shift_ns : 0;
+            apart > -0x1p60 && apart < 0x1p60 ? processes[i].shift_ns - processes[0].shift_ns : 0;
     }
     /* The coarse clock of the ring is too rough to correct. */
     for (int round = 1;

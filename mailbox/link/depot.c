@@ -24,7 +24,7 @@ static void *take(size_t class, size_t size) {
 }
 
 static void give(size_t class, size_t size, void *block) {
-    const size_t after = stored_bytes += size;
+    const size_t after = atomic_fetch_add(&stored_bytes, size) + size;
     for (int i = 0; after <= MOST_BYTES && i < PLACES; i++)
         if (atomic_compare_exchange_strong(&shelves[class][i], &(void *){NULL}, block)) return;
     stored_bytes -= size;

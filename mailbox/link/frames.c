@@ -6,9 +6,11 @@
 
 #ifdef TR_SANITIZE_THREAD
 #include <sanitizer/tsan_interface.h>
+#define SANITIZER_RELEASE __tsan_release
+#define SANITIZER_ACQUIRE __tsan_acquire
 #else
-#define __tsan_release(address) (void)(address)
-#define __tsan_acquire(address) (void)(address)
+#define SANITIZER_RELEASE(address) (void)(address)
+#define SANITIZER_ACQUIRE(address) (void)(address)
 #endif
 
 enum {
@@ -24,7 +26,7 @@ static const char greeting[] = {TR_FRAME_HELLO, 't', 'r', 'o', 'u', 'p', 'e'};
 /* On ZeroMQ's own thread. */
 static void release_blob(void *data, void *blob) {
     (void)data;
-    __tsan_acquire(blob);
+    SANITIZER_ACQUIRE(blob);
     tr_tensor_release(blob);
     tr_block_pass_on();
 }
@@ -32,7 +34,7 @@ static void release_blob(void *data, void *blob) {
 static bool send_stretch(void *socket, tr_stretch stretch) {
     zmq_msg_t frame;
     tr_tensor *blob = tr_tensor_retain(stretch.blob);
-    __tsan_release(blob);
+    SANITIZER_RELEASE(blob);
     const int error =
         zmq_msg_init_data(&frame, (char *)blob->data + stretch.offset, stretch.size, release_blob, blob);
     tr_allocated(error ? NULL : blob);

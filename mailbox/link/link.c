@@ -1,4 +1,5 @@
 /* The link's messages, its connections' lives, and its place on the loop. */
+#include "base/limits.h"
 #include "mailbox/link/state.h"
 #include "mailbox/loop.h"
 #include "mailbox/machine.h"
@@ -10,7 +11,6 @@ enum {
     BEAT_MS = 500,
     MOST_FRAMES = 8,      /* of a message; more are dropped, and no sound message has so many */
     MESSAGES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
-    MOST_SOCKETS = 16384,
 };
 
 typedef struct {
@@ -277,7 +277,7 @@ tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const tr_tcp_addr
     link->beat.data = link->read_again.data = link;
     link->context = zmq_ctx_new();
     tr_status *status = link->context ? NULL : tr_errno_error(errno, "starting ZeroMQ");
-    if (!status) zmq_ctx_set(link->context, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
+    if (!status) zmq_ctx_set(link->context, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);
     if (!status && listen_at) status = tr_open_listener(link, listen_at, port);
     if (status)
         free_link(link);
