@@ -15,7 +15,7 @@ typedef struct {
 tr_status *tr_apply_run_options(const TF_Session *session, tr_bytes run_options, tr_run *run,
                                 tr_run_extras *extras);
 
-/* For an answered request. `metadata` is an empty buffer. */
+/* For an answered request. `buffer` is empty. */
 tr_status *tr_write_run_metadata(const tr_run *run, const tr_run_extras *extras, TF_Buffer *buffer);
 
 /* debugger.c */

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef TR_VEC(tr_finding) tr_findings;
 
-/* In each, a `step` of 0 is all of them; for the path, the slowest. */
+/* In each, a step of 0 is all of them; for the path, the slowest. */
 void tr_find_stuck(const tr_trace *trace, int64_t wanted, tr_findings *out);
 void tr_find_nan(const tr_trace *trace, int64_t step, tr_findings *out);
 void tr_find_path(const tr_trace *trace, int64_t step, tr_findings *out);
