@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 enum {
-    READY_WITHIN_MS = 30000
+    READY_WITHIN_MS = 30000,
+    GONE_WITHIN_MS = 1000
 };
 
 typedef struct {
@@ -117,19 +118,24 @@ tr_status *tr_local_workers_start(int count, tr_local_workers **out) {
     return status;
 }
 
-static bool has_died(const member *each) {
+static bool dies_within(const member *each, int milliseconds) {
     struct pollfd tether = {each->tether};
-    return poll(&tether, 1, 0) > 0;
+    return poll(&tether, 1, milliseconds) > 0;
 }
 
 void tr_local_workers_end(tr_local_workers *workers) {
     if (!workers) return;
     /* The program may have reaped a dead one, whose id could be another process's by now. */
     for (int i = 0; i < workers->members.count; i++)
-        if (!has_died(&workers->members.items[i])) kill(workers->members.items[i].pid, SIGKILL);
-    for (int i = 0; i < workers->members.count; i++) {
-        while (waitpid(workers->members.items[i].pid, NULL, 0) < 0 && errno == EINTR) continue;
-        close(workers->members.items[i].tether);
+        if (!dies_within(&workers->members.items[i], 0)) kill(workers->members.items[i].pid, SIGTERM);
+    for (int i = 0, patience = GONE_WITHIN_MS; i < workers->members.count; i++) {
+        const member *each = &workers->members.items[i];
+        if (!dies_within(each, patience)) {
+            kill(each->pid, SIGKILL);
+            patience = 0;
+        }
+        while (waitpid(each->pid, NULL, 0) < 0 && errno == EINTR) continue;
+        close(each->tether);
     }
     tr_vec_free(&workers->members);
     tr_text_free(&workers->addresses);
@@ -146,6 +152,7 @@ tr_bytes tr_local_workers_key(const tr_local_workers *workers) {
 
 int tr_local_workers_losses(const tr_local_workers *workers) {
     int count = 0;
-    for (int i = 0; workers && i < workers->members.count; i++) count += has_died(&workers->members.items[i]);
+    for (int i = 0; workers && i < workers->members.count; i++)
+        count += dies_within(&workers->members.items[i], 0);
     return count;
 }

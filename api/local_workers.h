@@ -12,7 +12,7 @@ typedef struct tr_local_workers tr_local_workers;
 
 /* Returns once all are ready. Member N is worker:N. */
 tr_status *tr_local_workers_start(int count, tr_local_workers **out);
-/* Kills them, and waits until they are gone. Accepts NULL. */
+/* Stops them, by force after a second, and waits until they are gone. Accepts NULL. */
 void tr_local_workers_end(tr_local_workers *workers);
 
 /* "HOST:PORT,HOST:PORT". It lasts as long as they do, and so does the key. */
