@@ -98,6 +98,14 @@ static tr_status *check_fed(const tr_version *self, tr_model_tensors inputs, con
     return NULL;
 }
 
+/* A dying worker fails a step in many ways, none of which is the client's fault. Nor is a peer's refusal of
+ * our key. */
+static tr_status *blame_workers(const tr_version *self, tr_status *failure) {
+    if (failure && (failure->code == TR_UNAUTHENTICATED || troupe_lost_workers(self->step->model) > 0))
+        failure->code = TR_UNAVAILABLE;
+    return failure;
+}
+
 tr_status *tr_version_run(const tr_version *self, const tr_model_signature *signature,
                           const tr_named_tensors *feeds, tr_named_tensors *outputs) {
     TR_TRY(check_fed(self, signature->inputs, feeds));
@@ -119,7 +127,7 @@ tr_status *tr_version_run(const tr_version *self, const tr_model_signature *sign
                                  .fetch_count = fetched.count,
                                  .targets = targets.items,
                                  .target_count = targets.count};
-    tr_status *err = tr_step_perform(self->step, signature->key, request);
+    tr_status *err = blame_workers(self, tr_step_perform(self->step, signature->key, request));
     for (int i = 0; i < fetched.count && !err; i++) {
         const troupe_value *value = &fetched.items[i];
         tr_vec_push(outputs, (tr_named_tensor){value->name, tr_tensor_retain(tr_tensor_of(value->tensor))});

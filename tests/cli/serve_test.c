@@ -1,6 +1,7 @@
 /* Runs the real server on loopback. JSON here has ' for ". */
 #include "base/limits.h"
 #include "base/memory.h"
+#include "tests/support/children.h"
 #include "tests/support/http_server.h"
 
 #include <fcntl.h>
@@ -274,6 +275,25 @@ static void stopping_finishes_running_steps(void **state) {
     http_server_await_exit(server);
 }
 
+static void dead_workers_are_replaced(void **state) {
+    (void)state;
+    const http_server server = http_server_start(SERVE "m --processes 2");
+    const char *request = "{'inputs':[[1,2]]}", *right = "{'outputs':[[2.0,4.0]]}";
+    for (int round = 1; round <= 2; round++) {
+        assert_predicts(server, request, right);
+        pid_t worker = 0;
+        assert_true(find_children(server.pid, &worker) >= 2);
+        kill(worker, SIGKILL);
+        const http_answer meanwhile = http_ask(server, PREDICT, quoted(request));
+        if (meanwhile.status != 503) assert_answer(meanwhile, 200, right);
+        http_await(server, "/metrics",
+                   tr_arena_format(scratch_arena(), "restarts_total{model=\"m\"} %d", round));
+        while (find_children(server.pid, &worker) > 2) http_await(server, MODEL, "AVAILABLE");
+    }
+    assert_predicts(server, request, right);
+    http_server_stop(server);
+}
+
 static void serves_a_bare_graph(void **state) {
     (void)state;
     scratch_text("m.pbtxt",
@@ -294,6 +314,7 @@ int main(void) {
         cmocka_unit_test(when_full_it_refuses_and_can_still_stop),
         cmocka_unit_test(reloading_drops_no_request),
         cmocka_unit_test(stopping_finishes_running_steps),
+        cmocka_unit_test(dead_workers_are_replaced),
         cmocka_unit_test(serves_a_bare_graph),
     };
     return cmocka_run_group_tests(tests, write_usual_model, NULL);

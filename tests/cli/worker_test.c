@@ -1,12 +1,12 @@
 /* Workers as processes: how they start, whom they admit, and how they end. */
 #include "api/local_workers.h"
 #include "base/memory.h"
+#include "tests/support/children.h"
 #include "tests/support/scratch.h"
 #include "tests/support/text_graph.h"
 #include "troupe.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -122,24 +122,6 @@ static void local_workers_do_not_outlive_a_killed_parent(void **state) {
     close(writer);
 }
 
-/* Returns how many children this process has, and the id of one. */
-static int find_children(pid_t *one) {
-    glob_t found;
-    assert_int_equal(glob("/proc/[0-9]*/stat", 0, NULL, &found), 0);
-    int count = 0;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        FILE *file = fopen(found.gl_pathv[i], "r");
-        pid_t pid, parent;
-        if (file && fscanf(file, "%d %*s %*c %d", &pid, &parent) == 2 && parent == getpid()) {
-            *one = pid;
-            count++;
-        }
-        if (file) fclose(file);
-    }
-    globfree(&found);
-    return count;
-}
-
 static void an_unchanged_program_gets_workers_from_its_environment(void **state) {
     (void)state;
     text_session opened = {TF_NewGraph()};
@@ -149,10 +131,10 @@ static void an_unchanged_program_gets_workers_from_its_environment(void **state)
     opened.session = TF_NewSession(opened.graph, NULL, NULL);
     unsetenv("TROUPE_PROCESSES");
     pid_t worker;
-    assert_int_equal(find_children(&worker), 2);
+    assert_int_equal(find_children(getpid(), &worker), 2);
     expect_run(opened, "x = float[2] 2 3", "a, y", "float[2] -2 -3; float[2] 4 9");
     close_text_graph(opened);
-    assert_int_equal(find_children(&worker), 0);
+    assert_int_equal(find_children(getpid(), &worker), 0);
 }
 
 static TF_Code weigh(troupe_model *model) {
@@ -177,7 +159,7 @@ static void a_model_tells_of_a_dead_worker_and_can_be_loaded_again(void **state)
     assert_int_equal(weigh(model), TF_OK);
     assert_int_equal(troupe_lost_workers(model), 0);
     pid_t worker = 0;
-    assert_int_equal(find_children(&worker), 2);
+    assert_int_equal(find_children(getpid(), &worker), 2);
     kill(worker, SIGKILL);
     assert_int_equal(waitid(P_PID, (id_t)worker, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
     assert_int_equal(troupe_lost_workers(model), 1);
@@ -187,7 +169,7 @@ static void a_model_tells_of_a_dead_worker_and_can_be_loaded_again(void **state)
     troupe_close(model);
     assert_int_equal(weigh(fresh), TF_OK);
     troupe_close(fresh);
-    assert_int_equal(find_children(&worker), 0);
+    assert_int_equal(find_children(getpid(), &worker), 0);
     TF_DeleteStatus(status);
 }
 
