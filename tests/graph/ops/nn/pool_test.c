@@ -10,8 +10,18 @@
 #define VOLUME "float[1,2,1,3,1] 1 5 2 4 3 6"
 #define CUBES " ksize=[1,2,1,2,1] strides=[1,1,1,1,1] padding='VALID'"
 #define PAIRS " ksize=[1,2,1,1] strides=[1,2,1,1] padding='VALID'"
+#define BUMP "float[2,2,1] 0 0 3 0"
+#define SLIDING " strides=[1,1,1,1] rates=[1,1,1,1] padding='VALID'"
 
 static const op_case cases[] = {
+    {"Dilation2D(" IMAGE ", " BUMP ")" SLIDING, "float[1,1,2,1] 7 6"},
+    {"Dilation2D(double[1,1,3,2] 1 6 5 4 2 9, double[1,2,2] 0 0 1 0) strides=[1,1,1,1] rates=[1,1,2,1] "
+     "padding='SAME'",
+     "double[1,1,3,2] 6 4 3 9 5 4"},
+    {"Dilation2D(" IMAGE ", float[2,2,2] 0)" SLIDING, .error = TF_INVALID_ARGUMENT},
+    {"Dilation2DBackpropInput(" IMAGE ", " BUMP ", float[1,1,2,1] 10 20)" SLIDING,
+     "float[1,2,3,1] 0 0 0 10 20 0"},
+    {"Dilation2DBackpropFilter(" IMAGE ", " BUMP ", float[1,1,2,1] 10 20)" SLIDING, "float[2,2,1] 0 0 30 0"},
     {"MaxPool(" IMAGE ")" SQUARES, MAXIMA},
     {"MaxPool(float[1,2,3,1] -1 -5 -2 -4 -3 -6)" TILES, "float[1,1,2,1] -1 -2"},
     {"MaxPool(int8[1,2,3,1] 1 5 2 4 3 6)" SQUARES, "int8[1,1,2,1] 5 6"},
