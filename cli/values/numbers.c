@@ -82,7 +82,7 @@ void tr_put_number(tr_text *text, const tr_tensor *tensor, int64_t index) {
     }
     const double value = tr_double_at(tensor, index);
     const bool is_wide = tensor->dtype == TR_DOUBLE;
-    char digits[32];
+    char digits[40];
     for (int precision = is_wide ? DBL_DIG : FLT_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, value);
         const double read = strtod(digits, NULL);
