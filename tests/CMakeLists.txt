@@ -44,6 +44,11 @@ foreach(source IN LISTS tests)
     target_link_libraries(${name} PRIVATE test_support ${library} PkgConfig::cmocka Threads::Threads m)
 endforeach()
 
+# ThreadSanitizer cannot start threads after a fork, and sees nothing new in large graphs. CTest lists both as not run.
+if(TROUPE_SANITIZE STREQUAL "thread")
+    set_tests_properties(actors.machine actors.scale PROPERTIES DISABLED TRUE)
+endif()
+
 # The examples of docs/library.md, and what each must print.
 function(add_example name prints)
     add_executable(example.${name} ${PROJECT_SOURCE_DIR}/docs/examples/${name}.c)
