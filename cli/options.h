@@ -19,6 +19,7 @@ enum {
     TR_FLAGS_RUN = 1 << 4,
     TR_FLAGS_BENCH = 1 << 5,
     TR_FLAGS_SERVE = 1 << 6,
+    TR_FLAGS_KEY = 1 << 10, /* only how to be admitted by a worker */
     TR_FLAGS_TRACE = 1 << 9,
 };
 

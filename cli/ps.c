@@ -116,5 +116,6 @@ const tr_command tr_ps_command = {
     .summary =
         "list this user's processes that use the library, or the workers given, and what they are doing",
     .example = "troupe ps",
+    .flag_groups = TR_FLAGS_KEY,
     .run = run,
 };

@@ -198,6 +198,6 @@ const tr_command tr_trace_command = {
     .most_operands = 3,
     .summary = "tell from a trace's folder, a pid or HOST:PORT why a step is stuck, wrong or slow",
     .example = "troupe trace stuck 4121",
-    .flag_groups = TR_FLAGS_TRACE,
+    .flag_groups = TR_FLAGS_TRACE | TR_FLAGS_KEY,
     .run = run,
 };

@@ -41,9 +41,14 @@ tr_phrase tr_size_phrase(uint64_t bytes) {
     return in_units((double)bytes, (const char *[]){"B", "kB", "MB"});
 }
 
+const char *tr_shown_op(const tr_label *node) {
+    if (tr_streq(node->op, "_Arg")) return "fed";
+    return tr_streq(node->op, "_Layer") || tr_streq(node->op, "_Chain") ? "fused with its inputs" : node->op;
+}
+
 void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out) {
     const tr_label *label = &trace->labels.items[node->node];
-    tr_text_printf(out, "%s (%s)", label->text, tr_streq(label->op, "_Arg") ? "fed" : label->op);
+    tr_text_printf(out, "%s (%s)", label->text, tr_shown_op(label));
     if (trace->processes.count > 1) tr_text_printf(out, " on %s", tr_task_of(trace, node->process));
     if (node->iteration != TR_NONE) tr_text_printf(out, " in iteration %d", node->iteration);
 }

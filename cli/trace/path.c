@@ -161,7 +161,7 @@ static void say_share(const tr_trace *trace, const share *each, tr_text *story) 
     if (each->key[0] == TRANSFER)
         tr_text_printf(story, "moving %s", *label->text ? label->text : "messages");
     else if (*label->op)
-        tr_text_printf(story, "%s%s (%s)", each->key[0] == WAIT ? "parked in " : "", label->text, label->op);
+        tr_text_printf(story, "%s%s (%s)", each->key[0] == WAIT ? "parked in " : "", label->text, tr_shown_op(label));
     else if (tr_starts_with(label->text, "planner"))
         tr_text_printf(story, "compiling the plan");
     else
