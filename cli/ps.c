@@ -9,7 +9,8 @@
 #include <inttypes.h>
 
 enum {
-    /* A process with live steps that has sent nothing for so long, and runs no kernel, is waiting. */
+    /* A process with live steps that has sent nothing of theirs for so long, and runs no kernel, is waiting.
+     */
     QUIET_NS = 100 * 1000 * 1000
 };
 
@@ -23,8 +24,10 @@ static activity activity_of(const tr_trace *trace) {
     const tr_process *process = trace->processes.items;
     activity seen = {0};
     tr_table steps = {0};
-    bool computes = trace->events.count &&
-                    process->now_ns - trace->events.items[trace->events.count - 1].time_ns < QUIET_NS;
+    bool computes = false;
+    for (int i = 0; i < trace->events.count; i++)
+        computes |=
+            trace->events.items[i].step && process->now_ns - trace->events.items[i].time_ns < QUIET_NS;
     for (int i = 0; i < trace->waits.count; i++) {
         tr_wait_cell *cell = &trace->waits.items[i].cell;
         if (cell->failed_ns != TR_NEVER) continue;

@@ -11,16 +11,23 @@ static tr_name intern_and_free(tr_ctx *ctx, tr_text *text) {
     return name;
 }
 
+/* The nodes of a function that stays a call have its name before theirs. The call's takes its place. */
+static size_t function_prefix(const tr_node *node, const tr_node *call) {
+    const char *slash = call ? strchr(node->name, '/') : NULL;
+    return slash ? (size_t)(slash + 1 - node->name) : 0;
+}
+
 static void add_name(tr_text *text, const tr_node *node, const tr_node *call) {
-    tr_text_printf(text, "%s%s%s", call ? call->name : "", call ? "/" : "", node->name);
+    tr_text_printf(text, "%s%s%s", call ? call->name : "", call ? "/" : "",
+                   node->name + function_prefix(node, call));
 }
 
 /* The places in the full name where the name inside each call begins, innermost first. */
-static void add_calls(tr_text *text, const tr_node *node, size_t start) {
+static void add_calls(tr_text *text, const tr_node *node, size_t start, size_t left_out) {
     for (const tr_node *call = node->caller; call; call = call->caller) {
         const size_t size = strlen(call->name);
         if (tr_starts_with(node->name, call->name) && node->name[size] == '/' && node->name[size + 1] != '_')
-            tr_text_printf(text, "%zu ", start + size + 1);
+            tr_text_printf(text, "%zu ", start + size + 1 - left_out);
     }
     if (start) tr_text_printf(text, "%zu ", start);
 }
@@ -55,8 +62,8 @@ tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_node *call) {
     add_name(&text, node, call);
     tr_text_add(&text, "", 1);
     tr_text_add(&text, node->op_name, strlen(node->op_name) + 1);
-    add_calls(&text, node, call ? strlen(call->name) + 1 : 0);
-    if (call) add_calls(&text, call, 0);
+    add_calls(&text, node, call ? strlen(call->name) + 1 : 0, function_prefix(node, call));
+    if (call) add_calls(&text, call, 0, 0);
     if (tr_trace_level_of(ctx) == TR_TRACE_VALUES)
         for (int i = 0; i < tr_min(node->input_count, MOST_LISTED_INPUTS); i++)
             add_input(&text, node->inputs[i], call);

@@ -161,12 +161,13 @@ static void say_share(const tr_trace *trace, const share *each, tr_text *story) 
     if (each->key[0] == TRANSFER)
         tr_text_printf(story, "moving %s", *label->text ? label->text : "messages");
     else if (*label->op)
-        tr_text_printf(story, "%s%s (%s)", each->key[0] == WAIT ? "parked in " : "", label->text, tr_shown_op(label));
+        tr_text_printf(story, "%s%s (%s)", each->key[0] == WAIT ? "parked in " : "", label->text,
+                       tr_shown_op(label));
     else if (tr_starts_with(label->text, "planner"))
         tr_text_printf(story, "compiling the plan");
     else
         tr_text_printf(story, each->key[0] == WAIT ? "waiting for %s" : "%s, between nodes", label->text);
-    if (each->bytes) tr_text_printf(story, ", %s,", tr_size_phrase(each->bytes).text);
+    if (each->bytes && *label->text) tr_text_printf(story, " (%s)", tr_size_phrase(each->bytes).text);
     if (trace->processes.count > 1)
         tr_text_printf(story, " %s %s", each->key[0] == TRANSFER ? "at" : "on",
                        tr_task_of(trace, each->key[2]));

@@ -18,6 +18,7 @@ typedef struct {
     int process, file;
     int64_t size;
     char *buffer;
+    bool has_open_wait;
 } reader;
 
 static int64_t sane_time(int64_t time_ns) {
@@ -87,6 +88,7 @@ static void take_waits(reader *self, const tr_trace_block *block, size_t size) {
         wait.cell.failed_ns = sane_time(wait.cell.failed_ns);
         wait.text = tr_arena_text(&self->trace->arena, self->buffer + at * width + sizeof wait.cell,
                                   width - sizeof wait.cell);
+        self->has_open_wait |= !wait.cell.failed_ns;
         tr_vec_push(&self->trace->waits, wait);
     }
 }
@@ -163,8 +165,8 @@ static void note_gaps(reader *self, int64_t reached) {
                                   process->source.path, tr_min(reached, self->size), head->size);
     else if (head->stopped_growing)
         problem = "its file could not grow any more, so some records are missing";
-    else if (!head->closed_ns && !process->source.alive)
-        problem = "it was killed, or ended with a session open";
+    else if (!head->closed_ns && !process->source.alive && self->has_open_wait)
+        problem = "it was killed, or ended, in the middle of a step";
     else if (process->forgets && head->level >= TR_TRACE_STEPS)
         problem = "only its latest records were kept";
     if (!problem) return;

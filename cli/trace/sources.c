@@ -95,7 +95,8 @@ tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_aren
 
 const char *tr_short_task(const char *name, tr_arena *arena) {
     const char *job = strstr(name, "/job:"), *task = strstr(name, "/task:");
-    if (!job || !task) return *name ? tr_arena_strdup(arena, name) : "localhost:0";
+    if (!*name || tr_starts_with(name, TR_HOME_TASK)) return "localhost:0";
+    if (!job || !task) return tr_arena_strdup(arena, name);
     job += strlen("/job:");
     task += strlen("/task:");
     return tr_arena_format(arena, "%.*s:%.*s", (int)strcspn(job, "/"), job, (int)strcspn(task, "/"), task);

@@ -138,7 +138,9 @@ static void open_loop(loop *self) {
         tr_node *enter = tr_add_simple(draft, self->node, "enter", "Enter", &self->first[i], 1, &name, 1);
         tr_add_controls(draft, enter, self->node->controls, self->node->control_count);
         /* close_loop replaces the second input. */
-        self->current[i] = apply(draft, self->node, "merge", "Merge", tr_out(enter, 0), tr_out(enter, 0));
+        const char *role =
+            tr_arena_format(&draft->scratch, "merge%d", i); /* traces tell them apart by name */
+        self->current[i] = apply(draft, self->node, role, "Merge", tr_out(enter, 0), tr_out(enter, 0));
     }
 }
 
@@ -148,7 +150,8 @@ static tr_node *branch_loop(loop *self, tr_port goes_on) {
     for (int i = 0; i < self->count; i++) {
         self->in_body[i] = self->current[i];
         if (self->invariant[i]) continue;
-        tr_node *fork = apply(self->draft, self->node, "switch", "Switch", self->current[i], predicate).node;
+        const char *role = tr_arena_format(&self->draft->scratch, "switch%d", i);
+        tr_node *fork = apply(self->draft, self->node, role, "Switch", self->current[i], predicate).node;
         self->in_body[i] = tr_out(fork, 1);
         self->last[i] = apply(self->draft, self->node, NULL, "Exit", tr_out(fork, 0), none);
     }

@@ -38,11 +38,24 @@ static int32_t number_of(const tr_frame *frame) {
     return frame ? frame->id + 1 : 0;
 }
 
+/* Of the calls that a node was inlined from, a worker needs only the names, for its traces. */
+enum {
+    MOST_CALLS = 8
+};
+
+static void encode_calls(const tr_node *node, tr_arena *arena, Troupe__Part__Node *out) {
+    if (node->caller) out->call_ends = tr_arena_array(arena, MOST_CALLS, sizeof *out->call_ends);
+    for (const tr_node *call = node->caller; call && out->n_call_ends < MOST_CALLS; call = call->caller)
+        if (tr_starts_with(node->name, call->name))
+            out->call_ends[out->n_call_ends++] = (uint32_t)strlen(call->name);
+}
+
 static tr_status *encode_node(const tr_node *node, tr_arena *arena, Troupe__Part__Node *out,
                               tr_constants *constants) {
     out->name = (char *)node->name;
     out->op = (char *)node->op_name;
     out->frame = number_of(node->frame);
+    encode_calls(node, arena, out);
     out->controls = ids_of(node->controls, node->control_count, arena, &out->n_controls);
     out->n_input_nodes = out->n_input_ports = (size_t)node->input_count;
     out->input_nodes = tr_arena_array(arena, out->n_input_nodes, sizeof(int32_t));
@@ -142,12 +155,23 @@ static tr_status *decode_attrs(decoder *self, const Troupe__Part__Node *message,
     return NULL;
 }
 
+static const tr_node *decode_calls(const Troupe__Part__Node *message, tr_arena *arena) {
+    const tr_node *outer = NULL;
+    for (int64_t i = tr_min((int64_t)message->n_call_ends, MOST_CALLS) - 1; i >= 0; i--) {
+        const char *name = tr_arena_text(arena, message->name, strnlen(message->name, message->call_ends[i]));
+        outer = tr_arena_copy(arena, &(tr_node){.name = name, .op_name = "", .device = "", .caller = outer},
+                              sizeof *outer);
+    }
+    return outer;
+}
+
 /* Its inputs are left open, as a loop's come later. */
 static tr_status *add_node(decoder *self, const Troupe__Part__Node *message) {
     tr_arena *scratch = &self->draft.scratch;
     tr_attrs attrs = {0};
     tr_node like = {.device = "", .placed = self->device}, *node = NULL;
     TR_TRY(find_frame(self, message->frame, self->message->n_frames, &like.frame));
+    like.caller = decode_calls(message, &self->draft.graph->arena);
     TR_TRY(decode_attrs(self, message, &attrs));
     if (message->n_input_nodes != message->n_input_ports)
         return tr_invalid("'%s' has inputs without ports", message->name);
