@@ -14,7 +14,11 @@ enum {
     ATTEMPTS = 3
 };
 
+#if defined(TR_SANITIZE_ADDRESS) || defined(TR_SANITIZE_THREAD)
+static int full_size = 1000;
+#else
 static int full_size = 10000;
+#endif
 static bool tells_figures;
 
 /* Each writes a graph that takes "x" to "y", which is `size` when "x" is 1. */

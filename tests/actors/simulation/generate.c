@@ -27,15 +27,11 @@ void roll_numbers(uint64_t *dice, float *numbers, int count) {
     for (int i = 0; i < count; i++) numbers[i] = (float)(roll(dice, 2 * LARGEST_NUMBER + 1) - LARGEST_NUMBER);
 }
 
-static statement_kind pick_kind(generator *self, const block *so_far, int depth) {
-    static const statement_kind layer_parts[] = {BY_COLUMN, BY_COLUMN, BINARY, UNARY};
-    const statement_kind last = so_far->count ? so_far->statements[so_far->count - 1].kind : CONSTANT;
-    if ((last == PRODUCT || last == BY_COLUMN) && roll(self->dice, 4))
-        return layer_parts[roll(self->dice, TR_COUNT(layer_parts))];
+static statement_kind pick_kind(generator *self, int depth) {
     for (;;) {
         const statement_kind kind = (statement_kind)roll(self->dice, KIND_COUNT);
         if ((kind > LIST && depth == DEEPEST) || (kind == REF_UPDATE && depth)) continue;
-        if (kind == BINARY || (self->kinds >> kind & 1)) return kind;
+        if (kind == BINARY || kind == PRODUCT || (self->kinds >> kind & 1)) return kind;
     }
 }
 
@@ -70,16 +66,34 @@ static int block_count(statement_kind kind) {
     return kind == SWITCHES || kind == IF ? 2 : kind > LIST;
 }
 
+/* Makes it a step that the fusions look for after a product. */
+static void continue_layer(generator *self, statement *each, int result) {
+    static const struct {
+        statement_kind kind;
+        int variant;
+    } steps[] = {{BY_COLUMN, MULTIPLY}, {BY_COLUMN, MULTIPLY}, {BY_COLUMN, BIAS}, {BY_COLUMN, ADD},
+                 {BINARY, ADD},         {BINARY, ADD},         {UNARY, RELU},     {UNARY, RELU6}};
+    const int step = roll(self->dice, TR_COUNT(steps));
+    each->kind = steps[step].kind;
+    each->variant = steps[step].variant;
+    each->a = result;
+    each->b = roll(self->dice, 2);
+}
+
 static const block *generate_block(generator *self, int depth) {
     block *made = tr_arena_array(&self->made->arena, 1, sizeof *made);
     double bounds[MOST_VALUES] = {MOST_PASSED, MOST_PASSED};
     const int room = MOST_STATEMENTS - 2, count = depth ? roll(self->dice, 6) : 1 + roll(self->dice, room);
+    bool in_layer = false;
     for (; made->count < count && self->budget > 0; made->count++, self->budget--) {
         statement *each = &made->statements[made->count];
-        each->kind = pick_kind(self, made, depth);
+        each->kind = pick_kind(self, depth);
         each->variant = roll(self->dice, variant_count(each->kind));
         each->a = pick_value(self, made, true);
         each->b = pick_value(self, made, false);
+        in_layer = in_layer && roll(self->dice, 5);
+        if (in_layer) continue_layer(self, each, 2 * made->count);
+        in_layer = each->kind == PRODUCT || (in_layer && each->kind != UNARY);
         roll_numbers(self->dice, each->numbers, TR_COUNT(each->numbers));
         if (bound_of(each, bounds[each->a], bounds[each->b]) > MOST_EXACT) each->kind = WRAP;
         bounds[2 + 2 * made->count] = bounds[3 + 2 * made->count] =
