@@ -28,6 +28,16 @@ static tr_status *run_step(const TF_Session *session, const tr_node *node, tr_te
     return tr_api_take_fetches(run, NULL, 0);
 }
 
+/* Some programs free a handle's strings themselves before they delete it, so results share none. */
+static tr_status *separate_strings(tr_tensor **results, int count) {
+    for (int i = 0; i < count; i++) {
+        if (results[i]->dtype != TR_STRING || tr_tensor_is_unique(results[i])) continue;
+        TR_TRY(tr_tensor_make_unique(&results[i]));
+        TR_TRY(tr_api_hand_over(&results[i]));
+    }
+    return NULL;
+}
+
 static tr_status *follow(const tr_recipe *recipe, const TFE_Op *op, TFE_TensorHandle **results, int room) {
     const tr_node *node = recipe->node;
     if (node->output_count > (results ? room : 0))
@@ -40,6 +50,7 @@ static tr_status *follow(const tr_recipe *recipe, const TFE_Op *op, TFE_TensorHa
     const TF_Session *session = op->context->session;
     tr_status *status =
         recipe->kernel.node ? evaluate(session, &recipe->kernel, in, out) : run_step(session, node, in, out);
+    if (!status) status = separate_strings(out, node->output_count);
     if (status) tr_tensors_release(out, node->output_count);
     for (int i = 0; i < node->output_count && !status; i++)
         results[i] = tr_eager_handle(out[i], tr_eager_devices(op->context), recipe->device);

@@ -198,6 +198,20 @@ static void attributes_of_every_kind_reach_the_kernel(void **state) {
     assert_pair(result_of(op), 7, 8);
 }
 
+static void results_share_no_strings(void **state) {
+    (void)state;
+    TF_Tensor *words = TF_AllocateTensor(TF_STRING, (int64_t[]){1}, 1, sizeof(TF_TString));
+    TF_StringInit(TF_TensorData(words));
+    TF_StringCopy(TF_TensorData(words), "one", 3);
+    TFE_Op *op = op_on("Unpack", keep(TFE_NewTensorHandle(words, status)), NULL);
+    TFE_OpSetAttrInt(op, "num", 1);
+    TF_Tensor *word = TFE_TensorHandleResolve(result_of(op), status);
+    TF_StringDealloc(TF_TensorData(words));
+    assert_int_equal(TF_StringGetSize(TF_TensorData(word)), 3);
+    TF_DeleteTensor(word);
+    TF_DeleteTensor(words);
+}
+
 static void mistakes_get_a_status(void **state) {
     (void)state;
     assert_null(TFE_NewOp(context, "Levitate", status));
@@ -378,6 +392,7 @@ int main(void) {
         EAGER_TEST(ops_run_on_the_device_asked_for),
         EAGER_TEST(attributes_are_inferred_and_keep_their_first_value),
         EAGER_TEST(attributes_of_every_kind_reach_the_kernel),
+        EAGER_TEST(results_share_no_strings),
         EAGER_TEST(mistakes_get_a_status),
         EAGER_TEST(resources_last_from_op_to_op),
         EAGER_TEST(a_seeded_stream_outlasts_eviction_but_not_clearing),
