@@ -16,26 +16,25 @@
 static bool threads_fail;
 static int changes_to_live = -1; /* of names in the file system */
 
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
-                   void *argument) {
+int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*start_routine)(void *), void *arg) {
     /* A sanitizer must hear of every thread. */
     __typeof__(&pthread_create) next = dlsym(RTLD_DEFAULT, "__interceptor_pthread_create");
     if (!next) next = dlsym(RTLD_NEXT, "pthread_create");
-    return threads_fail ? EAGAIN : next(thread, attributes, start, argument);
+    return threads_fail ? EAGAIN : next(thread, attr, start_routine, arg);
 }
 
 static void count_change(void) {
     if (changes_to_live >= 0 && changes_to_live-- == 0) raise(SIGKILL);
 }
 
-int rename(const char *from, const char *to) {
+int rename(const char *old, const char *new) {
     count_change();
-    return renameat(AT_FDCWD, from, AT_FDCWD, to);
+    return renameat(AT_FDCWD, old, AT_FDCWD, new);
 }
 
-int unlink(const char *path) {
+int unlink(const char *name) {
     count_change();
-    return unlinkat(AT_FDCWD, path, 0);
+    return unlinkat(AT_FDCWD, name, 0);
 }
 
 /* As fork, but a child that fails an assertion, or hangs, dies. */
