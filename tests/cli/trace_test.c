@@ -365,7 +365,8 @@ static void the_sample_is_read_whole_cut_or_damaged(void **state) {
 static void exports_hold_the_findings_and_keep_names_as_text(void **state) {
     (void)state;
     const tr_bytes whole = contents_of(SAMPLE);
-    for (char *at; (at = memmem(whole.data, whole.size, "surprise", 8));) memcpy(at, "</script", 8);
+    for (char *at; (at = memmem(whole.data, whole.size, "surprise", 8));)
+        memcpy(at, "</script", 8); // NOLINT(bugprone-not-null-terminated-result)
     const char *file = scratch_file("marked" TR_TRACE_SUFFIX, whole);
     const char *page =
         expect(TEXT("troupe trace export '%s' -o '%s.html' && cat '%s.html'", file, file, file), 0,
