@@ -23,6 +23,27 @@ tr_split_wish *tr_split_wish_new(void) {
 
 /* ---- Other steps' nodes ---- */
 
+static bool only_keeps(const tr_node *node) {
+    return tr_stays_at_home(node) || tr_is_op(node, "AssignVariableOp") ||
+           tr_is_op(node, "DisableCopyOnRead") || tr_is_op(node, "VarIsInitializedOp");
+}
+
+/* Variables that are only restored and saved, as an optimiser's are in a served model, burden no worker. */
+static void keep_unused_at_home(const tr_survey *self) {
+    bool *is_used = tr_alloc_array((size_t)self->count, sizeof(bool));
+    for (int id = self->count - 1; id >= 0; id--) {
+        const tr_node *node = tr_survey_node(self, id);
+        const bool uses = self->nodes[id].is_supply ? is_used[id] : !only_keeps(node);
+        for (int i = 0; i < node->input_count; i++) is_used[node->inputs[i].node->id] |= uses;
+    }
+    for (int id = 0; id < self->count; id++) {
+        const tr_node *node = tr_survey_node(self, id);
+        tr_split_node *group = tr_group_of(self, node);
+        if (group->device < 0 && tr_is_variable(node) && !is_used[id]) group->device = self->home;
+    }
+    free(is_used);
+}
+
 /* Each variable that is left goes to the target that holds the least. */
 static void spread_variables(const tr_survey *self) {
     double *held = tr_alloc_array((size_t)self->draft.options.devices->count, sizeof(double));
@@ -55,6 +76,7 @@ static int device_of_sources(const tr_survey *self, const tr_node *node) {
 }
 
 static void place_the_rest(const tr_survey *self) {
+    keep_unused_at_home(self);
     spread_variables(self);
     for (int id = 0; id < self->count; id++) {
         tr_split_node *group = tr_group_of(self, tr_survey_node(self, id));

@@ -17,6 +17,8 @@ enum {
 };
 
 static const double slack = 1.1;
+/* Uneven work only slows a pipeline, but weights that do not fit stop it, and packing multiplies them. */
+static const double importance[MEASURES] = {[WORK] = 0.5, [WEIGHTS] = 1};
 /* A cut that is not just before a product likely parts nodes that could have been fused. */
 static const double unfused = 1.25;
 
@@ -87,7 +89,7 @@ static void make_shares(cutter *self, int measure) {
     const double total = total_load(self, measure, most);
     for (int i = 0; i < self->row.count + self->stage_count; i++) {
         unit *each = i < self->row.count ? &self->row.items[i] : &self->pinned[i - self->row.count];
-        each->load[measure] = fmin(each->load[measure], most) / total;
+        each->load[measure] = importance[measure] * fmin(each->load[measure], most) / total;
     }
 }
 

@@ -130,7 +130,10 @@ static void state_stays_with_all_its_users(void **state) {
                    "vd=3 vslot=3 train=3 vc=2 alias=2");
     expect_devices(split(CHAIN "again = ReadVariableOp(va) dtype=float\n tied = MatMul(y, again)\n", 2, NULL),
                    "ma=0 tied=0 md=1");
-    expect_devices(split(INPUT "y = Neg(x)\n" SQUARES, 2, NULL), "va=0 vb=1 vc=0 vd=1");
+    expect_devices(split(INPUT "y = Neg(x)\n" SQUARES "k = float[64,64] 1\n set = AssignVariableOp(vc, k)\n"
+                               "up = AssignAddVariableOp(va, k)\n down = AssignSubVariableOp(vb, k)\n",
+                         2, NULL),
+                   "va=0 vb=1 vc=2 vd=2");
 }
 
 static void rules_come_first_and_then_the_graph(void **state) {
