@@ -3,6 +3,7 @@
  * in turn. */
 #include "bench/timing.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,10 @@ static void become_timer(int row, const char *library_path, const char *setting,
     char number[16];
     snprintf(number, sizeof number, "%d", row);
     dup2(output, STDOUT_FILENO);
-    if (library_path) setenv("LD_LIBRARY_PATH", library_path, 1);
-    setenv("TF_CPP_MIN_LOG_LEVEL", "2", 1);
+    if (library_path) {
+        setenv("LD_LIBRARY_PATH", library_path, 1);
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* TensorFlow logs at any level */
+    }
     execl("/proc/self/exe", "troupe-bench", "--row", number, setting, (char *)NULL);
     _exit(1);
 }

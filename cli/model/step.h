@@ -41,4 +41,4 @@ tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_st
  * `what`. */
 tr_status *tr_step_find_node(tr_step *self, const char *name, tr_model_tensors declared, const char *what,
                              tr_port *port, const tr_node **root, const char **full_name);
-tr_status *tr_step_read_feeds(tr_step *self, bool make_up_missing);
+tr_status *tr_step_read_feeds(tr_step *step, bool make_up_missing);

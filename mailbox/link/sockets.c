@@ -109,8 +109,9 @@ static tr_status *explain(const tr_link *link, const tr_connection *connection, 
         return tr_error(TR_UNAVAILABLE, connection->greeted
                                             ? "has closed its connection"
                                             : "closed its connection unanswered; it may want a key");
-    return tr_error(TR_UNAUTHENTICATED,
-                    link->access.has_key ? "refuses the key" : "wants a key, or is not a worker");
+    return tr_error(TR_UNAUTHENTICATED, link->access.has_key
+                                            ? "refuses the key, or ended while it was being greeted"
+                                            : "wants a key, or is not a worker");
 }
 
 static void take_event(tr_socket *socket, zmq_msg_t *frames, int count) {
