@@ -3,6 +3,7 @@
  *
  * A loop on several devices runs on each of them, so that an edge carries one value or dead marker an
  * iteration. A pacer, a loop variable that only follows the predicate, keeps their counts equal. */
+#include "graph/ir/infer.h"
 #include "graph/passes/passes.h"
 
 /* Iterations that the device with the predicate may be ahead of another. */
@@ -13,7 +14,8 @@ enum {
 typedef struct {
     tr_draft *draft;
     int *edge_counts; /* by receiving device */
-    tr_table cuts;    /* producer, output and device, to the node that stands for it there */
+    tr_inference *shapes;
+    tr_table cuts; /* producer, output and device, to the node that stands for it there */
 } cutter;
 
 static int device_of(const tr_draft *draft, const tr_node *node) {
@@ -37,9 +39,13 @@ static tr_node *add_transfer(cutter *self, tr_port from, const char *device, int
     tr_node *send = tr_add_simple(draft, from.node, NULL, "_Send", &value, 1, sending, TR_COUNT(sending));
     if (from.index < 0) tr_add_control(draft, send, from.node);
     tr_vec_push(&draft->targets, send);
+    /* Only a hint, by which the other part chooses how to pack its weights. */
+    const bool hints = draft->options.fuse && tr_port_type(value) == TR_FLOAT;
+    const tr_shape *likely = hints ? tr_infer_shape(self->shapes, value) : &TR_ANY_SHAPE;
     const tr_attr receiving[] = {sending[0], tr_make_string_attr(arena, "send_device", from.node->placed),
                                  tr_make_type_attr(arena, "T", tr_port_type(value)),
-                                 tr_make_int_attr(arena, "credit", credit)};
+                                 tr_make_int_attr(arena, "credit", credit),
+                                 tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE, likely, 1)};
     tr_node *recv = tr_add_simple(draft, from.node, NULL, "_Recv", NULL, 0, receiving, TR_COUNT(receiving));
     recv->placed = device;
     recv->frame = send->frame = tr_output_frame(from.node);
@@ -233,13 +239,15 @@ tr_status *tr_partition(tr_draft *draft, tr_drafts *out) {
         *draft = (tr_draft){0};
         return NULL;
     }
-    cutter self = {draft, tr_alloc_array((size_t)draft->options.devices->count, sizeof(int))};
+    cutter self = {draft, tr_alloc_array((size_t)draft->options.devices->count, sizeof(int)),
+                   tr_inference_new(draft->library)};
     pace_loops(&self);
     for (int id = 0, count = nodes->count; id < count; id++) gather_controls(draft, nodes->items[id]);
     tr_status *status = NULL;
     for (int id = 0, count = nodes->count; !status && id < count; id++)
         status = cut_edges(&self, nodes->items[id]);
     free(self.edge_counts);
+    tr_inference_free(self.shapes);
     tr_table_free(&self.cuts);
     if (!status) status = tr_tidy(draft);
     if (!status) status = split(draft, out);

@@ -115,6 +115,19 @@ static double multiply_adds(const tr_survey *self, tr_node *node) {
     return written * (double)tr_max(tr_shape_product(filter, 0, window_rank), 1);
 }
 
+/* Any weights are held twice, as given and packed. On all but the smallest images Winograd's method packs a
+ * 3x3 filter into four times its size, which is as if it were so much bigger. */
+static double winograd_bytes(const tr_survey *self, tr_node *node) {
+    enum {
+        LEAST_PIXELS = 64
+    };
+    if (!tr_is_op(node, "Conv2D")) return 0;
+    const tr_shape *filter = tr_infer_shape(self->shapes, node->inputs[1]);
+    if (filter->rank != 4 || filter->dims[0] != 3 || filter->dims[1] != 3) return 0;
+    const double pixels = elements_of(self, tr_out(node, 0)) / (double)tr_max(filter->dims[3], 1);
+    return pixels < LEAST_PIXELS ? 0 : 1.5 * tr_survey_bytes(self, node->inputs[1]);
+}
+
 static void find_costs(const tr_survey *self, tr_node *node) {
     tr_split_node *about = &self->nodes[node->id];
     if (tr_is_variable(node))
@@ -122,6 +135,7 @@ static void find_costs(const tr_survey *self, tr_node *node) {
             likely_count(tr_attr_shape(node, "shape")) * element_bytes(tr_attr_type(node, "dtype"));
     if (tr_const_value(node)) about->weights = (double)tr_tensor_bytes(tr_const_value(node));
     if (!about->is_main || about->is_supply || !tr_does_work(self, node)) return;
+    about->weights += winograd_bytes(self, node);
     about->work = multiply_adds(self, node);
     about->is_product = about->work > 0;
     if (node->output_count) about->work += WORK_AN_ELEMENT * elements_of(self, tr_out(node, 0));
