@@ -85,7 +85,8 @@ static const op_case cases[] = {
     {"SparseCross({int64[2,2] 1 0 4 0, int64[2,2] 2 0 4 0}, {int64[2] 7 8, string[2] 'a' 'b'}, "
      "{int64[2] 6 1, int64[2] 6 1}, {int64[6,1] iota}) hashed_output=false num_buckets=0 hash_key=0 "
      "out_type=string internal_type=string",
-     "int64[1,2] 4 0; string[1] '8_X_b_X_4'; int64[2] 6 1"},
+     "int64[1,2] 4 0; string[1] '8_X_b_X_4'; int64[2] 6 1",
+     .differs = "it refuses int64 values where internal_type is string"},
     {"SparseCross({}, {}, {}, {int64[1,1] 1, int64[2,1] 1}) hashed_output=true num_buckets=0 hash_key=0 "
      "out_type=int64 internal_type=int64",
      REFUSED},
