@@ -61,6 +61,10 @@ static tr_status *join_as_asked(const placer *self, const tr_node *leader, const
     if (!self->options->soft_placement && !tr_device_specs_agree(&theirs->request, &ours->request))
         return tr_invalid("nodes '%s' and '%s' must share a device, but ask for '%s' and '%s'",
                           theirs->asker->name, ours->asker->name, theirs->asker->device, ours->asker->device);
+    /* Soft placement, as in TensorFlow: an index that the two dispute is no longer asked for. */
+    if (theirs->request.index >= 0 && ours->request.index >= 0 &&
+        theirs->request.index != ours->request.index)
+        theirs->request.index = ours->request.index = -1;
     join(self, theirs, ours);
     return NULL;
 }

@@ -56,6 +56,15 @@ static void nodes_go_where_they_ask_or_with_their_group(void **state) {
     troupe_close(model);
 }
 
+static void soft_placement_drops_a_disputed_index(void **state) {
+    (void)state;
+    troupe_model *model =
+        open_text_model("x = Placeholder() dtype=float @/cpu:1\n y = Neg(x) _class=['loc:@x'] @/cpu:2",
+                        options_of_text(THREE_DEVICES "allow_soft_placement: true"));
+    assert_true(device_of(model, "x") == '0' && device_of(model, "y") == '0');
+    troupe_close(model);
+}
+
 static void an_impossible_request_fails_unless_soft_or_pruned(void **state) {
     static const char graph[] = DOUBLING "elsewhere = Neg(x) @/gpu:0";
     static const char *const configs[] = {"", "allow_soft_placement: true",
@@ -219,6 +228,7 @@ static void a_watch_may_go_to_the_trace(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nodes_go_where_they_ask_or_with_their_group),
+        cmocka_unit_test(soft_placement_drops_a_disputed_index),
         cmocka_unit_test(an_impossible_request_fails_unless_soft_or_pruned),
         cmocka_unit_test(state_stays_where_it_was_put),
         cmocka_unit_test(the_optimiser_does_as_its_options_say),
