@@ -1,5 +1,6 @@
 #include "base/block.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 
 #include <pthread.h>
@@ -105,6 +106,7 @@ static inline size_t class_of(size_t *size) {
 __attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
     /* The kernel may promise more than it has, and kill us when we touch it. */
     if (size > machine_bytes) return NULL;
+    tr_count_allocation(size);
     void *block = NULL;
     if (posix_memalign(&block, wanted < HUGE_PAGE ? TR_BLOCK_ALIGNMENT : HUGE_PAGE, size ? size : 1))
         return NULL;

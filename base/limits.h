@@ -14,6 +14,9 @@ enum {
     TR_MAX_DATASET_NESTING = 1000,      /* datasets, one over or inside the other */
     TR_MAX_INTERLEAVED = 1 << 16,       /* the cycle length of an interleave */
     TR_MAX_INLINED_NODES = 1 << 21,     /* past this, calls stay calls */
+    TR_MAX_INLINED_DEPTH = 200,         /* and past this, as names grow with the depth */
+    TR_MAX_TEXT_WORD_BYTES = 512,       /* of a name or a number in a text proto */
+    TR_MAX_EAGER_KEY_BYTES = 1 << 14,   /* a longer one holds a tensor, and its recipe is not kept */
     TR_MAX_EAGER_RECIPES = 1024,        /* a context's; the least recently used goes first */
     TR_MAX_CACHED_PLANS = 256,          /* a session's; the least recently used goes first */
     TR_MAX_OBSERVED_NODES = 1 << 20,    /* runs of nodes in a step's statistics, for each device */
@@ -34,6 +37,7 @@ enum {
     TR_MAX_PARALLEL_CALLS = 256,        /* of one dataset's function; more are not started */
     TR_MAX_INFERRED_CALL_DEPTH = 64, /* past these two, the shapes that calls give stay unknown until a run */
     TR_MAX_INFERRED_CALL_NODES = 1 << 19,
+    TR_MAX_INFERRED_OUTPUTS = 1 << 12,    /* of a node; this keeps inference linear in the graph's size */
     TR_MAX_SOCKETS = 16384,               /* of one ZeroMQ context */
     TR_MAX_OUTLINE_BYTES = 1 << 30,       /* of the command's list of a model's nodes, with calls unfolded */
     TR_MAX_PRINTED_EMPTY_LISTS = 1 << 24, /* in the JSON of a tensor without elements */
@@ -44,17 +48,23 @@ enum {
      * are a few times their stored size. */
     TR_MAX_INDEX_BYTES = 64 << 20,
     TR_MAX_INDEX_PER_BYTE = 64,
-    TR_MAX_TRACE_BYTES = 1 << 30,      /* of one process's file; then only the latest records are kept */
-    TR_MAX_COLLECTED_BYTES = 1 << 26,  /* of records that a worker holds for traced sessions */
-    TR_MAX_TRACE_NAME_BYTES = 1 << 25, /* of all the names in one recorder */
-    TR_MAX_KEPT_WAITS = 4096,          /* of failed steps, in one recorder; the oldest go first */
-    TR_MAX_TASKS = 4096,               /* in one cluster */
-    TR_MAX_LOCAL_WORKERS = 256,        /* that one session starts */
+    TR_MAX_TRACE_BYTES = 1 << 30,        /* of one process's file; then only the latest records are kept */
+    TR_MAX_COLLECTED_BYTES = 1 << 26,    /* of records that a worker holds for traced sessions */
+    TR_MAX_TRACE_NAME_BYTES = 1 << 25,   /* of all the names in one recorder */
+    TR_MAX_KEPT_WAITS = 4096,            /* of failed steps, in one recorder; the oldest go first */
+    TR_MAX_KEPT_WAITS_OF_STEP = 64,      /* of each kind */
+    TR_MAX_TRACE_BLOCK_BYTES = 64 << 20, /* of a block that is read from a file */
+    TR_MAX_PAGE_RECORDS = 250000,        /* in an exported page, which has the latest */
+    TR_MAX_TASKS = 4096,                 /* in one cluster */
+    TR_MAX_LOCAL_WORKERS = 256,          /* that one session starts */
     TR_MAX_CLUSTER_DEVICES = 1 << 16,
     TR_MAX_CUT_EDGES = 1 << 22, /* into one device, in one plan */
     TR_MAX_SILENCE_MS = 5000,   /* of a peer, before it counts as lost */
+    TR_MAX_LINK_FRAMES = 8,     /* of one message; no sound one has so many */
+    TR_MAX_LINK_FRAME_BYTES = 1 << 20,
     TR_MIN_KEY_BYTES = 32,
     TR_MAX_KEY_BYTES = 1 << 16,
+    TR_MIN_HEADROOM_BYTES = 16 << 20, /* that inputs must leave for bookkeeping */
 };
 
 /* Of troupe serve. */
@@ -64,6 +74,7 @@ enum {
     TR_MAX_SERVED_REQUESTS = 256,        /* running, or waiting to */
     TR_MAX_TOKEN_BYTES = 4096,
     TR_MAX_HTTP_CONNECTIONS = 4096,
+    TR_MAX_IDLE_SECONDS = 60, /* of a connection */
 };
 
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)

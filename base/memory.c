@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/headroom.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -14,10 +16,12 @@ void *tr_alloc(size_t size) {
 }
 
 void *tr_alloc_array(size_t count, size_t size) {
+    tr_count_allocation(count * size);
     return tr_allocated(count && size ? calloc(count, size) : calloc(1, 1));
 }
 
 void *tr_realloc(void *memory, size_t size) {
+    tr_count_allocation(size);
     return tr_allocated(realloc(memory, size ? size : 1));
 }
 
@@ -28,5 +32,5 @@ void *tr_memdup(const void *memory, size_t size) {
 }
 
 char *tr_strdup(const char *text) {
-    return tr_allocated(strdup(text));
+    return tr_memdup(text, strlen(text) + 1);
 }

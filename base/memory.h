@@ -1,6 +1,6 @@
 /* Bookkeeping memory, freed with free(). These never return NULL: like ZeroMQ and libev, we cannot go on
- * without it. Memory whose size an input dictates comes from tr_tensor_new or tr_block_alloc, which can
- * fail. */
+ * without it. Memory whose size an input dictates comes from tr_tensor_new, which can fail, or is asked for
+ * first (base/headroom.h). */
 #pragma once
 
 #include <stddef.h>

@@ -2,6 +2,7 @@
 
 #include "base/block.h"
 #include "base/convert.h"
+#include "base/headroom.h"
 #include "base/memory.h"
 
 struct tr_foreign_buffer {
@@ -59,12 +60,23 @@ static inline tr_tensor *allocate(tr_dtype dtype, const tr_shape *shape, int64_t
     return tensor;
 }
 
+/* Takes what the first try gave. Idle blocks may hold the memory that it lacked. */
+__attribute__((cold, noinline)) static tr_tensor *allocate_if_room(tr_tensor *first_try, tr_dtype dtype,
+                                                                   const tr_shape *shape, int64_t count) {
+    const size_t bytes = (size_t)count * tr_dtypes[dtype].size;
+    tr_block_free(first_try, HEADER_BYTES + bytes);
+    return tr_has_memory(bytes) ? allocate(dtype, shape, count, bytes) : NULL;
+}
+
 tr_status *tr_tensor_new(tr_dtype dtype, const tr_shape *shape, tr_tensor **out) {
     int64_t count = 0;
     TR_TRY(count_elements(dtype, shape, &count));
     const size_t bytes = (size_t)count * tr_dtypes[dtype].size;
     tr_tensor *tensor = allocate(dtype, shape, count, bytes);
-    if (!tensor) return no_room(dtype, shape);
+    if (!tensor || !tr_has_headroom()) {
+        tensor = allocate_if_room(tensor, dtype, shape, count);
+        if (!tensor) return no_room(dtype, shape);
+    }
     if (!tr_dtype_is_plain(dtype)) memset(tensor->data, 0, bytes);
     *out = tensor;
     return NULL;
@@ -78,8 +90,11 @@ tr_status *tr_tensor_zeros(tr_dtype dtype, const tr_shape *shape, tr_tensor **ou
 
 tr_status *tr_tensor_from(tr_dtype dtype, const tr_shape *shape, const void *elements, tr_tensor **out) {
     TR_TRY(tr_tensor_new(dtype, shape, out));
+    tr_strings_begin();
     tr_copy_elements(dtype, (*out)->data, elements, (*out)->count);
-    return NULL;
+    tr_status *status = tr_strings_end(NULL);
+    if (status) tr_tensors_release(out, 1);
+    return status;
 }
 
 tr_status *tr_tensor_copy(const tr_tensor *tensor, tr_tensor **out) {
@@ -128,6 +143,7 @@ tr_status *tr_tensor_view(const tr_tensor *tensor, int64_t offset, const tr_shap
     if (offset < 0 || offset > tensor->count || count > tensor->count - offset)
         return tr_invalid("a tensor of shape %s does not lie inside one of shape %s",
                           tr_shape_text(shape).text, tr_shape_text(&tensor->shape).text);
+    if (!tr_has_headroom()) return no_room(tensor->dtype, shape);
     tr_tensor *view = tr_allocated(allocate(tensor->dtype, shape, count, 0));
     view->data = tr_tensor_at(tensor, offset);
     view->base = tr_tensor_retain(tensor->base ? tensor->base : tensor);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 
 #include <stdio.h>
@@ -42,6 +43,15 @@ char *tr_format(const char *format, ...) {
     char *text = tr_vformat(format, arguments);
     va_end(arguments);
     return text;
+}
+
+tr_status *tr_text_reserve(tr_text *text, size_t more) {
+    if (text->size + more < text->capacity) return NULL;
+    const size_t capacity = 2 * text->size + more + 64;
+    TR_TRY(tr_need_memory(capacity, "a text"));
+    text->data = tr_realloc(text->data, text->capacity = capacity);
+    text->data[text->size] = '\0';
+    return NULL;
 }
 
 void tr_text_add(tr_text *text, const void *bytes, size_t size) {

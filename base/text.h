@@ -47,6 +47,8 @@ typedef struct {
     size_t size, capacity;
 } tr_text;
 
+/* Makes room for so many more bytes, where an input dictates how many. */
+tr_status *tr_text_reserve(tr_text *text, size_t more);
 void tr_text_add(tr_text *text, const void *bytes, size_t size);
 void tr_text_printf(tr_text *text, const char *format, ...) TR_PRINTF(2);
 /* Never NULL; valid until the next change. */

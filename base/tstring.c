@@ -1,5 +1,6 @@
 #include "base/tstring.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 
 enum {
@@ -21,13 +22,16 @@ tr_bytes tr_string_bytes(const tr_string *string) {
     }
 }
 
-char *tr_string_make(tr_string *string, size_t size) {
-    tr_string_clear(string);
+static _Thread_local int open_brackets; /* of tr_strings_begin */
+static _Thread_local bool lost_a_string;
+
+static char *allocate(tr_string *string, size_t size) {
     if (size < sizeof string->small.text) {
         string->small.tag = (uint8_t)(size << KIND_BITS | SMALL);
         return string->small.text;
     }
-    char *text = size < SIZE_MAX >> KIND_BITS ? malloc(size + 1) : NULL;
+    tr_count_allocation(size);
+    char *text = malloc(size + 1);
     if (!text) return NULL;
     text[size] = '\0';
     string->large.tag = size << KIND_BITS | LARGE;
@@ -36,12 +40,31 @@ char *tr_string_make(tr_string *string, size_t size) {
     return text;
 }
 
+char *tr_string_make(tr_string *string, size_t size) {
+    tr_string_clear(string);
+    return size < sizeof string->small.text || tr_has_memory(size) ? allocate(string, size) : NULL;
+}
+
 void tr_string_set(tr_string *string, tr_bytes bytes) {
     tr_string fresh = {0};
-    char *text = tr_allocated(tr_string_make(&fresh, bytes.size));
-    if (bytes.size) memcpy(text, bytes.data, bytes.size);
+    char *text = !open_brackets   ? tr_allocated(allocate(&fresh, bytes.size))
+                 : !lost_a_string ? tr_string_make(&fresh, bytes.size)
+                                  : NULL;
+    lost_a_string = !text;
+    if (text && bytes.size) memcpy(text, bytes.data, bytes.size);
     tr_string_clear(string);
     *string = fresh;
+}
+
+void tr_strings_begin(void) {
+    open_brackets++;
+}
+
+tr_status *tr_strings_end(tr_status *status) {
+    if (lost_a_string)
+        status = tr_status_first(tr_error(TR_RESOURCE_EXHAUSTED, "no memory for the strings"), status);
+    if (!--open_brackets) lost_a_string = false;
+    return status;
 }
 
 void tr_string_clear(tr_string *string) {

@@ -29,3 +29,9 @@ void tr_string_set(tr_string *string, tr_bytes bytes);
 char *tr_string_make(tr_string *string, size_t size);
 /* Frees the value, and leaves the empty string. */
 void tr_string_clear(tr_string *string);
+
+/* For copies of strings whose total an input dictates. Between these two, a tr_string_set of this thread's
+ * that finds no memory leaves the empty string. The second passes `status` on, or reports such a loss. They
+ * nest. */
+void tr_strings_begin(void);
+tr_status *tr_strings_end(tr_status *status) __attribute__((warn_unused_result));

@@ -2,9 +2,12 @@
 pkg_check_modules(troupe_cli REQUIRED IMPORTED_TARGET jansson minizip libmicrohttpd)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS *.c)
-add_executable(troupe_command ${command_sources} ${objects})
-add_dependencies(troupe_command troupe_messages)
-target_link_libraries(troupe_command PRIVATE ${core_libraries} PkgConfig::troupe_cli)
+list(FILTER command_sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(troupe_command_parts OBJECT ${command_sources}) # the fuzzers link these too
+add_dependencies(troupe_command_parts troupe_messages)
+target_link_libraries(troupe_command_parts PUBLIC ${core_libraries} PkgConfig::troupe_cli)
+add_executable(troupe_command main.c ${objects})
+target_link_libraries(troupe_command PRIVATE troupe_command_parts)
 set_target_properties(troupe_command PROPERTIES
     OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -12,14 +12,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum {
-    MAX_WORD = 512
-};
-
 /* The current word with a NUL; empty if it is no word, or too long for a name or a number. */
-static void copy_word(const tr_tokens *tokens, char word[MAX_WORD]) {
-    const size_t size =
-        tokens->kind == TR_TOKEN_WORD && tokens->token.size < MAX_WORD ? tokens->token.size : 0;
+static void copy_word(const tr_tokens *tokens, char word[TR_MAX_TEXT_WORD_BYTES + 1]) {
+    const size_t size = tokens->kind == TR_TOKEN_WORD && tokens->token.size <= TR_MAX_TEXT_WORD_BYTES
+                            ? tokens->token.size
+                            : 0;
     memcpy(word, tokens->token.data, size);
     word[size] = '\0';
 }
@@ -69,7 +66,7 @@ static tr_status *read_number(tr_tokens *tokens, const ProtobufCFieldDescriptor 
     const bool negative = tr_tokens_accept(tokens, '-');
     if (tokens->kind != TR_TOKEN_WORD) return tr_tokens_expected(tokens, "a value");
     if (field) {
-        char word[MAX_WORD];
+        char word[TR_MAX_TEXT_WORD_BYTES + 1];
         copy_word(tokens, word);
         tr_wire_field wire = {field->id, tr_wire_type_of(field->type)};
         const bool is_real = field->type == PROTOBUF_C_TYPE_FLOAT || field->type == PROTOBUF_C_TYPE_DOUBLE;
@@ -157,7 +154,7 @@ static tr_status *read_named(tr_tokens *tokens, const ProtobufCMessageDescriptor
                              int depth, tr_text *out) {
     if (tokens->kind != TR_TOKEN_WORD)
         return tr_tokens_expected(tokens, depth ? "a field or '}'" : "a field");
-    char name[MAX_WORD];
+    char name[TR_MAX_TEXT_WORD_BYTES + 1];
     copy_word(tokens, name);
     const ProtobufCFieldDescriptor *field =
         type ? protobuf_c_message_descriptor_get_field_by_name(type, name) : NULL;

@@ -3,11 +3,6 @@
 #include "graph/ir/attr_value.h"
 #include "graph/ir/function.h"
 
-enum {
-    /* A longer key holds a tensor, which is unlikely to come again. */
-    MAX_CACHED_KEY_BYTES = 1 << 14
-};
-
 /* ---- Making one ---- */
 
 static bool uses_functions(const TFE_Op *op) {
@@ -139,7 +134,7 @@ static tr_status *find_or_make(const TFE_Op *op, tr_bytes key, const tr_recipe *
         tr_graph_retain(recipe->graph);
     } else {
         TR_TRY(make(op, key, &recipe));
-        if (key.size <= MAX_CACHED_KEY_BYTES) {
+        if (key.size <= TR_MAX_EAGER_KEY_BYTES) {
             if (ctx->recipes.count == TR_MAX_EAGER_RECIPES) evict_oldest(ctx);
             tr_table_put(&ctx->recipes, recipe->key, recipe);
             tr_graph_retain(recipe->graph);

@@ -9,7 +9,6 @@
 enum {
     /* A refusal before the body costs the connection, so it waits for a body that is this small. */
     SMALL_BODY_BYTES = 1 << 16,
-    IDLE_SECONDS = 60,
     /* Steps that wait for workers or queues take no core, so more run at once than there are cores. */
     RUNNERS_PER_CORE = 2,
     LEAST_RUNNERS = 8,
@@ -247,7 +246,7 @@ tr_status *tr_http_start(struct ev_loop *loop, tr_door *door, tr_stage *stage, t
         MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, advance, self,
                          MHD_OPTION_LISTEN_SOCKET, door->socket, MHD_OPTION_NOTIFY_COMPLETED, forget, NULL,
                          MHD_OPTION_CONNECTION_LIMIT, (unsigned)TR_MAX_HTTP_CONNECTIONS,
-                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)TR_MAX_IDLE_SECONDS, MHD_OPTION_END);
     if (!self->daemon) return tr_error(TR_INTERNAL, "libmicrohttpd cannot serve at %s", door->url);
     ev_io_init(&self->sockets, on_sockets,
                MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, EV_READ);

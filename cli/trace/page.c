@@ -1,11 +1,8 @@
 /* The page: the files of page/, with the trace as JSON in their midst. */
+#include "base/limits.h"
 #include "cli/trace/export.h"
 
 #include <inttypes.h>
-
-enum {
-    MOST_RECORDS = 250000, /* a page has the latest */
-};
 
 /* ccache:disable, as it cannot see the files that the assembler reads. */
 #define EMBED(name, path)                                                                                    \
@@ -43,7 +40,7 @@ static void put_names(page *self) {
 /* Returns how many were left out. model.js has the order of the columns. */
 static int put_records(page *self) {
     const tr_trace *trace = self->trace;
-    int left_out = -MOST_RECORDS, put = 0;
+    int left_out = -TR_MAX_PAGE_RECORDS, put = 0;
     for (int at = 0; at < trace->events.count; at++)
         left_out += !self->step || trace->events.items[at].step == self->step;
     fputs("\"records\":[", self->out);

@@ -1,4 +1,5 @@
 /* One recorder's blocks into a trace. The file may be growing, cut short or damaged. */
+#include "base/limits.h"
 #include "cli/trace/trace.h"
 
 #include <fcntl.h>
@@ -8,10 +9,6 @@
 
 /* Times are clamped to this, so that sums of a few cannot overflow. */
 #define LONGEST_NS (INT64_C(1) << 60)
-
-enum {
-    LARGEST_BLOCK = 64 << 20
-};
 
 typedef struct {
     tr_trace *trace;
@@ -113,7 +110,7 @@ static int64_t read_blocks(reader *self, bool names) {
     int64_t offset = sizeof(tr_trace_head);
     for (tr_trace_block block; pread(self->file, &block, sizeof block, offset) == sizeof block;
          offset += block.size) {
-        if (!block.kind || block.size < sizeof block || block.size > LARGEST_BLOCK) break;
+        if (!block.kind || block.size < sizeof block || block.size > TR_MAX_TRACE_BLOCK_BYTES) break;
         if (block.kind == TR_BLOCK_PADDING || names != (block.kind == TR_BLOCK_NAMES)) continue;
         self->buffer = tr_realloc(self->buffer, block.size);
         const size_t size = (size_t)tr_max(

@@ -4,11 +4,6 @@
 #include "graph/ir/facts.h"
 #include "graph/ir/function.h"
 
-/* Past these, less is known. They keep the work linear in the size of the graph. */
-enum {
-    MAX_OUTPUTS = 1 << 12
-};
-
 static const tr_facts nothing = {.shape.rank = TR_UNKNOWN_SIZE};
 
 typedef struct {
@@ -60,7 +55,7 @@ static bool is_reached(const scope *in, const tr_node *node) {
 
 static tr_facts *reach(scope *in, const tr_node *node) {
     while (in->nodes.count <= node->id) tr_vec_push(&in->nodes, (node_facts){0});
-    const int count = node->output_count <= MAX_OUTPUTS ? node->output_count : 0;
+    const int count = node->output_count <= TR_MAX_INFERRED_OUTPUTS ? node->output_count : 0;
     tr_facts *outputs = tr_arena_array(&in->arena, (size_t)count, sizeof *outputs);
     for (int i = 0; i < count; i++) outputs[i] = nothing;
     in->nodes.items[node->id] = (node_facts){outputs, count};

@@ -42,12 +42,10 @@ static bool forbids_inlining(tr_attrs attrs) {
 }
 
 static bool stays_a_call(const tr_draft *draft, const tr_node *call) {
-    enum {
-        DEEPEST = 200 /* names grow with the depth */
-    };
     int depth = 0;
     for (const tr_node *outer = call->caller; outer; outer = outer->caller) depth++;
-    if (depth >= DEEPEST || draft->graph->nodes.count > TR_MAX_INLINED_NODES || is_recursive(call))
+    if (depth >= TR_MAX_INLINED_DEPTH || draft->graph->nodes.count > TR_MAX_INLINED_NODES ||
+        is_recursive(call))
         return true;
     if (is_gradient(call) || draft->inner_fetches.count) return false;
     if (draft->options.keep_calls && !tr_streq(call->op_name, call->op->name)) return true;

@@ -9,7 +9,6 @@
 
 enum {
     BEAT_MS = 500,
-    MOST_FRAMES = 8,      /* of a message; more are dropped, and no sound message has so many */
     MESSAGES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
 };
 
@@ -87,7 +86,7 @@ static void drop_failed(tr_link *link) {
 static int receive(void *socket, zmq_msg_t *frames) {
     int count = 0;
     for (bool more = true; more;) {
-        if (count == MOST_FRAMES) zmq_msg_close(&frames[--count]);
+        if (count == TR_MAX_LINK_FRAMES) zmq_msg_close(&frames[--count]);
         zmq_msg_init(&frames[count]);
         if (zmq_msg_recv(&frames[count], socket, ZMQ_DONTWAIT) < 0) break;
         more = zmq_msg_more(&frames[count++]);
@@ -99,7 +98,7 @@ static int receive(void *socket, zmq_msg_t *frames) {
  * So this follows every send too. */
 static void read_socket(tr_socket *socket) {
     if (!ev_is_active(&socket->watcher)) return;
-    zmq_msg_t frames[MOST_FRAMES];
+    zmq_msg_t frames[TR_MAX_LINK_FRAMES];
     for (int turn = 0; turn < MESSAGES_A_TURN; turn++) {
         const int count = receive(socket->zmq, frames);
         if (!count) return;

@@ -6,11 +6,12 @@
 #include <sodium.h>
 #include <stdio.h>
 
+_Static_assert(TR_MAX_LINK_FRAME_BYTES >= 2 * TR_PIECE_BYTES, "a piece may be a little over its size");
+
 enum {
     REDIAL_MS = 20,
     FLUSH_MS = 100,
     BACKLOG = 1024,
-    MOST_FRAME_BYTES = 4 * TR_PIECE_BYTES,
 };
 
 static void set_int(const tr_socket *socket, int option, int value) {
@@ -28,7 +29,7 @@ static tr_status *open_socket(tr_socket *socket, int type) {
     set_int(socket, ZMQ_LINGER, 0);
     set_int(socket, ZMQ_SNDHWM, 0);
     set_int(socket, ZMQ_RCVHWM, 0);
-    zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &(int64_t){MOST_FRAME_BYTES}, sizeof(int64_t));
+    zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &(int64_t){TR_MAX_LINK_FRAME_BYTES}, sizeof(int64_t));
     /* Without a domain, any bytes at all would be read as ZeroMQ's oldest protocol. */
     zmq_setsockopt(socket->zmq, ZMQ_ZAP_DOMAIN, "troupe", strlen("troupe"));
     return NULL;

@@ -9,7 +9,6 @@
 enum {
     WIDE = sizeof(tr_wait_cell) + TR_WAIT_TEXT_SIZE,
     CELLS_A_BLOCK = 16,
-    MOST_KEPT_OF_A_STEP = 64,
 };
 
 static bool has_text(tr_wait_kind kind) {
@@ -119,7 +118,7 @@ static void keep_waits(tr_recorder *self, uint64_t step, int64_t now, const tr_w
         for (uint64_t at = 0; at < self->wait_blocks.items[i]->used; at++) {
             const tr_wait_cell *cell = cell_at(self->wait_blocks.items[i], at);
             if (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step || cell->failed_ns) continue;
-            if (kept_of_kind[cell->kind]++ >= MOST_KEPT_OF_A_STEP) continue;
+            if (kept_of_kind[cell->kind]++ >= TR_MAX_KEPT_WAITS_OF_STEP) continue;
             const tr_wait_cell *copy = keep_copy(self, cell, step, now);
             if (!first_of_kind[cell->kind]) first_of_kind[cell->kind] = copy;
         }
