@@ -1,98 +1,50 @@
-/* troupe-bench [LIBRARY_PATH]: times each workload in a process of its own, and prints one table.
- * LIBRARY_PATH is the LD_LIBRARY_PATH under which the loader finds another libtensorflow.so.2, which is timed
- * in turn. */
-#include "bench/timing.h"
+/* troupe-bench: runs each row in processes of its own, and prints one table. */
+#include "bench/probe.h"
+#include "bench/table/table.h"
 
-#include <fcntl.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    ROUNDS = 3
-};
+static const char usage[] = "usage: troupe-bench [-k REGEX] [-r ROUNDS] [-s SECONDS] [-l LIBRARY_PATH]\n"
+                            "  -k  only the rows whose SECTION/NAME matches\n"
+                            "  -r  how often each row is measured; the best counts (3)\n"
+                            "  -s  how long one measurement lasts (0.4)\n"
+                            "  -l  the LD_LIBRARY_PATH of another libtensorflow.so.2, which is timed in turn";
 
-typedef struct {
-    double checksum, step_us, first_ms, peak_mb;
-} figures;
+static bool is_number(const char *text, double least, double most) {
+    char *end;
+    const double number = strtod(text, &end);
+    return end != text && !*end && number >= least && number <= most;
+}
 
-static void become_timer(int row, const char *library_path, const char *setting, int output) {
-    char number[16];
-    snprintf(number, sizeof number, "%d", row);
-    dup2(output, STDOUT_FILENO);
-    if (library_path) {
-        setenv("LD_LIBRARY_PATH", library_path, 1);
-        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* TensorFlow logs at any level */
+static void read_flags(int argc, char **argv, table *self) {
+    const char *pattern = "", *rounds = "3";
+    for (int flag; (flag = getopt(argc, argv, "k:r:s:l:")) != -1;) {
+        switch (flag) {
+        case 'k': pattern = optarg; break;
+        case 'r': rounds = optarg; break;
+        case 's': self->seconds = optarg; break;
+        case 'l': self->other_library = optarg; break;
+        default: fail("%s", usage);
+        }
     }
-    execl("/proc/self/exe", "troupe-bench", "--row", number, setting, (char *)NULL);
-    _exit(1);
-}
-
-static double read_number(FILE *lines) {
-    char line[64];
-    return fgets(line, sizeof line, lines) ? strtod(line, NULL) : NAN;
-}
-
-static figures measure(int row, const char *library_path, const char *setting) {
-    int ends[2];
-    if (pipe(ends) < 0) exit(1);
-    const double start = seconds_now();
-    const pid_t child = fork();
-    if (child == 0) become_timer(row, library_path, setting, ends[1]);
-    close(ends[1]);
-    FILE *lines = fdopen(ends[0], "r");
-    figures seen = {.checksum = read_number(lines)};
-    seen.first_ms = 1e3 * (seconds_now() - start);
-    seen.step_us = read_number(lines);
-    fclose(lines);
-    struct rusage usage;
-    if (wait4(child, NULL, 0, &usage) < 0 || isnan(seen.step_us)) {
-        fprintf(stderr, "'%s' did not run\n", workloads[row].name);
-        exit(1);
-    }
-    seen.peak_mb = (double)usage.ru_maxrss / 1024;
-    return seen;
-}
-
-static void keep_best(figures *best, figures seen) {
-    *best = (figures){seen.checksum, fmin(best->step_us, seen.step_us), fmin(best->first_ms, seen.first_ms),
-                      fmin(best->peak_mb, seen.peak_mb)};
-}
-
-/* False if the two libraries computed different things. */
-static bool print_row(int row, const char *other) {
-    figures ours = {NAN, NAN, NAN, NAN}, theirs = ours;
-    for (int round = 0; round < ROUNDS; round++) {
-        keep_best(&ours, measure(row, NULL, "default"));
-        if (other) keep_best(&theirs, measure(row, other, "default"));
-        if (other) keep_best(&theirs, measure(row, other, "caller"));
-    }
-    printf("%-26s %10.2f %9.1f %8.0f", workloads[row].name, ours.step_us, ours.first_ms, ours.peak_mb);
-    if (other)
-        printf("   %10.2f %9.1f %8.0f %7.1fx", theirs.step_us, theirs.first_ms, theirs.peak_mb,
-               theirs.step_us / ours.step_us);
-    if (workloads[row].flops > 0) printf("   %.0f GFLOP/s", workloads[row].flops / ours.step_us / 1e3);
-    const bool agree = !other || fabs(ours.checksum - theirs.checksum) <= 1e-3 * fabs(theirs.checksum);
-    puts(agree ? "" : "   RESULTS DIFFER");
-    fflush(stdout);
-    return agree;
+    if (optind < argc || !is_number(rounds, 1, 1000) || !is_number(self->seconds, 0, 3600)) fail("%s", usage);
+    self->rounds = (int)strtod(rounds, NULL);
+    if (regcomp(&self->filter, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        fail("'%s' is not a regular expression", pattern);
 }
 
 int main(int argc, char **argv) {
-    if (argc == 4 && strcmp(argv[1], "--row") == 0) {
-        time_workload(&workloads[strtoul(argv[2], NULL, 10) % (unsigned)workload_count],
-                      strcmp(argv[3], "caller") == 0);
-        return 0;
-    }
-    const char *other = argc > 1 ? argv[1] : NULL;
-    printf("%-26s %10s %9s %8s", "", "us a step", "first ms", "peak MB");
-    if (other) printf("   %10s %9s %8s %8s", "other: us", "first ms", "peak MB", "faster");
-    puts("");
-    bool agree = true;
-    for (int row = 0; row < workload_count; row++) agree &= print_row(row, other);
-    return !agree;
+    table self = {.seconds = "0.4"};
+    read_flags(argc, argv, &self);
+    print_actor_rows(&self);
+    print_graph_rows(&self, "runtime");
+    print_tcp_rows(&self);
+    print_graph_rows(&self, "kernels");
+    print_graph_rows(&self, "models");
+    print_scaling_rows(&self);
+    regfree(&self.filter);
+    if (!self.section) fail("no row matches");
+    return self.results_differ;
 }
