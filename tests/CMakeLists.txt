@@ -38,6 +38,9 @@ foreach(source IN LISTS tests)
         add_dependencies(${name} troupe_command)
         target_compile_definitions(${name} PRIVATE TROUPE_COMMAND="$<TARGET_FILE:troupe_command>")
     endif()
+    if(source MATCHES "^cli/trace/")
+        target_sources(${name} PRIVATE cli/trace/stage.c)
+    endif()
     if(source MATCHES "^graph/math/")
         list(APPEND library troupe_wide)
     endif()
@@ -63,6 +66,10 @@ add_example(custom_kernel "3 cubed is 27")
 
 target_sources(actors.simulation.simulation PRIVATE
     actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/write.c)
+
+foreach(reader load merge names read sources)
+    target_sources(cli.trace.files PRIVATE ${PROJECT_SOURCE_DIR}/cli/trace/${reader}.c)
+endforeach()
 
 if(TROUPE_SANITIZE STREQUAL "fuzzer")
     add_subdirectory(fuzz)

@@ -22,9 +22,12 @@ static void receive(tr_activation *activation, const tr_instruction *instruction
     tr_fill_token(activation, instruction, value ? TR_TOKEN : TR_DEAD);
 }
 
-static void receive_first(tr_inlet *inlet, tr_activation *activation, const tr_instruction *instruction) {
+static void receive_first(tr_executor *self, tr_inlet *inlet, tr_activation *activation,
+                          const tr_instruction *instruction) {
     tr_transfer *transfer = inlet->first;
     inlet->first = (tr_transfer *)transfer->header.next;
+    if (self->trace_level == TR_TRACE_VALUES)
+        tr_trace_handover(self, activation, instruction->kernel.node, 0, transfer->tensor);
     receive(activation, instruction, transfer->tensor);
     transfer->tensor = NULL;
     tr_msg_free(transfer);
@@ -36,7 +39,7 @@ void tr_do_recv(tr_executor *self, tr_activation *activation, const tr_instructi
         inlet->credit--;
         receive(activation, instruction, NULL);
     } else if (inlet->first) {
-        receive_first(inlet, activation, instruction);
+        receive_first(self, inlet, activation, instruction);
     } else {
         inlet->receiver = (tr_position){activation, instruction};
         activation->waiting++;
@@ -65,7 +68,7 @@ void tr_accept_transfer(tr_executor *self, tr_transfer *transfer) {
     if (!receiver.activation) return;
     inlet->receiver.activation = NULL;
     tr_wait_close(inlet->wait);
-    receive_first(inlet, receiver.activation, receiver.instruction);
+    receive_first(self, inlet, receiver.activation, receiver.instruction);
     receiver.activation->waiting--;
     tr_schedule(self, receiver.activation);
 }

@@ -4,24 +4,31 @@
 #include "actors/tracing/values.h"
 
 typedef struct {
-    const tr_node *key[2]; /* a node, and the call that it runs for */
+    const tr_node *node;
+    tr_calls calls;
+} called_node;
+
+typedef struct {
+    called_node key;
     tr_name name;
 } known_name;
 
-static const tr_node *call_around(const tr_activation *activation) {
-    for (; activation && activation->parent; activation = activation->parent)
-        if (activation->instruction->action == TR_DO_CALL) return activation->instruction->kernel.node;
-    return NULL;
+static tr_calls calls_around(const tr_activation *activation) {
+    tr_calls calls = {0};
+    for (int found = 0; found < TR_NAMED_CALLS && activation && activation->parent;
+         activation = activation->parent)
+        if (activation->instruction->action == TR_DO_CALL)
+            calls.outward[found++] = activation->instruction->kernel.node;
+    return calls;
 }
 
 tr_name tr_learn_name(tr_executor *self, const tr_activation *activation, const tr_node *node) {
-    const tr_node *key[] = {node, call_around(activation)};
-    if (!key[1]) return self->names[node->id] = tr_trace_node(self->ctx, node, NULL);
-    known_name *known = tr_table_get(&self->called_names, (tr_bytes){(const char *)key, sizeof key});
+    const called_node key = {node, calls_around(activation)};
+    if (!key.calls.outward[0]) return self->names[node->id] = tr_trace_node(self->ctx, node, &key.calls);
+    known_name *known = tr_table_get(&self->called_names, (tr_bytes){(const char *)&key, sizeof key});
     if (!known) {
-        known =
-            tr_memdup(&(known_name){{node, key[1]}, tr_trace_node(self->ctx, node, key[1])}, sizeof *known);
-        tr_table_put(&self->called_names, (tr_bytes){(const char *)known->key, sizeof key}, known);
+        known = tr_memdup(&(known_name){key, tr_trace_node(self->ctx, node, &key.calls)}, sizeof *known);
+        tr_table_put(&self->called_names, (tr_bytes){(const char *)&known->key, sizeof key}, known);
     }
     return known->name;
 }
@@ -41,6 +48,15 @@ void tr_trace_outputs(tr_executor *self, const tr_activation *activation, const 
     if (tr_trace_level_of(self->ctx) < TR_TRACE_VALUES) return;
     for (int i = 0; i < count; i++)
         if (outputs[i]) tr_trace_value(self->ctx, id, i, outputs[i]);
+}
+
+void tr_trace_handover(tr_executor *self, const tr_activation *activation, const tr_node *node, int output,
+                       tr_tensor *value) {
+    if (!value || value->dtype == TR_BOOL) return; /* most of those only signal */
+    tr_tensor **outputs = tr_alloc_array((size_t)output + 1, sizeof(tr_tensor *));
+    outputs[output] = value;
+    tr_trace_outputs(self, activation, node, tr_now(self->ctx), outputs, output + 1);
+    free(outputs);
 }
 
 /* ---- Waits ---- */

@@ -1,7 +1,10 @@
 #include "actors/tracing/names.h"
 
+#include <inttypes.h>
+
 enum {
-    MOST_LISTED_INPUTS = 64,
+    MOST_LISTED_INPUTS = 1024,
+    MOST_LISTED_MEMBERS = 64,
     MOST_HOPS = 256, /* back along an edge, through nodes that only pass a value on */
 };
 
@@ -39,34 +42,90 @@ static bool is_unseen(const tr_node *node) {
             tr_ends_with(node->op_name, "NextIteration"));
 }
 
-static void add_input(tr_text *text, tr_port input, const tr_node *call) {
-    for (int hops = 0; hops < MOST_HOPS; hops++) {
+static void end_field(tr_text *text) {
+    tr_text_add(text, "", 1);
+}
+
+static uint64_t key_from(const char *name, const char *device, int64_t number) {
+    const uint64_t parts[] = {tr_hash(tr_bytes_of(name)), tr_hash(tr_bytes_of(device ? device : "")),
+                              (uint64_t)number};
+    return tr_hash((tr_bytes){(const char *)parts, sizeof parts});
+}
+
+/* Names do not tell nodes apart: all that a pass makes of one node may have its name. A _Send has the key of
+ * its edge, which the _Recv in another process can tell too. */
+static uint64_t key_of(const tr_node *node) {
+    if (tr_is_op(node, "_Send"))
+        return key_from("", tr_attr_string(node, "recv_device"), tr_attr_int(node, "edge"));
+    return key_from(node->name, node->placed, node->id);
+}
+
+static tr_port source_of(tr_port input, const tr_calls *calls) {
+    for (int hops = 0, depth = 0; hops < MOST_HOPS; hops++) {
+        const tr_node *call = depth < TR_NAMED_CALLS ? calls->outward[depth] : NULL;
         const int64_t argument = call && tr_is_op(input.node, "_Arg") ? tr_attr_int(input.node, "index") : -1;
         if (argument >= 0 && argument < call->input_count) {
             input = call->inputs[argument];
-            call = NULL;
+            depth++;
         } else if (is_unseen(input.node)) {
             input = input.node->inputs[0];
         } else {
             break;
         }
     }
-    tr_text_add(text, "", 1);
-    add_name(text, input.node, call);
-    /* A _Recv has its source's name, but not its output's number. */
-    if (!tr_is_op(input.node, "_Recv")) tr_text_printf(text, ":%d", input.index);
+    return input;
 }
 
-tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_node *call) {
+static void add_port(tr_text *text, tr_port port) {
+    tr_text_printf(text, "%" PRIx64 ":%d", key_of(port.node), port.index);
+}
+
+/* A loop's variable leaves no record either, and has two sources. */
+static void add_input(tr_text *text, tr_port input, const tr_calls *calls) {
+    const tr_port source = source_of(input, calls), *merged = source.node->inputs;
+    const bool merges = source.node->input_count == 2 && tr_ends_with(source.node->op_name, "Merge");
+    const int again = merges && tr_ends_with(merged[1].node->op_name, "NextIteration");
+    end_field(text);
+    if (!merges || source.index || !tr_ends_with(merged[again].node->op_name, "NextIteration")) {
+        add_port(text, source);
+        return;
+    }
+    add_port(text, source_of(merged[!again], calls));
+    tr_text_printf(text, "%c", TR_LATER_SOURCE);
+    add_port(text, source_of(merged[again], calls));
+}
+
+static void add_key_and_inputs(tr_text *text, const tr_node *node, const tr_calls *calls) {
+    end_field(text);
+    tr_text_printf(text, "%c%" PRIx64, TR_FIELD_KEY, key_of(node));
+    if (tr_is_op(node, "_Recv")) {
+        end_field(text);
+        tr_text_printf(text, "%" PRIx64 ":0", key_from("", node->placed, tr_attr_int(node, "edge")));
+    }
+    for (int i = 0; i < tr_min(node->input_count, MOST_LISTED_INPUTS); i++)
+        add_input(text, node->inputs[i], calls);
+}
+
+static void add_members(tr_text *text, const tr_node *node, const tr_node *call, int *room) {
+    for (const tr_absorbed *member = node->absorbed; member && *room; member = member->next) {
+        --*room;
+        end_field(text);
+        tr_text_printf(text, "%c", TR_FIELD_MEMBER);
+        add_name(text, member->node, call);
+        add_members(text, member->node, call, room);
+    }
+}
+
+tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_calls *calls) {
+    const tr_node *call = calls->outward[0];
     tr_text text = {0};
     add_name(&text, node, call);
-    tr_text_add(&text, "", 1);
+    end_field(&text);
     tr_text_add(&text, node->op_name, strlen(node->op_name) + 1);
     add_calls(&text, node, call ? strlen(call->name) + 1 : 0, function_prefix(node, call));
     if (call) add_calls(&text, call, 0, 0);
-    if (tr_trace_level_of(ctx) == TR_TRACE_VALUES)
-        for (int i = 0; i < tr_min(node->input_count, MOST_LISTED_INPUTS); i++)
-            add_input(&text, node->inputs[i], call);
+    if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS) add_members(&text, node, call, &(int){MOST_LISTED_MEMBERS});
+    if (tr_trace_level_of(ctx) == TR_TRACE_VALUES) add_key_and_inputs(&text, node, calls);
     return intern_and_free(ctx, &text);
 }
 
@@ -83,7 +142,7 @@ static void add_queue_use(tr_text *text, const tr_node *node) {
     if (!takes && !tr_starts_with(node->op_name, "QueueEnqueue")) return;
     for (int hops = 0; hops < MOST_HOPS && node->input_count; hops++) node = node->inputs[0].node;
     const char *shared = tr_attr_string(node, "shared_name");
-    if (text->size) tr_text_add(text, "", 1);
+    if (text->size) end_field(text);
     tr_text_printf(text, "%c%s", takes ? TR_TAKES : TR_GIVES, *shared ? shared : node->name);
 }
 

@@ -4,8 +4,16 @@
 #include "graph/plan/plan.h"
 #include "mailbox/trace/recorder.h"
 
-/* `call` is the node that called its function, if that was not inlined. */
-tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_node *call);
+enum {
+    TR_NAMED_CALLS = 4
+};
+
+/* The calls that a node runs for and that were not inlined: the innermost first, then NULLs. */
+typedef struct {
+    const tr_node *outward[TR_NAMED_CALLS];
+} tr_calls;
+
+tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_calls *calls);
 /* The loop that a node is in, as its author knows it. */
 tr_name tr_trace_loop(tr_ctx *ctx, const tr_node *node);
 

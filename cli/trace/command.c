@@ -19,12 +19,17 @@ typedef struct {
 
 /* ---- list ---- */
 
+static bool is_matched(const tr_label *label, const char *pattern) {
+    for (const char *field = NULL, *member; (member = tr_next_member(label, &field));)
+        if (fnmatch(pattern, member, 0) == 0 || fnmatch(pattern, field + 1, 0) == 0) return true;
+    return fnmatch(pattern, label->text, 0) == 0 || fnmatch(pattern, label->whole.data, 0) == 0;
+}
+
 static bool *match_labels(inquiry *self, const char *pattern) {
     const tr_trace *trace = self->traces;
     bool *matches = tr_arena_array(&self->invocation->arena, (size_t)trace->labels.count, sizeof(bool));
     for (int i = 0; i < trace->labels.count; i++)
-        matches[i] = !pattern || (i && (fnmatch(pattern, tr_label_text(trace, i), 0) == 0 ||
-                                        fnmatch(pattern, trace->labels.items[i].whole.data, 0) == 0));
+        matches[i] = !pattern || (i && is_matched(&trace->labels.items[i], pattern));
     return matches;
 }
 
@@ -35,6 +40,8 @@ static void print_line(const tr_trace *trace, int at) {
            tr_task_of(trace, event->process), tr_event_kind(trace, event), tr_label_text(trace, event->from));
     if (event->to) printf(" -> %s", tr_label_text(trace, event->to));
     if (event->node) printf("  %s", tr_label_text(trace, event->node));
+    if (tr_is_node(event) && *trace->labels.items[event->node].op)
+        printf(" (%s)", trace->labels.items[event->node].shown_op);
     if (event->bytes) printf("  %" PRIu64 " B", event->bytes);
     if (tr_is_node(event))
         printf("  %" PRId64 ".%d us", event->duration_ns / 1000, (int)(event->duration_ns % 1000 / 100));

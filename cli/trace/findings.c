@@ -41,14 +41,9 @@ tr_phrase tr_size_phrase(uint64_t bytes) {
     return in_units((double)bytes, (const char *[]){"B", "kB", "MB"});
 }
 
-const char *tr_shown_op(const tr_label *node) {
-    if (tr_streq(node->op, "_Arg")) return "fed";
-    return tr_streq(node->op, "_Layer") || tr_streq(node->op, "_Chain") ? "fused with its inputs" : node->op;
-}
-
 void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out) {
     const tr_label *label = &trace->labels.items[node->node];
-    tr_text_printf(out, "%s (%s)", label->text, tr_shown_op(label));
+    tr_text_printf(out, "%s (%s)", label->text, label->shown_op);
     if (trace->processes.count > 1) tr_text_printf(out, " on %s", tr_task_of(trace, node->process));
     if (node->iteration != TR_NONE) tr_text_printf(out, " in iteration %d", node->iteration);
 }
@@ -70,7 +65,8 @@ void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *
 }
 
 bool tr_only_passes_on(const tr_label *node) {
-    static const char *const endings[] = {"Identity", "IdentityN", "Switch", "_SwitchN", "Merge", "Call"};
+    static const char *const endings[] = {"Identity", "IdentityN", "Switch", "_SwitchN", "Merge",
+                                          "Call",     "Snapshot",  "_Send",  "_Recv",    "_Retval"};
     for (size_t i = 0; i < TR_COUNT(endings); i++)
         if (tr_ends_with(node->op, endings[i])) return true;
     return false;

@@ -36,8 +36,6 @@ typedef struct {
 
 tr_phrase tr_duration_phrase(int64_t nanoseconds);
 tr_phrase tr_size_phrase(uint64_t bytes);
-/* A node's op, or for one that passes have made, what it stands for. */
-const char *tr_shown_op(const tr_label *node);
 /* "head/Exp (Exp) on worker:1, in iteration 3". */
 void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out);
 /* "has 1 Inf of 6 values, at [1,0]" or "is finite, -2 to 5". */

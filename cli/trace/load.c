@@ -127,6 +127,15 @@ static void note_absent_tasks(tr_trace *trace) {
     tr_table_free(&told);
 }
 
+static void note_absent_session(tr_trace *trace) {
+    bool has_steps = false;
+    for (int i = 0; i < trace->processes.count; i++)
+        if (trace->processes.items[i].has_session || trace->processes.items[i].source.alive) return;
+    for (int i = 0; !has_steps && i < trace->events.count; i++) has_steps = trace->events.items[i].step;
+    if (has_steps && *trace->processes.items[0].source.head.task)
+        tr_vec_push(&trace->gaps, "the session's process took part, but its records are not here");
+}
+
 tr_status *tr_trace_load(const char *where, const tr_access *access, tr_trace *out) {
     *out = (tr_trace){0};
     tr_sources sources = {0};
@@ -136,6 +145,7 @@ tr_status *tr_trace_load(const char *where, const tr_access *access, tr_trace *o
     if (err) return err;
     read_workers(out, access);
     note_absent_tasks(out);
+    note_absent_session(out);
     tr_trace_shorten_names(out);
     tr_trace_merge(out);
     return NULL;

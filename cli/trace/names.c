@@ -2,6 +2,10 @@
 #include "base/table.h"
 #include "cli/trace/trace.h"
 
+enum {
+    MOST_SHOWN_MEMBERS = 6
+};
+
 /* Steps through a node's name without its leading calls, shortest first. NULL after the last. */
 static const char *next_form(const tr_label *node, const char **places) {
     if (!*places || !**places) return NULL;
@@ -21,15 +25,29 @@ static void claim(tr_table *owners, const char *form, const char *full) {
     tr_table_put(owners, tr_bytes_of(form), (void *)(!owner || tr_streq(owner, full) ? full : ""));
 }
 
-static void shorten_nodes(tr_trace *trace) {
+/* A worker keeps the names of all the sessions that it has served. The caller frees the result. */
+static bool *find_used(const tr_trace *trace) {
+    bool *used = tr_alloc_array((size_t)trace->labels.count, sizeof *used);
+    for (const tr_event *event = trace->events.items; event < trace->events.items + trace->events.count;
+         event++)
+        used[event->node] = used[event->from] = used[event->to] = true;
+    for (const tr_open_wait *wait = trace->waits.items; wait < trace->waits.items + trace->waits.count;
+         wait++)
+        used[wait->cell.node] = used[wait->cell.actor] = true;
+    return used;
+}
+
+static void shorten_nodes(tr_trace *trace, const bool *used) {
     tr_label *const first = trace->labels.items, *const end = first + trace->labels.count;
     tr_table owners = {0};
     for (const tr_label *label = first; label < end; label++) {
+        if (!used[label - first]) continue;
         if (*label->op) claim(&owners, label->whole.data, label->whole.data);
         for (const char *places = places_of(label), *form; (form = next_form(label, &places));)
             claim(&owners, form, label->whole.data);
     }
     for (tr_label *label = first; label < end; label++) {
+        if (!used[label - first]) continue;
         for (const char *places = places_of(label), *form; (form = next_form(label, &places));) {
             if (!*(const char *)tr_table_find(&owners, form)) continue;
             label->text = form;
@@ -39,14 +57,61 @@ static void shorten_nodes(tr_trace *trace) {
     tr_table_free(&owners);
 }
 
+const char *tr_next_member(const tr_label *node, const char **field) {
+    *field = *field ? tr_next_field(node, *field) : tr_first_detail(node);
+    if (!*field || **field != TR_FIELD_MEMBER) return NULL;
+    const char *name = *field + 1;
+    const bool is_shortened = node->text >= node->whole.data && node->text < node->op;
+    const size_t calls = is_shortened ? (size_t)(node->text - node->whole.data) : 0;
+    return strncmp(name, node->whole.data, calls) == 0 ? name + calls : name;
+}
+
+/* Passes name their helpers "user's name/_role". */
+static bool is_helper(const char *name) {
+    const char *slash = strrchr(name, '/');
+    return slash && slash[1] == '_';
+}
+
+/* "fused: product, biased, relu". The weights that are prepared once take the name of the first. */
+static void describe_members(tr_trace *trace, tr_label *node) {
+    const bool is_prologue = tr_streq(node->op, "_Prologue");
+    const char *first = NULL;
+    tr_text list = {0};
+    int count = 0;
+    for (const char *field = NULL, *member; (member = tr_next_member(node, &field));) {
+        if (is_helper(member) || count++ >= MOST_SHOWN_MEMBERS) continue;
+        tr_text_printf(&list, "%s%s", first ? ", " : "", member);
+        if (!first) first = member;
+    }
+    if (first)
+        node->shown_op = tr_arena_format(&trace->arena, "%s: %s%s", is_prologue ? "weights" : "fused",
+                                         list.data, count > MOST_SHOWN_MEMBERS ? ", ..." : "");
+    if (first && is_prologue) node->text = first;
+    tr_text_free(&list);
+}
+
+static void describe_ops(tr_trace *trace) {
+    static const char *const words[][2] = {
+        {"_Arg", "fed"},      {"_Recv", "received"},      {"_Send", "sent"},        {"_Retval", "returned"},
+        {"_ReadRef", "read"}, {"_Hoisted", "weights"},    {"_Prologue", "weights"}, {"_Layer", "fused"},
+        {"_Chain", "fused"},  {"_TurnedProduct", "fused"}};
+    for (tr_label *node = trace->labels.items; node < trace->labels.items + trace->labels.count; node++) {
+        if (*node->op != '_') continue;
+        for (size_t i = 0; i < TR_COUNT(words); i++)
+            if (tr_streq(node->op, words[i][0])) node->shown_op = words[i][1];
+        describe_members(trace, node);
+    }
+}
+
 /* "executor /job:a/replica:0/task:0/device:CPU:0 #17" becomes "executor CPU:0", and the next like it
  * "executor CPU:0 #2". */
-static void shorten_actors(tr_trace *trace, const tr_process *process) {
+static void shorten_actors(tr_trace *trace, const tr_process *process, const bool *used) {
     tr_table counts = {0};
     for (int i = 0; i < process->label_count; i++) {
         tr_label *label = &trace->labels.items[process->first_label + i];
         const char *name = label->text, *number = strrchr(name, '#');
-        if (*label->op || !number || number == name || number[-1] != ' ') continue;
+        if (!used[process->first_label + i] || *label->op || !number || number == name || number[-1] != ' ')
+            continue;
         const char *task = strstr(name, " /job:"), *device = strstr(name, "/device:");
         device = device && device < number ? device + strlen("/device:") : number;
         label->text = task && task < number ? tr_arena_format(&trace->arena, "%.*s%s%.*s", (int)(task - name),
@@ -61,6 +126,9 @@ static void shorten_actors(tr_trace *trace, const tr_process *process) {
 }
 
 void tr_trace_shorten_names(tr_trace *trace) {
-    shorten_nodes(trace);
-    for (int i = 0; i < trace->processes.count; i++) shorten_actors(trace, &trace->processes.items[i]);
+    bool *used = find_used(trace);
+    shorten_nodes(trace, used);
+    describe_ops(trace);
+    for (int i = 0; i < trace->processes.count; i++) shorten_actors(trace, &trace->processes.items[i], used);
+    free(used);
 }

@@ -33,7 +33,7 @@ static void put_names(page *self) {
     fputs("],\n\"labels\":[", self->out);
     for (int i = 0; i < trace->labels.count; i++)
         fprintf(self->out, "%s[%s,%s]", i ? "," : "", self->quoted.labels[i],
-                tr_quote(tr_shown_op(&trace->labels.items[i]), &self->quoted.arena));
+                tr_quote(trace->labels.items[i].shown_op, &self->quoted.arena));
     fputs("],\n", self->out);
 }
 

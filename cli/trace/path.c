@@ -122,6 +122,17 @@ static void charge_turn(walk *self, int at, int64_t until, tr_finding *finding) 
         charge(self, WAIT, message->to, message, left);
 }
 
+/* The step's latest message in another process before `at`. A worker keeps nothing from before it joined a
+ * session, so the way that a first step came to it has a gap. */
+static int latest_elsewhere(const walk *self, int at) {
+    const tr_event *events = self->trace->events.items;
+    for (int other = at - 1; other >= self->first; other--)
+        if (events[other].step == self->step && !tr_is_node(&events[other]) &&
+            events[other].process != events[at].process)
+            return other;
+    return TR_NONE;
+}
+
 /* The turn before the one for message `at`: of its receiver if that was still busy, else of its sender. Sets
  * *until to where the path leaves that turn. */
 static int step_back(walk *self, int at, int64_t *until) {
@@ -139,7 +150,8 @@ static int step_back(walk *self, int at, int64_t *until) {
     /* What another step or a timer sets free has been parked since this step's last message to it. */
     const bool is_own = message->parent >= self->first && events[message->parent].step == self->step &&
                         !tr_is_node(&events[message->parent]);
-    const int before = is_own ? message->parent : self->source[at];
+    int before = is_own ? message->parent : self->source[at];
+    if (before == TR_NONE) before = latest_elsewhere(self, at);
     if (before == TR_NONE) return TR_NONE;
     const bool crosses = events[before].process != message->process;
     const int64_t sent = *until;
@@ -162,7 +174,7 @@ static void say_share(const tr_trace *trace, const share *each, tr_text *story) 
         tr_text_printf(story, "moving %s", *label->text ? label->text : "messages");
     else if (*label->op)
         tr_text_printf(story, "%s%s (%s)", each->key[0] == WAIT ? "parked in " : "", label->text,
-                       tr_shown_op(label));
+                       label->shown_op);
     else if (tr_starts_with(label->text, "planner"))
         tr_text_printf(story, "compiling the plan");
     else

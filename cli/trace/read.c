@@ -97,8 +97,8 @@ static void take_names(reader *self, size_t size) {
         at += sizeof length;
         if (length > size - at) return;
         const char *text = tr_arena_text(&self->trace->arena, self->buffer + at, length);
-        tr_label label = {text, {text, length}, "", self->process};
-        if (tr_next_field(&label, text)) label.op = tr_next_field(&label, text);
+        tr_label label = {text, {text, length}, "", "", self->process};
+        if (tr_next_field(&label, text)) label.op = label.shown_op = tr_next_field(&label, text);
         tr_vec_push(&self->trace->labels, label);
         process_of(self)->label_count++;
         process_of(self)->has_session |= tr_starts_with(text, "session #");
@@ -174,8 +174,8 @@ static void note_gaps(reader *self, int64_t reached) {
 
 void tr_trace_read(tr_trace *trace, const tr_source *source) {
     if (!trace->labels.count) {
-        tr_vec_push(&trace->labels, (tr_label){"", tr_bytes_of(""), ""});
-        tr_vec_push(&trace->labels, (tr_label){"?", tr_bytes_of("?"), ""});
+        tr_vec_push(&trace->labels, (tr_label){"", tr_bytes_of(""), "", ""});
+        tr_vec_push(&trace->labels, (tr_label){"?", tr_bytes_of("?"), "", ""});
     }
     const tr_trace before = *trace;
     reader self = {trace, trace->processes.count, open(source->path, O_RDONLY | O_CLOEXEC)};

@@ -111,6 +111,8 @@ static void blame_queue(survey *self, step *held, tr_finding *finding) {
 
 /* ---- Peers ---- */
 
+static const char stopped_words[] = "is stopped, as by SIGSTOP or a debugger";
+
 static const tr_process *process_named(survey *self, tr_name task) {
     const char *name = tr_short_task(label_of(self, task)->text, &self->arena);
     for (int i = self->trace->processes.count - 1; i >= 0; i--)
@@ -124,7 +126,7 @@ static const char *trouble_with(survey *self, const tr_open_wait *peer) {
     const tr_process *process =
         peer->cell.kind == TR_WAIT_PEER ? process_named(self, peer->cell.other) : NULL;
     if (!process) return NULL;
-    if (process->source.stopped) return "is stopped, as by SIGSTOP or a debugger";
+    if (process->source.stopped) return stopped_words;
     const bool outlived =
         peer->cell.failed_ns == TR_NEVER && self->trace->processes.items[peer->process].source.alive;
     return outlived && !process->source.alive ? "has ended" : NULL;
@@ -214,7 +216,8 @@ static void blame(survey *self, step *held, const tr_open_wait *root, tr_finding
         break;
     default:
         tr_text_printf(story, "cause: %s (%s) has not returned after %s\n", node,
-                       label_of(self, root->cell.node)->op, tr_duration_phrase(age_of(self, root)).text);
+                       label_of(self, root->cell.node)->shown_op,
+                       tr_duration_phrase(age_of(self, root)).text);
     }
 }
 
@@ -224,9 +227,10 @@ static void examine(survey *self, step *held, tr_findings *out) {
     const tr_open_wait *origin = root ? root : goal ? goal : held->first;
     const bool is_parked =
         origin->cell.kind == TR_WAIT_QUEUE || origin->cell.kind == TR_WAIT_FEED || trouble_with(self, origin);
+    const tr_source *source = &trace->processes.items[origin->process].source;
+    const bool is_stopped = !held->failed && !is_parked && source->stopped;
     const int64_t age = step_age(self, held);
-    if (!held->failed && !is_parked && age < YOUNG_NS && trace->processes.items[origin->process].source.alive)
-        return;
+    if (!held->failed && !is_parked && !is_stopped && age < YOUNG_NS && source->alive) return;
     tr_finding finding = {held->number, "kernel", root ? (int)root->cell.node : 0, origin->process};
     tr_text_printf(&finding.story, "step %" PRId64 " %s %s", held->number,
                    held->failed ? "failed after waiting" : "has waited", tr_duration_phrase(age).text);
@@ -235,7 +239,12 @@ static void examine(survey *self, step *held, tr_findings *out) {
     tr_text_printf(&finding.story, "\n");
     say_tensors(self, held, root, &finding.story);
     if (root) say_wait(self, root, &finding.story);
-    blame(self, held, root, &finding);
+    if (is_stopped) {
+        finding.cause = "peer";
+        tr_text_printf(&finding.story, "cause: %s %s\n", tr_task_of(trace, origin->process), stopped_words);
+    } else {
+        blame(self, held, root, &finding);
+    }
     int event = origin->event;
     for (int at = trace->events.count - 1; event == TR_NONE && at >= 0; at--)
         if (trace->events.items[at].step == held->number) event = at;

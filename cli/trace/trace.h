@@ -11,9 +11,10 @@ enum {
 
 /* A name of an actor, a node, a kind of message or anything else. Label 0 is the empty one. */
 typedef struct {
-    const char *text; /* as it is shown */
-    tr_bytes whole;   /* as it was recorded, with a NUL after it */
-    const char *op;   /* "" unless it is a node's */
+    const char *text;     /* as it is shown */
+    tr_bytes whole;       /* as it was recorded, with a NUL after it */
+    const char *op;       /* "" unless it is a node's */
+    const char *shown_op; /* the same, or for a node that passes have made, what it stands for */
     int process;
 } tr_label;
 
@@ -77,6 +78,14 @@ static inline const char *tr_next_field(const tr_label *label, const char *field
     const char *next = field ? field + strlen(field) + 1 : NULL;
     return next && next <= label->whole.data + label->whole.size ? next : NULL;
 }
+
+/* The first of a node's members, key and inputs, or NULL. */
+static inline const char *tr_first_detail(const tr_label *node) {
+    return *node->op ? tr_next_field(node, tr_next_field(node, node->op)) : NULL;
+}
+
+/* Steps through the nodes that were fused or folded into one. `*field` begins as NULL. */
+const char *tr_next_member(const tr_label *node, const char **field);
 
 static inline bool tr_is_node(const tr_event *event) {
     return !event->kind;

@@ -82,13 +82,19 @@ void tr_save_copy(const tr_scheduler *scheduler, const tr_tensor *copy) {
     char *path =
         tr_trace_file_name(tr_trace_folder(scheduler), head.pid, head.origin + (uint64_t)head.since_ns);
     tr_output_file file;
-    tr_status *status = tr_output_open(path, &file);
+    tr_status *status = tr_is_past_file_limit((uint64_t)copy->count)
+                            ? tr_errno_error(EFBIG, "cannot write %s", path)
+                            : tr_output_open(path, &file);
     if (!status) {
         if (fchmod(fileno(file.stream), 0600)) file.error_number = errno;
         tr_output_write(&file, copy->data, (size_t)copy->count);
         status = tr_output_commit(&file);
     }
-    if (status) fprintf(stderr, "troupe: warning: the trace lacks a worker's records: %s\n", status->message);
+    if (status) {
+        pthread_mutex_lock(&scheduler->recorder->lock);
+        tr_store_warn(&scheduler->recorder->store, status->message);
+        pthread_mutex_unlock(&scheduler->recorder->lock);
+    }
     tr_status_free(status);
     free(path);
 }

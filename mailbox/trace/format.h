@@ -51,8 +51,14 @@ typedef struct {
 
 /* The number of a text. Those in the blocks of names count on from TR_FIRST_NAME; each is its size in four
  * bytes, then its bytes. A node's name goes on, after NULs, with its op, the places where its calls' names
- * end and, at level `values`, its inputs. */
+ * end, the marked fields below and, at level `values`, its inputs as "KEY:OUTPUT". */
 typedef uint32_t tr_name;
+
+enum {
+    TR_FIELD_MEMBER = '+', /* the name of a node that was fused, folded or merged into it */
+    TR_FIELD_KEY = '=',    /* what its consumers call it, if not by its name */
+    TR_LATER_SOURCE = '|', /* in an input that a loop carries, before its source after the first iteration */
+};
 
 enum {
     TR_NO_NAME,

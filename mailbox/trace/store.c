@@ -18,22 +18,32 @@ enum {
     LARGEST_EXTENT = 4 << 20,
 };
 
+void tr_store_warn(tr_store *self, const char *why) {
+    if (!self->path || self->has_warned) return;
+    fprintf(stderr, "troupe: warning: the trace %s is incomplete: %s\n", self->path, why);
+    self->has_warned = true;
+}
+
+bool tr_is_past_file_limit(uint64_t size) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur;
+}
+
 static void give_up_growing(tr_store *self, const char *why) {
-    if (self->path) fprintf(stderr, "troupe: warning: the trace %s is incomplete: %s\n", self->path, why);
+    tr_store_warn(self, why);
     if (self->head) self->head->stopped_growing = true;
     self->growing = false;
 }
 
 /* A file's space is taken beforehand, as a write through a mapping could report a full disk only by a signal.
- * So would growing past the process's limit. */
+ */
 static char *map_more(tr_store *self, size_t size) {
     const off_t start = self->head ? (off_t)self->head->size : 0, end = start + (off_t)size;
-    struct rlimit limit;
     if (end > TR_MAX_TRACE_BYTES) {
         give_up_growing(self, "it has reached the cap on its size");
         return NULL;
     }
-    int error_number = getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)end > limit.rlim_cur ? EFBIG : 0;
+    int error_number = tr_is_past_file_limit((uint64_t)end) ? EFBIG : 0;
     if (!error_number && self->path) error_number = posix_fallocate(self->file, start, (off_t)size);
     if (!error_number && !self->path && ftruncate(self->file, end)) error_number = errno;
     char *memory =

@@ -16,6 +16,7 @@ typedef struct {
     int file;     /* or -1 */
     char *path;   /* NULL for a memfd */
     bool growing; /* otherwise new blocks are private memory */
+    bool has_warned;
     TR_VEC(tr_extent) extents;
     size_t used; /* of the last extent */
 } tr_store;
@@ -23,6 +24,10 @@ typedef struct {
 /* Cannot fail: without its file it warns once, and makes do with less. `folder` may be NULL. */
 void tr_store_open(tr_store *self, tr_trace_level level, const char *folder);
 void tr_store_close(tr_store *self);
+/* Says on stderr that the file lacks something, unless it has said so before. */
+void tr_store_warn(tr_store *self, const char *why);
+/* Writing past the process's limit on a file's size would end it with a signal. */
+bool tr_is_past_file_limit(uint64_t size);
 /* Whether a block of this size would be part of the file. */
 bool tr_store_has_room(tr_store *self, size_t size);
 /* Zeroed but for its header. `size` is a multiple of 64. */
