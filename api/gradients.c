@@ -7,7 +7,7 @@
 static tr_status *add_under_free_scope(tr_graph *graph, const char *prefix, tr_gradient_request request,
                                        tr_port *out) {
     tr_namer namer = {0};
-    tr_namer_take_graph(&namer, graph);
+    tr_namer_avoid(&namer, graph);
     tr_status *status = NULL;
     if (prefix && (!tr_node_name_is_valid(prefix) || tr_namer_has(&namer, prefix)))
         status = tr_invalid("the prefix '%s' is not a valid name, or the graph already uses it", prefix);

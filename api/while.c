@@ -127,7 +127,7 @@ static tr_status *finish_loop(const TF_WhileParams *params, loop_part *cond, loo
     TF_Graph *parent = params->cond_graph->parent;
     tr_builder builder = {tr_api_graph_lock(parent)};
     const int count = builder.graph->nodes.count;
-    tr_namer_take_graph(&builder.namer, builder.graph);
+    tr_namer_avoid(&builder.namer, builder.graph);
     builder.scope = tr_namer_fresh(&builder.namer, params->name);
     build_loop(&builder, params->cond_graph->parent_inputs, cond, body, outputs);
     if (builder.status) tr_api_graph_truncate(parent, count);

@@ -1,6 +1,7 @@
 #include "graph/ir/graph.h"
 
 #include "graph/ir/function.h"
+#include "graph/ir/namer.h"
 
 tr_graph *tr_graph_new(void) {
     tr_graph *graph = tr_alloc(sizeof *graph);
@@ -21,6 +22,7 @@ void tr_graph_release(const tr_graph *graph) {
     tr_vec_push(&dead, (tr_graph *)graph);
     while (dead.count) {
         tr_graph *next = dead.items[--dead.count];
+        tr_forget_scopes(next);
         tr_arena_free(&next->arena);
         for (int i = 0; i < next->sources.count; i++)
             if (tr_unref(&next->sources.items[i]->refs)) tr_vec_push(&dead, next->sources.items[i]);
@@ -170,6 +172,7 @@ tr_status *tr_graph_add(tr_graph *graph, const tr_node_spec *spec, tr_node **out
 }
 
 void tr_graph_truncate(tr_graph *graph, int count) {
+    if (count < graph->scoped_count) tr_forget_scopes(graph);
     while (graph->nodes.count > count) {
         const tr_node *node = graph->nodes.items[--graph->nodes.count];
         if (tr_graph_find(graph, node->name) == node) tr_table_remove(&graph->names, tr_bytes_of(node->name));

@@ -27,6 +27,8 @@ typedef struct tr_graph {
     tr_table gradients;         /* a function's name to the name of its gradient function */
     int producer, min_consumer; /* GraphDef versions */
     tr_table signatures;        /* of the ops and functions that its nodes name, each parsed once */
+    struct tr_namer *scopes;    /* for tr_namer_avoid, or NULL. It has the names of the first nodes: */
+    int scoped_count;           /* so many */
     void *owner;                /* the TF_Graph that is building it, or NULL */
 } tr_graph;
 

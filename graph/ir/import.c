@@ -149,7 +149,7 @@ static void choose_names(importer *self, tr_namer *namer) {
 static tr_status *rename_sketches(importer *self) {
     tr_namer namer = {0};
     if (self->options->uniquify_names || self->options->uniquify_prefix)
-        tr_namer_take_graph(&namer, self->sketches.graph);
+        tr_namer_avoid(&namer, self->sketches.graph);
     tr_status *status = choose_prefix(self, &namer);
     if (!status) choose_names(self, &namer);
     tr_namer_free(&namer);

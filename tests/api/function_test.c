@@ -93,6 +93,25 @@ static void loops_nest(void **state) {
     assert_true(run_for(end[1]) == 8 + 8 + 6);
 }
 
+static void expect_loop_in_scope(TF_Output start, const char *exit_name) {
+    TF_Output end;
+    const TF_WhileParams loop = loop_below(graph, &start, 1, 100);
+    loop.body_outputs[0] = unary(loop.body_graph, "Square", "square", loop.body_inputs[0]);
+    TF_FinishWhile(&loop, status, &end);
+    assert_code(TF_OK);
+    assert_string_equal(TF_OperationName(end.oper), exit_name);
+}
+
+static void loops_of_one_name_get_the_first_free_scopes(void **state) {
+    (void)state;
+    const TF_Output start = constant(graph, "x", 2);
+    expect_loop_in_scope(start, "loop/Exit");
+    expect_loop_in_scope(start, "loop_1/Exit");
+    constant(graph, "loop_3/taken", 0);
+    expect_loop_in_scope(start, "loop_2/Exit");
+    expect_loop_in_scope(start, "loop_4/Exit");
+}
+
 static void an_unfinished_loop_is_refused(void **state) {
     (void)state;
     TF_Output x = constant(graph, "x", 0), end;
@@ -108,6 +127,7 @@ int main(void) {
         GRAPH_TEST(a_function_is_called_by_its_name),
         GRAPH_TEST(a_body_must_be_closed),
         GRAPH_TEST(a_loop_runs),
+        GRAPH_TEST(loops_of_one_name_get_the_first_free_scopes),
         GRAPH_TEST(an_unfinished_loop_is_refused),
     };
     /* TensorFlow cannot run this one. */
