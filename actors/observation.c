@@ -21,6 +21,26 @@ static void release_tensor(void *tensor) {
     tr_tensor_release(tensor);
 }
 
+static bool is_fused(const tr_node *node) {
+    return node->absorbed && tr_attr_tensor(node, "recipe");
+}
+
+/* Returns their count so far. With NULL for `out` it only counts. */
+static int list_members(const tr_node *fused, tr_arena *arena, tr_seen_member *out, int count) {
+    for (const tr_absorbed *each = fused->absorbed; each; each = each->next) {
+        const tr_node *node = each->node;
+        if (is_fused(node)) {
+            count = list_members(node, arena, out, count);
+            continue;
+        }
+        if (out)
+            out[count] =
+                (tr_seen_member){tr_arena_strdup(arena, node->name), tr_arena_strdup(arena, node->op_name)};
+        count++;
+    }
+    return count;
+}
+
 void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start_ns, int64_t end_ns,
                         tr_tensor *const *outputs, int output_count) {
     bool wanted = self->interest.timing;
@@ -36,13 +56,18 @@ void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start
         seen[i].value = tr_tensor_retain(output);
         tr_arena_on_free(arena, release_tensor, seen[i].value);
     }
-    const tr_seen_node record = {tr_arena_strdup(arena, node->name),
-                                 tr_arena_strdup(arena, node->op_name),
-                                 tr_arena_strdup(arena, node->placed),
-                                 start_ns,
-                                 end_ns,
-                                 output_count,
-                                 seen};
+    tr_seen_node record = {tr_arena_strdup(arena, node->name),
+                           tr_arena_strdup(arena, node->op_name),
+                           tr_arena_strdup(arena, node->placed),
+                           start_ns,
+                           end_ns,
+                           output_count,
+                           seen};
+    if (self->interest.timing && is_fused(node)) {
+        record.members =
+            tr_arena_array(arena, (size_t)list_members(node, arena, NULL, 0), sizeof(tr_seen_member));
+        record.member_count = list_members(node, arena, record.members, 0);
+    }
     tr_vec_push(&self->nodes, record);
 }
 

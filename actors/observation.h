@@ -20,12 +20,18 @@ typedef struct {
     tr_tensor *value; /* only if it is watched */
 } tr_seen_output;
 
+typedef struct {
+    const char *name, *op_name;
+} tr_seen_member;
+
 /* One run of a node. It copies its texts, as a function's plan may go before the record does. */
 typedef struct {
     const char *name, *op_name, *device;
     int64_t start_ns, end_ns;
     int output_count;
     tr_seen_output *outputs;
+    int member_count;
+    tr_seen_member *members; /* the user's nodes that were fused into it, in their order */
 } tr_seen_node;
 
 /* What to look at. Immutable once it is handed to a step. */

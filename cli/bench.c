@@ -1,5 +1,7 @@
-/* troupe bench: how long a model takes to load and to run, and how much memory it needs. */
+/* troupe bench: how long a model takes to load and to run, how much memory it needs, and where its time goes.
+ */
 #include "cli/model/step.h"
+#include "cli/profile/profile.h"
 #include "cli/values/json.h"
 #include "proto/file.h"
 
@@ -19,6 +21,10 @@ static double now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static double deadline_after(double start_ns, const tr_options *options) {
+    return start_ns + 1e9 * (options->seconds < 0 ? USUAL_SECONDS : options->seconds);
 }
 
 /* One thread's share. It runs at least one step. */
@@ -77,7 +83,7 @@ static tr_status *time_steps(const tr_step *step, figures *out) {
     const double start = now_ns();
     for (int i = 0; i < count; i++) {
         callers[i].step = step;
-        callers[i].deadline_ns = start + 1e9 * (options->seconds < 0 ? USUAL_SECONDS : options->seconds);
+        callers[i].deadline_ns = deadline_after(start, options);
     }
     TR_TRY(run_callers(callers, count));
     const double seconds = (now_ns() - start) / 1e9;
@@ -98,12 +104,25 @@ static tr_status *read_peak_memory(tr_arena *arena, int64_t *bytes) {
     return NULL;
 }
 
-static void print_figures(const figures *got, bool as_json) {
+/* Observed steps are slower and take more memory, so they come after those that are timed. */
+static tr_status *profile_steps(const tr_step *step, tr_profile *out) {
+    const double deadline_ns = deadline_after(now_ns(), step->options);
+    do {
+        tr_observation *seen = NULL;
+        TR_TRY(tr_step_observe(step, &seen));
+        tr_profile_add(out, seen);
+        tr_observation_free(seen);
+    } while (now_ns() < deadline_ns);
+    return NULL;
+}
+
+static void print_figures(const figures *got, tr_profile *profile, bool as_json) {
     if (as_json) {
-        tr_json_print(json_pack("{s:f,s:f,s:f,s:f,s:f,s:I,s:I}", "load_ms", got->load_ms, "first_ms",
+        tr_json_print(json_pack("{s:f,s:f,s:f,s:f,s:f,s:I,s:I,s:o*}", "load_ms", got->load_ms, "first_ms",
                                 got->first_ms, "p50_ms", got->p50_ms, "p99_ms", got->p99_ms, "steps_per_s",
                                 got->steps_per_s, "peak_rss_bytes", (json_int_t)got->peak_rss_bytes, "steps",
-                                (json_int_t)got->steps));
+                                (json_int_t)got->steps, "profile",
+                                profile->steps ? tr_profile_json(profile) : NULL));
         return;
     }
     printf("load         %.2f ms\n", got->load_ms);
@@ -111,6 +130,7 @@ static void print_figures(const figures *got, bool as_json) {
     printf("later steps  %.4f ms median, %.4f ms at the 99th percentile\n", got->p50_ms, got->p99_ms);
     printf("throughput   %.1f steps a second, over %" PRId64 " steps\n", got->steps_per_s, got->steps);
     printf("peak memory  %.1f MB\n", (double)got->peak_rss_bytes / 1e6);
+    if (profile->steps) tr_profile_print(profile);
 }
 
 static tr_status *bench(tr_invocation *invocation) {
@@ -128,8 +148,11 @@ static tr_status *bench(tr_invocation *invocation) {
     got.first_ms = (now_ns() - start) / 1e6;
     TR_TRY(time_steps(step, &got));
     TR_TRY(read_peak_memory(&invocation->arena, &got.peak_rss_bytes));
-    print_figures(&got, invocation->options.json);
-    return NULL;
+    tr_profile profile = {0};
+    tr_status *err = invocation->options.profile ? profile_steps(step, &profile) : NULL;
+    if (!err) print_figures(&got, &profile, invocation->options.json);
+    tr_profile_free(&profile);
+    return err;
 }
 
 const tr_command tr_bench_command = {

@@ -45,6 +45,8 @@ static const flag flags[] = {
     {"--seconds", "S", TR_FLAGS_BENCH, REAL, AT(seconds), "how long to run steps (3)", 0, YEAR},
     {"--concurrency", "N", TR_FLAGS_BENCH, INTEGER, AT(concurrency), "how many steps run at once (1)", 1,
      TR_MAX_THREADS},
+    {"--profile", NULL, TR_FLAGS_BENCH, SWITCH, AT(profile),
+     "then show where the time goes, by op and by node"},
     {"--listen", "HOST:PORT", TR_FLAGS_SERVE, TEXT, AT(listen), "where to listen; port 0 picks a free one"},
     {"--name", "NAME", TR_FLAGS_SERVE, TEXT, AT(name), "the model's name in URLs; by default its folder's"},
     {"--token", "FILE", TR_FLAGS_SERVE, TEXT, AT(token), "the bearer token that every request must show"},

@@ -28,7 +28,7 @@ typedef TR_VEC(const char *) tr_words;
 /* A flag that was not given is NULL, empty, false or negative. Texts point into argv. */
 typedef struct {
     tr_words operands;
-    bool help, json, nodes;
+    bool help, json, nodes, profile;
     const char *tags, *signature, *output, *expect;
     const char *listen, *name, *token;
     bool insecure;

@@ -64,6 +64,7 @@ add_example(train "the slope is 3.00" docs/examples/slope.pbtxt ${CMAKE_CURRENT_
 add_example(partial_run "the guess was 5, and off by 3" docs/examples/slope.pbtxt)
 add_example(custom_kernel "3 cubed is 27")
 
+target_sources(cli.profile PRIVATE ${PROJECT_SOURCE_DIR}/cli/profile/profile.c)
 target_sources(actors.simulation.simulation PRIVATE
     actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/write.c)
 

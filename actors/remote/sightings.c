@@ -38,6 +38,15 @@ static Troupe__Sighting__Output *put_output(tr_letter *done, tr_seen_output *see
     return output;
 }
 
+static void put_members(const tr_seen_node *node, tr_arena *arena, Troupe__Sighting *out) {
+    out->members = tr_arena_array(arena, out->n_members = (size_t)node->member_count, sizeof(void *));
+    for (int i = 0; i < node->member_count; i++) {
+        out->members[i] = tr_message_new(&troupe__sighting__member__descriptor, arena);
+        out->members[i]->name = (char *)node->members[i].name;
+        out->members[i]->op = (char *)node->members[i].op_name;
+    }
+}
+
 void tr_put_sightings(tr_letter *done, const tr_observation *seen, int64_t started_ns) {
     Troupe__Envelope *envelope = &done->envelope;
     envelope->sightings =
@@ -55,6 +64,7 @@ void tr_put_sightings(tr_letter *done, const tr_observation *seen, int64_t start
             tr_arena_array(&done->arena, message->n_outputs = (size_t)node->output_count, sizeof(void *));
         for (int at = 0; at < node->output_count; at++)
             message->outputs[at] = put_output(done, &node->outputs[at]);
+        put_members(node, &done->arena, message);
     }
 }
 
@@ -73,6 +83,14 @@ static tr_status *read_output(const Troupe__Sighting__Output *message, tr_letter
     return tr_shape_from(message->dims, (int64_t)message->n_dims, &out->shape);
 }
 
+static tr_seen_member *read_members(const Troupe__Sighting *message, tr_arena *arena) {
+    tr_seen_member *members = tr_arena_array(arena, message->n_members, sizeof *members);
+    for (size_t i = 0; i < message->n_members; i++)
+        members[i] = (tr_seen_member){tr_arena_strdup(arena, message->members[i]->name),
+                                      tr_arena_strdup(arena, message->members[i]->op)};
+    return members;
+}
+
 static int64_t bounded(int64_t duration_ns) {
     return tr_min(tr_max(duration_ns, 0), INT64_MAX / 4);
 }
@@ -88,7 +106,9 @@ tr_status *tr_read_sightings(tr_letter *done, int first_value, int64_t started_n
                                    start_ns,
                                    start_ns + bounded(message->lasted_ns),
                                    (int)message->n_outputs,
-                                   tr_arena_array(arena, message->n_outputs, sizeof(tr_seen_output))};
+                                   tr_arena_array(arena, message->n_outputs, sizeof(tr_seen_output)),
+                                   (int)message->n_members,
+                                   read_members(message, arena)};
         for (int at = 0; at < node.output_count; at++)
             TR_TRY(read_output(message->outputs[at], done, &first_value, arena, &node.outputs[at]));
         tr_vec_push(&out->nodes, node);

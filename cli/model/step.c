@@ -146,14 +146,22 @@ tr_status *tr_step_prepare(tr_step *self, bool make_up_feeds) {
 
 /* ---- Running ---- */
 
-tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_step request) {
+static troupe_step under_flags(const tr_step *self, const char *signature, troupe_step request) {
     request.signature = self->model->signature_count > 0 ? signature : NULL;
     request.timeout_ms = self->options->timeout > 0 ? (int64_t)ceil(self->options->timeout * 1000) : 0;
-    TF_Status *status = TF_NewStatus();
-    troupe_run(self->model, &request, status);
-    tr_status *err = tr_outcome_of(status);
+    return request;
+}
+
+static tr_status *mention_made_up(const tr_step *self, tr_status *err) {
     if (self->made_up.size == 0) return err;
     return tr_status_wrap(err, "with made-up values for %s (--feed gives real ones)", self->made_up.data);
+}
+
+tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_step request) {
+    request = under_flags(self, signature, request);
+    TF_Status *status = TF_NewStatus();
+    troupe_run(self->model, &request, status);
+    return mention_made_up(self, tr_outcome_of(status));
 }
 
 static tr_status *run(const tr_step *self, troupe_step request) {
@@ -168,14 +176,38 @@ tr_status *tr_step_initialise(const tr_step *self) {
     return NULL;
 }
 
+/* The caller frees its `fetches`. */
+static troupe_step whole_step(const tr_step *self) {
+    troupe_value *fetches = tr_alloc_array((size_t)self->fetches.count + 1, sizeof *fetches);
+    for (int i = 0; i < self->fetches.count; i++) fetches[i].name = self->fetches.items[i];
+    return (troupe_step){.feeds = self->feeds.items,
+                         .feed_count = self->feeds.count,
+                         .fetches = fetches,
+                         .fetch_count = self->fetches.count,
+                         .targets = self->targets.items,
+                         .target_count = self->targets.count};
+}
+
+tr_status *tr_step_observe(const tr_step *self, tr_observation **out) {
+    const troupe_step request = under_flags(self, self->signature.key, whole_step(self));
+    tr_run *observed = NULL;
+    tr_status *err = tr_api_request_of(self->model, &request, &observed);
+    free(request.fetches);
+    if (err) return err;
+    observed->observation = tr_observation_new((tr_interest){.timing = true});
+    observed = tr_api_ask(self->model->session, observed);
+    if (!observed->status) {
+        *out = observed->observation;
+        observed->observation = NULL;
+    }
+    return mention_made_up(self, tr_api_take_fetches(observed, NULL, 0));
+}
+
 tr_status *tr_step_run(const tr_step *self, tr_named_tensors *outputs) {
-    const int count = self->fetches.count;
-    troupe_value *fetched = tr_alloc_array((size_t)count + 1, sizeof *fetched);
-    for (int i = 0; i < count; i++) fetched[i].name = self->fetches.items[i];
-    tr_status *err = run(self, (troupe_step){.fetches = fetched,
-                                             .fetch_count = count,
-                                             .targets = self->targets.items,
-                                             .target_count = self->targets.count});
+    const troupe_step request = whole_step(self);
+    troupe_value *fetched = request.fetches;
+    const int count = request.fetch_count;
+    tr_status *err = tr_step_perform(self, self->signature.key, request);
     for (int i = 0; i < count && !err; i++) {
         if (outputs)
             tr_vec_push(outputs, (tr_named_tensor){self->fetch_names.items[i],

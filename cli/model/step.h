@@ -1,6 +1,7 @@
 /* A loaded model, and the step that the flags ask of it. */
 #pragma once
 
+#include "actors/observation.h"
 #include "cli/command.h"
 #include "cli/model/interface.h"
 #include "cli/model/outline.h"
@@ -32,6 +33,8 @@ tr_status *tr_step_prepare(tr_step *self, bool make_up_feeds);
 tr_status *tr_step_initialise(const tr_step *self);
 /* Any thread. Appends the outputs, unless `outputs` is NULL. */
 tr_status *tr_step_run(const tr_step *self, tr_named_tensors *outputs);
+/* Any thread. Runs the step, and gives a record of each run of a node, for the caller to free. */
+tr_status *tr_step_observe(const tr_step *self, tr_observation **out);
 /* Any thread. Runs another request on the model, under --timeout. */
 tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_step request);
 

@@ -49,6 +49,8 @@ static const char *const graphs[][2] = {
 #define ECHO(name, value) "troupe run types.pbtxt --json --fetch " name " --feed '" name "=" value "'"
 #define TABLE "troupe run negate.pbtxt --json --feed t.csv"
 #define NEGATED "[[-1.0,-2.0,-3.0],[-4.0,-5.0,-6.0]]"
+#define PROFILE "troupe bench $DIGITS --seconds 0 --profile"
+#define INNER "StatefulPartitionedCall/StatefulPartitionedCall/"
 #define WRITE_Y "troupe run negate.pbtxt --feed '[[1,2,NaN]]' -o y.npz && "
 
 static const command_case cases[] = {
@@ -181,6 +183,11 @@ static const command_case cases[] = {
     /* bench */
     {"troupe bench $DIGITS --seconds 0 --concurrency 3 --json", "\"steps\":3}"},
     {"troupe bench $DIGITS --seconds 0.01", "steps a second"},
+    {PROFILE, "StatefulPartitionedCall/{Conv2D, BiasAdd, Relu} (Conv2D+BiasAdd+Relu)\n"},
+    {PROFILE, "1  MatMul+BiasAdd\n"},
+    {PROFILE " --json", "{\"op\":\"Reshape\",\"nodes\":2,\"runs\":2.0,\"ms\":"},
+    {PROFILE " --json", "\"op\":\"MatMul+BiasAdd\",\"fused\":[\"" INNER "matmul\",\"" INNER "logits\"]"},
+    {PROFILE " --processes 2", "/{matmul, logits} (MatMul+BiasAdd) on /job:worker/replica:0/task:1/"},
     {"troupe bench product.pbtxt", "made-up values for x []", 1},
 };
 
