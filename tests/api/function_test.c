@@ -127,11 +127,11 @@ int main(void) {
         GRAPH_TEST(a_function_is_called_by_its_name),
         GRAPH_TEST(a_body_must_be_closed),
         GRAPH_TEST(a_loop_runs),
-        GRAPH_TEST(loops_of_one_name_get_the_first_free_scopes),
         GRAPH_TEST(an_unfinished_loop_is_refused),
     };
-    /* TensorFlow cannot run this one. */
-    const struct CMUnitTest our_tests[] = {GRAPH_TEST(loops_nest)};
+    /* TensorFlow cannot run these. */
+    const struct CMUnitTest our_tests[] = {GRAPH_TEST(loops_nest),
+                                           GRAPH_TEST(loops_of_one_name_get_the_first_free_scopes)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            (library_is_troupe() ? cmocka_run_group_tests(our_tests, NULL, NULL) : 0);
 }
