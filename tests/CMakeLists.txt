@@ -68,9 +68,8 @@ target_sources(cli.profile PRIVATE ${PROJECT_SOURCE_DIR}/cli/profile/profile.c)
 target_sources(actors.simulation.simulation PRIVATE
     actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/write.c)
 
-foreach(reader load merge names read sources)
-    target_sources(cli.trace.files PRIVATE ${PROJECT_SOURCE_DIR}/cli/trace/${reader}.c)
-endforeach()
+target_link_libraries(cli.trace.files PRIVATE troupe_command_parts)
+target_link_libraries(cli.trace.export PRIVATE jansson)
 
 if(TROUPE_SANITIZE STREQUAL "fuzzer")
     add_subdirectory(fuzz)

@@ -13,6 +13,7 @@
 EMBED(tr_page_html, "page.html");
 EMBED(tr_page_style, "page.css");
 EMBED(tr_page_model, "model.js");
+EMBED(tr_page_frame, "frame.js");
 EMBED(tr_page_timeline, "timeline.js");
 EMBED(tr_page_script, "page.js");
 
@@ -113,6 +114,8 @@ void tr_export_page(const tr_trace *trace, int64_t step, const char *title, FILE
     put_data(&self);
     replace(&rest, "<script src=\"model.js\">", "<script>", out);
     fputs(tr_page_model, out);
+    replace(&rest, "<script src=\"frame.js\">", "<script>", out);
+    fputs(tr_page_frame, out);
     replace(&rest, "<script src=\"timeline.js\">", "<script>", out);
     fputs(tr_page_timeline, out);
     replace(&rest, "<script src=\"page.js\">", "<script>", out);

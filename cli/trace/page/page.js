@@ -1,96 +1,141 @@
 // Findings, search and details. Names from the trace only ever become text nodes.
 'use strict';
 
-const byId = id => document.getElementById(id);
-const data = JSON.parse(byId('trace').textContent);
-const trace = readTrace(data);
-const timeline = new Timeline(byId('timeline'), trace, select);
+const CAPTIONS = /** @type {const} */ ([['stuck', 'Stuck'], ['nan', 'NaN'], ['path', 'Critical path']]);
+const MOST_CAUSES = 100, MOST_LINES = 5;
 
+/** @param {string} id */
+const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
+const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
+/** @type {Data} */
+const data = JSON.parse(byId('trace').textContent || '');
+const trace = new Trace(data);
+const timeline = new Timeline(/** @type {HTMLCanvasElement} */ (byId('timeline')), trace, select);
+
+/** @param {string} tag @param {string} text @param {Partial<HTMLElement>} properties */
 function element(tag, text, properties = {}) {
   return Object.assign(document.createElement(tag), {textContent: text}, properties);
 }
 
+// ---- Details ----
+
+/** @param {Slice} record */
 function detailsOf(record) {
-  const facts = {
-    'op': record.op,
-    'step': record.step || '',
-    'iteration': record.iteration < 0 ? '' : String(record.iteration),
-    'task': trace.processes[record.lane.process].task,
-    'from': record.isNode ? '' : record.from.name,
-    [record.isNode ? 'in' : 'to']: record.lane.name,
-    'at': formatTime(record.sent),
-    'in the mail': record.isNode ? '' : formatTime(record.start - record.sent),
-    'took': formatTime(record.end - record.start),
-    'bytes': record.bytes ? record.bytes.toLocaleString('en') : '',
-    'output': record.output,
-  };
-  return Object.entries(facts).filter(([, value]) => value).flatMap(([key, value]) => [element('dt', key), element('dd', value)]);
+  const facts = [
+    ['op', record.isNode ? record.topic.op : ''],
+    ['step', record.step ? String(record.step) : ''],
+    ['iteration', record.iteration < 0 ? '' : String(record.iteration)],
+    ['task', trace.processes[record.lane.process].task],
+    ['from', record.isNode ? '' : record.from.name],
+    [record.isNode ? 'in' : 'to', record.lane.name],
+    ['at', formatTime(record.sent)],
+    ['in the mail', record.isNode ? '' : formatTime(record.start - record.sent)],
+    ['took', formatTime(record.end - record.start)],
+    ['bytes', record.bytes ? record.bytes.toLocaleString('en') : ''],
+    ['output', record.output],
+  ];
+  return facts.flatMap(([key, value]) => value ? [element('dt', key), element('dd', value)] : []);
 }
 
+/** @param {Slice} record */
 function linkTo(record) {
   const item = element('li', '');
-  item.append(element('button', `${record.title} → ${record.lane.name}`, {onclick: () => goTo(record)}));
+  item.append(element('button', `${record.topic.title} → ${record.lane.name}`, {onclick: () => goTo(record)}));
   return item;
 }
 
+/** @param {Slice} [record] */
 function select(record) {
-  timeline.chain = causesOf(record, 100);
-  byId('heading').textContent = record?.title ?? 'Click a slice';
+  timeline.chain = causesOf(record, MOST_CAUSES);
+  byId('heading').textContent = record ? record.topic.title : 'Click a slice';
   byId('details').replaceChildren(...record ? detailsOf(record) : []);
   byId('chain-heading').hidden = timeline.chain.length < 2;
   byId('chain').replaceChildren(...timeline.chain.slice(1).map(linkTo));
   timeline.redraw();
 }
 
+/** @param {Slice} record */
 function goTo(record) {
   select(record);
   timeline.reveal(record);
 }
 
-// A path is shown for itself; a fault with all of its step, and its origin chosen.
-function showFinding(verb, {records}) {
-  const origin = verb === 'nan' ? records[0] : records.at(-1);
-  timeline.show(verb === 'path' ? records : trace.records.filter(record => record.step === origin.step));
+// ---- Findings ----
+
+/**
+ * A path is shown for itself; a fault within its step, with its origin chosen.
+ * @param {Verb} verb @param {Slice[]} chain
+ */
+function showFinding(verb, chain) {
+  const origin = chain[verb === 'nan' ? 0 : chain.length - 1];
+  timeline.show(verb === 'path' ? chain : trace.records.filter(record => record.step === origin.step));
   if (verb !== 'path') goTo(origin);
 }
 
-function addFinding(verb, caption, finding) {
-  const lines = finding.text.trimEnd().split('\n'), card = element('article', '', {className: `finding ${verb}`});
-  if (finding.records?.length) card.append(element('button', 'Show', {onclick: () => showFinding(verb, finding)}));
-  card.append(element('h2', `${caption}: ${lines.pop().replace(/^cause: /, '')}`), element('pre', lines.slice(0, 5).join('\n')));
+/**
+ * The text's last line is its heading.
+ * @param {string} kind @param {string} caption @param {string} text
+ */
+function addCard(kind, caption, text) {
+  const lines = text.trimEnd().split('\n'), [cause] = lines.splice(-1);
+  const card = element('article', '', {className: `finding ${kind}`});
+  if (lines.length > MOST_LINES) lines.splice(MOST_LINES - 1, Infinity, '  …');
+  card.append(element('h2', `${caption}: ${cause.replace(/^cause: /, '')}`), element('pre', lines.join('\n')));
   byId('findings').append(card);
+  return card;
 }
 
-let nextMatch = 0;
-
-function search() {
-  const wanted = byId('search').value.toLowerCase();
-  const matches = record => `${record.title} ${record.op} ${record.lane.name}`.toLowerCase().includes(wanted);
-  timeline.matches = wanted ? trace.records.filter(matches) : [];
-  byId('matches').textContent = wanted ? `${timeline.matches.length} found` : '';
-  nextMatch = 0;
-  timeline.redraw();
+function addFindings() {
+  for (const [verb, caption] of CAPTIONS) {
+    for (const finding of data[verb]) {
+      const card = addCard(verb, caption, finding.text), chain = trace.chainOf(finding);
+      if (chain.length) card.prepend(element('button', 'Show', {onclick: () => showFinding(verb, chain)}));
+      if (verb === 'path') timeline.critical = rowsOf(chain);
+    }
+  }
+  for (const text of data.missing) addCard('missing', 'Missing', text);
 }
 
-byId('search').oninput = search;
-byId('search').onkeydown = event => {
-  if (event.key === 'Enter' && timeline.matches.length) goTo(timeline.matches[nextMatch++ % timeline.matches.length]);
-};
-byId('zoom-in').onclick = () => timeline.zoom(0.5);
-byId('zoom-out').onclick = () => timeline.zoom(2);
-byId('zoom-all').onclick = () => timeline.show(trace.records);
+// ---- The header ----
 
-const count = (number, noun, plural = `${noun}s`) => `${number.toLocaleString('en')} ${number === 1 ? noun : plural}`;
-const steps = new Set(trace.records.map(record => record.step).filter(Boolean));
-byId('title').textContent = data.title;
-byId('summary').textContent = [
-  count(trace.processes.length, 'process', 'processes'), count(steps.size, 'step'), count(trace.records.length, 'record'),
-].join(' · ');
+function listenToSearch() {
+  /** @type {Slice[]} */
+  let found = [];
+  let next = 0;
+  searchBox.oninput = () => {
+    found = searchBox.value ? trace.search(searchBox.value) : [];
+    next = 0;
+    byId('matches').textContent = searchBox.value ? `${found.length.toLocaleString('en')} found` : '';
+    timeline.matches = rowsOf(found);
+    timeline.redraw();
+  };
+  searchBox.onkeydown = event => {
+    if (event.key === 'Enter' && found.length) goTo(found[next++ % found.length]);
+  };
+}
 
-const captions = {stuck: 'Stuck', nan: 'NaN', path: 'Critical path'};
-for (const [verb, caption] of Object.entries(captions)) for (const finding of data[verb]) addFinding(verb, caption, finding);
-for (const text of data.missing) addFinding('missing', 'Missing', {text});
+/** @param {number} number @param {string} noun */
+function counted(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString('en')} ${number === 1 ? noun : plural}`;
+}
 
-const opening = Object.keys(captions).find(verb => data[verb][0]?.records.length);
-if (opening) showFinding(opening, data[opening][0]);
+function fillHeader() {
+  const steps = new Set(trace.records.map(record => record.step).filter(Boolean));
+  document.title = `${data.title} · Troupe trace`;
+  byId('title').textContent = data.title;
+  byId('summary').textContent = [
+    counted(trace.processes.length, 'process', 'processes'),
+    counted(steps.size, 'step'),
+    counted(trace.records.length, 'record'),
+  ].join(' · ');
+  byId('zoom-in').onclick = () => timeline.zoom(0.5);
+  byId('zoom-out').onclick = () => timeline.zoom(2);
+  byId('zoom-all').onclick = () => timeline.show(trace.records);
+}
+
+fillHeader();
+listenToSearch();
+addFindings();
+const opening = byId('findings').querySelector('button');
+if (opening) opening.click();
 else timeline.show(trace.records);

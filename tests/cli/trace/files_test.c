@@ -26,24 +26,25 @@ static void a_missing_file_is_told(void **state) {
     }
 }
 
-static void expect_one_warning(const char *said) {
+static void expect_one_warning(const char *line) {
+    const char *said = expect(line, 0, "\"values\":true");
     const char *warning = strstr(said, "troupe: warning: the trace");
-    if (!warning || strstr(warning + 1, "troupe: warning")) fail_msg("wanted one warning, but got: %s", said);
+    if (!warning || strstr(warning + 1, "troupe: warning"))
+        fail_msg("%s\nwanted one warning, but got: %s", line, said);
 }
 
 /* A limit on files' sizes fails the same call as a full disk. */
 static void a_trace_that_cannot_be_written_costs_one_warning(void **state) {
     (void)state;
     const char *folder = scratch_path("small");
-    const char *alone = TEXT("troupe run '%s' --feed 500 --fetch y --trace-level values --json",
+    const char *alone = TEXT("troupe run '%s' --feed 1500 --fetch y --trace-level values --json",
                              graph_file("countdown.pb", COUNTDOWN("def")));
     const char *const runs[] = {alone,
                                 TEXT("%s --cluster %s,%s", alone, workers[0].address, workers[1].address)};
-    const char *answer = "\"values\":true";
     for (size_t i = 0; i < TR_COUNT(runs); i++) {
-        expect_one_warning(expect(TEXT("ulimit -f 1024; %s --trace '%s'", runs[i], folder), 0, answer));
-        expect_one_warning(expect(TEXT("ulimit -f 1; %s --trace '%s'", runs[i], folder), 0, answer));
-        expect_one_warning(expect(TEXT("%s --trace /dev/null/closed", runs[i]), 0, answer));
+        expect_one_warning(TEXT("ulimit -f 1024; %s --trace '%s'", runs[i], folder));
+        expect_one_warning(TEXT("ulimit -f 1; %s --trace '%s'", runs[i], folder));
+        expect_one_warning(TEXT("%s --trace /dev/null/closed", runs[i]));
     }
     expect(TEXT("troupe trace list '%s' --last 1", folder), 0, "could not grow");
 }

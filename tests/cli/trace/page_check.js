@@ -1,0 +1,62 @@
+// Appended to an exported page. It uses the page as a person would, and leaves only what it saw.
+'use strict';
+
+const seen = [];
+const see = (what, text) => seen.push(`${what}: ${text}`);
+const textOf = selector => document.querySelector(selector).textContent;
+const canvas = document.querySelector('canvas');
+
+function pixelsOf(colour) {
+  timeline.draw();
+  const pen = canvas.getContext('2d');
+  const pixels = new Uint32Array(pen.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+  pen.fillStyle = getComputedStyle(canvas).getPropertyValue(`--${colour}`);
+  pen.fillRect(0, 0, 1, 1);
+  const [wanted] = new Uint32Array(pen.getImageData(0, 0, 1, 1).data.buffer);
+  return pixels.includes(wanted) ? 'some' : 'none';
+}
+
+function type(words) {
+  searchBox.value = words;
+  searchBox.dispatchEvent(new Event('input'));
+}
+
+function pointAt(record) {
+  timeline.draw();
+  const {left, top} = canvas.getBoundingClientRect();
+  return {
+    clientX: left + timeline.x((record.start + record.end) / 2),
+    clientY: top + timeline.y(record.lane) + (record.isNode ? 1.5 : 0.5) * ROW,
+  };
+}
+
+see('title', textOf('#title'));
+see('summary', textOf('#summary'));
+for (const heading of document.querySelectorAll('.finding h2')) see('finding', heading.textContent);
+see('chosen at first', `${textOf('#heading')} in ${timeline.chain[0].iteration}`);
+see('chain', textOf('#chain'));
+
+document.querySelector('.finding.path button').click();
+for (const colour of ['compute', 'critical', 'found']) see(colour, pixelsOf(colour));
+
+const last = trace.records.filter(record => record.isNode).pop();
+type(last.topic.title.toUpperCase());
+see('matches', textOf('#matches'));
+searchBox.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}));
+see('chosen by search', textOf('#heading'));
+see('found after a search', pixelsOf('found'));
+
+select(undefined);
+timeline.show([last]);
+timeline.reveal(last);
+canvas.dispatchEvent(new MouseEvent('click', pointAt(last)));
+see('chosen by a click', `${textOf('#heading')} ${textOf('#details')}`);
+
+const {span, from} = timeline;
+canvas.dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowRight'}));
+see('moves', timeline.from > from);
+canvas.dispatchEvent(new WheelEvent('wheel', {deltaY: -100, clientX: 500, clientY: 500}));
+see('zooms', timeline.span < span);
+see('elements made from names', document.querySelectorAll('img, b').length);
+
+document.documentElement.textContent = seen.join('\n');
