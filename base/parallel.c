@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 
 enum {
@@ -9,7 +10,7 @@ enum {
 
 void tr_parallel_for(tr_team team, int64_t count, int64_t cost, tr_range_fn *body, void *context) {
     if (count <= 0) return;
-    if (team.threads > 1 && count > 1) {
+    if (team.threads > 1 && count > 1 && !tr_strings_have_begun()) {
         const int64_t worthwhile = tr_ceil_div(PIECE_CYCLES, tr_max(cost, 1));
         if (count >= 2 * worthwhile) {
             const int64_t grain = tr_max(worthwhile, count / ((int64_t)team.threads * PIECES_A_THREAD));

@@ -60,6 +60,10 @@ void tr_strings_begin(void) {
     open_brackets++;
 }
 
+bool tr_strings_have_begun(void) {
+    return open_brackets > 0;
+}
+
 tr_status *tr_strings_end(tr_status *status) {
     if (lost_a_string)
         status = tr_status_first(tr_error(TR_RESOURCE_EXHAUSTED, "no memory for the strings"), status);

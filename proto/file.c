@@ -1,5 +1,6 @@
 #include "proto/file.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -83,8 +84,9 @@ static int read_to_end(int descriptor, size_t expected, size_t limit, tr_text *t
         if (text->size > limit || expected > limit) return EFBIG;
         if (text->size + 1 >= text->capacity) {
             const size_t capacity = (text->size ? 2 * text->size : expected) + 4096;
-            char *grown = realloc(text->data, capacity);
+            char *grown = tr_has_memory(capacity) ? realloc(text->data, capacity) : NULL;
             if (!grown) return ENOMEM;
+            tr_count_allocation(capacity);
             *text = (tr_text){grown, text->size, capacity};
         }
         const ssize_t got = read(descriptor, text->data + text->size, text->capacity - text->size - 1);
@@ -119,6 +121,12 @@ tr_status *tr_read_file_into(const char *path, int64_t limit, tr_arena *arena, t
     tr_arena_on_free(arena, free, text.data);
     *out = tr_text_bytes(&text);
     return NULL;
+}
+
+tr_status *tr_refuse_utf16(tr_bytes text) {
+    const bool is_marked =
+        text.size >= 2 && (memcmp(text.data, "\xFF\xFE", 2) == 0 || memcmp(text.data, "\xFE\xFF", 2) == 0);
+    return is_marked ? tr_invalid("it is UTF-16 text; save it as UTF-8") : NULL;
 }
 
 /* ---- Writing ---- */

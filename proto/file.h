@@ -60,6 +60,9 @@ static inline tr_bytes tr_without_bom(tr_bytes text) {
     return marked ? (tr_bytes){text.data + 3, text.size - 3} : text;
 }
 
+/* Fails for text that was saved as UTF-16, which Windows programs call Unicode. */
+tr_status *tr_refuse_utf16(tr_bytes text);
+
 /* What would be a bad argument from a caller is damage when it comes from a file. NULL stays NULL. */
 static inline tr_status *tr_as_data_loss(tr_status *status) {
     if (status && status->code == TR_INVALID_ARGUMENT) status->code = TR_DATA_LOSS;

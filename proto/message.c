@@ -1,5 +1,6 @@
 #include "proto/message.h"
 
+#include "base/headroom.h"
 #include "base/limits.h"
 #include "base/vec.h"
 #include "proto/wire.h"
@@ -18,6 +19,7 @@ static bool is_single_message(const ProtobufCFieldDescriptor *field) {
 typedef struct {
     const char *start;
     bool needs_merging; /* a single submessage comes in several parts */
+    int deepest;
 } scan;
 
 static bool has_right_wire_type(const ProtobufCFieldDescriptor *field, const tr_wire_field *wire) {
@@ -30,6 +32,7 @@ static tr_status *check(scan *self, const ProtobufCMessageDescriptor *type, tr_b
     if (depth > TR_MAX_PROTO_DEPTH)
         return tr_invalid("messages are nested more than %d deep at byte %td", TR_MAX_PROTO_DEPTH,
                           rest.data - self->start);
+    self->deepest = (int)tr_max(self->deepest, depth);
     uint64_t seen = 0; /* a bit for each field; sharing one costs only a needless merge */
     while (rest.size > 0) {
         const ptrdiff_t at = rest.data - self->start;
@@ -115,10 +118,13 @@ typedef struct {
 static void *allocate(void *context, size_t size) {
     budget *self = context;
     void *memory = NULL;
-    if (size <= self->left) {
+    if (size <= self->left && tr_has_memory(size)) {
         self->left -= size;
         memory = size < LARGE_ALLOCATION ? tr_arena_alloc(self->arena, size) : malloc(size);
-        if (memory && size >= LARGE_ALLOCATION) tr_arena_on_free(self->arena, free, memory);
+        if (memory && size >= LARGE_ALLOCATION) {
+            tr_count_allocation(size);
+            tr_arena_on_free(self->arena, free, memory);
+        }
     }
     self->refused |= !memory;
     return memory;
@@ -151,6 +157,8 @@ tr_status *tr_message_unpack(const ProtobufCMessageDescriptor *type, tr_bytes by
     if (err) return tr_status_wrap(err, "not a valid %s", type->short_name);
     if (!found.needs_merging) return unpack_checked(type, bytes, arena, out);
 
+    /* Each level holds a copy of what is inside it, in a text that may be half empty. */
+    TR_TRY(tr_need_memory(2 * ((size_t)found.deepest + 3) * bytes.size, "a message that comes in parts"));
     tr_text merged = {0};
     rewrite(type, bytes, &merged);
     err = unpack_checked(type, tr_text_bytes(&merged), arena, out);
@@ -178,6 +186,7 @@ tr_status *tr_message_pack(const void *message, tr_text *out) {
     const size_t size = protobuf_c_message_get_packed_size(base);
     if (size > TR_MAX_PROTO_BYTES)
         return tr_invalid("a %s of %zu bytes is over the limit of 2 GiB", base->descriptor->short_name, size);
+    TR_TRY(tr_text_reserve(out, size));
     text_sink sink = {{append}, out};
     protobuf_c_message_pack_to_buffer(base, &sink.base);
     return NULL;

@@ -174,7 +174,8 @@ tr_status *tr_npy_decode(tr_bytes file, tr_tensor **out) {
         return tr_invalid("its %zu bytes of data are not the %s%s that its header tells of", file.size,
                           tr_dtype_name(from.dtype), tr_shape_text(&from.shape).text);
     TR_TRY(tr_tensor_new(from.dtype, &from.shape, out));
-    tr_status *err = decode_elements(&from, file, *out);
+    tr_strings_begin();
+    tr_status *err = tr_strings_end(decode_elements(&from, file, *out));
     tr_normalize_bools(*out);
     if (err) tr_tensors_release(out, 1);
     return err;
@@ -196,6 +197,14 @@ static void put_header(char letter, size_t item_size, const tr_shape *shape, tr_
     tr_text_free(&header);
 }
 
+/* Takes the tensor. */
+static tr_status *put_data(tr_tensor *tensor, tr_text *out) {
+    tr_status *err = tr_text_reserve(out, tr_tensor_bytes(tensor));
+    if (!err) tr_text_add(out, tensor->data, tr_tensor_bytes(tensor));
+    tr_tensor_release(tensor);
+    return err;
+}
+
 static tr_status *encode_strings(const tr_tensor *tensor, tr_text *out) {
     int64_t longest = 1;
     for (int64_t i = 0; i < tensor->count; i++) {
@@ -211,9 +220,7 @@ static tr_status *encode_strings(const tr_tensor *tensor, tr_text *out) {
         tr_copy_elements(TR_UINT8, tr_tensor_at(padded, i * longest), value.data, (int64_t)value.size);
     }
     put_header('S', (size_t)longest, &tensor->shape, out);
-    tr_text_add(out, padded->data, tr_tensor_bytes(padded));
-    tr_tensor_release(padded);
-    return NULL;
+    return put_data(padded, out);
 }
 
 tr_status *tr_npy_encode(const tr_tensor *tensor, tr_text *out) {
@@ -224,7 +231,5 @@ tr_status *tr_npy_encode(const tr_tensor *tensor, tr_text *out) {
     for (size_t i = 0; i < TR_COUNT(types); i++)
         if (types[i].dtype == stored->dtype)
             put_header(types[i].letter, tr_dtype_size(stored->dtype), &stored->shape, out);
-    tr_text_add(out, stored->data, tr_tensor_bytes(stored));
-    tr_tensor_release(stored);
-    return NULL;
+    return put_data(stored, out);
 }

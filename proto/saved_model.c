@@ -210,6 +210,7 @@ static bool starts_with_version(tr_bytes binary) {
 
 /* May change or take `contents`. */
 static tr_status *read_contents(tr_text *contents, bool from_folder, tag_set tags, tr_model_files *files) {
+    TR_TRY(tr_refuse_utf16(tr_text_bytes(contents)));
     bool is_saved_model = from_folder;
     if (is_text(files->path, tr_text_bytes(contents))) {
         is_saved_model |= tr_streq(tr_path_name(files->path), "saved_model.pbtxt");

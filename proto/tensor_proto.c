@@ -1,6 +1,7 @@
 #include "proto/tensor_proto.h"
 
 #include "base/convert.h"
+#include "base/headroom.h"
 #include "base/memory.h"
 #include "proto/wire.h"
 
@@ -121,8 +122,9 @@ tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor 
         return tr_invalid("%zu bytes are too few for a tensor of shape %s", content.size,
                           tr_shape_text(&shape).text);
     TR_TRY(tr_tensor_new(dtype, &shape, &tensor));
-    tr_status *err =
-        content.size > 0 && tensor->count > 0 ? read_content(content, tensor) : read_list(proto, tensor);
+    tr_strings_begin();
+    tr_status *err = tr_strings_end(content.size > 0 && tensor->count > 0 ? read_content(content, tensor)
+                                                                          : read_list(proto, tensor));
     if (err)
         tr_tensor_release(tensor);
     else
@@ -141,6 +143,7 @@ tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorfl
     proto->dtype = (Tensorflow__DataType)tensor->dtype;
     proto->tensor_shape = tr_shape_to_proto(&tensor->shape, arena);
     if (tensor->dtype == TR_STRING) {
+        TR_TRY(tr_need_memory(tr_tensor_bytes(tensor), "a tensor's message"));
         proto->n_string_val = (size_t)tensor->count;
         proto->string_val = tr_arena_array(arena, proto->n_string_val, sizeof *proto->string_val);
         for (int64_t i = 0; i < tensor->count; i++)

@@ -75,6 +75,7 @@ static tr_status *read_number(tr_tokens *tokens, const ProtobufCFieldDescriptor 
         if (!valid)
             return tr_tokens_blame(
                 tokens, tr_invalid("'%s%.40s' is no value for %s", negative ? "-" : "", word, field->name));
+        TR_TRY(tr_text_reserve(out, sizeof wire));
         tr_put_field(out, &wire);
     }
     tr_tokens_next(tokens);
@@ -109,7 +110,7 @@ static tr_status *read_value(tr_tokens *tokens, const ProtobufCFieldDescriptor *
     tr_text payload = {0};
     tr_status *err = is_message ? read_submessage(tokens, field ? field->descriptor : NULL, depth, &payload)
                                 : tr_tokens_string(tokens, &payload);
-    if (!err && field) tr_put_bytes_field(out, field->id, tr_text_bytes(&payload));
+    if (!err && field) err = tr_append_bytes_field(out, field->id, tr_text_bytes(&payload));
     tr_text_free(&payload);
     return err;
 }

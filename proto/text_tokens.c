@@ -15,7 +15,7 @@ static bool is_word_part(char c) {
 static const char *skip_blanks(const char *at, const char *end) {
     bool in_comment = false;
     for (; at < end; at++) {
-        in_comment = *at == '#' || (in_comment && *at != '\n');
+        in_comment = *at == '#' || (in_comment && *at != '\n' && *at != '\r');
         if (!in_comment && !tr_is_space(*at)) break;
     }
     return at;
@@ -118,6 +118,7 @@ tr_status *tr_tokens_string(tr_tokens *tokens, tr_text *out) {
     if (tokens->kind != TR_TOKEN_STRING)
         return tr_tokens_expected(tokens, "a quoted string that ends on its line");
     for (; tokens->kind == TR_TOKEN_STRING; tr_tokens_next(tokens)) {
+        TR_TRY(tr_text_reserve(out, tokens->token.size));
         const char *at = tokens->token.data + 1, *end = tokens->token.data + tokens->token.size - 1;
         for (const char *escape; (escape = memchr(at, '\\', (size_t)(end - at)));) {
             tr_text_add(out, at, (size_t)(escape - at));

@@ -71,6 +71,12 @@ void tr_put_bytes_field(tr_text *text, uint32_t number, tr_bytes payload) {
     tr_put_field(text, &(tr_wire_field){number, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, .payload = payload});
 }
 
+tr_status *tr_append_bytes_field(tr_text *text, uint32_t number, tr_bytes payload) {
+    TR_TRY(tr_text_reserve(text, 2 * (size_t)MAX_VARINT_BYTES + payload.size));
+    tr_put_bytes_field(text, number, payload);
+    return NULL;
+}
+
 ProtobufCWireType tr_wire_type_of(ProtobufCType type) {
     switch (type) {
     case PROTOBUF_C_TYPE_FLOAT:

@@ -21,6 +21,8 @@ bool tr_take_field(tr_bytes *rest, tr_wire_field *out);
 void tr_put_varint(tr_text *text, uint64_t value);
 void tr_put_field(tr_text *text, const tr_wire_field *field);
 void tr_put_bytes_field(tr_text *text, uint32_t number, tr_bytes payload);
+/* The same, for a payload whose size an input dictates. */
+tr_status *tr_append_bytes_field(tr_text *text, uint32_t number, tr_bytes payload);
 
 /* How one value of that type is written. */
 ProtobufCWireType tr_wire_type_of(ProtobufCType type);

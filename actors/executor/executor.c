@@ -1,5 +1,6 @@
 /* The executor's messages, and the beginning and end of a step. */
 #include "actors/executor/state.h"
+#include "base/headroom.h"
 
 /* A turn ends after about this many instructions, so that an abort is heard. */
 enum {
@@ -121,6 +122,7 @@ static bool expects_mail(const tr_executor *self) {
 
 static void advance(tr_executor *self) {
     if (!self->start) return;
+    if (!tr_has_headroom()) tr_fail(self, NULL, tr_error(TR_RESOURCE_EXHAUSTED, "no memory to go on"));
     self->budget = TURN_BUDGET;
     self->must_pause = self->failure != NULL;
     tr_sweep(self);

@@ -1,8 +1,9 @@
 /* The activations of loops and calls. They live on the heap, so depth costs no stack. */
 #include "actors/executor/state.h"
+#include "base/headroom.h"
 
 static tr_activation *push_activation(tr_executor *self, tr_position position, const tr_body *body) {
-    tr_activation *child = tr_activation_new(body);
+    tr_activation *child = tr_has_headroom() ? tr_activation_new(body) : NULL;
     if (!child) {
         tr_fail(self, position.instruction->kernel.node,
                 tr_error(TR_RESOURCE_EXHAUSTED, "no memory to run it"));

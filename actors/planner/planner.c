@@ -1,5 +1,6 @@
 #include "actors/planner/planner.h"
 
+#include "graph/ir/room.h"
 #include "graph/passes/place.h"
 
 #include <stdio.h>
@@ -93,6 +94,7 @@ static tr_status *apply_pins(planner *self) {
 
 static tr_status *place(planner *self, const tr_request *request, const tr_pass_options *options) {
     if (self->placed_count == self->graph->nodes.count) return NULL;
+    TR_TRY(tr_need_room_for_pass(self->graph));
     TR_TRY(apply_pins(self));
     const bool prunes = self->options.place_pruned_graph && !self->options.split;
     bool *only = prunes ? mark_needed(self, request, options) : NULL;

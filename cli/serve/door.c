@@ -1,6 +1,7 @@
 #include "cli/serve/door.h"
 
 #include "base/limits.h"
+#include "base/number.h"
 #include "proto/file.h"
 
 #include <errno.h>
@@ -15,7 +16,8 @@ enum {
 static tr_status *read_token(const char *path, tr_arena *arena, tr_door *out) {
     tr_bytes token;
     TR_TRY(tr_read_file_into(path, TR_MAX_TOKEN_BYTES, arena, &token));
-    while (token.size > 0 && strchr(" \t\r\n", token.data[token.size - 1])) token.size--;
+    TR_TRY(tr_status_wrap(tr_refuse_utf16(token), "reading '%s'", path));
+    token = tr_trim(tr_without_bom(token));
     bool fits_a_header = token.size > 0;
     for (size_t i = 0; i < token.size; i++) fits_a_header &= token.data[i] > ' ' && token.data[i] <= '~';
     if (!fits_a_header)

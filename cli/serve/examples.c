@@ -112,7 +112,8 @@ static tr_status *run_examples(tr_rest_exchange *self, int64_t *count) {
     tr_tensor *batch;
     TR_TRY(tr_tensor_new(TR_STRING, &TR_SHAPE(*count), &batch));
     tr_vec_push(&self->feeds, (tr_named_tensor){input->name, batch});
-    TR_TRY(pack_examples(json_object_get(self->request, "context"), examples, batch));
+    tr_strings_begin();
+    TR_TRY(tr_strings_end(pack_examples(json_object_get(self->request, "context"), examples, batch)));
     return tr_version_run(self->version, self->signature, &self->feeds, &self->outputs);
 }
 

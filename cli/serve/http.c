@@ -166,6 +166,7 @@ static enum MHD_Result take_headers(request *self, const char *method, const cha
 /* No answer can be sent in the middle of a body, so the rest of a refused one is read and dropped. */
 static void take_piece(request *self, tr_bytes piece) {
     if (!self->http_status) check_room(self, piece.size);
+    if (!self->http_status) refuse_if_failed(self, tr_text_reserve(&self->body, piece.size));
     if (self->http_status) {
         drop_body(self);
         return;

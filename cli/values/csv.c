@@ -1,5 +1,6 @@
 #include "cli/values/csv.h"
 
+#include "base/headroom.h"
 #include "base/number.h"
 #include "base/vec.h"
 #include "cli/values/numbers.h"
@@ -7,6 +8,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <jansson.h>
 
 /* ---- Rows and cells ---- */
 
@@ -35,21 +37,34 @@ static char choose_delimiter(tr_bytes text, bool wants_numbers) {
     return ',';
 }
 
+/* Excel reads, and some programs write, a first line such as "sep=;". Takes it off the text. */
+static char take_delimiter(tr_bytes *text, bool wants_numbers) {
+    const size_t size = strlen("sep=;");
+    if (text->size <= size || memcmp(text->data, "sep=", size - 1) != 0 || !is_line_end(text->data[size]) ||
+        !strchr("\t;|, ", text->data[size - 1]))
+        return choose_delimiter(*text, wants_numbers);
+    *text = (tr_bytes){text->data + size, text->size - size};
+    return text->data[-1];
+}
+
 static tr_status *read_quoted(reader *self) {
     for (self->at++; self->at < self->end; self->at++) {
         if (*self->at == '"' && (++self->at == self->end || *self->at != '"')) return NULL;
         self->next_line += *self->at == '\n';
+        TR_TRY(tr_text_reserve(&self->cells, 1));
         tr_text_add(&self->cells, self->at, 1);
     }
     return tr_invalid("a quote is never closed");
 }
 
 static tr_status *read_cell(reader *self) {
+    TR_TRY(tr_need_memory((size_t)self->starts.count * 2 * sizeof(size_t), "a row"));
     tr_vec_push(&self->starts, self->cells.size);
     while (self->wants_numbers && self->at < self->end && *self->at == ' ') self->at++;
     if (self->at < self->end && *self->at == '"') TR_TRY(read_quoted(self));
     const char *start = self->at;
     while (self->at < self->end && *self->at != self->delimiter && !is_line_end(*self->at)) self->at++;
+    TR_TRY(tr_text_reserve(&self->cells, (size_t)(self->at - start) + 1));
     tr_text_add(&self->cells, start, (size_t)(self->at - start));
     const size_t first = self->starts.items[self->starts.count - 1];
     while (self->wants_numbers && self->cells.size > first &&
@@ -63,12 +78,20 @@ static const char *cell_at(const reader *self, int column) {
     return self->cells.data + self->starts.items[column];
 }
 
+/* Spreadsheets save a blank row as its delimiters. */
+static void skip_row_if_blank(reader *self) {
+    const char *at = self->at;
+    while (at < self->end && (*at == ' ' || *at == self->delimiter)) at++;
+    if (at == self->end || is_line_end(*at)) self->at = at;
+}
+
 /* A blank row has no cells. Spreadsheets pad rows with empty ones. */
 static tr_status *read_row(reader *self) {
     self->cells.size = 0;
     self->starts.count = 0;
     self->line = self->next_line++;
-    if (!is_line_end(*self->at)) TR_TRY(read_cell(self));
+    skip_row_if_blank(self);
+    if (self->at < self->end && !is_line_end(*self->at)) TR_TRY(read_cell(self));
     while (self->at < self->end && *self->at++ == self->delimiter) TR_TRY(read_cell(self));
     if (self->at < self->end && self->at[-1] == '\r' && *self->at == '\n') self->at++;
     while (self->wants_numbers && self->starts.count > 0 && !*cell_at(self, self->starts.count - 1))
@@ -90,15 +113,36 @@ static bool resembles_number(const char *cell) {
     return (has_digit && !has_letter) || tr_read_number(cell, &value);
 }
 
+/* What spreadsheets and statistics programs put in a number's place, such as "#DIV/0!". */
+static bool marks_missing_number(const char *cell) {
+    static const char *const marks[] = {"NA", "N/A", "#N/A", "null", "None", "-", "?"};
+    for (size_t i = 0; i < TR_COUNT(marks); i++)
+        if (strcasecmp(cell, marks[i]) == 0) return true;
+    return *cell == '#' && !strchr(cell, ' ') && (tr_ends_with(cell, "!") || tr_ends_with(cell, "?"));
+}
+
 static bool is_title(const reader *self) {
-    for (int column = 0; column < self->starts.count; column++)
-        if (resembles_number(cell_at(self, column))) return false;
-    return self->wants_numbers;
+    bool has_name = false;
+    for (int column = 0; column < self->starts.count; column++) {
+        const char *cell = cell_at(self, column);
+        if (resembles_number(cell)) return false;
+        has_name |= *cell && !marks_missing_number(cell);
+    }
+    return self->wants_numbers && has_name;
+}
+
+/* Jansson makes a string of nothing else. */
+static bool is_utf8(const char *cell) {
+    json_t *string = json_string(cell);
+    json_decref(string);
+    return string != NULL;
 }
 
 static tr_status *store_cell(const char *cell, tr_tensor *tensor, int64_t index) {
     long double value;
     if (tensor->dtype == TR_STRING) {
+        TR_TRY(tr_need_memory(strlen(cell), "a cell"));
+        if (!is_utf8(cell)) return tr_invalid("it is not UTF-8 text; save the file as 'CSV UTF-8'");
         tr_string_set(tr_tensor_at(tensor, index), tr_bytes_of(cell));
         return NULL;
     }
@@ -125,8 +169,8 @@ static tr_status *add_row(const reader *self, tr_shape *table, tr_tensor *tensor
 /* Measures the table, and fills `tensor` unless that is NULL. */
 static tr_status *read_table(tr_bytes text, tr_dtype dtype, tr_shape *table, tr_tensor *tensor) {
     const bool wants_numbers = dtype != TR_STRING;
-    reader self = {text.data, text.data + text.size, choose_delimiter(text, wants_numbers), wants_numbers,
-                   .next_line = 1};
+    const char delimiter = take_delimiter(&text, wants_numbers);
+    reader self = {text.data, text.data + text.size, delimiter, wants_numbers, .next_line = 1};
     *table = TR_SHAPE(0, 0);
     tr_status *err = NULL;
     while (!err && self.at < self.end) {
@@ -164,7 +208,8 @@ tr_status *tr_tensor_from_csv(tr_bytes text, tr_dtype dtype, const tr_shape *wan
     if (table.dims[0] == 0) return tr_invalid("it has no rows%s", dtype == TR_STRING ? "" : " of numbers");
     const tr_shape shape = fit(&table, wanted);
     TR_TRY(tr_tensor_new(dtype, &shape, out));
-    tr_status *err = read_table(text, dtype, &table, *out);
+    tr_strings_begin();
+    tr_status *err = tr_strings_end(read_table(text, dtype, &table, *out));
     if (err) tr_tensors_release(out, 1);
     return err;
 }

@@ -1,5 +1,6 @@
 #include "cli/values/json.h"
 
+#include "base/headroom.h"
 #include "cli/values/numbers.h"
 
 #include <sodium.h>
@@ -31,21 +32,49 @@ static size_t token_size(const char *start, const char *end) {
     return at > start ? (size_t)(at - start) : 1;
 }
 
-tr_status *tr_json_parse(tr_bytes text, json_t **out) {
-    tr_text strict = {0};
+static tr_status *make_strict(tr_bytes text, tr_text *strict) {
+    static const char spelled[] = "{\"" SPELLED "\":\"";
     for (size_t at = 0; at < text.size;) {
         const tr_bytes token = {text.data + at, token_size(text.data + at, text.data + text.size)};
-        if (is_beyond_jansson(token))
-            tr_text_printf(&strict, "{\"" SPELLED "\":\"%.*s\"}", (int)token.size, token.data);
-        else
-            tr_text_add(&strict, token.data, token.size);
+        const bool is_spelled = is_beyond_jansson(token);
+        TR_TRY(tr_text_reserve(strict, token.size + 2 * sizeof spelled));
+        if (is_spelled) tr_text_add(strict, spelled, strlen(spelled));
+        tr_text_add(strict, token.data, token.size);
+        if (is_spelled) tr_text_add(strict, "\"}", 2);
         at += token.size;
     }
+    return NULL;
+}
+
+/* Jansson does not survive every failure of malloc, so its needs are reckoned first. */
+static tr_status *need_room_to_load(tr_bytes text) {
+    enum {
+        BYTES_A_BYTE = 4,
+        BYTES_AN_ITEM = 96,
+        BYTES_A_CONTAINER = 320
+    };
+    size_t room = BYTES_A_BYTE * text.size;
+    for (const char *at = text.data; at < text.data + text.size; at += token_size(at, text.data + text.size))
+        room += *at == ',' || *at == ':' ? BYTES_AN_ITEM : *at == '[' || *at == '{' ? BYTES_A_CONTAINER : 0;
+    TR_TRY(tr_need_memory(room, "the JSON"));
+    tr_count_allocation(room);
+    return NULL;
+}
+
+static tr_status *load(tr_bytes strict, json_t **out) {
+    TR_TRY(need_room_to_load(strict));
     json_error_t error;
-    *out = json_loadb(tr_text_string(&strict), strict.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    *out = json_loadb(strict.data, strict.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    if (*out) return NULL;
+    return tr_invalid("not JSON: %s, at line %d, column %d", error.text, error.line, error.column);
+}
+
+tr_status *tr_json_parse(tr_bytes text, json_t **out) {
+    tr_text strict = {0};
+    tr_status *err = make_strict(text, &strict);
+    if (!err) err = load((tr_bytes){tr_text_string(&strict), strict.size}, out);
     tr_text_free(&strict);
-    return *out ? NULL
-                : tr_invalid("not JSON: %s, at line %d, column %d", error.text, error.line, error.column);
+    return err;
 }
 
 static const char *spelling_of(const json_t *json) {
@@ -127,7 +156,8 @@ tr_status *tr_tensor_from_json(const json_t *json, tr_dtype dtype, tr_tensor **o
     tr_tensor *read;
     TR_TRY(walk(json, &shape, 0, NULL, &next));
     TR_TRY(tr_tensor_new(tr_part_type(dtype), &shape, &read));
-    tr_status *err = walk(json, &shape, 0, read, &next);
+    tr_strings_begin();
+    tr_status *err = tr_strings_end(walk(json, &shape, 0, read, &next));
     if (!err)
         err = read->dtype == dtype ? tr_convert_exactly(read, dtype, out) : join_parts(read, dtype, out);
     tr_tensor_release(read);

@@ -1,5 +1,6 @@
 #include "cli/values/json.h"
 
+#include "base/headroom.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "cli/values/numbers.h"
@@ -112,12 +113,25 @@ static void put_separator(const printer *self, int axis) {
         tr_text_printf(self->text, self->for_people ? ", " : ",");
 }
 
+static tr_status *make_room(const printer *self, int axis, int64_t index) {
+    enum {
+        BYTES_AN_ITEM = 256, /* a number, and the brackets and spaces around it */
+        BYTES_A_BYTE = 6,    /* of a string, as in \u0000 */
+        COPIES = 4           /* that Jansson may hold of that */
+    };
+    const bool is_string = axis == self->tensor->shape.rank && self->tensor->dtype == TR_STRING;
+    const size_t escaped = is_string ? BYTES_A_BYTE * tr_string_at(self->tensor, index).size : 0;
+    TR_TRY(tr_text_reserve(self->text, BYTES_AN_ITEM + escaped));
+    return tr_need_memory(COPIES * escaped, "a string's JSON");
+}
+
 /* `index` counts the lists of this depth, or the elements. */
-static void put_list(const printer *self, int axis, int64_t index) {
+static tr_status *put_list(const printer *self, int axis, int64_t index) {
     const tr_shape *shape = &self->tensor->shape;
+    TR_TRY(make_room(self, axis, index));
     if (axis == shape->rank) {
         put_element(self, index);
-        return;
+        return NULL;
     }
     const int64_t size = shape->dims[axis];
     const int at_each_end = axis < self->rank - 2 ? 1 : SHOWN_AT_EACH_END;
@@ -130,9 +144,10 @@ static void put_list(const printer *self, int axis, int64_t index) {
             put_separator(self, axis);
             i = size - at_each_end;
         }
-        put_list(self, axis + 1, index * size + i);
+        TR_TRY(put_list(self, axis + 1, index * size + i));
     }
     tr_text_add(self->text, "]", 1);
+    return NULL;
 }
 
 /* An empty tensor may still have vast sizes. */
@@ -151,8 +166,10 @@ tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style
     } else {
         tr_tensor *parts = NULL;
         if (tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX) TR_TRY(tr_complex_parts(tensor, &parts));
-        put_list(&(printer){text, parts ? parts : tensor, tensor->shape.rank, style, shorten}, 0, 0);
+        tr_status *err =
+            put_list(&(printer){text, parts ? parts : tensor, tensor->shape.rank, style, shorten}, 0, 0);
         tr_tensor_release(parts);
+        return err;
     }
     return NULL;
 }

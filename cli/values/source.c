@@ -40,15 +40,18 @@ static tr_status *read_bytes(request *self, const char *path, tr_tensor **out) {
     for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = 1;
     TR_TRY(tr_read_file_into(path, TR_MAX_PROTO_BYTES, &self->arena, &contents));
     TR_TRY(tr_tensor_new(TR_STRING, &shape, out));
+    tr_strings_begin();
     tr_string_set((*out)->data, contents);
-    return NULL;
+    return tr_strings_end(NULL);
 }
 
 static tr_status *read_text_file(request *self, const char *path, tr_tensor **out) {
     tr_bytes text;
     TR_TRY(tr_read_file_into(path, TR_MAX_PROTO_BYTES, &self->arena, &text));
-    tr_status *err = has_extension(path, "json") ? read_json(tr_without_bom(text), self->dtype, out)
-                                                 : tr_tensor_from_csv(text, self->dtype, self->shape, out);
+    tr_status *err = tr_refuse_utf16(text);
+    if (!err)
+        err = has_extension(path, "json") ? read_json(tr_without_bom(text), self->dtype, out)
+                                          : tr_tensor_from_csv(text, self->dtype, self->shape, out);
     return tr_status_wrap(err, "reading '%s'", path);
 }
 

@@ -1,5 +1,6 @@
 #include "graph/ir/attr_value.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 #include "proto/tensor_proto.h"
 
@@ -50,14 +51,17 @@ static tr_tensor *keep_tensor(tr_arena *arena, tr_tensor *tensor) {
     return tr_make_tensor_attr(arena, "", tensor).tensors[0];
 }
 
+static tr_status *decode_string(tr_bytes string, tr_arena *arena, tr_bytes *out) {
+    TR_TRY(tr_need_memory(string.size, "a string"));
+    *out = copy_bytes(arena, string);
+    return NULL;
+}
+
 static tr_status *decode_item(message_values from, size_t i, tr_arena *arena, void *out) {
     switch (from.kind) {
     case TR_ATTR_STRING:
-        *(tr_bytes *)out = copy_bytes(arena, tr_binary_bytes(((const ProtobufCBinaryData *)from.items)[i]));
-        return NULL;
-    case TR_ATTR_PLACEHOLDER:
-        *(tr_bytes *)out = copy_bytes(arena, tr_bytes_of(*(char *const *)from.items));
-        return NULL;
+        return decode_string(tr_binary_bytes(((const ProtobufCBinaryData *)from.items)[i]), arena, out);
+    case TR_ATTR_PLACEHOLDER: return decode_string(tr_bytes_of(*(char *const *)from.items), arena, out);
     case TR_ATTR_BOOL: *(bool *)out = ((const protobuf_c_boolean *)from.items)[i]; return NULL;
     case TR_ATTR_SHAPE:
         return tr_shape_from_proto(((Tensorflow__TensorShapeProto *const *)from.items)[i], out);
@@ -85,6 +89,7 @@ static tr_attr failed_attr(const char *name, const tr_status *failure, tr_arena 
 
 tr_status *tr_attr_decode(const char *name, const Tensorflow__AttrValue *value, tr_arena *arena,
                           tr_attr *out) {
+    TR_TRY(tr_need_memory(strlen(name), "an attribute"));
     *out = (tr_attr){.name = tr_arena_strdup(arena, name)};
     if (!value) return NULL;
     const message_values from = values_of(value);
@@ -93,6 +98,7 @@ tr_status *tr_attr_decode(const char *name, const Tensorflow__AttrValue *value, 
     const size_t size = tr_attr_kind_size(from.kind);
     if (from.kind == TR_ATTR_SHAPE && from.count > TR_MAX_NODE_PORTS)
         return tr_invalid("it has more than %d shapes", TR_MAX_NODE_PORTS);
+    TR_TRY(tr_need_memory(from.count * size, "its values"));
     char *items = tr_arena_array(arena, from.count, size);
     out->kind = from.kind;
     out->count = (int)from.count;

@@ -3,6 +3,7 @@
 #include "graph/ir/attr_value.h"
 #include "graph/ir/function.h"
 #include "graph/ir/namer.h"
+#include "graph/ir/room.h"
 #include "proto/wire.h"
 
 enum {
@@ -80,9 +81,9 @@ static tr_status *export_nodes(const tr_graph *graph, tr_text *out) {
 static tr_status *export_library(const tr_graph *library, tr_text *out) {
     tr_text text = {0};
     tr_status *status = NULL;
-    for (int i = 0; i < library->functions.count; i++)
-        tr_put_bytes_field(&text, LIBRARY_FUNCTION,
-                           tr_function_definition(library->functions.entries[i].value));
+    for (int i = 0; i < library->functions.count && !status; i++)
+        status = tr_append_bytes_field(&text, LIBRARY_FUNCTION,
+                                       tr_function_definition(library->functions.entries[i].value));
     for (int i = 0; i < library->gradients.count && !status; i++) {
         Tensorflow__GradientDef gradient = TENSORFLOW__GRADIENT_DEF__INIT, *list = &gradient;
         gradient.function_name = (char *)library->gradients.entries[i].key.data;
@@ -92,13 +93,14 @@ static tr_status *export_library(const tr_graph *library, tr_text *out) {
         part.n_gradient = 1;
         status = tr_message_pack(&part, &text);
     }
-    tr_put_bytes_field(out, GRAPH_LIBRARY, tr_text_bytes(&text));
+    if (!status) status = tr_append_bytes_field(out, GRAPH_LIBRARY, tr_text_bytes(&text));
     tr_text_free(&text);
     return status;
 }
 
 tr_status *tr_graph_export(const tr_graph *graph, const tr_graph *library, tr_text *out) {
     const size_t start = out->size;
+    TR_TRY(tr_need_room_for_pass(graph));
     TR_TRY(export_nodes(graph, out));
     if (library) TR_TRY(export_library(library, out));
     Tensorflow__VersionDef versions = TENSORFLOW__VERSION_DEF__INIT;

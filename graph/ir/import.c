@@ -1,6 +1,7 @@
 /* The GraphDef is walked field by field, so only one node is ever unpacked, and no function is. */
 #include "graph/ir/import.h"
 
+#include "base/headroom.h"
 #include "graph/ir/attr_value.h"
 #include "graph/ir/function.h"
 #include "graph/ir/namer.h"
@@ -49,6 +50,8 @@ static tr_status *read_node(importer *self, const Tensorflow__NodeDef *def) {
 
 static tr_status *read_function(importer *self, tr_bytes definition) {
     const tr_function *function = NULL;
+    const size_t table_size = (size_t)self->sketches.graph->functions.count * 4 * sizeof(tr_table_entry);
+    TR_TRY(tr_need_memory(definition.size + table_size, "the graph's functions"));
     TR_TRY(tr_function_new(self->sketches.storage, definition, &function));
     return tr_graph_add_function(self->sketches.graph, function);
 }

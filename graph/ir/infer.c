@@ -1,5 +1,6 @@
 #include "graph/ir/infer.h"
 
+#include "base/headroom.h"
 #include "base/limits.h"
 #include "graph/ir/facts.h"
 #include "graph/ir/function.h"
@@ -55,7 +56,8 @@ static bool is_reached(const scope *in, const tr_node *node) {
 
 static tr_facts *reach(scope *in, const tr_node *node) {
     while (in->nodes.count <= node->id) tr_vec_push(&in->nodes, (node_facts){0});
-    const int count = node->output_count <= TR_MAX_INFERRED_OUTPUTS ? node->output_count : 0;
+    const bool has_room = node->output_count <= TR_MAX_INFERRED_OUTPUTS && tr_has_headroom();
+    const int count = has_room ? node->output_count : 0;
     tr_facts *outputs = tr_arena_array(&in->arena, (size_t)count, sizeof *outputs);
     for (int i = 0; i < count; i++) outputs[i] = nothing;
     in->nodes.items[node->id] = (node_facts){outputs, count};

@@ -1,6 +1,8 @@
 #include "graph/ir/sketches.h"
 
+#include "base/headroom.h"
 #include "graph/ir/attr_value.h"
+#include "graph/ir/room.h"
 
 static tr_status *blame(const tr_sketch *sketch, tr_status *status) {
     return tr_node_blame(&(tr_node){.name = sketch->name, .op_name = sketch->op_name}, status);
@@ -20,7 +22,20 @@ static tr_status *decode(tr_sketches *self, const Tensorflow__NodeDef *def, tr_s
     return tr_attrs_decode(def->attr, def->n_attr, self->storage, &sketch->attrs);
 }
 
+/* Tables and lists double as they grow. */
+static tr_status *need_room(const tr_sketches *self, size_t more) {
+    const size_t nodes = (size_t)self->by_name.count + self->graph->nodes.count;
+    return tr_need_memory(nodes * 4 * sizeof(tr_table_entry) + more, "the graph");
+}
+
+static size_t size_of_names(const Tensorflow__NodeDef *def) {
+    size_t size = strlen(def->name) + strlen(def->op) + strlen(def->device);
+    for (size_t i = 0; i < def->n_input; i++) size += strlen(def->input[i]) + TR_ROOM_A_PORT;
+    return size;
+}
+
 tr_status *tr_sketches_add(tr_sketches *self, const Tensorflow__NodeDef *def, tr_sketch **out) {
+    TR_TRY(need_room(self, 2 * size_of_names(def)));
     tr_sketch *sketch = *out = tr_arena_alloc(&self->scratch, sizeof *sketch);
     sketch->name = sketch->new_name = tr_arena_strdup(&self->scratch, def->name);
     sketch->op_name = tr_arena_strdup(&self->scratch, def->op);
@@ -107,6 +122,8 @@ static tr_status *gather_inputs(linker *self, tr_sketch *sketch) {
 }
 
 static tr_status *add_node(linker *self, tr_sketch *sketch) {
+    TR_TRY(
+        need_room(self->sketches, strlen(sketch->new_name) + (size_t)sketch->input_count * TR_ROOM_A_PORT));
     TR_TRY(blame(sketch, gather_inputs(self, sketch)));
     const tr_node_spec spec = {.name = sketch->new_name,
                                .op_name = sketch->op_name,

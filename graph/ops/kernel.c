@@ -25,6 +25,25 @@ static tr_status *check_and_go(tr_call *call) {
     return go_to_site(call);
 }
 
+/* An op such as Tile or Gather may copy one long string any number of times. */
+static tr_status *run_making_strings(tr_call *call) {
+    tr_strings_begin();
+    return tr_strings_end(call->node->op->run(call));
+}
+
+static tr_status *go_making_strings(tr_call *call) {
+    const tr_op *op = call->node->op;
+    if (op->shape && !(op->flags & TR_OP_CHECKS_ITSELF)) TR_TRY(apply_shape_rule(call));
+    return op->site == TR_IN_EXECUTOR ? run_making_strings(call)
+                                      : tr_continue(call, op->site, run_making_strings);
+}
+
+static bool gives_strings(const tr_node *node) {
+    for (int i = 0; i < node->output_count; i++)
+        if (node->output_types[i] == TR_STRING) return true;
+    return false;
+}
+
 static bool any_ref(const tr_dtype *types, int count) {
     for (int i = 0; i < count; i++)
         if (tr_dtype_is_ref(types[i])) return true;
@@ -35,6 +54,7 @@ static tr_stage_fn *first_stage(const tr_node *node) {
     const tr_op *op = node->op;
     const bool has_refs =
         any_ref(node->input_types, node->input_count) || any_ref(node->output_types, node->output_count);
+    if (!has_refs && gives_strings(node)) return go_making_strings;
     if (op->shape && !(op->flags & TR_OP_CHECKS_ITSELF) && !has_refs) return check_and_go;
     return op->site == TR_IN_EXECUTOR ? op->run : go_to_site;
 }

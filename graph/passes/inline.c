@@ -1,5 +1,7 @@
 /* Inlining. A call's control inputs become a gate on the first nodes of its body, and whatever waited for the
  * call waits for the body's stateful nodes. */
+#include "base/headroom.h"
+#include "graph/ir/room.h"
 #include "graph/passes/callee.h"
 #include "graph/passes/lower.h"
 #include "graph/passes/passes.h"
@@ -209,6 +211,10 @@ static tr_status *inline_call(tr_draft *draft, tr_node *call) {
     self.copies = tr_alloc_array(count, sizeof(tr_node *));
     mark_needed(&self);
     tr_status *status = tr_check_call(call, &self.body.arguments, &self.body.results);
+    /* The draft's lists may double meanwhile, and must be tidied. */
+    const size_t room = tr_room_for_graph(self.body.graph, strlen(call->name)) +
+                        (size_t)draft->graph->nodes.count * TR_ROOM_A_PORT;
+    if (!status) status = tr_need_memory(room, "its function's nodes");
     if (!status && !is_unrunnable_branch(&self)) {
         tr_graph_depend_on(draft->graph, self.body.graph);
         if (call->control_count == 1) self.gate = call->controls[0];

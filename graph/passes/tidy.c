@@ -1,5 +1,6 @@
 /* Pruning and sorting, by a depth-first walk that keeps its own stack. Depth first, a value is used soon
  * after it is made, so few are alive at once. */
+#include "graph/ir/room.h"
 #include "graph/passes/rewrite.h"
 
 typedef enum {
@@ -79,5 +80,5 @@ tr_status *tr_tidy(tr_draft *draft) {
     tr_vec_free(&self.path);
     tr_vec_free(&self.back_edges);
     tr_vec_free(&self.sorted);
-    return status;
+    return status ? status : tr_need_room_for_pass(graph);
 }

@@ -1,4 +1,5 @@
 /* The order of the passes. */
+#include "graph/ir/room.h"
 #include "graph/passes/split/split.h"
 #include "graph/plan/emit.h"
 
@@ -115,6 +116,7 @@ static tr_status *finish(tr_draft *draft, tr_status *status, int default_device,
 
 tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, const int *placement,
                            const tr_pass_options *options, tr_plan **out) {
+    TR_TRY(tr_need_room_for_pass(graph));
     tr_draft draft;
     tr_draft_init(&draft, graph, options);
     tr_status *status = tr_extract(&draft, request, placement);

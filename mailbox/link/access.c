@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "base/number.h"
 #include "proto/file.h"
 
 #include <arpa/inet.h>
@@ -17,9 +18,18 @@ static void derive_pair(tr_bytes secret, const char *role, uint8_t *public_key, 
     sodium_memzero(seed, sizeof seed);
 }
 
+/* A key that is a line of ASCII stays the same when an editor or a shell changes what is around it. */
+static tr_bytes essence_of(tr_bytes secret) {
+    const tr_bytes line = tr_trim(tr_without_bom(secret));
+    for (size_t i = 0; i < line.size; i++)
+        if (line.data[i] < ' ' || line.data[i] > '~') return secret;
+    return line;
+}
+
 tr_status *tr_access_from(tr_bytes secret, bool insecure, tr_access *out) {
     *out = (tr_access){.has_key = secret.data != NULL, .insecure = insecure};
     if (!out->has_key) return NULL;
+    secret = essence_of(secret);
     if (secret.size < TR_MIN_KEY_BYTES)
         return tr_invalid("a key must have at least %d bytes, but has %zu", TR_MIN_KEY_BYTES, secret.size);
     if (sodium_init() < 0) return tr_error(TR_INTERNAL, "libsodium cannot start");

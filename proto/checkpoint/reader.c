@@ -146,7 +146,8 @@ tr_status *tr_checkpoint_read(tr_checkpoint *checkpoint, tr_bytes name, tr_bytes
                               tr_tensor **out) {
     request self = {checkpoint, name, dtype};
     *out = NULL;
-    tr_status *err = serve(&self, slice, out);
+    tr_strings_begin();
+    tr_status *err = tr_strings_end(serve(&self, slice, out));
     if (err) tr_tensors_release(out, 1);
     tr_vec_free(&self.pieces);
     tr_arena_free(&self.arena);

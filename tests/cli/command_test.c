@@ -47,6 +47,7 @@ static const char *const graphs[][2] = {
 };
 
 #define ECHO(name, value) "troupe run types.pbtxt --json --fetch " name " --feed '" name "=" value "'"
+#define CAP "ulimit -v 150000; "
 #define TABLE "troupe run negate.pbtxt --json --feed t.csv"
 #define NEGATED "[[-1.0,-2.0,-3.0],[-4.0,-5.0,-6.0]]"
 #define PROFILE "troupe bench $DIGITS --seconds 0 --profile"
@@ -158,6 +159,38 @@ static const command_case cases[] = {
     {ECHO("image", "t.csv"), "[[[1.0,2.0],[3.0,4.0]]]", .table = "1,2,3,4\n"},
     {ECHO("image", "t.csv"), "[[[1.0,2.0],[3.0,4.0]]]", .table = "1,2\n3,4\n"},
     {ECHO("s", "t.csv"), "[\"two words\",\"a,\\\"b\\\"\"]", .table = "two words\n\"a,\"\"b\"\"\"\n"},
+    {TABLE, NEGATED, .table = "sep=|\n1|2|3\n4|5|6\n"},
+    {TABLE, NEGATED, .table = "caf\xE9,b,c\n1,2,3\n4,5,6\n"},
+    {ECHO("f", "t.csv"), "line 1: column 1: '#DIV/0!' is not a number", 2, "#DIV/0!\n2\n"},
+    {ECHO("f", "t.csv"), "line 2: column 1: 'n/a' is not a number", 2, "a,b\nn/a,NA\n1,2\n"},
+    {ECHO("s", "t.csv"), "[\"a,b\",\"\",\"c\"]", .table = "sep=;\r\na,b\r\n  \r\n\"\"\r\n;\r\nc\r\n;"},
+    {ECHO("s", "t.csv"), "line 2: column 1: it is not UTF-8", 2, "tea\ncaf\xE9\n"},
+
+    /* Other files as people save them */
+    {"iconv -t UTF-16 t.csv > wide.csv; " ECHO("f", "wide.csv"), "'wide.csv': it is UTF-16", 2, "1,2\n"},
+    {"iconv -t UTF-16 t.csv > wide.json; " ECHO("f", "wide.json"), "'wide.json': it is UTF-16", 2, "[1]"},
+    {"iconv -t UTF-16 negate.pbtxt > wide.pb; troupe inspect wide.pb", "'wide.pb': it is UTF-16", 2},
+    {"cp t.csv t.json; " ECHO("f", "t.json"), "[1.0,2.0]", .table = "\xEF\xBB\xBF[1,\r\n2]\r\n"},
+    {"cat t.csv negate.pbtxt | sed 's/$/\\r/' > windows.pbtxt; troupe run windows.pbtxt --feed '[[1,2,3]]'",
+     "-3.0", .table = "\xEF\xBB\xBF# saved in Notepad\n"},
+    {"cat t.csv negate.pbtxt | tr '\\n' '\\r' > mac.pbtxt; troupe run mac.pbtxt --feed '[[1,2,3]]'", "-3.0",
+     .table = "# a comment\n"},
+    {"cp -r $DIGITS 'modèle [v1] *' && cp $DIGITS.csv 'été 1.CSV' && "
+     "troupe run 'modèle [v1] *' --feed 'été 1.CSV' --processes 2 -o 'résultat 1.npz' && "
+     "troupe run 'modèle [v1] *' --feed 'été 1.CSV' --expect 'résultat 1.npz'",
+     "[3, 1, 4, 1, 5, 9]"},
+
+#if !defined(TR_SANITIZE_ADDRESS) && !defined(TR_SANITIZE_THREAD) /* these cannot start under a cap */
+    /* Files that need more memory than there is */
+    {"yes 1, | head -n 20000000 | tr -d '\\n' > big.csv; " CAP ECHO("f", "big.csv"), "no memory", 2},
+    {"yes 'a string that needs a block' | head -n 2000000 > big.csv; " CAP ECHO("s", "big.csv"), "no memory",
+     2},
+    {"{ echo [; yes '[],' | head -n 3000000; echo '[]]'; } > big.json; " CAP ECHO("f", "big.json"),
+     "no memory", 2},
+    {"yes 'node{}' | head -n 3000000 > big.pbtxt; " CAP "troupe inspect big.pbtxt", "too much memory", 2},
+    {"truncate -s 1G big.npy; " CAP ECHO("f", "big.npy"), "RESOURCE_EXHAUSTED", 2},
+    {"truncate -s 3G big.pb; " CAP "troupe inspect big.pb", "over the limit", 2},
+#endif
 
     /* NumPy's files */
     {"troupe run negate.pbtxt --json --feed $SAMPLES/fortran.npy", NEGATED},
@@ -171,6 +204,7 @@ static const command_case cases[] = {
      "troupe run types.pbtxt --feed both.npz --fetch s --fetch i",
      "s string[2]\n[\"a\", \"bc\"]\n\ni int8[]\n7\n"},
     {"troupe run negate.pbtxt --feed '[[1,2,3]]' -o absent/y.npz", "cannot write", 2},
+    {"troupe run negate.pbtxt --feed '[[1,2,3]]' > /dev/full", "No space left", 1},
     {WRITE_Y "troupe run negate.pbtxt --feed '[[1,2.00001,NaN]]' --expect y.npz", "y float32[1,3]"},
     {WRITE_Y "troupe run negate.pbtxt --feed '[[1,2.5,NaN]]' --expect y.npz --tolerance 0.2",
      "y float32[1,3]"},

@@ -149,7 +149,7 @@ static void metrics_count_and_escape(void **state) {
 
 static void a_token_guards_every_path(void **state) {
     (void)state;
-    scratch_text("token", "sesame\n");
+    scratch_text("token", "\xEF\xBB\xBF sesame\r\n");
     http_server server = http_server_start(SERVE "m --token token");
     const char *wrong[] = {"", "Authorization: Bearer sesam\r\n", "Authorization: Basic sesame\r\n"};
     for (size_t i = 0; i < TR_COUNT(wrong); i++) {

@@ -267,8 +267,22 @@ static void a_malformed_frame_costs_its_connection(void **state) {
     close_rig(&self);
 }
 
+static void a_text_key_outlives_an_editor_and_a_binary_one_is_taken_whole(void **state) {
+    (void)state;
+    tr_access plain, saved;
+    assert_ok(tr_access_from(tr_bytes_of("0123456789abcdef0123456789abcdef"), false, &plain));
+    assert_ok(tr_access_from(tr_bytes_of("\xEF\xBB\xBF"
+                                         "0123456789abcdef0123456789abcdef\r\n"),
+                             false, &saved));
+    assert_memory_equal(&plain.listener, &saved.listener, sizeof plain.listener);
+    assert_ok(tr_access_from(tr_bytes_of("\x80 thirty-two bytes, ending in \r\n"), false, &plain));
+    assert_ok(tr_access_from(tr_bytes_of("\x80 thirty-two bytes, ending in \n\n"), false, &saved));
+    assert_memory_not_equal(&plain.listener, &saved.listener, sizeof plain.listener);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_text_key_outlives_an_editor_and_a_binary_one_is_taken_whole),
         cmocka_unit_test(a_stream_may_be_cut_anywhere),
         cmocka_unit_test(packets_go_both_ways_with_or_without_a_key),
         cmocka_unit_test(only_other_steps_overtake_a_large_packet),

@@ -253,5 +253,5 @@ void describe_attr(tr_text *text, const tr_attr *attr) {
 
 void describe_hostile(tr_text *text, const tr_tensor *tensor) {
     tr_text_printf(text, " %s%s", tr_dtype_name(tensor->dtype), tr_shape_text(&tensor->shape).text);
-    tr_summarize_flat(text, tensor, 8);
+    tr_status_free(tr_summarize_flat(text, tensor, 8));
 }

@@ -1,26 +1,31 @@
 /* Ops that check, print and tell the time. */
+#include "base/headroom.h"
 #include "graph/ops/control/summary.h"
 #include "graph/ops/op.h"
 #include "graph/ops/resource.h"
+#include "graph/ops/strings/elements.h"
 #include "proto/file.h"
 
 #include <errno.h>
 #include <time.h>
 
 /* Adds every input but the first. */
-static void add_data(tr_text *text, const tr_call *call, const char *separator) {
+static tr_status *add_data(tr_text *text, const tr_call *call, const char *separator) {
     for (int i = 1; i < call->input_count; i++) {
         tr_text_printf(text, "%s", separator);
-        tr_summarize_flat(text, call->in[i], tr_attr_int(call->node, "summarize"));
+        TR_TRY(tr_summarize_flat(text, call->in[i], tr_attr_int(call->node, "summarize")));
     }
+    return NULL;
 }
 
 static tr_status *assert_run(tr_call *call) {
     TR_TRY(tr_expect_rank(&call->in[0]->shape, 0, "condition"));
     if (tr_int_at(call->in[0], 0)) return NULL;
     tr_text data = {0};
-    add_data(&data, call, " ");
-    tr_status *status = tr_invalid("assertion failed:%s", tr_text_string(&data));
+    tr_status *status = add_data(&data, call, " ");
+    /* A status is copied as it is wrapped. */
+    if (!status) status = tr_need_memory(4 * data.size, "a failed assertion's data");
+    if (!status) status = tr_invalid("assertion failed:%s", tr_text_string(&data));
     tr_text_free(&data);
     return status;
 }
@@ -34,10 +39,10 @@ static const tr_class print_count_class = {"count of printed lines", sizeof(prin
 
 static tr_status *print_data(tr_call *call) {
     tr_text line = {0};
-    add_data(&line, call, "");
-    fprintf(stderr, "%s%s\n", tr_attr_string(call->node, "message"), tr_text_string(&line));
+    tr_status *status = add_data(&line, call, "");
+    if (!status) fprintf(stderr, "%s%s\n", tr_attr_string(call->node, "message"), tr_text_string(&line));
     tr_text_free(&line);
-    return NULL;
+    return status;
 }
 
 static tr_status *print_if_among_first(tr_call *call) {
@@ -142,14 +147,12 @@ static tr_status *format_run(tr_call *call) {
     const format *self = call->params;
     tr_text text = {0};
     tr_bytes rest = self->template, piece;
-    for (int i = 0; next_piece(self, &rest, &piece); i++) {
-        tr_text_add(&text, piece.data, piece.size);
-        tr_summarize_nested(&text, call->in[i], self->edge);
+    tr_status *status = NULL;
+    for (int i = 0; !status && next_piece(self, &rest, &piece); i++) {
+        status = tr_text_append(&text, piece);
+        if (!status) status = tr_summarize_nested(&text, call->in[i], self->edge);
     }
-    tr_text_add(&text, rest.data, rest.size);
-    tr_string_set(call->out[0]->data, tr_text_bytes(&text));
-    tr_text_free(&text);
-    return NULL;
+    return tr_string_take_text(call->out[0]->data, &text, status ? status : tr_text_append(&text, rest));
 }
 
 static const tr_op ops[] = {

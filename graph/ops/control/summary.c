@@ -37,7 +37,13 @@ static void add_escaped(tr_text *text, tr_bytes string) {
     }
 }
 
-static void add_element(tr_text *text, const tr_tensor *tensor, int64_t index, const char *quote) {
+static tr_status *add_element(tr_text *text, const tr_tensor *tensor, int64_t index, const char *quote) {
+    enum {
+        BYTES_AN_ITEM = 512, /* a number, and the brackets and spaces around it */
+        BYTES_AN_ESCAPE = 4
+    };
+    const size_t string_size = tensor->dtype == TR_STRING ? tr_string_at(tensor, index).size : 0;
+    TR_TRY(tr_text_reserve(text, BYTES_AN_ITEM + BYTES_AN_ESCAPE * string_size));
     switch (tr_kind_of(tensor->dtype)) {
     case TR_KIND_FLOAT: add_real(text, tr_double_at(tensor, index), tensor->dtype != TR_DOUBLE); break;
     case TR_KIND_UNSIGNED: tr_text_printf(text, "%" PRIu64, (uint64_t)tr_int_at(tensor, index)); break;
@@ -51,6 +57,7 @@ static void add_element(tr_text *text, const tr_tensor *tensor, int64_t index, c
         break;
     default: add(text, "?");
     }
+    return NULL;
 }
 
 /* Entries of the last axis share a line; each axis before it adds a line break. */
@@ -60,12 +67,9 @@ static void add_separator(tr_text *text, int axis, int rank) {
 }
 
 /* `index` numbers the slice among those at this depth. */
-static void add_slice(tr_text *text, const tr_tensor *tensor, int axis, int64_t index, int64_t edge) {
+static tr_status *add_slice(tr_text *text, const tr_tensor *tensor, int axis, int64_t index, int64_t edge) {
     const int rank = tensor->shape.rank;
-    if (axis == rank) {
-        add_element(text, tensor, index, "\"");
-        return;
-    }
+    if (axis == rank) return add_element(text, tensor, index, "\"");
     const int64_t size = tensor->shape.dims[axis];
     add(text, "[");
     for (int64_t i = 0; i < size; i++) {
@@ -75,22 +79,24 @@ static void add_slice(tr_text *text, const tr_tensor *tensor, int axis, int64_t 
             add(text, "...");
             i = size - edge - 1;
         } else {
-            add_slice(text, tensor, axis + 1, index * size + i, edge);
+            TR_TRY(add_slice(text, tensor, axis + 1, index * size + i, edge));
         }
     }
     add(text, "]");
+    return NULL;
 }
 
-void tr_summarize_nested(tr_text *text, const tr_tensor *tensor, int64_t edge) {
-    add_slice(text, tensor, 0, 0, edge < 0 ? tensor->count : tr_min(edge, tensor->count));
+tr_status *tr_summarize_nested(tr_text *text, const tr_tensor *tensor, int64_t edge) {
+    return add_slice(text, tensor, 0, 0, edge < 0 ? tensor->count : tr_min(edge, tensor->count));
 }
 
-void tr_summarize_flat(tr_text *text, const tr_tensor *tensor, int64_t most) {
+tr_status *tr_summarize_flat(tr_text *text, const tr_tensor *tensor, int64_t most) {
     const int64_t shown = most < 0 ? tensor->count : tr_min(most, tensor->count);
     add(text, "[");
     for (int64_t i = 0; i < shown; i++) {
         if (i > 0) add(text, " ");
-        add_element(text, tensor, i, "");
+        TR_TRY(add_element(text, tensor, i, ""));
     }
     add(text, shown < tensor->count ? "...]" : "]");
+    return NULL;
 }

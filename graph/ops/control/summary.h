@@ -5,7 +5,7 @@
 
 /* In nested brackets, as tf.print shows it, with `edge` entries at both ends of each axis. Strings are
  * quoted. A negative `edge` shows all. */
-void tr_summarize_nested(tr_text *text, const tr_tensor *tensor, int64_t edge);
+tr_status *tr_summarize_nested(tr_text *text, const tr_tensor *tensor, int64_t edge);
 
 /* The first `most` elements, in one pair of brackets. A negative `most` shows all. */
-void tr_summarize_flat(tr_text *text, const tr_tensor *tensor, int64_t most);
+tr_status *tr_summarize_flat(tr_text *text, const tr_tensor *tensor, int64_t most);

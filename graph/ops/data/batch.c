@@ -89,8 +89,10 @@ static tr_status *next_batch(grouper *self, join_fn *join, tr_tuple **out) {
     if (status == TR_LATER) return status;
     if (!status && self->group.count < (drops_remainder(dataset) ? size : 1)) status = TR_END;
     tr_tuple *batch = tr_tuple_new(dataset->source->width);
-    for (int i = 0; i < batch->count && !status; i++)
-        status = tr_node_blame(dataset->node, join(self, i, &batch->items[i]));
+    for (int i = 0; i < batch->count && !status; i++) {
+        tr_strings_begin();
+        status = tr_node_blame(dataset->node, tr_strings_end(join(self, i, &batch->items[i])));
+    }
     tr_tuples_drop(&self->group, self->group.count);
     return tr_tuple_give(status, batch, out);
 }

@@ -1,6 +1,7 @@
 /* Datasets of the lines, TFRecords or fixed-length records of files. */
 #include "graph/ops/data/files.h"
 
+#include "base/headroom.h"
 #include "proto/file.h"
 #include "proto/tfrecord.h"
 
@@ -58,6 +59,7 @@ tr_status *tr_next_of_files(tr_cursor *cursor, const tr_file_format *format, tr_
 
 static tr_status *give_record(tr_bytes record, tr_tuple **out) {
     if (!record.data) return TR_END;
+    TR_TRY(tr_need_memory(record.size, "a record"));
     *out = tr_tuple_of(tr_scalar_string(record));
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "graph/ops/data/tuple.h"
 
 #include "base/block.h"
+#include "base/headroom.h"
 #include "base/memory.h"
 
 static size_t tuple_bytes(int count) {
@@ -60,7 +61,7 @@ static bool grow(tr_tuples *tuples) {
 }
 
 tr_status *tr_tuples_push(tr_tuples *tuples, tr_tuple *tuple) {
-    if (tuples->count == tuples->capacity && !grow(tuples)) {
+    if ((tuples->count == tuples->capacity && !grow(tuples)) || !tr_has_headroom()) {
         tr_tuple_free(tuple);
         return tr_error(TR_RESOURCE_EXHAUSTED, "no memory to hold more of a dataset's elements");
     }

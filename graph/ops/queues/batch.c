@@ -63,7 +63,9 @@ static tr_status *output_component(tr_call *call, int output, tr_shape row, cons
 }
 
 tr_status *tr_output_batch(tr_call *call, const tr_queue_spec *spec, const tr_element *elements, int count) {
-    for (int i = 0; i < spec->components; i++)
-        TR_TRY(output_component(call, i, spec->shapes[i], elements, count));
-    return NULL;
+    tr_status *status = NULL;
+    tr_strings_begin();
+    for (int i = 0; i < spec->components && !status; i++)
+        status = output_component(call, i, spec->shapes[i], elements, count);
+    return tr_strings_end(status);
 }

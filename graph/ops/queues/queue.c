@@ -55,7 +55,10 @@ static bool serve_giver(tr_queue *queue, request *self) {
     tr_status *status = NULL;
     while (!status && self->given < self->wanted && queue->store.count < queue->spec.capacity) {
         tr_element element = NULL;
-        status = tr_element_from_inputs(self->call, self->action == TR_ENQUEUE ? -1 : self->given, &element);
+        status = tr_store_make_room(&queue->store);
+        if (!status)
+            status =
+                tr_element_from_inputs(self->call, self->action == TR_ENQUEUE ? -1 : self->given, &element);
         if (!status) tr_store_add(&queue->store, element);
         self->given++;
     }

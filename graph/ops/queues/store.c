@@ -1,5 +1,6 @@
 #include "graph/ops/queues/store.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 
 /* The capacity is a power of two. Only a first-in store moves `first`; a lowest-first one is a heap. */
@@ -38,6 +39,13 @@ static tr_element take_lowest(tr_element *heap, int64_t others) {
     }
     rise(heap, hole, heap[others]);
     return lowest;
+}
+
+tr_status *tr_store_make_room(tr_store *store) {
+    const int64_t growth = store->count < store->capacity ? 0 : 2 * store->capacity;
+    TR_TRY(tr_need_memory((size_t)growth * sizeof(tr_element), "more elements in the queue"));
+    make_room(store);
+    return NULL;
 }
 
 void tr_store_add(tr_store *store, tr_element element) {

@@ -20,6 +20,8 @@ typedef struct {
     int64_t first, count, capacity;
 } tr_store;
 
+/* For one more element. Without this, adding one cannot tell of a lack of memory. */
+tr_status *tr_store_make_room(tr_store *store);
 /* Both take the element. One that is put back, latest first, leaves before the others if order allows. */
 void tr_store_add(tr_store *store, tr_element element);
 void tr_store_put_back(tr_store *store, tr_element element);

@@ -39,6 +39,7 @@ tr_status *tr_string_from_tensor(tr_string *out, const tr_tensor *tensor) {
 
 tr_status *tr_text_append(tr_text *text, tr_bytes more) {
     if (text->size + more.size > TR_MAX_STRING_BYTES) return tr_string_too_long();
+    TR_TRY(tr_text_reserve(text, more.size));
     if (more.size) tr_text_add(text, more.data, more.size);
     return NULL;
 }

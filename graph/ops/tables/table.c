@@ -1,5 +1,6 @@
 #include "graph/ops/tables/table.h"
 
+#include "base/headroom.h"
 #include "graph/ops/lists/pieces.h"
 #include "graph/ops/strings/fingerprint.h"
 
@@ -132,7 +133,20 @@ tr_status *tr_lookup_reset(tr_lookup_table *table, int64_t buckets) {
     return NULL;
 }
 
+static size_t size_of_strings(const tr_tensor *tensor) {
+    size_t size = 0;
+    for (int64_t i = 0; tensor->dtype == TR_STRING && i < tensor->count; i++)
+        size += tr_string_at(tensor, i).size;
+    return size;
+}
+
+/* A table that lost a string half way would be wrong, so it asks first. */
+static tr_status *need_room_for_strings(const tr_tensor *keys, const tr_tensor *values) {
+    return tr_need_memory(2 * (size_of_strings(keys) + size_of_strings(values)), "a table's strings");
+}
+
 static tr_status *rehash(tr_lookup_table *table, int64_t buckets) {
+    TR_TRY(need_room_for_strings(table->keys, table->values));
     tr_tensor *old[] = {tr_tensor_retain(table->keys), tr_tensor_retain(table->values),
                         tr_tensor_retain(table->states)};
     tr_status *status = tr_lookup_reset(table, buckets);
@@ -188,6 +202,7 @@ void tr_lookup_find(const tr_lookup_table *table, tr_team team, const tr_tensor 
 
 /* There is room for them. */
 static tr_status *put_all(tr_lookup_table *table, const tr_tensor *keys, const tr_tensor *values) {
+    TR_TRY(need_room_for_strings(keys, values));
     const int64_t count = count_keys(table, keys);
     for (int64_t i = 0; i < count; i++) {
         const row key = key_of(table, keys, i), value = value_of(table, values, i);
