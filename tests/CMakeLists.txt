@@ -52,6 +52,11 @@ if(TROUPE_SANITIZE STREQUAL "thread")
     set_tests_properties(actors.machine actors.scale PROPERTIES DISABLED TRUE)
 endif()
 
+# No sanitizer works under a cap on the address space.
+if(TROUPE_SANITIZE)
+    set_tests_properties(actors.memory PROPERTIES DISABLED TRUE)
+endif()
+
 # The examples of docs/library.md, and what each must print.
 function(add_example name prints)
     add_executable(example.${name} ${PROJECT_SOURCE_DIR}/docs/examples/${name}.c)
@@ -71,9 +76,7 @@ target_sources(actors.simulation.simulation PRIVATE
 target_link_libraries(cli.trace.files PRIVATE troupe_command_parts)
 target_link_libraries(cli.trace.export PRIVATE jansson)
 
-if(TROUPE_SANITIZE STREQUAL "fuzzer")
-    add_subdirectory(fuzz)
-endif()
+add_subdirectory(fuzz)
 
 add_dependencies(actors.machine troupe)
 target_compile_definitions(actors.machine PRIVATE TROUPE_LIBRARY="$<TARGET_FILE:troupe>")

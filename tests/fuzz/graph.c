@@ -1,59 +1,50 @@
-/* Imports a GraphDef, feeds its float placeholders, and runs its last nodes under a seed and a timeout. */
+/* Imports a GraphDef, asks for its shapes, exports it, and runs it under a seed and a timeout. */
 #include "api/session.h"
+#include "tests/fuzz/graphs.h"
+#include "tests/fuzz/target.h"
 #include "tests/support/text_model.h"
 
-enum {
-    MOST_FEEDS = 8,
-    FETCHES = 3
-};
-
-/* A graph may write any file, which a fuzzer must not. */
-static bool may_touch_files(const uint8_t *data, size_t size) {
-    static const char *const words[] = {"Save", "Write", "File", "Checkpoint", "Print", "Debug", "Cache"};
-    for (size_t i = 0; i < TR_COUNT(words); i++)
-        if (memmem(data, size, words[i], strlen(words[i]))) return true;
-    return false;
-}
-
-static void run(TF_Graph *graph, TF_Session *session, TF_Status *status) {
-    TF_Output feeds[MOST_FEEDS], fetches[FETCHES];
-    TF_Tensor *values[MOST_FEEDS], *results[FETCHES];
-    TF_Tensor *value = TF_AllocateTensor(TF_FLOAT, (int64_t[]){1, 4}, 2, sizeof(float[4]));
-    memcpy(TF_TensorData(value), (float[]){1, -2, 3, 0}, sizeof(float[4]));
-    int feed_count = 0, found = 0;
+static void inspect(TF_Graph *graph, TF_Status *status) {
     size_t at = 0;
-    for (TF_Operation *node; (node = TF_GraphNextOperation(graph, &at));) {
-        if (tr_streq(TF_OperationOpType(node), "Placeholder") && feed_count < MOST_FEEDS) {
-            feeds[feed_count] = (TF_Output){node};
-            values[feed_count++] = value;
-        } else if (TF_OperationNumOutputs(node)) {
-            fetches[found++ % FETCHES] = (TF_Output){node};
-        }
-    }
-    const TF_Operation *reset = TF_GraphOperationByName(graph, "reset");
-    if (reset)
-        TF_SessionRun(session, NULL, feeds, values, feed_count, NULL, NULL, 0, &reset, 1, NULL, status);
-    const int count = (int)tr_min(found, FETCHES);
-    TF_SessionRun(session, NULL, feeds, values, feed_count, fetches, results, count, NULL, 0, NULL, status);
-    for (int i = 0; i < count; i++) TF_DeleteTensor(results[i]);
-    TF_DeleteTensor(value);
+    for (TF_Operation *node; (node = TF_GraphNextOperation(graph, &at));)
+        if (TF_OperationNumOutputs(node)) TF_GraphGetTensorNumDims(graph, (TF_Output){node}, status);
+    TF_Buffer *exported = TF_NewBuffer();
+    TF_GraphToGraphDef(graph, exported, status);
+    TF_DeleteBuffer(exported);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (may_touch_files(data, size)) return -1;
-    TF_Status *status = TF_NewStatus();
-    TF_Graph *graph = TF_NewGraph();
-    TF_ImportGraphDefOptions *import = TF_NewImportGraphDefOptions();
+static bool run(TF_Graph *graph, TF_Status *status) {
     TF_SessionOptions *options =
-        options_of_text(THREE_DEVICES "allow_soft_placement: true operation_timeout_in_ms: 1");
+        options_of_text(THREE_DEVICES "allow_soft_placement: true operation_timeout_in_ms: 2");
     options->seeded = true;
-    TF_GraphImportGraphDef(graph, &(TF_Buffer){data, size}, import, status);
-    TF_Session *session = TF_GetCode(status) == TF_OK ? TF_NewSession(graph, options, status) : NULL;
-    if (session) run(graph, session, status);
+    TF_Session *session = TF_NewSession(graph, options, status);
+    const bool has_run = session && run_last_nodes((text_session){graph, session});
     TF_DeleteSession(session, status);
     TF_DeleteSessionOptions(options);
-    TF_DeleteImportGraphDefOptions(import);
+    return has_run;
+}
+
+bool try_input(tr_bytes input) {
+    if (may_touch_files(input)) return false;
+    TF_Status *status = TF_NewStatus();
+    TF_Graph *graph = TF_NewGraph();
+    TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
+    TF_GraphImportGraphDef(graph, &(TF_Buffer){input.data, input.size}, options, status);
+    const bool is_imported = TF_GetCode(status) == TF_OK;
+    if (is_imported) inspect(graph, status);
+    const bool has_run = is_imported && run(graph, status);
+    TF_DeleteImportGraphDefOptions(options);
     TF_DeleteGraph(graph);
     TF_DeleteStatus(status);
-    return 0;
+    return has_run;
+}
+
+void make_seeds(seed_list *seeds) {
+    const char *text;
+    for (int i = 0; (text = sample_graph(i)); i++) {
+        tr_text graph = {0};
+        graph_def_of_text(text, &graph);
+        add_seed(seeds, tr_text_bytes(&graph));
+        tr_text_free(&graph);
+    }
 }

@@ -1,21 +1,31 @@
 /* A TFRecord file, read with each compression. */
 #include "proto/tfrecord.h"
-#include "tests/support/scratch.h"
+#include "tests/fuzz/target.h"
 
 #include <unistd.h>
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+static bool reads_to_the_end(const char *path, tr_compression compression) {
+    tr_stream *stream = NULL;
+    tr_bytes record = {.data = ""};
+    tr_status *status = tr_stream_open(path, compression, &stream);
+    while (!status && record.data) status = tr_record_read(stream, &record);
+    tr_stream_close(stream);
+    return succeeded(status);
+}
+
+bool try_input(tr_bytes input) {
     static const char *path;
     if (!path) path = scratch_path("records");
-    assert_ok(tr_write_file(path, (tr_bytes){(const char *)data, size}));
-    for (tr_compression compression = TR_UNCOMPRESSED; compression <= TR_GZIP; compression++) {
-        tr_stream *stream = NULL;
-        tr_bytes record = {.data = ""};
-        tr_status *status = tr_stream_open(path, compression, &stream);
-        while (!status && record.data) status = tr_record_read(stream, &record);
-        tr_status_free(status);
-        tr_stream_close(stream);
-    }
+    assert_ok(tr_write_file(path, input));
+    bool is_read = false;
+    for (tr_compression compression = TR_UNCOMPRESSED; compression <= TR_GZIP; compression++)
+        is_read |= reads_to_the_end(path, compression);
     unlink(path);
-    return 0;
+    return is_read;
+}
+
+void make_seeds(seed_list *seeds) {
+    add_seed(seeds, contents_of(TEST_DATA "/files/plain.tfrecord"));
+    add_seed(seeds, contents_of(TEST_DATA "/files/zlib.tfrecord"));
+    add_seed(seeds, contents_of(TEST_DATA "/files/gzip.tfrecord"));
 }
