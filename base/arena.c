@@ -1,18 +1,24 @@
 #include "base/arena.h"
 
+#include "base/headroom.h"
 #include "base/memory.h"
 #include "base/text.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     ALIGNMENT = 16,
     FIRST_CHUNK = 1024,
-    LARGEST_CHUNK = 256 << 10
+    LARGEST_CHUNK = 256 << 10,
+    HUGE_PAGE = 2 << 20,
+    /* An arena this large goes on in huge pages: walking it would otherwise miss the TLB at most steps. */
+    LARGE_ARENA = 2 * HUGE_PAGE,
 };
 
 struct tr_arena_chunk {
     struct tr_arena_chunk *next;
+    bool is_huge_page;
     _Alignas(ALIGNMENT) char bytes[];
 };
 
@@ -22,12 +28,37 @@ struct tr_arena_cleanup {
     void *value;
 };
 
-static char *add_chunk(tr_arena *arena, size_t size) {
-    struct tr_arena_chunk *chunk = tr_alloc(sizeof *chunk + size);
+static char *link_chunk(tr_arena *arena, struct tr_arena_chunk *chunk, size_t size) {
     chunk->next = arena->chunks;
     arena->chunks = chunk;
     arena->total += size;
     return chunk->bytes;
+}
+
+static char *add_chunk(tr_arena *arena, size_t size) {
+    return link_chunk(arena, tr_alloc(sizeof(struct tr_arena_chunk) + size), size);
+}
+
+/* Zeroed, or NULL. Not from malloc, whose heap such an alignment would fill with gaps. */
+static void *map_huge_page(void) {
+    char *room = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) return NULL;
+    const size_t before = -(uintptr_t)room % HUGE_PAGE;
+    if (before) munmap(room, before);
+    munmap(room + before + HUGE_PAGE, HUGE_PAGE - before);
+    madvise(room + before, HUGE_PAGE, MADV_HUGEPAGE);
+    return room + before;
+}
+
+/* False if the arena is too small for one, or there is none to be had. */
+static bool open_huge_page(tr_arena *arena) {
+    struct tr_arena_chunk *chunk = arena->total < LARGE_ARENA ? NULL : map_huge_page();
+    if (!chunk) return false;
+    tr_count_allocation(HUGE_PAGE);
+    chunk->is_huge_page = true;
+    arena->left = HUGE_PAGE - sizeof *chunk;
+    arena->next = link_chunk(arena, chunk, arena->left);
+    return true;
 }
 
 void *tr_arena_alloc(tr_arena *arena, size_t size) {
@@ -35,8 +66,10 @@ void *tr_arena_alloc(tr_arena *arena, size_t size) {
     if (size > arena->left) {
         const size_t chunk = (size_t)tr_min(tr_max((int64_t)arena->total, FIRST_CHUNK), LARGEST_CHUNK);
         if (size > chunk / 4) return add_chunk(arena, size);
-        arena->next = add_chunk(arena, chunk);
-        arena->left = chunk;
+        if (!open_huge_page(arena)) {
+            arena->next = add_chunk(arena, chunk);
+            arena->left = chunk;
+        }
     }
     char *memory = arena->next;
     arena->next += size;
@@ -87,7 +120,10 @@ void tr_arena_free(tr_arena *arena) {
         entry->run(entry->value);
     for (struct tr_arena_chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
         next = chunk->next;
-        free(chunk);
+        if (chunk->is_huge_page)
+            munmap(chunk, HUGE_PAGE);
+        else
+            free(chunk);
     }
     *arena = (tr_arena){0};
 }

@@ -108,7 +108,9 @@ tr_status *tr_signature_bind(const tr_signature *signature, const tr_binding *bi
     for (; self.count < given.count; self.count++) {
         self.items[self.count] = given.items[self.count];
         const tr_attr_def *def = tr_signature_attr(signature, given.items[self.count].name);
-        if (def) TR_TRY(check_kind(def, &self.items[self.count]));
+        if (!def) continue;
+        self.items[self.count].name = def->name; /* one copy for all nodes, which stays in the cache */
+        TR_TRY(check_kind(def, &self.items[self.count]));
     }
     if (missing && binding->input_count >= 0) infer_from_inputs(&self);
     for (int i = 0; missing && i < signature->attr_count; i++) {

@@ -104,5 +104,5 @@ tr_status *tr_fold_constants(tr_draft *draft) {
     for (int id = 0; id < count; id++)
         if (self.values[id].outputs) replace_with_constants(&self, nodes->items[id]);
     free(self.values);
-    return tr_tidy(draft);
+    return tr_tidy_if_redirected(draft);
 }

@@ -61,8 +61,18 @@ static void find_fresh_reads(survey *self) {
     free(polled);
 }
 
-static bool is_frozen_read(const survey *self, const tr_node *node) {
-    if (!tr_is_op(node, "ReadVariableOp") && !tr_is_op(node, "_ReadRef")) return false;
+static bool is_read(const tr_node *node) {
+    return tr_is_op(node, "ReadVariableOp") || tr_is_op(node, "_ReadRef");
+}
+
+static bool is_frozen_read(survey *self, const tr_node *node) {
+    if (!is_read(node)) return false;
+    /* The first read starts the survey, so a graph without variables is spared it. */
+    if (!self->must_be_fresh) {
+        self->must_be_fresh = tr_alloc_array((size_t)self->graph->nodes.count, sizeof(bool));
+        find_written(self);
+        find_fresh_reads(self);
+    }
     const tr_node *variable = node->inputs[0].node;
     return tr_is_variable(variable) && !tr_source_count(variable) && !self->any_written &&
            !self->must_be_fresh[node->id] && !tr_table_find(&self->written, tr_variable_name(variable));
@@ -78,12 +88,8 @@ static bool is_pure_over(const tr_node *node, const bool *frozen) {
 
 bool *tr_find_frozen(const tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
-    survey self = {.graph = draft->graph,
-                   .must_be_fresh = tr_alloc_array((size_t)nodes->count, sizeof(bool))};
-    find_written(&self);
-    find_fresh_reads(&self);
     /* A partial run may wait long for a feed, while other steps write. */
-    self.any_written |= draft->options.partial;
+    survey self = {.graph = draft->graph, .any_written = draft->options.partial};
     bool *frozen = tr_alloc_array((size_t)nodes->count, sizeof(bool));
     for (int id = 0; id < nodes->count; id++)
         frozen[id] = is_frozen_read(&self, nodes->items[id]) || is_pure_over(nodes->items[id], frozen);

@@ -153,5 +153,5 @@ tr_status *tr_hoist_frozen(tr_draft *draft) {
     tr_vec_free(&self.variables);
     tr_vec_free(&self.exports);
     free(self.hoisted);
-    return status ? status : tr_tidy(draft);
+    return status ? status : tr_tidy_if_redirected(draft);
 }

@@ -9,6 +9,7 @@
 typedef struct {
     tr_draft *draft;
     tr_node *call;
+    bool is_target;
     tr_instance body;
     bool *under_flow, *needed; /* by id in the body */
     tr_node **copies;
@@ -193,17 +194,14 @@ static void redirect_call(const inlining *self) {
     }
     /* Only a call of the PartitionedCall kind may leave its results uncomputed. */
     const bool partitioned = tr_streq(call->op_name, call->op->name) && !is_gradient(call);
-    bool is_target = false;
-    for (int i = 0; !call->caller && i < draft->targets.count; i++)
-        is_target |= draft->targets.items[i] == call;
-    if (!partitioned || is_target) done = add_no_op(self, NULL, awaited.items, awaited.count);
+    if (!partitioned || self->is_target) done = add_no_op(self, NULL, awaited.items, awaited.count);
     tr_redirect_control(draft, call, done);
     tr_vec_free(&awaited);
 }
 
-static tr_status *inline_call(tr_draft *draft, tr_node *call) {
+static tr_status *inline_call(tr_draft *draft, tr_node *call, bool is_target) {
     if (stays_a_call(draft, call)) return NULL;
-    inlining self = {.draft = draft, .call = call};
+    inlining self = {.draft = draft, .call = call, .is_target = is_target};
     TR_TRY(tr_callee_instantiate(draft->library, tr_callee_of(call), is_gradient(call), &self.body));
     const size_t count = (size_t)self.body.graph->nodes.count;
     self.under_flow = tr_mark_under_flow(self.body.graph);
@@ -248,15 +246,19 @@ static tr_status *connect_inner_fetch(tr_draft *draft, tr_inner_fetch fetch) {
 tr_status *tr_inline_functions(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     bool *under_flow = tr_mark_under_flow(draft->graph);
-    for (int id = 0, count = nodes->count; id < count; id++)
+    const int first_count = nodes->count;
+    bool *is_target = tr_arena_array(&draft->scratch, (size_t)first_count, sizeof(bool));
+    for (int i = 0; i < draft->targets.count; i++) is_target[draft->targets.items[i]->id] = true;
+    for (int id = 0; id < first_count; id++)
         if (under_flow[id] && tr_is_functional(nodes->items[id])) anchor(draft, nodes->items[id]);
     free(under_flow);
     /* What is added on the way gets its turn too. */
     for (int id = 0; id < nodes->count && !draft->failure; id++) {
         tr_node *node = nodes->items[id];
         if (!tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_REMOTE_CALL) continue;
-        tr_status *status =
-            tr_flow_of(node) == TR_FLOW_CALL ? inline_call(draft, node) : tr_lower(draft, node);
+        tr_status *status = tr_flow_of(node) == TR_FLOW_CALL
+                                ? inline_call(draft, node, id < first_count && is_target[id])
+                                : tr_lower(draft, node);
         TR_TRY(tr_node_blame(node, status));
     }
     for (int i = 0; i < draft->inner_fetches.count; i++)

@@ -46,5 +46,5 @@ tr_status *tr_merge_twins(tr_draft *draft) {
     }
     tr_table_free(&firsts);
     tr_text_free(&key);
-    return tr_tidy(draft);
+    return tr_tidy_if_redirected(draft);
 }

@@ -6,9 +6,9 @@
 
 typedef struct {
     int parent;
-    int device; /* settled already, or -1 */
-    tr_device_spec request;
-    const tr_node *asker; /* whose request it mostly is; NULL if there is none */
+    int device;                    /* settled already, or -1 */
+    const tr_device_spec *request; /* large, so groups share it until it changes */
+    const tr_node *asker;          /* whose request it mostly is; NULL if there is none */
 } group;
 
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
     const tr_pass_options *options;
     const bool *only;
     group *groups; /* by node id; a root speaks for its group */
+    tr_arena *requests;
 } placer;
 
 static bool takes_part(const placer *self, const tr_node *node) {
@@ -39,10 +40,24 @@ tr_status *tr_read_device_request(const tr_node *node, tr_device_spec *out) {
     return NULL;
 }
 
-static tr_status *read_request(const tr_node *node, group *out) {
+/* A node mostly asks for the same as the one that was read before it, if any. */
+static tr_status *read_request(const placer *self, const tr_node *node, const tr_node *before) {
+    group *out = &self->groups[node->id];
     out->asker = node;
     while (out->asker && !*out->asker->device) out->asker = out->asker->caller;
-    return tr_read_device_request(node, &out->request);
+    if (before && before->caller == node->caller && tr_streq(before->device, node->device)) {
+        out->request = self->groups[before->id].request;
+        return NULL;
+    }
+    tr_device_spec *request = tr_arena_alloc(self->requests, sizeof *request);
+    out->request = request;
+    return tr_read_device_request(node, request);
+}
+
+static tr_device_spec *request_to_change(const placer *self, group *owner) {
+    tr_device_spec *copy = tr_arena_copy(self->requests, owner->request, sizeof *copy);
+    owner->request = copy;
+    return copy;
 }
 
 /* Where they disagree, the leader's request wins. Groups that are settled apart stay apart. */
@@ -51,20 +66,21 @@ static void join(const placer *self, group *leader, group *follower) {
     if (leader->device >= 0 && follower->device >= 0 && leader->device != follower->device) return;
     follower->parent = (int)(leader - self->groups);
     if (leader->device < 0) leader->device = follower->device;
-    if (!tr_device_specs_agree(&leader->request, &follower->request)) return;
-    tr_device_spec_complete(&leader->request, &follower->request);
+    if (!tr_device_specs_agree(leader->request, follower->request)) return;
+    if (follower->asker && follower->request != leader->request)
+        tr_device_spec_complete(request_to_change(self, leader), follower->request);
     if (!leader->asker) leader->asker = follower->asker;
 }
 
 static tr_status *join_as_asked(const placer *self, const tr_node *leader, const tr_node *node) {
     group *theirs = group_of(self, leader), *ours = group_of(self, node);
-    if (!self->options->soft_placement && !tr_device_specs_agree(&theirs->request, &ours->request))
+    if (!self->options->soft_placement && !tr_device_specs_agree(theirs->request, ours->request))
         return tr_invalid("nodes '%s' and '%s' must share a device, but ask for '%s' and '%s'",
                           theirs->asker->name, ours->asker->name, theirs->asker->device, ours->asker->device);
     /* Soft placement, as in TensorFlow: an index that the two dispute is no longer asked for. */
-    if (theirs->request.index >= 0 && ours->request.index >= 0 &&
-        theirs->request.index != ours->request.index)
-        theirs->request.index = ours->request.index = -1;
+    if (theirs->request->index >= 0 && ours->request->index >= 0 &&
+        theirs->request->index != ours->request->index)
+        request_to_change(self, theirs)->index = request_to_change(self, ours)->index = -1;
     join(self, theirs, ours);
     return NULL;
 }
@@ -116,14 +132,14 @@ static void join_resources(const placer *self, bool is_inlined) {
 
 static tr_status *settle(const placer *self, group *root) {
     const tr_device_set *devices = self->options->devices;
-    tr_device_spec request = root->request;
-    if (root->device < 0) root->device = tr_device_set_match(devices, &request);
+    if (root->device < 0) root->device = tr_device_set_match(devices, root->request);
     if (root->device >= 0) return NULL;
     if (!self->options->soft_placement) {
         tr_status *status = tr_device_set_find(devices, root->asker->device, &root->device);
         return tr_node_blame(root->asker,
                              status ? status : tr_invalid("no device suits all that must share its"));
     }
+    tr_device_spec request = *root->request;
     *request.type = '\0';
     request.index = -1;
     root->device = (int)tr_max(tr_device_set_match(devices, &request), 0);
@@ -146,10 +162,13 @@ static void follow_consumers(const placer *self) {
 
 static tr_status *place(placer *self, bool is_inlined, int *placement) {
     const tr_nodes *nodes = &self->graph->nodes;
+    static const tr_device_spec anywhere = {.replica = -1, .task = -1, .index = -1};
+    const tr_node *before = NULL;
     for (int id = 0; id < nodes->count; id++) {
-        self->groups[id] = (group){.parent = id, .device = placement[id]};
+        self->groups[id] = (group){.parent = id, .device = placement[id], .request = &anywhere};
         if (!takes_part(self, nodes->items[id])) continue;
-        TR_TRY(tr_node_blame(nodes->items[id], read_request(nodes->items[id], &self->groups[id])));
+        TR_TRY(tr_node_blame(nodes->items[id], read_request(self, nodes->items[id], before)));
+        before = nodes->items[id];
     }
     /* In a draft the classes are either met already, or of a function's own names. */
     if (!is_inlined) TR_TRY(join_classes(self));
@@ -164,7 +183,9 @@ static tr_status *place(placer *self, bool is_inlined, int *placement) {
 
 static tr_status *run_placer(placer self, bool is_inlined, int *placement) {
     self.groups = tr_alloc_array((size_t)self.graph->nodes.count, sizeof(group));
+    self.requests = &(tr_arena){0};
     tr_status *status = place(&self, is_inlined, placement);
+    tr_arena_free(self.requests);
     free(self.groups);
     return status;
 }

@@ -118,6 +118,8 @@ void tr_absorb(tr_draft *draft, tr_node *node, const tr_node *absorbed) {
 }
 
 static struct tr_redirection *redirection_of(const tr_draft *draft, const tr_node *node) {
+    if (!draft->redirections.count)
+        return NULL; /* without a look at the node, which may be far from the cache */
     return node && node->id < draft->redirections.count ? draft->redirections.items[node->id] : NULL;
 }
 

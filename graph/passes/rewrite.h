@@ -101,6 +101,8 @@ int tr_follow_controls(const tr_draft *draft, tr_node **controls, int count);
 
 /* Applies redirections, drops what neither results nor targets need, sorts and renumbers. */
 tr_status *tr_tidy(tr_draft *draft);
+/* For a pass that changes nothing without redirecting something. It spares a walk of the graph. */
+tr_status *tr_tidy_if_redirected(tr_draft *draft);
 
 /* ---- Looking ---- */
 

@@ -25,5 +25,5 @@ tr_status *tr_skip_unread(tr_draft *draft) {
         tr_add_controls(draft, stand_in, node->controls, node->control_count);
         tr_redirect_control(draft, node, stand_in);
     }
-    return tr_tidy(draft);
+    return tr_tidy_if_redirected(draft);
 }

@@ -82,3 +82,9 @@ tr_status *tr_tidy(tr_draft *draft) {
     tr_vec_free(&self.sorted);
     return status ? status : tr_need_room_for_pass(graph);
 }
+
+tr_status *tr_tidy_if_redirected(tr_draft *draft) {
+    if (draft->redirections.count || draft->failure) return tr_tidy(draft);
+    tr_arena_free(&draft->scratch);
+    return NULL;
+}

@@ -1,3 +1,4 @@
+#include "base/arena.h"
 #include "base/block.h"
 #include "base/convert.h"
 #include "base/memory.h"
@@ -28,6 +29,26 @@ static void a_table_agrees_with_an_array(void **state) {
         assert_int_equal(table.count, count);
     }
     tr_table_free(&table);
+}
+
+static void an_arena_gives_zeroed_memory_of_its_own_at_any_size(void **state) {
+    (void)state;
+    enum {
+        PIECES = 3000,
+        PIECE_BYTES = 4001
+    };
+    static const char zeros[PIECE_BYTES];
+    char *pieces[PIECES];
+    tr_arena arena = {0};
+    for (int i = 0; i < PIECES; i++) {
+        pieces[i] = tr_arena_alloc(&arena, PIECE_BYTES);
+        assert_int_equal((uintptr_t)pieces[i] % 16, 0);
+        assert_int_equal(memcmp(pieces[i], zeros, PIECE_BYTES), 0);
+        memset(pieces[i], 1 + i % 100, PIECE_BYTES);
+    }
+    for (int i = 0; i < PIECES; i++)
+        assert_int_equal(pieces[i][0] + pieces[i][PIECE_BYTES - 1], 2 + i % 100 * 2);
+    tr_arena_free(&arena);
 }
 
 static void blocks_are_aligned_and_as_long_as_asked(void **state) {
@@ -92,6 +113,7 @@ static void shapes_broadcast_with_unknown_sizes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_agrees_with_an_array),
+        cmocka_unit_test(an_arena_gives_zeroed_memory_of_its_own_at_any_size),
         cmocka_unit_test(blocks_are_aligned_and_as_long_as_asked),
         cmocka_unit_test(every_half_survives_a_round_trip_and_ties_go_to_even),
         cmocka_unit_test(impossible_tensors_are_refused),
