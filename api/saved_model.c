@@ -7,7 +7,7 @@
 static tr_status *import_graph(const tr_model_files *files, TF_Graph *graph) {
     tr_graph *locked = tr_api_graph_lock(graph);
     tr_status *status = locked->nodes.count ? tr_invalid("the graph to load into must be empty")
-                                            : tr_graph_import_message(locked, files->graph, NULL, NULL);
+                                            : tr_graph_import(locked, files->graph, NULL, NULL);
     tr_api_graph_unlock(graph);
     return status;
 }

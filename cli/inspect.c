@@ -82,7 +82,7 @@ static void count_ops(survey *self) {
 }
 
 static tr_status *take_survey(survey *self, const tr_model_files *files, const troupe_options *how) {
-    TR_TRY(tr_graph_import_message(self->graph, files->graph, NULL, NULL));
+    TR_TRY(tr_graph_import(self->graph, files->graph, NULL, NULL));
     TR_TRY(tr_outline_of(self->graph, &self->outline));
     self->interface = tr_interface_of(self->graph, files->signatures, files->signature_count, self->arena);
     if (how->signature) {

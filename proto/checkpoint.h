@@ -13,9 +13,19 @@ typedef struct tr_checkpoint tr_checkpoint;
  * none. */
 tr_status *tr_checkpoint_open(const char *prefix, tr_checkpoint **out);
 /* Any slice can be read, however the tensor was cut when it was saved. An absent name is NOT_FOUND, another
- * dtype or shape INVALID_ARGUMENT, and damage DATA_LOSS. */
-tr_status *tr_checkpoint_read(tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
+ * dtype or shape INVALID_ARGUMENT, and damage DATA_LOSS. Several threads may read at once. */
+tr_status *tr_checkpoint_read(const tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
                               tr_tensor **out);
+
+typedef struct {
+    int64_t size, checksum;
+} tr_stored_bytes;
+
+/* What the index says of a tensor that was saved whole. Zero for any other name. */
+tr_stored_bytes tr_checkpoint_stored_bytes(const tr_checkpoint *checkpoint, tr_bytes name);
+/* Whether a tensor that was saved whole has the dtype, shape and bytes of `value`. False if it cannot be
+ * read. */
+bool tr_checkpoint_holds(const tr_checkpoint *checkpoint, tr_bytes name, const tr_tensor *value);
 void tr_checkpoint_close(tr_checkpoint *self);
 
 typedef struct {

@@ -166,6 +166,10 @@ tr_status *tr_message_unpack(const ProtobufCMessageDescriptor *type, tr_bytes by
     return err;
 }
 
+tr_status *tr_message_check(const ProtobufCMessageDescriptor *type, tr_bytes bytes) {
+    return tr_status_wrap(check(&(scan){bytes.data}, type, bytes, 0), "not a valid %s", type->short_name);
+}
+
 void *tr_message_new(const ProtobufCMessageDescriptor *type, tr_arena *arena) {
     void *message = tr_arena_alloc(arena, type->sizeof_message);
     protobuf_c_message_init(type, message);

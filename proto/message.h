@@ -13,6 +13,9 @@
 tr_status *tr_message_unpack(const ProtobufCMessageDescriptor *type, tr_bytes bytes, tr_arena *arena,
                              void *out);
 
+/* The checks of tr_message_unpack that need no memory: all but those of packed lists of numbers. */
+tr_status *tr_message_check(const ProtobufCMessageDescriptor *type, tr_bytes bytes);
+
 /* An empty message in `arena`. */
 void *tr_message_new(const ProtobufCMessageDescriptor *type, tr_arena *arena);
 

@@ -11,6 +11,8 @@ enum {
     SAVED_MODEL_VERSION = 1,
     SAVED_MODEL_META_GRAPHS = 2,
     META_GRAPH_INFO = 1,
+    META_GRAPH_GRAPH = 2,
+    GRAPH_NODE = 1,
     META_INFO_TAGS = 4,
 };
 
@@ -175,13 +177,38 @@ static void find_checkpoint(tr_model_files *files, const char *folder) {
     files->checkpoint = prefix;
 }
 
+/* The parts of a submessage mean the same as their concatenation. A lone part is not copied. */
+static tr_bytes whole_submessage(tr_bytes rest, uint32_t number, tr_arena *arena) {
+    tr_bytes first, later;
+    if (!next_payload(&rest, number, &first)) return tr_bytes_of("");
+    tr_text whole = {0};
+    while (next_payload(&rest, number, &later)) {
+        if (!whole.size) tr_text_add(&whole, first.data, first.size);
+        tr_text_add(&whole, later.data, later.size);
+    }
+    tr_arena_on_free(arena, free, whole.data);
+    return whole.size ? tr_text_bytes(&whole) : first;
+}
+
+/* The graph stays packed, as importing unpacks a node at a time and only the functions that run. */
+static tr_status *unpack_all_but_graph(tr_model_files *files) {
+    const ProtobufCMessageDescriptor *type = &tensorflow__meta_graph_def__descriptor;
+    TR_TRY(tr_message_check(type, files->meta_bytes));
+    tr_text others = {0};
+    tr_wire_field field;
+    for (tr_bytes rest = files->meta_bytes; tr_take_field(&rest, &field);)
+        if (field.number != META_GRAPH_GRAPH && protobuf_c_message_descriptor_get_field(type, field.number))
+            tr_put_field(&others, &field);
+    files->graph = whole_submessage(files->meta_bytes, META_GRAPH_GRAPH, &files->arena);
+    tr_status *err = tr_message_unpack(type, tr_text_bytes(&others), &files->arena, &files->meta);
+    tr_text_free(&others);
+    return err;
+}
+
 static tr_status *read_saved_model(tr_bytes bytes, tag_set tags, tr_model_files *files) {
     tr_arena *arena = &files->arena;
     TR_TRY(choose_graph(bytes, tags, files));
-    TR_TRY(
-        tr_message_unpack(&tensorflow__meta_graph_def__descriptor, files->meta_bytes, arena, &files->meta));
-    files->graph = files->meta->graph_def;
-    if (!files->graph) files->graph = tr_message_new(&tensorflow__graph_def__descriptor, arena);
+    TR_TRY(unpack_all_but_graph(files));
     TR_TRY(tr_model_signatures_of(files->meta, arena, &files->signatures, &files->signature_count));
     const char *folder = tr_path_folder(files->path, arena);
     find_checkpoint(files, folder);
@@ -223,14 +250,15 @@ static tr_status *read_contents(tr_text *contents, bool from_folder, tag_set tag
         if (err) return err;
     }
     const tr_bytes binary = tr_text_bytes(contents);
-    if (is_saved_model || starts_with_version(binary)) {
-        tr_arena_on_free(&files->arena, free, contents->data);
-        *contents = (tr_text){0};
-        return read_saved_model(binary, tags, files);
-    }
-    TR_TRY(tr_message_unpack(&tensorflow__graph_def__descriptor, binary, &files->arena, &files->graph));
-    return files->graph->n_node ? NULL
-                                : tr_invalid("it is neither a SavedModel nor a GraphDef with any nodes");
+    tr_arena_on_free(&files->arena, free, contents->data);
+    *contents = (tr_text){0};
+    if (is_saved_model || starts_with_version(binary)) return read_saved_model(binary, tags, files);
+    TR_TRY(tr_message_check(&tensorflow__graph_def__descriptor, binary));
+    files->graph = binary;
+    tr_bytes rest = binary, node;
+    return next_payload(&rest, GRAPH_NODE, &node)
+               ? NULL
+               : tr_invalid("it is neither a SavedModel nor a GraphDef with any nodes");
 }
 
 tr_status *tr_model_read(const char *path, const char *const *tags, int tag_count, tr_model_files *out) {

@@ -11,10 +11,11 @@ typedef struct {
 /* Everything lives in `arena`. */
 typedef struct {
     tr_arena arena;
-    const char *path;                     /* the file that was read */
-    const Tensorflow__GraphDef *graph;    /* never NULL */
-    const Tensorflow__MetaGraphDef *meta; /* NULL for a bare graph, and then so is all that follows */
-    tr_bytes meta_bytes;                  /* in binary form */
+    const char *path; /* the file that was read */
+    tr_bytes graph;   /* a GraphDef in binary form, which has passed tr_message_check */
+    const Tensorflow__MetaGraphDef
+        *meta;           /* NULL for a bare graph, and then so is all that follows. It lacks its graph_def */
+    tr_bytes meta_bytes; /* in binary form */
 
     tr_model_signature *signatures;
     int signature_count;

@@ -105,17 +105,6 @@ static tr_status *read_graph_field(importer *self, uint32_t number, tr_bytes pay
     }
 }
 
-static tr_status *read_message(importer *self, const Tensorflow__GraphDef *def) {
-    for (size_t i = 0; i < def->n_node; i++) TR_TRY(read_node(self, def->node[i]));
-    if (def->versions) TR_TRY(read_versions(self, def->versions));
-    if (!def->library) return NULL;
-    tr_text library = {0};
-    tr_status *status = tr_message_pack(def->library, &library);
-    if (!status) status = read_fields(self, tr_text_bytes(&library), read_library_field);
-    tr_text_free(&library);
-    return status;
-}
-
 /* ---- Names and attributes ---- */
 
 static tr_sketch *sketch_at(const importer *self, int index) {
@@ -356,12 +345,6 @@ tr_status *tr_graph_import(tr_graph *graph, tr_bytes graph_def, const tr_import_
                             ? tr_invalid("the GraphDef has more than %" PRId64 " bytes", TR_MAX_PROTO_BYTES)
                             : read_fields(&self, graph_def, read_graph_field);
     return finish(&self, status, results);
-}
-
-tr_status *tr_graph_import_message(tr_graph *graph, const Tensorflow__GraphDef *def,
-                                   const tr_import_options *options, tr_import_results *results) {
-    importer self = begin(graph, options);
-    return finish(&self, read_message(&self, def), results);
 }
 
 void tr_import_results_free(tr_import_results *results) {

@@ -46,7 +46,4 @@ typedef struct {
  * follows its inputs, but for a Merge's NextIteration. */
 tr_status *tr_graph_import(tr_graph *graph, tr_bytes graph_def, const tr_import_options *options,
                            tr_import_results *results);
-/* Keeps nothing of the message. Where the bytes are at hand, the other is cheaper. */
-tr_status *tr_graph_import_message(tr_graph *graph, const Tensorflow__GraphDef *def,
-                                   const tr_import_options *options, tr_import_results *results);
 void tr_import_results_free(tr_import_results *results);

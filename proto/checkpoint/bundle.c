@@ -178,6 +178,31 @@ tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *e
     return tr_status_wrap(err, "in '%s'", data_path);
 }
 
+static bool has_bytes(int descriptor, const tr_bundle_entry *entry, const char *wanted) {
+    char piece[16 << 10]; /* small enough for any thread's stack, and for the first cache */
+    for (int64_t done = 0; done < entry->size;) {
+        const ssize_t got =
+            pread(descriptor, piece, (size_t)tr_min(entry->size - done, sizeof piece), entry->offset + done);
+        if (got <= 0 || memcmp(piece, wanted + done, (size_t)got) != 0) return false;
+        done += got;
+    }
+    return true;
+}
+
+bool tr_bundle_holds(const char *data_path, const tr_bundle_entry *entry, const tr_tensor *value) {
+    if ((tr_dtype)entry->dtype != value->dtype || !tr_dtype_is_plain(value->dtype)) return false;
+    const int descriptor = open(data_path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    tr_shape shape;
+    tr_status *err = tr_shape_from_proto(entry->shape, &shape);
+    if (!err) err = check_extent(descriptor, entry, &shape);
+    const bool holds =
+        !err && tr_shape_equal(&shape, &value->shape) && has_bytes(descriptor, entry, value->data);
+    tr_status_free(err);
+    close(descriptor);
+    return holds;
+}
+
 /* ---- Writing ---- */
 
 static uint32_t write_bytes(tr_output_file *data, uint32_t crc, const void *bytes, size_t size) {

@@ -45,7 +45,7 @@ void tr_checkpoint_close(tr_checkpoint *self) {
 /* ---- One tensor ---- */
 
 typedef struct {
-    tr_checkpoint *checkpoint;
+    const tr_checkpoint *checkpoint;
     tr_bytes name;
     tr_dtype dtype;
     tr_shape whole;
@@ -63,6 +63,12 @@ static tr_status *find_entry(request *self, tr_bytes key, tr_bundle_entry **out)
     return row ? tr_bundle_entry_of(&checkpoint->index, row, &self->arena, out) : NULL;
 }
 
+static const char *data_path_of(request *self, const tr_bundle_entry *entry) {
+    const tr_checkpoint *checkpoint = self->checkpoint;
+    return tr_bundle_data_path(checkpoint->prefix, entry->shard_id, checkpoint->index.shard_count,
+                               &self->arena);
+}
+
 static tr_status *read_piece(request *self, const tr_slice *piece, tr_tensor **out) {
     const tr_checkpoint *checkpoint = self->checkpoint;
     const tr_bytes key = self->is_sliced ? tr_slice_key(self->name, piece, &self->arena) : self->name;
@@ -74,9 +80,7 @@ static tr_status *read_piece(request *self, const tr_slice *piece, tr_tensor **o
     if (entry) TR_TRY(tr_as_data_loss(tr_shape_from_proto(entry->shape, &shape)));
     if (!entry || (tr_dtype)entry->dtype != self->dtype || !tr_shape_equal(&shape, &piece->shape))
         return tr_error(TR_DATA_LOSS, "one of its slices is missing, or is not as the index lists it");
-    const char *path =
-        tr_bundle_data_path(checkpoint->prefix, entry->shard_id, checkpoint->index.shard_count, &self->arena);
-    return tr_bundle_read_tensor(path, entry, out);
+    return tr_bundle_read_tensor(data_path_of(self, entry), entry, out);
 }
 
 /* They must cover the wanted slice exactly once. */
@@ -142,7 +146,7 @@ static tr_status *serve(request *self, tr_bytes slice, tr_tensor **out) {
     return assemble(self, out);
 }
 
-tr_status *tr_checkpoint_read(tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
+tr_status *tr_checkpoint_read(const tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
                               tr_tensor **out) {
     request self = {checkpoint, name, dtype};
     *out = NULL;
@@ -153,4 +157,30 @@ tr_status *tr_checkpoint_read(tr_checkpoint *checkpoint, tr_bytes name, tr_bytes
     tr_arena_free(&self.arena);
     return tr_status_wrap(err, "reading '%.*s' from checkpoint '%s'", (int)name.size, name.data,
                           checkpoint->prefix);
+}
+
+/* NULL unless the current format has it in one piece. */
+static const tr_bundle_entry *find_whole_entry(request *self) {
+    tr_bundle_entry *entry = NULL;
+    tr_status *err = self->checkpoint->is_legacy ? NULL : find_entry(self, self->name, &entry);
+    const bool is_whole =
+        !err && entry && !entry->n_slices && entry->size >= 0 && entry->size <= TR_MAX_TENSOR_BYTES;
+    tr_status_free(err);
+    return is_whole ? entry : NULL;
+}
+
+tr_stored_bytes tr_checkpoint_stored_bytes(const tr_checkpoint *checkpoint, tr_bytes name) {
+    request self = {checkpoint, name};
+    const tr_bundle_entry *entry = find_whole_entry(&self);
+    const tr_stored_bytes stored = {entry ? entry->size : 0, entry ? entry->crc32c : 0};
+    tr_arena_free(&self.arena);
+    return stored;
+}
+
+bool tr_checkpoint_holds(const tr_checkpoint *checkpoint, tr_bytes name, const tr_tensor *value) {
+    request self = {checkpoint, name};
+    const tr_bundle_entry *entry = find_whole_entry(&self);
+    const bool holds = entry && tr_bundle_holds(data_path_of(&self, entry), entry, value);
+    tr_arena_free(&self.arena);
+    return holds;
 }

@@ -1,5 +1,6 @@
 #include "proto/checkpoint.h"
 
+#include "proto/checkpoint/restore.h"
 #include "proto/checkpoint/sorted_table.h"
 #include "proto/crc32c.h"
 #include "tests/support/scratch.h"
@@ -70,6 +71,48 @@ static void writes_the_data_that_tensorflow_does(void **state) {
     assert_false(tr_path_exists(scratch_path("a/0.index")));
     assert_true(tr_bytes_equal(contents_of(scratch_path("b/all.data-00000-of-00002")),
                                contents_of(SAMPLES "sharded.data-00000-of-00002")));
+}
+
+static tr_tensor *sevens(tr_dtype dtype, tr_shape shape) {
+    tr_tensor *tensor;
+    assert_ok(tr_tensor_new(dtype, &shape, &tensor));
+    memset(tensor->data, 7, tr_tensor_bytes(tensor));
+    tr_arena_on_free(scratch_arena(), release, tensor);
+    return tensor;
+}
+
+static tr_status *restore(const char *prefix, const tr_wanted_tensor *wanted, int count, tr_tensor **out) {
+    tr_checkpoint *checkpoint;
+    TR_TRY(tr_checkpoint_open(prefix, &checkpoint));
+    tr_status *err = tr_checkpoint_restore(checkpoint, (tr_team){0}, wanted, count, out);
+    tr_checkpoint_close(checkpoint);
+    return err;
+}
+
+static void only_true_twins_share_a_tensor(void **state) {
+    (void)state;
+    /* All have the same bytes, and so the same checksum. */
+    const tr_saved_tensor saved[] = {{BYTES("first"), .value = sevens(TR_FLOAT, TR_SHAPE(6000))},
+                                     {BYTES("other_dtype"), .value = sevens(TR_INT32, TR_SHAPE(6000))},
+                                     {BYTES("other_shape"), .value = sevens(TR_FLOAT, TR_SHAPE(2, 3000))},
+                                     {BYTES("twin"), .value = sevens(TR_FLOAT, TR_SHAPE(6000))}};
+    const char *prefix = scratch_path("twins");
+    tr_wanted_tensor wanted[TR_COUNT(saved)];
+    tr_tensor *got[TR_COUNT(saved)] = {0};
+    for (size_t i = 0; i < TR_COUNT(saved); i++)
+        wanted[i] = (tr_wanted_tensor){saved[i].name, .dtype = saved[i].value->dtype};
+    assert_ok(tr_checkpoint_write(prefix, saved, TR_COUNT(saved)));
+    assert_ok(restore(prefix, wanted, TR_COUNT(wanted), got));
+    assert_int_equal(got[1]->dtype, TR_INT32);
+    assert_int_equal(got[2]->shape.rank, 2);
+    assert_ptr_equal(got[3], got[0]);
+    tr_tensors_release(got, TR_COUNT(got));
+
+    const tr_bytes data = contents_of(scratch_path("twins.data-00000-of-00001"));
+    ((char *)data.data)[data.size - 1] = 8;
+    scratch_file("twins.data-00000-of-00001", data);
+    assert_fails(restore(prefix, wanted, TR_COUNT(wanted), got), TR_DATA_LOSS, "'twin'");
+    assert_null(got[0]);
 }
 
 static void an_index_may_have_many_blocks(void **state) {
@@ -187,6 +230,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_both_of_tensorflows_formats),
         cmocka_unit_test(writes_the_data_that_tensorflow_does),
+        cmocka_unit_test(only_true_twins_share_a_tensor),
         cmocka_unit_test(an_index_may_have_many_blocks),
         cmocka_unit_test(a_block_may_be_compressed),
         cmocka_unit_test(wrong_requests_say_what_is_there),

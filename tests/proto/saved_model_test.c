@@ -52,6 +52,24 @@ static void reads_the_older_conventions(void **state) {
     assert_string_equal(files.signatures[0].inputs.items[2].tensor, "v:0");
 }
 
+static const Tensorflow__GraphDef *graph(void) {
+    const Tensorflow__GraphDef *def;
+    assert_ok(tr_message_unpack(&tensorflow__graph_def__descriptor, files.graph, &files.arena, &def));
+    return def;
+}
+
+static void a_graph_may_come_in_parts(void **state) {
+    (void)state;
+    /* One MetaGraphDef, with a graph_def for the node "a" and another for "b". */
+    assert_ok(read_model(scratch_file("parts/saved_model.pb", BYTES("\x08\x01\x12\x0e"
+                                                                    "\x12\x05\x0a\x03\x0a\x01"
+                                                                    "a"
+                                                                    "\x12\x05\x0a\x03\x0a\x01"
+                                                                    "b"))));
+    assert_int_equal(graph()->n_node, 2);
+    assert_string_equal(graph()->node[1]->name, "b");
+}
+
 static void tags_pick_a_graph(void **state) {
     (void)state;
     const char *path =
@@ -59,9 +77,9 @@ static void tags_pick_a_graph(void **state) {
                      "meta_graphs { meta_info_def { tags: ['serve', 'gpu'] } graph_def { version: 1 } }"
                      "meta_graphs { meta_info_def { tags: 'serve' } graph_def { version: 2 } }");
     assert_ok(read_model(path));
-    assert_int_equal(files.graph->version, 2);
+    assert_int_equal(graph()->version, 2);
     assert_ok(read_tagged(path, (const char *[]){"gpu", "serve"}, 2));
-    assert_int_equal(files.graph->version, 1);
+    assert_int_equal(graph()->version, 1);
     assert_fails(read_tagged(path, (const char *[]){"gpu"}, 1), TR_NOT_FOUND,
                  "{gpu}; it has {serve,gpu}, {serve}");
 }
@@ -72,15 +90,15 @@ static void the_highest_version_is_read(void **state) {
     scratch_text("served/010/saved_model.pbtxt", "meta_graphs { graph_def { version: 10 } }");
     scratch_text("served/11/unfinished", "");
     assert_ok(read_model(scratch_path("served")));
-    assert_int_equal(files.graph->version, 10);
+    assert_int_equal(graph()->version, 10);
 }
 
 static void graphs_may_be_misnamed(void **state) {
     (void)state;
     assert_ok(read_model(scratch_text("text.pb", "node { name: 'a' op: 'NoOp' }")));
-    assert_string_equal(files.graph->node[0]->name, "a");
+    assert_string_equal(graph()->node[0]->name, "a");
     assert_ok(read_model(scratch_file("frozen/saved_model.pb", BYTES("\x0a\x06\x0a\x01x\x12\x01Y"))));
-    assert_string_equal(files.graph->node[0]->op, "Y");
+    assert_string_equal(graph()->node[0]->op, "Y");
     assert_null(files.meta);
 }
 
@@ -100,6 +118,7 @@ int main(void) {
         cmocka_unit_test(reads_what_tensorflow_exports),
         cmocka_unit_test(reads_the_older_conventions),
         cmocka_unit_test(tags_pick_a_graph),
+        cmocka_unit_test(a_graph_may_come_in_parts),
         cmocka_unit_test(the_highest_version_is_read),
         cmocka_unit_test(graphs_may_be_misnamed),
         cmocka_unit_test(other_files_get_advice),

@@ -1,9 +1,8 @@
 /* Saving and restoring. Each op takes a prefix, names, and (but for Restore) a slice for each name. */
 #include "proto/checkpoint.h"
 
-#include "base/block.h"
-#include "base/table.h"
 #include "graph/ops/files/paths.h"
+#include "proto/checkpoint/restore.h"
 #include "proto/file.h"
 
 #include <string.h>
@@ -52,41 +51,18 @@ static tr_status *restore_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-/* Keras exports each weight twice, so large tensors that are equal share one buffer until one is written.
- * `seen` finds the latest that begins with the same bytes. */
-static void share_with_twin(tr_table *seen, tr_tensor **tensor) {
-    enum {
-        LEAST_BYTES = 16384,
-        KEY_BYTES = 256
-    };
-    const tr_tensor *fresh = *tensor;
-    if (!tr_dtype_is_plain(fresh->dtype) || tr_tensor_bytes(fresh) < LEAST_BYTES) return;
-    const tr_bytes key = {fresh->data, KEY_BYTES};
-    const tr_tensor *twin = tr_table_get(seen, key);
-    if (twin && twin->dtype == fresh->dtype && tr_shape_equal(&twin->shape, &fresh->shape) &&
-        memcmp(twin->data, fresh->data, tr_tensor_bytes(fresh)) == 0) {
-        tr_tensor_release(fresh);
-        *tensor = tr_tensor_retain(twin);
-    } else {
-        tr_table_put(seen, key, *tensor);
-    }
-}
-
 static tr_status *restore_run(tr_call *call) {
     const char *prefix;
-    tr_checkpoint *checkpoint;
+    tr_wanted_tensor *wanted;
     TR_TRY(tr_input_path(call, PREFIX, 0, &prefix));
-    TR_TRY(tr_checkpoint_open(prefix, &checkpoint));
-    tr_status *err = NULL;
-    tr_table seen = {0};
-    for (int i = 0; i < call->output_count && !err; i++) {
+    TR_TRY(tr_scratch(call, call->output_count, sizeof *wanted, &wanted));
+    for (int i = 0; i < call->output_count; i++) {
         const tr_bytes slice = call->input_count > SLICES ? tr_string_at(call->in[SLICES], i) : (tr_bytes){0};
-        err = tr_checkpoint_read(checkpoint, tr_string_at(call->in[NAMES], i), slice, tr_output_type(call, i),
-                                 &call->out[i]);
-        if (!err) share_with_twin(&seen, &call->out[i]);
+        wanted[i] = (tr_wanted_tensor){tr_string_at(call->in[NAMES], i), slice, tr_output_type(call, i)};
     }
-    tr_table_free(&seen);
-    tr_block_trim(); /* this thread will not want the twins' blocks again */
+    tr_checkpoint *checkpoint;
+    TR_TRY(tr_checkpoint_open(prefix, &checkpoint));
+    tr_status *err = tr_checkpoint_restore(checkpoint, call->team, wanted, call->output_count, call->out);
     tr_checkpoint_close(checkpoint);
     return err;
 }
