@@ -4,12 +4,13 @@
 #include "actors/remote/letter.h"
 #include "api/session.h"
 #include "api/status.h"
+#include "mailbox/link/network.h"
 #include "mailbox/scheduler.h"
 #include "proto/message.h"
 
 tr_scheduler *tr_api_link_scheduler(void) {
     tr_scheduler *scheduler = tr_scheduler_of_process();
-    if (!tr_scheduler_is_seeded(scheduler)) return scheduler;
+    if (!tr_scheduler_is_seeded(scheduler) || tr_network_of(scheduler)) return scheduler;
     tr_scheduler_release(scheduler);
     return tr_scheduler_new();
 }
@@ -104,7 +105,7 @@ static tr_status *ask(const char *name, const char *address, manners how, tr_let
     tr_ctx *ctx = tr_enter(scheduler);
     tr_tcp_address resolved;
     tr_addr link;
-    tr_status *status = tr_tcp_resolve(address, how.access, &resolved);
+    tr_status *status = tr_link_resolve(ctx, address, how.access, &resolved);
     if (!status) status = tr_link_spawn(ctx, how.access, NULL, &link, NULL);
     if (!status) {
         tr_letter_deliver(question, link, tr_link_dial(ctx, link, &resolved, true), ctx);

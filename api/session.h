@@ -75,7 +75,8 @@ tr_status *tr_api_hand_over(tr_tensor **tensor);
 void tr_api_call_done(troupe_done *done, void *context, tr_status *taken);
 
 /* cluster.c */
-/* The process's scheduler, unless that is seeded: sockets need threads. The caller releases it. */
+/* The process's scheduler, unless that is seeded and has no simulated network: sockets need threads. The
+ * caller releases it. */
 tr_scheduler *tr_api_link_scheduler(void);
 /* Sets *out to NULL for a session in this process. It may ask the target. `options` may be NULL. */
 tr_status *tr_api_cluster_of(const TF_SessionOptions *options, const struct tr_cluster **out);

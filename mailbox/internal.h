@@ -85,7 +85,8 @@ struct tr_ctx {
 struct tr_scheduler {
     uint64_t serial; /* unique in the process */
     struct tr_seeded *seeded;
-    int holders; /* under the lock in process.c */
+    struct tr_network *network; /* a seeded one's, or NULL */
+    int holders;                /* under the lock in process.c */
     atomic_ullong numbers;
     int cores;
     bool is_lost;
@@ -138,6 +139,9 @@ void tr_forget_named_pools(tr_scheduler *scheduler);
 
 /* inproc.c */
 void tr_zmq_end(tr_scheduler *scheduler);
+
+/* link/network.c. Accepts NULL. */
+void tr_network_free(struct tr_network *network);
 
 /* loop.c */
 void tr_loop_add_timer(tr_ctx *ctx, tr_addr to, tr_msg *message, int64_t time_ns);

@@ -39,6 +39,12 @@ tr_scheduler *tr_scheduler_of_process(void) {
     return scheduler;
 }
 
+void tr_scheduler_share(tr_scheduler *scheduler) {
+    pthread_mutex_lock(&lock);
+    shared = scheduler;
+    pthread_mutex_unlock(&lock);
+}
+
 tr_scheduler *tr_scheduler_retain(tr_scheduler *scheduler) {
     pthread_mutex_lock(&lock);
     scheduler->holders++;

@@ -73,6 +73,7 @@ void tr_scheduler_free(tr_scheduler *scheduler) {
     for (int i = 0; i < scheduler->actors.count; i++) tr_actor_free(scheduler->actors.items[i]);
     for (int i = 0; (pool = pool_at(scheduler, i)); i++) pool->kind->destroy(pool);
     tr_zmq_end(scheduler);
+    tr_network_free(scheduler->network);
     tr_forget_named_pools(scheduler);
     tr_vec_free(&scheduler->actors);
     tr_vec_free(&scheduler->unused);

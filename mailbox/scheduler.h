@@ -9,6 +9,8 @@ tr_scheduler *tr_scheduler_new(void);
 tr_scheduler *tr_scheduler_new_seeded(uint64_t seed);
 /* The one that the process shares: seeded if TROUPE_SEED is set. The caller releases it. */
 tr_scheduler *tr_scheduler_of_process(void);
+/* Makes it that one, until its last release. */
+void tr_scheduler_share(tr_scheduler *scheduler);
 tr_scheduler *tr_scheduler_retain(tr_scheduler *scheduler);
 /* The last release waits for every actor to stop, then for every thread. */
 void tr_scheduler_release(tr_scheduler *scheduler);

@@ -42,7 +42,8 @@ tr_status *tr_reach(tr_member *self, int task, tr_peer **out) {
         const char *name = self->cluster->tasks[task].name, *address = tr_task_address(self->cluster, task);
         if (!*address) return tr_error(TR_UNAVAILABLE, "%s cannot be dialled", name);
         tr_tcp_address resolved;
-        TR_TRY(tr_status_wrap(tr_tcp_resolve(address, &self->cluster->access, &resolved), "%s", name));
+        TR_TRY(tr_status_wrap(tr_link_resolve(self->ctx, address, &self->cluster->access, &resolved), "%s",
+                              name));
         send_join(self,
                   add_peer(self, tr_link_dial(self->ctx, self->link, &resolved, !contact->was_lost), task));
     }

@@ -3,7 +3,6 @@
 #include "actors/device/device.h"
 #include "actors/remote/letter.h"
 #include "actors/remote/member.h"
-#include "mailbox/loop.h"
 #include "mailbox/trace/collect.h"
 #include "proto/message.h"
 
@@ -238,7 +237,7 @@ static void describe(worker *self, const tr_worker_config *config, const char *a
 tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr *out, char **address) {
     tr_tcp_address resolved;
     tr_host *shared = NULL;
-    TR_TRY(tr_tcp_resolve(config->address, &config->access, &resolved));
+    TR_TRY(tr_link_resolve(ctx, config->address, &config->access, &resolved));
     TR_TRY(tr_host_new(ctx, config->task, config->cpu_count, &shared));
     tr_addr link;
     int port = 0;
@@ -255,6 +254,6 @@ tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr 
     describe(self, config, *address);
     tr_recorder_introduce(ctx, config->task, *address);
     /* On the link's thread, passing a packet on costs no wake-up. */
-    *out = tr_spawn(ctx, &behaviour, self, tr_loop_pool(tr_scheduler_of(ctx)), config->task);
+    *out = tr_spawn(ctx, &behaviour, self, tr_link_pool(ctx), config->task);
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "proto/file.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <netdb.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -63,14 +64,35 @@ static bool spell(const struct addrinfo *found, long port, tr_tcp_address *out) 
     return out->is_ipv6 ? IN6_IS_ADDR_LOOPBACK(six) : ntohl(four->s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-tr_status *tr_tcp_resolve(const char *address, const tr_access *access, tr_tcp_address *out) {
+/* The caller frees *host. */
+static tr_status *split(const char *address, char **host, long *port) {
     const char *colon = strrchr(address, ':');
     const size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    const long port = digits ? strtol(colon + 1, NULL, 10) : 0;
-    if (!digits || colon[1 + digits] || colon == address || port > UINT16_MAX)
+    *port = digits ? strtol(colon + 1, NULL, 10) : 0;
+    if (!digits || colon[1 + digits] || colon == address || *port > UINT16_MAX)
         return tr_invalid("'%s' is not an address of the form HOST:PORT", address);
     const int brackets = address[0] == '[' && colon[-1] == ']';
-    char *host = tr_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    *host = tr_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    return NULL;
+}
+
+tr_status *tr_made_up_address(const char *address, tr_tcp_address *out) {
+    char *host = NULL;
+    long port = 0;
+    TR_TRY(split(address, &host, &port));
+    *out = (tr_tcp_address){0};
+    if (strlen(host) < INET6_ADDRSTRLEN)
+        snprintf(out->text, sizeof out->text, "%s:%u", host, (uint16_t)port);
+    else
+        snprintf(out->text, sizeof out->text, "%" PRIx64 ":%u", tr_hash(tr_bytes_of(host)), (uint16_t)port);
+    free(host);
+    return NULL;
+}
+
+tr_status *tr_tcp_resolve(const char *address, const tr_access *access, tr_tcp_address *out) {
+    char *host = NULL;
+    long port = 0;
+    TR_TRY(split(address, &host, &port));
     struct addrinfo *found = NULL;
     const int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     free(host);

@@ -28,3 +28,5 @@ typedef struct {
 
 /* Takes "HOST:PORT", with an IPv6 host in brackets. It may wait for a name server. */
 tr_status *tr_tcp_resolve(const char *address, const tr_access *access, tr_tcp_address *out);
+/* The same for a simulated network, as "HOST:PORT". It asks nobody, and a long host is spelt by its hash. */
+tr_status *tr_made_up_address(const char *address, tr_tcp_address *out);

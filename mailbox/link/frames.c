@@ -1,17 +1,7 @@
 /* What travels on a connection. */
 #include "mailbox/link/state.h"
 
-#include "base/block.h"
 #include "mailbox/trace/recorder.h"
-
-#ifdef TR_SANITIZE_THREAD
-#include <sanitizer/tsan_interface.h>
-#define SANITIZER_RELEASE __tsan_release
-#define SANITIZER_ACQUIRE __tsan_acquire
-#else
-#define SANITIZER_RELEASE(address) (void)(address)
-#define SANITIZER_ACQUIRE(address) (void)(address)
-#endif
 
 enum {
     SMALL_PACKET_BYTES = 32 << 10,
@@ -23,35 +13,8 @@ static const char greeting[] = {TR_FRAME_HELLO, 't', 'r', 'o', 'u', 'p', 'e'};
 
 /* ---- Sending ---- */
 
-/* On ZeroMQ's own thread. */
-static void release_blob(void *data, void *blob) {
-    (void)data;
-    SANITIZER_ACQUIRE(blob);
-    tr_tensor_release(blob);
-    tr_block_pass_on();
-}
-
-static bool send_stretch(void *socket, tr_stretch stretch) {
-    zmq_msg_t frame;
-    tr_tensor *blob = tr_tensor_retain(stretch.blob);
-    SANITIZER_RELEASE(blob);
-    const int error =
-        zmq_msg_init_data(&frame, (char *)blob->data + stretch.offset, stretch.size, release_blob, blob);
-    tr_allocated(error ? NULL : blob);
-    if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) >= 0) return true;
-    zmq_msg_close(&frame);
-    return false;
-}
-
-/* Sends link->frame, and then the stretch if there is one. */
 static void transmit(tr_link *link, tr_connection *connection, tr_stretch stretch) {
-    if (connection->failure) return;
-    void *socket = connection->dealer.zmq ? connection->dealer.zmq : link->router.zmq;
-    const tr_text *route = &connection->route;
-    const int more = ZMQ_DONTWAIT | ZMQ_SNDMORE;
-    if ((route->size && zmq_send(socket, route->data, route->size, more) < 0) ||
-        zmq_send(socket, link->frame.data, link->frame.size, stretch.blob ? more : ZMQ_DONTWAIT) < 0 ||
-        (stretch.blob && !send_stretch(socket, stretch)))
+    if (!connection->failure && !link->transport->transmit(link, connection, stretch))
         tr_connection_fail(link, connection, tr_error(TR_UNAVAILABLE, "has closed its connection"));
 }
 
@@ -170,15 +133,14 @@ static tr_status *take_report(tr_link *link, tr_connection *connection, tr_bytes
     return NULL;
 }
 
-static tr_status *take_message(tr_link *link, tr_connection *connection, zmq_msg_t *frames, int count) {
-    const tr_bytes first = tr_frame_bytes(frames);
+static tr_status *take_message(tr_link *link, tr_connection *connection, const tr_bytes *frames, int count) {
+    const tr_bytes first = frames[0];
     if (!first.size || count > 1 + (*first.data == TR_FRAME_PIECE)) return tr_invalid("a malformed message");
     const tr_bytes rest = {first.data + 1, first.size - 1};
     switch (*first.data) {
     case TR_FRAME_BEAT: return NULL;
     case TR_FRAME_WHOLE: return take_whole(link, connection, rest);
-    case TR_FRAME_PIECE:
-        return take_piece(link, connection, rest, count > 1 ? tr_frame_bytes(frames + 1) : (tr_bytes){0});
+    case TR_FRAME_PIECE: return take_piece(link, connection, rest, count > 1 ? frames[1] : (tr_bytes){0});
     case TR_FRAME_TAKEN: return take_report(link, connection, rest);
     case TR_FRAME_GOODBYE:
         tr_connection_fail(link, connection, tr_error(TR_UNAVAILABLE, "has hung up"));
@@ -198,33 +160,24 @@ static tr_status *take_hello(tr_connection *connection, tr_bytes frame) {
     return NULL;
 }
 
-static void take(tr_link *link, tr_connection *connection, zmq_msg_t *frames, int count) {
+void tr_take_frames(tr_link *link, tr_connection *connection, const tr_bytes *frames, int count) {
     if (connection->failure) return;
     connection->silent_beats = 0;
+    /* A dialler is told our version, whatever its own. */
+    if (!connection->greeted && connection->route.size) tr_send_hello(link, connection);
     tr_status *status = connection->greeted ? tr_status_wrap(take_message(link, connection, frames, count),
                                                              "sent what cannot be taken")
-                                            : take_hello(connection, tr_frame_bytes(frames));
+                                            : take_hello(connection, frames[0]);
     if (!status) return;
     tr_send_signal(link, connection, TR_FRAME_GOODBYE);
     tr_connection_fail(link, connection, status);
 }
 
-void tr_take_from_dealer(tr_socket *socket, zmq_msg_t *frames, int count) {
-    take(socket->link, socket->connection, frames, count);
-}
-
-/* A stranger is heard only if it begins with a hello. It is told our version, whatever its own. */
-void tr_take_from_router(tr_socket *socket, zmq_msg_t *frames, int count) {
-    tr_link *link = socket->link;
-    if (count < 2) return;
-    const tr_bytes route = tr_frame_bytes(frames);
+tr_connection *tr_connection_by_route(tr_link *link, tr_bytes route, tr_bytes first_frame) {
     tr_connection *connection = tr_table_get(&link->routes, route);
-    if (!connection) {
-        if (!read_hello(tr_frame_bytes(frames + 1), &(uint32_t){0})) return;
-        connection = tr_connection_new(link, link->accepted += 2, link->acceptor);
-        tr_text_add(&connection->route, route.data, route.size);
-        tr_table_put(&link->routes, tr_text_bytes(&connection->route), connection);
-        tr_send_hello(link, connection);
-    }
-    take(link, connection, frames + 1, count - 1);
+    if (connection || !read_hello(first_frame, &(uint32_t){0})) return connection;
+    connection = tr_connection_new(link, link->accepted += 2, link->acceptor);
+    tr_text_add(&connection->route, route.data, route.size);
+    tr_table_put(&link->routes, tr_text_bytes(&connection->route), connection);
+    return connection;
 }

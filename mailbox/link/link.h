@@ -1,6 +1,7 @@
 /* The link actor: ZeroMQ tcp sockets on the libev loop. It carries packets over connections, which go both
  * ways, and watches that each peer is alive. A connection is never mended: once it is lost its number is
- * void, so nothing meant for one process can reach its successor. Needs a threaded scheduler. */
+ * void, so nothing meant for one process can reach its successor. Needs a threaded scheduler, or a
+ * seeded one with a simulated network (network.h). */
 #pragma once
 
 #include "base/tensor.h"
@@ -11,6 +12,12 @@
 enum {
     TR_PROTOCOL_VERSION = 1
 };
+
+/* As tr_tcp_resolve, but on a simulated network any host will do. */
+tr_status *tr_link_resolve(const tr_ctx *ctx, const char *address, const tr_access *access,
+                           tr_tcp_address *out);
+/* Where links run. An actor there gets their packets without a wake-up. */
+tr_pool *tr_link_pool(const tr_ctx *ctx);
 
 /* With `listen_at`, it binds there, and sets *port. Stop it with tr_stop. */
 tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const tr_tcp_address *listen_at, tr_addr *out,

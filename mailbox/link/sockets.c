@@ -9,7 +9,6 @@
 _Static_assert(TR_MAX_LINK_FRAME_BYTES >= 2 * TR_PIECE_BYTES, "a piece may be a little over its size");
 
 enum {
-    REDIAL_MS = 20,
     FLUSH_MS = 100,
     BACKLOG = 1024,
 };
@@ -47,17 +46,17 @@ void tr_socket_close(tr_socket *socket, bool flush) {
 /* ---- Listening ---- */
 
 /* ZAP, ZeroMQ's RFC 27. Only a holder of the secret has the dialler's key. */
-static void authenticate(tr_socket *socket, zmq_msg_t *frames, int count) {
+static void authenticate(tr_socket *socket, const tr_bytes *frames, int count) {
     enum {
         REQUEST_ID = 1,
         CREDENTIALS = 6
     };
     const uint8_t *wanted = socket->link->access.dialler.public_key;
-    const tr_bytes given = count > CREDENTIALS ? tr_frame_bytes(frames + CREDENTIALS) : (tr_bytes){0};
+    const tr_bytes given = count > CREDENTIALS ? frames[CREDENTIALS] : (tr_bytes){0};
     const bool admitted = given.size == 32 && sodium_memcmp(given.data, wanted, given.size) == 0;
     const tr_bytes none = tr_bytes_of("");
     const tr_bytes reply[] = {tr_bytes_of("1.0"),
-                              count > REQUEST_ID ? tr_frame_bytes(frames + REQUEST_ID) : none,
+                              count > REQUEST_ID ? frames[REQUEST_ID] : none,
                               tr_bytes_of(admitted ? "200" : "400"),
                               none,
                               none,
@@ -65,6 +64,11 @@ static void authenticate(tr_socket *socket, zmq_msg_t *frames, int count) {
     for (size_t i = 0; i < TR_COUNT(reply); i++)
         zmq_send(socket->zmq, reply[i].data, reply[i].size,
                  ZMQ_DONTWAIT | (i + 1 < TR_COUNT(reply) ? ZMQ_SNDMORE : 0));
+}
+
+static void take_from_router(tr_socket *socket, const tr_bytes *frames, int count) {
+    tr_connection *connection = count > 1 ? tr_connection_by_route(socket->link, frames[0], frames[1]) : NULL;
+    if (connection) tr_take_frames(socket->link, connection, frames + 1, count - 1);
 }
 
 static tr_status *demand_key(tr_link *link) {
@@ -84,7 +88,7 @@ static tr_status *need_curve(const tr_link *link) {
 
 tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *port) {
     tr_socket *router = &link->router;
-    *router = (tr_socket){.link = link, .take = tr_take_from_router};
+    *router = (tr_socket){.link = link, .take = take_from_router};
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(router, ZMQ_ROUTER));
     set_int(router, ZMQ_ROUTER_MANDATORY, 1);
@@ -101,6 +105,10 @@ tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *p
 
 /* ---- Dialling ---- */
 
+static void take_from_dealer(tr_socket *socket, const tr_bytes *frames, int count) {
+    tr_take_frames(socket->link, socket->connection, frames, count);
+}
+
 static tr_status *explain(const tr_link *link, const tr_connection *connection, int event) {
     if (event == ZMQ_EVENT_CONNECT_RETRIED)
         return connection->patient ? NULL : tr_error(TR_UNAVAILABLE, "is not listening");
@@ -115,10 +123,10 @@ static tr_status *explain(const tr_link *link, const tr_connection *connection, 
                                             : "wants a key, or is not a worker");
 }
 
-static void take_event(tr_socket *socket, zmq_msg_t *frames, int count) {
+static void take_event(tr_socket *socket, const tr_bytes *frames, int count) {
     (void)count;
     uint16_t event = 0;
-    memcpy(&event, zmq_msg_data(frames), sizeof event);
+    memcpy(&event, frames[0].data, sizeof event);
     tr_status *status = explain(socket->link, socket->connection, event);
     if (status) tr_connection_fail(socket->link, socket->connection, status);
 }
@@ -128,13 +136,13 @@ tr_status *tr_open_dialler(tr_link *link, tr_connection *connection, const tr_tc
                        ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
                        ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
     tr_socket *dealer = &connection->dealer, *monitor = &connection->monitor;
-    *dealer = (tr_socket){.link = link, .connection = connection, .take = tr_take_from_dealer};
+    *dealer = (tr_socket){.link = link, .connection = connection, .take = take_from_dealer};
     *monitor = (tr_socket){.link = link, .connection = connection, .take = take_event};
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(dealer, ZMQ_DEALER));
     TR_TRY(open_socket(monitor, ZMQ_PAIR));
     set_int(dealer, ZMQ_IPV6, address->is_ipv6);
-    set_int(dealer, ZMQ_RECONNECT_IVL, REDIAL_MS);
+    set_int(dealer, ZMQ_RECONNECT_IVL, TR_REDIAL_MS);
     if (link->access.has_key) {
         set_key(dealer, ZMQ_CURVE_SERVERKEY, link->access.listener.public_key);
         set_key(dealer, ZMQ_CURVE_PUBLICKEY, link->access.dialler.public_key);

@@ -1,4 +1,4 @@
-/* What the link's files share. All of it belongs to the loop's thread. */
+/* What the link's files share. All of it belongs to the link's thread. */
 #pragma once
 
 #include "base/table.h"
@@ -10,6 +10,8 @@
 enum {
     TR_LINK_LANES = 64,
     TR_PIECE_BYTES = 256 << 10,
+    TR_BEAT_MS = 500,
+    TR_REDIAL_MS = 20,
 };
 
 /* A message is a frame that begins with one of these, and for packets maybe a second frame. */
@@ -26,20 +28,41 @@ typedef struct tr_link tr_link;
 typedef struct tr_connection tr_connection;
 typedef struct tr_socket tr_socket;
 
+/* What carries a link's messages: ZeroMQ, or a simulated network. */
+typedef struct {
+    /* `listen_at` may be NULL. `close` follows even a failure. */
+    tr_status *(*open)(tr_link *link, const tr_tcp_address *listen_at, int *port);
+    void (*close)(tr_link *link);
+    void (*accept)(tr_link *link);
+    tr_status *(*dial)(tr_link *link, tr_connection *connection, const tr_tcp_address *address);
+    void (*release)(tr_link *link, tr_connection *connection);
+    /* Sends link->frame, and then the stretch if there is one. False if the peer has gone. */
+    bool (*transmit)(tr_link *link, tr_connection *connection, tr_stretch stretch);
+    /* Optional. Ends a turn that has sent on the connection. */
+    void (*after_sending)(tr_link *link, tr_connection *connection);
+    /* Calls tr_link_beat every TR_BEAT_MS from now on, while there are connections. */
+    void (*start_beating)(tr_link *link);
+    /* Optional. Handles the mail that is the transport's own. */
+    void (*handle)(tr_link *link, tr_msg *message);
+} tr_transport;
+
+extern const tr_transport tr_tcp_transport, tr_simulated_transport;
+
 struct tr_socket {
     void *zmq; /* NULL if it is not open */
     ev_io watcher;
     tr_link *link;
     tr_connection *connection; /* for a dialled one's sockets */
     /* Handles one message. */
-    void (*take)(tr_socket *socket, zmq_msg_t *frames, int count);
+    void (*take)(tr_socket *socket, const tr_bytes *frames, int count);
 };
 
 struct tr_connection {
     uint64_t id;
     tr_addr owner;
     tr_socket dealer, monitor; /* if it was dialled */
-    tr_text route;             /* if it was accepted: the router's name for it */
+    struct tr_wire *wire;      /* in their place, on a simulated network */
+    tr_text route;             /* if it was accepted: the transport's name for it */
     bool patient, greeted, hanging_up;
     int silent_beats;
     tr_status *failure; /* it goes when the current event has been handled */
@@ -55,24 +78,35 @@ struct tr_connection {
 };
 
 struct tr_link {
+    const tr_transport *transport;
     tr_ctx *ctx;
-    struct ev_loop *loop;
-    void *context; /* its own, as a ZeroMQ context has room for one authenticator */
     tr_access access;
-    tr_socket router, authenticator;
     tr_addr acceptor;
     tr_table connections, routes;
     uint64_t accepted;
     TR_VEC(tr_connection *) failed;
-    ev_timer beat, read_again;
     tr_text frame; /* the one being put together */
     tr_msg *closing;
+
+    /* ZeroMQ's transport */
+    struct ev_loop *loop;
+    void *context; /* its own, as a ZeroMQ context has room for one authenticator */
+    tr_socket router, authenticator;
+    ev_timer beat, read_again;
+
+    /* The simulated one */
+    struct tr_outlet *outlet;
 };
 
 /* link.c */
 tr_connection *tr_connection_new(tr_link *link, uint64_t id, tr_addr owner);
 /* Takes the status. */
 void tr_connection_fail(tr_link *link, tr_connection *connection, tr_status *status);
+/* Ends every event: drops the connections that have failed in it. */
+void tr_drop_failed(tr_link *link);
+void tr_link_beat(tr_link *link);
+
+/* tcp.c */
 /* Starts to read a socket, if it is open. */
 void tr_socket_watch(tr_socket *socket);
 
@@ -89,9 +123,7 @@ void tr_send_signal(tr_link *link, tr_connection *connection, tr_frame_kind kind
 void tr_send_packet(tr_link *link, tr_connection *connection, tr_packet *packet);
 /* Sends what waits, as far as the window allows. */
 void tr_send_waiting(tr_link *link, tr_connection *connection);
-void tr_take_from_dealer(tr_socket *socket, zmq_msg_t *frames, int count);
-void tr_take_from_router(tr_socket *socket, zmq_msg_t *frames, int count);
-
-static inline tr_bytes tr_frame_bytes(zmq_msg_t *frame) {
-    return (tr_bytes){zmq_msg_data(frame), zmq_msg_size(frame)};
-}
+/* Handles one message. */
+void tr_take_frames(tr_link *link, tr_connection *connection, const tr_bytes *frames, int count);
+/* The accepted connection that a message belongs to. A stranger is heard only if it begins with a hello. */
+tr_connection *tr_connection_by_route(tr_link *link, tr_bytes route, tr_bytes first_frame);

@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     TF_Server *servers[TEST_WORKERS];
-    char addresses[TEST_WORKERS][32]; /* where sessions are told to find them */
+    char addresses[TEST_WORKERS][80]; /* where sessions are told to find them */
 } test_cluster;
 
 /* `listen` and `access` may be NULL. */
