@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "cli/trace/export.h"
+#include "cli/trace/print.h"
 #include "mailbox/trace/recorder.h"
 #include "proto/file.h"
 
@@ -38,8 +39,8 @@ static void print_line(const tr_trace *trace, int at) {
     printf("%7d %7d %10" PRId64 ".%d %5" PRId64 "  %-12s %-13s %s", at + 1, event->parent + 1,
            event->time_ns / 1000, (int)(event->time_ns % 1000 / 100), event->step,
            tr_task_of(trace, event->process), tr_event_kind(trace, event), tr_label_text(trace, event->from));
-    if (event->to) printf(" -> %s", tr_label_text(trace, event->to));
-    if (event->node) printf("  %s", tr_label_text(trace, event->node));
+    if (event->to) tr_print_text(stdout, " -> ", tr_label_text(trace, event->to));
+    if (event->node) tr_print_text(stdout, "  ", tr_label_text(trace, event->node));
     if (tr_is_node(event) && *trace->labels.items[event->node].op)
         printf(" (%s)", trace->labels.items[event->node].shown_op);
     if (event->bytes) printf("  %" PRIu64 " B", event->bytes);
@@ -122,6 +123,8 @@ static tr_status *export(inquiry *self) {
         return tr_invalid("export needs -o F.html for a page, or -o F.json for Perfetto");
     tr_output_file file;
     TR_TRY(tr_output_open(name, &file));
+    static char buffer[256 << 10];
+    setvbuf(file.stream, buffer, _IOFBF, sizeof buffer);
     if (tr_ends_with(name, ".json"))
         tr_export_perfetto(self->traces, self->step, file.stream);
     else

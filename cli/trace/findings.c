@@ -1,5 +1,6 @@
 #include "cli/trace/findings.h"
 
+#include "cli/trace/print.h"
 #include "cli/values/json.h"
 
 #include <inttypes.h>
@@ -97,34 +98,35 @@ tr_quoted tr_quote_names(const tr_trace *trace) {
     return quoted;
 }
 
-static tr_phrase number_or_null(int64_t number, bool applies) {
-    tr_phrase phrase = {"null"};
-    if (applies) snprintf(phrase.text, sizeof phrase.text, "%" PRId64, number);
-    return phrase;
+static void print_or_null(FILE *out, const char *before, int64_t number) {
+    if (number)
+        tr_print_number(out, before, number);
+    else
+        tr_print_text(out, before, "null");
 }
 
 void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *out) {
     const tr_event *event = &trace->events.items[at];
     const char **labels = quoted->labels;
-    fprintf(out,
-            "{\"id\":%d,\"parent\":%s,\"time_us\":%" PRId64
-            ".%03d,\"step\":%s,\"task\":%s,\"from\":%s,\"to\":%s,"
-            "\"kind\":%s,\"node\":%s,\"bytes\":%s",
-            at + 1, number_or_null(event->parent + 1, event->parent != TR_NONE).text, event->time_ns / 1000,
-            (int)(event->time_ns % 1000), number_or_null(event->step, event->step).text,
-            quoted->tasks[event->process], labels[event->from], labels[event->to],
-            tr_is_node(event) ? "\"node\"" : labels[event->kind], labels[event->node],
-            number_or_null((int64_t)event->bytes, event->bytes).text);
-    if (event->handled_ns != TR_NEVER)
-        fprintf(out, ",\"duration_us\":%" PRId64 ".%03d", event->duration_ns / 1000,
-                (int)(event->duration_ns % 1000));
-    if (event->iteration != TR_NONE) fprintf(out, ",\"iteration\":%d", event->iteration);
-    fputc('}', out);
+    tr_print_number(out, "{\"id\":", at + 1);
+    print_or_null(out, ",\"parent\":", event->parent + 1);
+    tr_print_micros(out, ",\"time_us\":", event->time_ns);
+    print_or_null(out, ",\"step\":", event->step);
+    tr_print_text(out, ",\"task\":", quoted->tasks[event->process]);
+    tr_print_text(out, ",\"from\":", labels[event->from]);
+    tr_print_text(out, ",\"to\":", labels[event->to]);
+    tr_print_text(out, ",\"kind\":", tr_is_node(event) ? "\"node\"" : labels[event->kind]);
+    tr_print_text(out, ",\"node\":", labels[event->node]);
+    print_or_null(out, ",\"bytes\":", (int64_t)event->bytes);
+    if (event->handled_ns != TR_NEVER) tr_print_micros(out, ",\"duration_us\":", event->duration_ns);
+    if (event->iteration != TR_NONE) tr_print_number(out, ",\"iteration\":", event->iteration);
+    putc_unlocked('}', out);
 }
 
 static void print_finding(const tr_trace *trace, tr_quoted *quoted, const tr_finding *finding, FILE *out) {
-    fprintf(out, "{\"step\":%s,\"cause\":\"%s\",\"node\":%s,\"task\":%s,\"text\":%s",
-            number_or_null(finding->step, finding->step).text, finding->cause, quoted->labels[finding->node],
+    print_or_null(out, "{\"step\":", finding->step);
+    fprintf(out, ",\"cause\":\"%s\",\"node\":%s,\"task\":%s,\"text\":%s", finding->cause,
+            quoted->labels[finding->node],
             finding->task ? tr_quote(finding->task, &quoted->arena) : quoted->tasks[finding->process],
             tr_quote(tr_text_string(&finding->story), &quoted->arena));
     const char *key;

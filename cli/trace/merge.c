@@ -6,6 +6,8 @@
 enum {
     STEP_COUNT_BITS = 44,  /* of a step's id; above them is its session's number */
     MOST_HOPS_TO_RUN = 64, /* from a step's first record back to its request */
+    NEIGHBOURS = 16,       /* ids that share a cache line of the index */
+    MOVED_AT_ONCE = 64,
 };
 
 /* Later sessions' steps are shown with multiples of this added. */
@@ -19,10 +21,11 @@ typedef struct {
     int shift;
 } id_index;
 
+/* An actor counts its ids up, and they are looked for in much the same order. */
 static int *place_for(const id_index *index, uint64_t id) {
-    size_t at = id * UINT64_C(0x9e3779b97f4a7c15) >> index->shift;
+    size_t at = (id / NEIGHBOURS * UINT64_C(0x9e3779b97f4a7c15) >> index->shift) ^ id % NEIGHBOURS;
     while (index->places[at] && index->events[index->places[at] - 1].id != id)
-        at = (at + 1) & UINT64_MAX >> index->shift;
+        at = (at + NEIGHBOURS + 1) & UINT64_MAX >> index->shift;
     return &index->places[at];
 }
 
@@ -32,7 +35,7 @@ static int find(const id_index *index, uint64_t id) {
 
 static void link_records(tr_trace *trace) {
     tr_event *events = trace->events.items;
-    id_index index = {events, .shift = 63};
+    id_index index = {events, .shift = 56};
     while (UINT64_MAX >> index.shift < 2 * (uint64_t)trace->events.count) index.shift--;
     index.places = tr_alloc_array((UINT64_MAX >> index.shift) + 1, sizeof(int));
     for (int i = 0; i < trace->events.count; i++) *place_for(&index, events[i].id) = i + 1;
@@ -159,6 +162,28 @@ static void inherit_node(const tr_trace *trace, tr_event *event) {
     event->bytes = parent->bytes;
 }
 
+/* In place, as a second array would double the memory. It follows each cycle some way ahead, so that the
+ * events on it are fetched together. */
+static void move_to_ranks(tr_event *events, int *ranks, int count) {
+    for (int start = 0; start < count; start++) {
+        while (ranks[start] != start) {
+            int places[MOVED_AT_ONCE], found = 0;
+            for (int to; found < MOVED_AT_ONCE && (to = ranks[start]) != start; found++) {
+                __builtin_prefetch(&events[to]);
+                __builtin_prefetch(&events[to].first_value);
+                places[found] = to;
+                ranks[start] = ranks[to];
+                ranks[to] = to;
+            }
+            for (int i = 0; i < found; i++) {
+                const tr_event displaced = events[places[i]];
+                events[places[i]] = events[start];
+                events[start] = displaced;
+            }
+        }
+    }
+}
+
 static void sort_events(tr_trace *trace) {
     tr_event *events = trace->events.items;
     int *ranks = rank_events(trace);
@@ -167,12 +192,8 @@ static void sort_events(tr_trace *trace) {
     for (int i = 0; i < trace->waits.count; i++)
         if (trace->waits.items[i].event != TR_NONE)
             trace->waits.items[i].event = ranks[trace->waits.items[i].event];
+    move_to_ranks(events, ranks, trace->events.count);
     for (int i = 0; i < trace->events.count; i++) {
-        for (int to; (to = ranks[i]) != i; ranks[i] = ranks[to], ranks[to] = to) {
-            const tr_event displaced = events[to];
-            events[to] = events[i];
-            events[i] = displaced;
-        }
         if (events[i].parent != TR_NONE)
             events[i].time_ns = tr_max(events[i].time_ns, events[events[i].parent].time_ns);
         if (events[i].handled_ns != TR_NEVER) events[i].handled_ns = departure(&events[i]);

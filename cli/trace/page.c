@@ -1,6 +1,7 @@
 /* The page: the files of page/, with the trace as JSON in their midst. */
 #include "base/limits.h"
 #include "cli/trace/export.h"
+#include "cli/trace/print.h"
 
 #include <inttypes.h>
 
@@ -38,7 +39,25 @@ static void put_names(page *self) {
     fputs("],\n", self->out);
 }
 
-/* Returns how many were left out. model.js has the order of the columns. */
+/* A Row of model.js. */
+static void put_record(page *self, int at) {
+    const tr_event *event = &self->trace->events.items[at];
+    const int64_t delay_ns = tr_max(event->time_ns, event->handled_ns) - event->time_ns;
+    const int64_t columns[] = {
+        at + 1,      event->parent + 1,     event->time_ns,  delay_ns,  event->duration_ns,
+        event->step, event->process,        event->from,     event->to, event->kind,
+        event->node, (int64_t)event->bytes, event->iteration};
+    for (size_t i = 0; i < TR_COUNT(columns); i++) tr_print_number(self->out, i ? "," : "\n[", columns[i]);
+    if (tr_first_value(self->trace, event)) {
+        tr_text output = {0};
+        tr_say_value(self->trace, tr_first_value(self->trace, event), &output);
+        tr_print_text(self->out, ",", tr_quote(tr_text_string(&output), &self->quoted.arena));
+        tr_text_free(&output);
+    }
+    fputc(']', self->out);
+}
+
+/* Returns how many were left out. */
 static int put_records(page *self) {
     const tr_trace *trace = self->trace;
     int left_out = -TR_MAX_PAGE_RECORDS, put = 0;
@@ -48,16 +67,8 @@ static int put_records(page *self) {
     for (int at = 0, skipped = 0; at < trace->events.count; at++) {
         const tr_event *event = &trace->events.items[at];
         if ((self->step && event->step != self->step) || skipped++ < left_out) continue;
-        tr_text output = {0};
-        if (tr_first_value(trace, event)) tr_say_value(trace, tr_first_value(trace, event), &output);
-        fprintf(self->out,
-                "%s\n[%d,%d,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%d,%d,%d,%d,%d,%" PRIu64
-                ",%d,%s]",
-                put++ ? "," : "", at + 1, event->parent + 1, event->time_ns,
-                tr_max(event->time_ns, event->handled_ns) - event->time_ns, event->duration_ns, event->step,
-                event->process, event->from, event->to, event->kind, event->node, event->bytes,
-                event->iteration, tr_quote(tr_text_string(&output), &self->quoted.arena));
-        tr_text_free(&output);
+        if (put++) fputc(',', self->out);
+        put_record(self, at);
     }
     fputs("],\n", self->out);
     return left_out;
@@ -73,7 +84,7 @@ static void put_findings(page *self, const char *verb, void (*find)(const tr_tra
         fprintf(self->out, "%s{\"text\":%s,\"chain\":[", i ? "," : "",
                 tr_quote(tr_text_string(&finding->story), &self->quoted.arena));
         for (int at = 0; at < finding->chain.count; at++)
-            fprintf(self->out, "%s%d", at ? "," : "", finding->chain.items[at] + 1);
+            tr_print_number(self->out, at ? "," : "", finding->chain.items[at] + 1);
         fputs("]}", self->out);
     }
     fputs("],\n", self->out);

@@ -1,7 +1,7 @@
 /* A track for each actor, with a slice for each turn, and one beside it for an executor's nodes. */
 #include "cli/trace/export.h"
 
-#include <inttypes.h>
+#include "cli/trace/print.h"
 
 typedef struct {
     const tr_trace *trace;
@@ -16,7 +16,7 @@ static int track_of(int actor, bool nodes) {
 }
 
 /* Leaves the event open. */
-static void begin_event(exporter *self, char phase, int process, int track, int64_t time_ns) {
+static void begin_event(exporter *self, const char *phase, int process, int track, int64_t time_ns) {
     if (!self->named[track]) {
         const char *name = tr_arena_format(&self->quoted.arena, "%s%s", tr_label_text(self->trace, track / 2),
                                            track % 2 ? ": nodes" : "");
@@ -25,8 +25,10 @@ static void begin_event(exporter *self, char phase, int process, int track, int6
                 process + 1, track, tr_quote(name, &self->quoted.arena));
         self->named[track] = true;
     }
-    fprintf(self->out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRId64 ".%03d,", phase, process + 1,
-            track, time_ns / 1000, (int)(time_ns % 1000));
+    tr_print_text(self->out, ",\n{\"ph\":\"", phase);
+    tr_print_number(self->out, "\",\"pid\":", process + 1);
+    tr_print_number(self->out, ",\"tid\":", track);
+    tr_print_micros(self->out, ",\"ts\":", time_ns);
 }
 
 /* Returns when it begins, which is never before the track's last slice has ended. */
@@ -37,23 +39,31 @@ static int64_t put_slice(exporter *self, int at, int track, int64_t start_ns, in
     start_ns = tr_max(start_ns, self->busy_until[track]);
     /* A nanosecond between slices keeps them apart in a reader that adds floats. */
     self->busy_until[track] = end_ns + 1;
-    begin_event(self, 'X', event->process, track, start_ns);
-    fprintf(self->out,
-            "\"dur\":%" PRId64 ".%03d,\"name\":%s,\"args\":{\"id\":%d,\"step\":%" PRId64
-            ",\"node\":%s,\"bytes\":%" PRIu64 "}}",
-            (end_ns - start_ns) / 1000, (int)((end_ns - start_ns) % 1000),
-            labels[tr_is_node(event) ? tr_max(event->node, 1) : event->kind], at + 1, event->step,
-            labels[event->node], event->bytes);
+    begin_event(self, "X", event->process, track, start_ns);
+    tr_print_micros(self->out, ",\"dur\":", end_ns - start_ns);
+    tr_print_text(self->out, ",\"name\":", labels[tr_is_node(event) ? tr_max(event->node, 1) : event->kind]);
+    tr_print_number(self->out, ",\"args\":{\"id\":", at + 1);
+    tr_print_number(self->out, ",\"step\":", event->step);
+    if (event->node) tr_print_text(self->out, ",\"node\":", labels[event->node]);
+    if (event->bytes) tr_print_number(self->out, ",\"bytes\":", (int64_t)event->bytes);
+    fputs_unlocked("}}", self->out);
     return start_ns;
+}
+
+static void end_flow_event(exporter *self, const char *name, int id) {
+    tr_print_text(self->out, ",\"cat\":\"message\",\"name\":", name);
+    tr_print_number(self->out, ",\"id\":", id);
+    putc_unlocked('}', self->out);
 }
 
 static void put_flow(exporter *self, int id, const tr_event *from, int from_track, int64_t left_ns,
                      const tr_event *to, int to_track, int64_t came_ns) {
     const char *name = self->quoted.labels[from->kind];
-    begin_event(self, 's', from->process, from_track, left_ns);
-    fprintf(self->out, "\"cat\":\"message\",\"name\":%s,\"id\":%d}", name, id);
-    begin_event(self, 'f', to->process, to_track, came_ns);
-    fprintf(self->out, "\"cat\":\"message\",\"name\":%s,\"id\":%d,\"bp\":\"e\"}", name, id);
+    begin_event(self, "s", from->process, from_track, left_ns);
+    end_flow_event(self, name, id);
+    begin_event(self, "f", to->process, to_track, came_ns);
+    fputs_unlocked(",\"bp\":\"e\"", self->out);
+    end_flow_event(self, name, id);
 }
 
 /* A flow's ends must lie in slices, so a message that was sent outside any turn gets a slice for that too. */
