@@ -116,13 +116,21 @@ static void add_members(tr_text *text, const tr_node *node, const tr_node *call,
     }
 }
 
+/* A prologue has no name that a user knows. It takes that of a member, other than a pass's "name/_role". */
+static const tr_node *namesake_of(const tr_node *node) {
+    if (!tr_is_op(node, "_Prologue")) return node;
+    for (const tr_absorbed *member = node->absorbed; member; member = member->next)
+        if (!strstr(member->node->name, "/_")) return member->node;
+    return node->absorbed ? node->absorbed->node : node;
+}
+
 tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_calls *calls) {
-    const tr_node *call = calls->outward[0];
+    const tr_node *call = calls->outward[0], *named = namesake_of(node);
     tr_text text = {0};
-    add_name(&text, node, call);
+    add_name(&text, named, call);
     end_field(&text);
     tr_text_add(&text, node->op_name, strlen(node->op_name) + 1);
-    add_calls(&text, node, call ? strlen(call->name) + 1 : 0, function_prefix(node, call));
+    add_calls(&text, named, call ? strlen(call->name) + 1 : 0, function_prefix(named, call));
     if (call) add_calls(&text, call, 0, 0);
     if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS) add_members(&text, node, call, &(int){MOST_LISTED_MEMBERS});
     if (tr_trace_level_of(ctx) == TR_TRACE_VALUES) add_key_and_inputs(&text, node, calls);

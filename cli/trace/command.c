@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "cli/trace/export.h"
-#include "cli/trace/print.h"
 #include "mailbox/trace/recorder.h"
 #include "proto/file.h"
 
@@ -15,6 +14,7 @@ typedef struct {
     const tr_options *options;
     int64_t step; /* or 0 */
     tr_trace traces[2];
+    tr_keyed_outputs second_outputs;
     tr_findings findings;
 } inquiry;
 
@@ -39,8 +39,8 @@ static void print_line(const tr_trace *trace, int at) {
     printf("%7d %7d %10" PRId64 ".%d %5" PRId64 "  %-12s %-13s %s", at + 1, event->parent + 1,
            event->time_ns / 1000, (int)(event->time_ns % 1000 / 100), event->step,
            tr_task_of(trace, event->process), tr_event_kind(trace, event), tr_label_text(trace, event->from));
-    if (event->to) tr_print_text(stdout, " -> ", tr_label_text(trace, event->to));
-    if (event->node) tr_print_text(stdout, "  ", tr_label_text(trace, event->node));
+    if (event->to) printf(" -> %s", tr_label_text(trace, event->to));
+    if (event->node) printf("  %s", tr_label_text(trace, event->node));
     if (tr_is_node(event) && *trace->labels.items[event->node].op)
         printf(" (%s)", trace->labels.items[event->node].shown_op);
     if (event->bytes) printf("  %" PRIu64 " B", event->bytes);
@@ -110,7 +110,8 @@ static tr_status *path(inquiry *self) {
 }
 
 static tr_status *diff(inquiry *self) {
-    const int compared = tr_find_difference(&self->traces[0], &self->traces[1], self->step, &self->findings);
+    const int compared = tr_compare_outputs(&self->traces[0], &self->traces[1], self->second_outputs,
+                                            self->step, &self->findings);
     if (!compared) return tr_invalid("the traces have no node of any step in common");
     return report(self, true,
                   tr_arena_format(&self->invocation->arena,
@@ -180,6 +181,15 @@ static tr_status *load(const inquiry *self, const verb *chosen, const char *wher
     return NULL;
 }
 
+static tr_status *load_all(inquiry *self, const verb *chosen, const char *const *places) {
+    if (chosen->traces == 2) {
+        TR_TRY(load(self, chosen, places[1], &self->traces[1]));
+        self->second_outputs = tr_key_outputs(&self->traces[1], self->step);
+        tr_vec_free(&self->traces[1].events);
+    }
+    return load(self, chosen, places[0], &self->traces[0]);
+}
+
 static tr_status *run(tr_invocation *invocation) {
     const tr_options *options = &invocation->options;
     const char *const *words = options->operands.items;
@@ -193,10 +203,10 @@ static tr_status *run(tr_invocation *invocation) {
         return tr_invalid("--actor, --node, --kind and --last are for list");
     if (chosen->run != export && options->export_to) return tr_invalid("-o is for export");
     inquiry self = {invocation, options, tr_max(options->step, 0)};
-    tr_status *err = NULL;
-    for (int i = 0; !err && i < chosen->traces; i++) err = load(&self, chosen, words[1 + i], &self.traces[i]);
+    tr_status *err = load_all(&self, chosen, words + 1);
     if (!err) err = chosen->run(&self);
     tr_findings_free(&self.findings);
+    tr_vec_free(&self.second_outputs);
     for (int i = 0; i < chosen->traces; i++) tr_trace_free(&self.traces[i]);
     return err;
 }

@@ -4,19 +4,12 @@
 
 #include <inttypes.h>
 
-typedef struct {
-    uint64_t key;
-    int event, value;
-} output;
-
-typedef TR_VEC(output) outputs;
-
 static int by_key(const void *a, const void *b) {
-    const output *x = a, *y = b;
+    const tr_keyed_output *x = a, *y = b;
     return x->key != y->key ? (x->key > y->key) - (x->key < y->key) : x->event - y->event;
 }
 
-static outputs gather(const tr_trace *trace, int64_t step) {
+tr_keyed_outputs tr_key_outputs(const tr_trace *trace, int64_t step) {
     uint64_t *hashes = tr_alloc_array((size_t)trace->labels.count, sizeof *hashes);
     for (int i = 0; i < trace->labels.count; i++) {
         const tr_label *label = &trace->labels.items[i];
@@ -24,24 +17,24 @@ static outputs gather(const tr_trace *trace, int64_t step) {
         if (*label->op && !tr_only_passes_on(label))
             hashes[i] = tr_hash((tr_bytes){label->whole.data, name_and_op});
     }
-    outputs found = {0};
+    tr_keyed_outputs found = {0};
     for (int at = 0; at < trace->events.count; at++) {
         const tr_event *event = &trace->events.items[at];
         if (!hashes[event->node] || (step && event->step != step)) continue;
         for (const tr_value_record *value = tr_first_value(trace, event); value;
              value = tr_next_value(trace, value)) {
             const uint64_t key[] = {hashes[event->node], (uint64_t)event->step, value->output};
-            tr_vec_push(&found, (output){tr_hash((tr_bytes){(const char *)key, sizeof key}), at,
-                                         (int)(value - trace->values.items)});
+            tr_vec_push(&found, (tr_keyed_output){tr_hash((tr_bytes){(const char *)key, sizeof key}), at,
+                                                  (int)(value - trace->values.items)});
         }
     }
-    if (found.count) qsort(found.items, (size_t)found.count, sizeof(output), by_key);
+    if (found.count) qsort(found.items, (size_t)found.count, sizeof(tr_keyed_output), by_key);
     free(hashes);
     return found;
 }
 
-static void explain(const tr_trace *trace, output ours, const tr_trace *other, output theirs,
-                    tr_findings *out) {
+static void explain(const tr_trace *trace, tr_keyed_output ours, const tr_trace *other,
+                    tr_keyed_output theirs, tr_findings *out) {
     const tr_event *event = &trace->events.items[ours.event];
     const tr_label *node = &trace->labels.items[event->node];
     tr_finding finding = {event->step, "value", event->node, event->process};
@@ -62,12 +55,13 @@ static void explain(const tr_trace *trace, output ours, const tr_trace *other, o
     tr_vec_push(out, finding);
 }
 
-int tr_find_difference(const tr_trace *trace, const tr_trace *other, int64_t step, tr_findings *out) {
-    outputs ours = gather(trace, step), theirs = gather(other, step);
+int tr_compare_outputs(const tr_trace *trace, const tr_trace *other, tr_keyed_outputs theirs, int64_t step,
+                       tr_findings *out) {
+    tr_keyed_outputs ours = tr_key_outputs(trace, step);
     int compared = 0;
-    output first[2] = {{.event = INT32_MAX}};
+    tr_keyed_output first[2] = {{.event = INT32_MAX}};
     for (int i = 0, j = 0; i < ours.count && j < theirs.count;) {
-        const output a = ours.items[i], b = theirs.items[j];
+        const tr_keyed_output a = ours.items[i], b = theirs.items[j];
         i += a.key <= b.key;
         j += b.key <= a.key;
         if (a.key != b.key) continue;
@@ -80,6 +74,12 @@ int tr_find_difference(const tr_trace *trace, const tr_trace *other, int64_t ste
     }
     if (first[0].event != INT32_MAX) explain(trace, first[0], other, first[1], out);
     tr_vec_free(&ours);
+    return compared;
+}
+
+int tr_find_difference(const tr_trace *trace, const tr_trace *other, int64_t step, tr_findings *out) {
+    tr_keyed_outputs theirs = tr_key_outputs(other, step);
+    const int compared = tr_compare_outputs(trace, other, theirs, step, out);
     tr_vec_free(&theirs);
     return compared;
 }

@@ -98,14 +98,15 @@ tr_quoted tr_quote_names(const tr_trace *trace) {
     return quoted;
 }
 
-static void print_or_null(FILE *out, const char *before, int64_t number) {
+static void print_or_null(tr_printer *out, const char *before, int64_t number) {
     if (number)
         tr_print_number(out, before, number);
     else
         tr_print_text(out, before, "null");
 }
 
-void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *out) {
+void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *stream) {
+    tr_printer printer = {stream}, *out = &printer;
     const tr_event *event = &trace->events.items[at];
     const char **labels = quoted->labels;
     tr_print_number(out, "{\"id\":", at + 1);
@@ -120,11 +121,14 @@ void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FIL
     print_or_null(out, ",\"bytes\":", (int64_t)event->bytes);
     if (event->handled_ns != TR_NEVER) tr_print_micros(out, ",\"duration_us\":", event->duration_ns);
     if (event->iteration != TR_NONE) tr_print_number(out, ",\"iteration\":", event->iteration);
-    putc_unlocked('}', out);
+    tr_print(out, "}");
+    tr_printer_flush(out);
 }
 
 static void print_finding(const tr_trace *trace, tr_quoted *quoted, const tr_finding *finding, FILE *out) {
-    print_or_null(out, "{\"step\":", finding->step);
+    tr_printer printer = {out};
+    print_or_null(&printer, "{\"step\":", finding->step);
+    tr_printer_flush(&printer);
     fprintf(out, ",\"cause\":\"%s\",\"node\":%s,\"task\":%s,\"text\":%s", finding->cause,
             quoted->labels[finding->node],
             finding->task ? tr_quote(finding->task, &quoted->arena) : quoted->tasks[finding->process],

@@ -24,6 +24,18 @@ void tr_find_path(const tr_trace *trace, int64_t step, tr_findings *out);
 /* Returns how many outputs it compared. */
 int tr_find_difference(const tr_trace *trace, const tr_trace *other, int64_t step, tr_findings *out);
 
+/* The same in two stages. The second needs no events of the other trace, so they need not stay in memory. */
+typedef struct {
+    uint64_t key;
+    int event, value;
+} tr_keyed_output;
+
+typedef TR_VEC(tr_keyed_output) tr_keyed_outputs;
+
+tr_keyed_outputs tr_key_outputs(const tr_trace *trace, int64_t step);
+int tr_compare_outputs(const tr_trace *trace, const tr_trace *other, tr_keyed_outputs theirs, int64_t step,
+                       tr_findings *out);
+
 void tr_findings_free(tr_findings *findings);
 /* For a chain that was gathered from its end. */
 void tr_reverse_chain(tr_finding *finding);

@@ -72,21 +72,18 @@ static bool is_helper(const char *name) {
     return slash && slash[1] == '_';
 }
 
-/* "fused: product, biased, relu". The weights that are prepared once take the name of the first. */
+/* "fused: product, biased, relu". */
 static void describe_members(tr_trace *trace, tr_label *node) {
     const bool is_prologue = tr_streq(node->op, "_Prologue");
-    const char *first = NULL;
     tr_text list = {0};
     int count = 0;
     for (const char *field = NULL, *member; (member = tr_next_member(node, &field));) {
         if (is_helper(member) || count++ >= MOST_SHOWN_MEMBERS) continue;
-        tr_text_printf(&list, "%s%s", first ? ", " : "", member);
-        if (!first) first = member;
+        tr_text_printf(&list, "%s%s", list.size ? ", " : "", member);
     }
-    if (first)
+    if (list.size)
         node->shown_op = tr_arena_format(&trace->arena, "%s: %s%s", is_prologue ? "weights" : "fused",
                                          list.data, count > MOST_SHOWN_MEMBERS ? ", ..." : "");
-    if (first && is_prologue) node->text = first;
     tr_text_free(&list);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     int64_t step;
     const char *title;
     tr_quoted quoted;
+    bool *is_origin; /* by event: of a fault, so it is on the page however early it is */
     FILE *out;
 } page;
 
@@ -47,14 +48,16 @@ static void put_record(page *self, int at) {
         at + 1,      event->parent + 1,     event->time_ns,  delay_ns,  event->duration_ns,
         event->step, event->process,        event->from,     event->to, event->kind,
         event->node, (int64_t)event->bytes, event->iteration};
-    for (size_t i = 0; i < TR_COUNT(columns); i++) tr_print_number(self->out, i ? "," : "\n[", columns[i]);
+    tr_printer out = {self->out};
+    for (size_t i = 0; i < TR_COUNT(columns); i++) tr_print_number(&out, i ? "," : "\n[", columns[i]);
     if (tr_first_value(self->trace, event)) {
         tr_text output = {0};
         tr_say_value(self->trace, tr_first_value(self->trace, event), &output);
-        tr_print_text(self->out, ",", tr_quote(tr_text_string(&output), &self->quoted.arena));
+        tr_print_text(&out, ",", tr_quote(tr_text_string(&output), &self->quoted.arena));
         tr_text_free(&output);
     }
-    fputc(']', self->out);
+    tr_print(&out, "]");
+    tr_printer_flush(&out);
 }
 
 /* Returns how many were left out. */
@@ -66,7 +69,8 @@ static int put_records(page *self) {
     fputs("\"records\":[", self->out);
     for (int at = 0, skipped = 0; at < trace->events.count; at++) {
         const tr_event *event = &trace->events.items[at];
-        if ((self->step && event->step != self->step) || skipped++ < left_out) continue;
+        if ((self->step && event->step != self->step) || (skipped++ < left_out && !self->is_origin[at]))
+            continue;
         if (put++) fputc(',', self->out);
         put_record(self, at);
     }
@@ -83,8 +87,10 @@ static void put_findings(page *self, const char *verb, void (*find)(const tr_tra
         const tr_finding *finding = &findings.items[i];
         fprintf(self->out, "%s{\"text\":%s,\"chain\":[", i ? "," : "",
                 tr_quote(tr_text_string(&finding->story), &self->quoted.arena));
+        if (finding->chain.count && find != tr_find_path)
+            self->is_origin[finding->chain.items[find == tr_find_nan ? 0 : finding->chain.count - 1]] = true;
         for (int at = 0; at < finding->chain.count; at++)
-            tr_print_number(self->out, at ? "," : "", finding->chain.items[at] + 1);
+            fprintf(self->out, "%s%d", at ? "," : "", finding->chain.items[at] + 1);
         fputs("]}", self->out);
     }
     fputs("],\n", self->out);
@@ -95,10 +101,10 @@ static void put_data(page *self) {
     const tr_trace *trace = self->trace;
     fprintf(self->out, "{\"title\":%s,\n", tr_quote(self->title, &self->quoted.arena));
     put_names(self);
-    const int left_out = put_records(self);
     put_findings(self, "stuck", tr_find_stuck, true);
     put_findings(self, "nan", tr_find_nan, trace->values.count);
     put_findings(self, "path", tr_find_path, trace->level >= TR_TRACE_STEPS);
+    const int left_out = put_records(self);
     fputs("\"missing\":[", self->out);
     if (left_out > 0)
         fprintf(self->out, "\"the first %d records are left out; export one step with --step\"", left_out);
@@ -116,7 +122,8 @@ static void replace(const char **rest, const char *reference, const char *elemen
 }
 
 void tr_export_page(const tr_trace *trace, int64_t step, const char *title, FILE *out) {
-    page self = {trace, step, title, tr_quote_names(trace), out};
+    page self = {trace, step, title, tr_quote_names(trace), .out = out};
+    self.is_origin = tr_arena_array(&self.quoted.arena, (size_t)trace->events.count, sizeof(bool));
     const char *rest = tr_page_html;
     replace(&rest, "<link rel=\"stylesheet\" href=\"page.css\">", "<style>", out);
     fprintf(out, "%s</style>", tr_page_style);

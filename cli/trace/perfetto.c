@@ -8,7 +8,7 @@ typedef struct {
     tr_quoted quoted;
     bool *named;         /* by track */
     int64_t *busy_until; /* the same */
-    FILE *out;
+    tr_printer out;
 } exporter;
 
 static int track_of(int actor, bool nodes) {
@@ -20,15 +20,16 @@ static void begin_event(exporter *self, const char *phase, int process, int trac
     if (!self->named[track]) {
         const char *name = tr_arena_format(&self->quoted.arena, "%s%s", tr_label_text(self->trace, track / 2),
                                            track % 2 ? ": nodes" : "");
-        fprintf(self->out,
+        tr_printer_flush(&self->out);
+        fprintf(self->out.stream,
                 ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":%s}}",
                 process + 1, track, tr_quote(name, &self->quoted.arena));
         self->named[track] = true;
     }
-    tr_print_text(self->out, ",\n{\"ph\":\"", phase);
-    tr_print_number(self->out, "\",\"pid\":", process + 1);
-    tr_print_number(self->out, ",\"tid\":", track);
-    tr_print_micros(self->out, ",\"ts\":", time_ns);
+    tr_print_text(&self->out, ",\n{\"ph\":\"", phase);
+    tr_print_number(&self->out, "\",\"pid\":", process + 1);
+    tr_print_number(&self->out, ",\"tid\":", track);
+    tr_print_micros(&self->out, ",\"ts\":", time_ns);
 }
 
 /* Returns when it begins, which is never before the track's last slice has ended. */
@@ -40,20 +41,20 @@ static int64_t put_slice(exporter *self, int at, int track, int64_t start_ns, in
     /* A nanosecond between slices keeps them apart in a reader that adds floats. */
     self->busy_until[track] = end_ns + 1;
     begin_event(self, "X", event->process, track, start_ns);
-    tr_print_micros(self->out, ",\"dur\":", end_ns - start_ns);
-    tr_print_text(self->out, ",\"name\":", labels[tr_is_node(event) ? tr_max(event->node, 1) : event->kind]);
-    tr_print_number(self->out, ",\"args\":{\"id\":", at + 1);
-    tr_print_number(self->out, ",\"step\":", event->step);
-    if (event->node) tr_print_text(self->out, ",\"node\":", labels[event->node]);
-    if (event->bytes) tr_print_number(self->out, ",\"bytes\":", (int64_t)event->bytes);
-    fputs_unlocked("}}", self->out);
+    tr_print_micros(&self->out, ",\"dur\":", end_ns - start_ns);
+    tr_print_text(&self->out, ",\"name\":", labels[tr_is_node(event) ? tr_max(event->node, 1) : event->kind]);
+    tr_print_number(&self->out, ",\"args\":{\"id\":", at + 1);
+    tr_print_number(&self->out, ",\"step\":", event->step);
+    if (event->node) tr_print_text(&self->out, ",\"node\":", labels[event->node]);
+    if (event->bytes) tr_print_number(&self->out, ",\"bytes\":", (int64_t)event->bytes);
+    tr_print(&self->out, "}}");
     return start_ns;
 }
 
 static void end_flow_event(exporter *self, const char *name, int id) {
-    tr_print_text(self->out, ",\"cat\":\"message\",\"name\":", name);
-    tr_print_number(self->out, ",\"id\":", id);
-    putc_unlocked('}', self->out);
+    tr_print_text(&self->out, ",\"cat\":\"message\",\"name\":", name);
+    tr_print_number(&self->out, ",\"id\":", id);
+    tr_print(&self->out, "}");
 }
 
 static void put_flow(exporter *self, int id, const tr_event *from, int from_track, int64_t left_ns,
@@ -62,7 +63,7 @@ static void put_flow(exporter *self, int id, const tr_event *from, int from_trac
     begin_event(self, "s", from->process, from_track, left_ns);
     end_flow_event(self, name, id);
     begin_event(self, "f", to->process, to_track, came_ns);
-    fputs_unlocked(",\"bp\":\"e\"", self->out);
+    tr_print(&self->out, ",\"bp\":\"e\"");
     end_flow_event(self, name, id);
 }
 
@@ -88,7 +89,7 @@ static void put_message(exporter *self, int at, int64_t *starts) {
 void tr_export_perfetto(const tr_trace *trace, int64_t step, FILE *out) {
     const size_t tracks = (size_t)track_of(trace->labels.count, false),
                  count = (size_t)trace->events.count + 1;
-    exporter self = {trace, tr_quote_names(trace), .out = out};
+    exporter self = {trace, tr_quote_names(trace), .out = {out}};
     self.named = tr_arena_array(&self.quoted.arena, tracks, sizeof(bool));
     self.busy_until = tr_arena_array(&self.quoted.arena, tracks, sizeof(int64_t));
     int64_t *starts = tr_arena_array(&self.quoted.arena, count, sizeof *starts);
@@ -105,6 +106,7 @@ void tr_export_perfetto(const tr_trace *trace, int64_t step, FILE *out) {
         else
             put_message(&self, at, starts);
     }
+    tr_printer_flush(&self.out);
     fputs("\n]}\n", out);
     tr_arena_free(&self.quoted.arena);
 }

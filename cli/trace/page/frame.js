@@ -19,7 +19,7 @@ class Frame {
   }
 
   draw() {
-    const view = this.view, lanes = view.trace.lanes.filter(lane => view.shows(lane)), ticks = this.ticks();
+    const view = this.view, lanes = view.lanes.filter(lane => view.shows(lane)), ticks = this.ticks();
     this.clear();
     for (const tick of ticks) this.box('line', Math.round(view.x(tick)), 0, 1, view.height);
     for (const lane of lanes) {
@@ -29,7 +29,7 @@ class Frame {
     }
     this.drawStripes(view.critical, 'critical', ROW - 7, 3);
     this.drawStripes(view.matches, 'found', -1, 6);
-    this.drawArrows(this.messagesInView(view.trace.lanes.map(lane => lane.turns)), 'faint', 0.6);
+    this.drawArrows(this.messagesInView(view.lanes.map(lane => lane.turns)), 'faint', 0.6);
     this.drawArrows(this.messagesInView(view.critical), 'critical', 1.3);
     this.drawArrows(view.chain.slice(0, 12).filter(record => !record.isNode), 'ink', 1.3);
     if (view.chain.length) this.outline(view.chain[0]);
@@ -110,10 +110,13 @@ class Frame {
   drawSlices(row) {
     this.eachBand(row, (slice, left, width, alone) => {
       const {colour, title} = slice.topic, top = this.topOf(slice);
+      // A band is not one long slice.
+      this.pen.globalAlpha = alone || width < 3 * THINNEST ? 1 : 0.55;
       this.box(colour, left, top, Math.max(width - 0.5, THINNEST), ROW - 4);
       if (alone && width > NARROWEST_LABELLED)
         this.label(colour === 'turn' ? 'ink' : 'on-colour', title, left + 4, top + ROW / 2 - 2.5, width - 6);
     });
+    this.pen.globalAlpha = 1;
   }
 
   /** @param {Slice[][]} rows @param {string} colour @param {number} down @param {number} height */
@@ -124,6 +127,7 @@ class Frame {
 
   /** @param {Slice} slice */
   outline(slice) {
+    if (slice.lane.hidden || slice.end < this.view.from) return;
     const left = this.leftOf(slice);
     this.pen.strokeStyle = this.colour('ink');
     this.pen.lineWidth = 1.5;
@@ -161,7 +165,7 @@ class Frame {
   arrow(sent, from, came, to) {
     const {pen, view} = this;
     const x0 = view.x(sent), y0 = view.y(from) + ROW / 2, x1 = view.x(came), y1 = view.y(to) + ROW / 2;
-    if (x1 < GUTTER || x0 > this.right) return;
+    if (from.hidden || to.hidden || x1 < GUTTER || x0 > this.right) return;
     const angle = Math.atan2(y1 - y0, x1 - x0);
     pen.beginPath();
     pen.moveTo(x0, y0);
@@ -202,6 +206,9 @@ class Frame {
   drawAxis(ticks) {
     this.box('paper', 0, 0, this.right, AXIS);
     this.box('line', 0, AXIS - 1, this.right, 1);
+    // The heading of the topmost process may have scrolled away.
+    const lane = this.view.laneAt(AXIS + HEADING / 2);
+    if (lane) this.label('faint', this.view.trace.processes[lane.process].task, 16, AXIS / 2, GUTTER - 16);
     for (const tick of ticks) {
       const text = tick === ticks[0] || !ticks[0] ? formatTime(tick) : `+${formatTime(tick - ticks[0])}`;
       const x = this.view.x(tick);

@@ -27,6 +27,8 @@
  * @property {number} process
  * @property {Slice[]} turns
  * @property {Slice[]} nodes
+ * @property {boolean} hasSteps otherwise it only starts and stops
+ * @property {boolean} hidden
  * @property {number} top
  * @property {boolean} opensProcess
  */
@@ -54,6 +56,15 @@
  */
 
 const TRANSFER_KINDS = new Set(['send', 'ring', 'recv', 'packet']);
+// From the caller's side to the network's, so that a step's arrows are short. Other actors come between.
+const FIRST_LANES = ['caller', 'session', 'planner', 'executor', 'proxy', 'device'];
+const LAST_LANES = ['member', 'worker', 'link', 'event'];
+
+/** @param {Lane} lane */
+function rankOf(lane) {
+  const [kind] = lane.name.split(' ');
+  return FIRST_LANES.includes(kind) ? FIRST_LANES.indexOf(kind) - FIRST_LANES.length : LAST_LANES.indexOf(kind) + 1;
+}
 
 /** @param {number} ns */
 function formatTime(ns) {
@@ -73,7 +84,7 @@ class Trace {
     /** @type {Map<number, Slice>} */
     this.byId = new Map();
     this.records = data.records.map(row => this.add(row));
-    this.lanes = [...this.lanesByActor.values()].sort((a, b) => a.process - b.process);
+    this.lanes = [...this.lanesByActor.values()].sort((a, b) => a.process - b.process || rankOf(a) - rankOf(b));
     for (const lane of this.lanes) lane.turns.sort((a, b) => a.start - b.start);
   }
 
@@ -86,7 +97,8 @@ class Trace {
   laneOf(actor, process) {
     let lane = this.lanesByActor.get(actor);
     if (!lane) {
-      lane = {name: this.text(actor), process, turns: [], nodes: [], top: 0, opensProcess: false};
+      const name = this.text(actor);
+      lane = {name, process, turns: [], nodes: [], hasSteps: false, hidden: false, top: 0, opensProcess: false};
       this.lanesByActor.set(actor, lane);
     }
     return lane;
@@ -121,6 +133,7 @@ class Trace {
       isNode: !kind,
     };
     (record.isNode ? record.lane.nodes : record.lane.turns).push(record);
+    if (step) record.lane.hasSteps = record.from.hasSteps = true;
     this.byId.set(id, record);
     return record;
   }

@@ -2,11 +2,12 @@
 'use strict';
 
 const CAPTIONS = /** @type {const} */ ([['stuck', 'Stuck'], ['nan', 'NaN'], ['path', 'Critical path']]);
-const MOST_CAUSES = 100, MOST_LINES = 5;
+const MOST_CAUSES = 100;
 
 /** @param {string} id */
 const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
 const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
+const idleBox = /** @type {HTMLInputElement} */ (byId('idle'));
 /** @type {Data} */
 const data = JSON.parse(byId('trace').textContent || '');
 const trace = new Trace(data);
@@ -49,6 +50,7 @@ function select(record) {
   timeline.chain = causesOf(record, MOST_CAUSES);
   byId('heading').textContent = record ? record.topic.title : 'Click a slice';
   byId('details').replaceChildren(...record ? detailsOf(record) : []);
+  byId('help').hidden = Boolean(record);
   byId('chain-heading').hidden = timeline.chain.length < 2;
   byId('chain').replaceChildren(...timeline.chain.slice(1).map(linkTo));
   timeline.redraw();
@@ -56,6 +58,7 @@ function select(record) {
 
 /** @param {Slice} record */
 function goTo(record) {
+  if (record.lane.hidden) idleBox.click();
   select(record);
   timeline.reveal(record);
 }
@@ -79,7 +82,6 @@ function showFinding(verb, chain) {
 function addCard(kind, caption, text) {
   const lines = text.trimEnd().split('\n'), [cause] = lines.splice(-1);
   const card = element('article', '', {className: `finding ${kind}`});
-  if (lines.length > MOST_LINES) lines.splice(MOST_LINES - 1, Infinity, '  …');
   card.append(element('h2', `${caption}: ${cause.replace(/^cause: /, '')}`), element('pre', lines.join('\n')));
   byId('findings').append(card);
   return card;
@@ -128,12 +130,15 @@ function fillHeader() {
     counted(steps.size, 'step'),
     counted(trace.records.length, 'record'),
   ].join(' · ');
+  idleBox.checked = !steps.size;
+  idleBox.onchange = () => timeline.layOut(idleBox.checked);
   byId('zoom-in').onclick = () => timeline.zoom(0.5);
   byId('zoom-out').onclick = () => timeline.zoom(2);
   byId('zoom-all').onclick = () => timeline.show(trace.records);
 }
 
 fillHeader();
+timeline.layOut(idleBox.checked);
 listenToSearch();
 addFindings();
 const opening = byId('findings').querySelector('button');

@@ -23,23 +23,29 @@ class Timeline {
     /** @type {Slice[][]} */
     this.matches = [];
     this.pending = false;
-    this.contentHeight = this.layOut();
+    /** @type {Lane[]} */
+    this.lanes = [];
+    this.contentHeight = 0;
     this.listenToPointer(onSelect);
     this.listenToKeys();
     new ResizeObserver(() => this.draw()).observe(canvas);
     matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.redraw());
   }
 
-  layOut() {
+  /** @param {boolean} withIdle */
+  layOut(withIdle) {
+    for (const lane of this.trace.lanes) lane.hidden = !withIdle && !lane.hasSteps;
+    this.lanes = this.trace.lanes.filter(lane => !lane.hidden);
     let top = 0, process = -1;
-    for (const lane of this.trace.lanes) {
+    for (const lane of this.lanes) {
       lane.opensProcess = lane.process !== process;
       if (lane.opensProcess) top += HEADING;
       lane.top = top;
       top += lane.nodes.length ? 2 * ROW : ROW;
       process = lane.process;
     }
-    return top;
+    this.contentHeight = top;
+    this.redraw();
   }
 
   /** @param {number} time */
@@ -49,11 +55,14 @@ class Timeline {
   /** @param {number} x */
   timeAt(x) { return this.from + (x - GUTTER) * this.span / this.width; }
   /** @param {Lane} lane */
-  shows(lane) { return this.y(lane) > -2 * ROW && this.y(lane) < this.height + HEADING; }
+  shows(lane) { return !lane.hidden && this.y(lane) > -2 * ROW && this.y(lane) < this.height + HEADING; }
+
+  /** @param {number} y */
+  laneAt(y) { return this.lanes.filter(lane => this.y(lane) <= y).pop(); }
 
   /** @param {number} x @param {number} y */
   recordAt(x, y) {
-    const lane = this.trace.lanes.filter(each => this.y(each) <= y).pop();
+    const lane = this.laneAt(y);
     if (!lane || x < GUTTER || y < AXIS) return undefined;
     const row = y - this.y(lane) < ROW ? lane.turns : lane.nodes;
     for (const reach of [0, 4]) {

@@ -71,7 +71,7 @@ static void the_page_shows_findings_and_answers_the_pointer_and_the_keys(void **
                          "\nfinding: NaN: root (Sqrt) on worker:1 in iteration 3 made NaN from finite input",
                          "\nfinding: Critical path: ", "\nchosen at first: root in 3\n", " → executor CPU:0",
                          "\ncompute: some\ncritical: some\nfound: none\n", "\nfound after a search: some\n",
-                         "\nmoves: true\nzooms: true\n", NULL});
+                         "\nmoves: true\nzooms: true\nshows idle actors: true\n", NULL});
 }
 
 /* No graph may have such names, but a file may. */

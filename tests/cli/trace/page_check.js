@@ -57,6 +57,9 @@ canvas.dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowRight'}));
 see('moves', timeline.from > from);
 canvas.dispatchEvent(new WheelEvent('wheel', {deltaY: -100, clientX: 500, clientY: 500}));
 see('zooms', timeline.span < span);
+const lanes = timeline.lanes.length;
+idleBox.click();
+see('shows idle actors', timeline.lanes.length > lanes);
 see('elements made from names', document.querySelectorAll('img, b').length);
 
 document.documentElement.textContent = seen.join('\n');
