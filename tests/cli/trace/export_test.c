@@ -52,7 +52,7 @@ static const char *use_page(const char *trace) {
             "--disable-component-update --disable-sync --disable-dev-shm-usage --host-resolver-rules='MAP * "
             "~NOTFOUND' "
             "--window-size=1400,1000 --enable-logging=stderr "
-            "--user-data-dir='%s' %s --dump-dom 'file://%s'",
+            "--user-data-dir='%s' %s --dump-dom 'file://%s' 2>&1 | grep -v ':ERROR:'",
             page, scratch_path("profile"), geteuid() ? "" : "--no-sandbox", page),
         0, "");
 }

@@ -21,6 +21,13 @@ function type(words) {
   searchBox.dispatchEvent(new Event('input'));
 }
 
+// So near that it fills whole pixels, however short it was.
+function closeInOn(record) {
+  timeline.reveal(record);
+  timeline.span = 3 * (record.end - record.start);
+  timeline.from = record.start - timeline.span / 3;
+}
+
 function pointAt(record) {
   timeline.draw();
   const {left, top} = canvas.getBoundingClientRect();
@@ -36,19 +43,19 @@ for (const heading of document.querySelectorAll('.finding h2')) see('finding', h
 see('chosen at first', `${textOf('#heading')} in ${timeline.chain[0].iteration}`);
 see('chain', textOf('#chain'));
 
-document.querySelector('.finding.path button').click();
+const critical = trace.chainOf(data.path[0]).filter(record => record.isNode);
+closeInOn(critical.sort((a, b) => (b.end - b.start) - (a.end - a.start))[0]);
 for (const colour of ['compute', 'critical', 'found']) see(colour, pixelsOf(colour));
 
-const last = trace.records.filter(record => record.isNode).pop();
+const last = trace.records.filter(record => record.isNode && record.end > record.start).pop();
 type(last.topic.title.toUpperCase());
 see('matches', textOf('#matches'));
 searchBox.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}));
 see('chosen by search', textOf('#heading'));
+closeInOn(last);
 see('found after a search', pixelsOf('found'));
 
 select(undefined);
-timeline.show([last]);
-timeline.reveal(last);
 canvas.dispatchEvent(new MouseEvent('click', pointAt(last)));
 see('chosen by a click', `${textOf('#heading')} ${textOf('#details')}`);
 
