@@ -6,23 +6,19 @@
 #include "proto/wire.h"
 #include "tests/fuzz/traffic.h"
 
-/* It takes the link's answers, and with no subscriber drops them. */
-static void *open_sink(void) {
-    static void *context, *sink;
-    if (!context) context = zmq_ctx_new();
-    if (!sink) sink = zmq_socket(context, ZMQ_PUB);
-    return sink;
+static bool drop_answer(tr_link *link, tr_connection *connection, tr_stretch stretch) {
+    (void)link, (void)connection, (void)stretch;
+    return true;
 }
 
-static void take_message(tr_socket *socket, const tr_bytes parts[2]) {
-    zmq_msg_t frames[2];
+/* The frames are copied, so that a read past the end of one is noticed. */
+static void take_message(tr_link *link, tr_connection *connection, const tr_bytes parts[2]) {
+    tr_bytes frames[2];
     const int count = parts[1].data ? 2 : 1;
-    for (int i = 0; i < count; i++) {
-        zmq_msg_init_size(&frames[i], parts[i].size);
-        if (parts[i].size) memcpy(zmq_msg_data(&frames[i]), parts[i].data, parts[i].size);
-    }
-    tr_take_from_dealer(socket, frames, count);
-    for (int i = 0; i < count; i++) zmq_msg_close(&frames[i]);
+    for (int i = 0; i < count; i++)
+        frames[i] = (tr_bytes){tr_memdup(parts[i].data, parts[i].size), parts[i].size};
+    tr_take_frames(link, connection, frames, count);
+    for (int i = 0; i < count; i++) free((char *)frames[i].data);
 }
 
 /* True if there are some, and all are sound. */
@@ -39,14 +35,13 @@ static bool open_letters(tr_ctx *ctx) {
 
 bool try_input(tr_bytes input) {
     tr_scheduler *scheduler = tr_scheduler_new_seeded(1);
-    tr_link link = {.ctx = tr_enter(scheduler)};
+    tr_link link = {.transport = &(tr_transport){.transmit = drop_answer}, .ctx = tr_enter(scheduler)};
     tr_connection connection = {.id = 1, .owner = tr_self(link.ctx)};
-    connection.dealer = (tr_socket){open_sink(), .link = &link, .connection = &connection};
     tr_bytes parts[2] = {0};
     for (tr_wire_field field; tr_take_field(&input, &field);) {
         parts[field.number == SECOND_FRAME] = field.payload;
         if (field.number == SECOND_FRAME) continue;
-        take_message(&connection.dealer, parts);
+        take_message(&link, &connection, parts);
         parts[1] = (tr_bytes){0};
     }
     tr_settle(link.ctx);
