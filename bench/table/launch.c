@@ -22,26 +22,42 @@ bool has_probe(const char *name) {
     return access(path, X_OK) == 0;
 }
 
-static pid_t start(const launch *how, int output) {
+static FILE *new_temporary_file(void) {
+    FILE *file = tmpfile();
+    if (!file) fail("cannot make a temporary file: %s", strerror(errno));
+    return file;
+}
+
+typedef struct {
+    pid_t id;
+    FILE *log; /* its stderr, which is shown only if it fails, as TensorFlow cannot be silenced */
+} process;
+
+static process start(const launch *how, int output) {
     char path[PATH_MAX];
     find_probe(how->words[0], path);
     fflush(stdout);
+    FILE *log = new_temporary_file();
     const pid_t child = fork();
     if (child < 0) fail("cannot start a process: %s", strerror(errno));
-    if (child > 0) return child;
+    if (child > 0) return (process){child, log};
     dup2(output, STDOUT_FILENO);
+    dup2(fileno(log), STDERR_FILENO);
     if (how->input) lseek(dup2(fileno(how->input), STDIN_FILENO), 0, SEEK_SET);
     if (how->library_path) setenv("LD_LIBRARY_PATH", how->library_path, 1);
-    setenv("TF_CPP_MIN_LOG_LEVEL", "2", 1);
     execv(path, (char *const *)how->words);
     fail("cannot run %s: %s", path, strerror(errno));
 }
 
-static void wait_for(pid_t child, const launch *how) {
+static void wait_for(process child, const launch *how) {
     int outcome;
-    if (waitpid(child, &outcome, 0) < 0 || outcome != 0)
+    if (waitpid(child.id, &outcome, 0) < 0 || outcome != 0) {
+        rewind(child.log);
+        for (int byte; (byte = fgetc(child.log)) != EOF;) fputc(byte, stderr);
         fail("%s '%s' did not run%s", how->words[0], how->words[1],
              how->library_path ? " on the other library" : "");
+    }
+    fclose(child.log);
 }
 
 figures no_figures(void) {
@@ -52,7 +68,7 @@ void measure(const launch *how, figures *least) {
     int ends[2];
     if (pipe(ends) < 0) fail("cannot make a pipe: %s", strerror(errno));
     const double started = seconds_now();
-    const pid_t child = start(how, ends[1]);
+    const process child = start(how, ends[1]);
     close(ends[1]);
     FILE *lines = fdopen(ends[0], "r");
     char line[64];
@@ -65,8 +81,7 @@ void measure(const launch *how, figures *least) {
 }
 
 FILE *output_of(const launch *how) {
-    FILE *file = tmpfile();
-    if (!file) fail("cannot make a temporary file: %s", strerror(errno));
+    FILE *file = new_temporary_file();
     wait_for(start(how, fileno(file)), how);
     rewind(file);
     return file;
