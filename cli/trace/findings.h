@@ -65,5 +65,5 @@ typedef struct {
 
 tr_quoted tr_quote_names(const tr_trace *trace);
 const char *tr_quote(const char *text, tr_arena *arena);
-void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *out);
+void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *stream);
 void tr_print_findings(const tr_trace *trace, const tr_findings *findings, FILE *out);

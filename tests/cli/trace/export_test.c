@@ -83,7 +83,7 @@ static void names_with_markup_stay_text(void **state) {
         for (char *at; (at = memmem(whole.data, whole.size, changes[i][0], strlen(changes[i][0])));)
             memcpy(at, changes[i][1], strlen(changes[i][1])); // NOLINT(bugprone-not-null-terminated-result)
     expect_lines(use_page(scratch_file("<img src=x>" TR_TRACE_SUFFIX, whole)),
-                 (const char *[]){"&lt;img src=x&gt;" TR_TRACE_SUFFIX "\n", "the NaN reaches &lt;/script\n",
+                 (const char *[]){"&lt;img src=x&gt;.troupe-trace\n", "the NaN reaches &lt;/script\n",
                                   "\nmatches: 1 found\nchosen by search: &lt;/script\n",
                                   "\nchosen by a click: &lt;/script op", "\nelements made from names: 0",
                                   NULL});
