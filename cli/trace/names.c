@@ -28,12 +28,14 @@ static void claim(tr_table *owners, const char *form, const char *full) {
 /* A worker keeps the names of all the sessions that it has served. The caller frees the result. */
 static bool *find_used(const tr_trace *trace) {
     bool *used = tr_alloc_array((size_t)trace->labels.count, sizeof *used);
-    for (const tr_event *event = trace->events.items; event < trace->events.items + trace->events.count;
-         event++)
+    for (int i = 0; i < trace->events.count; i++) {
+        const tr_event *event = &trace->events.items[i];
         used[event->node] = used[event->from] = used[event->to] = true;
-    for (const tr_open_wait *wait = trace->waits.items; wait < trace->waits.items + trace->waits.count;
-         wait++)
-        used[wait->cell.node] = used[wait->cell.actor] = true;
+    }
+    for (int i = 0; i < trace->waits.count; i++) {
+        const tr_wait_cell *wait = &trace->waits.items[i].cell;
+        used[wait->node] = used[wait->actor] = true;
+    }
     return used;
 }
 
