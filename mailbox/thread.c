@@ -24,7 +24,7 @@ static void relax(void) {
     _mm_pause();
 }
 #elif defined(__aarch64__)
-static const uint64_t flush_bits = 1 << 24;
+static const uint64_t flush_bits = 1 << 24; /* FZ, which flushes operands and results */
 
 static uint64_t float_mode(void) {
     uint64_t mode;
@@ -37,7 +37,7 @@ static void set_float_mode(uint64_t mode) {
 }
 
 static void relax(void) {
-    __asm__ volatile("yield");
+    __asm__ volatile("isb"); /* stalls about as long as x86's pause, whereas most cores ignore a yield */
 }
 #else
 #error "Troupe runs on x86-64 and arm64"

@@ -16,11 +16,21 @@
 #define LANES 4
 #if defined(__SSE2__)
 #define WITH_SSE2
+#elif defined(__aarch64__)
+#define WITH_NEON
 #endif
 #endif
 
 #if defined(WITH_AVX512) || defined(WITH_AVX2) || defined(WITH_SSE2)
 #include <immintrin.h>
+#elif defined(WITH_NEON)
+#include <arm_neon.h>
+#endif
+
+#if LANES == 16 || defined(WITH_NEON)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
 #endif
 
 /* VARIANT(tr_thing) is tr_thing_avx2, and so on. */
@@ -82,6 +92,13 @@ INLINE floats load_part(const float *from, int count) {
 #elif defined(WITH_AVX2)
     if (count == 4) return _mm256_zextps128_ps256(_mm_loadu_ps(from));
     return _mm256_maskload_ps(from, (__m256i)first_lanes(count));
+#elif defined(WITH_NEON)
+    if (count == 4) return load(from);
+    float32x4_t value = vdupq_n_f32(0);
+    if (count > 0) value = vld1q_lane_f32(from, value, 0);
+    if (count > 1) value = vld1q_lane_f32(from + 1, value, 1);
+    if (count > 2) value = vld1q_lane_f32(from + 2, value, 2);
+    return value;
 #else
     floats value = {0};
     memcpy(&value, from, (size_t)count * sizeof(float));
@@ -108,6 +125,11 @@ INLINE void store_part(float *to, floats value, int count) {
         rest = _mm_movehl_ps(rest, rest);
     }
     if (count & 1) _mm_store_ss(to + (count & 6), rest);
+#elif defined(WITH_NEON)
+    if (count > 0) vst1q_lane_f32(to, value, 0);
+    if (count > 1) vst1q_lane_f32(to + 1, value, 1);
+    if (count > 2) vst1q_lane_f32(to + 2, value, 2);
+    if (count > 3) vst1q_lane_f32(to + 3, value, 3);
 #else
     memcpy(to, &value, (size_t)count * sizeof(float));
 #endif
@@ -128,12 +150,14 @@ INLINE void store_up_to(float *to, floats value, int64_t count) {
 INLINE floats choose(ints where, floats then, floats otherwise) {
 #if defined(WITH_AVX2)
     return _mm256_blendv_ps(otherwise, then, (floats)where);
+#elif defined(WITH_NEON)
+    return vbslq_f32((uint32x4_t)where, then, otherwise);
 #else
     return (floats)((where & (ints)then) | (~where & (ints)otherwise));
 #endif
 }
 
-/* These two give `value` if either is NaN. */
+/* These two give `value` if either is NaN, or both are zeros. NEON's own maximum and minimum do not. */
 INLINE floats at_least(floats bound, floats value) {
 #if defined(WITH_AVX512)
     return _mm512_max_ps(bound, value);
@@ -163,6 +187,8 @@ INLINE floats square_root(floats value) {
     return _mm512_sqrt_ps(value);
 #elif defined(WITH_AVX2)
     return _mm256_sqrt_ps(value);
+#elif defined(WITH_NEON)
+    return vsqrtq_f32(value);
 #else
     for (int i = 0; i < LANES; i++) value[i] = sqrtf(value[i]);
     return value;

@@ -3,7 +3,7 @@
 #include "graph/math/variants/variant.h"
 
 /* 24 sums in 32 registers, or 12 in 16. */
-#define VECTORS (LANES == 16 ? 4 : 2)
+#define VECTORS (REGISTERS == 32 ? 4 : 2)
 
 enum {
     WIDTH = VECTORS * LANES,
