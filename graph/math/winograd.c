@@ -16,6 +16,7 @@ enum {
     SMALL_FILTER_FLOATS = 1 << 18,
     SHARED_FLOATS = 1 << 19, /* otherwise the team takes each step together, over this much or more */
     LEAST_SHARED_TILES = 16 * TR_TILE_ROWS,
+    ITEM_SUMS = 64,
 };
 
 typedef struct {
@@ -248,12 +249,12 @@ static int64_t sums_stride(const tr_convolution *conv) {
     return conv->in_channels * conv->out_channels + SKEW;
 }
 
+/* An item is whole vectors, since part of one may round otherwise, and the cuts depend on the team. */
 static void transform_sums(void *context, int64_t begin, int64_t end) {
     const winograd *self = context;
-    const int64_t outs = self->conv->out_channels;
-    self->loops->filter_gradient(self->filter + begin * outs, sums_stride(self->conv),
-                                 self->result + begin * outs, self->conv->in_channels * outs,
-                                 (end - begin) * outs);
+    const int64_t all = self->conv->in_channels * self->conv->out_channels, first = begin * ITEM_SUMS;
+    self->loops->filter_gradient(self->filter + first, sums_stride(self->conv), self->result + first, all,
+                                 tr_min(end * ITEM_SUMS, all) - first);
 }
 
 tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv, int tile, const float *x,
@@ -290,7 +291,8 @@ tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv,
                                     .finish.addend = index > 0 ? sums : NULL};
         tr_multiply_f32(team, &product);
     }
-    tr_parallel_for(team, ins, self.points * outs / 2, transform_sums, &self);
+    tr_parallel_for(team, tr_ceil_div(ins * outs, ITEM_SUMS), self.points * ITEM_SUMS / 2, transform_sums,
+                    &self);
     tr_tensor_release(room);
     return NULL;
 }
