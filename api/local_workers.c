@@ -50,6 +50,7 @@ static char *find_command(void) {
 /* It gets no other file and no signal mask of this program's, and a group of its own, so that an interrupt
  * from the terminal is the program's to handle. Returns an error's number. */
 static int spawn(const char *command, int index, int tether, pid_t *pid) {
+    if (access(command, X_OK) != 0) return errno; /* posix_spawn need not tell */
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, tether, STDIN_FILENO);

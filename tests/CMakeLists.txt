@@ -28,6 +28,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
     configure_file(platforms/troupe.in ${command} @ONLY)
     set(test_environment TROUPE_COMMAND=${command})
     set(test_seconds 3000)
+    set_property(SOURCE actors/machine_test.c PROPERTY COMPILE_DEFINITIONS TEST_EMULATED)
 endif()
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
@@ -63,9 +64,14 @@ if(TROUPE_SANITIZE STREQUAL "thread")
     set_tests_properties(actors.machine actors.scale PROPERTIES DISABLED TRUE)
 endif()
 
-# No sanitizer works under a cap on the address space.
-if(TROUPE_SANITIZE)
+# No sanitizer works under a cap on the address space, and QEMU ignores one.
+if(TROUPE_SANITIZE OR CMAKE_CROSSCOMPILING_EMULATOR)
     set_tests_properties(actors.memory PROPERTIES DISABLED TRUE)
+endif()
+
+# QEMU ignores a program's limit on its own memory, but has one of its own.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    set_property(TEST graph.ops.hostile APPEND PROPERTY ENVIRONMENT QEMU_RESERVED_VA=1G)
 endif()
 
 # The examples of docs/library.md, and what each must print.

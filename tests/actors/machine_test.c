@@ -162,6 +162,10 @@ static void use_new_session(void) {
 
 static void a_child_keeps_a_session_unless_it_had_sockets(void **state) {
     (void)state;
+#ifdef TEST_EMULATED
+    print_message("NOT RUN: QEMU aborts when the child of a process with threads starts one\n");
+    skip();
+#endif
     const text_session opened = open_model();
     expect_run(opened, "x = float[] 3", "y", "float[] -3");
     for (int has_sockets = 0; has_sockets < 2; has_sockets++) {
