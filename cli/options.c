@@ -78,6 +78,8 @@ static const flag flags[] = {
     {"--node", "GLOB", TR_FLAGS_TRACE, TEXT, AT(node), "list only what is about these nodes"},
     {"--kind", "KIND", TR_FLAGS_TRACE, TEXT, AT(kind), "list only these, such as run, node, send or abort"},
     {"--last", "N", TR_FLAGS_TRACE, INTEGER, AT(last), "list only the latest N", 0, INT32_MAX},
+    {"--stop-at", "ID", TR_FLAGS_TRACE, INTEGER, AT(stop_at),
+     "replay up to this record, and show mailboxes and waits", 1, INT32_MAX},
     {"-o", "FILE", TR_FLAGS_TRACE, TEXT, AT(export_to), "export to F.html, a page, or F.json, for Perfetto",
      .alias = "--output"},
     {"--json", NULL, EVERYWHERE, SWITCH, AT(json), "print one line of JSON"},

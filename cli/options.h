@@ -35,7 +35,7 @@ typedef struct {
     tr_words feeds, fetches, targets, inits;
     int64_t threads, seed, concurrency;
     const char *trace, *trace_level, *actor, *node, *kind, *export_to;
-    int64_t step, last;
+    int64_t step, last, stop_at;
     double timeout, tolerance, seconds;
 
     int64_t processes;

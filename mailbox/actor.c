@@ -117,8 +117,14 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     mail->from = (tr_addr){ctx->self, ctx->self->id};
     mail->sequence = ++ctx->self->sent;
     mail->to = to.id;
-    if (tr_ring_level(ctx->ring) != TR_TRACE_OFF) record_send(ctx, to.actor, mail);
+    const tr_trace_level level = tr_ring_level(ctx->ring);
+    if (level != TR_TRACE_OFF) record_send(ctx, to.actor, mail);
+    if (level == TR_TRACE_VALUES && ctx->scheduler->gate && tr_gate_takes(ctx->scheduler, to, mail)) return;
     if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
+}
+
+void tr_let_in(tr_ctx *ctx, tr_addr to, tr_msg *message) {
+    if (deliver(to.actor, message)) make_runnable(ctx, to.actor);
 }
 
 static void retire(tr_ctx *ctx, tr_actor *actor) {
@@ -144,8 +150,7 @@ static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
         retire(ctx, actor);
         recycle(ctx->scheduler, actor);
     } else {
-        const tr_handler *handler = actor->behaviour->handlers;
-        while (handler->type && handler->type != message->type) handler++;
+        const tr_handler *handler = tr_handler_for(actor, message);
         if (handler->handle) handler->handle(actor->state, message, ctx);
     }
     tr_msg_free(ctx->handled);
@@ -156,7 +161,12 @@ __attribute__((noinline)) static void handle_timed(tr_ctx *ctx, tr_actor *actor,
     tr_ring *ring = ctx->ring;
     tr_record turn = {.id = id_of(ring, message), .time_ns = tr_ring_now(ring), .kind = TR_KIND_TURN};
     ring->busy_until = turn.time_ns;
+    tr_witness *outer = tr_turn_witness;
+    tr_turn_notes notes;
+    tr_turn_witness =
+        tr_ring_level(ring) == TR_TRACE_VALUES ? tr_journal_receipt(ctx, actor, message, &notes) : NULL;
     handle(ctx, actor, message);
+    tr_turn_witness = outer;
     turn.duration_ns = tr_ring_now(ring) - turn.time_ns;
     *tr_ring_next(ring) = turn;
     tr_ring_commit(ring);

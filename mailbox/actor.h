@@ -13,6 +13,11 @@ typedef struct {
     const tr_msg_type *type;
     /* The message is freed afterwards, unless the handler sends it on or calls tr_keep. */
     void (*handle)(void *state, void *message, tr_ctx *ctx);
+    /* Whether results can depend on when such a message comes. A replay keeps the order of those only. */
+    enum {
+        TR_ANY_ORDER,
+        TR_ORDER_MATTERS
+    } order;
 } tr_handler;
 
 typedef struct {

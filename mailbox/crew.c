@@ -7,7 +7,7 @@
 #include <sched.h>
 
 enum {
-    BOARDS = 8,              /* loops that can be helped at once; more run alone */
+    BOARDS = 32,             /* loops that can be helped at once; more run alone */
     HELPER_SPIN_NS = 200000, /* bridges the serial kernels between a model's parallel ones */
 };
 
@@ -18,10 +18,11 @@ typedef struct {
     int64_t end;
 } stretch;
 
-typedef struct {
+typedef struct board {
     _Alignas(TR_CACHE_LINE) atomic_bool taken;
-    atomic_bool open;  /* the release publishes all below */
-    atomic_int inside; /* helpers that may be reading it */
+    atomic_bool open;           /* the release publishes all below */
+    atomic_int inside;          /* helpers that may be reading it */
+    const struct board *around; /* the loop in a piece of which this one began, or NULL */
     int threads;
     int64_t grain;
     tr_range_fn *body;
@@ -44,16 +45,34 @@ typedef struct crew {
     atomic_bool closed;
     _Alignas(TR_CACHE_LINE) atomic_int posted; /* counts loops; helpers watch it and sleep on it */
     atomic_int sleeping;
+    atomic_int boards_used; /* the rest have never been */
     board boards[BOARDS];
 } crew;
 
+static _Thread_local const board *current;
+
 static void work_on(board *loop, int seat) {
+    const board *outer = current;
+    current = loop;
     for (int i = 0; i < loop->threads; i++) {
         stretch *part = &loop->stretches[(seat + i) % loop->threads];
         while (atomic_load_explicit(&part->next, memory_order_relaxed) < part->end) {
             const int64_t begin = atomic_fetch_add_explicit(&part->next, loop->grain, memory_order_relaxed);
             if (begin < part->end) loop->body(loop->context, begin, tr_min(begin + loop->grain, part->end));
         }
+    }
+    current = outer;
+}
+
+/* With `around`, only the loops inside that one. */
+static void visit_boards(crew *self, int seat, const board *around) {
+    const board *end = self->boards + self->boards_used;
+    for (board *loop = self->boards; loop < end; loop++) {
+        if (!atomic_load_explicit(&loop->open, memory_order_relaxed)) continue;
+        /* Either we see it closed, or its owner sees us inside. */
+        loop->inside++;
+        if (loop->open && seat < loop->threads && (!around || loop->around == around)) work_on(loop, seat);
+        loop->inside--;
     }
 }
 
@@ -70,13 +89,7 @@ static void *help(void *argument) {
     crew *self = me->crew;
     tr_flush_denormals();
     for (int seen = self->posted; !self->closed; seen = self->posted) {
-        for (board *loop = self->boards; loop < self->boards + BOARDS; loop++) {
-            if (!atomic_load_explicit(&loop->open, memory_order_relaxed)) continue;
-            /* Either we see it closed, or its owner sees us inside. */
-            loop->inside++;
-            if (loop->open && me->seat < loop->threads) work_on(loop, me->seat);
-            loop->inside--;
-        }
+        visit_boards(self, me->seat, NULL);
         wait_for_post(self, seen);
     }
     return NULL;
@@ -93,22 +106,43 @@ static void hire(crew *self, int wanted) {
     pthread_mutex_unlock(&self->hiring);
 }
 
-static void post(crew *self) {
-    self->posted++;
+static int post(crew *self) {
+    const int posted = atomic_fetch_add(&self->posted, 1);
     if (self->sleeping) tr_futex_wake(&self->posted, INT_MAX);
+    return (int)((unsigned)posted + 1);
+}
+
+/* A piece that is still running may begin loops of its own. */
+static void wait_for_helpers(crew *self, const board *loop, int seen) {
+    for (tr_spin spin = {0}; loop->inside;) {
+        const int posted = atomic_load_explicit(&self->posted, memory_order_acquire);
+        if (posted != seen) visit_boards(self, 1, loop);
+        seen = posted;
+        if (!tr_spin_on(&spin, TR_SPIN_NS)) sched_yield();
+    }
+}
+
+static board *take_board(crew *self) {
+    for (int at = 0; at < BOARDS; at++) {
+        if (atomic_exchange(&self->boards[at].taken, true)) continue;
+        for (int used = self->boards_used; used <= at;)
+            atomic_compare_exchange_weak(&self->boards_used, &used, at + 1);
+        return &self->boards[at];
+    }
+    return NULL;
 }
 
 static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t grain, tr_range_fn *body,
                      void *context) {
     crew *self = (crew *)interface;
-    board *loop = self->boards;
-    while (loop < self->boards + BOARDS && atomic_exchange(&loop->taken, true)) loop++;
-    if (loop == self->boards + BOARDS) {
+    board *loop = take_board(self);
+    if (!loop) {
         body(context, 0, count);
         return;
     }
     threads = (int)tr_min(tr_min(threads, self->size + 1), tr_ceil_div(count, grain));
     if (self->hired < threads - 1) hire(self, threads - 1);
+    loop->around = current;
     loop->threads = threads;
     loop->grain = grain;
     loop->body = body;
@@ -119,11 +153,10 @@ static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t gra
         loop->stretches[seat].end = begin;
     }
     atomic_store_explicit(&loop->open, true, memory_order_release);
-    post(self);
+    const int seen = post(self);
     work_on(loop, 0);
     loop->open = false;
-    for (tr_spin spin = {0}; loop->inside;)
-        if (!tr_spin_on(&spin, TR_SPIN_NS)) sched_yield();
+    wait_for_helpers(self, loop, seen);
     atomic_store_explicit(&loop->taken, false, memory_order_release);
 }
 

@@ -5,7 +5,9 @@
 #include "base/vec.h"
 #include "mailbox/pool.h"
 #include "mailbox/scheduler.h"
+#include "mailbox/trace/journal.h"
 #include "mailbox/trace/state.h"
+#include "proto/witness.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -86,6 +88,7 @@ struct tr_scheduler {
     uint64_t serial; /* unique in the process */
     struct tr_seeded *seeded;
     struct tr_network *network; /* a seeded one's, or NULL */
+    tr_gate *gate;              /* in a replay */
     int holders;                /* under the lock in process.c */
     atomic_ullong numbers;
     int cores;
@@ -119,6 +122,12 @@ void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most);
 void tr_hand_over(tr_scheduler *scheduler, tr_actor *actor);
 void tr_actor_free(tr_actor *actor);
 
+static inline const tr_handler *tr_handler_for(const tr_actor *actor, const tr_msg *message) {
+    const tr_handler *handler = actor->behaviour->handlers;
+    while (handler->type && handler->type != message->type) handler++;
+    return handler;
+}
+
 static inline tr_actor *tr_next_runnable(tr_ctx *ctx) {
     return tr_line_pop(ctx->unbound.first ? &ctx->unbound : &ctx->bound);
 }
@@ -133,6 +142,17 @@ tr_pool *tr_scheduler_reuse_pool(tr_scheduler *scheduler, const tr_pool_kind *ki
 
 /* caller.c. Runs an actor on this thread, as `pool`. */
 void tr_run_as_pool(tr_pool *pool, tr_actor *actor);
+
+/* trace/journal.c. Both are for level `values`. */
+typedef struct {
+    tr_witness witness;
+    tr_ring *ring;
+    tr_journal_entry receipt;
+} tr_turn_notes;
+
+/* Before a turn. Returns its witness, which may live in `notes`, or NULL. */
+tr_witness *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *message, tr_turn_notes *notes);
+bool tr_gate_takes(const tr_scheduler *scheduler, tr_addr to, tr_msg *message);
 
 /* named_pools.c */
 void tr_forget_named_pools(tr_scheduler *scheduler);

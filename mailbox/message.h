@@ -16,6 +16,8 @@ typedef struct {
     size_t size;
     /* Optional. Frees what the message still holds. A handler takes a member by clearing it. */
     void (*clear)(void *message);
+    /* Optional. Tells a replay which it is, among those that one step sends to one actor about one node. */
+    int (*detail)(const void *message);
 } tr_msg_type;
 
 typedef struct tr_msg {

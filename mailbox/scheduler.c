@@ -9,7 +9,7 @@ enum {
     FILE_THREADS = 4
 };
 
-static tr_scheduler *scheduler_new(struct tr_seeded *seeded) {
+static tr_scheduler *scheduler_new(struct tr_seeded *seeded, tr_gate *gate) {
     static atomic_ullong serials;
     tr_scheduler *scheduler = tr_alloc(sizeof *scheduler);
     scheduler->serial = ++serials;
@@ -18,7 +18,8 @@ static tr_scheduler *scheduler_new(struct tr_seeded *seeded) {
     scheduler->cores = seeded ? 1 : tr_core_count();
     pthread_mutex_init(&scheduler->lock, NULL);
     pthread_cond_init(&scheduler->all_stopped, NULL);
-    scheduler->recorder = tr_recorder_new();
+    scheduler->gate = gate;
+    scheduler->recorder = gate ? tr_recorder_for_replay() : tr_recorder_new();
     scheduler->crew = tr_crew_new(scheduler->cores - 1);
     /* A second thread lets a cancellation through while the first runs a long kernel. */
     scheduler->shared = tr_pool_new(scheduler, "troupe", (int)tr_max(scheduler->cores, 2));
@@ -27,11 +28,15 @@ static tr_scheduler *scheduler_new(struct tr_seeded *seeded) {
 }
 
 tr_scheduler *tr_scheduler_new(void) {
-    return scheduler_new(NULL);
+    return scheduler_new(NULL, NULL);
 }
 
 tr_scheduler *tr_scheduler_new_seeded(uint64_t seed) {
-    return scheduler_new(tr_seeded_new(seed));
+    return scheduler_new(tr_seeded_new(seed), NULL);
+}
+
+tr_scheduler *tr_scheduler_new_gated(tr_gate *gate) {
+    return scheduler_new(tr_seeded_new(0), gate);
 }
 
 static bool no_actor_lives(void *context) {

@@ -87,7 +87,7 @@ static bool deliver_one(seeded *self, tr_ctx *ctx, bool skip_ahead) {
     if (!due && !self->runnable.count) return false;
     const timer fired = due ? self->timers.items[--self->timers.count] : (timer){0};
     tr_actor *actor = due ? NULL : pick(self);
-    self->now += NS_A_MESSAGE;
+    if (!ctx->scheduler->gate) self->now += NS_A_MESSAGE;
     self->busy = true;
     pthread_mutex_unlock(&self->lock);
     if (due)

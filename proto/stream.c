@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "proto/witness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@ enum {
 
 struct tr_stream {
     char *path;
-    int descriptor;
+    int descriptor; /* -1 in a replay */
     bool at_end;
 
     char *buffer; /* the bytes not yet taken are [begin, end) */
@@ -39,9 +40,15 @@ static int window_bits(tr_compression compression) {
     return MAX_WBITS + (compression == TR_GZIP ? 16 : 0);
 }
 
+static tr_status *open_file(const char *path, int *descriptor) {
+    if (tr_is_replay()) return tr_recall_outcome();
+    *descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return tr_note_outcome(*descriptor < 0 ? tr_errno_error(errno, "cannot open '%s'", path) : NULL);
+}
+
 tr_status *tr_stream_open(const char *path, tr_compression compression, tr_stream **out) {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return tr_errno_error(errno, "cannot open '%s'", path);
+    int descriptor = -1;
+    TR_TRY(open_file(path, &descriptor));
     tr_stream *self = tr_alloc(sizeof *self);
     *self = (tr_stream){tr_strdup(path), descriptor, .buffer = tr_realloc(NULL, READ_SIZE),
                         .capacity = READ_SIZE};
@@ -56,7 +63,7 @@ tr_status *tr_stream_open(const char *path, tr_compression compression, tr_strea
 void tr_stream_close(tr_stream *self) {
     if (!self) return;
     if (self->compressed) inflateEnd(&self->inflater);
-    close(self->descriptor);
+    if (self->descriptor >= 0) close(self->descriptor);
     free(self->compressed);
     free(self->buffer);
     free(self->path);
@@ -66,9 +73,11 @@ void tr_stream_close(tr_stream *self) {
 /* ---- Filling the buffer. Each step adds bytes, uses up input, or finds the end. ---- */
 
 static tr_status *read_file(tr_stream *self, void *to, size_t room, size_t *got) {
+    if (tr_is_replay()) return tr_recall_into(to, room, got);
     const ssize_t count = TEMP_FAILURE_RETRY(read(self->descriptor, to, room));
     *got = (size_t)tr_max(count, 0);
-    return count < 0 ? tr_errno_error(errno, "cannot read '%s'", self->path) : NULL;
+    return tr_note_bytes(count < 0 ? tr_errno_error(errno, "cannot read '%s'", self->path) : NULL,
+                         (tr_bytes){to, *got});
 }
 
 static tr_status *fill_plain(tr_stream *self) {

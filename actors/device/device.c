@@ -79,6 +79,7 @@ static void answer_finished(device *self, tr_ctx *ctx) {
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     tr_effect *effect = message;
+
     const bool ended = tr_effect_perform(effect, TR_ON_DEVICE, &self->resources);
     if (self->parked) describe_again(self, effect, ctx);
     /* A call may park, and be ended by its own stage. */
@@ -150,13 +151,13 @@ static void destroy(void *state, tr_ctx *ctx) {
 }
 
 static const tr_handler handlers[] = {
-    {&tr_effect_type, on_effect},
+    {&tr_effect_type, on_effect, TR_ORDER_MATTERS},
     {&tr_send_type, on_send},
     {&tr_ring_type, on_ring},
     {&tr_open_step_type, on_open_step},
     {&tr_close_step_type, on_close_step},
-    {&tr_withdraw_type, on_withdraw},
-    {&tr_clear_type, on_clear},
+    {&tr_withdraw_type, on_withdraw, TR_ORDER_MATTERS},
+    {&tr_clear_type, on_clear, TR_ORDER_MATTERS},
     {0},
 };
 static const tr_behaviour behaviour = {"device", handlers, destroy};

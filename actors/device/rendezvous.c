@@ -47,9 +47,13 @@ static void clear_transfer(void *message) {
     tr_status_free(transfer->status);
 }
 
+static int edge_of(const void *message) {
+    return ((const tr_transfer *)message)->edge;
+}
+
 const tr_msg_type tr_send_type = {"send", sizeof(tr_transfer), clear_transfer};
 const tr_msg_type tr_ring_type = {"ring", sizeof(tr_transfer), clear_transfer};
-const tr_msg_type tr_recv_type = {"recv", sizeof(tr_transfer), clear_transfer};
+const tr_msg_type tr_recv_type = {"recv", sizeof(tr_transfer), clear_transfer, edge_of};
 const tr_msg_type tr_open_step_type = {"open step", sizeof(tr_open_step), NULL};
 const tr_msg_type tr_close_step_type = {"close step", sizeof(tr_msg), NULL};
 

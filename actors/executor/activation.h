@@ -79,6 +79,12 @@ void tr_wake_waiters(tr_activation *self, tr_slot *slot);
 /* The operand's instruction gets another turn when the slot is filled. */
 void tr_wait_for(tr_activation *self, int operand);
 
+/* Gives an instruction that has operands, and counts as waiting, the next turn. */
+static inline void tr_make_ready(tr_activation *self, const tr_instruction *instruction) {
+    self->links[instruction->first_operand] = self->ready;
+    self->ready = instruction->first_operand;
+}
+
 /* Takes the value. */
 static inline void tr_fill(tr_activation *self, int index, tr_tensor *value) {
     tr_slot *slot = &self->slots[index];

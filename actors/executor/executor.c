@@ -4,7 +4,8 @@
 
 /* A turn ends after about this many instructions, so that an abort is heard. */
 enum {
-    TURN_BUDGET = 8192
+    TURN_BUDGET = 8192,
+    MOST_BRANCHES = 16,
 };
 
 static void clear_start(void *message) {
@@ -22,9 +23,13 @@ static void clear_abort(void *message) {
     tr_status_free(((tr_abort *)message)->why);
 }
 
+static int index_of_piece(const void *message) {
+    return ((const tr_piece *)message)->index;
+}
+
 const tr_msg_type tr_start_type = {"start", sizeof(tr_start), clear_start};
 const tr_msg_type tr_done_type = {"done", sizeof(tr_start), clear_start};
-const tr_msg_type tr_feed_type = {"feed", sizeof(tr_piece), clear_piece};
+const tr_msg_type tr_feed_type = {"feed", sizeof(tr_piece), clear_piece, index_of_piece};
 const tr_msg_type tr_fetched_type = {"fetched", sizeof(tr_piece), clear_piece};
 const tr_msg_type tr_abort_type = {"abort", sizeof(tr_abort), clear_abort};
 static const tr_msg_type resume_type = {"resume", sizeof(tr_msg), NULL};
@@ -107,6 +112,7 @@ static void finish(tr_executor *self) {
     tr_start_finish(self->ctx, self->start, self->failure);
     self->failure = NULL;
     self->start = NULL;
+    self->resume_sent = false;
 }
 
 static tr_executor *begin_turn(void *state, tr_ctx *ctx) {
@@ -177,8 +183,8 @@ static bool is_current(const tr_executor *self, const tr_msg *message) {
 }
 
 static void on_resume(void *state, void *message, tr_ctx *ctx) {
-    (void)message;
     tr_executor *self = begin_turn(state, ctx);
+    if (!is_current(self, message)) return;
     self->resume_sent = false;
     advance(self);
 }
@@ -240,6 +246,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_vec_free(&self->activations);
     tr_vec_free(&self->agenda);
     tr_vec_free(&self->tickets);
+    tr_vec_free(&self->branches);
     tr_vec_free(&self->early);
     free(self->inlets);
     free(self->tensors);
@@ -249,14 +256,14 @@ static void destroy(void *state, tr_ctx *ctx) {
 }
 
 static const tr_handler handlers[] = {
-    {&tr_start_type, on_start},
-    {&tr_recv_type, on_recv},
-    {&tr_effect_done_type, on_effect_done},
-    {&resume_type, on_resume},
-    {&tr_feed_type, on_feed},
-    {&tr_instantiated_type, on_instantiated},
-    {&tr_function_done_type, on_function_done},
-    {&tr_abort_type, on_abort},
+    {&tr_start_type, on_start, TR_ORDER_MATTERS},
+    {&tr_recv_type, on_recv, TR_ORDER_MATTERS},
+    {&tr_effect_done_type, on_effect_done, TR_ORDER_MATTERS},
+    {&resume_type, on_resume, TR_ORDER_MATTERS},
+    {&tr_feed_type, on_feed, TR_ORDER_MATTERS},
+    {&tr_instantiated_type, on_instantiated, TR_ORDER_MATTERS},
+    {&tr_function_done_type, on_function_done, TR_ORDER_MATTERS},
+    {&tr_abort_type, on_abort, TR_ORDER_MATTERS},
     {0},
 };
 static const tr_behaviour behaviour = {"executor", handlers, destroy};
@@ -270,6 +277,7 @@ tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, c
     self->trace_level = tr_trace_level_of(ctx);
     self->inlets = tr_alloc_array((size_t)part->edge_count, sizeof(tr_inlet));
     self->call = (tr_call){.team = env->options.team, .resources = &self->resources};
+    self->most_branches = (int)tr_min(env->options.team.threads, MOST_BRANCHES);
     self->resources.plan = &plan->object;
     tr_reset_inlets(self);
     tr_make_room(self, part->body);

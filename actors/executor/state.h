@@ -27,6 +27,13 @@ typedef struct {
     tr_wait_cell *wait; /* made when first needed */
 } tr_inlet;
 
+/* A long kernel that is ready, and will run beside others. */
+typedef struct {
+    const tr_instruction *instruction;
+    tr_call call;
+    tr_status *status;
+} tr_branch;
+
 typedef struct {
     const tr_env *env;
     const tr_plan *plan;
@@ -36,6 +43,7 @@ typedef struct {
     tr_inlet *inlets;
     tr_tensor **tensors; /* room for any instruction's inputs and outputs */
     int widest;
+    int most_branches; /* that run side by side */
 
     /* For the flight recorder. All are made when first needed. */
     tr_name *names;        /* of the part's nodes, by id */
@@ -64,9 +72,10 @@ typedef struct {
     /* The turn. */
     tr_ctx *ctx;
     tr_call call;
-    int64_t budget;  /* the turn ends when this has run out */
-    bool has_sent;   /* so other actors may be waiting for this thread */
-    bool must_pause; /* it ends now */
+    TR_VEC(tr_branch) branches; /* of the activation that is being swept */
+    int64_t budget;             /* the turn ends when this has run out */
+    bool has_sent;              /* so other actors may be waiting for this thread */
+    bool must_pause;            /* it ends now */
     bool resume_sent;
 } tr_executor;
 
@@ -90,6 +99,12 @@ static inline tr_position tr_position_of(const tr_executor *self, tr_activation 
 void tr_sweep(tr_executor *self);
 /* Ends an instruction that was under way elsewhere, and takes its outputs. NULL ones are dead. */
 void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs);
+
+/* branches.c */
+/* For a kernel that is not stateful, and whose operands are live. */
+void tr_put_off(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
+/* Before the sweep leaves the activation. */
+void tr_run_branches(tr_executor *self, tr_activation *activation);
 
 /* flow.c */
 void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);

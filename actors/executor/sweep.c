@@ -73,20 +73,26 @@ __attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activati
     return false;
 }
 
-/* Actors that this turn has written to may be waiting for this thread. Their turns are short, so they go
- * first; other executors go to other threads. False if the kernel must wait for the next turn. */
+/* Before a long kernel. Actors that this turn has written to may be waiting for this thread. Their turns are
+ * short, so they go first; other executors go to other threads. False if the kernel must wait: for the next
+ * turn, or for its siblings. */
 __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation *activation,
                                                const tr_instruction *instruction) {
-    if ((!self->has_sent && !tr_must_be_brief(self->ctx)) || !instruction->operand_count) {
-        tr_share_work(self->ctx);
-        tr_show_kernel(self, activation, instruction->kernel.node);
-        return true;
+    if ((self->has_sent || tr_must_be_brief(self->ctx)) && instruction->operand_count) {
+        tr_make_ready(activation, instruction);
+        activation->waiting++;
+        self->must_pause = true;
+        return false;
     }
-    activation->links[instruction->first_operand] = activation->ready;
-    activation->ready = instruction->first_operand;
-    activation->waiting++;
-    self->must_pause = true;
-    return false;
+    /* An observer wants each kernel's own time, and a replay one order. */
+    if (self->most_branches > 1 && !self->observed && !instruction->may_block &&
+        !tr_op_is_stateful(instruction->kernel.node->op)) {
+        tr_put_off(self, activation, instruction);
+        return false;
+    }
+    tr_share_work(self->ctx);
+    tr_show_kernel(self, activation, instruction->kernel.node);
+    return true;
 }
 
 /* False if an operand is pending or dead. */
@@ -107,10 +113,10 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
         elements += slot->value->count;
         spare = spare << 1 | (slot->left == 1);
     }
+    self->budget -= (int64_t)((uint64_t)elements / ELEMENTS_A_UNIT);
     if ((elements >= LONG_KERNEL_ELEMENTS || instruction->may_block) &&
         !make_way(self, activation, instruction))
         return true;
-    self->budget -= (int64_t)((uint64_t)elements / ELEMENTS_A_UNIT);
 
     tr_call *call = &self->call;
     call->node = instruction->kernel.node;
@@ -247,7 +253,9 @@ static inline bool sweep_activation(tr_executor *self, tr_activation *activation
 void tr_sweep(tr_executor *self) {
     while (self->agenda.count && self->budget > 0 && !self->must_pause) {
         tr_activation *activation = self->agenda.items[self->agenda.count - 1];
-        if (!sweep_activation(self, activation)) continue;
+        const bool has_run_out = sweep_activation(self, activation), has_branches = self->branches.count;
+        if (has_branches) tr_run_branches(self, activation);
+        if (!has_run_out || has_branches) continue;
         self->agenda.count--;
         activation->scheduled = false;
         if (!activation->waiting && activation->parent) tr_leave_frame(self, activation);

@@ -1,14 +1,32 @@
 #include "actors/files/files.h"
 
-static void perform(void *state, void *effect, tr_ctx *ctx) {
-    (void)state;
-    tr_share_work(ctx);
+#include "proto/witness.h"
+
+/* All that such a stage yields is in its outputs. One that carries more sees to the witness itself. */
+static void perform_for_outputs(tr_effect *effect) {
+    tr_call *call = &effect->call;
+    if (tr_is_replay()) {
+        call->next = NULL;
+        effect->errand.status = tr_recall_tensors(call->out, call->output_count);
+        return;
+    }
     tr_effect_perform(effect, TR_ON_FILES, NULL);
+    effect->errand.status = tr_note_tensors(effect->errand.status, call->out, call->output_count);
+}
+
+static void perform(void *state, void *message, tr_ctx *ctx) {
+    (void)state;
+    tr_effect *effect = message;
+    tr_share_work(ctx);
+    if (effect->call.carry)
+        tr_effect_perform(effect, TR_ON_FILES, NULL);
+    else
+        perform_for_outputs(effect);
     tr_effect_answer(ctx, effect);
     tr_stop(ctx, tr_self(ctx));
 }
 
-static const tr_handler handlers[] = {{&tr_effect_type, perform}, {0}};
+static const tr_handler handlers[] = {{&tr_effect_type, perform, TR_ORDER_MATTERS}, {0}};
 static const tr_behaviour behaviour = {"files", handlers, NULL};
 
 tr_addr tr_files_spawn(tr_ctx *ctx) {

@@ -144,7 +144,8 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_engine_destroy(state, ctx);
 }
 
-static const tr_handler handlers[] = {{&want_type, on_want}, {.handle = tr_engine_handle}};
+static const tr_handler handlers[] = {{&want_type, on_want, TR_ORDER_MATTERS},
+                                      {.handle = tr_engine_handle, .order = TR_ORDER_MATTERS}};
 static const tr_behaviour behaviour = {"branch", handlers, destroy};
 
 static tr_addr spawn(const tr_engine *consumer, const assignment *task) {

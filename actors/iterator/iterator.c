@@ -80,8 +80,9 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     tr_engine_end(&self->engine);
 }
 
-static const tr_handler handlers[] = {
-    {&tr_effect_type, on_effect}, {&tr_withdraw_type, on_withdraw}, {.handle = tr_engine_handle}};
+static const tr_handler handlers[] = {{&tr_effect_type, on_effect, TR_ORDER_MATTERS},
+                                      {&tr_withdraw_type, on_withdraw, TR_ORDER_MATTERS},
+                                      {.handle = tr_engine_handle, .order = TR_ORDER_MATTERS}};
 static const tr_behaviour behaviour = {"iterator", handlers, tr_engine_destroy};
 
 /* A pipeline's hold on its actor. Every request carries the pipeline, so none is open at the close. */

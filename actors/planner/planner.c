@@ -1,7 +1,9 @@
 #include "actors/planner/planner.h"
 
+#include "actors/tracing/inputs.h"
 #include "graph/ir/room.h"
 #include "graph/passes/place.h"
+#include "mailbox/trace/journal.h"
 
 #include <stdio.h>
 
@@ -33,11 +35,12 @@ const tr_msg_type tr_placement_type = {"placement", sizeof(tr_placement), clear_
 const tr_msg_type tr_compile_type = {"compile", sizeof(tr_compile), clear_compile};
 const tr_msg_type tr_compiled_type = {"compiled", sizeof(tr_compile), clear_compile};
 
-static void refresh_graph(planner *self) {
+static void refresh_graph(planner *self, tr_ctx *ctx) {
     tr_graph *latest = self->source.snapshot(self->source.graph);
     /* Plans keep their snapshot, so an unchanged one is shared. */
     const bool unchanged = self->graph && latest->nodes.count == self->graph->nodes.count &&
                            latest->functions.count == self->graph->functions.count;
+    if (!unchanged && tr_keeps_journal(ctx)) tr_journal_graph(ctx, self->env, latest, self->graph);
     tr_graph_release(unchanged ? latest : self->graph);
     if (!unchanged) self->graph = latest;
     while (self->placement.count < self->graph->nodes.count) tr_vec_push(&self->placement, -1);
@@ -119,7 +122,7 @@ static tr_status *compile_alone(const tr_request *request, const tr_pass_options
     return status;
 }
 
-static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
+static tr_status *compile(planner *self, const tr_run_key *key, tr_ctx *ctx, tr_plan **out) {
     const tr_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count,
                                 key->connection_count};
     tr_pass_options options = self->env->options;
@@ -127,7 +130,7 @@ static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
     options.keep_nodes = key->exact;
     if (key->exact) options.fold_constants = options.merge_twins = options.fuse = false;
     if (self->options.steps_bring_graphs) return compile_alone(&request, &options, out);
-    refresh_graph(self);
+    refresh_graph(self, ctx);
     TR_TRY(place(self, &request, &options));
     options.split = self->split;
     return tr_plan_compile(self->graph, &request, self->placement.items, &options, out);
@@ -136,7 +139,7 @@ static tr_status *compile(planner *self, const tr_run_key *key, tr_plan **out) {
 static void on_compile(void *state, void *message, tr_ctx *ctx) {
     tr_compile *request = message;
     tr_share_work(ctx);
-    request->status = compile(state, request->key, &request->plan);
+    request->status = compile(state, request->key, ctx, &request->plan);
     tr_send(ctx, request->header.from, tr_msg_retype(request, &tr_compiled_type));
 }
 
@@ -144,7 +147,7 @@ static void on_placement(void *state, void *message, tr_ctx *ctx) {
     planner *self = state;
     tr_placement *answer = message;
     tr_share_work(ctx);
-    refresh_graph(self);
+    refresh_graph(self, ctx);
     answer->status = place(self, &(tr_request){0}, &self->env->options);
     answer->graph = tr_graph_retain(self->graph);
     answer->devices = tr_memdup(self->placement.items, (size_t)self->placement.count * sizeof(int));

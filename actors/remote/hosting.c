@@ -87,7 +87,8 @@ tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_letter *letter) {
                                    part->device, &self->env->options, &plan);
     part->plan = plan;
     if (plan) find_partners(self, part);
-    part->is_light = plan && is_light(plan->parts);
+    /* An executor pauses at other points on the loop's thread, which a replay could not repeat. */
+    part->is_light = plan && self->traced_at < TR_TRACE_VALUES && is_light(plan->parts);
     let_go(self, tr_table_put(&self->parts, tr_id_key(&part->id), part));
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* Partial runs. One is an ordinary step whose feeds come late, and whose results the session holds until they
  * are asked for. */
 #include "actors/session/state.h"
+#include "actors/tracing/inputs.h"
 
 void tr_open_partial(tr_session *self, tr_step *step) {
     const tr_plan *plan = step->cached->plan;
@@ -112,6 +113,7 @@ void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
         return;
     }
     tr_keep(ctx);
+    if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->partial->names_left -= count;
     tr_vec_push(&step->partial->waiting, (tr_partial_request){run, places});
     tr_set_deadline(self, step, run, ctx);

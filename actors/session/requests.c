@@ -2,6 +2,7 @@
 #include "actors/device/device.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
+#include "actors/tracing/inputs.h"
 
 typedef struct {
     uint64_t handle;
@@ -18,6 +19,7 @@ const tr_msg_type tr_session_request_type = {"request", sizeof(tr_session_reques
 
 static void reset(const tr_session *self, const char *container, tr_ctx *ctx) {
     const tr_env *env = self->env;
+    if (self->is_journaled) tr_journal_reset(ctx, env, container);
     for (int i = 0; i < env->host->devices->count; i++)
         tr_clear_container(ctx, env->host->stations[i].device, container);
     if (env->membership) tr_clear_container(ctx, env->membership->member, container);

@@ -3,12 +3,15 @@
 #include "actors/functions/functions.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
+#include "actors/tracing/inputs.h"
 #include "mailbox/loop.h"
 #include "mailbox/scheduler.h"
+#include "mailbox/trace/journal.h"
 
 /* A step's id is its session's number, and in these bits a count. */
 enum {
-    STEP_COUNT_BITS = 44
+    STEP_COUNT_BITS = 44,
+    SESSION_NUMBERS = 1 << 18,
 };
 
 const tr_msg_type tr_close_type = {"close", sizeof(tr_msg), NULL};
@@ -81,6 +84,14 @@ static void on_abandon(void *state, void *message, tr_ctx *ctx) {
         tr_abandon_partial(self, step, tr_error(TR_CANCELLED, "the partial run's handle was deleted"), ctx);
 }
 
+static void on_abort(void *state, void *message, tr_ctx *ctx) {
+    const tr_session *self = state;
+    const tr_abort *request = message;
+    for (int i = 0; i < self->live.count; i++)
+        if (self->live.items[i]->id == request->header.step)
+            tr_abort_step(self->live.items[i], tr_status_copy(request->why), ctx);
+}
+
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
     tr_effect_perform(message, TR_ON_SESSION, &((tr_session *)state)->resources);
     tr_effect_answer(ctx, message);
@@ -114,6 +125,7 @@ static void on_end(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
     tr_keep(ctx);
     self->ending = message;
+    if (self->is_journaled) tr_journal_end(ctx, self->env);
     cancel_all(self, ctx);
     end_if_idle(self, ctx);
 }
@@ -148,9 +160,10 @@ static const tr_handler handlers[] = {
     {&tr_continue_type, on_continue},
     {&tr_fetched_type, on_fetched},
     {&tr_abandon_type, on_abandon},
+    {&tr_abort_type, on_abort},
     {&tr_compiled_type, on_compiled},
     {&tr_alarm_type, on_alarm},
-    {&tr_effect_type, on_effect},
+    {&tr_effect_type, on_effect, TR_ORDER_MATTERS},
     {&tr_session_request_type, on_request},
     {&tr_close_type, on_close},
     {&tr_end_type, on_end},
@@ -170,6 +183,12 @@ void tr_reset_local_sessions(tr_ctx *ctx, const char *container) {
     free(sessions);
 }
 
+/* A replay brings the sessions of several processes together, so there their numbers must differ too. */
+static uint64_t number_session(tr_ctx *ctx) {
+    const uint64_t first = tr_keeps_journal(ctx) ? tr_recorder_origin(ctx) % SESSION_NUMBERS : 0;
+    return first + tr_scheduler_next_number(tr_scheduler_of(ctx)) - 1;
+}
+
 tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
                             const tr_env **out) {
     tr_host *host = NULL;
@@ -181,7 +200,7 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
         return status;
     }
     tr_pass_options options = config->passes;
-    options.session = tr_entropy(ctx);
+    options.session = config->identity ? config->identity : tr_entropy(ctx);
     if (tr_trace_level_of(ctx) == TR_TRACE_VALUES) options.fuse = false; /* so that every output is seen */
     options.team = tr_team_of(ctx, config->intra_op_threads);
     tr_env *env = tr_env_new(host, options);
@@ -196,8 +215,10 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
     self->env = env;
     self->config = *config;
     self->costs = tr_costs_new();
-    self->first_step = self->last_step = (tr_scheduler_next_number(tr_scheduler_of(ctx)) - 1)
-                                         << STEP_COUNT_BITS;
+    self->is_journaled = tr_keeps_journal(ctx);
+    self->first_step = self->last_step =
+        config->identity ? config->last_step : number_session(ctx) << STEP_COUNT_BITS;
+    if (self->is_journaled) tr_journal_opening(ctx, env, config, self->last_step);
     env->planner = tr_planner_spawn(ctx, env, source, config->planner);
     env->session = tr_spawn(ctx, &behaviour, self, NULL, "");
     *out = tr_object_retain(env);

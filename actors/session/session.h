@@ -12,6 +12,7 @@ typedef struct {
     int64_t cost_every, cost_after; /* each plan's steps that the cost model measures; 0 for none */
     tr_pass_options passes;         /* but for the devices, session and team */
     tr_planner_options planner;
+    uint64_t identity, last_step; /* for a replay, those of the recorded session; otherwise 0 */
     const struct tr_cluster
         *cluster; /* where its steps run, or NULL for here; borrowed while it is spawned */
 } tr_session_config;
@@ -50,5 +51,6 @@ void tr_reset_local_sessions(tr_ctx *ctx, const char *container);
 extern const tr_msg_type tr_close_type, tr_closed_type;
 /* "end" does the same, but returns only when no step is left. Then the session stops. */
 extern const tr_msg_type tr_end_type;
+/* An "abort" of executor.h gives up the step that it names. */
 /* "abandon" ends the partial run that its `step` names. */
 extern const tr_msg_type tr_abandon_type;

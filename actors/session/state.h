@@ -71,6 +71,7 @@ typedef struct {
     tr_costs *costs;
     int64_t alarm_ns;       /* when the next "alarm" is due, or 0 */
     tr_resources resources; /* for effects at TR_ON_SESSION */
+    bool is_journaled;
     bool closed;
     tr_msg *ending; /* the "end" that waits for the last step */
 } tr_session;

@@ -2,8 +2,10 @@
 #include "actors/device/device.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
+#include "actors/tracing/inputs.h"
 #include "actors/tracing/names.h"
 #include "graph/ops/control/kept_tensor.h"
+#include "mailbox/trace/journal.h"
 
 enum {
     MOST_IDLE_STEPS = 256, /* of one plan */
@@ -173,6 +175,7 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
     }
     tr_step *step = take_idle_step(self, cached, run->pool, ctx);
     step->id = run->header.step = cached->last_used = ++self->last_step;
+    if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->running = cached->plan->part_count;
     step->place = self->live.count;
     step->deadline_ns = 0;
@@ -195,6 +198,7 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
 }
 
 void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx) {
+    if (!step->status && tr_keeps_journal(ctx)) tr_journal_failure(ctx, step->id, why);
     for (int i = 0; !step->status && step->running && i < step->cached->plan->part_count; i++)
         tr_executor_abort(ctx, step->executors[i], step->id, why);
     step->status = tr_status_first(step->status, why);

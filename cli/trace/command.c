@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "cli/trace/export.h"
+#include "cli/trace/replay/replay.h"
 #include "mailbox/trace/recorder.h"
 #include "proto/file.h"
 
@@ -79,6 +80,11 @@ static tr_status *list(inquiry *self) {
 
 /* ---- Findings ---- */
 
+static void say_gaps(const tr_trace *trace, int first) {
+    for (int i = first; i < trace->gaps.count; i++)
+        fprintf(stderr, "troupe: missing: %s\n", trace->gaps.items[i]);
+}
+
 static tr_status *report(inquiry *self, bool are_faults, const char *otherwise) {
     self->invocation->found_fault = are_faults && self->findings.count;
     if (self->options->json) {
@@ -118,6 +124,21 @@ static tr_status *diff(inquiry *self) {
                                   "all %d outputs that both traces have are the same", compared));
 }
 
+static tr_status *replay(inquiry *self) {
+    tr_trace *trace = self->traces;
+    const bool stops = self->options->stop_at > 0;
+    const int known_gaps = trace->gaps.count;
+    int compared = 0;
+    TR_TRY(tr_replay(trace,
+                     (tr_replay_options){self->step, stops ? (int)self->options->stop_at - 1 : TR_NONE},
+                     &self->findings, &compared));
+    say_gaps(trace, known_gaps);
+    if (!compared && !self->findings.count) return tr_invalid("no node of any step could be replayed");
+    return report(self, !stops,
+                  tr_arena_format(&self->invocation->arena,
+                                  "the replay gave all %d outputs again, bit for bit", compared));
+}
+
 static tr_status *export(inquiry *self) {
     const char *name = self->options->export_to;
     if (!name || !(tr_ends_with(name, ".json") || tr_ends_with(name, ".html")))
@@ -147,6 +168,7 @@ static const verb verbs[] = {
     {"list", list, TR_TRACE_RING, 1},       {"stuck", stuck, TR_TRACE_RING, 1},
     {"nan", first_nan, TR_TRACE_VALUES, 1}, {"path", path, TR_TRACE_STEPS, 1},
     {"diff", diff, TR_TRACE_VALUES, 2},     {"export", export, TR_TRACE_RING, 1},
+    {"replay", replay, TR_TRACE_VALUES, 1},
 };
 
 static bool has_step(const tr_trace *trace, int64_t step) {
@@ -161,8 +183,7 @@ static tr_status *load(const inquiry *self, const verb *chosen, const char *wher
     tr_access access;
     TR_TRY(tr_access_from_environment(&access));
     TR_TRY(tr_trace_load(where, &access, trace));
-    for (int i = 0; i < trace->gaps.count; i++)
-        fprintf(stderr, "troupe: missing: %s\n", trace->gaps.items[i]);
+    say_gaps(trace, 0);
     tr_trace_level level = TR_TRACE_OFF;
     for (int i = 0; i < trace->processes.count; i++)
         level = (tr_trace_level)tr_max(level, trace->processes.items[i].source.head.level);
@@ -196,12 +217,13 @@ static tr_status *run(tr_invocation *invocation) {
     const verb *chosen = verbs;
     while (chosen < verbs + TR_COUNT(verbs) && !tr_streq(chosen->name, words[0])) chosen++;
     if (chosen == verbs + TR_COUNT(verbs))
-        return tr_invalid("'%s' is none of the verbs: list stuck nan path diff export", words[0]);
+        return tr_invalid("'%s' is none of the verbs: list stuck nan path diff replay export", words[0]);
     if (options->operands.count != 1 + chosen->traces)
         return tr_invalid("%s takes %s", chosen->name, chosen->traces == 1 ? "one TRACE" : "two TRACEs");
     if (chosen->run != list && (options->actor || options->node || options->kind || options->last >= 0))
         return tr_invalid("--actor, --node, --kind and --last are for list");
     if (chosen->run != export && options->export_to) return tr_invalid("-o is for export");
+    if (chosen->run != replay && options->stop_at > 0) return tr_invalid("--stop-at is for replay");
     inquiry self = {invocation, options, tr_max(options->step, 0)};
     tr_status *err = load_all(&self, chosen, words + 1);
     if (!err) err = chosen->run(&self);
@@ -213,7 +235,7 @@ static tr_status *run(tr_invocation *invocation) {
 
 const tr_command tr_trace_command = {
     .name = "trace",
-    .operands = "list|stuck|nan|path|diff|export TRACE [TRACE]",
+    .operands = "list|stuck|nan|path|diff|replay|export TRACE [TRACE]",
     .least_operands = 2,
     .most_operands = 3,
     .summary = "tell from a trace's folder, a pid or HOST:PORT why a step is stuck, wrong or slow",

@@ -70,6 +70,7 @@ void tr_trace_free(tr_trace *trace) {
     tr_vec_free(&trace->waits);
     tr_vec_free(&trace->turns);
     tr_vec_free(&trace->gaps);
+    tr_vec_free(&trace->sessions);
     tr_arena_free(&trace->arena);
 }
 

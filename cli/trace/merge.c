@@ -38,7 +38,15 @@ static void link_records(tr_trace *trace) {
     id_index index = {events, .shift = 56};
     while (UINT64_MAX >> index.shift < 2 * (uint64_t)trace->events.count) index.shift--;
     index.places = tr_alloc_array((UINT64_MAX >> index.shift) + 1, sizeof(int));
-    for (int i = 0; i < trace->events.count; i++) *place_for(&index, events[i].id) = i + 1;
+    /* Sessions that share a worker each bring a copy of its records. */
+    int kept = 0;
+    for (int i = 0; i < trace->events.count; i++) {
+        int *place = place_for(&index, events[i].id);
+        if (*place) continue;
+        events[kept++] = events[i];
+        *place = kept;
+    }
+    trace->events.count = kept;
     for (int i = 0; i < trace->events.count; i++) events[i].parent = find(&index, events[i].parent_id);
     for (int i = 0; i < trace->turns.count; i++) {
         const int handled = find(&index, trace->turns.items[i].id);
@@ -260,8 +268,25 @@ static void number_steps(tr_trace *trace) {
                                                                             : usual;
         wait->cell.step = (uint64_t)shown_step(&known, owner, wait->cell.step);
     }
+    for (int i = 0; i < known.count; i++) tr_vec_push(&trace->sessions, known.items[i].number);
     tr_vec_free(&known);
     free(owners);
+}
+
+static int64_t step_as_in(const tr_trace *model, const tr_trace *trace, int64_t step) {
+    const int64_t ours = step / STEPS_A_SESSION;
+    for (int at = 0; step && ours < trace->sessions.count && at < model->sessions.count; at++)
+        if (model->sessions.items[at] == trace->sessions.items[ours])
+            return at * STEPS_A_SESSION + step % STEPS_A_SESSION;
+    return step;
+}
+
+void tr_trace_number_steps_as(tr_trace *trace, const tr_trace *model) {
+    for (int i = 0; i < trace->events.count; i++)
+        trace->events.items[i].step = step_as_in(model, trace, trace->events.items[i].step);
+    for (int i = 0; i < trace->waits.count; i++)
+        trace->waits.items[i].cell.step =
+            (uint64_t)step_as_in(model, trace, (int64_t)trace->waits.items[i].cell.step);
 }
 
 void tr_trace_merge(tr_trace *trace) {

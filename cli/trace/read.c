@@ -63,11 +63,14 @@ static void take_records(reader *self, const tr_trace_block *block, size_t size,
     tr_trace_block later = *block;
     if (!room || pread(self->file, &later, sizeof later, offset) < 0) return;
     const bool goes_round = later.used > room;
-    /* A worker's ring may have gone round before the session came. */
-    const tr_record *oldest = (const tr_record *)self->buffer + (later.used + 1) % room;
-    process_of(self)->forgets |= goes_round && size >= room * sizeof *oldest &&
-                                 oldest->time_ns >= process_of(self)->source.head.since_ns;
-    for (uint64_t at = goes_round ? tr_max(later.used & INT64_MAX, block->used & INT64_MAX) - room + 1 : 0,
+    /* A worker's ring may have gone round before a session came and raised its level, but not since. */
+    const tr_trace_head *head = &process_of(self)->source.head;
+    const bool overwrites =
+        goes_round && (!head->since_ns || head->level < TR_TRACE_STEPS || head->stopped_growing);
+    process_of(self)->forgets |= overwrites;
+    for (uint64_t at = goes_round
+                           ? tr_max(later.used & INT64_MAX, block->used & INT64_MAX) - room + overwrites
+                           : 0,
                   left = room;
          at < block->used && left; at++, left--)
         if ((at % room + 1) * sizeof(tr_record) <= size)

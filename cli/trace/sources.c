@@ -80,9 +80,7 @@ static void close_copy(void *file) {
     close((int)(intptr_t)file);
 }
 
-tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_arena *arena, tr_source *out) {
-    tr_tensor *copy = NULL;
-    TR_TRY(tr_api_fetch_records(address, access, &copy));
+tr_status *tr_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_source *out) {
     const int file = memfd_create("troupe-copy", MFD_CLOEXEC);
     tr_status *err = file < 0 || write(file, copy->data, tr_tensor_bytes(copy)) < 0
                          ? tr_errno_error(errno, "cannot keep the records")
@@ -90,7 +88,13 @@ tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_aren
     tr_tensor_release(copy);
     tr_arena_on_free(arena, close_copy, (void *)(intptr_t)file);
     *out = (tr_source){tr_arena_format(arena, "/proc/self/fd/%d", file), .alive = true, .is_remote = true};
-    return tr_status_wrap(err ? err : read_head(out->path, &out->head), "the worker at %s", address);
+    return err ? err : read_head(out->path, &out->head);
+}
+
+tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_arena *arena, tr_source *out) {
+    tr_tensor *copy = NULL;
+    TR_TRY(tr_api_fetch_records(address, access, &copy));
+    return tr_status_wrap(tr_source_of_copy(copy, arena, out), "the worker at %s", address);
 }
 
 const char *tr_short_task(const char *name, tr_arena *arena) {

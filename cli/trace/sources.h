@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/tensor.h"
 #include "base/text.h"
 #include "base/vec.h"
 #include "mailbox/link/access.h"
@@ -18,6 +19,8 @@ typedef TR_VEC(tr_source) tr_sources;
 
 /* Fails unless the file begins with a whole head of our version. */
 tr_status *tr_source_open(const char *path, tr_arena *arena, tr_source *out);
+/* Takes the bytes of a recorder, and keeps them for as long as the arena. */
+tr_status *tr_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_source *out);
 /* A copy of the recorder of the worker at HOST:PORT, which lasts as long as the arena. */
 tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_arena *arena, tr_source *out);
 /* Adds those of one process, or with 0 of all. */

@@ -56,6 +56,7 @@ typedef struct {
     TR_VEC(tr_open_wait) waits;
     TR_VEC(tr_record) turns;   /* only until the merge */
     TR_VEC(const char *) gaps; /* what is missing, in words */
+    TR_VEC(uint64_t) sessions; /* their numbers as recorded, in the order in which they are shown */
     tr_trace_level level;      /* the lowest of its processes' */
     tr_arena arena;
 } tr_trace;
@@ -68,6 +69,8 @@ void tr_trace_free(tr_trace *trace);
 void tr_trace_read(tr_trace *trace, const tr_source *source);
 void tr_trace_shorten_names(tr_trace *trace);
 void tr_trace_merge(tr_trace *trace);
+/* For a replay's records, whose sessions may have begun in another order. */
+void tr_trace_number_steps_as(tr_trace *trace, const tr_trace *model);
 
 static inline const char *tr_label_text(const tr_trace *trace, int label) {
     return trace->labels.items[label].text;

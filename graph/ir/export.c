@@ -60,11 +60,9 @@ static const char **choose_names(const tr_graph *graph, tr_namer *namer) {
 
 /* Serialized messages that follow each other read as one, so each node is written as a GraphDef of its own.
  */
-static tr_status *export_nodes(const tr_graph *graph, tr_text *out) {
-    tr_namer namer = {0};
-    const char **names = choose_names(graph, &namer);
+static tr_status *export_nodes(const tr_graph *graph, int first, const char *const *names, tr_text *out) {
     tr_status *status = NULL;
-    for (int i = 0; i < graph->nodes.count && !status; i++) {
+    for (int i = first; i < graph->nodes.count && !status; i++) {
         tr_arena arena = {0};
         Tensorflow__NodeDef *node = NULL;
         Tensorflow__GraphDef part = TENSORFLOW__GRAPH_DEF__INIT;
@@ -74,14 +72,13 @@ static tr_status *export_nodes(const tr_graph *graph, tr_text *out) {
         if (!status) status = tr_message_pack(&part, out);
         tr_arena_free(&arena);
     }
-    tr_namer_free(&namer);
     return status;
 }
 
-static tr_status *export_library(const tr_graph *library, tr_text *out) {
+static tr_status *export_library(const tr_graph *library, int first, tr_text *out) {
     tr_text text = {0};
     tr_status *status = NULL;
-    for (int i = 0; i < library->functions.count && !status; i++)
+    for (int i = first; i < library->functions.count && !status; i++)
         status = tr_append_bytes_field(&text, LIBRARY_FUNCTION,
                                        tr_function_definition(library->functions.entries[i].value));
     for (int i = 0; i < library->gradients.count && !status; i++) {
@@ -98,17 +95,30 @@ static tr_status *export_library(const tr_graph *library, tr_text *out) {
     return status;
 }
 
-tr_status *tr_graph_export(const tr_graph *graph, const tr_graph *library, tr_text *out) {
-    const size_t start = out->size;
-    TR_TRY(tr_need_room_for_pass(graph));
-    TR_TRY(export_nodes(graph, out));
-    if (library) TR_TRY(export_library(library, out));
+static tr_status *export_versions(const tr_graph *graph, tr_text *out) {
     Tensorflow__VersionDef versions = TENSORFLOW__VERSION_DEF__INIT;
     versions.producer = graph->producer;
     versions.min_consumer = graph->min_consumer;
     Tensorflow__GraphDef part = TENSORFLOW__GRAPH_DEF__INIT;
     part.versions = &versions;
-    TR_TRY(tr_message_pack(&part, out));
+    return tr_message_pack(&part, out);
+}
+
+tr_status *tr_graph_export_additions(const tr_graph *graph, const tr_graph *earlier, tr_text *out) {
+    TR_TRY(export_nodes(graph, earlier ? earlier->nodes.count : 0, NULL, out));
+    TR_TRY(export_library(graph, earlier ? earlier->functions.count : 0, out));
+    return export_versions(graph, out);
+}
+
+tr_status *tr_graph_export(const tr_graph *graph, const tr_graph *library, tr_text *out) {
+    const size_t start = out->size;
+    TR_TRY(tr_need_room_for_pass(graph));
+    tr_namer namer = {0};
+    tr_status *status = export_nodes(graph, 0, choose_names(graph, &namer), out);
+    tr_namer_free(&namer);
+    TR_TRY(status);
+    if (library) TR_TRY(export_library(library, 0, out));
+    TR_TRY(export_versions(graph, out));
     if (out->size - start > (size_t)TR_MAX_PROTO_BYTES)
         return tr_invalid("the GraphDef would have more than %" PRId64 " bytes", TR_MAX_PROTO_BYTES);
     return NULL;

@@ -11,6 +11,9 @@
  * Import such a graph with `any_names`. */
 tr_status *tr_graph_export(const tr_graph *graph, const tr_graph *library, tr_text *out);
 
+/* The same for what a program's graph has gained since the snapshot `earlier`, which may be NULL. */
+tr_status *tr_graph_export_additions(const tr_graph *graph, const tr_graph *earlier, tr_text *out);
+
 /* The message lives in the arena, and points into the node. `names` is NULL, or has each node's by its id. */
 tr_status *tr_node_encode(const tr_node *node, const char *const *names, tr_arena *arena,
                           Tensorflow__NodeDef **out);

@@ -12,7 +12,8 @@ typedef enum {
     TR_IN_EXECUTOR, /* inline; `resources` are the step's, and die with it */
     TR_ON_DEVICE,   /* the device that the first handle among the inputs names, else the node's */
     TR_ON_SESSION,  /* `resources` hold the session's tensor handles */
-    TR_ON_FILES,    /* a thread that may block on the file system; no `resources` */
+    TR_ON_FILES,    /* a thread that may block on the file system; no `resources`. With a `carry`, see
+                       proto/witness.h */
     TR_ON_ITERATOR, /* the actor of the pipeline in `carry` (see data/pipeline.h); no `resources` */
 } tr_site;
 

@@ -20,6 +20,8 @@ static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
     if (!self->store.path || self->level > self->store.head->level) self->store.head->level = self->level;
     /* With the last traced session gone, the next may have the memory. */
     if (self->level < TR_TRACE_STEPS) self->stale = self->full.count;
+    if (self->level < TR_TRACE_STEPS && self->store.growing) self->store.head->stopped_growing = false;
+    if (self->level < TR_TRACE_VALUES && !self->store.path) tr_journal_empty(&self->journal);
     pthread_mutex_unlock(&self->lock);
 }
 

@@ -39,12 +39,13 @@ typedef enum {
     TR_BLOCK_RECORDS,
     TR_BLOCK_NAMES,
     TR_BLOCK_WAITS,
+    TR_BLOCK_JOURNAL,
 } tr_block_kind;
 
 typedef struct {
     uint32_t kind;
     uint32_t size;  /* with this header */
-    uint64_t used;  /* records written, which go round; bytes of names; cells of waits */
+    uint64_t used;  /* records written, which go round; bytes of names or of the journal; cells of waits */
     uint32_t width; /* of a wait's cell */
     uint32_t reserved[11];
 } tr_trace_block;
@@ -129,6 +130,22 @@ enum {
     TR_WAIT_TEXT_SIZE = 192
 };
 
+typedef enum {
+    /* An actor takes up a message. Its key follows: the sender's and the receiver's names without their
+     * numbers, the message's kind and its node, each ended by a NUL, and then "STEP:DETAIL". */
+    TR_ENTRY_RECEIPT = 1,
+    TR_ENTRY_ANSWER, /* a troupe.Answer follows, which that turn got from outside */
+    TR_ENTRY_INPUT,  /* a troupe.Input follows */
+} tr_entry_kind;
+
+/* The journal's blocks, joined, are a series of these, each with `size` more bytes. */
+typedef struct {
+    uint32_t kind, size;
+    int64_t time_ns;
+    uint64_t receiver, sender, sequence; /* the last two add up to the message's id */
+} tr_journal_entry;
+
 _Static_assert(sizeof(tr_trace_head) == 256 && sizeof(tr_trace_block) == 64 && sizeof(tr_record) == 64 &&
-                   sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64,
+                   sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64 &&
+                   sizeof(tr_journal_entry) == 40,
                "the format is fixed");

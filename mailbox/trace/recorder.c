@@ -33,17 +33,27 @@ static const char *setting(const char *name) {
     return value && *value ? value : NULL;
 }
 
-tr_recorder *tr_recorder_new(void) {
+static tr_recorder *recorder_at(tr_trace_level level, const char *folder) {
     tr_recorder *self = tr_alloc(sizeof *self);
-    const char *folder = setting("TROUPE_TRACE"), *level = setting("TROUPE_TRACE_LEVEL");
-    self->level = folder ? TR_TRACE_STEPS : TR_TRACE_RING;
-    tr_status *status = level ? tr_trace_level_parse(level, &self->level) : NULL;
+    pthread_mutex_init(&self->lock, NULL);
+    self->own_level = self->level = level;
+    tr_store_open(&self->store, level, folder);
+    if (self->store.path) self->folder = realpath(folder, NULL);
+    return self;
+}
+
+tr_recorder *tr_recorder_new(void) {
+    const char *folder = setting("TROUPE_TRACE"), *wanted = setting("TROUPE_TRACE_LEVEL");
+    tr_trace_level level = folder ? TR_TRACE_STEPS : TR_TRACE_RING;
+    tr_status *status = wanted ? tr_trace_level_parse(wanted, &level) : NULL;
     if (status) fprintf(stderr, "troupe: warning: TROUPE_TRACE_LEVEL is ignored: %s\n", status->message);
     tr_status_free(status);
-    pthread_mutex_init(&self->lock, NULL);
-    self->own_level = self->level;
-    tr_store_open(&self->store, self->level, folder);
-    if (self->store.path) self->folder = realpath(folder, NULL);
+    return recorder_at(level, folder);
+}
+
+tr_recorder *tr_recorder_for_replay(void) {
+    tr_recorder *self = recorder_at(TR_TRACE_VALUES, NULL);
+    self->keeps_all = true;
     return self;
 }
 
@@ -51,6 +61,7 @@ void tr_recorder_free(tr_recorder *self) {
     for (int i = 0; i < self->rings.count; i++) free(self->rings.items[i]);
     tr_vec_free(&self->rings);
     tr_vec_free(&self->full);
+    tr_vec_free(&self->journal.blocks);
     free(self->folder);
     tr_table_free(&self->numbers);
     tr_vec_free(&self->names);
@@ -138,10 +149,12 @@ tr_ring *tr_recorder_add_ring(tr_recorder *self) {
 /* The same block, if there is to be no other. */
 static tr_trace_block *next_block(tr_recorder *self, tr_trace_block *full) {
     tr_store *store = &self->store;
-    if (full && !store->path) {
+    if (full && !store->path && !self->keeps_all) {
         if (!self->stale && (self->full.count >= TR_MAX_COLLECTED_BYTES / RING_BYTES ||
-                             !tr_store_has_room(store, RING_BYTES)))
+                             !tr_store_has_room(store, RING_BYTES))) {
+            store->head->stopped_growing = true;
             return full;
+        }
         tr_vec_push(&self->full, full);
     }
     if (full && self->stale) {
@@ -159,7 +172,10 @@ void tr_ring_turn_over(tr_ring *ring) {
     tr_recorder *self = ring->recorder;
     if (!ring->block || tr_ring_level(ring) >= TR_TRACE_STEPS) {
         pthread_mutex_lock(&self->lock);
-        ring->block = next_block(self, ring->block);
+        tr_trace_block *full = ring->block;
+        ring->block = next_block(self, full);
+        /* It may have gone round at a lower level. Now it stays as it is, oldest first. */
+        if (full && full != ring->block) __atomic_store_n(&full->used, RING_RECORDS, __ATOMIC_RELEASE);
         pthread_mutex_unlock(&self->lock);
     }
     ring->next = (tr_record *)(ring->block + 1);

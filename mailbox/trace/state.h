@@ -36,8 +36,14 @@ typedef struct {
     TR_VEC(tr_wait_cell *) spare;
 } tr_cells;
 
+typedef struct {
+    TR_VEC(tr_trace_block *) blocks;
+    int filled;
+} tr_journal;
+
 struct tr_recorder {
     tr_trace_level own_level;
+    bool keeps_all; /* the records, though it has no file */
     char *folder;
     pthread_mutex_t lock; /* for the rest, and for the waits' texts */
     tr_trace_level level;
@@ -47,6 +53,7 @@ struct tr_recorder {
     /* Without a file, the blocks that a raised level has filled. The first `stale` ones may be reused. */
     TR_VEC(tr_trace_block *) full;
     int stale;
+    tr_journal journal;
 
     tr_table numbers; /* of the names */
     TR_VEC(tr_bytes) names;
@@ -60,12 +67,14 @@ struct tr_recorder {
 };
 
 tr_recorder *tr_recorder_new(void);
+tr_recorder *tr_recorder_for_replay(void);
 void tr_recorder_free(tr_recorder *self);
 /* Lasts as long as the recorder. */
 tr_ring *tr_recorder_add_ring(tr_recorder *self);
 tr_name tr_recorder_intern(tr_recorder *self, tr_bytes text);
 /* Under the lock. */
 tr_bytes tr_recorder_text(const tr_recorder *self, tr_name name);
+void tr_journal_empty(tr_journal *self);
 
 void tr_ring_turn_over(tr_ring *ring);
 tr_name tr_ring_learn_kind(tr_ring *ring, const tr_msg_type *type);

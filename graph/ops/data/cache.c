@@ -2,6 +2,7 @@
 #include "graph/ops/data/cursor.h"
 #include "proto/checkpoint.h"
 #include "proto/file.h"
+#include "proto/witness.h"
 
 /* Two stages keep the contents, a listed dataset. Each stores its input, or without one outputs what is
  * stored, if anything is. */
@@ -47,7 +48,12 @@ static tr_status *write_file(tr_call *call, const char *prefix, int width, tr_ar
     for (int i = 0; i < count; i++)
         saved[i] = (tr_saved_tensor){key_of(i / width, i % width, width, arena), tr_bytes_of(""),
                                      (*tr_tuples_at(elements, i / width))->items[i % width]};
-    return tr_checkpoint_write(prefix, saved, count);
+    return tr_is_replay() ? tr_recall_outcome() : tr_note_outcome(tr_checkpoint_write(prefix, saved, count));
+}
+
+static tr_status *read_tensor(tr_checkpoint *file, tr_bytes key, tr_dtype dtype, tr_tensor **out) {
+    if (tr_is_replay()) return tr_recall_tensors(out, 1);
+    return tr_note_tensors(tr_checkpoint_read(file, key, tr_bytes_of(""), dtype, out), out, 1);
 }
 
 /* TR_END after the last. */
@@ -56,8 +62,8 @@ static tr_status *read_element(tr_checkpoint *file, const tr_dataset *source, tr
     tr_tuple *element = tr_tuple_new(source->width);
     tr_status *status = NULL;
     for (int i = 0; i < element->count && !status; i++)
-        status = tr_checkpoint_read(file, key_of(elements->count, i, source->width, arena), tr_bytes_of(""),
-                                    source->types[i], &element->items[i]);
+        status = read_tensor(file, key_of(elements->count, i, source->width, arena), source->types[i],
+                             &element->items[i]);
     if (!status) return tr_tuples_push(elements, element);
     const bool is_absent = status->code == TR_NOT_FOUND && !element->items[0];
     tr_tuple_free(element);
@@ -65,16 +71,30 @@ static tr_status *read_element(tr_checkpoint *file, const tr_dataset *source, tr
     return is_absent ? TR_END : status;
 }
 
+/* A replay gets no file, though one may have existed. */
+static tr_status *open_file(const char *prefix, tr_arena *arena, bool *exists, tr_checkpoint **out) {
+    size_t size = 0;
+    char mark = 1; /* is noted if it exists */
+    if (tr_is_replay()) {
+        TR_TRY(tr_recall_into(&mark, 1, &size));
+        *exists = size;
+        return NULL;
+    }
+    *exists = tr_path_exists(tr_arena_format(arena, "%s.index", prefix));
+    return tr_note_bytes(*exists ? tr_checkpoint_open(prefix, out) : NULL, (tr_bytes){&mark, *exists});
+}
+
 static tr_status *read_file(tr_call *call, const char *prefix, const tr_dataset *source, tr_arena *arena) {
-    if (!tr_path_exists(tr_arena_format(arena, "%s.index", prefix))) return NULL;
+    bool exists = false;
     tr_checkpoint *file = NULL;
-    TR_TRY(tr_checkpoint_open(prefix, &file));
+    TR_TRY(open_file(prefix, arena, &exists, &file));
+    if (!exists) return NULL;
     tr_tuples elements = {0};
     tr_status *status = NULL;
     while (!status) status = read_element(file, source, &elements, arena);
     if (status == TR_END) status = tr_listed_dataset(source, 0, source->width, &elements, &call->out[0]);
     tr_tuples_free(&elements);
-    tr_checkpoint_close(file);
+    if (file) tr_checkpoint_close(file);
     return status;
 }
 

@@ -1,5 +1,7 @@
 #include "graph/ops/random/philox.h"
 
+#include "proto/witness.h"
+
 #include <Random123/philox.h>
 
 static uint64_t join(uint32_t low, uint32_t high) {
@@ -11,6 +13,9 @@ void tr_choose_seeds(tr_resources *resources, int64_t *seed, int64_t *seed2) {
     tr_philox mixer = {.key = resources->entropy, .low = resources->serial++};
     uint32_t words[TR_PHILOX_WORDS];
     tr_philox_blocks(&mixer, 1, words);
+    size_t size = sizeof words;
+    tr_status_free(tr_is_replay() ? tr_recall_into(words, size, &size)
+                                  : tr_note_bytes(NULL, (tr_bytes){(const char *)words, size}));
     *seed = (int64_t)join(words[0], words[1]);
     *seed2 = (int64_t)join(words[2], words[3]);
 }

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "graph/ops/tables/table.h"
 #include "proto/file.h"
+#include "proto/witness.h"
 
 /* Where a key or a value comes from, besides a column. */
 enum {
@@ -104,12 +105,18 @@ static tr_status *fill_table(tr_call *call) {
                                           "reading '%.*s'", (int)path.size, path.data);
 }
 
+static tr_status *read_text(const char *path, tr_text *out) {
+    if (tr_is_replay()) return tr_recall_bytes(out);
+    tr_status *status = tr_read_file(path, TR_MAX_TENSOR_BYTES, out);
+    return tr_note_bytes(status, tr_text_bytes(out));
+}
+
 static tr_status *read_file(tr_call *call) {
     tr_arena arena = {0};
     const char *path = NULL;
     tr_text text = {0};
     tr_status *status = tr_path_from(tr_string_at(call->in[1], 0), &arena, &path);
-    if (!status) status = tr_read_file(path, TR_MAX_TENSOR_BYTES, &text);
+    if (!status) status = read_text(path, &text);
     if (!status)
         status = tr_status_wrap(parse_lines(call->params, tr_text_bytes(&text), (entries *)call->carry),
                                 "reading '%s'", path);
