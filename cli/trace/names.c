@@ -3,7 +3,8 @@
 #include "cli/trace/trace.h"
 
 enum {
-    MOST_SHOWN_MEMBERS = 6
+    MOST_SHOWN_MEMBERS = 6,
+    MOST_SHOWN_WEIGHTS = 2,
 };
 
 /* Steps through a node's name without its leading calls, shortest first. NULL after the last. */
@@ -74,18 +75,20 @@ static bool is_helper(const char *name) {
     return slash && slash[1] == '_';
 }
 
-/* "fused: product, biased, relu". */
+/* "fused: product, biased, relu", without the scopes, which would fill several lines. */
 static void describe_members(tr_trace *trace, tr_label *node) {
     const bool is_prologue = tr_streq(node->op, "_Prologue");
+    const int most = is_prologue ? MOST_SHOWN_WEIGHTS : MOST_SHOWN_MEMBERS;
     tr_text list = {0};
     int count = 0;
     for (const char *field = NULL, *member; (member = tr_next_member(node, &field));) {
-        if (is_helper(member) || count++ >= MOST_SHOWN_MEMBERS) continue;
-        tr_text_printf(&list, "%s%s", list.size ? ", " : "", member);
+        if (is_helper(member) || count++ >= most) continue;
+        const char *slash = is_prologue ? NULL : strrchr(member, '/');
+        tr_text_printf(&list, "%s%s", list.size ? ", " : "", slash ? slash + 1 : member);
     }
     if (list.size)
         node->shown_op = tr_arena_format(&trace->arena, "%s: %s%s", is_prologue ? "weights" : "fused",
-                                         list.data, count > MOST_SHOWN_MEMBERS ? ", ..." : "");
+                                         list.data, count > most ? ", ..." : "");
     tr_text_free(&list);
 }
 

@@ -49,12 +49,20 @@ static void a_trace_that_cannot_be_written_costs_one_warning(void **state) {
     expect(TEXT("troupe trace list '%s' --last 1", folder), 0, "could not grow");
 }
 
+/* Most of the sample is room that was never used, where one cut is like the next. */
+static bool is_amid_zeros(tr_bytes file, size_t at) {
+    static const char zeros[4 * sizeof(tr_record)];
+    const size_t reach = sizeof zeros / 2;
+    return at + reach <= file.size && memcmp(file.data + at - reach, zeros, sizeof zeros) == 0;
+}
+
 static void a_trace_cut_at_any_byte_gives_what_is_there(void **state) {
     (void)state;
     const tr_bytes whole = contents_of(SAMPLE);
     const char *file = scratch_file("cut" TR_TRACE_SUFFIX, whole);
     int records = 0;
     for (size_t size = whole.size; size >= sizeof(tr_trace_head); size--) {
+        if (size % 61 && is_amid_zeros(whole, size)) continue;
         assert_int_equal(truncate(file, (off_t)size), 0);
         tr_trace trace;
         assert_ok(tr_trace_load(file, NULL, &trace));
