@@ -3,23 +3,67 @@
 #include "bench/graphs/nodes.h"
 #include "bench/probe.h"
 #include "troupe.h"
+#include "troupe_cluster.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 typedef struct {
     const char *name;
     int32_t floats;
     int hops;
+    bool encrypted;
 } transfer;
 
 static const transfer transfers[] = {
     {"latency, 4 bytes", 1, 200},
     {"64 KiB", 16 << 10, 100},
     {"bandwidth, 16 MiB", 4 << 20, 8},
+    {"latency, encrypted", 1, 200, true},
+    {"bandwidth, encrypted", 4 << 20, 8, true},
 };
 
 static const char *const workers[] = {"/job:worker/task:0", "/job:worker/task:1"};
+
+/* Tells its address on `parent`, and serves until that is closed. */
+static void be_worker(int parent) {
+    TF_Status *status = TF_NewStatus();
+    TF_Server *server = troupe_server_new(NULL, 0, "127.0.0.1:0", NULL, status);
+    check(status);
+    TF_ServerStart(server, status);
+    check(status);
+    dprintf(parent, "%s", strstr(TF_ServerTarget(server), "//") + 2);
+    char unused;
+    _exit(read(parent, &unused, 1) != 0);
+}
+
+typedef struct {
+    char text[32];
+} address;
+
+/* The worker ends once this process and the later workers have. */
+static address start_plain_worker(void) {
+    int ends[2];
+    const pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0 ? fork() : -1;
+    if (child < 0) fail("cannot start a worker");
+    close(ends[child == 0]);
+    if (child == 0) be_worker(ends[0]);
+    address listening = {0};
+    if (read(ends[1], listening.text, sizeof listening.text - 1) <= 0) fail("a worker did not start");
+    return listening;
+}
+
+/* The workers that a model starts for itself have a key. */
+static troupe_model *open_on_workers(bool encrypted, TF_Status *status) {
+    if (encrypted) return troupe_open(&(troupe_options){.processes = COUNT(workers)}, status);
+    const address first = start_plain_worker(), second = start_plain_worker();
+    char cluster[2 * sizeof(address)];
+    snprintf(cluster, sizeof cluster, "%s,%s", first.text, second.text);
+    return troupe_open(&(troupe_options){.cluster = cluster}, status);
+}
 
 /* An identity would be optimised away, so each worker negates what it gets. Only scalars enter and leave. */
 static TF_Buffer *relay(const transfer *each) {
@@ -53,10 +97,10 @@ static void step(troupe_model *model, TF_Tensor *number, TF_Status *status) {
 
 static double mean_hop_us(const transfer *each, double seconds) {
     TF_Status *status = TF_NewStatus();
+    troupe_model *model = open_on_workers(each->encrypted, status);
+    check(status);
     TF_Buffer *graph_def = relay(each);
     TF_Tensor *number = noise(SHAPE(0), 1);
-    troupe_model *model = troupe_open(&(troupe_options){.processes = COUNT(workers)}, status);
-    check(status);
     troupe_create(model, graph_def, status);
     check(status);
     step(model, number, status);
