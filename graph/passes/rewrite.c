@@ -103,7 +103,10 @@ static int by_id(const void *a, const void *b) {
 }
 
 void tr_drop_repeated_controls(tr_node *node) {
-    if (node->control_count < 2) return;
+    int in_order = 1;
+    while (in_order < node->control_count && node->controls[in_order - 1]->id < node->controls[in_order]->id)
+        in_order++;
+    if (in_order >= node->control_count) return;
     qsort(node->controls, (size_t)node->control_count, sizeof(tr_node *), by_id);
     int kept = 1;
     for (int i = 1; i < node->control_count; i++)
