@@ -187,7 +187,11 @@ static const command_case cases[] = {
      2},
     {"{ echo [; yes '[],' | head -n 3000000; echo '[]]'; } > big.json; " CAP ECHO("f", "big.json"),
      "no memory", 2},
-    {"yes 'node{}' | head -n 3000000 > big.pbtxt; " CAP "troupe inspect big.pbtxt", "too much memory", 2},
+    {"{ echo 'node{'; yes 'attr{}' | head -n 3000000; echo '}'; } > big.pbtxt; " CAP
+     "troupe inspect big.pbtxt",
+     "too much memory", 2},
+    {"seq -f \"node{name:'n%.0f' op:'NoOp'}\" 600000 > big.pbtxt; " CAP "troupe inspect big.pbtxt",
+     "no memory for the graph", 2},
     {"truncate -s 1G big.npy; " CAP ECHO("f", "big.npy"), "RESOURCE_EXHAUSTED", 2},
     {"truncate -s 3G big.pb; " CAP "troupe inspect big.pb", "over the limit", 2},
 #endif
