@@ -82,6 +82,13 @@ function(compile_with pattern options)
 endfunction()
 compile_with("base/convert|graph/math/|graph/ops/(math|nn|image|random|training)/" "${inner_loop_options}")
 compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
+# A small step passes through many short functions of these files.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
+    string(JOIN "|" step_files "base/(block|tensor|table|text|shape|object|parallel)" "mailbox/(actor|caller|message|thread\\.|sched|inproc)"
+        "actors/(executor/|session/|device/|run|errand)" "api/(ask|session_run|tensor|status)" "graph/ops/call")
+    compile_with("${step_files}" -flto)
+    add_link_options(-flto=auto)
+endif()
 set_property(SOURCE api/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE api/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERSION="${tensorflow_version}")
 

@@ -1,6 +1,7 @@
 #include "mailbox/thread.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -79,6 +80,8 @@ bool tr_spin_on(tr_spin *spin, int64_t limit_ns) {
     relax();
     if (++spin->rounds % ROUNDS_A_READING) return true;
     const int64_t now = tr_monotonic_ns();
+    /* With more threads than cores, the one that is awaited may need this core. */
+    if (spin->deadline) sched_yield();
     if (!spin->deadline) spin->deadline = now + limit_ns;
     return now < spin->deadline;
 }

@@ -16,7 +16,7 @@ typedef struct {
     tr_tensor *tensor;
 } frame;
 
-typedef struct {
+typedef struct tr_opened_step {
     uint64_t step;
     tr_addr executor;
 } open_step;
@@ -60,15 +60,18 @@ const tr_msg_type tr_close_step_type = {"close step", sizeof(tr_msg), NULL};
 void tr_rendezvous_open(tr_rendezvous *self, const tr_open_step *request) {
     open_step *opened = tr_memdup(&(open_step){request->header.step, request->executor}, sizeof *opened);
     free(tr_table_put(&self->steps, tr_id_key(&opened->step), opened));
+    self->latest_step = opened;
 }
 
 void tr_rendezvous_close(tr_rendezvous *self, uint64_t step) {
     free(tr_table_remove(&self->steps, tr_id_key(&step)));
+    self->latest_step = NULL;
 }
 
 static tr_status *channel_to(tr_rendezvous *self, uint64_t peer, tr_ctx *ctx, channel **out) {
-    *out = tr_table_get(&self->channels, tr_id_key(&peer));
-    if (*out) return NULL;
+    if (!self->latest_channel || self->latest_channel->peer != peer)
+        self->latest_channel = tr_table_get(&self->channels, tr_id_key(&peer));
+    if ((*out = self->latest_channel)) return NULL;
     tr_inproc *sending = NULL, *receiving = NULL;
     TR_TRY(tr_inproc_open(ctx, &sending, &receiving));
     channel *opened = *out = tr_object_new(&channel_class);
@@ -96,7 +99,9 @@ void tr_rendezvous_send(tr_rendezvous *self, tr_transfer *transfer, tr_ctx *ctx)
 
 void tr_rendezvous_ring(tr_rendezvous *self, tr_transfer *transfer, tr_ctx *ctx) {
     read_frame(transfer);
-    const open_step *step = tr_table_get(&self->steps, tr_id_key(&transfer->header.step));
+    if (!self->latest_step || self->latest_step->step != transfer->header.step)
+        self->latest_step = tr_table_get(&self->steps, tr_id_key(&transfer->header.step));
+    const open_step *step = self->latest_step;
     tr_send(ctx, step ? step->executor : (tr_addr){0}, tr_msg_retype(transfer, &tr_recv_type));
 }
 

@@ -7,6 +7,9 @@
 typedef struct {
     tr_table channels; /* by the receiving device's id */
     tr_table steps;    /* the open ones, by id */
+    /* Those that were used last, which mostly spares a look in the tables; or NULL. */
+    struct tr_channel *latest_channel;
+    const struct tr_opened_step *latest_step;
 } tr_rendezvous;
 
 void tr_rendezvous_open(tr_rendezvous *self, const tr_open_step *request);

@@ -3,25 +3,45 @@
 #include "actors/session/state.h"
 #include "actors/tracing/inputs.h"
 
-void tr_open_partial(tr_session *self, tr_step *step) {
-    const tr_plan *plan = step->cached->plan;
-    tr_partial *partial = step->partial = tr_alloc(sizeof *partial);
+tr_partial *tr_partial_new(const tr_plan *plan, tr_ctx *ctx) {
+    tr_partial *partial = tr_alloc(sizeof *partial);
     partial->used = tr_alloc_array((size_t)plan->feed_count + (size_t)plan->fetch_count, sizeof(bool));
     partial->values = tr_alloc_array((size_t)plan->fetch_count, sizeof(tr_tensor *));
+    partial->feed_names = tr_alloc_array((size_t)plan->feed_count, sizeof(tr_name));
+    for (int i = 0; i < plan->feed_count; i++)
+        partial->feed_names[i] = tr_intern(ctx, tr_bytes_of(plan->feeds[i]->name));
+    partial->wait = tr_wait_new(ctx, TR_WAIT_FEED, TR_NO_NAME, TR_NO_NAME);
+    return partial;
+}
+
+void tr_partial_free(tr_partial *partial, tr_ctx *ctx) {
+    if (!partial) return;
+    tr_vec_free(&partial->waiting);
+    tr_wait_free(ctx, partial->wait);
+    free(partial->used);
+    free(partial->values);
+    free(partial->feed_names);
+    free(partial);
+}
+
+void tr_open_partial(tr_session *self, tr_step *step) {
+    const tr_plan *plan = step->cached->plan;
+    tr_partial *partial = step->partial;
     partial->names_left = plan->feed_count + plan->fetch_count;
+    for (int i = 0; i < partial->names_left; i++) partial->used[i] = false;
+    partial->first_unfed = 0;
+    partial->abandoned = false;
     tr_table_put(&self->partials, tr_id_key(&step->id), step);
 }
 
 static void close_partial(tr_session *self, tr_step *step, tr_ctx *ctx) {
     tr_partial *partial = step->partial;
     tr_table_remove(&self->partials, tr_id_key(&step->id));
-    tr_tensors_release(partial->values, step->cached->plan->fetch_count);
-    tr_vec_free(&partial->waiting);
-    tr_wait_free(ctx, partial->wait);
-    free(partial->used);
-    free(partial->values);
-    free(partial);
-    step->partial = NULL;
+    for (int i = 0; i < step->cached->plan->fetch_count; i++) {
+        tr_tensor_release(partial->values[i]);
+        partial->values[i] = NULL;
+    }
+    tr_wait_close(partial->wait);
     tr_retire_step(self, step, ctx);
 }
 
@@ -105,17 +125,17 @@ void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
         return;
     }
     const int count = run->key->feed_count + run->key->fetch_count;
-    int *places = tr_alloc_array((size_t)count, sizeof(int));
+    int *places = run->places;
     tr_status *status = claim_all(step, run, places);
     if (status) {
-        free(places);
+
         tr_run_conclude(ctx, run, status);
         return;
     }
     tr_keep(ctx);
     if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->partial->names_left -= count;
-    tr_vec_push(&step->partial->waiting, (tr_partial_request){run, places});
+    tr_vec_push(&step->partial->waiting, run);
     tr_set_deadline(self, step, run, ctx);
     tr_bind_step(step, run, ctx);
     for (int i = 0; i < run->key->feed_count; i++) feed(step, places[i], run->feeds[i], ctx);
@@ -123,14 +143,14 @@ void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
 }
 
 /* True if the request has all its fetches. */
-static bool collect(const tr_step *step, tr_partial_request request) {
-    const tr_run_key *key = request.run->key;
+static bool collect(const tr_step *step, tr_run *run) {
+    const tr_run_key *key = run->key;
     bool complete = true;
     for (int i = 0; i < key->fetch_count; i++) {
-        if (request.run->fetches[i]) continue;
+        if (run->fetches[i]) continue;
         tr_tensor **value =
-            &step->partial->values[request.places[key->feed_count + i] - step->cached->plan->feed_count];
-        request.run->fetches[i] = *value;
+            &step->partial->values[run->places[key->feed_count + i] - step->cached->plan->feed_count];
+        run->fetches[i] = *value;
         complete &= *value != NULL;
         *value = NULL;
     }
@@ -140,13 +160,13 @@ static bool collect(const tr_step *step, tr_partial_request request) {
 void tr_show_missing_feed(tr_step *step, tr_ctx *ctx) {
     const tr_plan *plan = step->cached->plan;
     tr_partial *partial = step->partial;
+    const int shown = partial->wait->step ? partial->first_unfed : -1;
     while (partial->first_unfed < plan->feed_count && partial->used[partial->first_unfed])
         partial->first_unfed++;
-    tr_wait_free(ctx, partial->wait);
-    partial->wait = NULL;
+    if (partial->first_unfed == shown) return;
+    tr_wait_close(partial->wait);
     if (partial->first_unfed == plan->feed_count) return;
-    const tr_name feed = tr_intern(ctx, tr_bytes_of(plan->feeds[partial->first_unfed]->name));
-    partial->wait = tr_wait_new(ctx, TR_WAIT_FEED, feed, TR_NO_NAME);
+    tr_wait_change(partial->wait, partial->feed_names[partial->first_unfed], TR_NO_NAME, 0);
     tr_wait_begin(ctx, partial->wait, step->id);
 }
 
@@ -157,16 +177,15 @@ void tr_review_partial(tr_session *self, tr_step *step, tr_ctx *ctx) {
     const bool awaits_end = step->running && (step->status || !partial->names_left);
     int kept = 0;
     for (int i = 0; i < partial->waiting.count; i++) {
-        const tr_partial_request request = partial->waiting.items[i];
-        const bool complete = collect(step, request), is_last = i == partial->waiting.count - 1;
+        tr_run *run = partial->waiting.items[i];
+        const bool complete = collect(step, run), is_last = i == partial->waiting.count - 1;
         if ((awaits_end && (is_last || !complete)) || (!complete && !step->status)) {
-            partial->waiting.items[kept++] = request;
+            partial->waiting.items[kept++] = run;
             continue;
         }
         /* Fetches that were made before a failure are good. */
         const bool fails = !complete || (is_last && !partial->names_left);
-        tr_run_conclude(ctx, request.run, fails ? tr_status_copy(step->status) : NULL);
-        free(request.places);
+        tr_run_conclude(ctx, run, fails ? tr_status_copy(step->status) : NULL);
     }
     partial->waiting.count = kept;
     if (!kept) step->deadline_ns = 0;

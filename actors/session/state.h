@@ -26,18 +26,14 @@ typedef struct {
 } tr_route;
 
 typedef struct {
-    tr_run *run;
-    int *places; /* of its feeds and fetches, among the plan's endpoints */
-} tr_partial_request;
-
-typedef struct {
     bool *used;         /* by the plan's endpoints: it has been fed, or asked for */
     tr_tensor **values; /* by the plan's fetches: made, and not yet taken */
     int names_left;
     int first_unfed;
-    tr_wait_cell *wait; /* for that feed */
+    tr_name *feed_names; /* in traces */
+    tr_wait_cell *wait;  /* for the first feed that is missing */
     bool abandoned;
-    TR_VEC(tr_partial_request) waiting;
+    TR_VEC(tr_run *) waiting;
 } tr_partial;
 
 /* A live step; or, between steps, the executors that are kept for the next. */
@@ -45,7 +41,7 @@ struct tr_step {
     tr_cached_plan *cached;
     uint64_t id;
     tr_run *run;              /* to be answered by the session; NULL if a lone executor will */
-    tr_partial *partial;      /* NULL for a whole step */
+    tr_partial *partial;      /* NULL for a whole step. It is kept from step to step too */
     int running;              /* executors */
     bool measured;            /* for the cost model */
     TR_VEC(tr_tensor *) held; /* kept tensors that are fed by their handles */
@@ -108,6 +104,9 @@ void tr_free_step(tr_step *step, tr_ctx *ctx);
 extern const tr_msg_type tr_alarm_type;
 
 /* partial.c */
+tr_partial *tr_partial_new(const tr_plan *plan, tr_ctx *ctx);
+/* Accepts NULL. */
+void tr_partial_free(tr_partial *partial, tr_ctx *ctx);
 void tr_open_partial(tr_session *self, tr_step *step);
 void tr_show_missing_feed(tr_step *step, tr_ctx *ctx);
 void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx);

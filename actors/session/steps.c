@@ -33,6 +33,7 @@ static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, c
     }
     tr_step *step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_addr));
     step->cached = cached;
+    if (cached->key->partial) step->partial = tr_partial_new(plan, ctx);
     step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
     for (int i = 0; i < plan->part_count; i++)
         step->executors[i] = (plan->parts[i].is_remote ? tr_proxy_spawn : tr_executor_spawn)(
@@ -46,6 +47,7 @@ void tr_free_step(tr_step *step, tr_ctx *ctx) {
         tr_stop(ctx, step->executors[i]);
     }
     tr_vec_free(&step->held);
+    tr_partial_free(step->partial, ctx);
     tr_wait_free(ctx, step->wait);
     free(step);
 }

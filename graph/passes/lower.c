@@ -195,11 +195,35 @@ static tr_status *find_invariants(loop *self, const tr_func *body) {
     return status;
 }
 
-static tr_status *type_of_condition(const tr_draft *draft, const tr_func *cond, tr_dtype *out) {
+static bool is_read(const tr_graph *graph, const tr_node *argument) {
+    for (int id = 0; id < graph->nodes.count; id++)
+        for (int i = 0; i < graph->nodes.items[id]->input_count; i++)
+            if (graph->nodes.items[id]->inputs[i].node == argument) return true;
+    return false;
+}
+
+/* A variable that the condition reads is needed anyway. Any other, such as the counter that TensorFlow gives
+ * each loop, is dropped later unless it is used. With no variable at all, the pacer is one past the last. */
+static void choose_pacer(loop *self, const tr_instance *cond) {
+    enum {
+        MOST_TRIED = 16 /* keeps this linear */
+    };
+    const int count = self->node->input_count;
+    self->pacer = count;
+    for (int i = 0, tried = 0; i < count && tried < MOST_TRIED; i++) {
+        if (self->invariant[i]) continue;
+        const bool is_needed = i < cond->arguments.count && is_read(cond->graph, cond->arguments.items[i]);
+        if (is_needed || !tried++) self->pacer = i;
+        if (is_needed) return;
+    }
+}
+
+static tr_status *study_condition(loop *self, const tr_func *cond, tr_dtype *truth_type) {
     tr_instance instance;
-    TR_TRY(tr_function_instantiate(draft->library, cond, &instance));
+    TR_TRY(tr_function_instantiate(self->draft->library, cond, &instance));
     const int count = instance.results.count;
-    if (count == 1) *out = tr_attr_type(instance.results.items[0], "T");
+    if (count == 1) *truth_type = tr_attr_type(instance.results.items[0], "T");
+    choose_pacer(self, &instance);
     tr_instance_free(&instance);
     return count == 1 ? NULL : tr_invalid("its condition must have one result, but has %d", count);
 }
@@ -209,15 +233,14 @@ static tr_status *lower_while(tr_draft *draft, tr_node *node) {
     loop self = new_loop(draft, node, count + 1);
     for (int i = 0; i < count; i++) self.first[i] = node->inputs[i];
     TR_TRY(find_invariants(&self, tr_attr_func(node, "body")));
-    while (self.pacer < count && self.invariant[self.pacer]) self.pacer++;
+    tr_dtype truth_type = TR_BOOL;
+    TR_TRY(study_condition(&self, tr_attr_func(node, "cond"), &truth_type));
     if (self.pacer < count)
         self.count = count;
     else
         self.first[count] = tr_out(tr_add_const(draft, node, tr_scalar_int(TR_BOOL, true)), 0);
     open_loop(&self);
 
-    tr_dtype truth_type = TR_BOOL;
-    TR_TRY(type_of_condition(draft, tr_attr_func(node, "cond"), &truth_type));
     tr_node *cond = NULL, *body = NULL;
     TR_TRY(add_call(draft, node,
                     (call_spec){"cond", tr_attr_func(node, "cond"), self.current, count, &truth_type, 1,

@@ -59,6 +59,8 @@ tr_status *tr_check_part(const tr_draft *draft);
 bool *tr_find_frozen(const tr_draft *draft);
 /* Skips the products that are waited for, but never read. */
 tr_status *tr_skip_unread(tr_draft *draft);
+/* Lets Switches read what their LoopCond does. */
+tr_status *tr_skip_predicates(tr_draft *draft);
 /* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
 tr_status *tr_gate_before_spreading(tr_draft *draft);
 /* Each makes one node of several. */
