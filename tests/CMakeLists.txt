@@ -88,7 +88,7 @@ add_example(custom_kernel "3 cubed is 27")
 
 target_sources(cli.profile PRIVATE ${PROJECT_SOURCE_DIR}/cli/profile/profile.c)
 target_sources(actors.simulation.simulation PRIVATE
-    actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/write.c)
+    actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/stage.c actors/simulation/write.c)
 
 target_link_libraries(cli.trace.files PRIVATE troupe_command_parts)
 target_link_libraries(cli.trace.export PRIVATE jansson)

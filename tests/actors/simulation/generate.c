@@ -14,8 +14,9 @@ enum {
 typedef struct {
     program *made;
     uint64_t *dice;
-    int budget;     /* statements to come */
-    uint32_t kinds; /* each program has only some, so that those meet often */
+    int budget;       /* statements to come */
+    uint32_t kinds;   /* each program has only some, so that those meet often */
+    bool spans_tasks; /* so functions must leave resources alone, which may be in another process */
 } generator;
 
 int roll(uint64_t *dice, int count) {
@@ -27,10 +28,11 @@ void roll_numbers(uint64_t *dice, float *numbers, int count) {
     for (int i = 0; i < count; i++) numbers[i] = (float)(roll(dice, 2 * LARGEST_NUMBER + 1) - LARGEST_NUMBER);
 }
 
-static statement_kind pick_kind(generator *self, int depth) {
+static statement_kind pick_kind(generator *self, int depth, bool uses_resources) {
     for (;;) {
         const statement_kind kind = (statement_kind)roll(self->dice, KIND_COUNT);
         if ((kind > LIST && depth == DEEPEST) || (kind == REF_UPDATE && depth)) continue;
+        if (kind >= READ && kind <= QUEUE && !uses_resources) continue;
         if (kind == BINARY || kind == PRODUCT || (self->kinds >> kind & 1)) return kind;
     }
 }
@@ -80,15 +82,16 @@ static void continue_layer(generator *self, statement *each, int result) {
     each->b = roll(self->dice, 2);
 }
 
-static const block *generate_block(generator *self, int depth) {
+static const block *generate_block(generator *self, int depth, bool uses_resources) {
     block *made = tr_arena_array(&self->made->arena, 1, sizeof *made);
     double bounds[MOST_VALUES] = {MOST_PASSED, MOST_PASSED};
     const int room = MOST_STATEMENTS - 2, count = depth ? roll(self->dice, 6) : 1 + roll(self->dice, room);
     bool in_layer = false;
     for (; made->count < count && self->budget > 0; made->count++, self->budget--) {
         statement *each = &made->statements[made->count];
-        each->kind = pick_kind(self, depth);
+        each->kind = pick_kind(self, depth, uses_resources);
         each->variant = roll(self->dice, variant_count(each->kind));
+        if (each->kind == PRODUCT && !uses_resources) each->variant %= BY_VARIABLE;
         each->a = pick_value(self, made, true);
         each->b = pick_value(self, made, false);
         in_layer = in_layer && roll(self->dice, 5);
@@ -98,7 +101,9 @@ static const block *generate_block(generator *self, int depth) {
         if (bound_of(each, bounds[each->a], bounds[each->b]) > MOST_EXACT) each->kind = WRAP;
         bounds[2 + 2 * made->count] = bounds[3 + 2 * made->count] =
             bound_of(each, bounds[each->a], bounds[each->b]);
-        for (int i = 0; i < block_count(each->kind); i++) each->blocks[i] = generate_block(self, depth + 1);
+        const bool keeps_resources = !self->spans_tasks || each->kind == SWITCHES || each->kind == FRAME;
+        for (int i = 0; i < block_count(each->kind); i++)
+            each->blocks[i] = generate_block(self, depth + 1, uses_resources && keeps_resources);
         self->made->has_effects |= each->kind >= UPDATE && each->kind <= ASSERTION;
     }
     made->results[0] = pick_value(self, made, true);
@@ -111,11 +116,28 @@ static const block *generate_block(generator *self, int depth) {
     return made;
 }
 
-program generate_program(uint64_t *dice) {
-    program made = {0};
-    generator self = {&made, dice, .budget = 2 + roll(dice, 40)};
+static program generate(uint64_t *dice, const char *const *devices, int budget, bool spans_tasks) {
+    program made = {.devices = devices};
+    generator self = {&made, dice, 2 + roll(dice, budget), .spans_tasks = spans_tasks};
     for (int kind = 0; kind < KIND_COUNT; kind++)
         self.kinds |= (uint32_t)(roll(dice, kind == ASSERTION ? 6 : 2) == 0) << kind;
-    made.main = generate_block(&self, 0);
+    made.main = generate_block(&self, 0, true);
     return made;
+}
+
+program generate_program(uint64_t *dice) {
+    static const char *const devices[DEVICES] = {"/cpu:0", "/cpu:1", "/cpu:2"};
+    return generate(dice, devices, 40, false);
+}
+
+program generate_cluster_program(uint64_t *dice) {
+    static const char *const layouts[][DEVICES] = {
+        {"/job:worker/task:0/cpu:0", "/job:worker/task:0/cpu:1", "/job:worker/task:0/cpu:2"},
+        {"/job:worker/task:0/cpu:0", "/job:worker/task:1/cpu:0", "/job:worker/task:1/cpu:1"},
+        {"/job:worker/task:0/cpu:0", "/job:worker/task:1/cpu:0", "/job:troupe_session/cpu:0"},
+        {"/job:worker/task:0/cpu:0", "/job:worker/task:1/cpu:0", "/job:worker/task:2/cpu:0"},
+        {"/job:worker/task:2/cpu:1", "/job:worker/task:1/cpu:2", "/job:worker/task:0/cpu:0"},
+    };
+    const int layout = roll(dice, TR_COUNT(layouts));
+    return generate(dice, layouts[layout], 16, layout > 0);
 }

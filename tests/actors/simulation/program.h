@@ -12,6 +12,7 @@ enum {
     MOST_VALUES = 2 + 2 * MOST_STATEMENTS,
     MODULUS = 7,
     CHOICES = 3,
+    DEVICES = 3,
 };
 
 /* The `choice` of a statement is the sum of its `a`, modulo CHOICES. */
@@ -88,13 +89,17 @@ typedef struct block {
 typedef struct {
     tr_arena arena;
     const block *main;
+    const char *const *devices;
     bool has_effects; /* otherwise it only reads, and cannot fail */
 } program;
 
 /* One of 0 to count - 1. */
 int roll(uint64_t *dice, int count);
 void roll_numbers(uint64_t *dice, float *numbers, int count);
+/* For three devices of one process. */
 program generate_program(uint64_t *dice);
+/* For the tasks of a test cluster, each with three devices. */
+program generate_cluster_program(uint64_t *dice);
 
 /* The graph is fed "x" and "y". "reset" empties the queue and sets the variables, to "row" and "weights". */
 typedef struct {

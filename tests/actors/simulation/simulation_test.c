@@ -1,9 +1,10 @@
-/* Random programs on three devices: whole steps, crowds of them, partial runs, and timeouts and closes at any
- * message. Arguments: how many seeds, and the first. Given one seed alone, it prints the graph too. */
+/* Random programs, on three devices and on clusters whose links and workers fail: whole steps, crowds of
+ * them, partial runs, and timeouts and closes at any message. Arguments: how many seeds, and the first. Given
+ * one seed alone, it prints the graph too. */
 #include "api/session.h"
 #include "api/tensor.h"
 #include "mailbox/internal.h"
-#include "tests/actors/simulation/program.h"
+#include "tests/actors/simulation/stage.h"
 #include "tests/support/text_model.h"
 
 #include <malloc.h>
@@ -17,9 +18,10 @@ enum {
     MOST_ENDS = 4,
     NS_A_MESSAGE = 2000,
     WATCHDOG_SECONDS = 100,
+    STALLED_SECONDS = 600, /* on the virtual clock */
 };
 
-static uint64_t first_seed = 1, seed_count = 300;
+static uint64_t first_seed = 1, seed_count = 600;
 static char how_to_repeat[80]; /* empty between seeds */
 
 typedef struct {
@@ -30,6 +32,7 @@ typedef struct {
 typedef struct {
     uint64_t dice;
     bool seeded;
+    stage *stage; /* NULL in one process */
     program source;
     written_program written;
     text_session opened;
@@ -136,27 +139,46 @@ static tr_run *send_step(const trial *self, const step *sent, int64_t patience_n
     return run;
 }
 
-static int roll_moment(trial *self) {
-    return roll(&self->dice, 2 << roll(&self->dice, 10));
+/* In messages, or on a slow network in as many fractions of a delay. */
+static int64_t roll_moment_ns(trial *self) {
+    const int64_t unit_ns = tr_max(NS_A_MESSAGE, self->stage ? self->stage->most_delay_ns / 64 : 0);
+    return unit_ns * (1 + roll(&self->dice, 2 << roll(&self->dice, 10)));
+}
+
+/* `status` may be NULL. */
+static void check_outcome(const trial *self, const step *ran, const tr_status *status, tr_code upset) {
+    if (status && (status->code == upset || (self->stage && may_fail_with(self->stage, status)))) return;
+    if (ran->fails)
+        assert_fails(tr_status_copy(status), TR_INVALID_ARGUMENT, "Assert");
+    else
+        assert_ok(tr_status_copy(status));
+}
+
+static bool is_time_to_restart(trial *self) {
+    return self->stage && !roll(&self->dice, 8);
 }
 
 /* `upset` is how the trial may end them early. False if any failed. */
 static bool run_steps(trial *self, int count, tr_code upset) {
-    const int64_t ample_ns = INT64_C(1000000000) * (self->seeded ? 1 : WATCHDOG_SECONDS);
+    const int64_t ample_ns = INT64_C(1000000000) * (self->seeded ? STALLED_SECONDS : WATCHDOG_SECONDS);
     step steps[CROWD];
     tr_run *runs[CROWD];
     tr_ctx *ctx = tr_enter(self->opened.session->scheduler);
     for (int i = 0; i < count; i++) {
         prepare_step(self, &steps[i]);
-        const int64_t brief_ns = (int64_t)(1 + roll_moment(self)) * NS_A_MESSAGE;
+        const int64_t brief_ns = roll_moment_ns(self);
         runs[i] = send_step(self, &steps[i], upset == TR_DEADLINE_EXCEEDED ? brief_ns : ample_ns, ctx);
     }
+    int answers = 0;
+    if (is_time_to_restart(self)) {
+        answers += pass_time(ctx, roll_moment_ns(self));
+        restart_a_worker(self->stage, ctx);
+    }
     if (upset == TR_CANCELLED) {
-        const int moment = roll_moment(self);
-        if (self->seeded) tr_seeded_settle(ctx, moment);
+        if (self->seeded) answers += pass_time(ctx, roll_moment_ns(self));
         tr_send(ctx, self->opened.session->env->session, tr_msg_new(&tr_close_type, 0, 0));
     }
-    for (int i = 0; i < count + (upset == TR_CANCELLED); i++) {
+    for (; answers < count + (upset == TR_CANCELLED); answers++) {
         tr_msg *answer = tr_await(ctx);
         if (answer->type == &tr_closed_type) tr_msg_free(answer);
     }
@@ -164,10 +186,7 @@ static bool run_steps(trial *self, int count, tr_code upset) {
     bool all_ran = true;
     for (int i = 0; i < count; i++) {
         const tr_status *status = runs[i]->status;
-        if (steps[i].fails && (!status || status->code != upset))
-            assert_fails(tr_status_copy(status), TR_INVALID_ARGUMENT, "Assert");
-        else if (status && status->code != upset)
-            assert_ok(runs[i]->status);
+        check_outcome(self, &steps[i], status, upset);
         for (int fetch = 0; !status && fetch < self->fetches.count; fetch++)
             check_fetch(self, &steps[i], fetch, runs[i]->fetches[fetch]);
         all_ran &= !status;
@@ -188,63 +207,93 @@ static bool run_in_stages(trial *self) {
     const char *handle = NULL;
     TF_SessionPRunSetup(session, feeds, self->feeds.count, fetches, self->fetches.count, NULL, 0, &handle,
                         status);
-    assert_status(status, TF_OK, "");
     step staged;
     prepare_step(self, &staged);
     const int all = self->feeds.count + self->fetches.count;
     const int stages = roll(&self->dice, 4) ? all : roll(&self->dice, all);
-    for (int stage = 0; stage < stages && TF_GetCode(status) == TF_OK; stage++) {
-        const int fetch = stage - self->feeds.count;
+    for (int turn = 0; turn < stages && TF_GetCode(status) == TF_OK; turn++) {
+        const int fetch = turn - self->feeds.count;
         TF_Tensor *got = NULL;
         if (fetch < 0)
-            TF_SessionPRun(session, handle, &feeds[stage], &staged.fed[stage], 1, NULL, NULL, 0, NULL, 0,
+            TF_SessionPRun(session, handle, &feeds[turn], &staged.fed[turn], 1, NULL, NULL, 0, NULL, 0,
                            status);
         else
             TF_SessionPRun(session, handle, NULL, NULL, 0, &fetches[fetch], &got, 1, NULL, 0, status);
         if (got) check_fetch(self, &staged, fetch, tr_tensor_of(got));
         TF_DeleteTensor(got);
     }
-    if (!staged.fails) assert_status(status, TF_OK, "");
-    if (staged.fails && stages == all) assert_status(status, TF_INVALID_ARGUMENT, "Assert");
+    tr_status *failure =
+        TF_GetCode(status) ? tr_error((tr_code)TF_GetCode(status), "%s", TF_Message(status)) : NULL;
+    const bool is_whole = stages == all && !failure;
+    if (failure || stages == all) check_outcome(self, &staged, failure, TR_OK);
+    tr_status_free(failure);
     TF_DeletePRunHandle(handle);
     TF_DeleteStatus(status);
     end_step(self, &staged);
-    return stages == all && !staged.fails;
+    return is_whole;
 }
 
 /* ---- Trials ---- */
+
+/* A program that only reads may go on amid the trouble. */
+static void recover(trial *self, bool must_reset) {
+    if (self->stage && is_troubled(self->stage)) {
+        if (!self->source.has_effects && roll(&self->dice, 2)) return;
+        must_reset = true;
+    }
+    if (self->stage) calm_down(self->stage);
+    if (must_reset) reset(self);
+}
 
 static void play_rounds(trial *self) {
     const int crowd = self->source.has_effects ? 1 : CROWD;
     for (int round = 0; round < ROUNDS; round++) {
         if (!round || !roll(&self->dice, 3)) choose_ends(self);
+        if (self->stage && !roll(&self->dice, 3)) stir_up(self->stage);
         const int kind = roll(&self->dice, 6);
         const bool whole =
             kind ? run_steps(self, 1 + roll(&self->dice, crowd), kind < 3 ? TR_DEADLINE_EXCEEDED : TR_OK)
                  : run_in_stages(self);
         /* Nothing tells when the last effect of a dropped partial run is over. */
         if (!whole && !kind && self->source.has_effects) return;
-        if (!whole || !roll(&self->dice, 4)) reset(self);
+        recover(self, !whole || !roll(&self->dice, 4));
     }
     run_steps(self, crowd, TR_CANCELLED);
+}
+
+static void open_session(trial *self, uint64_t seed) {
+    const char *config = tr_arena_format(
+        &self->source.arena, THREE_DEVICES "allow_soft_placement: true operation_timeout_in_ms: %d %s",
+        1000 * STALLED_SECONDS,
+        roll(&self->dice, 6) ? "" : "graph_options { optimizer_options { opt_level: L0 } }");
+    const char *text = self->written.text;
+    if (seed_count == 1 && self->seeded) fprintf(stderr, "%s\n%s", config, text);
+    self->opened = self->stage    ? open_on_cluster(&self->stage->cluster, text, config)
+                   : self->seeded ? open_seeded_text_graph(text, config, seed)
+                                  : open_text_graph(text, config);
+}
+
+/* Three seeds in four are clusters. */
+static bool is_cluster(uint64_t seed) {
+    return seed % 4 != 0;
 }
 
 static void run_trial(uint64_t seed, bool seeded) {
     snprintf(how_to_repeat, sizeof how_to_repeat, "To repeat this: ./dev simulate 1 %" PRIu64 "\n", seed);
     alarm(WATCHDOG_SECONDS);
     trial self = {.dice = seed * UINT64_C(0x9e3779b97f4a7c15), .seeded = seeded};
-    self.source = generate_program(&self.dice);
+    stage cluster;
+    if (is_cluster(seed)) {
+        cluster = open_stage(seed, &self.dice);
+        self.stage = &cluster;
+    }
+    self.source = (self.stage ? generate_cluster_program : generate_program)(&self.dice);
     self.written = write_program(&self.source, &self.dice);
-    const char *config = roll(&self.dice, 6) ? THREE_DEVICES "allow_soft_placement: true"
-                                             : THREE_DEVICES
-                             "allow_soft_placement: true "
-                             "graph_options { optimizer_options { opt_level: L0 } }";
-    if (seed_count == 1 && seeded) fprintf(stderr, "%s\n%s", config, self.written.text);
-    self.opened = seeded ? open_seeded_text_graph(self.written.text, config, seed)
-                         : open_text_graph(self.written.text, config);
+    open_session(&self, seed);
     reset(&self);
     play_rounds(&self);
     close_text_graph(self.opened);
+    if (self.stage) close_stage(self.stage);
     tr_arena_free(&self.source.arena);
     *how_to_repeat = '\0';
 }
@@ -265,7 +314,8 @@ static void seeded_trials_agree_with_the_interpreter(void **state) {
 
 static void threaded_trials_agree_with_the_interpreter(void **state) {
     (void)state;
-    for (uint64_t i = 0; i < seed_count; i += 5) run_trial(first_seed + i, false);
+    for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+        if (!is_cluster(seed) && seed % 3 == 0) run_trial(seed, false);
 }
 
 static int tell_seed(void **state) {

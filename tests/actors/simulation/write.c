@@ -27,6 +27,7 @@ static const char *const types[] = {"int32", "int32", "resource", "resource", "r
 typedef struct {
     tr_arena *arena;
     uint64_t *dice;
+    const char *const *devices;
     tr_text library;
     int names;
     int device, stay; /* a node moves on to another device once in `stay`; with 0, none asks for one */
@@ -50,9 +51,9 @@ static const char *new_name(const scope *at) {
 
 static const char *add_node(const scope *at, const char *name, const char *definition) {
     writer *all = at->all;
-    if (all->stay && !roll(all->dice, all->stay)) all->device = roll(all->dice, 3);
+    if (all->stay && !roll(all->dice, all->stay)) all->device = roll(all->dice, DEVICES);
     tr_text_printf(at->text, "%s = %s%s\n", name, definition,
-                   all->stay ? FORMAT(at, " @/cpu:%d", all->device) : "");
+                   all->stay ? FORMAT(at, " @%s", all->devices[all->device]) : "");
     return name;
 }
 
@@ -284,7 +285,8 @@ static const char *write_call(scope *at, const statement *each) {
         return NODE(at, "For(%s, %s, %s, %s) body=&%s", zero, counter, one, arguments, f);
     }
     case REMOTE_CALL: {
-        const char *target = constant(at, FORMAT(at, "string[] '/cpu:%d'", roll(at->all->dice, 3)));
+        const char *target =
+            constant(at, FORMAT(at, "string[] '%s'", at->all->devices[roll(at->all->dice, DEVICES)]));
         return NODE(at, "RemoteCall(%s, %s) f=&%s " RESULT_TYPES, target, arguments, f);
     }
     default:
@@ -354,7 +356,7 @@ static void write_surroundings(scope *at) {
 
 written_program write_program(program *source, uint64_t *dice) {
     static const int stays[] = {0, 1, 4, 16};
-    writer all = {&source->arena, dice, .stay = stays[roll(dice, TR_COUNT(stays))]};
+    writer all = {&source->arena, dice, source->devices, .stay = stays[roll(dice, TR_COUNT(stays))]};
     tr_text text = {0};
     scope at = {&all, &text, false, "", {{"start", "start", "v", "w", "q", "x", "y"}}};
     written_program written = {0};
