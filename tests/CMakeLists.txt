@@ -87,6 +87,12 @@ add_example(partial_run "the guess was 5, and off by 3" docs/examples/slope.pbtx
 add_example(custom_kernel "3 cubed is 27")
 
 target_sources(cli.profile PRIVATE ${PROJECT_SOURCE_DIR}/cli/profile/profile.c)
+# `./dev soak` runs this one, for as long as it is asked to.
+add_executable(soak.run soak/clients.c soak/gauges.c soak/soak.c)
+target_link_libraries(soak.run PRIVATE test_support troupe_internals PkgConfig::cmocka Threads::Threads m)
+target_compile_definitions(soak.run PRIVATE TROUPE_COMMAND="$<TARGET_FILE:troupe_command>")
+add_dependencies(soak.run troupe_command)
+
 target_sources(actors.simulation.simulation PRIVATE
     actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/stage.c actors/simulation/write.c)
 

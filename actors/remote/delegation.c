@@ -78,9 +78,26 @@ static tr_status *register_part(tr_member *self, sent_part *sent, const tr_peer 
 
 /* ---- Steps ---- */
 
+void tr_spoil_steps(tr_member *self, int task, uint64_t latest) {
+    if (latest > self->contacts[task].spoilt_through) self->contacts[task].spoilt_through = latest;
+}
+
+/* A step's parts start one by one, and a connection may be lost between two. */
+static tr_status *check_unspoilt(const tr_member *self, const tr_plan *plan, uint64_t step) {
+    for (int i = 0; i < plan->part_count; i++) {
+        const int task = task_of(self, &plan->parts[i]);
+        if (step <= self->contacts[task].spoilt_through)
+            return tr_blame_peer(self->cluster->tasks[task].name, tr_task_address(self->cluster, task),
+                                 tr_error(TR_UNAVAILABLE, "lost a connection as the step began"));
+    }
+    return NULL;
+}
+
 static tr_status *send_start(tr_member *self, sent_part *sent, tr_start *start) {
     tr_peer *peer = NULL;
+    TR_TRY(check_unspoilt(self, sent->plan, start->header.step));
     TR_TRY(tr_reach(self, task_of(self, sent->part), &peer));
+    tr_note_step(peer, start->header.step);
     TR_TRY(register_part(self, sent, peer));
     tr_letter letter = tr_letter_new(TR_KIND(START), start->header.step);
     letter.envelope.id = sent->id;
@@ -251,6 +268,22 @@ tr_status *tr_take_fetched(tr_member *self, tr_peer *from, tr_letter *letter) {
     piece->index = (int)fetch;
     piece->tensor = tr_letter_take(letter, 0);
     tr_send(self->ctx, start->header.from, piece);
+    return NULL;
+}
+
+tr_status *tr_take_lost(tr_member *self, tr_peer *from, tr_letter *letter) {
+    const int64_t task = letter->envelope.index;
+    if (task < 0 || task >= self->task || !letter->envelope.code)
+        return tr_invalid("the loss of task %" PRId64 ", which is unknown or has no cause", task);
+    tr_status *why = tr_status_wrap(tr_letter_status(letter), "%s", self->cluster->tasks[from->task].name);
+    tr_spoil_steps(self, (int)task, letter->envelope.id);
+    for (int at = 0; at < self->steps.count; at++) {
+        sent_step *step = self->steps.entries[at].value;
+        const tr_part *parts = step->plan->parts;
+        for (int i = 0; step->id <= letter->envelope.id && i < step->plan->part_count; i++)
+            if (step->starts[i] && task_of(self, &parts[i]) == task) abort_part(self, step, &parts[i], why);
+    }
+    tr_status_free(why);
     return NULL;
 }
 

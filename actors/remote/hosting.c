@@ -305,7 +305,8 @@ void tr_pass_to_hosted(tr_member *self, tr_transfer *transfer) {
 void tr_fail_hosted(tr_member *self, int task, const tr_status *why) {
     for (int at = self->steps.count - 1; at >= 0; at--) {
         hosted_step *step = self->steps.entries[at].value;
-        bool needs_task = task == self->cluster->task_count - 1;
+        /* One that has only parked transfers may yet be started, on the session's next connection. */
+        bool needs_task = step->shares.count && task == self->cluster->task_count - 1;
         for (int i = 0; i < step->shares.count; i++)
             needs_task |= step->shares.items[i]->part->talks_to[task];
         if (!needs_task) continue;

@@ -95,6 +95,7 @@ static tr_letter_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kin
     case TR_KIND(RECORDS): return tr_take_records;
     case TR_KIND(DONE): return is_home ? tr_take_done : NULL;
     case TR_KIND(FETCHED): return is_home ? tr_take_fetched : NULL;
+    case TR_KIND(LOST): return is_home ? tr_take_lost : NULL;
     case TR_KIND(REGISTER): return is_home ? NULL : tr_take_register;
     case TR_KIND(RELEASE): return is_home ? NULL : tr_take_release;
     case TR_KIND(START): return is_home ? NULL : tr_take_start;

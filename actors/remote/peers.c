@@ -65,13 +65,33 @@ tr_status *tr_admit(tr_member *self, uint64_t connection, const Troupe__Join *jo
     return NULL;
 }
 
+/* Transfers may have gone with the connection. Their sender may be done, and their receiver may know nothing
+ * of the connection or of the step, so the session must be told. */
+static void report_loss(tr_member *self, const tr_peer *lost, const tr_status *why) {
+    if (tr_is_home(self)) {
+        tr_spoil_steps(self, lost->task, lost->latest_step);
+        return;
+    }
+    const tr_peer *session = self->contacts[self->cluster->task_count - 1].peer;
+    if (!session || !lost->latest_step || self->leaving) return;
+    tr_letter letter = tr_letter_new(TR_KIND(LOST), 0);
+    letter.envelope.index = lost->task;
+    letter.envelope.id = lost->latest_step;
+    tr_letter_set_status(&letter, why);
+    tr_deliver(self, session, &letter);
+}
+
 void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
     const int task = peer->task;
     why = tr_blame_peer(self->cluster->tasks[task].name, tr_task_address(self->cluster, task), why);
     tr_link_hang_up(self->ctx, self->link, peer->connection);
     tr_table_remove(&self->peers, tr_id_key(&peer->connection));
-    if (self->contacts[task].peer == peer) self->contacts[task] = (tr_contact){NULL, true};
+    if (self->contacts[task].peer == peer) {
+        self->contacts[task].peer = NULL;
+        self->contacts[task].was_lost = true;
+    }
     if (self->keeper == peer) self->keeper = NULL;
+    if (task != self->cluster->task_count - 1) report_loss(self, peer, why);
     tr_fail_calls(self, peer, why);
     (tr_is_home(self) ? tr_fail_delegated : tr_fail_hosted)(self, task, why);
     tr_status_free(why);

@@ -15,14 +15,16 @@ enum {
 typedef struct {
     uint64_t connection;
     int task;
+    uint64_t latest_step; /* that we have started, or sent a transfer of, on it. A session's steps count up */
     bool owes_records;
     tr_table sent_functions;     /* by key */
     tr_table received_functions; /* by id */
 } tr_peer;
 
 typedef struct {
-    tr_peer *peer; /* the one that we write to, or NULL */
-    bool was_lost; /* so it is not waited for again */
+    tr_peer *peer;           /* the one that we write to, or NULL */
+    bool was_lost;           /* so it is not waited for again */
+    uint64_t spoilt_through; /* at home: steps up to this one may have lost a transfer to or from it */
 } tr_contact;
 
 typedef struct {
@@ -66,6 +68,10 @@ static inline void tr_deliver(tr_member *self, const tr_peer *peer, tr_letter *l
     tr_letter_deliver(letter, self->link, peer->connection, self->ctx);
 }
 
+static inline void tr_note_step(tr_peer *peer, uint64_t step) {
+    if (step > peer->latest_step) peer->latest_step = step;
+}
+
 /* Each handles one kind of letter. A failure is a breach of the protocol, and costs the connection. */
 typedef tr_status *tr_letter_fn(tr_member *self, tr_peer *from, tr_letter *letter);
 
@@ -90,9 +96,11 @@ extern const tr_msg_type tr_relay_type, tr_give_up_type;
 
 void tr_on_relay(tr_member *self, tr_relay *relay);
 void tr_on_give_up(tr_member *self, const tr_msg *alarm);
-tr_letter_fn tr_take_done, tr_take_fetched;
+tr_letter_fn tr_take_done, tr_take_fetched, tr_take_lost;
 /* Takes the transfer. */
 void tr_pass_to_home(tr_member *self, tr_transfer *transfer);
+/* Steps up to `latest` that need the task, and have parts yet to start, will fail. */
+void tr_spoil_steps(tr_member *self, int task, uint64_t latest);
 void tr_fail_delegated(tr_member *self, int task, const tr_status *why);
 void tr_free_delegated(tr_member *self);
 

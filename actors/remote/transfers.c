@@ -10,6 +10,7 @@ void tr_send_transfer(tr_member *self, tr_transfer *transfer) {
         tr_status_free(status);
         return;
     }
+    tr_note_step(peer, transfer->header.step);
     tr_letter letter = tr_letter_new(TR_KIND(TRANSFER), transfer->header.step);
     letter.envelope.device = transfer->device;
     letter.envelope.index = transfer->edge;

@@ -112,21 +112,33 @@ static void take_from_dealer(tr_socket *socket, const tr_bytes *frames, int coun
 static tr_status *explain(const tr_link *link, const tr_connection *connection, int event) {
     if (event == ZMQ_EVENT_CONNECT_RETRIED)
         return connection->patient ? NULL : tr_error(TR_UNAVAILABLE, "is not listening");
-    /* A listener with another key cannot read our greeting, and just hangs up. */
     if (event == ZMQ_EVENT_DISCONNECTED ||
         (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && !link->access.has_key))
         return tr_error(TR_UNAVAILABLE, connection->greeted
                                             ? "has closed its connection"
                                             : "closed its connection unanswered; it may want a key");
-    return tr_error(TR_UNAUTHENTICATED, link->access.has_key
-                                            ? "refuses the key, or ended while it was being greeted"
-                                            : "wants a key, or is not a worker");
+    return tr_error(TR_UNAUTHENTICATED,
+                    link->access.has_key ? "refuses the key" : "wants a key, or is not a worker");
+}
+
+/* A listener with another key and one that dies while it is greeted both just hang up. ZeroMQ dials again,
+ * and only the first is there to hang up twice. */
+static bool deserves_second_try(const tr_link *link, tr_connection *connection, int event) {
+    if (connection->was_cut_short && !connection->is_redialling) {
+        connection->is_redialling = event == ZMQ_EVENT_CONNECT_RETRIED;
+        return true;
+    }
+    if (!link->access.has_key || event != ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL || connection->was_cut_short)
+        return false;
+    connection->patient = false;
+    return connection->was_cut_short = true;
 }
 
 static void take_event(tr_socket *socket, const tr_bytes *frames, int count) {
     (void)count;
     uint16_t event = 0;
     memcpy(&event, frames[0].data, sizeof event);
+    if (deserves_second_try(socket->link, socket->connection, event)) return;
     tr_status *status = explain(socket->link, socket->connection, event);
     if (status) tr_connection_fail(socket->link, socket->connection, status);
 }

@@ -65,7 +65,8 @@ struct tr_connection {
     tr_text route;             /* if it was accepted: the transport's name for it */
     bool patient, greeted, hanging_up;
     int silent_beats;
-    tr_status *failure; /* it goes when the current event has been handled */
+    bool was_cut_short, is_redialling; /* its first handshake, and then for a second */
+    tr_status *failure;                /* it goes when the current event has been handled */
 
     tr_packet *first, *last;    /* waiting for the window, or for their turn */
     int waiting[TR_LINK_LANES]; /* how many of those, by step */

@@ -4,6 +4,7 @@
 #include "tests/support/check.h"
 
 #include <stdio.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #define KEY(letter) (tr_bytes_of(letter "123456789012345678901234567890123"))
@@ -198,6 +199,24 @@ static void the_listeners_public_key_is_not_enough(void **state) {
     close_rig(&self);
 }
 
+static void a_listener_that_dies_while_it_is_greeted_has_not_refused_the_key(void **state) {
+    (void)state;
+    rig self = open_rig(KEY("a"), KEY("a"));
+    struct sockaddr_in bound = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&bound, sizeof bound), 0);
+    assert_int_equal(getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    snprintf(self.address.text, sizeof self.address.text, "tcp://127.0.0.1:%d", ntohs(bound.sin_port));
+    tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    const int accepted = accept(listener, NULL, NULL);
+    assert_int_equal(read(accepted, &(char){0}, 1), 1);
+    close(listener);
+    close(accepted);
+    expect_loss(self.ctx, TR_UNAVAILABLE, "is not listening");
+    close_rig(&self);
+}
+
 /* Only numbers are parsed here: no socket is opened. */
 static void addresses_beyond_loopback_need_a_key_or_a_waiver(void **state) {
     (void)state;
@@ -287,6 +306,7 @@ int main(void) {
         cmocka_unit_test(packets_go_both_ways_with_or_without_a_key),
         cmocka_unit_test(only_other_steps_overtake_a_large_packet),
         cmocka_unit_test(a_wrong_or_missing_key_is_refused),
+        cmocka_unit_test(a_listener_that_dies_while_it_is_greeted_has_not_refused_the_key),
         cmocka_unit_test(the_listeners_public_key_is_not_enough),
         cmocka_unit_test(addresses_beyond_loopback_need_a_key_or_a_waiver),
         cmocka_unit_test(a_peer_of_another_version_is_told_ours),

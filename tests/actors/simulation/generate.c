@@ -96,6 +96,8 @@ static const block *generate_block(generator *self, int depth, bool uses_resourc
         each->b = pick_value(self, made, false);
         in_layer = in_layer && roll(self->dice, 5);
         if (in_layer) continue_layer(self, each, 2 * made->count);
+        /* Nor can the placer tell where a resource lives that a function has returned. */
+        if (self->spans_tasks && each->kind >= WHILE && each->kind != CALL) each->variant = 0;
         in_layer = each->kind == PRODUCT || (in_layer && each->kind != UNARY);
         roll_numbers(self->dice, each->numbers, TR_COUNT(each->numbers));
         if (bound_of(each, bounds[each->a], bounds[each->b]) > MOST_EXACT) each->kind = WRAP;
