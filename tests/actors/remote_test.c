@@ -7,6 +7,7 @@
 #include "proto/text_format.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test_cluster.h"
+#include "tests/support/text_model.h"
 #include "troupe.h"
 #include "troupe_functions.h"
 
@@ -42,11 +43,6 @@ static int tear_down(void **state) {
     stop_test_cluster(&cluster);
     TF_DeleteStatus(status);
     return 0;
-}
-
-static void assert_status(TF_Code code, const char *words) {
-    if (TF_GetCode(status) != code || !strstr(TF_Message(status), words))
-        fail_msg("gave %d: %s; wanted %d with '%s'", TF_GetCode(status), TF_Message(status), code, words);
 }
 
 static TF_Buffer binary_of(const ProtobufCMessageDescriptor *type, const char *text) {
@@ -108,12 +104,28 @@ static void sessions_share_state_unless_isolated(void **state) {
 
     TF_SessionOptions *options = options_for(TF_ServerTarget(cluster.servers[1]));
     TF_Reset(options, NULL, 0, status);
-    assert_status(TF_OK, "");
+    assert_status(status, TF_OK, "");
     TF_DeleteSessionOptions(options);
     expect_failure(second, "", "value", TF_FAILED_PRECONDITION, "'v'");
     expect_run(apart, "", "value", "float[] -5");
     close_text_graph(second);
     close_text_graph(apart);
+}
+
+static void a_models_reset_reaches_its_isolated_state(void **state) {
+    (void)state;
+    TF_SessionOptions *options = options_of_text("isolate_session_state: true");
+    TF_SetTarget(options, TF_ServerTarget(cluster.servers[0]));
+    troupe_model *model = open_text_model("v = VarHandleOp() dtype=float shape=<> shared_name='v'\n"
+                                          "one = float[] 1\n set = AssignVariableOp(v, one)\n"
+                                          "read = ReadVariableOp(v) dtype=float\n",
+                                          options);
+    expect_run(session_of(model), "", "^set", "");
+    expect_run(session_of(model), "", "read", "float[] 1");
+    troupe_reset(model, NULL, 0, status);
+    assert_status(status, TF_OK, "");
+    expect_failure(session_of(model), "", "read", TF_FAILED_PRECONDITION, "'v'");
+    troupe_close(model);
 }
 
 static void a_partial_run_crosses(void **state) {
@@ -133,7 +145,7 @@ static void a_partial_run_crosses(void **state) {
         for (int i = 0; i < stages; i++) {
             TF_SessionPRun(opened.session, handle, &feeds[i], &three, 1, &fetches[i], &result, 1, NULL, 0,
                            status);
-            assert_status(TF_OK, "");
+            assert_status(status, TF_OK, "");
             expect_tensors(&result, 1, want[i]);
         }
         TF_DeletePRunHandle(handle);
@@ -166,13 +178,13 @@ static void a_function_is_instantiated_on_a_worker(void **state) {
     TF_SessionOptions *options = options_for(TF_ServerTarget(cluster.servers[0]));
     troupe_runtime *runtime = troupe_runtime_new(library, options, 1, status);
     const troupe_handle handle = troupe_instantiate(runtime, "Twice", NULL, "/job:worker", status);
-    assert_status(TF_OK, "");
+    assert_status(status, TF_OK, "");
     uint64_t local = 0;
     assert_string_equal(troupe_handle_device(runtime, handle, &local, status),
                         "/job:worker/replica:0/task:0/device:CPU:0");
     assert_int_not_equal(local, 0);
     troupe_instantiate(runtime, "Missing", NULL, "/job:worker", status);
-    assert_status(TF_NOT_FOUND, "Missing");
+    assert_status(status, TF_NOT_FOUND, "Missing");
     troupe_runtime_delete(runtime);
     TF_DeleteSessionOptions(options);
     TF_DeleteGraph(library);
@@ -184,7 +196,7 @@ static Tensorflow__StepStats *trace(text_session opened, const char *target) {
     const TF_Operation *node = text_output(opened, target).oper;
     TF_Buffer *bytes = TF_NewBuffer();
     TF_SessionRun(opened.session, &options, NULL, NULL, 0, NULL, NULL, 0, &node, 1, bytes, status);
-    assert_status(TF_OK, "");
+    assert_status(status, TF_OK, "");
     Tensorflow__RunMetadata *metadata = NULL;
     assert_ok(tr_message_unpack(&tensorflow__run_metadata__descriptor, (tr_bytes){bytes->data, bytes->length},
                                 scratch_arena(), &metadata));
@@ -233,7 +245,7 @@ static void a_target_tells_its_cluster(void **state) {
                                   cluster.addresses[0]));
     TF_Server *chief = TF_NewServer(def.data, def.length, status);
     TF_ServerStart(chief, status);
-    assert_status(TF_OK, "");
+    assert_status(status, TF_OK, "");
     const text_session opened =
         open_with("x = Placeholder() dtype=float @/job:ps\n y = Neg(x) @/job:ps\n z = Neg(y)",
                   options_for(tr_arena_format(scratch_arena(), "grpc://%s", address_of(chief))));
@@ -277,10 +289,10 @@ static void a_stopped_worker_fails_steps_by_name_and_its_successor_serves(void *
     TF_ServerStop(cluster.servers[1], NULL);
     TF_ServerJoin(cluster.servers[1], NULL);
     pthread_join(step.thread, NULL);
-    assert_status(TF_UNAVAILABLE, "task:1");
+    assert_status(status, TF_UNAVAILABLE, "task:1");
     expect_run(step.opened, "x = float[] 1", "local", "float[] -1");
     TF_ServerStart(cluster.servers[1], status);
-    assert_status(TF_FAILED_PRECONDITION, "stopped");
+    assert_status(status, TF_FAILED_PRECONDITION, "stopped");
 
     TF_Server *successor = start_test_server(cluster.addresses[1], NULL);
     TF_DeleteServer(cluster.servers[1]);
@@ -299,7 +311,7 @@ static void closing_withdraws_a_remote_dequeue(void **state) {
     block(&step, open_on_cluster(&cluster, STATE, ""));
     TF_CloseSession(step.opened.session, NULL);
     pthread_join(step.thread, NULL);
-    assert_status(TF_CANCELLED, "");
+    assert_status(status, TF_CANCELLED, "");
     close_text_graph(step.opened);
     const text_session next = open_on_cluster(&cluster, STATE, "");
     expect_run(next, "x = float[] 7", "^put", "");
@@ -328,7 +340,7 @@ static void a_wrong_key_runs_nothing(void **state) {
     static const char key[] = "thirty-two bytes, or a few more than that";
     TF_Server *server = start_test_server(NULL, &(troupe_access){key, strlen(key)});
     text_session opened = open_with_key(server, key + 1);
-    assert_status(TF_UNAUTHENTICATED, "refuses the key");
+    assert_status(status, TF_UNAUTHENTICATED, "refuses the key");
     close_text_graph(opened);
     opened = open_with_key(server, NULL);
     assert_null(opened.session);
@@ -345,13 +357,13 @@ static void bad_definitions_and_targets_are_refused(void **state) {
         &tensorflow__server_def__descriptor,
         "cluster { job { name: 'a' tasks { key: 0 value: 'localhost:0' } } } job_name: 'a' task_index: 1");
     assert_null(TF_NewServer(def.data, def.length, status));
-    assert_status(TF_INVALID_ARGUMENT, "no task 1");
+    assert_status(status, TF_INVALID_ARGUMENT, "no task 1");
     assert_null(TF_NewServer("\xff", 1, status));
-    assert_status(TF_INVALID_ARGUMENT, "ServerDef");
+    assert_status(status, TF_INVALID_ARGUMENT, "ServerDef");
     assert_null(troupe_server_new(NULL, 0, cluster.addresses[0], NULL, status));
     assert_non_null(strstr(TF_Message(status), cluster.addresses[0]));
     close_text_graph(open_with("", options_for("udp://127.0.0.1")));
-    assert_status(TF_NOT_FOUND, "tcp://HOST:PORT");
+    assert_status(status, TF_NOT_FOUND, "tcp://HOST:PORT");
 }
 
 #define ON_CLUSTER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -360,6 +372,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_CLUSTER(every_kind_of_tensor_crosses),
         ON_CLUSTER(sessions_share_state_unless_isolated),
+        ON_CLUSTER(a_models_reset_reaches_its_isolated_state),
         ON_CLUSTER(a_partial_run_crosses),
         ON_CLUSTER(a_remote_call_reaches_a_task_that_has_no_part),
         ON_CLUSTER(a_function_is_instantiated_on_a_worker),

@@ -21,7 +21,7 @@ enum {
     STALLED_SECONDS = 600, /* on the virtual clock */
 };
 
-static uint64_t first_seed = 1, seed_count = 600;
+static uint64_t first_seed = 1, seed_count = 800;
 static char how_to_repeat[80]; /* empty between seeds */
 
 typedef struct {
@@ -288,6 +288,8 @@ static void run_trial(uint64_t seed, bool seeded) {
         self.stage = &cluster;
     }
     self.source = (self.stage ? generate_cluster_program : generate_program)(&self.dice);
+    for (int i = 0; self.stage && i < DEVICES; i++)
+        self.stage->has_session_devices |= !tr_ends_with(self.source.devices[i], "cpu:0");
     self.written = write_program(&self.source, &self.dice);
     open_session(&self, seed);
     reset(&self);

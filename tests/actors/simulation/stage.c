@@ -60,7 +60,7 @@ bool is_troubled(const stage *self) {
 bool may_fail_with(const stage *self, const tr_status *status) {
     if (!is_troubled(self)) return false;
     if (status->code == TR_UNAVAILABLE) return strstr(status->message, "/job:");
-    return self->lost_state && strstr(status->message, "is not initialised");
+    return (self->lost_state || self->has_session_devices) && strstr(status->message, "is not initialised");
 }
 
 /* For the longest stall, and then for two silences: a worker's at its session, and its peers' at it. */

@@ -13,7 +13,8 @@ typedef struct {
     int64_t most_delay_ns;
     int idle_actors;
     int mishaps_outlived;
-    bool lost_state; /* a worker has been restarted since the last calm */
+    bool has_session_devices; /* beyond the workers' own. Their state goes with a connection */
+    bool lost_state;          /* a worker has been restarted since the last calm */
 } stage;
 
 /* Sessions of the C API now live in it. */
