@@ -1,5 +1,7 @@
 #include "actors/device/rendezvous.h"
 #include "actors/tracing/names.h"
+#include "graph/ops/collective/collective.h"
+#include "mailbox/loop.h"
 
 const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
 
@@ -8,6 +10,14 @@ typedef struct {
     tr_effect *parked; /* latest first */
     tr_rendezvous rendezvous;
 } device;
+
+/* A parked effect's own timeout. It names the effect as a message, since that may be long gone. */
+typedef struct {
+    tr_msg header;
+    uint64_t sender, sequence;
+} timeout;
+
+static const tr_msg_type timeout_type = {"timeout", sizeof(timeout), NULL};
 
 static void send_clear(tr_ctx *ctx, tr_addr to, int what, uint64_t session, const char *container) {
     const size_t size = strlen(container) + 1;
@@ -76,6 +86,47 @@ static void answer_finished(device *self, tr_ctx *ctx) {
     }
 }
 
+/* Takes the status. */
+static void withdraw(device *self, tr_effect *effect, tr_status *why, tr_ctx *ctx) {
+    const tr_wait *wait = effect->call.wait;
+    effect->call.wait = NULL;
+    wait->withdraw(&effect->call);
+    answer_parked(self, effect, why, ctx);
+}
+
+static void start_timeout(device *self, tr_effect *effect, tr_ctx *ctx) {
+    const tr_node *node = effect->call.node;
+    const double seconds = tr_is_collective(node) ? tr_attr_float(node, "timeout_seconds") : 0;
+    if (!effect->call.wait || !(seconds > 0 && seconds < INT32_MAX)) return;
+    tr_status *status = tr_loop_start(tr_scheduler_of(ctx));
+    if (status) {
+        withdraw(self, effect, status, ctx);
+        return;
+    }
+    const tr_msg *header = &effect->errand.header;
+    timeout *alarm = tr_msg_new(&timeout_type, header->step, 0);
+    alarm->sender = header->from.id;
+    alarm->sequence = header->sequence;
+    tr_send_at(ctx, tr_self(ctx), alarm, tr_now(ctx) + (int64_t)(seconds * 1e9));
+}
+
+static void on_timeout(void *state, void *message, tr_ctx *ctx) {
+    device *self = state;
+    const timeout *alarm = message;
+    tr_effect *effect = self->parked;
+    while (effect && (effect->errand.header.from.id != alarm->sender ||
+                      effect->errand.header.sequence != alarm->sequence))
+        effect = effect->earlier;
+    if (!effect) return;
+    tr_text awaited = {0};
+    effect->call.wait->describe(&effect->call, &awaited);
+    withdraw(self, effect,
+             tr_error(TR_DEADLINE_EXCEEDED, "its timeout_seconds ran out as it waited for %s",
+                      tr_text_string(&awaited)),
+             ctx);
+    tr_text_free(&awaited);
+}
+
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     tr_effect *effect = message;
@@ -91,15 +142,9 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     } else {
         tr_keep(ctx);
         park(self, effect, ctx);
+        start_timeout(self, effect, ctx);
     }
     answer_finished(self, ctx);
-}
-
-static void withdraw(device *self, tr_effect *effect, tr_ctx *ctx) {
-    const tr_wait *wait = effect->call.wait;
-    effect->call.wait = NULL;
-    wait->withdraw(&effect->call);
-    answer_parked(self, effect, tr_error(TR_CANCELLED, "its step was cancelled"), ctx);
 }
 
 static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
@@ -107,7 +152,8 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     /* Latest first, so that what one puts back is not taken by a later one of the same step. */
     for (tr_effect *effect = self->parked, *earlier; effect; effect = earlier) {
         earlier = effect->earlier;
-        if (effect->call.wait && tr_is_withdrawn(&effect->errand, message)) withdraw(self, effect, ctx);
+        if (effect->call.wait && tr_is_withdrawn(&effect->errand, message))
+            withdraw(self, effect, tr_error(TR_CANCELLED, "its step was cancelled"), ctx);
     }
     answer_finished(self, ctx);
 }
@@ -158,6 +204,7 @@ static const tr_handler handlers[] = {
     {&tr_close_step_type, on_close_step},
     {&tr_withdraw_type, on_withdraw, TR_ORDER_MATTERS},
     {&tr_clear_type, on_clear, TR_ORDER_MATTERS},
+    {&timeout_type, on_timeout, TR_ORDER_MATTERS},
     {0},
 };
 static const tr_behaviour behaviour = {"device", handlers, destroy};

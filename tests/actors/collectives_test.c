@@ -55,6 +55,20 @@ static void a_broadcast_reaches_every_receiver(void **state) {
           "x = float[1] 3", want);
 }
 
+static void a_member_waits_no_longer_than_its_timeout(void **state) {
+    (void)state;
+    const text_session opened =
+        open_seeded_text_graph(INPUTS "y = CollectiveReduce(x)" MEAN "timeout_seconds=2.5 @/cpu:0\n"
+                                      "y1 = CollectiveReduce(b)" MEAN "timeout_seconds=2.5 @/cpu:1\n"
+                                      "y2 = CollectiveReduce(c)" MEAN "@/cpu:2\n",
+                               THREE_DEVICES, 1);
+    for (int repeat = 0; repeat < 2; repeat++) {
+        expect_failure(opened, "x = float[] 3", "y, y1", TF_DEADLINE_EXCEEDED, "of whose 3 only 2 have come");
+        expect_run(opened, "x = float[] 3", "y, y1, y2", "float[] 3; float[] 3; float[] 3");
+    }
+    close_text_graph(opened);
+}
+
 static void members_may_be_of_different_steps_and_a_cancelled_one_leaves(void **state) {
     troupe_model *model = open_text_model(reducing, options_of_text(THREE_DEVICES));
     run_with_options(model, 100, "timeout_in_ms: 5", NULL, *state);
@@ -93,6 +107,7 @@ int main(void) {
         cmocka_unit_test(every_member_gets_the_reduction),
         cmocka_unit_test(a_gather_is_in_the_order_of_the_devices),
         cmocka_unit_test(a_broadcast_reaches_every_receiver),
+        cmocka_unit_test(a_member_waits_no_longer_than_its_timeout),
         cmocka_unit_test(members_may_be_of_different_steps_and_a_cancelled_one_leaves),
         cmocka_unit_test(a_run_with_another_graph_key_fails),
     };
