@@ -28,7 +28,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
     configure_file(platforms/troupe.in ${command} @ONLY)
     set(test_environment TROUPE_COMMAND=${command})
     set(test_seconds 3000)
-    set_property(SOURCE actors/machine_test.c PROPERTY COMPILE_DEFINITIONS TEST_EMULATED)
+    set_property(SOURCE actors/machine_test.c cli/command_test.c PROPERTY COMPILE_DEFINITIONS TEST_EMULATED)
 endif()
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)

@@ -72,6 +72,13 @@ static const flow_case cases[] = {
     {"case out of range",
      BRANCHES "i = Placeholder() dtype=int32\n y = Case(i, x) branches=[&Seven, &Double] Tout=[float]",
      "x = float[] 3; i = int32[] -4", "y", "float[] 6"},
+    {"stateless forms",
+     BRANCHES
+     "def Small(a: float) -> (more: bool) {\n ten = float[] 10\n more = Less(a, ten)\n}\n"
+     "i = PlaceholderV2() dtype=int32 shape=<>\n grown = StatelessWhile(x) cond=&Small body=&Double\n"
+     "y = StatelessIf(i, grown) then_branch=&Negate else_branch=&Seven Tout=[float]\n"
+     "z = StatelessCase(i, y) branches=[&Seven, &Double] Tout=[float]",
+     "x = float[] 3; i = int32[] 1", "grown, y, z", "float[] 12; float[] -12; float[] -24"},
     {"nested loops", NESTED, "n = int32[] 4", "loop:2, loop:1", "int32[] 20; int32[] 4"},
     {"for",
      "def Tally(i: int32, s: int32) -> (t: int32) {\n t = AddV2(s, i)\n}\n"
@@ -127,6 +134,19 @@ static void gives_the_same_anywhere(void **state) {
     stop_test_cluster(&cluster);
 }
 
+static void a_ref_goes_round_a_loop(void **state) {
+    (void)state;
+    const text_session opened = open_text_graph(
+        COUNTDOWN "v = VariableV2() dtype=int32 shape=<>\n set = Assign(v, zero)\n"
+                  "enter_v = RefEnter(set) frame_name='loop'\n ref = RefMerge(enter_v, next_v) T=int32 N=2\n"
+                  "fork_v = RefSwitch(ref, goes_on)\n grown = AssignAdd(fork_v:1, body_i)\n"
+                  "next_v = RefNextIteration(grown)\n out = RefExit(fork_v)",
+        NULL);
+    expect_run(opened, "n = int32[] 4", "out", "int32[] 10");
+    expect_run(opened, "", "v", "int32[] 10");
+    close_text_graph(opened);
+}
+
 static void endless_recursion_is_refused(void **state) {
     (void)state;
     const text_session opened = open_text_graph(FACTORIAL, NULL);
@@ -152,13 +172,14 @@ static void a_loop_that_needs_its_own_result_fails(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[TR_COUNT(cases) + 3] = {
+    struct CMUnitTest tests[TR_COUNT(cases) + 4] = {
+        cmocka_unit_test(a_ref_goes_round_a_loop),
         cmocka_unit_test(endless_recursion_is_refused),
         cmocka_unit_test(a_dead_or_inner_value_cannot_be_fetched),
         cmocka_unit_test(a_loop_that_needs_its_own_result_fails),
     };
     for (size_t i = 0; i < TR_COUNT(cases); i++)
-        tests[3 + i] =
+        tests[4 + i] =
             (struct CMUnitTest){cases[i].name, gives_the_same_anywhere, .initial_state = (void *)&cases[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

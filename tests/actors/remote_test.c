@@ -212,6 +212,19 @@ static const char *device_of(const Tensorflow__StepStats *stats, const char *nod
     return "";
 }
 
+static void an_old_table_is_filled_from_home_too(void **state) {
+    (void)state;
+    const char *graph = tr_arena_format(
+        scratch_arena(),
+        "path = string[] '%s'\n table = HashTable() key_dtype=string value_dtype=int64 @/task:1\n"
+        "fill = InitializeTableFromTextFile(table, path) key_index=-2 value_index=-1\n"
+        "key = string[] 'dog'\n none = int64[] -1\n id = LookupTableFind(table, key, none, ^fill)\n",
+        scratch_text("pets", "cat\ndog\n"));
+    const text_session opened = open_on_cluster(&cluster, graph, "");
+    expect_run(opened, "", "id", "int64[] 1");
+    close_text_graph(opened);
+}
+
 static void files_are_read_at_home_and_statistics_say_so(void **state) {
     (void)state;
     const text_session opened = open_on_cluster(
@@ -377,6 +390,7 @@ int main(void) {
         ON_CLUSTER(a_remote_call_reaches_a_task_that_has_no_part),
         ON_CLUSTER(a_function_is_instantiated_on_a_worker),
         ON_CLUSTER(files_are_read_at_home_and_statistics_say_so),
+        ON_CLUSTER(an_old_table_is_filled_from_home_too),
         ON_CLUSTER(a_target_tells_its_cluster),
         ON_CLUSTER(a_stopped_worker_fails_steps_by_name_and_its_successor_serves),
         ON_CLUSTER(closing_withdraws_a_remote_dequeue),

@@ -231,6 +231,9 @@ static const command_case cases[] = {
 
 static void run_case(void **state) {
     const command_case *each = *state;
+#ifdef TEST_EMULATED
+    if (strstr(each->line, CAP)) skip(); /* QEMU itself does not fit */
+#endif
     if (each->table) scratch_text("t.csv", each->table);
     const int outcome =
         system(tr_arena_format(scratch_arena(),

@@ -41,9 +41,9 @@ static tr_stage_fn *first_stage_of(const tr_node *node) {
 
 static tr_status *start_noted(tr_call *call) {
     const tr_op *op = call->node->op;
-    TR_TRY(first_stage_of(call->node)(call));
-    note(op);
-    return NULL;
+    tr_status *status = first_stage_of(call->node)(call);
+    if (!status || tr_starts_with(op->name, "Placeholder")) note(op); /* all that one does is ask to be fed */
+    return status;
 }
 
 tr_status *prepare_noted(const tr_node *node, tr_arena *arena, tr_kernel *out) {
@@ -52,11 +52,12 @@ tr_status *prepare_noted(const tr_node *node, tr_arena *arena, tr_kernel *out) {
     return NULL;
 }
 
-/* Ops that passes rewrite, or that the executor knows, count when they are compiled for a step. */
+/* Ops that passes rewrite, or that the executor runs without their kernels, count when they are compiled for
+ * a step. */
 static void note_ops_without_kernels(const tr_draft *draft) {
     for (int id = 0; id < draft->graph->nodes.count; id++) {
         const tr_op *op = draft->graph->nodes.items[id]->op;
-        if (op && (!op->run || op->flags & TR_OP_IS_IDENTITY)) note(op);
+        if (op && (!op->run || op->shortcut || op->flags & TR_OP_IS_IDENTITY)) note(op);
     }
 }
 

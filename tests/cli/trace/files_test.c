@@ -5,6 +5,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+/* A build for coverage must not write its counts under a limit on files' sizes. */
+#define NO_COUNTS "export GCOV_PREFIX=/dev/null GCOV_ERROR_FILE=/dev/null; "
+
 static void a_missing_file_is_told(void **state) {
     (void)state;
     const char *folder = record_step(COUNTDOWN("def"), true, "values", "x = float[] 2", "y");
@@ -42,8 +45,8 @@ static void a_trace_that_cannot_be_written_costs_one_warning(void **state) {
     const char *const runs[] = {alone,
                                 TEXT("%s --cluster %s,%s", alone, workers[0].address, workers[1].address)};
     for (size_t i = 0; i < TR_COUNT(runs); i++) {
-        expect_one_warning(TEXT("ulimit -f 1024; %s --trace '%s'", runs[i], folder));
-        expect_one_warning(TEXT("ulimit -f 1; %s --trace '%s'", runs[i], folder));
+        expect_one_warning(TEXT(NO_COUNTS "ulimit -f 1024; %s --trace '%s'", runs[i], folder));
+        expect_one_warning(TEXT(NO_COUNTS "ulimit -f 1; %s --trace '%s'", runs[i], folder));
         expect_one_warning(TEXT("%s --trace /dev/null/closed", runs[i]));
     }
     expect(TEXT("troupe trace list '%s' --last 1", folder), 0, "could not grow");

@@ -123,6 +123,8 @@ static const op_case cases[] = {
     {OVER(3, "ExperimentalPrivateThreadPoolDataset(r, int64[] -1)"), REFUSED},
     {OVER(3, "MaxIntraOpParallelismDataset(r, int64[] 1)"), "int64[3] iota"},
     {OVER(3, "ExperimentalMaxIntraOpParallelismDataset(r, int64[] -1)"), REFUSED},
+    {OVER(3, "ExperimentalPrivateThreadPoolDataset(r, int64[] 2)"), "int64[3] iota"},
+    {OVER(3, "ExperimentalMaxIntraOpParallelismDataset(r, int64[] 1)"), "int64[3] iota"},
     {OVER(3, "OptionsDataset(r) serialized_options='\\x2a\\x02\\x10\\x02'"), "int64[3] iota"},
     {OVER(3, "FinalizeDataset(r)"), "int64[3] iota", .differs = "its process dies on this graph"},
     {OVER(3, "ModelDataset(r)"), "int64[3] iota"},

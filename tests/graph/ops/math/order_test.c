@@ -15,6 +15,7 @@ static const op_case cases[] = {
     {"TopKV2(float[200] 7, int32[] 2)", "float[2] 7; int32[2] 0 1"},
     {"TopKV2(half[2] 1 2, int32[] 0)", "half[0]; int32[0]"},
     {"TopKV2(float[2] 1 2, int32[] 3)", .error = TF_INVALID_ARGUMENT},
+    {"TopK(float[2,3] 1 3 2 -1 -4 0) k=2", "float[2,2] 3 2 0 -1; int32[2,2] 1 2 2 0"},
     {"InTopK(float[2,2] 1 2 1 2, int32[2] 0 1) k=1", "bool[2] 0 1"},
     {"InTopKV2(float[3,3] 2 2 3 1 nan 3 1 2 3, int32[3] 1 2 7, int32[] 2)", "bool[3] 1 0 0"},
     {"InTopKV2(float[2,2] 1, int32[1] 0, int32[] 1)", .error = TF_INVALID_ARGUMENT},

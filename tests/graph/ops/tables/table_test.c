@@ -50,6 +50,10 @@ static const op_case cases[] = {
      "int64[3] 10 0 90"},
     {DENSE "LookupTableInsertV2(t, int64[40] iota, int64[40] iota)\nLookupTableSizeV2(t)", "int64[] 40"},
     {DENSE "LookupTableFindV2(t, int64[1] -2, int64[] 0)", .error = TF_INVALID_ARGUMENT},
+    {"t = MutableDenseHashTable(int64[] -1)" DENSE_ATTRS
+     "LookupTableInsert(t, int64[2] 1 9, int64[2] 10 90)\n"
+     "LookupTableFind(t, int64[2] 9 4, int64[] -5)",
+     "int64[2] 90 -5"},
     {"t = MutableDenseHashTableV2(int64[] 1, int64[] 1)" DENSE_ATTRS "LookupTableSizeV2(t)",
      .error = TF_INVALID_ARGUMENT},
     {"t = MutableDenseHashTableV2(int64[2] 0, int64[2] -1)" DENSE_ATTRS

@@ -12,6 +12,9 @@
 
 static const op_case cases[] = {
     {SET_REF "Identity(v)", "float[2] 1 2"},
+    {SET_REF "r = RefIdentity(v)\nAssignAdd(r, float[2] 10 20)\nIdentity(v)", "float[2] 11 22"},
+    {SET_REF "s = RefSwitch(v, bool[] 1)\nm = RefMerge({s, s:1})\nAssignAdd(m, float[2] 10 20)",
+     "float[2] 11 22"},
     {SET_REF "AssignAdd(v, float[2] 10 20)\nAssignSub(v, float[2] 1 1)", "float[2] 10 21"},
     {SET_REF "Assign(v, float[3] 4 5 6) validate_shape=false", "float[3] 4 5 6"},
     {SET_REF "Assign(v, float[3] 4 5 6)", .error = TF_INVALID_ARGUMENT},
