@@ -36,7 +36,9 @@ static void begin_event(exporter *self, const char *phase, int process, int trac
 static int64_t put_slice(exporter *self, int at, int track, int64_t start_ns, int64_t duration_ns) {
     const tr_event *event = &self->trace->events.items[at];
     const char **labels = self->quoted.labels;
-    const int64_t end_ns = tr_max(start_ns + duration_ns, self->busy_until[track]);
+    /* Each slice pushes on those that it caused, so a damaged trace's durations could add up without end. */
+    const int64_t latest_ns = tr_max(start_ns, INT64_MAX / 2);
+    const int64_t end_ns = tr_max(tr_min(start_ns + duration_ns, latest_ns), self->busy_until[track]);
     start_ns = tr_max(start_ns, self->busy_until[track]);
     /* A nanosecond between slices keeps them apart in a reader that adds floats. */
     self->busy_until[track] = end_ns + 1;

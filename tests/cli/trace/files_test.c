@@ -125,6 +125,24 @@ static void the_sample_is_read_whole_cut_or_damaged(void **state) {
            "version 2");
 }
 
+static void vast_durations_do_not_add_up_to_negative_times(void **state) {
+    (void)state;
+    const tr_bytes whole = contents_of(SAMPLE);
+    char *bytes = (char *)whole.data;
+    for (size_t at = sizeof(tr_trace_head); at < whole.size;) {
+        tr_trace_block *block = (tr_trace_block *)(bytes + at);
+        tr_record *records = (tr_record *)(block + 1);
+        for (uint64_t i = 0; block->kind == TR_BLOCK_RECORDS && i < block->used; i++)
+            records[i].duration_ns = INT64_MAX;
+        at += block->size;
+    }
+    const char *file = scratch_file("slow" TR_TRACE_SUFFIX, whole);
+    expect(TEXT("troupe trace export '%s' -o '%s.json'", file, file), 0, "");
+    const char *exported = contents_of(TEXT("%s.json", file)).data;
+    assert_non_null(strstr(exported, "\"ts\":4611686018427387"));
+    assert_null(strstr(exported, "\":-"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_missing_file_is_told),
@@ -132,6 +150,7 @@ int main(void) {
         cmocka_unit_test(a_trace_cut_at_any_byte_gives_what_is_there),
         cmocka_unit_test(a_killed_process_leaves_its_trace),
         cmocka_unit_test(the_sample_is_read_whole_cut_or_damaged),
+        cmocka_unit_test(vast_durations_do_not_add_up_to_negative_times),
     };
     return cmocka_run_group_tests(tests, start_workers, stop_workers);
 }
