@@ -5,6 +5,12 @@
 #include "mailbox/thread.h"
 
 #include <ev.h>
+#include <sched.h>
+
+/* About what an answer takes to come back from a process on this host. */
+enum {
+    LINGER_NS = 200000
+};
 
 /* A request to send a message later. While it waits, it is in the loop's list. */
 typedef struct timer {
@@ -26,6 +32,8 @@ typedef struct tr_loop {
     /* The loop thread's own. */
     tr_ctx ctx;
     ev_prepare before_sleep;
+    ev_idle lingering;
+    int64_t lingers_until_ns;
     timer *timers;
 
     pthread_mutex_t lock; /* for the rest */
@@ -86,6 +94,21 @@ static void run_actors(struct ev_loop *events, ev_prepare *watcher, int flags) {
     for (tr_actor *actor; (actor = tr_next_runnable(ctx));) tr_run_turn(ctx, actor, TR_TURN_MESSAGES);
 }
 
+static void linger(struct ev_loop *events, ev_idle *watcher, int flags) {
+    (void)flags;
+    const loop *self = ev_userdata(events);
+    if (tr_monotonic_ns() < self->lingers_until_ns)
+        sched_yield();
+    else
+        ev_idle_stop(events, watcher);
+}
+
+void tr_loop_linger(struct ev_loop *events) {
+    loop *self = ev_userdata(events);
+    self->lingers_until_ns = tr_monotonic_ns() + LINGER_NS;
+    ev_idle_start(events, &self->lingering);
+}
+
 static void *run_loop(void *argument) {
     loop *self = argument;
     tr_current = &self->ctx;
@@ -133,6 +156,7 @@ static loop *start_loop(tr_scheduler *scheduler) {
     ev_async_start(self->events, &self->wake);
     ev_prepare_init(&self->before_sleep, run_actors);
     ev_prepare_start(self->events, &self->before_sleep);
+    ev_idle_init(&self->lingering, linger);
     tr_scheduler_own_pool(scheduler, &self->pool, &loop_kind);
     tr_actor *clock = tr_root_actor(scheduler, &clock_behaviour, self, &self->pool);
     self->clock = (tr_addr){clock, clock->id};
