@@ -47,6 +47,7 @@ static void submit(const TF_Session *session, tr_run *run, tr_addr caller, tr_ct
     if (!run->pool && !run->caller_runs_all && session->pools.count) run->pool = session->pools.items[0];
     if (!run->pool && caller.id == tr_self(ctx).id)
         run->pool = tr_caller_pool(ctx, run->caller_runs_all || session->config.caller_runs_all);
+    tr_await_idle(session->env->session);
     tr_send(ctx, session->env->session, run);
 }
 

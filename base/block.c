@@ -43,14 +43,16 @@ static _Thread_local block_cache *cache;
 static pthread_key_t exit_hook;
 static size_t machine_bytes;
 
+static void free_list(idle_block *list) {
+    for (idle_block *block = list, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+}
+
 static void drop_cache(void *dropped) {
     block_cache *self = dropped;
-    for (int i = 0; self && i < TR_BLOCK_CLASSES; i++) {
-        for (idle_block *block = self->idle[i], *next; block; block = next) {
-            next = block->next;
-            free(block);
-        }
-    }
+    for (int i = 0; self && i < TR_BLOCK_CLASSES; i++) free_list(self->idle[i]);
     free(self);
     cache = NULL;
 }
@@ -65,11 +67,21 @@ static size_t size_of_class(size_t class) {
     return (5 + (class - SMALL_CLASSES) % 4) << (8 + (class - SMALL_CLASSES) / 4);
 }
 
+/* Small blocks are deposited a full list at a time, and large ones singly. */
+static size_t deposit_size(size_t class) {
+    return size_of_class(class) * (class < SMALL_CLASSES ? BLOCKS_A_CLASS : 1);
+}
+
+static void deposit(size_t class, idle_block *block) {
+    if (class >= SMALL_CLASSES) block->next = NULL;
+    if (!tr_block_depot.give(class, deposit_size(class), block)) free_list(block);
+}
+
 void tr_block_pass_on(void) {
     for (size_t class = TR_BLOCK_CLASSES - 1; cache && size_of_class(class) > LEAST_DEPOSITED; class --) {
         for (idle_block *block; (block = cache->idle[class]);) {
             cache->idle[class] = block->next;
-            tr_block_depot.give(class, size_of_class(class), block);
+            deposit(class, block);
         }
     }
     drop_cache(cache);
@@ -78,7 +90,7 @@ void tr_block_pass_on(void) {
 
 void tr_block_trim(void) {
     for (size_t class = 0; class < TR_BLOCK_CLASSES; class ++)
-        for (void *block; (block = tr_block_depot.take(class, size_of_class(class)));) free(block);
+        for (void *block; (block = tr_block_depot.take(class, deposit_size(class)));) free_list(block);
     drop_cache(cache);
     pthread_setspecific(exit_hook, NULL);
 }
@@ -115,8 +127,11 @@ __attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
 }
 
 __attribute__((noinline)) static void *deposited_or_fresh(size_t class, size_t size, size_t wanted) {
-    void *block = size > LEAST_DEPOSITED ? tr_block_depot.take(class, size) : NULL;
-    return block ? block : fresh_block(size, wanted);
+    if (size > SMALL_BYTES && size <= LEAST_DEPOSITED) return fresh_block(size, wanted);
+    idle_block *block = tr_block_depot.take(class, deposit_size(class));
+    if (!block) return fresh_block(size, wanted);
+    if (size <= SMALL_BYTES) (cache ? cache : open_cache())->idle[class] = block->next;
+    return block;
 }
 
 __attribute__((noinline)) static void deposit_or_free(void *block, size_t size) {
@@ -126,8 +141,7 @@ __attribute__((noinline)) static void deposit_or_free(void *block, size_t size) 
         free(block);
         return;
     }
-    const size_t class = class_of(&size);
-    tr_block_depot.give(class, size, block);
+    deposit(class_of(&size), block);
 }
 
 void *tr_block_alloc(size_t size) {
@@ -138,8 +152,21 @@ void *tr_block_alloc(size_t size) {
     idle_block *block = self ? self->idle[class] : NULL;
     if (!block) return deposited_or_fresh(class, size, wanted);
     self->idle[class] = block->next;
+    __builtin_prefetch(block->next, 1); /* it may have come from another core */
     if (size > SMALL_BYTES) self->large_bytes -= size;
     return block;
+}
+
+/* A thread that frees more than it takes is consuming what another makes, and that one wants the blocks back.
+ */
+__attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
+    if (class >= SMALL_CLASSES) {
+        free(block);
+        return;
+    }
+    deposit(class, cache->idle[class]);
+    cache->idle[class] = block;
+    *cache->idle[class] = (idle_block){NULL, 1};
 }
 
 void tr_block_free(void *block, size_t size) {
@@ -152,7 +179,7 @@ void tr_block_free(void *block, size_t size) {
     idle_block *next = self->idle[class];
     const size_t depth = next ? next->depth + 1 : 1;
     if (depth > BLOCKS_A_CLASS || (size > SMALL_BYTES && self->large_bytes + size > CACHE_BYTES)) {
-        free(block);
+        free_past_cap(class, block);
         return;
     }
     if (size > SMALL_BYTES) self->large_bytes += size;

@@ -2,6 +2,7 @@
  * size classes that each thread keeps for itself. Any thread may free any block. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum {
@@ -14,10 +15,10 @@ void *tr_block_alloc(size_t size) __attribute__((malloc, warn_unused_result));
 /* `size` is what was asked for. Accepts NULL. */
 void tr_block_free(void *block, size_t size);
 
-/* Where large blocks go that another thread is likelier to want. Set before any thread starts. */
+/* Where blocks go that another thread is likelier to want. Set before any thread starts. */
 typedef struct {
-    void *(*take)(size_t class, size_t size); /* NULL if it has none */
-    void (*give)(size_t class, size_t size, void *block);
+    void *(*take)(size_t class, size_t size);             /* NULL if it has none */
+    bool (*give)(size_t class, size_t size, void *block); /* false if it is full */
 } tr_depot;
 
 extern tr_depot tr_block_depot;

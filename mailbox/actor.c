@@ -34,6 +34,7 @@ static inline tr_msg *next_message(tr_actor *actor) {
         tr_msg *newest = atomic_exchange_explicit(&actor->mailbox, TAKEN, memory_order_acquire);
         do {
             tr_msg *older = newest->next;
+            __builtin_prefetch(&newest->to); /* on another line, which the sender's core may hold too */
             newest->next = actor->queue;
             actor->queue = newest;
             newest = older;
@@ -88,7 +89,7 @@ static inline tr_name name_of(tr_actor *actor) {
 
 static inline void record_send(tr_ctx *ctx, tr_actor *to, const tr_msg *message) {
     tr_ring *ring = ctx->ring;
-    const int64_t now = tr_ring_now(ring);
+    const int64_t now = tr_ring_recently(ring);
     const tr_name kind = tr_ring_kind(ring, message->type);
     tr_record *record = tr_ring_next(ring);
     *record = (tr_record){.id = id_of(ring, message),
@@ -107,6 +108,33 @@ uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
     return id_of(ctx->ring, message);
 }
 
+/* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox a parcel at a time. ---- */
+
+__attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
+    tr_burst *burst = &ctx->burst;
+    tr_msg *head = atomic_load_explicit(&burst->to->mailbox, memory_order_relaxed);
+    do {
+        burst->oldest->next = head == TAKEN ? NULL : head;
+    } while (!atomic_compare_exchange_weak_explicit(&burst->to->mailbox, &head, burst->newest,
+                                                    memory_order_acq_rel, memory_order_relaxed));
+    burst->count = 0;
+    if (!head) make_runnable(ctx, burst->to);
+}
+
+static inline void add_to_parcel(tr_ctx *ctx, tr_msg *message) {
+    tr_burst *burst = &ctx->burst;
+    if (!burst->count) burst->oldest = message;
+    message->next = burst->newest;
+    burst->newest = message;
+    if (++burst->count == TR_TURN_MESSAGES) deliver_parcel(ctx);
+}
+
+/* Before anything else is sent, so that no effect overtakes its cause. */
+static inline void end_burst(tr_ctx *ctx) {
+    if (ctx->burst.count) deliver_parcel(ctx);
+    ctx->burst.to = NULL;
+}
+
 void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     tr_msg *mail = message;
     if (mail == ctx->handled) ctx->handled = NULL;
@@ -120,6 +148,12 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     const tr_trace_level level = tr_ring_level(ctx->ring);
     if (level != TR_TRACE_OFF) record_send(ctx, to.actor, mail);
     if (level == TR_TRACE_VALUES && ctx->scheduler->gate && tr_gate_takes(ctx->scheduler, to, mail)) return;
+    if (to.actor == ctx->burst.to) {
+        add_to_parcel(ctx, mail);
+        return;
+    }
+    end_burst(ctx);
+    if (!ctx->self->is_root) ctx->burst.to = to.actor;
     if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
 }
 
@@ -148,6 +182,7 @@ static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
         /* For an actor that has stopped. */
     } else if (message->type == &tr_stop_type) {
         retire(ctx, actor);
+        end_burst(ctx);
         recycle(ctx->scheduler, actor);
     } else {
         const tr_handler *handler = tr_handler_for(actor, message);
@@ -155,6 +190,7 @@ static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
     }
     tr_msg_free(ctx->handled);
     ctx->handled = NULL;
+    end_burst(ctx);
 }
 
 __attribute__((noinline)) static void handle_timed(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
@@ -192,6 +228,8 @@ void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {
 }
 
 void tr_share_work(tr_ctx *ctx) {
+    end_burst(ctx);
+    tr_ring_forget_time(ctx->ring);
     for (tr_actor *actor; (actor = tr_line_pop(&ctx->unbound));) tr_hand_over(ctx->scheduler, actor);
     for (tr_actor *actor; (actor = tr_line_pop(&ctx->bound));) {
         if (ctx->shares_bound && !actor->is_root) rebind_to_shared(ctx->scheduler, actor, ctx->pool);

@@ -96,6 +96,7 @@ tr_ctx *tr_enter(tr_scheduler *scheduler) {
     self->ctx.pool = scheduler->seeded ? NULL : &self->pool;
     self->ctx.runs_unbound = !scheduler->seeded;
     self->ctx.shares_bound = true;
+    tr_ring_forget_time(self->ctx.ring);
     return tr_current = &self->ctx;
 }
 
@@ -140,6 +141,7 @@ void tr_leave(tr_ctx *ctx) {
 }
 
 static void wait_for_inbox(caller *self) {
+    tr_ring_forget_time(self->ctx.ring);
     for (tr_spin spin = {0}; tr_spin_on(&spin, TR_SPIN_NS);)
         if (atomic_load_explicit(&self->inbox, memory_order_relaxed)) return;
     atomic_store(&self->sleeping, 1);
@@ -166,6 +168,15 @@ void *tr_await(tr_ctx *ctx) {
             wait_for_inbox(self);
     }
     return tr_take(ctx);
+}
+
+void tr_await_idle(tr_addr actor) {
+    enum {
+        MOST_ROUNDS = 48 /* a few short turns */
+    };
+    for (tr_spin spin = {0};
+         spin.rounds < MOST_ROUNDS && atomic_load_explicit(&actor.actor->mailbox, memory_order_relaxed);)
+        tr_spin_on(&spin, TR_SPIN_NS);
 }
 
 void *tr_take(tr_ctx *ctx) {

@@ -71,6 +71,12 @@ struct tr_pool {
     atomic_int refs;
 };
 
+typedef struct {
+    tr_actor *to; /* whom the running handler has written to last, or NULL */
+    tr_msg *oldest, *newest;
+    int count; /* of the messages that it has not got yet */
+} tr_burst;
+
 struct tr_ctx {
     tr_scheduler *scheduler;
     tr_pool *pool;          /* the one that this thread works for */
@@ -82,6 +88,7 @@ struct tr_ctx {
     tr_msg *handled; /* NULL once the handler has kept it */
     uint64_t cause;  /* the message being handled */
     tr_ring *ring;
+    tr_burst burst;
 };
 
 struct tr_scheduler {

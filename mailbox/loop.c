@@ -199,5 +199,7 @@ struct ev_loop *tr_loop_of(const tr_ctx *ctx) {
 }
 
 tr_ctx *tr_loop_ctx(struct ev_loop *events) {
-    return &((loop *)ev_userdata(events))->ctx;
+    tr_ctx *ctx = &((loop *)ev_userdata(events))->ctx;
+    tr_ring_forget_time(ctx->ring);
+    return ctx;
 }

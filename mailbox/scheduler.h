@@ -32,6 +32,9 @@ void tr_leave(tr_ctx *ctx);
 /* Returns the caller's next message, which it must free. Meanwhile the thread runs the actors that have no
  * pool and those bound to tr_caller_pool, and nobody else's. */
 void *tr_await(tr_ctx *ctx);
+/* Waits a moment while another thread runs the actor, so that its next turn is this thread's. Having that
+ * thread do the turn would move the message, and all that comes of it, between their cores and back. */
+void tr_await_idle(tr_addr actor);
 /* This thread as a pool. Its actors go to the shared pool once it has left, or earlier if it has other long
  * work and is not `exclusive`. */
 tr_pool *tr_caller_pool(tr_ctx *ctx, bool exclusive);

@@ -45,11 +45,13 @@ static void follow(thread_pool *self, tr_ctx *ctx, tr_actor *actor) {
     enum {
         FAIR_TURNS = 16
     };
-    for (int turns = 1; actor; turns++) {
-        const bool others_wait = atomic_load_explicit(&self->waiting, memory_order_relaxed) > 0;
-        tr_run_turn(ctx, actor, others_wait ? 1 : TR_TURN_MESSAGES);
-        if (others_wait && turns >= FAIR_TURNS) tr_share_work(ctx);
-        actor = tr_next_runnable(ctx);
+    tr_ring_forget_time(ctx->ring);
+    for (int turns = 0; actor; actor = tr_next_runnable(ctx)) {
+        /* A backlog goes first: the others may well add to it. */
+        const bool must_share = atomic_load_explicit(&self->waiting, memory_order_relaxed) > 0 &&
+                                !(actor->queue && actor->queue->next);
+        tr_run_turn(ctx, actor, must_share ? 1 : TR_TURN_MESSAGES);
+        if (must_share && ++turns >= FAIR_TURNS) tr_share_work(ctx);
     }
 }
 

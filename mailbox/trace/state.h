@@ -23,6 +23,8 @@ typedef struct {
     tr_trace_block *block;
     tr_record *next, *end;
     uint64_t origin;
+    int64_t recent_ns;
+    int recent_uses;    /* that are left */
     int64_t busy_until; /* the start of the turn, or the end of its latest node */
     struct {
         const tr_msg_type *type;
@@ -97,6 +99,22 @@ static inline int64_t tr_ring_now(const tr_ring *ring) {
     struct timespec now;
     clock_gettime(tr_ring_level(ring) >= TR_TRACE_STEPS ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* The same, but a reading of the coarse clock serves a few quick turns. */
+static inline int64_t tr_ring_recently(tr_ring *ring) {
+    enum {
+        USES = 8
+    };
+    if (tr_ring_level(ring) >= TR_TRACE_STEPS) return tr_ring_now(ring);
+    if (ring->recent_uses-- > 0) return ring->recent_ns;
+    ring->recent_uses = USES;
+    return ring->recent_ns = tr_ring_now(ring);
+}
+
+/* Where time may have passed, or is about to. */
+static inline void tr_ring_forget_time(tr_ring *ring) {
+    ring->recent_uses = 0;
 }
 
 /* Fill in the record, then commit it. */

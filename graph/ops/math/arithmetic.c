@@ -26,6 +26,12 @@ enum {
 #define COMBINE(operation, x, y)                                                                             \
     ((operation) == &tr_addition ? (x) + (y) : (operation) == &tr_subtraction ? (x) - (y) : (x) * (y))
 
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+static inline quad quad_at(const float *values, int64_t at, bool is_whole) {
+    return is_whole ? *(const quad *)(values + at) : (quad){*values, *values, *values, *values};
+}
+
 /* On a few elements even the call of a loop counts, so the commonest ops do without. */
 static inline __attribute__((always_inline)) tr_tensor *
 combine_tiny(const tr_operation *operation, const void *params, tr_tensor *x, tr_tensor *y, unsigned spare) {
@@ -37,8 +43,11 @@ combine_tiny(const tr_operation *operation, const void *params, tr_tensor *x, tr
     if (x->dtype == TR_FLOAT) {
         const float *xs = x->data, *ys = y->data;
         float *results = out->data;
-        for (int64_t i = 0; i < TINY && i < count; i++)
-            results[i] = COMBINE(operation, xs[i * x_step], ys[i * y_step]);
+        int64_t i = 0;
+        /* A vector that the next op loads must have been stored whole, or the load waits. */
+        for (; i < TINY && i + 4 <= count; i += 4)
+            *(quad *)(results + i) = COMBINE(operation, quad_at(xs, i, x_step), quad_at(ys, i, y_step));
+        for (; i < TINY && i < count; i++) results[i] = COMBINE(operation, xs[i * x_step], ys[i * y_step]);
     } else {
         const uint32_t *xs = x->data, *ys = y->data;
         uint32_t *results = out->data;
