@@ -7,6 +7,8 @@ enum {
     ELEMENTS_A_UNIT = 256,
     /* A kernel over this many elements takes longer than waking another thread does. */
     LONG_KERNEL_ELEMENTS = 16384,
+    /* And over this many, longer than it takes to move its tensors to another core and back. */
+    BRANCH_ELEMENTS = 32768,
 };
 
 typedef enum {
@@ -77,7 +79,7 @@ __attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activati
  * short, so they go first; other executors go to other threads. False if the kernel must wait: for the next
  * turn, or for its siblings. */
 __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation *activation,
-                                               const tr_instruction *instruction) {
+                                               const tr_instruction *instruction, int64_t elements) {
     if ((self->has_sent || tr_must_be_brief(self->ctx)) && instruction->operand_count) {
         tr_make_ready(activation, instruction);
         activation->waiting++;
@@ -85,8 +87,8 @@ __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation 
         return false;
     }
     /* An observer wants each kernel's own time, and a replay one order. */
-    if (self->most_branches > 1 && !self->observed && !instruction->may_block &&
-        !tr_op_is_stateful(instruction->kernel.node->op)) {
+    if (elements >= BRANCH_ELEMENTS && self->most_branches > 1 && !self->observed &&
+        !instruction->may_block && !tr_op_is_stateful(instruction->kernel.node->op)) {
         tr_put_off(self, activation, instruction);
         return false;
     }
@@ -115,7 +117,7 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
     }
     self->budget -= (int64_t)((uint64_t)elements / ELEMENTS_A_UNIT);
     if ((elements >= LONG_KERNEL_ELEMENTS || instruction->may_block) &&
-        !make_way(self, activation, instruction))
+        !make_way(self, activation, instruction, elements))
         return true;
 
     tr_call *call = &self->call;
