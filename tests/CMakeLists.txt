@@ -19,15 +19,18 @@ file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 add_dependencies(test_support troupe_messages)
 
+set(test_seconds 300)
+if(CMAKE_CROSSCOMPILING_EMULATOR OR TROUPE_COVERAGE)
+    set(test_seconds 3000)
+endif()
+
 # An emulated program can start only native ones, so there a script stands for the command.
 set(command $<TARGET_FILE:troupe_command>)
-set(test_seconds 300)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
     set(command ${CMAKE_CURRENT_BINARY_DIR}/emulated/troupe)
     configure_file(platforms/troupe.in ${command} @ONLY)
     set(test_environment TROUPE_COMMAND=${command})
-    set(test_seconds 3000)
     set_property(SOURCE actors/machine_test.c cli/command_test.c PROPERTY COMPILE_DEFINITIONS TEST_EMULATED)
 endif()
 
