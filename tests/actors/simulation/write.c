@@ -285,8 +285,10 @@ static const char *write_call(scope *at, const statement *each) {
         return NODE(at, "For(%s, %s, %s, %s) body=&%s", zero, counter, one, arguments, f);
     }
     case REMOTE_CALL: {
-        const char *target =
-            constant(at, FORMAT(at, "string[] '%s'", at->all->devices[roll(at->all->dice, DEVICES)]));
+        const char *device = at->all->devices[roll(at->all->dice, DEVICES)];
+        /* A worker that only other workers have called has no connection to the session's process. */
+        if (at->in_function && strstr(device, "troupe_session")) device = at->all->devices[0];
+        const char *target = constant(at, FORMAT(at, "string[] '%s'", device));
         return NODE(at, "RemoteCall(%s, %s) f=&%s " RESULT_TYPES, target, arguments, f);
     }
     default:
