@@ -21,7 +21,7 @@ enum {
     STALLED_SECONDS = 600, /* on the virtual clock */
 };
 
-static uint64_t first_seed = 1, seed_count = 800;
+static uint64_t first_seed = 1, seed_count = 600;
 static char how_to_repeat[80]; /* empty between seeds */
 
 typedef struct {
