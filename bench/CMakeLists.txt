@@ -54,3 +54,6 @@ endif()
 # One short row of each section: the table and its probes must work, whatever they measure.
 add_test(NAME bench COMMAND troupe-bench -r 1 -s 0 -k "fan-in|calls|latency|1x1024|LSTM|live steps")
 set_tests_properties(bench PROPERTIES TIMEOUT 120)
+if(CMAKE_CROSSCOMPILING_EMULATOR) # an emulated program cannot start the probes
+    set_tests_properties(bench PROPERTIES DISABLED TRUE)
+endif()
