@@ -236,7 +236,10 @@ static void what_is_missing_is_said(void **state) {
 
 static void the_sample_of_version_1_is_replayed(void **state) {
     (void)state;
-    expect_same(TEST_DATA "/trace/journal.troupe-trace");
+    const char *said =
+        expect("troupe trace replay " TEST_DATA "/trace/journal.troupe-trace", 0, "bit for bit");
+    /* A CPU without the sample's AVX2 rightly warns of that. */
+    if (strstr(said, "missing") && !strstr(said, "computed with avx2 kernels")) fail_msg("%s", said);
 }
 
 int main(int argc, char **argv) {
