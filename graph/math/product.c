@@ -20,6 +20,8 @@ enum {
     /* A result this small has too few tasks, so a long depth is cut into slices that are summed later. */
     SLICED_RESULT = 20000,
     MOST_SLICES = 32,
+    LONE_ROW_FLOATS =
+        96 << 10, /* of weights that one core keeps in its cache, and reads before two could share them */
 };
 
 typedef struct {
@@ -345,6 +347,35 @@ static void multiply_in_tiles(tr_team team, const tr_product *product, int64_t c
 
 /* ---- Products too thin for tiles ---- */
 
+/* A layer on a batch of one, which is over before a plan would be made. */
+static bool is_small_lone_row(const tr_product *product) {
+    return product->rows == 1 && product->packed && !product->batch && !product->patches &&
+           product->depth <= BLOCK_DEPTH && product->depth * product->columns <= LONE_ROW_FLOATS;
+}
+
+static void multiply_lone_row(const tr_product *product) {
+    static const int64_t one_segment[] = {0};
+    const tr_product_loops *loops = tr_isa_in_use->product;
+    tr_band band;
+    band.a[0] = product->a;
+    band.a_step = product->a_step;
+    band.segments = one_segment;
+    band.segment_count = 1;
+    band.depth = product->depth;
+    band.c_stride = product->c_stride;
+    /* The whole panels, and then what is left. */
+    for (int64_t column = 0; column < product->columns; column += band.columns) {
+        band.columns = product->columns - column;
+        if (band.columns > loops->panel_width) band.columns &= -loops->panel_width;
+        band.b = (const float *)product->b + column * product->depth;
+        band.b_step = tr_min(loops->panel_width, round_up(band.columns, loops->lanes));
+        band.panel_stride = product->depth * band.b_step;
+        band.c = (float *)product->c + column;
+        band.finish = tr_finish_at(product->finish, column, column);
+        loops->lone_row[((int)band.b_step - 1) / loops->lanes](&band);
+    }
+}
+
 void tr_finish_row(const tr_finish *finish, float *row, int64_t columns) {
     if (finish->bias) tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, row, finish->bias, row, columns);
     if (finish->addend) tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, row, finish->addend, row, columns);
@@ -370,6 +401,10 @@ static void run_dots(void *context, int64_t begin, int64_t end) {
 }
 
 void tr_multiply_f32(tr_team team, const tr_product *product) {
+    if (product->depth > 0 && is_small_lone_row(product)) {
+        multiply_lone_row(product);
+        return;
+    }
     const int64_t count = tr_batch_count(product->batch);
     if (count == 0 || product->rows == 0 || product->columns == 0) return;
     const bool has_dots = !product->packed && !product->patches && product->a_step == 1 &&
