@@ -23,6 +23,9 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra $<$<BOOL:${TROUPE_WERROR}>:-Werror> -Wshadow -Wvla -Wno-missing-field-initializers
     -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno -fno-trapping-math)
 add_link_options(-Wl,--as-needed)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+    set(prefetch_options -mprfchw) # a prefetch for writing; CPUs that lack it skip it
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64") # as on x86-64, so that a cluster may mix the two
     add_compile_options(-fsigned-char -ffp-contract=off)
 endif()
@@ -81,6 +84,7 @@ function(compile_with pattern options)
     set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${options})
 endfunction()
 compile_with("base/convert|graph/math/|graph/ops/(math|nn|image|random|training)/" "${inner_loop_options}")
+compile_with("base/|mailbox/|actors/|api/|graph/ops/call" "${prefetch_options}")
 compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
 # A small step passes through many short functions of these files.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)

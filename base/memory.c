@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include "base/block.h"
 #include "base/headroom.h"
 
 #include <stdio.h>
@@ -18,6 +19,11 @@ void *tr_alloc(size_t size) {
 void *tr_alloc_array(size_t count, size_t size) {
     tr_count_allocation(count * size);
     return tr_allocated(count && size ? calloc(count, size) : calloc(1, 1));
+}
+
+void *tr_alloc_lines(size_t size) {
+    tr_count_allocation(size);
+    return memset(tr_allocated(aligned_alloc(TR_BLOCK_ALIGNMENT, size)), 0, size);
 }
 
 void *tr_realloc(void *memory, size_t size) {

@@ -48,7 +48,7 @@ static void drop_routes(tr_session *self, const tr_cached_plan *cached) {
 static void drop_plan(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
     drop_routes(self, cached);
     tr_table_remove(&self->plans, tr_run_key_bytes(cached->key));
-    for (int i = 0; i < cached->idle.count; i++) tr_free_step(cached->idle.items[i], ctx);
+    for (int i = 0; i < cached->idle.count; i++) tr_free_step(self, cached->idle.items[i].step, ctx);
     tr_object_release(cached->plan);
     tr_vec_free(&cached->idle);
     tr_vec_free(&cached->parked);
@@ -83,7 +83,7 @@ static tr_cached_plan *find_plan(tr_session *self, tr_run_key *sorted, tr_ctx *c
         free(sorted);
         return cached;
     }
-    cached = tr_alloc(sizeof *cached);
+    cached = tr_alloc_lines(sizeof *cached);
     cached->key = sorted;
     tr_table_put(&self->plans, tr_run_key_bytes(sorted), cached);
     tr_compile *request = tr_msg_new(&tr_compile_type, 0, 0);

@@ -29,7 +29,7 @@ void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx) {
 }
 
 static void end_if_idle(tr_session *self, tr_ctx *ctx) {
-    if (!self->ending || self->live.count || self->compiling) return;
+    if (!self->ending || self->live_steps || self->compiling) return;
     tr_stop(ctx, tr_self(ctx));
     tr_send(ctx, self->ending->from, tr_msg_retype(self->ending, &tr_closed_type));
     self->ending = NULL;
@@ -87,9 +87,9 @@ static void on_abandon(void *state, void *message, tr_ctx *ctx) {
 static void on_abort(void *state, void *message, tr_ctx *ctx) {
     const tr_session *self = state;
     const tr_abort *request = message;
-    for (int i = 0; i < self->live.count; i++)
-        if (self->live.items[i]->id == request->header.step)
-            tr_abort_step(self->live.items[i], tr_status_copy(request->why), ctx);
+    for (int i = 0; request->header.step && i < self->steps.count; i++)
+        if (self->steps.items[i]->id == request->header.step)
+            tr_abort_step(self->steps.items[i], tr_status_copy(request->why), ctx);
 }
 
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
@@ -105,9 +105,10 @@ static void cancel_all(tr_session *self, tr_ctx *ctx) {
     self->closed = true;
     tr_status *why = tr_closed_failure();
     tr_refuse_parked(self, why, ctx);
-    /* Backwards, because retiring one moves the last. */
-    for (int i = self->live.count - 1; i >= 0; i--) {
-        tr_step *step = self->live.items[i];
+    /* Backwards, because freeing one moves the last. */
+    for (int i = self->steps.count - 1; i >= 0; i--) {
+        tr_step *step = self->steps.items[i];
+        if (!step->id) continue;
         if (step->partial)
             tr_abandon_partial(self, step, tr_status_copy(why), ctx);
         else
@@ -147,7 +148,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_resources_clear(&self->resources);
     tr_drop_callables(self);
     tr_object_release(self->costs);
-    tr_vec_free(&self->live);
+    tr_vec_free(&self->steps);
     tr_table_free(&self->partials);
     tr_object_release(self->env);
     free(self);
@@ -211,7 +212,7 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
         return status;
     }
 
-    tr_session *self = tr_alloc(sizeof *self);
+    tr_session *self = tr_alloc_lines(sizeof *self);
     self->env = env;
     self->config = *config;
     self->costs = tr_costs_new();

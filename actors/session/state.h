@@ -4,18 +4,26 @@
 #include "actors/errand.h"
 #include "actors/executor/executor.h"
 #include "actors/session/session.h"
+#include "base/block.h"
 
 typedef struct tr_step tr_step;
 
+typedef struct {
+    tr_step *step;
+    const tr_pool *pool; /* that it last ran on */
+} tr_idle_step;
+
 /* A plan, for its feeds, fetches and targets in any order. */
 typedef struct {
-    tr_run_key *key;     /* sorted */
-    const tr_plan *plan; /* NULL while it is being compiled */
-    TR_VEC(tr_run *) parked;
-    TR_VEC(tr_step *) idle;
+    /* Each step changes these, often on another core than the last, so they share one cache line. */
+    _Alignas(TR_BLOCK_ALIGNMENT) TR_VEC(tr_idle_step) idle;
     int live_steps;
     uint64_t last_used;
     int64_t steps_run;
+
+    _Alignas(TR_BLOCK_ALIGNMENT) tr_run_key *key; /* sorted */
+    const tr_plan *plan;                          /* NULL while it is being compiled */
+    TR_VEC(tr_run *) parked;
 } tr_cached_plan;
 
 /* One order of them. */
@@ -39,7 +47,7 @@ typedef struct {
 /* A live step; or, between steps, the executors that are kept for the next. */
 struct tr_step {
     tr_cached_plan *cached;
-    uint64_t id;
+    uint64_t id;              /* 0 while it is idle */
     tr_run *run;              /* to be answered by the session; NULL if a lone executor will */
     tr_partial *partial;      /* NULL for a whole step. It is kept from step to step too */
     int running;              /* executors */
@@ -47,21 +55,25 @@ struct tr_step {
     TR_VEC(tr_tensor *) held; /* kept tensors that are fed by their handles */
     tr_status *status;
     int64_t deadline_ns, timeout_ms; /* 0 for none */
-    int place;                       /* among the live ones */
+    int place;                       /* among the session's */
     const tr_pool *last_pool;
     tr_wait_cell *wait;
     tr_addr executors[];
 };
 
 typedef struct {
-    const tr_env *env;
+    /* Each step changes these two. */
+    _Alignas(TR_BLOCK_ALIGNMENT) uint64_t last_step;
+    int live_steps;
+
+    _Alignas(TR_BLOCK_ALIGNMENT) const tr_env *env;
     tr_session_config config;
 
     tr_table routes, plans; /* by key */
     int compiling;
-    TR_VEC(tr_step *) live;
-    tr_table partials; /* their steps, by id */
-    uint64_t first_step, last_step;
+    TR_VEC(tr_step *) steps; /* live or idle */
+    tr_table partials;       /* their steps, by id */
+    uint64_t first_step;
     tr_table callables;
     uint64_t last_callable;
     tr_costs *costs;
@@ -100,7 +112,7 @@ void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx);
 void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx);
 /* For a step none of whose executors is running. */
 void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx);
-void tr_free_step(tr_step *step, tr_ctx *ctx);
+void tr_free_step(tr_session *self, tr_step *step, tr_ctx *ctx);
 extern const tr_msg_type tr_alarm_type;
 
 /* partial.c */

@@ -19,20 +19,21 @@ typedef struct {
 
 const tr_msg_type tr_alarm_type = {"alarm", sizeof(alarm_message), NULL};
 
-static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, const tr_pool *pool,
-                               tr_ctx *ctx) {
+static tr_step *take_idle_step(tr_session *self, tr_cached_plan *cached, const tr_pool *pool, tr_ctx *ctx) {
     const tr_plan *plan = cached->plan;
     if (cached->idle.count) {
         /* Its executors' memory is in that thread's cache. */
         int chosen = cached->idle.count - 1;
         for (int i = chosen; i >= 0 && i > cached->idle.count - RECENT_IDLE_STEPS; i--)
-            if (cached->idle.items[i]->last_pool == pool) chosen = i;
-        tr_step *step = cached->idle.items[chosen];
+            if (cached->idle.items[i].pool == pool) chosen = i;
+        tr_step *step = cached->idle.items[chosen].step;
         cached->idle.items[chosen] = cached->idle.items[--cached->idle.count];
         return step;
     }
     tr_step *step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_addr));
     step->cached = cached;
+    step->place = self->steps.count;
+    tr_vec_push(&self->steps, step);
     if (cached->key->partial) step->partial = tr_partial_new(plan, ctx);
     step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
     for (int i = 0; i < plan->part_count; i++)
@@ -41,7 +42,9 @@ static tr_step *take_idle_step(const tr_session *self, tr_cached_plan *cached, c
     return step;
 }
 
-void tr_free_step(tr_step *step, tr_ctx *ctx) {
+void tr_free_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
+    tr_step *last = self->steps.items[--self->steps.count];
+    self->steps.items[last->place = step->place] = last;
     for (int i = 0; i < step->cached->plan->part_count; i++) {
         tr_bind(step->executors[i], NULL);
         tr_stop(ctx, step->executors[i]);
@@ -77,9 +80,9 @@ void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
     int64_t next = 0;
     if (now != self->alarm_ns) return;
     self->alarm_ns = 0;
-    for (int i = 0; i < self->live.count; i++) {
-        tr_step *step = self->live.items[i];
-        if (!step->deadline_ns || step->status) continue;
+    for (int i = 0; i < self->steps.count; i++) {
+        tr_step *step = self->steps.items[i];
+        if (!step->id || !step->deadline_ns || step->status) continue;
         if (step->deadline_ns <= now)
             tr_abort_step(
                 step,
@@ -169,6 +172,10 @@ static void prepare_observation(const tr_session *self, tr_step *step, tr_run *r
 void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx) {
     tr_cached_plan *cached = route->cached;
     const bool partial = run->key->partial;
+    /* Another core may hold these lines. Asked for together, they come in the time of one. */
+    __builtin_prefetch(&self->last_step, 1);
+    __builtin_prefetch(&cached->idle, 1);
+    __builtin_prefetch(cached->idle.items, 1);
     tr_status *status = check_request(self, route, run);
     if (status || run->types) {
         if (!status) describe_plan(route, run);
@@ -179,9 +186,9 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
     step->id = run->header.step = cached->last_used = ++self->last_step;
     if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->running = cached->plan->part_count;
-    step->place = self->live.count;
+
     step->deadline_ns = 0;
-    tr_vec_push(&self->live, step);
+    self->live_steps++;
     cached->live_steps++;
     tr_wait_begin(ctx, step->wait, step->id);
     if (partial) {
@@ -207,17 +214,17 @@ void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx) {
 }
 
 void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
-    tr_step *last = self->live.items[--self->live.count];
-    self->live.items[last->place = step->place] = last;
+    step->id = 0;
+    self->live_steps--;
     tr_status_free(step->status);
     step->status = NULL;
     while (step->held.count) tr_tensor_release(step->held.items[--step->held.count]);
     step->cached->live_steps--;
     tr_wait_close(step->wait);
     if (step->cached->idle.count < MOST_IDLE_STEPS)
-        tr_vec_push(&step->cached->idle, step);
+        tr_vec_push(&step->cached->idle, (tr_idle_step){step, step->last_pool});
     else
-        tr_free_step(step, ctx);
+        tr_free_step(self, step, ctx);
 }
 
 static void answer_step(tr_session *self, const tr_step *step, tr_ctx *ctx) {
@@ -230,6 +237,8 @@ static void answer_step(tr_session *self, const tr_step *step, tr_ctx *ctx) {
 
 void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx) {
     tr_step *step = done->token;
+    __builtin_prefetch(&self->last_step, 1);
+    __builtin_prefetch(&step->cached->idle, 1);
     step->running--;
     if (done->status && step->status) tr_adopt_explanation(step->status, done->status);
     if (done->status) tr_abort_step(step, done->status, ctx);
