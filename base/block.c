@@ -15,8 +15,7 @@ enum {
     LARGEST_CACHED = 64 << 20,
     LEAST_DEPOSITED = 32 << 10,
     CACHE_BYTES = 128 << 20,
-    /* Bounds what a thread that only frees (a consumer of another's messages) can hoard. */
-    BLOCKS_A_CLASS = 2048,
+    BLOCKS_A_CLASS = 1024,
     HUGE_PAGE = 2 << 20,
 };
 
@@ -34,6 +33,9 @@ typedef struct idle_block {
 typedef struct {
     size_t large_bytes;
     idle_block *idle[TR_BLOCK_CLASSES];
+    /* A thread keeps no more large blocks than it has lacked, or one that frees another's tensors would hoard
+     * them. */
+    uint16_t lacked[TR_BLOCK_CLASSES];
 } block_cache;
 
 _Static_assert(TR_BLOCK_CLASSES == SMALL_CLASSES + 4 * 16, "the classes must reach LARGEST_CACHED");
@@ -127,10 +129,12 @@ __attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
 }
 
 __attribute__((noinline)) static void *deposited_or_fresh(size_t class, size_t size, size_t wanted) {
+    block_cache *self = cache ? cache : open_cache();
+    if (self->lacked[class] < BLOCKS_A_CLASS) self->lacked[class]++;
     if (size > SMALL_BYTES && size <= LEAST_DEPOSITED) return fresh_block(size, wanted);
     idle_block *block = tr_block_depot.take(class, deposit_size(class));
     if (!block) return fresh_block(size, wanted);
-    if (size <= SMALL_BYTES) (cache ? cache : open_cache())->idle[class] = block->next;
+    if (size <= SMALL_BYTES) self->idle[class] = block->next;
     return block;
 }
 
@@ -161,7 +165,7 @@ void *tr_block_alloc(size_t size) {
  */
 __attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
     if (class >= SMALL_CLASSES) {
-        free(block);
+        deposit_or_free(block, size_of_class(class) | TR_BLOCK_FOR_OTHERS);
         return;
     }
     deposit(class, cache->idle[class]);
@@ -178,7 +182,8 @@ void tr_block_free(void *block, size_t size) {
     block_cache *self = cache ? cache : open_cache();
     idle_block *next = self->idle[class];
     const size_t depth = next ? next->depth + 1 : 1;
-    if (depth > BLOCKS_A_CLASS || (size > SMALL_BYTES && self->large_bytes + size > CACHE_BYTES)) {
+    if (size <= SMALL_BYTES ? depth > BLOCKS_A_CLASS
+                            : depth > self->lacked[class] || self->large_bytes + size > CACHE_BYTES) {
         free_past_cap(class, block);
         return;
     }
