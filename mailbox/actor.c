@@ -1,6 +1,7 @@
 /* Mailboxes, turns, and the one send function. */
 #include "base/text.h"
 #include "mailbox/internal.h"
+#include "mailbox/thread.h"
 
 _Thread_local tr_ctx *tr_current;
 
@@ -108,10 +109,16 @@ uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
     return id_of(ctx->ring, message);
 }
 
-/* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox a parcel at a time. ---- */
+/* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox as one parcel. ---- */
 
 __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
     tr_burst *burst = &ctx->burst;
+    /* Many messages are handled much faster on the core that made them, so that is worth a wait. */
+    if (burst->count >= TR_TURN_MESSAGES && burst->to != ctx->self && !burst->is_here &&
+        !ctx->scheduler->seeded)
+        for (tr_spin spin = {0}; atomic_load_explicit(&burst->to->mailbox, memory_order_relaxed) &&
+                                 tr_spin_on(&spin, TR_SPIN_NS);) {
+        }
     tr_msg *head = atomic_load_explicit(&burst->to->mailbox, memory_order_relaxed);
     do {
         burst->oldest->next = head == TAKEN ? NULL : head;
@@ -126,7 +133,7 @@ static inline void add_to_parcel(tr_ctx *ctx, tr_msg *message) {
     if (!burst->count) burst->oldest = message;
     message->next = burst->newest;
     burst->newest = message;
-    if (++burst->count == TR_TURN_MESSAGES) deliver_parcel(ctx);
+    burst->count++;
 }
 
 /* Before anything else is sent, so that no effect overtakes its cause. */
@@ -154,7 +161,8 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     }
     end_burst(ctx);
     if (!ctx->self->is_root) ctx->burst.to = to.actor;
-    if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
+    ctx->burst.is_here = deliver(to.actor, mail);
+    if (ctx->burst.is_here) make_runnable(ctx, to.actor);
 }
 
 void tr_let_in(tr_ctx *ctx, tr_addr to, tr_msg *message) {

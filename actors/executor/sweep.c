@@ -8,7 +8,7 @@ enum {
     /* A kernel over this many elements takes longer than waking another thread does. */
     LONG_KERNEL_ELEMENTS = 16384,
     /* And over this many, longer than it takes to move its tensors to another core and back. */
-    BRANCH_ELEMENTS = 32768,
+    BRANCH_ELEMENTS = 200000,
 };
 
 typedef enum {
