@@ -39,6 +39,7 @@ static tr_status *finish_part(tr_part *part) {
         TR_TRY(tr_hoist_frozen(draft));
         TR_TRY(tr_simplify(draft));
     }
+    tr_hasten_sends(draft);
     return tr_emit(part);
 }
 

@@ -5,7 +5,7 @@
 
 enum {
     SMALL_PACKET_BYTES = 32 << 10,
-    WINDOW_PIECES = 16,
+
     PIECES_A_REPORT = 4,
 };
 
@@ -51,7 +51,7 @@ static int *lane_of(tr_connection *connection, const tr_packet *packet) {
 }
 
 void tr_send_waiting(tr_link *link, tr_connection *connection) {
-    while (connection->first && !connection->failure && connection->pieces_sent < WINDOW_PIECES) {
+    while (connection->first && !connection->failure && connection->pieces_sent < TR_WINDOW_PIECES) {
         tr_packet *packet = connection->first;
         connection->pieces_sent++;
         if (!send_part(link, connection, TR_FRAME_PIECE, &connection->writer, packet)) continue;

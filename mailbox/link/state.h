@@ -10,6 +10,7 @@
 enum {
     TR_LINK_LANES = 64,
     TR_PIECE_BYTES = 256 << 10,
+    TR_WINDOW_PIECES = 16,
     TR_BEAT_MS = 500,
     TR_REDIAL_MS = 20,
 };

@@ -158,12 +158,21 @@ static void start_accepting(tr_link *link) {
     read_all(link);
 }
 
+/* ZeroMQ takes each piece that it reads from malloc. glibc would give those pages back to the system between
+ * tensors, and fault them in again, which costs a quarter of the bandwidth. It keeps twice the largest block
+ * that has been freed. */
+static void keep_pieces_in_the_heap(void) {
+    void *volatile window = malloc((size_t)TR_WINDOW_PIECES * TR_PIECE_BYTES);
+    free(window);
+}
+
 static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int *port) {
     TR_TRY(tr_loop_start(tr_scheduler_of(link->ctx)));
     TR_TRY(tr_check_room_for_sockets());
     ev_timer_init(&link->beat, on_beat, 0, TR_BEAT_MS / 1000.0);
     ev_timer_init(&link->read_again, on_read_again, 0, 0);
     link->beat.data = link->read_again.data = link;
+    keep_pieces_in_the_heap();
     link->context = zmq_ctx_new();
     if (!link->context) return tr_errno_error(errno, "starting ZeroMQ");
     zmq_ctx_set(link->context, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);
