@@ -120,7 +120,7 @@ static bool transmit(tr_link *link, tr_connection *connection, tr_stretch stretc
 static void after_sending(tr_link *link, tr_connection *connection) {
     /* A worker that has passed something on is likely to hear back. A session's process has better uses for a
      * core. */
-    if (link->router.zmq) tr_loop_linger(link->loop);
+    if (link->router.zmq && !connection->first) tr_loop_linger(link->loop);
     read_socket(connection->route.size ? &link->router : &connection->dealer);
 }
 
