@@ -53,6 +53,14 @@ static TF_Output small_network(TF_Graph *graph, TF_Output x) {
     return dense(graph, x, 64, 8);
 }
 
+/* A running sum is one thread's work, so only the branches can use the cores. */
+static TF_Output branches(TF_Graph *graph, TF_Output x) {
+    TF_Output sums[8];
+    for (int i = 0; i < COUNT(sums); i++)
+        sums[i] = binary(graph, "Cumsum", binary(graph, "Mul", x, any_number(graph)), integer(graph, 0));
+    return sum_of(graph, sums, COUNT(sums));
+}
+
 const workload runtime_workloads[] = {
     {"one op", one_op, {{4}}},
     {"chain of 1000 ops", chain, {{4}}},
@@ -61,6 +69,7 @@ const workload runtime_workloads[] = {
     {"100 calls", calls, {{4}}},
     {"100 calls, not inlined", kept_calls, {{4}}},
     {"100 hops between devices", hops, {{4}}},
+    {"8 serial branches", branches, {{250000}}},
     {"small network, 4 clients", small_network, {{1, 32}}, .clients = 4},
     {0},
 };
