@@ -31,7 +31,8 @@ static void describe_all(FILE *out) {
 }
 
 static void describe(const tr_command *command) {
-    printf("usage: troupe %s %s [FLAGS]\n\n%s\n\n", command->name, command->operands, command->summary);
+    printf("usage: troupe %s %s%s[FLAGS]\n\n%s\n\n", command->name, command->operands,
+           command->most_operands ? " " : "", command->summary);
     tr_options_describe(command->flag_groups, stdout);
     printf("\nexample:\n  %s\n", command->example);
 }
@@ -56,8 +57,8 @@ static tr_status *run_command(const tr_command *command, tr_invocation *invocati
     if (operands->count < command->least_operands)
         return tr_invalid("%s needs %s, as in: %s", command->name, command->operands, command->example);
     if (operands->count > command->most_operands)
-        return tr_invalid("%s takes only %s and flags, not '%s'; for example: %s", command->name,
-                          command->operands, operands->items[command->most_operands], command->example);
+        return tr_invalid("%s takes only %s%sflags, not '%s'; for example: %s", command->name,
+                          command->operands, command->most_operands ? " and " : "", operands->items[command->most_operands], command->example);
     TR_TRY(set_up_tracing(&invocation->options));
     /* The runtime reads these, and no thread has started yet. */
     if (invocation->options.key) setenv("TROUPE_KEY", invocation->options.key, true);

@@ -116,8 +116,7 @@ const tr_command tr_ps_command = {
     .name = "ps",
     .operands = "[ADDRESS...]",
     .most_operands = INT32_MAX,
-    .summary =
-        "list this user's processes that use the library, or the workers given, and what they are doing",
+    .summary = "Lists your processes that use Troupe, or the workers given, and what they are doing.",
     .example = "troupe ps",
     .flag_groups = TR_FLAGS_KEY,
     .run = run,

@@ -4,8 +4,8 @@
  *     TF_Status *status = TF_NewStatus();
  *     troupe_model *model = troupe_load("my_model", NULL, status);
  *     troupe_value in = {"x", input}, out = {"probs"};
- *     troupe_run(model, &(troupe_step){.feeds = &in, .feed_count = 1, .fetches = &out, .fetch_count = 1},
- * status);
+ *     troupe_step step = {.feeds = &in, .feed_count = 1, .fetches = &out, .fetch_count = 1};
+ *     troupe_run(model, &step, status);
  *     ... out.tensor ...
  *     TF_DeleteTensor(out.tensor);
  *     troupe_close(model);
