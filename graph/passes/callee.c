@@ -31,10 +31,7 @@ bool *tr_mark_under_flow(const tr_graph *graph) {
         const tr_flow flow = tr_flow_of(graph->nodes.items[i]);
         any |= marks[i] = flow == TR_FLOW_SWITCH || flow == TR_FLOW_ENTER;
     }
-    if (!any) return marks;
-    tr_uses uses = tr_uses_of(graph);
-    tr_spread_marks(graph, &uses, marks);
-    tr_uses_free(&uses);
+    if (any) tr_mark_downstream(graph, marks);
     return marks;
 }
 

@@ -139,8 +139,7 @@ static tr_status *add_fetch(extraction *self, tr_endpoint end) {
     if (end.inside) {
         /* A stand-in, until the node exists. */
         tr_node *call = copy_of(self, end.node);
-        result = tr_add_simple(draft, call, NULL, "NoOp", NULL, 0, NULL, 0);
-        tr_add_control(draft, result, call);
+        result = tr_add_no_op(draft, call, NULL, &call, 1);
         tr_vec_push(&draft->inner_fetches,
                     (tr_inner_fetch){end.inside, (int)end.index, draft->results.count});
     } else {

@@ -76,9 +76,7 @@ static void try_to_fold(const folder *self, tr_node *node) {
 
 static void replace_with_constants(const folder *self, tr_node *node) {
     tr_draft *draft = self->draft;
-    tr_node *stand_in = tr_add_simple(draft, node, NULL, "NoOp", NULL, 0, NULL, 0);
-    tr_add_controls(draft, stand_in, node->controls, node->control_count);
-    tr_redirect_control(draft, node, stand_in);
+    tr_redirect_control(draft, node, tr_add_no_op(draft, node, NULL, node->controls, node->control_count));
     for (int i = 0; self->values[node->id].unread && i < node->output_count; i++) {
         tr_node *constant = tr_add_const(draft, node, self->values[node->id].outputs[i]);
         if (node->control_count) constant->frame = node->frame;

@@ -48,9 +48,7 @@ static void find_fresh_reads(survey *self) {
             has_effects_beyond_step(node) || tr_is_functional(node) || flow == TR_FLOW_RECV;
         polled[id] = flow == TR_FLOW_PREDICATE;
     }
-    tr_uses uses = tr_uses_of(self->graph);
-    tr_spread_marks(self->graph, &uses, self->must_be_fresh);
-    tr_uses_free(&uses);
+    tr_mark_downstream(self->graph, self->must_be_fresh);
     /* Within one iteration only, so against the order and without back edges. */
     for (int id = nodes->count - 1; id >= 0; id--) {
         const tr_node *node = nodes->items[id];

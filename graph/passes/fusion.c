@@ -15,9 +15,8 @@ tr_status *tr_run_fusion(tr_draft *draft, bool (*is_wanted)(const tr_node *), vo
                       .uses = tr_uses_of(draft->graph),
                       .inference = tr_inference_new(draft->library),
                       .frozen = tr_find_frozen(draft),
-                      .is_target = tr_arena_array(&draft->scratch, count, sizeof(bool)),
+                      .is_target = tr_mark_targets(draft),
                       .taken = tr_arena_array(&draft->scratch, count, sizeof(bool))};
-    for (int i = 0; i < draft->targets.count; i++) self.is_target[draft->targets.items[i]->id] = true;
     pass(&self);
     tr_uses_free(&self.uses);
     tr_inference_free(self.inference);
@@ -64,10 +63,8 @@ static tr_status *write_recipe(tr_recipe *recipe, tr_node *const *members, int c
 static tr_node *add_node(tr_fusion *self, const char *op_name, tr_node *last, tr_recipe *recipe,
                          tr_ports *inputs, tr_fused_extras extras) {
     tr_arena *arena = &self->draft->graph->arena, *scratch = &self->draft->scratch;
-    tr_dtype *types = tr_arena_array(scratch, (size_t)inputs->count, sizeof(tr_dtype));
-    for (int i = 0; i < inputs->count; i++) types[i] = tr_port_type(inputs->items[i]);
     tr_attr *attrs = tr_arena_array(scratch, (size_t)extras.attr_count + 3, sizeof(tr_attr));
-    attrs[0] = tr_make_list_attr(arena, "Toperands", TR_ATTR_TYPE, types, inputs->count);
+    attrs[0] = tr_types_attr(self->draft, "Toperands", inputs->items, inputs->count);
     attrs[1] = tr_make_tensor_attr(arena, "recipe", tr_scalar_object(TR_VARIANT, tr_object_retain(recipe)));
     /* For the passes that follow. */
     attrs[2] = tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE,

@@ -46,10 +46,8 @@ static tr_status *add_kernel(hoister *self, tr_node *node) {
 /* Waiting for a hoisted node is now only waiting for what it waited for. */
 static void hand_on_controls(const hoister *self, tr_node *node) {
     tr_node *stand_in = NULL;
-    if (node->control_count) {
-        stand_in = tr_add_simple(self->draft, node, NULL, "NoOp", NULL, 0, NULL, 0);
-        tr_add_controls(self->draft, stand_in, node->controls, node->control_count);
-    }
+    if (node->control_count)
+        stand_in = tr_add_no_op(self->draft, node, NULL, node->controls, node->control_count);
     tr_redirect_control(self->draft, node, stand_in);
 }
 
@@ -87,17 +85,11 @@ static void find_exports(hoister *self) {
     free(exported);
 }
 
-static tr_attr types_of(tr_draft *draft, const char *name, const tr_port *ports, int count) {
-    tr_dtype *types = tr_arena_array(&draft->scratch, (size_t)count, sizeof(tr_dtype));
-    for (int i = 0; i < count; i++) types[i] = tr_dtype_base(tr_port_type(ports[i]));
-    return tr_make_list_attr(&draft->graph->arena, name, TR_ATTR_TYPE, types, count);
-}
-
 static void add_prologue(hoister *self) {
     tr_draft *draft = self->draft;
     tr_tensor *program = tr_scalar_object(TR_VARIANT, tr_object_retain(self->program));
-    const tr_attr attrs[] = {types_of(draft, "Tin", self->variables.items, self->variables.count),
-                             types_of(draft, "Tout", self->exports.items, self->exports.count),
+    const tr_attr attrs[] = {tr_types_attr(draft, "Tin", self->variables.items, self->variables.count),
+                             tr_types_attr(draft, "Tout", self->exports.items, self->exports.count),
                              tr_make_tensor_attr(&draft->graph->arena, "program", program)};
     const tr_node like = {.name = "_prologue", .device = "", .placed = self->variables.items[0].node->placed};
     tr_node *prologue = tr_add_simple(draft, &like, NULL, "_Prologue", self->variables.items,

@@ -71,14 +71,8 @@ static void mark_needed(inlining *self) {
     tr_callee_targets(&self->body, self->under_flow, &roots);
     for (int i = 0; i < roots.count; i++) self->needed[roots.items[i]->id] = true;
     for (int i = 0; i < self->body.results.count; i++) self->needed[self->body.results.items[i]->id] = true;
-    tr_spread_marks(self->body.graph, NULL, self->needed);
+    tr_mark_upstream(self->body.graph, self->needed);
     tr_vec_free(&roots);
-}
-
-static tr_node *add_no_op(const inlining *self, const char *role, tr_node *const *controls, int count) {
-    tr_node *node = tr_add_simple(self->draft, self->call, role, "NoOp", NULL, 0, NULL, 0);
-    tr_add_controls(self->draft, node, controls, count);
-    return node;
 }
 
 /* An argument or a result, as a node that passes its value on. */
@@ -91,7 +85,7 @@ static tr_node *add_passage(const inlining *self, const tr_node *end, tr_port in
     tr_node *node = NULL;
     tr_status *status = tr_draft_add(self->draft, self->call, spec, &node);
     self->draft->failure = tr_status_first(self->draft->failure, status);
-    return status ? add_no_op(self, NULL, NULL, 0) : node;
+    return status ? tr_add_no_op(self->draft, self->call, NULL, NULL, 0) : node;
 }
 
 static void adopt(const inlining *self, tr_node *copy, const tr_node *original) {
@@ -178,7 +172,7 @@ static void redirect_call(const inlining *self) {
     /* A branch's result runs only the effects that it depends on, as in a cond made of Switches. */
     const bool has_effects = gather_stateful(self, &awaited) && !tr_attr_bool(call, "_branch");
     if (self->gate) tr_vec_push(&awaited, self->gate);
-    tr_node *done = add_no_op(self, "done", awaited.items, awaited.count);
+    tr_node *done = tr_add_no_op(draft, call, "done", awaited.items, awaited.count);
     awaited.count = 0;
     tr_vec_push(&awaited, done);
     for (int i = 0; i < call->output_count; i++) {
@@ -194,7 +188,7 @@ static void redirect_call(const inlining *self) {
     }
     /* Only a call of the PartitionedCall kind may leave its results uncomputed. */
     const bool partitioned = tr_streq(call->op_name, call->op->name) && !is_gradient(call);
-    if (!partitioned || self->is_target) done = add_no_op(self, NULL, awaited.items, awaited.count);
+    if (!partitioned || self->is_target) done = tr_add_no_op(draft, call, NULL, awaited.items, awaited.count);
     tr_redirect_control(draft, call, done);
     tr_vec_free(&awaited);
 }
@@ -217,7 +211,7 @@ static tr_status *inline_call(tr_draft *draft, tr_node *call, bool is_target) {
         tr_graph_depend_on(draft->graph, self.body.graph);
         if (call->control_count == 1) self.gate = call->controls[0];
         if (call->control_count > 1)
-            self.gate = add_no_op(&self, "gate", call->controls, call->control_count);
+            self.gate = tr_add_no_op(draft, call, "gate", call->controls, call->control_count);
         copy_nodes(&self);
         wire_nodes(&self);
         redirect_call(&self);
@@ -247,8 +241,7 @@ tr_status *tr_inline_functions(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     bool *under_flow = tr_mark_under_flow(draft->graph);
     const int first_count = nodes->count;
-    bool *is_target = tr_arena_array(&draft->scratch, (size_t)first_count, sizeof(bool));
-    for (int i = 0; i < draft->targets.count; i++) is_target[draft->targets.items[i]->id] = true;
+    const bool *is_target = tr_mark_targets(draft);
     for (int id = 0; id < first_count; id++)
         if (under_flow[id] && tr_is_functional(nodes->items[id])) anchor(draft, nodes->items[id]);
     free(under_flow);

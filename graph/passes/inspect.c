@@ -59,7 +59,8 @@ tr_node *tr_sole_consumer(const tr_uses *uses, const tr_node *node) {
     return uses->first[node->id + 1] - uses->first[node->id] == 1 && use->input >= 0 ? use->consumer : NULL;
 }
 
-void tr_spread_marks(const tr_graph *graph, const tr_uses *uses, bool *marks) {
+/* Forwards through `uses` or, if that is NULL, backwards. */
+static void spread_marks(const tr_graph *graph, const tr_uses *uses, bool *marks) {
     tr_nodes pending = {0};
     for (int i = 0; i < graph->nodes.count; i++)
         if (marks[i]) tr_vec_push(&pending, graph->nodes.items[i]);
@@ -73,4 +74,20 @@ void tr_spread_marks(const tr_graph *graph, const tr_uses *uses, bool *marks) {
         }
     }
     tr_vec_free(&pending);
+}
+
+void tr_mark_upstream(const tr_graph *graph, bool *marks) {
+    spread_marks(graph, NULL, marks);
+}
+
+void tr_mark_downstream(const tr_graph *graph, bool *marks) {
+    tr_uses uses = tr_uses_of(graph);
+    spread_marks(graph, &uses, marks);
+    tr_uses_free(&uses);
+}
+
+bool *tr_mark_targets(tr_draft *draft) {
+    bool *is_target = tr_arena_array(&draft->scratch, (size_t)draft->graph->nodes.count, sizeof(bool));
+    for (int i = 0; i < draft->targets.count; i++) is_target[draft->targets.items[i]->id] = true;
+    return is_target;
 }

@@ -30,11 +30,9 @@ typedef struct {
 
 static tr_status *add_call(tr_draft *draft, const tr_node *like, call_spec call, tr_node **out) {
     tr_arena *arena = &draft->graph->arena;
-    tr_dtype *input_types = tr_arena_array(&draft->scratch, (size_t)call.input_count, sizeof(tr_dtype));
-    for (int i = 0; i < call.input_count; i++) input_types[i] = tr_dtype_base(tr_port_type(call.inputs[i]));
     const tr_attr attrs[] = {
         tr_make_attr(arena, "f", TR_ATTR_FUNC, call.func),
-        tr_make_list_attr(arena, "Tin", TR_ATTR_TYPE, input_types, call.input_count),
+        tr_types_attr(draft, "Tin", call.inputs, call.input_count),
         tr_make_list_attr(arena, "Tout", TR_ATTR_TYPE, call.output_types, call.output_count),
         tr_make_bool_attr(arena, "_branch", call.is_branch)};
     const tr_node_spec spec = {.name = tr_arena_format(&draft->scratch, "%s/%s", like->name, call.role),

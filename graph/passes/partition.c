@@ -99,9 +99,8 @@ static void gather_controls(tr_draft *draft, tr_node *node) {
         if (!each->count) continue;
         tr_node *signal = each->items[0];
         if (each->count > 1) {
-            signal = tr_add_simple(draft, node, "awaited", "NoOp", NULL, 0, NULL, 0);
+            signal = tr_add_no_op(draft, node, "awaited", each->items, each->count);
             signal->placed = each->items[0]->placed;
-            tr_add_controls(draft, signal, each->items, each->count);
         }
         node->controls[kept++] = signal;
         tr_vec_free(each);
@@ -185,12 +184,18 @@ static void pace_loops(cutter *self) {
 
 /* ---- Parts ---- */
 
-static void deal(const tr_nodes *whole, tr_node *const *copies, tr_draft *const *part_of,
-                 size_t list_offset) {
-    for (int i = 0; i < whole->count; i++) {
-        const int id = whole->items[i]->id;
-        tr_nodes *list = (tr_nodes *)((char *)part_of[id] + list_offset);
-        tr_vec_push(list, copies[id]);
+static void deal_ends(const tr_draft *whole, tr_node *const *copies, tr_draft *const *part_of) {
+    for (int i = 0; i < whole->arguments.count; i++) {
+        const int id = whole->arguments.items[i]->id;
+        tr_vec_push(&part_of[id]->arguments, copies[id]);
+    }
+    for (int i = 0; i < whole->results.count; i++) {
+        const int id = whole->results.items[i]->id;
+        tr_vec_push(&part_of[id]->results, copies[id]);
+    }
+    for (int i = 0; i < whole->targets.count; i++) {
+        const int id = whole->targets.items[i]->id;
+        tr_vec_push(&part_of[id]->targets, copies[id]);
     }
 }
 
@@ -214,9 +219,7 @@ static tr_status *split(tr_draft *draft, tr_drafts *out) {
         for (int i = 0; i < copy->input_count; i++) copy->inputs[i].node = copies[copy->inputs[i].node->id];
         for (int i = 0; i < copy->control_count; i++) copy->controls[i] = copies[copy->controls[i]->id];
     }
-    deal(&draft->arguments, copies, part_of, offsetof(tr_draft, arguments));
-    deal(&draft->results, copies, part_of, offsetof(tr_draft, results));
-    deal(&draft->targets, copies, part_of, offsetof(tr_draft, targets));
+    deal_ends(draft, copies, part_of);
     tr_status *status = NULL;
     for (tr_draft *part = parts; part < parts + device_count; part++) {
         if (!part->graph) continue;

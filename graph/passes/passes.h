@@ -30,12 +30,12 @@ tr_status *tr_inline_functions(tr_draft *draft);
 tr_status *tr_check_ops(const tr_draft *draft);
 /* Gives every node a device. */
 tr_status *tr_place_draft(tr_draft *draft);
+/* In a cluster, moves to the session's own device what needs its files or its tensor handles. */
+tr_status *tr_keep_at_home(tr_draft *draft);
 /* Applies a program's own kernels, and tells tensor handles and collectives what they need of the plan. */
 void tr_specialise(tr_draft *draft, bool is_function);
 /* Follows from the collectives' instance keys; 0 if there are none. */
 int64_t tr_collective_graph_key(const tr_draft *draft);
-/* In a cluster, moves to the session's own device what needs its files or its tensor handles. */
-tr_status *tr_keep_at_home(tr_draft *draft);
 /* Reads each ref where a value is wanted. */
 tr_status *tr_read_refs(tr_draft *draft);
 /* Gives every node its frame, and lets nodes read what constant Enters passed in. */

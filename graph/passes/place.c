@@ -137,7 +137,7 @@ static tr_status *settle(const placer *self, group *root) {
     if (!self->options->soft_placement) {
         tr_status *status = tr_device_set_find(devices, root->asker->device, &root->device);
         return tr_node_blame(root->asker,
-                             status ? status : tr_invalid("no device suits all that must share its"));
+                             status ? status : tr_invalid("no device suits all that must share its device"));
     }
     tr_device_spec request = *root->request;
     *request.type = '\0';

@@ -49,7 +49,7 @@ static tr_node *add_read(const reader *self, const tr_node *consumer, tr_port re
     }
     tr_node **gate = &self->gates[consumer->id];
     if (!*gate) {
-        *gate = tr_add_simple(self->draft, consumer, "ready", "NoOp", NULL, 0, NULL, 0);
+        *gate = tr_add_no_op(self->draft, consumer, "ready", NULL, 0);
         wait_like(self, *gate, consumer, NULL);
     }
     tr_add_control(self->draft, read, *gate);

@@ -75,6 +75,13 @@ tr_node *tr_add_identity(tr_draft *draft, const tr_node *like, const char *role,
     return tr_add_simple(draft, like, role, "Identity", &input, 1, NULL, 0);
 }
 
+tr_node *tr_add_no_op(tr_draft *draft, const tr_node *like, const char *role, tr_node *const *controls,
+                      int count) {
+    tr_node *node = tr_add_simple(draft, like, role, "NoOp", NULL, 0, NULL, 0);
+    tr_add_controls(draft, node, controls, count);
+    return node;
+}
+
 tr_node *tr_add_const(tr_draft *draft, const tr_node *like, tr_tensor *value) {
     tr_arena *arena = &draft->graph->arena;
     const tr_attr attrs[] = {tr_make_type_attr(arena, "dtype", value->dtype),
@@ -84,25 +91,17 @@ tr_node *tr_add_const(tr_draft *draft, const tr_node *like, tr_tensor *value) {
     return node;
 }
 
-void tr_add_controls(tr_draft *draft, tr_node *node, tr_node *const *controls, int count) {
-    if (!count) return;
-    tr_node **all =
-        tr_arena_array(&draft->graph->arena, (size_t)node->control_count + count, sizeof(tr_node *));
-    for (int i = 0; i < node->control_count; i++) all[i] = node->controls[i];
-    for (int i = 0; i < count; i++) all[node->control_count++] = controls[i];
-    node->controls = all;
-    tr_drop_repeated_controls(node);
-}
-
-void tr_add_control(tr_draft *draft, tr_node *node, tr_node *control) {
-    tr_add_controls(draft, node, &control, 1);
+tr_attr tr_types_attr(tr_draft *draft, const char *name, const tr_port *ports, int count) {
+    tr_dtype *types = tr_arena_array(&draft->scratch, (size_t)count, sizeof(tr_dtype));
+    for (int i = 0; i < count; i++) types[i] = tr_dtype_base(tr_port_type(ports[i]));
+    return tr_make_list_attr(&draft->graph->arena, name, TR_ATTR_TYPE, types, count);
 }
 
 static int by_id(const void *a, const void *b) {
     return (*(tr_node *const *)a)->id - (*(tr_node *const *)b)->id;
 }
 
-void tr_drop_repeated_controls(tr_node *node) {
+static void drop_repeated_controls(tr_node *node) {
     int in_order = 1;
     while (in_order < node->control_count && node->controls[in_order - 1]->id < node->controls[in_order]->id)
         in_order++;
@@ -112,6 +111,20 @@ void tr_drop_repeated_controls(tr_node *node) {
     for (int i = 1; i < node->control_count; i++)
         if (node->controls[i] != node->controls[kept - 1]) node->controls[kept++] = node->controls[i];
     node->control_count = kept;
+}
+
+void tr_add_controls(tr_draft *draft, tr_node *node, tr_node *const *controls, int count) {
+    if (!count) return;
+    tr_node **all =
+        tr_arena_array(&draft->graph->arena, (size_t)node->control_count + count, sizeof(tr_node *));
+    for (int i = 0; i < node->control_count; i++) all[i] = node->controls[i];
+    for (int i = 0; i < count; i++) all[node->control_count++] = controls[i];
+    node->controls = all;
+    drop_repeated_controls(node);
+}
+
+void tr_add_control(tr_draft *draft, tr_node *node, tr_node *control) {
+    tr_add_controls(draft, node, &control, 1);
 }
 
 void tr_absorb(tr_draft *draft, tr_node *node, const tr_node *absorbed) {
@@ -173,5 +186,5 @@ int tr_follow_controls(const tr_draft *draft, tr_node **controls, int count) {
 void tr_follow(tr_draft *draft, tr_node *node) {
     for (int i = 0; i < node->input_count; i++) node->inputs[i] = follow_port(draft, node->inputs[i]);
     node->control_count = tr_follow_controls(draft, node->controls, node->control_count);
-    tr_drop_repeated_controls(node);
+    drop_repeated_controls(node);
 }

@@ -76,13 +76,17 @@ tr_status *tr_draft_add(tr_draft *draft, const tr_node *like, tr_node_spec spec,
 tr_node *tr_add_simple(tr_draft *draft, const tr_node *like, const char *role, const char *op_name,
                        const tr_port *inputs, int input_count, const tr_attr *attrs, int attr_count);
 tr_node *tr_add_identity(tr_draft *draft, const tr_node *like, const char *role, tr_port input);
+tr_node *tr_add_no_op(tr_draft *draft, const tr_node *like, const char *role, tr_node *const *controls,
+                      int count);
 /* Takes the reference. The constant is in no frame. */
 tr_node *tr_add_const(tr_draft *draft, const tr_node *like, tr_tensor *value);
+
+/* A list attribute of the types of these ports' values, in the draft's arena. */
+tr_attr tr_types_attr(tr_draft *draft, const char *name, const tr_port *ports, int count);
 
 /* Each leaves out what the node already waits for. */
 void tr_add_control(tr_draft *draft, tr_node *node, tr_node *control);
 void tr_add_controls(tr_draft *draft, tr_node *node, tr_node *const *controls, int count);
-void tr_drop_repeated_controls(tr_node *node);
 /* Records that `node` now does the work of `absorbed`, so that traces keep the user's names. */
 void tr_absorb(tr_draft *draft, tr_node *node, const tr_node *absorbed);
 
@@ -157,5 +161,8 @@ void tr_uses_free(tr_uses *uses);
 /* The node that reads this one, if only one edge of any kind leaves it; else NULL. Mind the targets. */
 tr_node *tr_sole_consumer(const tr_uses *uses, const tr_node *node);
 
-/* Marks all that the marked nodes reach, forwards through `uses` or, if that is NULL, backwards. */
-void tr_spread_marks(const tr_graph *graph, const tr_uses *uses, bool *marks);
+/* These add to marks by id: all that the marked nodes wait for, or all that waits for them. */
+void tr_mark_upstream(const tr_graph *graph, bool *marks);
+void tr_mark_downstream(const tr_graph *graph, bool *marks);
+/* For each node, whether it is a target. The array is in the draft's scratch memory. */
+bool *tr_mark_targets(tr_draft *draft);

@@ -12,8 +12,7 @@ static bool is_costly(const tr_node *node) {
 tr_status *tr_skip_unread(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     const int count = nodes->count;
-    bool *is_read = tr_arena_array(&draft->scratch, (size_t)count, sizeof(bool));
-    for (int i = 0; i < draft->targets.count; i++) is_read[draft->targets.items[i]->id] = true;
+    bool *is_read = tr_mark_targets(draft);
     for (int id = 0; id < count; id++)
         for (int i = 0; i < nodes->items[id]->input_count; i++)
             is_read[nodes->items[id]->inputs[i].node->id] = true;

@@ -68,7 +68,7 @@ static const bool *find_needs(const tr_draft *draft, tr_arena *arena) {
     for (int fetch = 0; fetch < draft->results.count; fetch++) {
         bool *reached = tr_alloc_array(nodes, sizeof(bool));
         reached[draft->results.items[fetch]->id] = true;
-        tr_spread_marks(draft->graph, NULL, reached);
+        tr_mark_upstream(draft->graph, reached);
         for (int feed = 0; feed < feeds; feed++)
             needs[(size_t)fetch * feeds + feed] = reached[draft->arguments.items[feed]->id];
         free(reached);

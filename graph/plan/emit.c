@@ -116,6 +116,12 @@ static int add_argument(scope *loop, int outer_slot) {
     return loop->arguments.count - 1;
 }
 
+/* An entry of a scope's `imports`. */
+typedef struct {
+    int key[2]; /* the node's id, and the output */
+    int slot;
+} import;
+
 /* Where a scope finds an output, or with -1 a node's token. It brings in what lies outside. */
 static int slot_for(emitter *self, scope *in, tr_port port) {
     const layout *place = &self->layouts[port.node->id];
@@ -124,8 +130,8 @@ static int slot_for(emitter *self, scope *in, tr_port port) {
     if (!is_constant && scope_of(self, tr_output_frame(port.node)) == in)
         return place->first_slot + (port.index < 0 ? port.node->output_count : port.index);
     const int key[] = {port.node->id, port.index};
-    const int *known = tr_table_get(&in->imports, (tr_bytes){(const char *)key, sizeof key});
-    if (known) return known[2];
+    const import *known = tr_table_get(&in->imports, (tr_bytes){(const char *)key, sizeof key});
+    if (known) return known->slot;
     const int slot = add_slots(in, 1);
     if (is_constant) {
         in->slots.items[slot].constant = tr_const_value(port.node);
@@ -133,8 +139,8 @@ static int slot_for(emitter *self, scope *in, tr_port port) {
         const int source = add_argument(in, slot_for(self, in->parent, port));
         tr_vec_push(&in->entrances, (tr_entrance){slot, source, -1, true});
     }
-    int *entry = tr_arena_copy(&self->scratch, (int[]){key[0], key[1], slot}, 3 * sizeof(int));
-    tr_table_put(&in->imports, (tr_bytes){(const char *)entry, sizeof key}, entry);
+    import *entry = tr_arena_copy(&self->scratch, &(import){{key[0], key[1]}, slot}, sizeof *entry);
+    tr_table_put(&in->imports, (tr_bytes){(const char *)entry->key, sizeof key}, entry);
     return slot;
 }
 

@@ -30,7 +30,8 @@ static void split(const tr_backward *step) {
     tr_ports inputs = output_gradients(step);
     tr_vec_push(&inputs, step->node->inputs[axis_is_first ? 0 : 2]);
     step->input_gradients[axis_is_first] =
-        inputs.count == 2 ? inputs.items[0] : tr_emit(step->builder, "ConcatV2", inputs.items, inputs.count);
+        inputs.count == 2 ? inputs.items[0]
+                          : tr_emit_op(step->builder, "ConcatV2", inputs.items, inputs.count);
     tr_vec_free(&inputs);
 }
 
@@ -39,15 +40,15 @@ static void concat(const tr_backward *step) {
     const bool axis_is_first = tr_streq(step->node->op_name, "Concat");
     const int count = step->node->input_count - 1;
     const tr_port *parts = step->node->inputs + axis_is_first;
-    const tr_port shapes = tr_emit(builder, "ShapeN", parts, count);
+    const tr_port shapes = tr_emit_op(builder, "ShapeN", parts, count);
     tr_ports inputs = {0};
     tr_vec_push(&inputs, tr_emit_cast(builder, step->node->inputs[axis_is_first ? 0 : count], TR_INT32));
     for (int i = 0; i < count; i++) tr_vec_push(&inputs, tr_output(shapes, i));
-    const tr_port offsets = tr_emit(builder, "ConcatOffset", inputs.items, inputs.count);
+    const tr_port offsets = tr_emit_op(builder, "ConcatOffset", inputs.items, inputs.count);
     for (int i = 0; i < count; i++) {
         const tr_port slice[] = {tr_output_gradient(step, 0), tr_output(offsets, i), tr_output(shapes, i)};
         if (step->is_wanted[i + axis_is_first])
-            step->input_gradients[i + axis_is_first] = tr_emit(builder, "Slice", slice, TR_COUNT(slice));
+            step->input_gradients[i + axis_is_first] = tr_emit_op(builder, "Slice", slice, TR_COUNT(slice));
     }
     tr_vec_free(&inputs);
 }

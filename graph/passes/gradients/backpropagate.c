@@ -70,7 +70,7 @@ static tr_port total(walk *self, tr_port port) {
     if (!first->next) return first->value;
     tr_ports values = {0};
     for (const term *each = first; each; each = each->next) tr_vec_push(&values, each->value);
-    *first = (term){tr_emit(&self->builder, "AddN", values.items, values.count)};
+    *first = (term){tr_emit_op(&self->builder, "AddN", values.items, values.count)};
     tr_vec_free(&values);
     return first->value;
 }
@@ -98,7 +98,7 @@ static void seed(walk *self, tr_port y, const tr_port *given) {
         tr_builder_note(&self->builder,
                         tr_invalid("'%s:%d' is %s, but the gradient given for it is %s", y.node->name,
                                    y.index, tr_dtype_name(dtype), tr_dtype_name(tr_value_type(*given))));
-    deliver(self, y, given ? *given : tr_emit(&self->builder, "OnesLike", &y, 1));
+    deliver(self, y, given ? *given : tr_emit_op(&self->builder, "OnesLike", &y, 1));
 }
 
 tr_status *tr_gradients_add(tr_graph *graph, const tr_gradient_request *request, tr_port *out) {

@@ -54,5 +54,5 @@ tr_port tr_emit_cast(tr_builder *self, tr_port value, tr_dtype dtype) {
 tr_port tr_emit_zeros(tr_builder *self, tr_port like) {
     if (tr_value_type(like) == TR_RESOURCE)
         like = emit_typed(self, "ReadVariableOp", like, "dtype", tr_gradient_type(TR_RESOURCE));
-    return tr_emit(self, "ZerosLike", &like, 1);
+    return tr_emit_op(self, "ZerosLike", &like, 1);
 }

@@ -16,7 +16,7 @@ typedef struct {
 tr_port tr_emit_with(tr_builder *self, const char *op, const tr_port *inputs, int input_count,
                      tr_attrs attrs);
 
-static inline tr_port tr_emit(tr_builder *self, const char *op, const tr_port *inputs, int input_count) {
+static inline tr_port tr_emit_op(tr_builder *self, const char *op, const tr_port *inputs, int input_count) {
     return tr_emit_with(self, op, inputs, input_count, (tr_attrs){0});
 }
 

@@ -170,7 +170,7 @@ static tr_port read_factor(reader *self) {
     arguments given = {0};
     if (accept(self, '-'))
         return is_digit(*self->at) ? read_number(self, -1)
-                                   : tr_emit(builder, "Neg", (tr_port[]){read_factor(self)}, 1);
+                                   : tr_emit_op(builder, "Neg", (tr_port[]){read_factor(self)}, 1);
     if (is_digit(*self->at)) return read_number(self, 1);
     if (accept(self, '(')) {
         read_arguments(self, ')', &given);
@@ -178,7 +178,7 @@ static tr_port read_factor(reader *self) {
     }
     if (accept(self, '[')) {
         read_arguments(self, ']', &given);
-        return tr_emit(builder, "Pack", given.inputs, given.input_count);
+        return tr_emit_op(builder, "Pack", given.inputs, given.input_count);
     }
     const tr_bytes word = read_word(self);
     const bool inherits = accept(self, '@');
@@ -192,7 +192,7 @@ static tr_port read_chain(reader *self, const char *marks, const char *const ops
     while (accept(self, marks[0]) || accept(self, marks[1])) {
         const char *op = ops[self->at[-1] == marks[1]];
         const tr_port other = read(self);
-        value = tr_emit(self->step->builder, op, (tr_port[]){value, other}, 2);
+        value = tr_emit_op(self->step->builder, op, (tr_port[]){value, other}, 2);
     }
     return value;
 }

@@ -55,11 +55,9 @@ static void mark_main(tr_survey *self) {
             const tr_node *node = tr_survey_node(self, id);
             any |= marks[id] = !node->input_count && tr_starts_with(node->op_name, "Placeholder");
         }
-        tr_uses uses = tr_uses_of(draft->graph);
-        tr_spread_marks(draft->graph, &uses, marks);
-        tr_uses_free(&uses);
+        tr_mark_downstream(draft->graph, marks);
     }
-    tr_spread_marks(draft->graph, NULL, marks);
+    tr_mark_upstream(draft->graph, marks);
     for (int id = 0; id < self->count; id++) self->nodes[id].is_main = marks[id] || !any;
     free(marks);
 }
