@@ -3,6 +3,7 @@
 
 #include "base/headroom.h"
 #include "graph/ir/attr_value.h"
+#include "graph/ir/colocation.h"
 #include "graph/ir/function.h"
 #include "graph/ir/namer.h"
 #include "graph/ir/sketches.h"
@@ -21,8 +22,6 @@ enum {
     /* Before this version a Placeholder could not be a scalar: an empty shape meant any. */
     FIRST_WITH_SCALAR_PLACEHOLDERS = 22
 };
-
-static const char colocation_prefix[] = "loc:@";
 
 typedef struct {
     const tr_input_mapping *mapping;
@@ -159,14 +158,14 @@ static tr_status *rename_colocations(importer *self, const tr_sketch *sketch) {
     int count = 0;
     tr_bytes *groups = values_to_edit(sketch, "_class", TR_ATTR_STRING, &count);
     for (int i = 0; i < count; i++) {
-        if (!tr_starts_with(groups[i].data, colocation_prefix)) continue;
-        const char *name = groups[i].data + strlen(colocation_prefix);
+        const char *name = tr_colocated_name(groups[i]);
+        if (!name) continue;
         const tr_sketch *other = tr_table_find(&self->sketches.by_name, name);
         if (!other && self->options->check_colocation)
             return tr_invalid("node '%s' is to be placed with '%s', which the GraphDef lacks", sketch->name,
                               name);
         if (other ? other->new_name == other->name : !*self->prefix) continue;
-        groups[i] = tr_bytes_of(tr_arena_format(self->sketches.storage, "%s%s%s", colocation_prefix,
+        groups[i] = tr_bytes_of(tr_arena_format(self->sketches.storage, TR_COLOCATION_PREFIX "%s%s",
                                                 other ? "" : self->prefix, other ? other->new_name : name));
     }
     return NULL;

@@ -2,6 +2,7 @@
  * what its members ask for. */
 #include "graph/passes/place.h"
 
+#include "graph/ir/colocation.h"
 #include "graph/passes/passes.h"
 
 typedef struct {
@@ -87,15 +88,14 @@ static tr_status *join_as_asked(const placer *self, const tr_node *leader, const
 
 /* A class is named after a node, which need not be in the graph. */
 static tr_status *join_classes(const placer *self) {
-    static const char prefix[] = "loc:@";
     tr_table leaders = {0};
     tr_status *status = NULL;
     for (int id = 0; !status && id < self->graph->nodes.count; id++) {
         tr_node *node = self->graph->nodes.items[id];
         const tr_attr *classes = tr_attr_list(node, "_class", TR_ATTR_STRING);
         for (int i = 0; !status && takes_part(self, node) && i < classes->count; i++) {
-            if (!tr_starts_with(classes->strings[i].data, prefix)) continue;
-            const char *name = classes->strings[i].data + strlen(prefix);
+            const char *name = tr_colocated_name(classes->strings[i]);
+            if (!name) continue;
             const tr_node *leader = tr_graph_find(self->graph, name);
             if (!leader || !takes_part(self, leader)) leader = tr_table_find(&leaders, name);
             if (leader)

@@ -1,4 +1,5 @@
 /* Which nodes share a device: those that must, then those between which a cut would cost too much. */
+#include "graph/ir/colocation.h"
 #include "graph/passes/place.h"
 #include "graph/passes/split/survey.h"
 #include "graph/passes/variables.h"
@@ -50,7 +51,6 @@ static void tie_resources(const tr_survey *self) {
 }
 
 static void join_classes(const tr_survey *self) {
-    static const char prefix[] = "loc:@";
     tr_table members = {0};
     for (int id = 0; id < self->count; id++)
         tr_table_put(&members, tr_bytes_of(tr_survey_node(self, id)->name), tr_survey_node(self, id));
@@ -58,9 +58,8 @@ static void join_classes(const tr_survey *self) {
         const tr_node *node = tr_survey_node(self, id);
         const tr_attr *classes = tr_attr_list(node, "_class", TR_ATTR_STRING);
         for (int i = 0; !node->caller && i < classes->count; i++) {
-            const char *class = classes->strings[i].data;
-            const tr_node *leader =
-                tr_starts_with(class, prefix) ? tr_table_find(&members, class + strlen(prefix)) : NULL;
+            const char *name = tr_colocated_name(classes->strings[i]);
+            const tr_node *leader = name ? tr_table_find(&members, name) : NULL;
             if (leader) join(self, leader, node);
         }
     }
