@@ -1,7 +1,7 @@
 #include "tests/support/hostile_values.h"
 
 #include "base/convert.h"
-#include "graph/ops/control/summary.h"
+#include "graph/ops/strings/tensor_text.h"
 
 #include <math.h>
 

@@ -172,6 +172,8 @@ tr_status *tr_check_tunable(const tr_dataset *self, int setting, const char *nam
     return tr_setting(self, setting) == TR_AUTOTUNE ? NULL : tr_check_setting(self, setting, name, 1);
 }
 
+/* ---- Cardinalities ---- */
+
 int64_t tr_count_sum(int64_t a, int64_t b) {
     int64_t sum = 0;
     if (a == TR_ENDLESS || b == TR_ENDLESS) return TR_ENDLESS;

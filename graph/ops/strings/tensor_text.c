@@ -1,4 +1,4 @@
-#include "graph/ops/control/summary.h"
+#include "graph/ops/strings/tensor_text.h"
 
 #include "base/memory.h"
 #include "base/number.h"
