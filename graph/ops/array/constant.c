@@ -1,4 +1,5 @@
 /* Where values come from: constants, placeholders and fills. */
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/op.h"
 
 typedef struct {
@@ -36,8 +37,7 @@ static tr_status *placeholder_run(tr_call *call) {
 }
 
 static tr_status *fill_shape(tr_shapes *shapes) {
-    if (shapes->in[1]->rank > 1 || tr_shape_count(shapes->in[1]) > 1 || tr_shape_count(shapes->in[1]) == 0)
-        return tr_invalid("value must be a scalar, but has shape %s", tr_shape_text(shapes->in[1]).text);
+    TR_TRY(tr_expect_one_value(shapes->in[1], "value"));
     return tr_shape_from_first_value(shapes);
 }
 

@@ -3,6 +3,7 @@
 #include "graph/ops/array/gather.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/strings/elements.h"
 
 static const tr_operation *operation_of(tr_scatter_op op, tr_dtype dtype) {
     switch (op) {
@@ -19,12 +20,9 @@ static const tr_operation *operation_of(tr_scatter_op op, tr_dtype dtype) {
 /* What adding means for strings. */
 static tr_status *append_strings(tr_string *to, const tr_string *from, int64_t step, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        const tr_bytes head = tr_string_bytes(&to[i]), tail = tr_string_bytes(&from[i * step]);
+        const tr_bytes pieces[] = {tr_string_bytes(&to[i]), tr_string_bytes(&from[i * step])};
         tr_string joined = {0};
-        char *text = tr_string_make(&joined, head.size + tail.size);
-        if (!text) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory to join the strings");
-        if (head.size) memcpy(text, head.data, head.size);
-        if (tail.size) memcpy(text + head.size, tail.data, tail.size);
+        TR_TRY(tr_string_join(&joined, pieces, TR_COUNT(pieces), (tr_bytes){0}));
         tr_string_clear(&to[i]);
         to[i] = joined;
     }

@@ -2,6 +2,7 @@
  * than before. The cache keeps those tensors, so no writer can change one in place unnoticed. */
 #include "graph/ops/control/prologue.h"
 
+#include "graph/ops/lists/list.h"
 #include "graph/ops/resource.h"
 #include "graph/ops/variables/variable.h"
 
@@ -61,10 +62,8 @@ typedef struct {
 } prologue;
 
 static tr_status *prologue_prepare(const tr_node *node, void *params) {
-    const tr_tensor *holder = tr_attr_tensor(node, "program");
-    const bool holds_one = holder->dtype == TR_VARIANT && holder->count == 1;
-    const tr_prologue *program = holds_one ? tr_object_as(tr_object_at(holder, 0), &tr_prologue_class) : NULL;
-    if (!program) return tr_invalid("it has no program");
+    const tr_prologue *program = NULL;
+    TR_TRY(tr_variant_in(tr_attr_tensor(node, "program"), &tr_prologue_class, &program));
     cache *kept = tr_object_new(&cache_class);
     kept->read_count = node->input_count;
     kept->output_count = node->output_count;

@@ -38,9 +38,9 @@ static tr_status *read_dilations(const tr_node *node, tr_window *window) {
 
 static tr_status *read_padding(const tr_node *node, tr_window *window) {
     const char *padding = tr_attr_string(node, "padding");
-    window->padding = strcmp(padding, "SAME") == 0       ? TR_PADDING_SAME
-                      : strcmp(padding, "EXPLICIT") == 0 ? TR_PADDING_EXPLICIT
-                                                         : TR_PADDING_VALID;
+    window->padding = tr_streq(padding, "SAME")       ? TR_PADDING_SAME
+                      : tr_streq(padding, "EXPLICIT") ? TR_PADDING_EXPLICIT
+                                                      : TR_PADDING_VALID;
     const tr_attr *pads = tr_attr_list(node, "explicit_paddings", TR_ATTR_INT);
     const int wanted = window->padding == TR_PADDING_EXPLICIT ? 2 * (window->rank + 2) : 0;
     if (pads->count != wanted)
@@ -62,12 +62,11 @@ static tr_status *read_padding(const tr_node *node, tr_window *window) {
 
 tr_status *tr_window_from_attrs(const tr_node *node, int rank, tr_window *out) {
     const char *format = tr_attr_string(node, "data_format");
-    *out =
-        (tr_window){.rank = rank,
-                    .channels_first = strncmp(format, "NC", 2) == 0 || strcmp(format, "CHANNELS_FIRST") == 0,
-                    .batch_stride = 1,
-                    .channel_stride = 1,
-                    .axes = {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
+    *out = (tr_window){.rank = rank,
+                       .channels_first = tr_starts_with(format, "NC") || tr_streq(format, "CHANNELS_FIRST"),
+                       .batch_stride = 1,
+                       .channel_stride = 1,
+                       .axes = {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
     if (tr_attrs_find(node->attrs, "strides")) {
         const tr_attr *strides = tr_attr_list(node, "strides", TR_ATTR_INT);
         TR_TRY(tr_window_set_strides(out, strides->ints, strides->count));

@@ -11,6 +11,12 @@ enum {
     PARALLEL_LOOKAHEAD = 2
 };
 
+/* An op's `variant`. */
+enum {
+    KEEPS_REMAINDER,
+    HAS_DROP_REMAINDER
+};
+
 typedef struct {
     tr_cursor cursor;
     tr_tuples group;
@@ -35,9 +41,9 @@ static tr_tensor *member(const tr_tuples *group, int64_t index, int component) {
     return (*tr_tuples_at(group, index))->items[component];
 }
 
-/* An op with a `variant` has drop_remainder last. For the others this is past the end. */
+/* It is the last. For an op that has none, this is past the end. */
 static int remainder_setting(const tr_dataset *self) {
-    return self->inputs->count - self->first_setting - (self->node->op->variant != 0);
+    return self->inputs->count - self->first_setting - (self->node->op->variant == HAS_DROP_REMAINDER);
 }
 
 static bool drops_remainder(const tr_dataset *self) {
@@ -230,7 +236,7 @@ static const tr_dataset_kind padded_batch = {GROUPER, .define = padded_define, .
 static const tr_dataset_kind window = {GROUPER, .define = window_define, .next = window_next};
 
 #define INPUTS "input_dataset: variant; batch_size: int64"
-#define WITH_REMAINDER(others) .inputs = others "; drop_remainder: bool", .variant = true
+#define WITH_REMAINDER(others) .inputs = others "; drop_remainder: bool", .variant = HAS_DROP_REMAINDER
 #define PADDED_INPUTS INPUTS "; padded_shapes: N * int64; padding_values: Toutput_types"
 #define PADDED_ATTRS                                                                                         \
     "Toutput_types: list(type) >= 1; output_shapes: list(shape) >= 1; N: int >= 1; " TR_METADATA_ATTR

@@ -326,7 +326,7 @@ static const tr_op ops[] = {
      .outputs = "optional: variant",
      SCALARS(TR_OP_HAS_EFFECTS),
      TR_DECLARES_COMPONENTS,
-     .variant = true},
+     .variant = TR_AS_OPTIONAL},
     {.name = "IteratorToStringHandle",
      .inputs = "resource_handle: resource",
      .outputs = "string_handle: string",

@@ -35,7 +35,8 @@ tr_status *tr_shape_of_components(tr_shapes *shapes) {
 static tr_status *output_element(tr_call *call, const tr_tuple *element) {
     const tr_components *declared = call->params;
     TR_TRY(tr_check_element(element, declared->width, declared->types, declared->shapes));
-    if (call->node->op->variant) return tr_optional_new(element->items, element->count, &call->out[0]);
+    if (call->node->op->variant == TR_AS_OPTIONAL)
+        return tr_optional_new(element->items, element->count, &call->out[0]);
     for (int i = 0; i < element->count; i++) call->out[i] = tr_tensor_retain(element->items[i]);
     return NULL;
 }
@@ -45,8 +46,9 @@ tr_status *tr_give_next(tr_call *call) {
     tr_status *status = tr_next(((tr_pipeline *)call->carry)->root, &element);
     if (status == TR_LATER) return tr_continue(call, TR_ON_ITERATOR, tr_give_next);
     if (status == TR_END)
-        return call->node->op->variant ? tr_optional_new(NULL, 0, &call->out[0])
-                                       : tr_error(TR_OUT_OF_RANGE, "the dataset has no more elements");
+        return call->node->op->variant == TR_AS_OPTIONAL
+                   ? tr_optional_new(NULL, 0, &call->out[0])
+                   : tr_error(TR_OUT_OF_RANGE, "the dataset has no more elements");
     if (!status) status = output_element(call, element);
     tr_tuple_free(element);
     return status;

@@ -19,8 +19,13 @@ typedef struct {
 /* Makes the call carry a new pipeline. */
 void tr_carry_pipeline(tr_call *call, const tr_dataset *dataset, bool lasts);
 
-/* A stage at the iterator. It makes the next element the call's outputs, or one optional if the op has a
- * `variant`. */
+/* The `variant` of an op that gives an element. */
+enum {
+    TR_AS_COMPONENTS,
+    TR_AS_OPTIONAL
+};
+
+/* A stage at the iterator. It makes the next element the call's outputs. */
 tr_status *tr_give_next(tr_call *call);
 /* The `run` of ops that output the first element of a dataset, whose kind is their `detail`. */
 tr_status *tr_run_first_element(tr_call *call);

@@ -6,7 +6,13 @@ enum {
     BUFFER_SIZE,
     SEED,
     SEED2,
-    EPOCHS /* only for an op with a `variant` */
+    EPOCHS /* only for an op that REPEATS */
+};
+
+/* An op's `variant`. */
+enum {
+    ONE_EPOCH,
+    REPEATS
 };
 
 /* A dataset's state: where its epochs get their seeds. */
@@ -20,7 +26,7 @@ typedef struct {
 static const tr_class seed_source_class = {"seed source", sizeof(seed_source)};
 
 static int64_t epochs_of(const tr_dataset *self) {
-    return self->node->op->variant ? tr_setting(self, EPOCHS) : 1;
+    return self->node->op->variant == REPEATS ? tr_setting(self, EPOCHS) : 1;
 }
 
 static tr_status *shuffle_define(tr_dataset *self) {
@@ -30,7 +36,7 @@ static tr_status *shuffle_define(tr_dataset *self) {
         TR_TRY(tr_check_setting(self, BUFFER_SIZE, "buffer_size", 1));
     TR_TRY(tr_check_scalar_setting(self, SEED, "seed"));
     TR_TRY(tr_check_scalar_setting(self, SEED2, "seed2"));
-    if (self->node->op->variant) TR_TRY(tr_check_tunable(self, EPOCHS, "count"));
+    if (self->node->op->variant == REPEATS) TR_TRY(tr_check_tunable(self, EPOCHS, "count"));
     self->cardinality = tr_repeated_count(self->cardinality, epochs_of(self));
     self->state = tr_object_new(&seed_source_class);
     return NULL;
@@ -129,11 +135,11 @@ static tr_status *dummy_run(tr_call *call) {
 static const tr_op ops[] = {
     {.name = "ShuffleDataset", .inputs = INPUTS, SHUFFLES},
     {.name = "ShuffleDatasetV3", .inputs = INPUTS "; seed_generator: resource", SHUFFLES},
-    {.name = "ShuffleAndRepeatDataset", .inputs = INPUTS "; count: int64", SHUFFLES, .variant = true},
+    {.name = "ShuffleAndRepeatDataset", .inputs = INPUTS "; count: int64", SHUFFLES, .variant = REPEATS},
     {.name = "ShuffleAndRepeatDatasetV2",
      .inputs = INPUTS "; count: int64; seed_generator: resource",
      SHUFFLES,
-     .variant = true},
+     .variant = REPEATS},
     {.name = "DummySeedGenerator", DUMMY},
     {.name = "DummyMemoryCache", DUMMY},
 };

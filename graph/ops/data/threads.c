@@ -80,12 +80,17 @@ static void clear_pool(tr_object *object) {
 
 const tr_class tr_thread_pool_class = {"thread pool", sizeof(tr_thread_pool), clear_pool};
 
-/* The op with a `variant` refuses a count of 0. */
+/* An op's `variant`: what it makes of a count of 0. */
+enum {
+    ZERO_IS_EVERY_CORE,
+    REFUSES_ZERO
+};
+
 static tr_status *handle_prepare(const tr_node *node, void *params) {
     if (!node->placed) return NULL;
     const int64_t asked = tr_attr_int(node, "num_threads");
     int threads = 0;
-    if (asked == 0 && node->op->variant) return tr_invalid("num_threads must be positive");
+    if (asked == 0 && node->op->variant == REFUSES_ZERO) return tr_invalid("num_threads must be positive");
     TR_TRY(read_thread_count(asked, &threads));
     *(tr_tensor **)params = tr_handle_for_node(node, false);
     return NULL;
@@ -154,7 +159,7 @@ static const tr_op ops[] = {
      .attrs =
          TR_DATASET_ATTRS "; slack_period: int = 0; legacy_autotune: bool = true; buffer_size_min: int = 0",
      TR_MAKES_DATASET(prefetch)},
-    {.name = "ThreadPoolHandle", POOL_HANDLE, .variant = true},
+    {.name = "ThreadPoolHandle", POOL_HANDLE, .variant = REFUSES_ZERO},
     {.name = "ExperimentalThreadPoolHandle", POOL_HANDLE},
     {.name = "ThreadPoolDataset", POOLED},
     {.name = "ExperimentalThreadPoolDataset", POOLED},

@@ -62,9 +62,9 @@ static tr_status *restore_run(tr_call *call) {
     }
     tr_checkpoint *checkpoint;
     TR_TRY(tr_checkpoint_open(prefix, &checkpoint));
-    tr_status *err = tr_checkpoint_restore(checkpoint, call->team, wanted, call->output_count, call->out);
+    tr_status *status = tr_checkpoint_restore(checkpoint, call->team, wanted, call->output_count, call->out);
     tr_checkpoint_close(checkpoint);
-    return err;
+    return status;
 }
 
 static tr_status *merge_shape(tr_shapes *shapes) {

@@ -69,7 +69,7 @@ tr_layer_part tr_part_of(const tr_node *node) {
         node->output_types[0] != TR_FLOAT)
         return TR_PART_NONE;
     const tr_layer_part part = part_by_name(node->op->name);
-    if (!part || strncmp(tr_attr_string(node, "data_format"), "NC", 2) == 0 ||
+    if (!part || tr_starts_with(tr_attr_string(node, "data_format"), "NC") ||
         tr_attr_bool(node, "is_training"))
         return TR_PART_NONE;
     if (part != TR_PART_PRODUCT) return part;

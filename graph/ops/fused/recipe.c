@@ -1,5 +1,7 @@
 #include "graph/ops/fused/recipe.h"
 
+#include "graph/ops/lists/list.h"
+
 static void clear_recipe(tr_object *object) {
     tr_arena_free(&((tr_recipe *)object)->arena);
 }
@@ -7,10 +9,7 @@ static void clear_recipe(tr_object *object) {
 const tr_class tr_recipe_class = {"recipe", sizeof(tr_recipe), clear_recipe};
 
 tr_status *tr_recipe_of(const tr_node *node, const tr_recipe **out) {
-    const tr_tensor *holder = tr_attr_tensor(node, "recipe");
-    const bool holds_one = holder->dtype == TR_VARIANT && holder->count == 1;
-    *out = holds_one ? tr_object_as(tr_object_at(holder, 0), &tr_recipe_class) : NULL;
-    return *out ? NULL : tr_invalid("it has no recipe");
+    return tr_variant_in(tr_attr_tensor(node, "recipe"), &tr_recipe_class, out);
 }
 
 bool tr_step_shape(const tr_step *step, const tr_shape *const *in, const tr_tensor *const *values,

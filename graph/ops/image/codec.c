@@ -8,10 +8,3 @@ tr_status *tr_image_new(tr_dtype dtype, const tr_shape *shape, tr_tensor **out) 
                           TR_MAX_IMAGE_BYTES);
     return tr_tensor_zeros(dtype, shape, out);
 }
-
-tr_status *tr_store_file(tr_bytes file, tr_string *out) {
-    char *room = tr_string_make(out, file.size);
-    if (!room) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory for an image file of %zu bytes", file.size);
-    memcpy(room, file.data, file.size);
-    return NULL;
-}

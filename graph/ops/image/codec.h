@@ -7,8 +7,6 @@
 
 /* Zeroed. Fails if the shape is empty, or past TR_MAX_IMAGE_BYTES. */
 tr_status *tr_image_new(tr_dtype dtype, const tr_shape *shape, tr_tensor **out);
-/* Copies an encoded file into a string. */
-tr_status *tr_store_file(tr_bytes file, tr_string *out);
 
 typedef struct {
     int shrink; /* 1, 2, 4 or 8 */

@@ -3,6 +3,7 @@
 #include "graph/ops/image/codec.h"
 
 #include "base/memory.h"
+#include "graph/ops/strings/elements.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -178,7 +179,7 @@ tr_status *tr_encode_jpeg(const tr_tensor *image, const tr_jpeg_writing *how, tr
     tr_status *status = write_or_escape(&self);
     jpeg_destroy_compress(&self.codec);
     fclose(self.file);
-    if (!status) status = tr_store_file((tr_bytes){tr_allocated(data), size}, out);
+    if (!status) status = tr_string_assign(out, (tr_bytes){tr_allocated(data), size});
     free(data);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "graph/ops/image/codec.h"
 
 #include "base/memory.h"
+#include "graph/ops/strings/elements.h"
 
 #include <endian.h>
 #include <png.h>
@@ -126,7 +127,7 @@ tr_status *tr_encode_png(const tr_tensor *images, int64_t index, int compression
     tr_status *status = write_or_escape(&self, images, index);
     png_destroy_write_struct(&self.codec, &self.info);
     fclose(file);
-    if (!status) status = tr_store_file((tr_bytes){tr_allocated(data), size}, out);
+    if (!status) status = tr_string_assign(out, (tr_bytes){tr_allocated(data), size});
     free(data);
     return status;
 }

@@ -214,7 +214,7 @@ static int by_rank(const void *a, const void *b) {
     return outranks(b, a) - outranks(a, b);
 }
 
-/* A pick's index is class * count + box here. */
+/* A pick's index is label * count + box here. */
 static void report_image(tr_call *call, int64_t image, const candidate *picks, int64_t picked) {
     const tr_tensor *boxes = call->in[0];
     const int64_t count = boxes->shape.dims[1], variants = boxes->shape.dims[2],
@@ -222,12 +222,12 @@ static void report_image(tr_call *call, int64_t image, const candidate *picks, i
     const bool clip = ((const combined *)call->params)->clip;
     picked = tr_min(picked, room);
     for (int64_t i = 0; i < picked; i++) {
-        const int64_t class = picks[i].index / count, place = image * count + picks[i].index % count;
-        const float *from = tr_tensor_at(boxes, (place * variants + class % variants) * BOX_SIZE);
+        const int64_t label = picks[i].index / count, place = image * count + picks[i].index % count;
+        const float *from = tr_tensor_at(boxes, (place * variants + label % variants) * BOX_SIZE);
         float *to = tr_tensor_at(call->out[0], (image * room + i) * BOX_SIZE);
         for (int k = 0; k < BOX_SIZE; k++) to[k] = clip ? greater(lesser(from[k], 1), 0) : from[k];
         ((float *)call->out[1]->data)[image * room + i] = picks[i].score;
-        ((float *)call->out[2]->data)[image * room + i] = (float)class;
+        ((float *)call->out[2]->data)[image * room + i] = (float)label;
     }
     ((int32_t *)call->out[3]->data)[image] = (int32_t)picked;
 }
@@ -250,11 +250,11 @@ static tr_status *combined_run(tr_call *call) {
     TR_TRY(tr_scratch(call, rules.most * classes, sizeof *picks, &picks));
     for (int64_t image = 0; image < scores->shape.dims[0]; image++) {
         int64_t picked = 0;
-        for (int64_t class = 0; class < classes; class ++) {
-            rules.boxes = tr_tensor_at(boxes, (image * count * variants + class % variants) * BOX_SIZE);
-            rules.scores = tr_tensor_at(scores, image * count * classes + class);
+        for (int64_t label = 0; label < classes; label++) {
+            rules.boxes = tr_tensor_at(boxes, (image * count * variants + label % variants) * BOX_SIZE);
+            rules.scores = tr_tensor_at(scores, image * count * classes + label);
             const int64_t end = picked + pick_boxes(&rules, heap, picks + picked);
-            for (; picked < end; picked++) picks[picked].index += class * count;
+            for (; picked < end; picked++) picks[picked].index += label * count;
         }
         qsort(picks, (size_t)picked, sizeof *picks, by_rank);
         report_image(call, image, picks, picked);

@@ -22,8 +22,8 @@ static void relu6_f32(void *out, const void *in, int64_t count, double parameter
     tr_clamp_f32(in, 0, 6, out, count);
 }
 
-TR_UNARY_LOOP(relu6_f64, double, double, x<0 ? 0 : x> 6 ? 6 : x)
-TR_UNARY_INTEGERS(relu6, x<0 ? 0 : x> 6 ? 6 : x)
+TR_UNARY_LOOP(relu6_f64, double, double, x < 0 ? 0 : (x > 6 ? 6 : x))
+TR_UNARY_INTEGERS(relu6, x < 0 ? 0 : (x > 6 ? 6 : x))
 TR_UNARY_LOOP(relu6_u64, uint64_t, uint64_t, x > 6 ? 6 : x)
 static const tr_operation relu6 = {.unary = {TR_FLOATS(relu6), TR_INTEGERS(relu6), TR_UNSIGNED(relu6)}};
 

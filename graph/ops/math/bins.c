@@ -2,10 +2,15 @@
 #include "base/convert.h"
 #include "graph/ops/math/elementwise.h"
 
-/* DenseBincount counts each row of a matrix apart. */
+/* An op's `variant`. */
+enum {
+    ALL_TOGETHER,
+    BY_ROWS /* each row of a matrix is counted apart */
+};
+
 static tr_status *bincount_shape(tr_shapes *shapes) {
     const tr_shape *values = shapes->in[0], *weights = shapes->in[2];
-    const bool by_rows = shapes->node->op->variant;
+    const bool by_rows = shapes->node->op->variant == BY_ROWS;
     TR_TRY(tr_expect_rank(shapes->in[1], 0, "size"));
     const int64_t size = shapes->values[1] ? tr_int_at(shapes->values[1], 0) : TR_UNKNOWN_SIZE;
     if (shapes->values[1] && size < 0) return tr_invalid("there cannot be %" PRId64 " bins", size);
@@ -82,7 +87,7 @@ static const tr_op ops[] = {
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = bincount_shape,
      .run = bincount_run,
-     .variant = true},
+     .variant = BY_ROWS},
     {.name = "Bucketize",
      .inputs = "input: T",
      .outputs = "output: int32",

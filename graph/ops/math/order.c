@@ -44,6 +44,12 @@ static void store_indices(tr_tensor *out, const int64_t *room) {
 
 /* ---- ArgMax and ArgMin: the first of equals wins, and a NaN never does. ---- */
 
+/* An op's `variant`. */
+enum {
+    GREATEST,
+    LEAST
+};
+
 typedef struct {
     const tr_tensor *in;
     int64_t *winners;
@@ -118,7 +124,7 @@ static tr_status *arg_run(tr_call *call) {
     contest job = {.in = call->in[0],
                    .length = shape->dims[axis],
                    .inner = tr_shape_product(shape, axis + 1, shape->rank),
-                   .flip = call->node->op->variant ? UINT64_MAX : 0};
+                   .flip = call->node->op->variant == LEAST ? UINT64_MAX : 0};
     TR_TRY(index_room(call, 0, &job.winners));
     tr_parallel_for(call->team, call->out[0]->count, job.length, find_winners, &job);
     store_indices(call->out[0], job.winners);
@@ -250,6 +256,12 @@ static tr_status *in_top_k_run(tr_call *call) {
 
 /* ---- LowerBound and UpperBound ---- */
 
+/* An op's `variant`. */
+enum {
+    LOWER_BOUND,
+    UPPER_BOUND
+};
+
 static tr_status *bound_shape(tr_shapes *shapes) {
     TR_TRY(tr_expect_rank(shapes->in[0], 2, "sorted_inputs"));
     TR_TRY(tr_expect_rank(shapes->in[1], 2, "values"));
@@ -276,7 +288,7 @@ static int64_t bisect(const tr_tensor *sorted, int64_t row, uint64_t key, bool u
 
 static tr_status *bound_run(tr_call *call) {
     const tr_tensor *values = call->in[1];
-    const bool upper = call->node->op->variant;
+    const bool upper = call->node->op->variant == UPPER_BOUND;
     if (!tr_dtype_is_plain(values->dtype) || tr_kind_of(values->dtype) == TR_KIND_COMPLEX)
         return tr_unsupported_type(values->dtype);
     int64_t *places = NULL;
@@ -299,7 +311,7 @@ static tr_status *bound_run(tr_call *call) {
 static const tr_op ops[] = {
     {"ArgMax", "input: T; dimension: Tidx", "output: output_type", ARG_ATTRS, RULE_AND_RUN(arg)},
     {"ArgMin", "input: T; dimension: Tidx", "output: output_type", ARG_ATTRS, RULE_AND_RUN(arg),
-     .variant = true},
+     .variant = LEAST},
     {"TopK", "input: T", "values: T; indices: int32", "k: int >= 0; sorted: bool = true; T: realnumbertype",
      RULE_AND_RUN(top_k)},
     {"TopKV2", "input: T; k: Tk", "values: T; indices: index_type",
@@ -312,6 +324,6 @@ static const tr_op ops[] = {
      RULE_AND_RUN(in_top_k)},
     {"LowerBound", "sorted_inputs: T; values: T", "output: out_type", BOUND_ATTRS, RULE_AND_RUN(bound)},
     {"UpperBound", "sorted_inputs: T; values: T", "output: out_type", BOUND_ATTRS, RULE_AND_RUN(bound),
-     .variant = true},
+     .variant = UPPER_BOUND},
 };
 TR_REGISTER_OPS(ops);

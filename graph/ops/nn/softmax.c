@@ -1,5 +1,6 @@
 /* Softmax over the last axis, and the cross entropies built on it. Each has loops for float32 and float64. */
 #include "graph/math/vector.h"
+#include "graph/ops/array/region.h"
 #include "graph/ops/nn/common.h"
 
 #include <math.h>
@@ -141,12 +142,11 @@ static tr_status *dense_entropy_shape(tr_shapes *shapes) {
 static tr_status *broadcast_input(tr_call *call, int input, const tr_shape *matrix, const tr_tensor **out) {
     const tr_tensor *from = *out = call->in[input];
     if (tr_shape_equal(&from->shape, matrix)) return NULL;
-    const int64_t height = from->shape.rank == 2 ? from->shape.dims[0] : 1;
-    const int64_t width = from->shape.rank > 0 ? tr_size_at(&from->shape, -1) : 1, columns = matrix->dims[1];
     tr_tensor *full = NULL;
     TR_TRY(tr_temporary(call, from->dtype, matrix, &full));
-    for (int64_t i = 0; i < full->count; i++)
-        put(full, i, get(from, i / columns % height * width + i % width));
+    tr_region repeated;
+    tr_region_broadcast(&from->shape, matrix, &repeated);
+    tr_region_copy(call->team, full, NULL, from, &repeated);
     *out = full;
     return NULL;
 }

@@ -31,12 +31,11 @@ tr_status *tr_element_from_inputs(const tr_call *call, int64_t row, tr_element *
 /* Writes into the corner of one row of a batch, and zeroes the rest of that row. */
 static void pad_into(tr_team team, tr_tensor *batch, int64_t offset, const tr_shape *row,
                      const tr_tensor *value) {
+    static const int64_t origin[TR_MAX_RANK];
     tr_zero_elements(batch->dtype, tr_tensor_at(batch, offset), tr_shape_count(row));
     tr_region corner;
-    tr_region_of(row, &corner);
+    tr_region_inside(row, &value->shape, origin, &corner);
     corner.offset = offset;
-    for (int axis = 0; axis < row->rank; axis++)
-        tr_region_narrow(&corner, axis, 0, value->shape.dims[axis], 1);
     tr_region_copy(team, batch, &corner, value, NULL);
 }
 

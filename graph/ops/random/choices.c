@@ -1,4 +1,5 @@
 /* Random choices among the parts of an input: classes by their logits, and orders of rows. */
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/random/sampler.h"
 
 #include <math.h>
@@ -55,10 +56,7 @@ static tr_status *draw_multinomial(tr_call *call, tr_philox stream) {
         for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
             const uint32_t high = tr_philox_word(&stream), low = tr_philox_word(&stream);
             const int64_t chosen = first_above(sums, classes, tr_unit_double(high, low) * sums[classes - 1]);
-            if (out->dtype == TR_INT64)
-                ((int64_t *)out->data)[i] = chosen;
-            else
-                ((int32_t *)out->data)[i] = (int32_t)chosen;
+            tr_set_index(out, i, chosen);
         }
     }
     return NULL;

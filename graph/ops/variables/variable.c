@@ -88,30 +88,6 @@ static tr_status *destroy_run(tr_call *call) {
     return NULL;
 }
 
-/* ---- Temporary variables. The step's resources only keep their names. ---- */
-
-static tr_status *temporary_prepare(const tr_node *node, void *params) {
-    const char *name = tr_attr_string(node, "var_name");
-    *(tr_tensor **)params = tr_handle_new(node->placed, "temporary variables", *name ? name : node->name);
-    return NULL;
-}
-
-static tr_status *temporary_run(tr_call *call) {
-    tr_variable *variable = tr_object_new(&tr_variable_class);
-    call->out[0] = tr_handle_owning(call->node->placed, variable);
-    const tr_shape *shape = tr_attr_shape(call->node, "shape");
-    TR_TRY(tr_tensor_zeros(tr_dtype_base(tr_output_type(call, 0)), shape->rank < 0 ? &TR_SCALAR : shape,
-                           &variable->value));
-    return tr_resource_add(call, tr_prepared_handle(call), tr_object_retain(variable));
-}
-
-static tr_status *read_run(tr_call *call);
-
-static tr_status *destroy_temporary_run(tr_call *call) {
-    TR_TRY(tr_resource_remove(call, tr_prepared_handle(call)));
-    return tr_continue(call, TR_ON_DEVICE, read_run);
-}
-
 /* ---- Reading ---- */
 
 static tr_status *read_shape(tr_shapes *shapes) {
@@ -154,6 +130,28 @@ static tr_status *variable_shape_run(tr_call *call) {
 static tr_status *disable_copy_run(tr_call *call) {
     tr_tensor *value = NULL;
     return tr_variable_read(call, call->in[0], TR_NO_DTYPE, &value);
+}
+
+/* ---- Temporary variables. The step's resources only keep their names. ---- */
+
+static tr_status *temporary_prepare(const tr_node *node, void *params) {
+    const char *name = tr_attr_string(node, "var_name");
+    *(tr_tensor **)params = tr_handle_new(node->placed, "temporary variables", *name ? name : node->name);
+    return NULL;
+}
+
+static tr_status *temporary_run(tr_call *call) {
+    tr_variable *variable = tr_object_new(&tr_variable_class);
+    call->out[0] = tr_handle_owning(call->node->placed, variable);
+    const tr_shape *shape = tr_attr_shape(call->node, "shape");
+    TR_TRY(tr_tensor_zeros(tr_dtype_base(tr_output_type(call, 0)), shape->rank < 0 ? &TR_SCALAR : shape,
+                           &variable->value));
+    return tr_resource_add(call, tr_prepared_handle(call), tr_object_retain(variable));
+}
+
+static tr_status *destroy_temporary_run(tr_call *call) {
+    TR_TRY(tr_resource_remove(call, tr_prepared_handle(call)));
+    return tr_continue(call, TR_ON_DEVICE, read_run);
 }
 
 #define READS(rule, run_fn)                                                                                  \
