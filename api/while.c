@@ -99,20 +99,20 @@ static void build_loop(tr_builder *builder, tr_ports inputs, const loop_part *co
     const tr_attr frame = tr_make_string_attr(&builder->graph->arena, "frame_name", builder->scope);
     for (int i = 0; i < count; i++) {
         const tr_port enter = tr_emit_with(builder, "Enter", &inputs.items[i], 1, (tr_attrs){&frame, 1});
-        merges[i] = tr_emit(builder, "Merge", (tr_port[]){enter, {0}}, 2);
+        merges[i] = tr_emit_op(builder, "Merge", (tr_port[]){enter, {0}}, 2);
     }
     copy_part(builder, cond, merges, count, &goes_on);
-    goes_on = tr_emit(builder, "LoopCond", &goes_on, 1);
+    goes_on = tr_emit_op(builder, "LoopCond", &goes_on, 1);
     for (int i = 0; i < count; i++) {
-        switches[i] = tr_emit(builder, "Switch", (tr_port[]){merges[i], goes_on}, 2);
-        current[i] = tr_emit(builder, "Identity", (tr_port[]){tr_output(switches[i], 1)}, 1);
+        switches[i] = tr_emit_op(builder, "Switch", (tr_port[]){merges[i], goes_on}, 2);
+        current[i] = tr_emit_op(builder, "Identity", (tr_port[]){tr_output(switches[i], 1)}, 1);
     }
     copy_part(builder, body, current, count, next);
     for (int i = 0; i < count; i++) {
-        const tr_port back = tr_emit(builder, "NextIteration", &next[i], 1);
+        const tr_port back = tr_emit_op(builder, "NextIteration", &next[i], 1);
         if (back.node) tr_builder_note(builder, tr_node_connect(merges[i].node, 1, back));
     }
-    for (int i = 0; i < count; i++) next[i] = tr_emit(builder, "Exit", &switches[i], 1);
+    for (int i = 0; i < count; i++) next[i] = tr_emit_op(builder, "Exit", &switches[i], 1);
     for (int i = 0; i < count && !builder->status; i++) outputs[i] = tr_api_output(next[i]);
 }
 
