@@ -1,5 +1,7 @@
 #include "actors/observation.h"
 
+#include "base/hold.h"
+
 tr_observation *tr_observation_new(tr_interest interest) {
     return tr_memdup(&(tr_observation){interest}, sizeof(tr_observation));
 }
@@ -15,10 +17,6 @@ static bool is_watched(const tr_interest *interest, const tr_node *node, int out
     for (int i = 0; i < interest->watch_count; i++)
         if (tr_watch_covers(interest->watches[i], node->name, output)) return true;
     return false;
-}
-
-static void release_tensor(void *tensor) {
-    tr_tensor_release(tensor);
 }
 
 static bool is_fused(const tr_node *node) {
@@ -52,9 +50,8 @@ void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start
         const tr_tensor *output = outputs[i];
         if (!output) continue;
         seen[i] = (tr_seen_output){output->dtype, output->shape, (int64_t)tr_tensor_bytes(output)};
-        if (!is_watched(&self->interest, node, i)) continue;
-        seen[i].value = tr_tensor_retain(output);
-        tr_arena_on_free(arena, release_tensor, seen[i].value);
+        if (is_watched(&self->interest, node, i))
+            seen[i].value = tr_arena_hold(arena, tr_tensor_retain(output));
     }
     tr_seen_node record = {tr_arena_strdup(arena, node->name),
                            tr_arena_strdup(arena, node->op_name),

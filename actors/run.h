@@ -37,8 +37,8 @@ typedef struct tr_run {
     uint64_t hash;
     tr_tensor **feeds;   /* borrowed until the answer */
     tr_tensor **fetches; /* owned */
-    int *places; /* the session's, for "continue": where the feeds and fetches are among its plan's endpoints
-                  */
+    /* The session's, for "continue": where the feeds and fetches are among its plan's endpoints. */
+    int *places;
     tr_status *status;
 } tr_run;
 

@@ -96,14 +96,19 @@ static tr_status *merge_attr(Tensorflow__ApiDef *def, const Tensorflow__ApiDef__
     return no_such_part(change->name);
 }
 
+static bool lists_each_input(const Tensorflow__ApiDef *change, const Tensorflow__ApiDef *def) {
+    for (size_t i = 0; i < def->n_arg_order; i++) {
+        size_t at = 0;
+        while (at < change->n_arg_order && !tr_streq(change->arg_order[at], def->arg_order[i])) at++;
+        if (at == change->n_arg_order) return false;
+    }
+    return true;
+}
+
 static tr_status *merge_order(Tensorflow__ApiDef *def, const Tensorflow__ApiDef *change) {
     if (!change->n_arg_order) return NULL;
-    for (size_t i = 0; i < def->n_arg_order || !i; i++) {
-        bool is_listed = false;
-        for (size_t j = 0; j < change->n_arg_order && change->n_arg_order == def->n_arg_order; j++)
-            is_listed |= tr_streq(def->arg_order[i], change->arg_order[j]);
-        if (!is_listed) return tr_error(TR_FAILED_PRECONDITION, "its arg_order must list each input once");
-    }
+    if (change->n_arg_order != def->n_arg_order || !lists_each_input(change, def))
+        return tr_error(TR_FAILED_PRECONDITION, "its arg_order must list each input once");
     def->arg_order = change->arg_order;
     return NULL;
 }

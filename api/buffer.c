@@ -1,6 +1,7 @@
 #include "api/buffer.h"
 
 #include "base/memory.h"
+#include "proto/message.h"
 
 static void free_data(void *data, size_t length) {
     (void)length;
@@ -18,6 +19,14 @@ tr_status *tr_buffer_give(TF_Buffer *buffer, void *taken, size_t size) {
 
 tr_status *tr_buffer_fill(TF_Buffer *buffer, tr_bytes bytes) {
     return tr_buffer_give(buffer, tr_memdup(bytes.data, bytes.size), bytes.size);
+}
+
+tr_status *tr_buffer_pack(TF_Buffer *buffer, const void *message) {
+    tr_text text = {0};
+    tr_status *status = tr_message_pack(message, &text);
+    if (!status) status = tr_buffer_fill(buffer, tr_text_bytes(&text));
+    tr_text_free(&text);
+    return status;
 }
 
 TF_Buffer *TF_NewBuffer(void) {

@@ -13,3 +13,5 @@ static inline tr_bytes tr_buffer_bytes(const TF_Buffer *buffer) {
 tr_status *tr_buffer_fill(TF_Buffer *buffer, tr_bytes bytes);
 /* The same, but takes memory from malloc, even when it fails. */
 tr_status *tr_buffer_give(TF_Buffer *buffer, void *taken, size_t size);
+/* Gives an empty buffer any message, serialized. */
+tr_status *tr_buffer_pack(TF_Buffer *buffer, const void *message);

@@ -1,9 +1,9 @@
 /* From a session's options to its cluster. */
 #include "api/cluster.h"
 
-#include "actors/remote/letter.h"
 #include "api/session.h"
 #include "api/status.h"
+#include "api/worker_questions.h"
 #include "mailbox/link/network.h"
 #include "mailbox/scheduler.h"
 #include "proto/message.h"
@@ -35,8 +35,7 @@ int tr_api_cpu_count(const Tensorflow__ConfigProto *config) {
 
 /* ---- Tasks ---- */
 
-/* Without its scheme, if that is one of ours. */
-static const char *address_in(const char *target) {
+const char *tr_api_address_in(const char *target) {
     if (tr_starts_with(target, "tcp://")) return target + strlen("tcp://");
     return tr_starts_with(target, "grpc://") ? target + strlen("grpc://") : target;
 }
@@ -60,100 +59,11 @@ tr_status *tr_api_list_tasks(const Tensorflow__ClusterDef *def, int cpu_count, t
         for (size_t i = 0; i < job->n_tasks; i++) {
             const char *name = tr_api_task_name(job->name, job->tasks[i]->key, arena);
             if (!*job->tasks[i]->value) return tr_invalid("%s has no address", name);
-            tr_vec_push(out, tr_task_message(name, address_in(job->tasks[i]->value), cpu_count, arena));
+            tr_vec_push(out,
+                        tr_task_message(name, tr_api_address_in(job->tasks[i]->value), cpu_count, arena));
         }
     }
     return NULL;
-}
-
-/* ---- Asking a worker ---- */
-
-typedef struct {
-    const tr_access *access;
-    int64_t timeout_ms; /* 0 for as long as a peer may be silent */
-} manners;
-
-/* The alarm goes to the link, as a caller must get no mail after it has left: stopped, it reports the loss.
- */
-static tr_status *await_answer(tr_ctx *ctx, tr_addr link, int64_t timeout_ms, tr_letter *answer) {
-    if (timeout_ms > 0 && timeout_ms < TR_MAX_SILENCE_MS)
-        tr_link_stop_at(ctx, link, tr_now(ctx) + timeout_ms * 1000000);
-    tr_msg *message = tr_await(ctx);
-    tr_stop(ctx, link);
-    tr_status *status = NULL;
-    if (message->type == &tr_packet_type) {
-        status = tr_letter_open((tr_packet *)message, answer);
-        if (!status) status = tr_letter_status(answer);
-        if (!status && (!answer->envelope.description || !answer->envelope.description->self))
-            status = tr_invalid("it does not describe itself");
-        status = tr_status_wrap(status, "gives no answer");
-    } else if (((tr_lost *)message)->status->code == TR_CANCELLED) {
-        status = tr_error(TR_DEADLINE_EXCEEDED, "did not answer within %" PRId64 " ms", timeout_ms);
-    } else {
-        status = tr_status_copy(((tr_lost *)message)->status);
-    }
-    for (; message->type != &tr_lost_type; message = tr_await(ctx)) tr_msg_free(message);
-    tr_msg_free(message);
-    return status;
-}
-
-/* Takes the question. The caller frees the answer, even after a failure. */
-static tr_status *ask(const char *name, const char *address, manners how, tr_letter *question,
-                      tr_letter *answer) {
-    *answer = tr_letter_new(TR_KIND(INVALID), 0);
-    tr_scheduler *scheduler = tr_api_link_scheduler();
-    tr_ctx *ctx = tr_enter(scheduler);
-    tr_tcp_address resolved;
-    tr_addr link;
-    tr_status *status = tr_link_resolve(ctx, address, how.access, &resolved);
-    if (!status) status = tr_link_spawn(ctx, how.access, NULL, &link, NULL);
-    if (!status) {
-        tr_letter_deliver(question, link, tr_link_dial(ctx, link, &resolved, true), ctx);
-        status = await_answer(ctx, link, how.timeout_ms, answer);
-        if (status) status = tr_blame_peer(name, address, status);
-    }
-    tr_letter_free(question);
-    tr_leave(ctx);
-    tr_scheduler_release(scheduler);
-    return status;
-}
-
-tr_status *tr_api_reset_cluster(const tr_cluster *cluster, const char **containers, int count) {
-    static const char *default_container[] = {""};
-    tr_status *status = NULL;
-    for (int task = 0; task < cluster->task_count - 1; task++) {
-        tr_letter question = tr_letter_new(TR_KIND(RESET), 0), answer;
-        question.envelope.containers = (char **)(count ? containers : default_container);
-        question.envelope.n_containers = count ? (size_t)count : 1;
-        status = tr_status_first(status, ask(cluster->tasks[task].name, tr_task_address(cluster, task),
-                                             (manners){&cluster->access, 0}, &question, &answer));
-        tr_letter_free(&answer);
-    }
-    return status;
-}
-
-tr_status *tr_api_ask_incarnations(const tr_cluster *cluster, uint64_t *out) {
-    tr_status *status = NULL;
-    for (const tr_task *task = cluster->tasks; !status && task < cluster->tasks + cluster->task_count - 1;
-         task++) {
-        tr_letter question = tr_letter_new(TR_KIND(DESCRIBE), 0), answer;
-        status = ask(task->name, tr_task_address(cluster, (int)(task - cluster->tasks)),
-                     (manners){&cluster->access, 0}, &question, &answer);
-        for (int i = 0; !status && i < task->cpu_count; i++)
-            out[task->first_device + i] = answer.envelope.description->incarnation + 2 * (uint64_t)i;
-        tr_letter_free(&answer);
-    }
-    return status;
-}
-
-tr_status *tr_api_fetch_records(const char *target, const tr_access *access, tr_tensor **out) {
-    tr_letter question = tr_letter_new(TR_KIND(RECORDS), 0), answer;
-    tr_status *status = ask("the worker", address_in(target), (manners){access, 0}, &question, &answer);
-    *out = !status && answer.values.count ? tr_letter_take(&answer, 0) : NULL;
-    if (!status && !*out)
-        status = tr_error(TR_FAILED_PRECONDITION, "the worker at %s has its flight recorder off", target);
-    tr_letter_free(&answer);
-    return status;
 }
 
 /* ---- The cluster ---- */
@@ -181,9 +91,8 @@ static void put_target_first(survey *self, const char *name) {
 }
 
 static tr_status *learn_tasks(survey *self) {
-    tr_letter question = tr_letter_new(TR_KIND(DESCRIBE), 0);
-    TR_TRY(ask("the worker", self->target, (manners){&self->access, self->config->operation_timeout_in_ms},
-               &question, &self->answer));
+    TR_TRY(tr_api_describe_worker(self->target, &self->access, self->config->operation_timeout_in_ms,
+                                  &self->answer));
     Troupe__Description *description = self->answer.envelope.description;
     if (!*description->self->name) description->self->name = tr_api_task_name("worker", 0, &self->arena);
     for (size_t i = 0; i < description->n_cluster; i++) tr_vec_push(&self->tasks, description->cluster[i]);
@@ -201,7 +110,7 @@ static tr_status *find_cluster(survey *self, const TF_SessionOptions *options, c
     TR_TRY(tr_api_list_tasks(self->config->cluster_def, tr_api_cpu_count(self->config), &self->arena,
                              &self->tasks));
     if (!options->target && !self->tasks.count) return NULL;
-    self->target = options->target ? address_in(options->target) : NULL;
+    self->target = options->target ? tr_api_address_in(options->target) : NULL;
     if (self->target && self->target == options->target)
         return tr_error(TR_NOT_FOUND,
                         "the target '%s' is not of the form tcp://HOST:PORT or grpc://HOST:PORT",

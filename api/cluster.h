@@ -9,8 +9,7 @@
 
 typedef TR_VEC(Troupe__Task *) tr_task_list;
 
-/* Appends a ClusterDef's tasks, job by job and in the order of their indices. The messages live in the arena.
- */
+/* Appends a ClusterDef's tasks, job by job and by index. The messages live in the arena. */
 tr_status *tr_api_list_tasks(const Tensorflow__ClusterDef *def, int cpu_count, tr_arena *arena,
                              tr_task_list *out);
 char *tr_api_task_name(const char *job, int index, tr_arena *arena);
@@ -18,5 +17,5 @@ char *tr_api_task_name(const char *job, int index, tr_arena *arena);
 int tr_api_cpu_count(const Tensorflow__ConfigProto *config);
 /* From the environment if `given` is NULL. */
 tr_status *tr_api_access(const troupe_access *given, tr_access *out);
-/* A copy of a worker's flight recorder: the bytes of a trace file. `target` may have a scheme. */
-tr_status *tr_api_fetch_records(const char *target, const tr_access *access, tr_tensor **out);
+/* A target without its scheme, if that is one of ours. */
+const char *tr_api_address_in(const char *target);

@@ -10,13 +10,6 @@ typedef struct {
     bool created;
 } custom;
 
-static tr_status *failure_of(TF_Status *outcome) {
-    tr_status *status =
-        TF_GetCode(outcome) ? tr_error((tr_code)TF_GetCode(outcome), "%s", TF_Message(outcome)) : NULL;
-    TF_DeleteStatus(outcome);
-    return status;
-}
-
 static tr_status *custom_prepare(const tr_node *node, void *params) {
     const troupe_kernel *kernel = node->op->detail;
     custom *self = params;
@@ -25,7 +18,7 @@ static tr_status *custom_prepare(const tr_node *node, void *params) {
     TF_Status *outcome = TF_NewStatus();
     self->state = kernel->create(kernel->context, tr_api_operation(node), outcome);
     self->created = TF_GetCode(outcome) == TF_OK;
-    return failure_of(outcome);
+    return tr_outcome_of(outcome);
 }
 
 static void custom_release(void *params) {
@@ -52,7 +45,7 @@ static tr_status *custom_run(tr_call *call) {
     const troupe_invocation invocation = {(const TF_Tensor *const *)tensors, inputs, tensors + inputs,
                                           call->output_count, (int)tr_max(call->team.threads, 1)};
     self->kernel->run(self->state, &invocation, outcome);
-    tr_status *status = failure_of(outcome);
+    tr_status *status = tr_outcome_of(outcome);
     for (int i = 0; !status && i < call->output_count; i++)
         status = take_output(call, i, tensors[inputs + i]);
     for (int i = 0; i < count; i++) TF_DeleteTensor(tensors[i]);

@@ -1,5 +1,4 @@
-/* Debug watches. A file:// folder gets a file for each event, laid out as TensorFlow's debugger reads them.
- */
+/* Debug watches. A file:// folder gets a file for each event, as TensorFlow's debugger reads them. */
 #include "actors/tracing/values.h"
 #include "api/run_options.h"
 #include "api/tensor.h"

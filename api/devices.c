@@ -2,6 +2,7 @@
 #include "actors/remote/member.h"
 #include "api/model.h"
 #include "api/status.h"
+#include "api/worker_questions.h"
 #include "mailbox/scheduler.h"
 
 struct TF_DeviceList {
@@ -48,8 +49,7 @@ const char *TF_DeviceListType(const TF_DeviceList *list, int index, TF_Status *s
     return has_device(list, index, status) ? list->devices->entries[index].spec.type : NULL;
 }
 
-/* A CPU has no memory of its own. This is the figure that TensorFlow gives, and enforces no more than we do.
- */
+/* A CPU has no memory of its own. This is TensorFlow's figure, which neither of us enforces. */
 int64_t TF_DeviceListMemoryBytes(const TF_DeviceList *list, int index, TF_Status *status) {
     return has_device(list, index, status) ? INT64_C(256) << 20 : -1;
 }

@@ -4,12 +4,10 @@
 #include "api/buffer.h"
 #include "api/status.h"
 #include "api/tensor.h"
-#include "graph/ir/attr_value.h"
 #include "graph/ir/export.h"
 #include "graph/ir/function.h"
 #include "graph/ir/infer.h"
 #include "graph/ir/op_def.h"
-#include "proto/message.h"
 
 TF_Graph *TF_NewGraph(void) {
     TF_Graph *graph = tr_alloc(sizeof *graph);
@@ -92,23 +90,6 @@ tr_status *tr_api_check_outputs(const TF_Graph *graph, const TF_Output *outputs,
         return tr_invalid("an array of %d outputs is NULL or negative in size", count);
     for (int i = 0; i < count; i++) TR_TRY(tr_api_check_output(graph, outputs[i]));
     return NULL;
-}
-
-tr_status *tr_buffer_pack(TF_Buffer *buffer, const void *message) {
-    tr_text text = {0};
-    tr_status *status = tr_message_pack(message, &text);
-    if (!status) status = tr_buffer_fill(buffer, tr_text_bytes(&text));
-    tr_text_free(&text);
-    return status;
-}
-
-tr_status *tr_buffer_pack_attr(TF_Buffer *buffer, const tr_attr *attr) {
-    tr_arena arena = {0};
-    Tensorflow__AttrValue *value = NULL;
-    tr_status *status = tr_attr_encode(attr, &arena, &value);
-    if (!status) status = tr_buffer_pack(buffer, value);
-    tr_arena_free(&arena);
-    return status;
 }
 
 TF_Operation *TF_GraphOperationByName(TF_Graph *graph, const char *oper_name) {

@@ -48,11 +48,6 @@ tr_status *tr_api_check_output(const TF_Graph *graph, TF_Output output);
 /* The same for a program's array, which may be NULL if it is empty. */
 tr_status *tr_api_check_outputs(const TF_Graph *graph, const TF_Output *outputs, int count);
 
-/* Gives an empty buffer any message, serialized. */
-tr_status *tr_buffer_pack(TF_Buffer *buffer, const void *message);
-/* The same, with an attribute's AttrValue. */
-tr_status *tr_buffer_pack_attr(TF_Buffer *buffer, const tr_attr *attr);
-
 _Static_assert(sizeof(TF_Output) == sizeof(tr_port) && offsetof(TF_Output, index) == offsetof(tr_port, index),
                "an array of one is an array of the other");
 

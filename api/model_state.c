@@ -5,7 +5,7 @@
 #include "graph/ir/export.h"
 
 /* The caller frees *out, unless this fails. */
-static tr_status *ask_placement(const troupe_model *model, tr_placement **out) {
+static tr_status *ask_placement(const troupe_model *model, tr_placed_graph **out) {
     TR_TRY(tr_api_check_model(model));
     *out = tr_api_exchange(model->session, model->session->env->planner, tr_msg_new(&tr_placement_type, 0, 0),
                            NULL);
@@ -14,13 +14,13 @@ static tr_status *ask_placement(const troupe_model *model, tr_placement **out) {
     return status;
 }
 
-static const char *device_of(const troupe_model *model, const tr_placement *placed, int id) {
+static const char *device_of(const troupe_model *model, const tr_placed_graph *placed, int id) {
     return placed->devices[id] < 0 ? NULL
                                    : model->session->env->options.devices->entries[placed->devices[id]].name;
 }
 
 void troupe_placed_graph(troupe_model *model, TF_Buffer *graph_def, TF_Status *status) {
-    tr_placement *placed = NULL;
+    tr_placed_graph *placed = NULL;
     if (!tr_report(status, ask_placement(model, &placed))) return;
     tr_graph *copy = tr_graph_new();
     tr_graph_depend_on(copy, placed->graph);
@@ -45,7 +45,7 @@ void troupe_placed_graph(troupe_model *model, TF_Buffer *graph_def, TF_Status *s
 void troupe_stateful_placements(troupe_model *model,
                                 void (*each)(void *context, const char *node, const char *device),
                                 void *context, TF_Status *status) {
-    tr_placement *placed = NULL;
+    tr_placed_graph *placed = NULL;
     if (!tr_report(status, ask_placement(model, &placed))) return;
     for (int id = 0; each && id < placed->graph->nodes.count; id++) {
         const tr_node *node = placed->graph->nodes.items[id];

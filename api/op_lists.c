@@ -33,8 +33,7 @@ static tr_status *describe_kernel(const tr_signature *signature, tr_arena *arena
     return NULL;
 }
 
-/* An OpList and a KernelList are both just their items, as field 1. `only` is an op's name, or NULL for all.
- */
+/* An OpList or a KernelList is just its items, as field 1. `only` is an op's name, or NULL for all. */
 static tr_status *write_list(describer *describe, const char *only, tr_arena *arena, tr_text *out) {
     int count = 0;
     const tr_op *const *ops = tr_all_ops(&count);

@@ -1,5 +1,6 @@
 /* Reading an operation's name, types and edges. Where there is no status, NULL or a wrong index gives
  * nothing. */
+#include "api/buffer.h"
 #include "api/graph.h"
 #include "api/status.h"
 #include "graph/ir/export.h"

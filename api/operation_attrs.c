@@ -1,5 +1,6 @@
 /* Reading an operation's attributes. */
 #include "api/attr_builder.h"
+#include "api/buffer.h"
 #include "api/graph.h"
 #include "api/status.h"
 #include "api/tensor.h"
@@ -243,8 +244,17 @@ void TF_OperationGetAttrTensorList(TF_Operation *oper, const char *attr_name, TF
     get_tensors(oper, attr_name, true, values, max_values, status);
 }
 
+static tr_status *pack_attr(const tr_attr *attr, TF_Buffer *out) {
+    tr_arena arena = {0};
+    Tensorflow__AttrValue *value = NULL;
+    tr_status *status = tr_attr_encode(attr, &arena, &value);
+    if (!status) status = tr_buffer_pack(out, value);
+    tr_arena_free(&arena);
+    return status;
+}
+
 void TF_OperationGetAttrValueProto(TF_Operation *oper, const char *attr_name, TF_Buffer *output_attr_value,
                                    TF_Status *status) {
     const tr_attr *attr = find(oper, attr_name, status);
-    if (attr) tr_report(status, tr_buffer_pack_attr(output_attr_value, attr));
+    if (attr) tr_report(status, pack_attr(attr, output_attr_value));
 }

@@ -1,4 +1,5 @@
 /* Step statistics, partition graphs and the cost graph. */
+#include "api/buffer.h"
 #include "api/run_options.h"
 #include "graph/ir/export.h"
 #include "proto/schema/run_metadata.pb-c.h"

@@ -1,4 +1,4 @@
-/* Opening and closing sessions, and asking them. */
+/* Opening and closing sessions. */
 #include "api/session.h"
 
 #include "actors/remote/member.h"
@@ -36,9 +36,12 @@ tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options,
     TF_Session session = {.graph = graph};
     TR_TRY(tr_session_config_of(options, &session.config));
     TR_TRY(tr_api_cluster_of(options, &session.config.cluster));
-    session.scheduler = session.config.cluster       ? tr_api_link_scheduler()
-                        : options && options->seeded ? tr_scheduler_new_seeded(options->seed)
-                                                     : tr_scheduler_of_process();
+    if (session.config.cluster)
+        session.scheduler = tr_api_link_scheduler();
+    else if (options && options->seeded)
+        session.scheduler = tr_scheduler_new_seeded(options->seed);
+    else
+        session.scheduler = tr_scheduler_of_process();
     if (options) session.debugger = options->debugger;
     tr_status *status = tr_open_pools(options, session.scheduler, &session.pools);
     if (!status) status = spawn(&session);

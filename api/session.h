@@ -80,10 +80,6 @@ void tr_api_call_done(troupe_done *done, void *context, tr_status *taken);
 tr_scheduler *tr_api_link_scheduler(void);
 /* Sets *out to NULL for a session in this process. It may ask the target. `options` may be NULL. */
 tr_status *tr_api_cluster_of(const TF_SessionOptions *options, const struct tr_cluster **out);
-/* Asks every task. `out` has room for each of their devices. */
-tr_status *tr_api_ask_incarnations(const struct tr_cluster *cluster, uint64_t *out);
-/* TF_Reset, for a cluster. */
-tr_status *tr_api_reset_cluster(const struct tr_cluster *cluster, const char **containers, int count);
 
 /* saved_model.c. Imports the files' graph into an empty one, restores it and initialises it. `how` may be
  * NULL. */

@@ -1,4 +1,5 @@
 /* Session options, and the ConfigProto in them. */
+#include "api/cluster.h"
 #include "api/session.h"
 #include "api/status.h"
 #include "mailbox/scheduler.h"
@@ -84,7 +85,7 @@ static void read_graph_options(const Tensorflow__GraphOptions *graph, tr_session
 }
 
 static void read_config(const Tensorflow__ConfigProto *config, tr_session_config *out) {
-    *out = (tr_session_config){.cpu_count = 1,
+    *out = (tr_session_config){.cpu_count = tr_api_cpu_count(config),
                                .intra_op_threads = config->intra_op_parallelism_threads,
                                .caller_runs_all = config->inter_op_parallelism_threads < 0,
                                .timeout_ms = config->operation_timeout_in_ms,
@@ -93,8 +94,6 @@ static void read_config(const Tensorflow__ConfigProto *config, tr_session_config
                                           .merge_twins = true,
                                           .fuse = true},
                                .planner = {.log_placement = config->log_device_placement}};
-    for (size_t i = 0; i < config->n_device_count; i++)
-        if (tr_streq(config->device_count[i]->key, "CPU")) out->cpu_count = config->device_count[i]->value;
     if (config->graph_options) read_graph_options(config->graph_options, out);
 }
 

@@ -15,9 +15,9 @@ static size_t count_fields(const char *text, char separator) {
 static Tensorflow__JobDef *job_named(Tensorflow__ClusterDef *cluster, char *name, tr_arena *arena) {
     for (size_t i = 0; i < cluster->n_job; i++)
         if (tr_streq(cluster->job[i]->name, name)) return cluster->job[i];
-    Tensorflow__JobDef *job = cluster->job[cluster->n_job++] = tr_arena_alloc(arena, sizeof *job);
-    tensorflow__job_def__init(job);
+    Tensorflow__JobDef *job = tr_message_new(&tensorflow__job_def__descriptor, arena);
     job->name = name;
+    cluster->job[cluster->n_job++] = job;
     return job;
 }
 
@@ -27,8 +27,8 @@ static tr_status *add_tasks(Tensorflow__JobDef *job, char *addresses, tr_arena *
     for (size_t i = 0; i < job->n_tasks; i++) tasks[i] = job->tasks[i];
     job->tasks = tasks;
     while (addresses) {
-        Tensorflow__JobDef__TasksEntry *task = tr_arena_alloc(arena, sizeof *task);
-        tensorflow__job_def__tasks_entry__init(task);
+        Tensorflow__JobDef__TasksEntry *task =
+            tr_message_new(&tensorflow__job_def__tasks_entry__descriptor, arena);
         task->key = (int)job->n_tasks;
         task->value = strsep(&addresses, ",");
         if (!strchr(task->value, ':')) return tr_invalid("'%s' is not of the form HOST:PORT", task->value);
@@ -40,8 +40,7 @@ static tr_status *add_tasks(Tensorflow__JobDef *job, char *addresses, tr_arena *
 tr_status *tr_api_parse_cluster(const char *text, tr_arena *arena, Tensorflow__ClusterDef **out) {
     if (count_fields(text, ',') + count_fields(text, ' ') > TR_MAX_TASKS + 1)
         return tr_invalid("a cluster may have at most %d tasks", TR_MAX_TASKS);
-    Tensorflow__ClusterDef *cluster = *out = tr_arena_alloc(arena, sizeof *cluster);
-    tensorflow__cluster_def__init(cluster);
+    Tensorflow__ClusterDef *cluster = *out = tr_message_new(&tensorflow__cluster_def__descriptor, arena);
     cluster->job = tr_arena_array(arena, count_fields(text, ' '), sizeof(void *));
     char *rest = NULL;
     for (char *word = strtok_r(tr_arena_strdup(arena, text), " ", &rest); word;
@@ -128,10 +127,7 @@ static tr_status *open_on_workers(TF_Graph *graph, const TF_SessionOptions *give
 
 /* The split is made for the first step, so a step that does nothing shows whether the rules are good. */
 static tr_status *try_rules(const TF_Session *session) {
-    tr_run *run = tr_api_ask(session, tr_run_new(&tr_run_type, 0, 0, 0));
-    tr_status *status = tr_status_copy(run->status);
-    tr_msg_free(run);
-    return status;
+    return tr_api_take_fetches(tr_api_ask(session, tr_run_new(&tr_run_type, 0, 0, 0)), NULL, 0);
 }
 
 tr_status *tr_api_spread_session_new(TF_Graph *graph, const TF_SessionOptions *options,

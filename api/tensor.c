@@ -199,7 +199,5 @@ void TF_TensorFromProto(const TF_Buffer *from, TF_Tensor *to, TF_Status *status)
     tr_tensor *tensor = NULL;
     tr_report(status, to ? tr_tensor_unpack(tr_buffer_bytes(from), &tensor)
                          : tr_invalid("the tensor to fill is NULL"));
-    if (!tensor) return;
-    tr_tensor_release(to->tensor);
-    *to = (TF_Tensor){tensor, tr_tensor_bytes(tensor)};
+    if (tensor) replace_value(to, tensor);
 }

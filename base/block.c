@@ -161,8 +161,7 @@ void *tr_block_alloc(size_t size) {
     return block;
 }
 
-/* A thread that frees more than it takes is consuming what another makes, and that one wants the blocks back.
- */
+/* A thread that frees more than it takes is consuming what another makes, which wants the blocks back. */
 __attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
     if (class >= SMALL_CLASSES) {
         deposit_or_free(block, size_of_class(class) | TR_BLOCK_FOR_OTHERS);

@@ -47,9 +47,11 @@ char *tr_string_make(tr_string *string, size_t size) {
 
 void tr_string_set(tr_string *string, tr_bytes bytes) {
     tr_string fresh = {0};
-    char *text = !open_brackets   ? tr_allocated(allocate(&fresh, bytes.size))
-                 : !lost_a_string ? tr_string_make(&fresh, bytes.size)
-                                  : NULL;
+    char *text = NULL;
+    if (!open_brackets)
+        text = tr_allocated(allocate(&fresh, bytes.size));
+    else if (!lost_a_string)
+        text = tr_string_make(&fresh, bytes.size);
     lost_a_string = !text;
     if (text && bytes.size) memcpy(text, bytes.data, bytes.size);
     tr_string_clear(string);

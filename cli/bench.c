@@ -1,14 +1,13 @@
-/* troupe bench: how long a model takes to load and to run, how much memory it needs, and where its time goes.
- */
+/* troupe bench: how long a model takes to load and run, its memory, and where its time goes. */
 #include "cli/model/step.h"
 #include "cli/profile/profile.h"
 #include "cli/values/json.h"
+#include "mailbox/thread.h"
 #include "proto/file.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
-#include <time.h>
 
 enum {
     USUAL_SECONDS = 3,
@@ -18,9 +17,7 @@ enum {
 };
 
 static double now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+    return (double)tr_monotonic_ns();
 }
 
 static double deadline_after(double start_ns, const tr_options *options) {

@@ -22,6 +22,5 @@ typedef struct {
     tr_status *(*run)(tr_invocation *invocation);
 } tr_command;
 
-extern const tr_command tr_ps_command, tr_trace_command;
-extern const tr_command tr_inspect_command, tr_run_command, tr_bench_command;
-extern const tr_command tr_serve_command, tr_worker_command;
+extern const tr_command tr_inspect_command, tr_run_command, tr_bench_command, tr_serve_command,
+    tr_worker_command, tr_ps_command, tr_trace_command;

@@ -45,9 +45,11 @@ static const tr_command *find_command(const char *name) {
 
 /* Through the environment, so that the workers that this process starts do the same. */
 static tr_status *set_up_tracing(const tr_options *options) {
-    tr_trace_level level;
-    if (options->trace_level) TR_TRY(tr_trace_level_parse(options->trace_level, &level));
-    if (options->trace_level) setenv("TROUPE_TRACE_LEVEL", options->trace_level, 1);
+    if (options->trace_level) {
+        tr_trace_level level;
+        TR_TRY(tr_trace_level_parse(options->trace_level, &level));
+        setenv("TROUPE_TRACE_LEVEL", options->trace_level, 1);
+    }
     if (options->trace) setenv("TROUPE_TRACE", options->trace, 1);
     return NULL;
 }

@@ -9,18 +9,19 @@
 
 /* A subcommand takes some of these groups of flags. */
 enum {
-    TR_FLAGS_MODEL = 1 << 0,    /* which graph and signature */
-    TR_FLAGS_SESSION = 1 << 1,  /* how steps run */
-    TR_FLAGS_STEP = 1 << 2,     /* what a step feeds and fetches */
-    TR_FLAGS_SPLIT = 1 << 12,   /* how a model is spread over workers */
-    TR_FLAGS_CLUSTER = 1 << 13, /* which workers are running, and their key */
-    TR_FLAGS_WORKER = 1 << 14,
-    TR_FLAGS_INSPECT = 1 << 3,
-    TR_FLAGS_RUN = 1 << 4,
-    TR_FLAGS_BENCH = 1 << 5,
-    TR_FLAGS_SERVE = 1 << 6,
-    TR_FLAGS_KEY = 1 << 10, /* only how to be admitted by a worker */
-    TR_FLAGS_TRACE = 1 << 9,
+    TR_FLAGS_MODEL = 1 << 0,   /* which graph and signature */
+    TR_FLAGS_SESSION = 1 << 1, /* how steps run */
+    TR_FLAGS_STEP = 1 << 2,    /* what a step feeds and fetches */
+    TR_FLAGS_SPLIT = 1 << 3,   /* how a model is spread over workers */
+    TR_FLAGS_CLUSTER = 1 << 4, /* which workers are running, and their key */
+    TR_FLAGS_KEY = 1 << 5,     /* only how to be admitted by a worker */
+    /* Each subcommand's own. */
+    TR_FLAGS_INSPECT = 1 << 6,
+    TR_FLAGS_RUN = 1 << 7,
+    TR_FLAGS_BENCH = 1 << 8,
+    TR_FLAGS_SERVE = 1 << 9,
+    TR_FLAGS_WORKER = 1 << 10,
+    TR_FLAGS_TRACE = 1 << 11,
 };
 
 typedef TR_VEC(const char *) tr_words;
@@ -28,20 +29,33 @@ typedef TR_VEC(const char *) tr_words;
 /* A flag that was not given is NULL, empty, false or negative. Texts point into argv. */
 typedef struct {
     tr_words operands;
-    bool help, json, nodes, profile;
-    const char *tags, *signature, *output, *expect;
-    const char *listen, *name, *token;
-    bool insecure;
+    bool help, json;
+    /* The model, and how its steps run. */
+    const char *tags, *signature, *trace, *trace_level;
+    int64_t threads;
+    double timeout;
     tr_words feeds, fetches, targets, inits;
-    int64_t threads, seed, concurrency;
-    const char *trace, *trace_level, *actor, *node, *kind, *export_to;
-    int64_t step, last, stop_at;
-    double timeout, tolerance, seconds;
-
+    /* Workers. */
     int64_t processes;
     tr_words clusters, places;
-    const char *task, *key;
+    const char *key;
+    bool insecure;
+    /* inspect */
+    bool nodes;
+    /* run */
+    const char *output, *expect;
+    double tolerance;
+    int64_t seed;
+    /* bench */
+    double seconds;
+    int64_t concurrency;
+    bool profile;
+    /* serve and worker */
+    const char *listen, *name, *token, *task;
     bool tethered;
+    /* trace */
+    const char *actor, *node, *kind, *export_to;
+    int64_t step, last, stop_at;
 } tr_options;
 
 /* `words` follow the subcommand's name. Even after a failure, `json` is right and `out` must be freed. */

@@ -9,8 +9,7 @@
 #include <inttypes.h>
 
 enum {
-    /* A process with live steps that has sent nothing of theirs for so long, and runs no kernel, is waiting.
-     */
+    /* A process whose live steps have sent nothing for so long, and run no kernel, is waiting. */
     QUIET_NS = 100 * 1000 * 1000
 };
 

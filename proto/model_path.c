@@ -40,9 +40,8 @@ static const char *saved_model_in(const char *folder, tr_arena *arena) {
 
 static int highest_first(const void *a, const void *b) {
     const tr_model_version *left = a, *right = b;
-    return left->number == right->number  ? strcmp(left->file, right->file)
-           : left->number < right->number ? 1
-                                          : -1;
+    if (left->number == right->number) return strcmp(left->file, right->file);
+    return left->number < right->number ? 1 : -1;
 }
 
 tr_model_versions tr_model_versions_in(const char *path, tr_arena *arena) {

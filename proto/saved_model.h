@@ -13,8 +13,8 @@ typedef struct {
     tr_arena arena;
     const char *path; /* the file that was read */
     tr_bytes graph;   /* a GraphDef in binary form, which has passed tr_message_check */
-    const Tensorflow__MetaGraphDef
-        *meta;           /* NULL for a bare graph, and then so is all that follows. It lacks its graph_def */
+    /* Without its graph_def. NULL for a bare graph, and then so is all that follows. */
+    const Tensorflow__MetaGraphDef *meta;
     tr_bytes meta_bytes; /* in binary form */
 
     tr_model_signature *signatures;

@@ -2,6 +2,7 @@
 
 #include "base/convert.h"
 #include "base/headroom.h"
+#include "base/hold.h"
 #include "base/memory.h"
 #include "proto/wire.h"
 
@@ -132,13 +133,9 @@ tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor 
     return err;
 }
 
-static void release_tensor(void *tensor) {
-    tr_tensor_release(tensor);
-}
-
 tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorflow__TensorProto **out) {
     TR_TRY(tr_check_serializable(tensor->dtype));
-    tr_arena_on_free(arena, release_tensor, tr_tensor_retain(tensor));
+    tr_arena_hold(arena, tr_tensor_retain(tensor));
     Tensorflow__TensorProto *proto = tr_message_new(&tensorflow__tensor_proto__descriptor, arena);
     proto->dtype = (Tensorflow__DataType)tensor->dtype;
     proto->tensor_shape = tr_shape_to_proto(&tensor->shape, arena);

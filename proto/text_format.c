@@ -70,8 +70,10 @@ static tr_status *read_number(tr_tokens *tokens, const ProtobufCFieldDescriptor 
         copy_word(tokens, word);
         tr_wire_field wire = {field->id, tr_wire_type_of(field->type)};
         const bool is_real = field->type == PROTOBUF_C_TYPE_FLOAT || field->type == PROTOBUF_C_TYPE_DOUBLE;
-        const bool valid = (!negative && parse_named_value(word, field, &wire.value)) ||
-                           (is_real ? parse_real : parse_integer)(word, negative, field->type, &wire.value);
+        bool valid = !negative && parse_named_value(word, field, &wire.value);
+        if (!valid)
+            valid = is_real ? parse_real(word, negative, field->type, &wire.value)
+                            : parse_integer(word, negative, field->type, &wire.value);
         if (!valid)
             return tr_tokens_blame(
                 tokens, tr_invalid("'%s%.40s' is no value for %s", negative ? "-" : "", word, field->name));

@@ -72,14 +72,18 @@ bool tr_tokens_accept(tr_tokens *tokens, char symbol) {
 
 /* ---- Strings ---- */
 
+/* 16 for what is no hexadecimal digit. */
+static int digit_value(char c) {
+    if (is_digit(c)) return c - '0';
+    const int letter = c | 0x20;
+    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : 16;
+}
+
 /* Reads up to `most` digits, and returns how many there were. The closing quote ends them at the latest. */
 static int take_digits(const char **at, int base, int most, uint32_t *value) {
     int count = 0;
     for (*value = 0; count < most; count++, ++*at) {
-        const int letter = **at | 0x20;
-        const int digit = is_digit(**at)                   ? **at - '0'
-                          : letter >= 'a' && letter <= 'f' ? letter - 'a' + 10
-                                                           : base;
+        const int digit = digit_value(**at);
         if (digit >= base) break;
         *value = *value * (uint32_t)base + (uint32_t)digit;
     }

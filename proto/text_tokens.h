@@ -1,4 +1,4 @@
-/* The tokens of the protobuf text format, for text_format.c. */
+/* The tokens of the protobuf text format, which also serve for the header of a .npy file. */
 #pragma once
 
 #include "base/text.h"

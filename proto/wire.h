@@ -26,3 +26,8 @@ tr_status *tr_append_bytes_field(tr_text *text, uint32_t number, tr_bytes payloa
 
 /* How one value of that type is written. */
 ProtobufCWireType tr_wire_type_of(ProtobufCType type);
+
+/* The code of a failure that came in a message. A number that is no failure's is TR_UNKNOWN. */
+static inline tr_code tr_failure_code_of(int32_t number) {
+    return number > TR_OK && number <= TR_UNAUTHENTICATED ? (tr_code)number : TR_UNKNOWN;
+}

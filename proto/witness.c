@@ -2,6 +2,7 @@
 
 #include "proto/schema/journal.pb-c.h"
 #include "proto/tensor_proto.h"
+#include "proto/wire.h"
 
 _Thread_local tr_witness *tr_turn_witness;
 
@@ -62,10 +63,7 @@ static tr_status *recall(tr_arena *arena, Troupe__Answer **out) {
     tr_bytes packed;
     if (!tr_turn_witness->recall(tr_turn_witness, &packed)) return not_recorded();
     TR_TRY(tr_message_unpack(&troupe__answer__descriptor, packed, arena, out));
-    const int32_t code = (*out)->code;
-    if (!code) return NULL;
-    return tr_error(code > 0 && code <= TR_UNAUTHENTICATED ? (tr_code)code : TR_UNKNOWN, "%s",
-                    (*out)->message);
+    return (*out)->code ? tr_error(tr_failure_code_of((*out)->code), "%s", (*out)->message) : NULL;
 }
 
 tr_status *tr_recall_bytes(tr_text *out) {

@@ -32,6 +32,5 @@ typedef struct {
 
 extern const tr_msg_type tr_handle_call_type;
 
-/* "end handles", a bare message: cancels the calls, and returns once they are answered. Then the actor stops.
- */
+/* "end handles", a bare message, cancels the calls. It returns once they are answered; the actor stops. */
 extern const tr_msg_type tr_end_handles_type;

@@ -115,8 +115,8 @@ static void serve(tr_engine *engine) {
         return;
     }
     if (!engine->root && !self->has_ended)
-        engine->root = (task->is_own ? tr_cursor_open_here : tr_cursor_open)(&engine->driver, task->dataset,
-                                                                             task->depth);
+        engine->root = task->is_own ? tr_cursor_open_here(&engine->driver, task->dataset, task->depth)
+                                    : tr_cursor_open(&engine->driver, task->dataset, task->depth);
     for (; self->wanted > 0 && !self->has_ended; self->wanted--) {
         if (task->placement.blocks) tr_share_work(engine->ctx);
         tr_tuple *element = NULL;

@@ -34,7 +34,7 @@ struct tr_engine {
 };
 
 /* engine.c */
-/* "close", a bare tr_msg: the actor cancels its work, and stops once that has come back. */
+/* "close pipeline", a bare tr_msg: the actor cancels its work, and stops once that has come back. */
 extern const tr_msg_type tr_close_pipeline_type;
 
 /* Retains what surrounds it. */

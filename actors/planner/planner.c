@@ -25,13 +25,13 @@ static void clear_compile(void *message) {
 }
 
 static void clear_placement(void *message) {
-    tr_placement *answer = message;
+    tr_placed_graph *answer = message;
     tr_graph_release(answer->graph);
     free(answer->devices);
     tr_status_free(answer->status);
 }
 
-const tr_msg_type tr_placement_type = {"placement", sizeof(tr_placement), clear_placement};
+const tr_msg_type tr_placement_type = {"placement", sizeof(tr_placed_graph), clear_placement};
 const tr_msg_type tr_compile_type = {"compile", sizeof(tr_compile), clear_compile};
 const tr_msg_type tr_compiled_type = {"compiled", sizeof(tr_compile), clear_compile};
 
@@ -145,7 +145,7 @@ static void on_compile(void *state, void *message, tr_ctx *ctx) {
 
 static void on_placement(void *state, void *message, tr_ctx *ctx) {
     planner *self = state;
-    tr_placement *answer = message;
+    tr_placed_graph *answer = message;
     tr_share_work(ctx);
     refresh_graph(self, ctx);
     answer->status = place(self, &(tr_request){0}, &self->env->options);

@@ -45,6 +45,6 @@ typedef struct {
     const tr_graph *graph;
     int *devices; /* by node id; -1 where a graph is placed only as far as steps need it */
     tr_status *status;
-} tr_placement;
+} tr_placed_graph;
 
 extern const tr_msg_type tr_placement_type;

@@ -2,6 +2,7 @@
 
 #include "actors/remote/values.h"
 #include "proto/message.h"
+#include "proto/wire.h"
 
 tr_letter tr_letter_new(Troupe__Envelope__Kind kind, uint64_t step) {
     tr_letter letter = {TROUPE__ENVELOPE__INIT, step};
@@ -39,9 +40,7 @@ void tr_letter_set_status(tr_letter *letter, const tr_status *status) {
 
 tr_status *tr_letter_status(const tr_letter *letter) {
     const int32_t code = letter->envelope.code;
-    if (!code) return NULL;
-    return tr_error(code > 0 && code <= TR_UNAUTHENTICATED ? (tr_code)code : TR_UNKNOWN, "%s",
-                    letter->envelope.message);
+    return code ? tr_error(tr_failure_code_of(code), "%s", letter->envelope.message) : NULL;
 }
 
 static tr_status *pack(tr_letter *letter, tr_packet *packet) {

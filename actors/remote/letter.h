@@ -28,8 +28,7 @@ tr_status *tr_letter_status(const tr_letter *letter);
 
 /* Sends nothing if a value cannot travel. */
 tr_status *tr_letter_post(tr_letter *letter, tr_addr link, uint64_t connection, tr_ctx *ctx);
-/* For a letter that is awaited: if a value cannot travel, that failure goes in its place. Frees the letter.
- */
+/* For an awaited letter: if a value cannot travel, that failure goes in its place. Frees the letter. */
 void tr_letter_deliver(tr_letter *letter, tr_addr link, uint64_t connection, tr_ctx *ctx);
 /* Trusts nothing, and takes the packet's tensors. The caller frees *out even after a failure. */
 tr_status *tr_letter_open(tr_packet *packet, tr_letter *out);

@@ -127,8 +127,10 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
         tr_letter_fn *read = reader_of(self, kind);
         if (!status)
             status = read ? read(self, peer, &letter) : tr_invalid("an envelope of kind %d", (int)kind);
-        if (status) tr_refuse(ctx, self->link, packet->connection, tr_status_copy(status));
-        if (status) tr_drop_peer(self, peer, tr_status_wrap(status, "sent what cannot be taken"));
+        if (status) {
+            tr_refuse(ctx, self->link, packet->connection, tr_status_copy(status));
+            tr_drop_peer(self, peer, tr_status_wrap(status, "sent what cannot be taken"));
+        }
     }
     tr_letter_free(&letter);
     review(self);

@@ -22,9 +22,7 @@ tr_status *tr_join_cluster(tr_ctx *ctx, tr_env *env, const tr_cluster *cluster);
 /* Ends the session on every task. Whatever is asked of them later fails. */
 void tr_leave_cluster(tr_ctx *ctx, const tr_env *env);
 
-/* If this process writes a trace, adds the records of the session's workers to it. For a program's thread,
- * once.
- */
+/* Adds the workers' records to this process's trace, if it writes one. Once, on a program's thread. */
 void tr_collect_records(const tr_env *env);
 
 /* Stands in for the executor of a remote part. */

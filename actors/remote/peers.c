@@ -60,8 +60,10 @@ tr_status *tr_admit(tr_member *self, uint64_t connection, const Troupe__Join *jo
     tr_peer *former = join->from_task == home ? self->contacts[home].peer : NULL;
     tr_peer *peer = add_peer(self, connection, join->from_task);
     if (!self->keeper || peer->task == home) self->keeper = peer;
-    if (former) tr_drop_peer(self, former, tr_error(TR_UNAVAILABLE, "has dialled again"));
-    if (former) self->contacts[home].peer = peer;
+    if (former) {
+        tr_drop_peer(self, former, tr_error(TR_UNAVAILABLE, "has dialled again"));
+        self->contacts[home].peer = peer;
+    }
     return NULL;
 }
 
@@ -81,6 +83,13 @@ static void report_loss(tr_member *self, const tr_peer *lost, const tr_status *w
     tr_deliver(self, session, &letter);
 }
 
+void tr_fail_steps_of_task(tr_member *self, int task, const tr_status *why) {
+    if (tr_is_home(self))
+        tr_fail_delegated(self, task, why);
+    else
+        tr_fail_hosted(self, task, why);
+}
+
 void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
     const int task = peer->task;
     why = tr_blame_peer(self->cluster->tasks[task].name, tr_task_address(self->cluster, task), why);
@@ -93,7 +102,7 @@ void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
     if (self->keeper == peer) self->keeper = NULL;
     if (task != self->cluster->task_count - 1) report_loss(self, peer, why);
     tr_fail_calls(self, peer, why);
-    (tr_is_home(self) ? tr_fail_delegated : tr_fail_hosted)(self, task, why);
+    tr_fail_steps_of_task(self, task, why);
     tr_status_free(why);
     free(peer);
 }

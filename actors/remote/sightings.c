@@ -1,5 +1,6 @@
 #include "actors/remote/sightings.h"
 
+#include "base/hold.h"
 #include "proto/message.h"
 
 void tr_put_interest(tr_letter *start, const tr_interest *interest) {
@@ -68,18 +69,13 @@ void tr_put_sightings(tr_letter *done, const tr_observation *seen, int64_t start
     }
 }
 
-static void release_tensor(void *tensor) {
-    tr_tensor_release(tensor);
-}
-
 static tr_status *read_output(const Troupe__Sighting__Output *message, tr_letter *done, int *next_value,
                               tr_arena *arena, tr_seen_output *out) {
     *out = (tr_seen_output){(tr_dtype)message->dtype, .bytes = message->bytes};
     if ((message->dtype && !tr_dtype_size(out->dtype)) || out->bytes < 0 ||
         out->bytes > TR_MAX_TENSOR_BYTES || (message->has_value && *next_value >= done->values.count))
         return tr_invalid("a malformed record of an output");
-    if (message->has_value)
-        tr_arena_on_free(arena, release_tensor, out->value = tr_letter_take(done, (*next_value)++));
+    if (message->has_value) out->value = tr_arena_hold(arena, tr_letter_take(done, (*next_value)++));
     return tr_shape_from(message->dims, (int64_t)message->n_dims, &out->shape);
 }
 

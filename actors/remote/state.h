@@ -59,6 +59,7 @@ static inline bool tr_is_home(const tr_member *self) {
 /* Dials the task if need be. */
 tr_status *tr_reach(tr_member *self, int task, tr_peer **out);
 tr_status *tr_admit(tr_member *self, uint64_t connection, const Troupe__Join *join);
+void tr_fail_steps_of_task(tr_member *self, int task, const tr_status *why);
 /* Fails all that needs its task. Takes `why`, which completes "the peer ...". */
 void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why);
 /* Fails unless a letter's device is one of the task's. */

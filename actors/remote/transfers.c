@@ -6,7 +6,7 @@ void tr_send_transfer(tr_member *self, tr_transfer *transfer) {
     tr_peer *peer = NULL;
     tr_status *status = tr_reach(self, task, &peer);
     if (status) {
-        (tr_is_home(self) ? tr_fail_delegated : tr_fail_hosted)(self, task, status);
+        tr_fail_steps_of_task(self, task, status);
         tr_status_free(status);
         return;
     }
@@ -28,7 +28,10 @@ tr_status *tr_take_transfer(tr_member *self, tr_peer *from, tr_letter *letter) {
     transfer->edge = (int)edge;
     transfer->status = tr_letter_status(letter);
     if (letter->values.count) transfer->tensor = tr_letter_take(letter, 0);
-    (tr_is_home(self) ? tr_pass_to_home : tr_pass_to_hosted)(self, transfer);
+    if (tr_is_home(self))
+        tr_pass_to_home(self, transfer);
+    else
+        tr_pass_to_hosted(self, transfer);
     return NULL;
 }
 

@@ -66,7 +66,8 @@ static tr_status *claim(const tr_step *step, const tr_run *run, int at, int *out
     for (; low < end && memcmp(&plan->endpoints[low], wanted, sizeof *wanted) == 0; low++) {
         problem = is_feed ? "has been fed already" : "has been fetched already";
         if (step->partial->used[low]) continue;
-        step->partial->used[ *out = low] = true;
+        step->partial->used[low] = true;
+        *out = low;
         return NULL;
     }
     return tr_invalid("'%s:%" PRId64 "' %s", wanted->node ? wanted->node->name : "(null)", wanted->index,

@@ -8,9 +8,7 @@
 #include "mailbox/scheduler.h"
 #include "mailbox/trace/journal.h"
 
-/* A step's id is its session's number, and in these bits a count. */
 enum {
-    STEP_COUNT_BITS = 44,
     SESSION_NUMBERS = 1 << 18,
 };
 
@@ -218,7 +216,7 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
     self->costs = tr_costs_new();
     self->is_journaled = tr_keeps_journal(ctx);
     self->first_step = self->last_step =
-        config->identity ? config->last_step : number_session(ctx) << STEP_COUNT_BITS;
+        config->identity ? config->last_step : number_session(ctx) << TR_STEP_COUNT_BITS;
     if (self->is_journaled) tr_journal_opening(ctx, env, config, self->last_step);
     env->planner = tr_planner_spawn(ctx, env, source, config->planner);
     env->session = tr_spawn(ctx, &behaviour, self, NULL, "");

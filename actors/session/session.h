@@ -4,6 +4,11 @@
 #include "actors/planner/planner.h"
 #include "actors/session/costs.h"
 
+/* A step's id is its session's number and, in so many bits below that, a count. */
+enum {
+    TR_STEP_COUNT_BITS = 44
+};
+
 typedef struct {
     int cpu_count;
     int intra_op_threads;           /* 0 for every core */
@@ -13,8 +18,8 @@ typedef struct {
     tr_pass_options passes;         /* but for the devices, session and team */
     tr_planner_options planner;
     uint64_t identity, last_step; /* for a replay, those of the recorded session; otherwise 0 */
-    const struct tr_cluster
-        *cluster; /* where its steps run, or NULL for here; borrowed while it is spawned */
+    /* Where its steps run, or NULL for here. Borrowed while it is spawned. */
+    const struct tr_cluster *cluster;
 } tr_session_config;
 
 /* Takes the source, even on failure. The caller releases *out, whose `session` is the actor. */

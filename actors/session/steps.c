@@ -36,9 +36,11 @@ static tr_step *take_idle_step(tr_session *self, tr_cached_plan *cached, const t
     tr_vec_push(&self->steps, step);
     if (cached->key->partial) step->partial = tr_partial_new(plan, ctx);
     step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
-    for (int i = 0; i < plan->part_count; i++)
-        step->executors[i] = (plan->parts[i].is_remote ? tr_proxy_spawn : tr_executor_spawn)(
-            ctx, self->env, plan, &plan->parts[i]);
+    for (int i = 0; i < plan->part_count; i++) {
+        const tr_part *part = &plan->parts[i];
+        step->executors[i] = part->is_remote ? tr_proxy_spawn(ctx, self->env, plan, part)
+                                             : tr_executor_spawn(ctx, self->env, plan, part);
+    }
     return step;
 }
 
@@ -75,6 +77,12 @@ void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx 
     set_alarm(self, run->deadline_ns, ctx);
 }
 
+static void time_out(tr_step *step, tr_ctx *ctx) {
+    tr_status *why =
+        tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms", step->timeout_ms);
+    tr_abort_step(step, tr_explain_waits(ctx, step->id, NULL, why), ctx);
+}
+
 void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
     const int64_t now = ((const alarm_message *)alarm)->time_ns;
     int64_t next = 0;
@@ -84,12 +92,7 @@ void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
         tr_step *step = self->steps.items[i];
         if (!step->id || !step->deadline_ns || step->status) continue;
         if (step->deadline_ns <= now)
-            tr_abort_step(
-                step,
-                tr_explain_waits(ctx, step->id, NULL,
-                                 tr_error(TR_DEADLINE_EXCEEDED, "the step did not end within %" PRId64 " ms",
-                                          step->timeout_ms)),
-                ctx);
+            time_out(step, ctx);
         else if (!next || step->deadline_ns < next)
             next = step->deadline_ns;
     }

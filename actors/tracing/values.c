@@ -3,7 +3,6 @@
 #include "base/convert.h"
 #include "base/memory.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sodium.h>
 
@@ -28,17 +27,12 @@ static uint64_t hash_of(const tr_tensor *tensor) {
 }
 
 static tr_name name_place(tr_ctx *ctx, const tr_shape *shape, int64_t index) {
-    int64_t place[TR_MAX_RANK];
-    for (int axis = shape->rank - 1; axis >= 0; index /= shape->dims[axis--])
-        place[axis] = index % shape->dims[axis];
-    tr_text text = {0};
-    tr_text_printf(&text, "[");
-    for (int axis = 0; axis < shape->rank; axis++)
-        tr_text_printf(&text, "%s%" PRId64, axis ? "," : "", place[axis]);
-    tr_text_printf(&text, "]");
-    const tr_name name = tr_intern(ctx, tr_text_bytes(&text));
-    tr_text_free(&text);
-    return name;
+    tr_shape place = *shape;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        place.dims[axis] = index % shape->dims[axis];
+        index /= shape->dims[axis];
+    }
+    return tr_intern(ctx, tr_bytes_of(tr_shape_text(&place).text));
 }
 
 /* A complex element counts as its two parts. */

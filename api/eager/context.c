@@ -78,8 +78,7 @@ void TFE_ContextClearCaches(TFE_Context *ctx) {
     tr_eager_unlock(ctx);
 }
 
-/* ---- Placement policies are only remembered: no input is ever copied, as the devices share one memory. ----
- */
+/* ---- Placement policies are only remembered: the devices share one memory, so nothing is copied ---- */
 
 static _Thread_local struct {
     bool is_set;

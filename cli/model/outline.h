@@ -13,8 +13,8 @@ typedef struct tr_outline_node {
 
 typedef struct {
     tr_arena arena;
-    TR_VEC(tr_outline_node *)
-    nodes;                   /* the graph's own by id, then each call's; a recursive call is not entered */
+    /* The graph's own by id, then each call's. A recursive call is not entered. */
+    TR_VEC(tr_outline_node *) nodes;
     tr_table bodies;         /* each function, instantiated once */
     tr_table paths, endings; /* to nodes */
 } tr_outline;

@@ -164,15 +164,12 @@ tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_st
     return mention_made_up(self, tr_outcome_of(status));
 }
 
-static tr_status *run(const tr_step *self, troupe_step request) {
-    request.feeds = self->feeds.items;
-    request.feed_count = self->feeds.count;
-    return tr_step_perform(self, self->signature.key, request);
-}
-
 tr_status *tr_step_initialise(const tr_step *self) {
-    for (int i = 0; i < self->inits.count; i++)
-        TR_TRY(run(self, (troupe_step){.targets = &self->inits.items[i], .target_count = 1}));
+    troupe_step request = {.feeds = self->feeds.items, .feed_count = self->feeds.count, .target_count = 1};
+    for (int i = 0; i < self->inits.count; i++) {
+        request.targets = &self->inits.items[i];
+        TR_TRY(tr_step_perform(self, self->signature.key, request));
+    }
     return NULL;
 }
 

@@ -1,4 +1,5 @@
 /* :classify and :regress, which feed a signature serialised Examples. */
+#include "base/hold.h"
 #include "cli/serve/rest.h"
 #include "proto/message.h"
 #include "proto/schema/example.pb-c.h"
@@ -17,10 +18,6 @@ static tr_dtype feature_type(const json_t *value) {
     }
     if (json_is_boolean(value) || tr_json_is_whole_number(value)) return TR_INT64;
     return json_is_string(value) || json_object_get(value, "b64") ? TR_STRING : TR_FLOAT;
-}
-
-static void release_tensor(void *tensor) {
-    tr_tensor_release(tensor);
 }
 
 static void fill_feature(const tr_tensor *values, tr_arena *arena, Tensorflow__Feature *feature) {
@@ -49,7 +46,7 @@ static void fill_feature(const tr_tensor *values, tr_arena *arena, Tensorflow__F
 static tr_status *read_feature(const json_t *json, tr_arena *arena, Tensorflow__Feature **out) {
     tr_tensor *values;
     TR_TRY(tr_tensor_from_json(json, feature_type(json), &values));
-    tr_arena_on_free(arena, release_tensor, values);
+    tr_arena_hold(arena, values);
     if (values->shape.rank > 1) return tr_invalid("expected a value, or a flat list of values");
     *out = tr_message_new(&tensorflow__feature__descriptor, arena);
     if (values->count > 0) fill_feature(values, arena, *out);

@@ -1,5 +1,4 @@
-/* Every connection, on the loop's thread. It admits or refuses each request, and has a staff run the steps.
- */
+/* Every connection, on the loop's thread. It admits or refuses each request; a staff runs the steps. */
 #pragma once
 
 #include "cli/serve/door.h"

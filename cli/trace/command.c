@@ -1,6 +1,7 @@
 /* troupe trace VERB TRACE */
 #include "cli/command.h"
 
+#include "cli/trace/as_json.h"
 #include "cli/trace/export.h"
 #include "cli/trace/replay/replay.h"
 #include "mailbox/trace/recorder.h"

@@ -59,7 +59,7 @@ int tr_compare_outputs(const tr_trace *trace, const tr_trace *other, tr_keyed_ou
                        tr_findings *out) {
     tr_keyed_outputs ours = tr_key_outputs(trace, step);
     int compared = 0;
-    tr_keyed_output first[2] = {{.event = INT32_MAX}};
+    tr_keyed_output our_first = {.event = INT32_MAX}, their_first = {0};
     for (int i = 0, j = 0; i < ours.count && j < theirs.count;) {
         const tr_keyed_output a = ours.items[i], b = theirs.items[j];
         i += a.key <= b.key;
@@ -67,12 +67,12 @@ int tr_compare_outputs(const tr_trace *trace, const tr_trace *other, tr_keyed_ou
         if (a.key != b.key) continue;
         compared++;
         if (trace->values.items[a.value].hash == other->values.items[b.value].hash ||
-            a.event >= first[0].event)
+            a.event >= our_first.event)
             continue;
-        first[0] = a;
-        first[1] = b;
+        our_first = a;
+        their_first = b;
     }
-    if (first[0].event != INT32_MAX) explain(trace, first[0], other, first[1], out);
+    if (our_first.event != INT32_MAX) explain(trace, our_first, other, their_first, out);
     tr_vec_free(&ours);
     return compared;
 }

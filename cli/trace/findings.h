@@ -54,16 +54,3 @@ void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out);
 void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *out);
 /* Whether a node only hands on a value that another made. */
 bool tr_only_passes_on(const tr_label *node);
-
-/* ---- JSON ---- */
-
-/* Each label and task as a JSON string, or null, which is also safe inside an HTML script. */
-typedef struct {
-    const char **labels, **tasks;
-    tr_arena arena;
-} tr_quoted;
-
-tr_quoted tr_quote_names(const tr_trace *trace);
-const char *tr_quote(const char *text, tr_arena *arena);
-void tr_print_record(const tr_trace *trace, const tr_quoted *quoted, int at, FILE *stream);
-void tr_print_findings(const tr_trace *trace, const tr_findings *findings, FILE *out);

@@ -10,7 +10,7 @@ static int is_trace_file(const struct dirent *entry) {
     return tr_ends_with(entry->d_name, TR_TRACE_SUFFIX);
 }
 
-static int by_start(const void *a, const void *b) {
+static int by_task(const void *a, const void *b) {
     const tr_trace_head *x = &((const tr_source *)a)->head, *y = &((const tr_source *)b)->head;
     const int order = strverscmp(x->task, y->task);
     return order ? order : (x->pid > y->pid) - (x->pid < y->pid);
@@ -37,7 +37,7 @@ static tr_status *find_in_folder(const char *folder, tr_trace *trace, tr_sources
     if (!out->count)
         return first ? first : tr_error(TR_NOT_FOUND, "%s holds no *%s file", folder, TR_TRACE_SUFFIX);
     tr_status_free(first);
-    qsort(out->items, (size_t)out->count, sizeof *out->items, by_start);
+    qsort(out->items, (size_t)out->count, sizeof *out->items, by_task);
     return NULL;
 }
 

@@ -16,10 +16,9 @@ typedef enum {
 } health;
 
 static health health_of(tr_output each) {
-    return !each.value              ? UNKNOWN
-           : each.value->nans       ? HAS_NAN
-           : each.value->infinities ? HAS_INFINITY
-                                    : FINITE;
+    if (!each.value) return UNKNOWN;
+    if (each.value->nans) return HAS_NAN;
+    return each.value->infinities ? HAS_INFINITY : FINITE;
 }
 
 static const tr_label *node_of(const tr_trace *trace, int event) {

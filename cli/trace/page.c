@@ -1,5 +1,6 @@
 /* The page: the files of page/, with the trace as JSON in their midst. */
 #include "base/limits.h"
+#include "cli/trace/as_json.h"
 #include "cli/trace/export.h"
 #include "cli/trace/print.h"
 

@@ -17,9 +17,15 @@ typedef enum {
 
 static const char *const use_names[] = {"compute", "transfer", "wait"};
 
+typedef struct {
+    use use;
+    int label; /* of a node or an actor */
+    int process;
+} share_key;
+
 /* The time on the path that has one use, node and place. */
 typedef struct {
-    int key[3]; /* the use, the label of a node or actor, and the process */
+    share_key key;
     int64_t ns;
     uint64_t bytes;
 } share;
@@ -88,14 +94,14 @@ static void link_turns(walk *self) {
 
 static void charge(walk *self, use kind, int label, const tr_event *event, int64_t ns) {
     if (ns <= 0) return;
-    const share fresh = {{(int)kind, label, event->process}};
-    share *each = tr_table_get(&self->shares, (tr_bytes){(const char *)fresh.key, sizeof fresh.key});
+    const share fresh = {{kind, label, event->process}};
+    share *each = tr_table_get(&self->shares, (tr_bytes){(const char *)&fresh.key, sizeof fresh.key});
     if (!each) {
         each = tr_arena_copy(&self->arena, &fresh, sizeof fresh);
-        tr_table_put(&self->shares, (tr_bytes){(const char *)each->key, sizeof each->key}, each);
+        tr_table_put(&self->shares, (tr_bytes){(const char *)&each->key, sizeof each->key}, each);
     }
     each->ns += ns;
-    each->bytes = kind == TRANSFER && event->bytes > each->bytes ? event->bytes : each->bytes;
+    if (kind == TRANSFER && event->bytes > each->bytes) each->bytes = event->bytes;
     self->totals[kind] += ns;
 }
 
@@ -169,20 +175,20 @@ static int by_time(const void *a, const void *b) {
 }
 
 static void say_share(const tr_trace *trace, const share *each, tr_text *story) {
-    const tr_label *label = &trace->labels.items[each->key[1]];
-    if (each->key[0] == TRANSFER)
+    const tr_label *label = &trace->labels.items[each->key.label];
+    if (each->key.use == TRANSFER)
         tr_text_printf(story, "moving %s", *label->text ? label->text : "messages");
     else if (*label->op)
-        tr_text_printf(story, "%s%s (%s)", each->key[0] == WAIT ? "parked in " : "", label->text,
+        tr_text_printf(story, "%s%s (%s)", each->key.use == WAIT ? "parked in " : "", label->text,
                        label->shown_op);
     else if (tr_starts_with(label->text, "planner"))
         tr_text_printf(story, "compiling the plan");
     else
-        tr_text_printf(story, each->key[0] == WAIT ? "waiting for %s" : "%s, between nodes", label->text);
+        tr_text_printf(story, each->key.use == WAIT ? "waiting for %s" : "%s, between nodes", label->text);
     if (each->bytes && *label->text) tr_text_printf(story, " (%s)", tr_size_phrase(each->bytes).text);
     if (trace->processes.count > 1)
-        tr_text_printf(story, " %s %s", each->key[0] == TRANSFER ? "at" : "on",
-                       tr_task_of(trace, each->key[2]));
+        tr_text_printf(story, " %s %s", each->key.use == TRANSFER ? "at" : "on",
+                       tr_task_of(trace, each->key.process));
 }
 
 static void tell(walk *self, tr_finding *finding) {
@@ -200,14 +206,14 @@ static void tell(walk *self, tr_finding *finding) {
     const share *chief = NULL;
     for (int i = 0; i < self->shares.count; i++) {
         const share *each = self->shares.entries[i].value;
-        if (!chief && each->key[0] == (int)most) chief = each;
-        if (!finding->node && *trace->labels.items[each->key[1]].op) {
-            finding->node = each->key[1];
-            finding->process = each->key[2];
+        if (!chief && each->key.use == most) chief = each;
+        if (!finding->node && *trace->labels.items[each->key.label].op) {
+            finding->node = each->key.label;
+            finding->process = each->key.process;
         }
         if (i >= MOST_LINES) continue;
         tr_text_printf(story, "  %8s %3.0f%%  %-8s  ", tr_duration_phrase(each->ns).text,
-                       100.0 * (double)each->ns / (double)whole, use_names[each->key[0]]);
+                       100.0 * (double)each->ns / (double)whole, use_names[each->key.use]);
         say_share(trace, each, story);
         tr_text_printf(story, "\n");
     }

@@ -1,6 +1,7 @@
 /* A track for each actor, with a slice for each turn, and one beside it for an executor's nodes. */
 #include "cli/trace/export.h"
 
+#include "cli/trace/as_json.h"
 #include "cli/trace/print.h"
 
 typedef struct {

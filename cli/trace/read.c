@@ -68,11 +68,9 @@ static void take_records(reader *self, const tr_trace_block *block, size_t size,
     const bool overwrites =
         goes_round && (!head->since_ns || head->level < TR_TRACE_STEPS || head->stopped_growing);
     process_of(self)->forgets |= overwrites;
-    for (uint64_t at = goes_round
-                           ? tr_max(later.used & INT64_MAX, block->used & INT64_MAX) - room + overwrites
-                           : 0,
-                  left = room;
-         at < block->used && left; at++, left--)
+    const uint64_t written = (uint64_t)tr_max(later.used & INT64_MAX, block->used & INT64_MAX);
+    const uint64_t oldest = goes_round ? written - room + overwrites : 0;
+    for (uint64_t at = oldest; at < block->used && at - oldest < room; at++)
         if ((at % room + 1) * sizeof(tr_record) <= size)
             take_record(self, (const tr_record *)self->buffer + at % room);
 }

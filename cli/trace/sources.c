@@ -1,6 +1,6 @@
 #include "cli/trace/sources.h"
 
-#include "api/cluster.h"
+#include "api/worker_questions.h"
 #include "proto/file.h"
 
 #include <errno.h>

@@ -259,10 +259,10 @@ static int by_step(const void *a, const void *b) {
     const tr_wait_cell *x = a, *y = b;
     if (x->step != y->step) return x->step < y->step ? -1 : 1;
     const int open = (x->failed_ns == TR_NEVER) - (y->failed_ns == TR_NEVER);
-    return open                   ? open
-           : x->actor != y->actor ? (int)x->actor - (int)y->actor
-           : x->kind != y->kind   ? (int)x->kind - (int)y->kind
-                                  : (int)x->node - (int)y->node;
+    if (open) return open;
+    if (x->actor != y->actor) return (int)x->actor - (int)y->actor;
+    if (x->kind != y->kind) return (int)x->kind - (int)y->kind;
+    return (int)x->node - (int)y->node;
 }
 
 void tr_find_stuck(const tr_trace *trace, int64_t wanted, tr_findings *out) {

@@ -69,6 +69,8 @@ void tr_trace_free(tr_trace *trace);
 void tr_trace_read(tr_trace *trace, const tr_source *source);
 void tr_trace_shorten_names(tr_trace *trace);
 void tr_trace_merge(tr_trace *trace);
+/* The last stage of the merge. */
+void tr_trace_number_steps(tr_trace *trace);
 /* For a replay's records, whose sessions may have begun in another order. */
 void tr_trace_number_steps_as(tr_trace *trace, const tr_trace *model);
 

@@ -101,8 +101,7 @@ static tr_status *read_row(reader *self) {
 
 /* ---- The table ---- */
 
-/* Also true of numbers that we refuse, such as "1,5" and "12%", so that their row is not taken for a title.
- */
+/* Also true of numbers that we refuse, such as "1,5" and "12%", lest their row be taken for a title. */
 static bool resembles_number(const char *cell) {
     long double value;
     bool has_digit = false, has_letter = false;

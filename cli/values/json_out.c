@@ -98,12 +98,10 @@ static void put_element(const printer *self, int64_t index) {
         tr_text_printf(self->text, value ? "true" : "false");
     else if (isfinite(value))
         tr_put_number(self->text, tensor, index);
+    else if (isnan(value))
+        tr_text_printf(self->text, "%sNaN%s", quote, quote);
     else
-        tr_text_printf(self->text, "%s%s%s", quote,
-                       isnan(value) ? "NaN"
-                       : value > 0  ? "Infinity"
-                                    : "-Infinity",
-                       quote);
+        tr_text_printf(self->text, "%s%sInfinity%s", quote, value < 0 ? "-" : "", quote);
 }
 
 static void put_separator(const printer *self, int axis) {

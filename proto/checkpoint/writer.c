@@ -1,5 +1,4 @@
-/* Writing and merging. Nothing takes its final name until all the bytes are written, and the index goes last.
- */
+/* Writing and merging. No file takes its final name until all are written, and the index goes last. */
 #include "proto/checkpoint.h"
 
 #include "proto/checkpoint/bundle.h"

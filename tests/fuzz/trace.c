@@ -1,4 +1,5 @@
 /* A trace file, put to every verb of `troupe trace`. */
+#include "cli/trace/as_json.h"
 #include "cli/trace/export.h"
 #include "tests/fuzz/graphs.h"
 #include "tests/fuzz/target.h"

@@ -9,6 +9,7 @@
 #include "graph/math/isa.h"
 #include "mailbox/link/network.h"
 #include "proto/message.h"
+#include "proto/wire.h"
 
 typedef struct tr_cast_session {
     uint64_t identity;
@@ -157,8 +158,7 @@ static tr_status *ask(const tr_cast *self, session *asked, const Troupe__Input *
 }
 
 static void fail_step(const tr_cast *self, const session *failing, const Troupe__Input *input) {
-    const bool is_known = input->code > 0 && input->code <= TR_UNAUTHENTICATED;
-    const tr_status why = {is_known ? (tr_code)input->code : TR_UNKNOWN, input->message};
+    const tr_status why = {tr_failure_code_of(input->code), input->message};
     tr_executor_abort(self->ctx, failing->env->session, input->step, &why);
 }
 

@@ -22,8 +22,8 @@ typedef struct {
     TAILQ_HEAD(, tr_held) held; /* oldest first */
     bool is_open;
 
-    tr_table
-        lines; /* of receipts that are alike, in the order of the script; and of each sender's among them */
+    /* Of receipts that are alike, in the order of the script; and of each sender's among them. */
+    tr_table lines;
     tr_table actors; /* the replay's, by id */
     tr_arena arena;
 
