@@ -15,7 +15,7 @@ void *tr_api_exchange(const TF_Session *session, tr_addr to, void *message, tr_a
     return answer;
 }
 
-static tr_status *check_process(const TF_Session *session) {
+tr_status *tr_api_check_process(const TF_Session *session) {
     if (!tr_scheduler_is_lost(session->scheduler)) return NULL;
     return tr_error(
         TR_FAILED_PRECONDITION,
@@ -23,7 +23,7 @@ static tr_status *check_process(const TF_Session *session) {
 }
 
 tr_status *tr_api_request(const TF_Session *session, tr_session_request *request) {
-    if ((request->status = check_process(session))) return request->status;
+    if ((request->status = tr_api_check_process(session))) return request->status;
     tr_session_request *message = tr_msg_new(&tr_session_request_type, 0, 0);
     request->header = message->header;
     *message = *request;
@@ -65,7 +65,7 @@ static void hand_over_fetches(tr_run *run) {
 }
 
 tr_run *tr_api_ask(const TF_Session *session, tr_run *run) {
-    if ((run->status = check_process(session))) return run;
+    if ((run->status = tr_api_check_process(session))) return run;
     tr_ctx *ctx = tr_enter(session->scheduler);
     submit(session, run, tr_self(ctx), ctx);
     run = tr_await(ctx);
@@ -147,7 +147,7 @@ void tr_api_start(const TF_Session *session, tr_run *run, const troupe_step *ste
         if (run->feeds[i]) tr_tensor_retain(run->feeds[i]);
     run->status =
         read_options(session, run, (tr_run_buffers){step->run_options, step->run_metadata}, &self->extras);
-    if (!run->status) run->status = check_process(session);
+    if (!run->status) run->status = tr_api_check_process(session);
     if (run->status) {
         finish_started(self, run, NULL);
         return;

@@ -7,6 +7,7 @@
 /* The caller frees *out, unless this fails. */
 static tr_status *ask_placement(const troupe_model *model, tr_placed_graph **out) {
     TR_TRY(tr_api_check_model(model));
+    TR_TRY(tr_api_check_process(model->session));
     *out = tr_api_exchange(model->session, model->session->env->planner, tr_msg_new(&tr_placement_type, 0, 0),
                            NULL);
     tr_status *status = tr_status_copy((*out)->status);

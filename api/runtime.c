@@ -48,7 +48,7 @@ troupe_runtime *troupe_runtime_clone(const troupe_runtime *runtime, TF_Status *s
 }
 
 void troupe_runtime_delete(troupe_runtime *runtime) {
-    if (!runtime) return;
+    if (!runtime || tr_scheduler_is_lost(runtime->session->scheduler)) return;
     tr_post_stop(runtime->session->scheduler, runtime->exchange);
     tr_msg_free(
         tr_api_exchange(runtime->session, runtime->handles, tr_msg_new(&tr_end_handles_type, 0, 0), NULL));
@@ -75,6 +75,7 @@ static tr_status *ask(const troupe_runtime *runtime, tr_handle_request *request,
 static tr_status *name_function(const troupe_runtime *runtime, const char *name, const TF_Buffer *attrs,
                                 const char *device, tr_handle_request *request) {
     TR_TRY(check_runtime(runtime));
+    TR_TRY(tr_api_check_process(runtime->session));
     if (!name) return tr_invalid("the function's name is NULL");
     request->device = TR_NO_DEVICE;
     if (device && *device)
@@ -102,6 +103,7 @@ troupe_handle troupe_instantiate(troupe_runtime *runtime, const char *name, cons
 static tr_status *ask_about(const troupe_runtime *runtime, const tr_msg_type *type, troupe_handle handle,
                             tr_handle_request *out) {
     TR_TRY(check_runtime(runtime));
+    TR_TRY(tr_api_check_process(runtime->session));
     tr_handle_request *request = tr_msg_new(type, 0, 0);
     request->handle = handle;
     return ask(runtime, request, out);

@@ -59,6 +59,7 @@ static void on_function_done(void *context, void *message, tr_ctx *ctx) {
 
 static tr_status *check_call(const troupe_runtime *runtime, const troupe_function_call *call) {
     if (!runtime || !call) return tr_invalid("the runtime or the call is NULL");
+    TR_TRY(tr_api_check_process(runtime->session));
     if (call->frame &&
         (call->frame->argument_count < 0 || !call->frame->argument || !call->frame->set_result))
         return tr_invalid("the call frame is not complete");
@@ -115,6 +116,7 @@ static tr_status *new_list(const troupe_runtime *runtime, const troupe_transfer 
                            tr_tensor_list_message **out) {
     if (!runtime || !transfer || !transfer->source || !transfer->target || !transfer->key_prefix)
         return tr_invalid("the runtime, a device or the key prefix is NULL");
+    TR_TRY(tr_api_check_process(runtime->session));
     TR_TRY(check_list(tensors, count));
     const tr_env *env = runtime->session->env;
     int source = 0, target = 0;

@@ -48,6 +48,8 @@ tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options,
 
 /* ---- ask.c ---- */
 
+/* Fails in the child of a fork that the session did not survive: nobody would answer a message there. */
+tr_status *tr_api_check_process(const TF_Session *session);
 /* Takes a message, and waits for its answer. `asker` is NULL, or the member that tells where that goes. */
 void *tr_api_exchange(const TF_Session *session, tr_addr to, void *message, tr_addr *asker);
 /* Takes the request's `value`, and fills in the answer's. */

@@ -99,9 +99,11 @@ void TF_SessionPRun(TF_Session *session, const char *handle, const TF_Output *in
 void TF_DeletePRunHandle(const char *handle) {
     if (!handle) return;
     partial_handle *self = (partial_handle *)(handle - offsetof(partial_handle, text));
-    tr_ctx *ctx = tr_enter(self->scheduler);
-    tr_send(ctx, self->session, tr_msg_new(&tr_abandon_type, self->step, 0));
-    tr_leave(ctx);
+    if (!tr_scheduler_is_lost(self->scheduler)) {
+        tr_ctx *ctx = tr_enter(self->scheduler);
+        tr_send(ctx, self->session, tr_msg_new(&tr_abandon_type, self->step, 0));
+        tr_leave(ctx);
+    }
     tr_scheduler_release(self->scheduler);
     free(self);
 }

@@ -66,8 +66,8 @@ tr_status *tr_api_reset_cluster(const tr_cluster *cluster, const char **containe
     tr_status *status = NULL;
     for (int task = 0; task < cluster->task_count - 1; task++) {
         tr_letter question = tr_letter_new(TR_KIND(RESET), 0), answer;
-        question.envelope.containers = (char **)(count ? containers : default_container);
-        question.envelope.n_containers = count ? (size_t)count : 1;
+        question.envelope.containers = (char **)(count > 0 ? containers : default_container);
+        question.envelope.n_containers = count > 0 ? (size_t)count : 1;
         status = tr_status_first(status, ask(cluster->tasks[task].name, tr_task_address(cluster, task),
                                              (manners){&cluster->access, 0}, &question, &answer));
         tr_letter_free(&answer);

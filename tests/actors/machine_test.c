@@ -3,6 +3,7 @@
 #include "proto/checkpoint.h"
 #include "tests/support/scratch.h"
 #include "tests/support/text_model.h"
+#include "troupe_functions.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -184,6 +185,32 @@ static void a_child_keeps_a_session_unless_it_had_sockets(void **state) {
     close_text_graph(opened);
 }
 
+static void a_child_is_refused_by_a_lost_model_and_runtime(void **state) {
+    (void)state;
+    TF_Status *status = TF_NewStatus();
+    const text_session opened = open_model();
+    troupe_model *model = open_text_model("x = Placeholder() dtype=float\n", options_of_text(""));
+    troupe_runtime *runtime = troupe_runtime_new(opened.graph, NULL, 1, status);
+    assert_status(status, TF_OK, "");
+    run_on_two_devices(opened);
+    const pid_t child = start_child();
+    if (!child) {
+        troupe_stateful_placements(model, NULL, NULL, status);
+        assert_status(status, TF_FAILED_PRECONDITION, "fork");
+        troupe_instantiate(runtime, "f", NULL, NULL, status);
+        assert_status(status, TF_FAILED_PRECONDITION, "fork");
+        troupe_release(runtime, 1, status);
+        assert_status(status, TF_FAILED_PRECONDITION, "fork");
+        troupe_runtime_delete(runtime);
+        _exit(0);
+    }
+    assert_int_equal(outcome_of(child), 0);
+    troupe_runtime_delete(runtime);
+    troupe_close(model);
+    close_text_graph(opened);
+    TF_DeleteStatus(status);
+}
+
 static void *use_and_unload(void *library) {
     __typeof__(&TF_AllocateTensor) allocate = dlsym(library, "TF_AllocateTensor");
     __typeof__(&TF_DeleteTensor) delete = dlsym(library, "TF_DeleteTensor");
@@ -223,6 +250,7 @@ int main(void) {
         cmocka_unit_test(with_no_threads_what_needs_one_is_refused),
         cmocka_unit_test(with_no_descriptors_what_needs_one_is_refused),
         cmocka_unit_test(a_child_keeps_a_session_unless_it_had_sockets),
+        cmocka_unit_test(a_child_is_refused_by_a_lost_model_and_runtime),
         cmocka_unit_test(a_thread_may_end_after_dlclose),
         cmocka_unit_test(the_least_quota_of_the_control_groups_counts),
     };

@@ -120,11 +120,13 @@ static void a_models_reset_reaches_its_isolated_state(void **state) {
                                           "one = float[] 1\n set = AssignVariableOp(v, one)\n"
                                           "read = ReadVariableOp(v) dtype=float\n",
                                           options);
-    expect_run(session_of(model), "", "^set", "");
-    expect_run(session_of(model), "", "read", "float[] 1");
-    troupe_reset(model, NULL, 0, status);
-    assert_status(status, TF_OK, "");
-    expect_failure(session_of(model), "", "read", TF_FAILED_PRECONDITION, "'v'");
+    for (int count = 0; count >= -1; count--) { /* both mean the default container */
+        expect_run(session_of(model), "", "^set", "");
+        expect_run(session_of(model), "", "read", "float[] 1");
+        troupe_reset(model, NULL, count, status);
+        assert_status(status, TF_OK, "");
+        expect_failure(session_of(model), "", "read", TF_FAILED_PRECONDITION, "'v'");
+    }
     troupe_close(model);
 }
 
