@@ -16,7 +16,7 @@ typedef struct {
     tr_table_entry *entries;
     int count;
     uint32_t mask;     /* buckets - 1 */
-    uint32_t *buckets; /* an entry's index + 1, or 0 */
+    uint32_t *buckets; /* 0, or an entry's index + 1 below some bits of its hash */
 } tr_table;
 
 /* NULL if absent. */
