@@ -62,9 +62,10 @@ foreach(source IN LISTS tests)
     target_link_libraries(${name} PRIVATE test_support ${library} PkgConfig::cmocka Threads::Threads m)
 endforeach()
 
-# ThreadSanitizer cannot start threads after a fork, and sees nothing new in large graphs. CTest lists both as not run.
+# ThreadSanitizer cannot start threads after a fork, and sees nothing new in large graphs or in one thread.
+# CTest lists these as not run.
 if(TROUPE_SANITIZE STREQUAL "thread")
-    set_tests_properties(actors.machine actors.scale PROPERTIES DISABLED TRUE)
+    set_tests_properties(actors.machine actors.scale actors.simulation.simulation PROPERTIES DISABLED TRUE)
 endif()
 
 # No sanitizer works under a cap on the address space, and QEMU ignores one.

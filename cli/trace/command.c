@@ -134,7 +134,10 @@ static tr_status *replay(inquiry *self) {
                      (tr_replay_options){self->step, stops ? (int)self->options->stop_at - 1 : TR_NONE},
                      &self->findings, &compared));
     say_gaps(trace, known_gaps);
-    if (!compared && !self->findings.count) return tr_invalid("no node of any step could be replayed");
+    if (!compared && !self->findings.count && trace->gaps.count)
+        return tr_invalid("no node of any step could be replayed");
+    if (!compared)
+        return report(self, !stops, "the replay has ended; no node had given an output to compare");
     return report(self, !stops,
                   tr_arena_format(&self->invocation->arena,
                                   "the replay gave all %d outputs again, bit for bit", compared));

@@ -1,4 +1,4 @@
-/* How an op is declared. A file of ops includes this header alone, and ends with a table and
+/* How an op is declared. A file of ops includes this header, and ends with a table and
  * TR_REGISTER_OPS. */
 #pragma once
 

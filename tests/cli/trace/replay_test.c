@@ -149,6 +149,14 @@ static void a_step_that_timed_out_takes_nothing(void **state) {
     }
 }
 
+static void a_hang_has_nothing_to_compare(void **state) {
+    (void)state;
+    const stage staged = open_stage(WAITING, false, "values", 100);
+    expect_failure(staged.opened, "", "doubled", TF_DEADLINE_EXCEEDED, "");
+    close_text_graph(staged.opened);
+    expect(TEXT("troupe trace replay '%s'", staged.folder), 0, "no node had given an output");
+}
+
 static void partial_runs_and_growing_graphs(void **state) {
     (void)state;
     const stage staged = open_stage(COUNTDOWN("noinline def"), true, "values", 0);
@@ -251,6 +259,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(files_are_neither_read_nor_written),
         cmocka_unit_test(a_saved_model_needs_no_folder),
         cmocka_unit_test(a_step_that_timed_out_takes_nothing),
+        cmocka_unit_test(a_hang_has_nothing_to_compare),
         cmocka_unit_test(partial_runs_and_growing_graphs),
         cmocka_unit_test(a_changed_feed_is_found),
         cmocka_unit_test(it_stops_at_a_message),
