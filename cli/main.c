@@ -60,7 +60,8 @@ static tr_status *run_command(const tr_command *command, tr_invocation *invocati
         return tr_invalid("%s needs %s, as in: %s", command->name, command->operands, command->example);
     if (operands->count > command->most_operands)
         return tr_invalid("%s takes only %s%sflags, not '%s'; for example: %s", command->name,
-                          command->operands, command->most_operands ? " and " : "", operands->items[command->most_operands], command->example);
+                          command->operands, command->most_operands ? " and " : "",
+                          operands->items[command->most_operands], command->example);
     TR_TRY(set_up_tracing(&invocation->options));
     /* The runtime reads these, and no thread has started yet. */
     if (invocation->options.key) setenv("TROUPE_KEY", invocation->options.key, true);

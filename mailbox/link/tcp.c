@@ -17,7 +17,6 @@
 #endif
 
 enum {
-    MOST_FRAMES = 8,      /* of a message; more are dropped, and no sound message has so many */
     MESSAGES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
 };
 
@@ -43,7 +42,7 @@ static void read_socket(tr_socket *socket) {
     for (int turn = 0; turn < MESSAGES_A_TURN; turn++) {
         const int count = receive(socket->zmq, frames);
         if (!count) return;
-        tr_bytes bytes[MOST_FRAMES];
+        tr_bytes bytes[TR_MAX_LINK_FRAMES];
         for (int i = 0; i < count; i++)
             bytes[i] = (tr_bytes){zmq_msg_data(&frames[i]), zmq_msg_size(&frames[i])};
         socket->take(socket, bytes, count);

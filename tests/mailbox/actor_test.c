@@ -67,6 +67,42 @@ static void end(tr_ctx *ctx, tr_addr actor) {
 }
 
 typedef struct {
+    tr_addr counter;
+    int index;
+} burster;
+
+/* Tells its asker only after the burst, so the asker's next message must find all of it counted. */
+static void send_burst(void *state, void *message, tr_ctx *ctx) {
+    const burster *self = state;
+    for (int i = 0; i < NOTES; i++) tr_send(ctx, self->counter, new_note(&note_type, self->index, i));
+    tr_send(ctx, ((tr_msg *)message)->from, message);
+    tr_stop(ctx, tr_self(ctx));
+}
+
+static void bursts_keep_their_order_and_come_before_what_follows(void **state) {
+    (void)state;
+    static const tr_handler on_any[] = {{.handle = send_burst}};
+    static const tr_behaviour bursting = {"burster", on_any, NULL};
+    for (int seeded = 0; seeded < 2; seeded++) {
+        tr_scheduler *scheduler = seeded ? tr_scheduler_new_seeded(1) : tr_scheduler_new();
+        tr_ctx *ctx = tr_enter(scheduler);
+        tally counted = {0};
+        burster bursters[SENDERS];
+        const tr_addr receiver = tr_spawn(ctx, &counter, &counted, tr_shared_pool(scheduler), "");
+        for (int i = 0; i < SENDERS; i++) {
+            bursters[i] = (burster){receiver, i};
+            tr_send(ctx, tr_spawn(ctx, &bursting, &bursters[i], tr_shared_pool(scheduler), ""),
+                    new_note(&echo_type, 0, 0));
+        }
+        for (int i = 0; i < SENDERS; i++) tr_msg_free(tr_await(ctx));
+        ask(ctx, receiver);
+        assert_int_equal(counted.out_of_order, 0);
+        for (int i = 0; i < SENDERS; i++) assert_int_equal(counted.next[i], NOTES);
+        end(ctx, receiver);
+    }
+}
+
+typedef struct {
     pthread_t thread;
     tr_scheduler *scheduler;
     tr_addr to;
@@ -230,6 +266,7 @@ static void an_inproc_channel_drops_nothing(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bursts_keep_their_order_and_come_before_what_follows),
         cmocka_unit_test(each_senders_messages_come_once_and_in_order),
         cmocka_unit_test(an_actor_runs_on_its_pool_or_else_on_its_caller),
         cmocka_unit_test(a_runner_gets_its_actors_work),
