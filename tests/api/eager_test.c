@@ -386,8 +386,22 @@ static void threads_share_a_context(void **state) {
     }
 }
 
+static void an_op_tells_its_attributes_types(void **state) {
+    (void)state;
+    TFE_Op *op = op_on("Squeeze", NULL, NULL);
+    unsigned char is_list = 1;
+    assert_int_equal(TFE_OpGetAttrType(op, "T", &is_list, status), TF_ATTR_TYPE);
+    assert_false(is_list);
+    assert_int_equal(TFE_OpGetAttrType(op, "squeeze_dims", &is_list, status), TF_ATTR_INT);
+    assert_true(is_list);
+    TFE_OpGetAttrType(op, "colour", &is_list, status);
+    assert_code(TF_INVALID_ARGUMENT);
+    TFE_DeleteOp(op);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        EAGER_TEST(an_op_tells_its_attributes_types),
         EAGER_TEST(handles_describe_their_tensors),
         EAGER_TEST(ops_run_on_the_device_asked_for),
         EAGER_TEST(attributes_are_inferred_and_keep_their_first_value),
