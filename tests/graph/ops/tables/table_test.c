@@ -53,7 +53,7 @@ static const op_case cases[] = {
     {"t = MutableDenseHashTable(int64[] -1)" DENSE_ATTRS
      "LookupTableInsert(t, int64[2] 1 9, int64[2] 10 90)\n"
      "LookupTableFind(t, int64[2] 9 4, int64[] -5)",
-     "int64[2] 90 -5"},
+     "int64[2] 90 -5", .differs = "TensorFlow's kernel asks for an input that the op lacks"},
     {"t = MutableDenseHashTableV2(int64[] 1, int64[] 1)" DENSE_ATTRS "LookupTableSizeV2(t)",
      .error = TF_INVALID_ARGUMENT},
     {"t = MutableDenseHashTableV2(int64[2] 0, int64[2] -1)" DENSE_ATTRS
