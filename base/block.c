@@ -16,6 +16,7 @@ enum {
     LEAST_DEPOSITED = 32 << 10,
     CACHE_BYTES = 128 << 20,
     BLOCKS_A_CLASS = 1024,
+    LEAST_SMALL_BLOCKS = 32, /* of a class that any thread may keep, so that they are passed on in lists */
     HUGE_PAGE = 2 << 20,
 };
 
@@ -33,7 +34,7 @@ typedef struct idle_block {
 typedef struct {
     size_t large_bytes;
     idle_block *idle[TR_BLOCK_CLASSES];
-    /* A thread keeps no more large blocks than it has lacked, or one that frees another's tensors would hoard
+    /* A thread keeps no more blocks than it has lacked, or one that frees what another makes would hoard
      * them. */
     uint16_t lacked[TR_BLOCK_CLASSES];
 } block_cache;
@@ -69,7 +70,7 @@ static size_t size_of_class(size_t class) {
     return (5 + (class - SMALL_CLASSES) % 4) << (8 + (class - SMALL_CLASSES) / 4);
 }
 
-/* Small blocks are deposited a full list at a time, and large ones singly. */
+/* At most. Small blocks are deposited a list at a time, and large ones singly. */
 static size_t deposit_size(size_t class) {
     return size_of_class(class) * (class < SMALL_CLASSES ? BLOCKS_A_CLASS : 1);
 }
@@ -99,6 +100,7 @@ void tr_block_trim(void) {
 
 __attribute__((noinline)) static block_cache *open_cache(void) {
     cache = tr_alloc(sizeof *cache);
+    for (int class = 0; class < SMALL_CLASSES; class ++) cache->lacked[class] = LEAST_SMALL_BLOCKS;
     pthread_setspecific(exit_hook, cache);
     return cache;
 }
@@ -161,8 +163,12 @@ void *tr_block_alloc(size_t size) {
     return block;
 }
 
-/* A thread that frees more than it takes is consuming what another makes, which wants the blocks back. */
+/* A thread that frees more than it takes is consuming what another makes, which wants the blocks back. Its
+ * cap shrinks too: where blocks drift between threads by chance, caps that only grew would grow for ever. */
 __attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
+    const int least = class < SMALL_CLASSES ? LEAST_SMALL_BLOCKS : 1;
+    cache->lacked[class] =
+        (uint16_t)tr_max(cache->lacked[class] * 3 / 4, tr_min(cache->lacked[class], least));
     if (class >= SMALL_CLASSES) {
         deposit_or_free(block, size_of_class(class) | TR_BLOCK_FOR_OTHERS);
         return;
@@ -181,8 +187,7 @@ void tr_block_free(void *block, size_t size) {
     block_cache *self = cache ? cache : open_cache();
     idle_block *next = self->idle[class];
     const size_t depth = next ? next->depth + 1 : 1;
-    if (size <= SMALL_BYTES ? depth > BLOCKS_A_CLASS
-                            : depth > self->lacked[class] || self->large_bytes + size > CACHE_BYTES) {
+    if (depth > self->lacked[class] || (size > SMALL_BYTES && self->large_bytes + size > CACHE_BYTES)) {
         free_past_cap(class, block);
         return;
     }

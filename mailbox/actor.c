@@ -111,14 +111,21 @@ uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
 
 /* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox as one parcel. ---- */
 
+/* Many messages are handled much faster on the core that made them. So a thread that has nothing else to do
+ * waits a moment for the receiver to be idle, and then runs it. */
+static void wait_to_run_receiver(const tr_ctx *ctx) {
+    tr_actor *receiver = ctx->burst.to;
+    const tr_pool *pool = pool_of(receiver);
+    const bool could_run_it = receiver != ctx->self && (pool ? pool == ctx->pool : ctx->runs_unbound);
+    if (!could_run_it || ctx->bound.first || ctx->unbound.first) return;
+    tr_spin spin = {0};
+    while (atomic_load_explicit(&receiver->mailbox, memory_order_relaxed))
+        if (!tr_spin_on(&spin, TR_SPIN_NS)) return;
+}
+
 __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
     tr_burst *burst = &ctx->burst;
-    /* Many messages are handled much faster on the core that made them, so that is worth a wait. */
-    if (burst->count >= TR_TURN_MESSAGES && burst->to != ctx->self && !burst->is_here &&
-        !ctx->scheduler->seeded)
-        for (tr_spin spin = {0}; atomic_load_explicit(&burst->to->mailbox, memory_order_relaxed) &&
-                                 tr_spin_on(&spin, TR_SPIN_NS);) {
-        }
+    if (burst->count >= TR_TURN_MESSAGES) wait_to_run_receiver(ctx);
     tr_msg *head = atomic_load_explicit(&burst->to->mailbox, memory_order_relaxed);
     do {
         burst->oldest->next = head == TAKEN ? NULL : head;
@@ -161,8 +168,7 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     }
     end_burst(ctx);
     if (!ctx->self->is_root) ctx->burst.to = to.actor;
-    ctx->burst.is_here = deliver(to.actor, mail);
-    if (ctx->burst.is_here) make_runnable(ctx, to.actor);
+    if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
 }
 
 void tr_let_in(tr_ctx *ctx, tr_addr to, tr_msg *message) {

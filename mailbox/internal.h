@@ -74,8 +74,8 @@ struct tr_pool {
 typedef struct {
     tr_actor *to; /* whom the running handler has written to last, or NULL */
     tr_msg *oldest, *newest;
-    int count;    /* of the messages that it has not got yet */
-    bool is_here; /* it was idle, so this thread has seen to its running */
+    int count; /* of the messages that it has not got yet */
+
 } tr_burst;
 
 struct tr_ctx {

@@ -91,8 +91,9 @@ static const struct {
     {"MaxPoolV2", "(" IMAGE ", int32[4] 1 2 2 1, int32[4] 1 2 2 1) padding='VALID'"},
     {"MaxPool3D AvgPool3D", "(float[1,2,2,2,1] iota) ksize=[1,2,2,1,1] strides=[1,1,1,1,1] padding='VALID'"},
     {"ResizeBilinear ResizeNearestNeighbor", "(float[1,2,2,1] noise, int32[2] 3 4)"},
-    {"FusedBatchNorm FusedBatchNormV3", "(" BATCH "float[0], float[0]) epsilon=0.1"},
-    {"FusedBatchNorm FusedBatchNormV3", "(" BATCH "float[2] 0 1, float[2] 1 2) is_training=false"},
+    {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "(" BATCH "float[0], float[0]) epsilon=0.1"},
+    {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+     "(" BATCH "float[2] 0 1, float[2] 1 2) is_training=false"},
 };
 
 enum {

@@ -39,6 +39,8 @@ const tr_gradient_rule tr_nn_gradients[] = {
 
     {"FusedBatchNorm", "all = FusedBatchNormGrad@(g, x, x1, y3, y4); all; all:1; all:2", "is_training"},
     {"FusedBatchNorm", "all = FusedBatchNormGrad@(g, x, x1, x3, x4); all; all:1; all:2"},
+    {"FusedBatchNormV2", "all = FusedBatchNormGradV2@(g, x, x1, y3, y4); all; all:1; all:2", "is_training"},
+    {"FusedBatchNormV2", "all = FusedBatchNormGradV2@(g, x, x1, x3, x4); all; all:1; all:2"},
     {"FusedBatchNormV3", "all = FusedBatchNormGradV3@(g, x, x1, y3, y4, y5); all; all:1; all:2",
      "is_training"},
     {"FusedBatchNormV3", "all = FusedBatchNormGradV3@(g, x, x1, x3, x4, y5); all; all:1; all:2"},
