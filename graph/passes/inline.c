@@ -194,7 +194,10 @@ static void redirect_call(const inlining *self) {
 }
 
 static tr_status *inline_call(tr_draft *draft, tr_node *call, bool is_target) {
-    if (stays_a_call(draft, call)) return NULL;
+    if (stays_a_call(draft, call)) {
+        if (!is_gradient(call)) tr_bypass_returned_handles(draft, call, tr_callee_of(call), 0);
+        return NULL;
+    }
     inlining self = {.draft = draft, .call = call, .is_target = is_target};
     TR_TRY(tr_callee_instantiate(draft->library, tr_callee_of(call), is_gradient(call), &self.body));
     const size_t count = (size_t)self.body.graph->nodes.count;
@@ -248,6 +251,8 @@ tr_status *tr_inline_functions(tr_draft *draft) {
     /* What is added on the way gets its turn too. */
     for (int id = 0; id < nodes->count && !draft->failure; id++) {
         tr_node *node = nodes->items[id];
+        if (tr_flow_of(node) == TR_FLOW_REMOTE_CALL)
+            tr_bypass_returned_handles(draft, node, tr_attr_func(node, "f"), 1);
         if (!tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_REMOTE_CALL) continue;
         tr_status *status = tr_flow_of(node) == TR_FLOW_CALL
                                 ? inline_call(draft, node, id < first_count && is_target[id])

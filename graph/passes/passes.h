@@ -26,6 +26,8 @@ tr_status *tr_extract_function(tr_draft *draft, const tr_func *func, bool gradie
 
 /* Turns If, Case, While and For into dataflow control, and inlines the calls that can be. */
 tr_status *tr_inline_functions(tr_draft *draft);
+/* For a call that stays one. `first_argument` is the input that is the function's first. */
+void tr_bypass_returned_handles(tr_draft *draft, tr_node *call, const tr_func *func, int first_argument);
 /* Fails, naming them all, if the draft needs ops that we lack. */
 tr_status *tr_check_ops(const tr_draft *draft);
 /* Gives every node a device. */

@@ -173,6 +173,25 @@ static void a_remote_call_reaches_a_task_that_has_no_part(void **state) {
     close_text_graph(opened);
 }
 
+static void a_handle_that_a_call_returns_is_used_beside_its_resource(void **state) {
+    (void)state;
+    static const char *const calls[] = {"PartitionedCall(v, w)", "RemoteCall(where, v, w)"};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        char graph[1024];
+        snprintf(
+            graph, sizeof graph,
+            "noinline def Swap(a: resource, b: resource) -> (b: resource, a: resource) {\n}\n"
+            "v = VarHandleOp() dtype=float shape=<> @/task:0\n w = VarHandleOp() dtype=float shape=<> "
+            "@/task:1\n"
+            "where = string[] '/job:worker/task:0'\n two = float[] 2\n set = AssignVariableOp(w, two)\n"
+            "call = %s f=&Swap Tout=[resource,resource]\n read = ReadVariableOp(call, ^set) dtype=float\n",
+            calls[i]);
+        const text_session opened = open_on_cluster(&cluster, graph, "");
+        expect_run(opened, "", "read", "float[] 2");
+        close_text_graph(opened);
+    }
+}
+
 static void a_function_is_instantiated_on_a_worker(void **state) {
     (void)state;
     TF_Graph *library = TF_NewGraph();
@@ -390,6 +409,7 @@ int main(void) {
         ON_CLUSTER(a_models_reset_reaches_its_isolated_state),
         ON_CLUSTER(a_partial_run_crosses),
         ON_CLUSTER(a_remote_call_reaches_a_task_that_has_no_part),
+        ON_CLUSTER(a_handle_that_a_call_returns_is_used_beside_its_resource),
         ON_CLUSTER(a_function_is_instantiated_on_a_worker),
         ON_CLUSTER(files_are_read_at_home_and_statistics_say_so),
         ON_CLUSTER(an_old_table_is_filled_from_home_too),
