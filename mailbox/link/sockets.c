@@ -37,6 +37,9 @@ static tr_status *open_socket(tr_socket *socket, int type) {
 void tr_socket_close(tr_socket *socket, bool flush) {
     if (!socket->zmq) return;
     if (ev_is_active(&socket->watcher)) ev_io_stop(socket->link->loop, &socket->watcher);
+    if (ev_is_active(&socket->batch.ending) || ev_is_pending(&socket->batch.ending))
+        ev_timer_stop(socket->link->loop, &socket->batch.ending);
+    tr_batch_end(socket);
     if (flush) set_int(socket, ZMQ_LINGER, FLUSH_MS);
     zmq_socket_monitor(socket->zmq, NULL, 0);
     zmq_close(socket->zmq);
@@ -88,7 +91,7 @@ static tr_status *need_curve(const tr_link *link) {
 
 tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *port) {
     tr_socket *router = &link->router;
-    *router = (tr_socket){.link = link, .take = take_from_router};
+    *router = (tr_socket){.link = link, .take = take_from_router, .carries_batches = true};
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(router, ZMQ_ROUTER));
     set_int(router, ZMQ_ROUTER_MANDATORY, 1);
@@ -148,7 +151,8 @@ tr_status *tr_open_dialler(tr_link *link, tr_connection *connection, const tr_tc
                        ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
                        ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
     tr_socket *dealer = &connection->dealer, *monitor = &connection->monitor;
-    *dealer = (tr_socket){.link = link, .connection = connection, .take = take_from_dealer};
+    *dealer = (tr_socket){
+        .link = link, .connection = connection, .take = take_from_dealer, .carries_batches = true};
     *monitor = (tr_socket){.link = link, .connection = connection, .take = take_event};
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(dealer, ZMQ_DEALER));

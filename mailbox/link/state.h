@@ -49,6 +49,13 @@ typedef struct {
 
 extern const tr_transport tr_tcp_transport, tr_simulated_transport;
 
+/* The messages that a socket has been given for one peer, and that ZeroMQ still holds back. */
+typedef struct {
+    tr_connection *peer; /* NULL if there are none */
+    size_t bytes;
+    ev_timer ending;
+} tr_batch;
+
 struct tr_socket {
     void *zmq; /* NULL if it is not open */
     ev_io watcher;
@@ -56,6 +63,8 @@ struct tr_socket {
     tr_connection *connection; /* for a dialled one's sockets */
     /* Handles one message. */
     void (*take)(tr_socket *socket, const tr_bytes *frames, int count);
+    bool carries_batches;
+    tr_batch batch;
 };
 
 struct tr_connection {
@@ -111,6 +120,12 @@ void tr_link_beat(tr_link *link);
 /* tcp.c */
 /* Starts to read a socket, if it is open. */
 void tr_socket_watch(tr_socket *socket);
+void tr_socket_read(tr_socket *socket);
+
+/* batch.c */
+/* Adds link->frame, and then the stretch if there is one. False if the peer has gone. */
+bool tr_batch_add(tr_socket *socket, tr_connection *peer, tr_stretch stretch);
+void tr_batch_end(tr_socket *socket);
 
 /* sockets.c */
 tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *port);

@@ -1,5 +1,4 @@
 /* The transport between processes: ZeroMQ's sockets, read and written on the libev loop. */
-#include "base/block.h"
 #include "base/limits.h"
 #include "mailbox/link/state.h"
 #include "mailbox/loop.h"
@@ -7,57 +6,68 @@
 
 #include <errno.h>
 
-#ifdef TR_SANITIZE_THREAD
-#include <sanitizer/tsan_interface.h>
-#define SANITIZER_RELEASE __tsan_release
-#define SANITIZER_ACQUIRE __tsan_acquire
-#else
-#define SANITIZER_RELEASE(address) (void)(address)
-#define SANITIZER_ACQUIRE(address) (void)(address)
-#endif
-
 enum {
-    MESSAGES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
+    BATCHES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
 };
 
 /* ---- Reading ---- */
 
-/* Returns how many frames it has, or 0 if none is there. */
-static int receive(void *socket, zmq_msg_t *frames) {
-    int count = 0;
-    for (bool more = true; more;) {
+/* On the router, the sender's route stands once before all the messages of a batch. */
+static int route_frames(const tr_socket *socket) {
+    return socket == &socket->link->router;
+}
+
+/* Fills `frames` from `count` on, up to the end of a message. Returns how many there are then. */
+static int receive(const tr_socket *socket, zmq_msg_t *frames, int count, bool *batch_goes_on) {
+    *batch_goes_on = false;
+    for (bool more = true; more; count++) {
         if (count == TR_MAX_LINK_FRAMES) zmq_msg_close(&frames[--count]);
-        zmq_msg_init(&frames[count]);
-        if (zmq_msg_recv(&frames[count], socket, ZMQ_DONTWAIT) < 0) break;
-        more = zmq_msg_more(&frames[count++]);
+        zmq_msg_t *frame = &frames[count];
+        zmq_msg_init(frame);
+        if (zmq_msg_recv(frame, socket->zmq, ZMQ_DONTWAIT) < 0) break;
+        more = zmq_msg_more(frame);
+        if (socket->carries_batches && count > route_frames(socket) && !zmq_msg_size(frame)) {
+            zmq_msg_close(frame);
+            *batch_goes_on = more;
+            break;
+        }
     }
     return count;
 }
 
-/* A socket's descriptor signals again only once it has been found empty, and a send may swallow the signal.
- * So this follows every send too. */
-static void read_socket(tr_socket *socket) {
-    if (!ev_is_active(&socket->watcher)) return;
+/* False if nothing is there. */
+static bool read_batch(tr_socket *socket) {
     zmq_msg_t frames[TR_MAX_LINK_FRAMES];
-    for (int turn = 0; turn < MESSAGES_A_TURN; turn++) {
-        const int count = receive(socket->zmq, frames);
-        if (!count) return;
+    int kept = 0;
+    for (bool goes_on = true; goes_on;) {
+        const int count = receive(socket, frames, kept, &goes_on);
+        if (!count) return false;
         tr_bytes bytes[TR_MAX_LINK_FRAMES];
         for (int i = 0; i < count; i++)
             bytes[i] = (tr_bytes){zmq_msg_data(&frames[i]), zmq_msg_size(&frames[i])};
         socket->take(socket, bytes, count);
-        for (int i = 0; i < count; i++) zmq_msg_close(&frames[i]);
+        kept = goes_on ? route_frames(socket) : 0;
+        for (int i = kept; i < count; i++) zmq_msg_close(&frames[i]);
     }
+    return true;
+}
+
+/* A socket's descriptor signals again only once it has been found empty, and a send may swallow the signal.
+ * So this follows every batch that is sent too. */
+void tr_socket_read(tr_socket *socket) {
+    if (!ev_is_active(&socket->watcher)) return;
+    for (int turn = 0; turn < BATCHES_A_TURN; turn++)
+        if (!read_batch(socket)) return;
     ev_timer_start(socket->link->loop, &socket->link->read_again);
 }
 
 static void read_all(tr_link *link) {
-    read_socket(&link->authenticator);
-    read_socket(&link->router);
+    tr_socket_read(&link->authenticator);
+    tr_socket_read(&link->router);
     for (int i = 0; i < link->connections.count; i++) {
         tr_connection *connection = link->connections.entries[i].value;
-        read_socket(&connection->dealer);
-        read_socket(&connection->monitor);
+        tr_socket_read(&connection->dealer);
+        tr_socket_read(&connection->monitor);
     }
     tr_drop_failed(link);
 }
@@ -66,8 +76,8 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int flags) {
     (void)loop, (void)flags;
     tr_socket *socket = watcher->data;
     /* A peer's last words come before the news that it has gone. */
-    if (socket->connection) read_socket(&socket->connection->dealer);
-    if (!socket->connection || socket == &socket->connection->monitor) read_socket(socket);
+    if (socket->connection) tr_socket_read(&socket->connection->dealer);
+    if (!socket->connection || socket == &socket->connection->monitor) tr_socket_read(socket);
     tr_drop_failed(socket->link);
 }
 
@@ -87,40 +97,14 @@ static void on_read_again(struct ev_loop *loop, ev_timer *watcher, int flags) {
 
 /* ---- Writing ---- */
 
-/* On ZeroMQ's own thread. */
-static void release_blob(void *data, void *blob) {
-    (void)data;
-    SANITIZER_ACQUIRE(blob);
-    tr_tensor_release(blob);
-    tr_block_pass_on();
-}
-
-static bool send_stretch(void *socket, tr_stretch stretch) {
-    zmq_msg_t frame;
-    tr_tensor *blob = tr_tensor_retain(stretch.blob);
-    SANITIZER_RELEASE(blob);
-    const int error =
-        zmq_msg_init_data(&frame, (char *)blob->data + stretch.offset, stretch.size, release_blob, blob);
-    tr_allocated(error ? NULL : blob);
-    if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) >= 0) return true;
-    zmq_msg_close(&frame);
-    return false;
-}
-
 static bool transmit(tr_link *link, tr_connection *connection, tr_stretch stretch) {
-    void *socket = connection->dealer.zmq ? connection->dealer.zmq : link->router.zmq;
-    const tr_text *route = &connection->route;
-    const int more = ZMQ_DONTWAIT | ZMQ_SNDMORE;
-    return (!route->size || zmq_send(socket, route->data, route->size, more) >= 0) &&
-           zmq_send(socket, link->frame.data, link->frame.size, stretch.blob ? more : ZMQ_DONTWAIT) >= 0 &&
-           (!stretch.blob || send_stretch(socket, stretch));
+    return tr_batch_add(connection->dealer.zmq ? &connection->dealer : &link->router, connection, stretch);
 }
 
 static void after_sending(tr_link *link, tr_connection *connection) {
     /* A worker that has passed something on is likely to hear back. A session's process has better uses for a
      * core. */
     if (link->router.zmq && !connection->first) tr_loop_linger(link->loop);
-    read_socket(connection->route.size ? &link->router : &connection->dealer);
 }
 
 static void on_beat(struct ev_loop *loop, ev_timer *watcher, int flags) {
@@ -140,12 +124,13 @@ static void start_beating(tr_link *link) {
 
 static tr_status *dial(tr_link *link, tr_connection *connection, const tr_tcp_address *address) {
     TR_TRY(tr_open_dialler(link, connection, address));
-    read_socket(&connection->monitor);
+    tr_socket_read(&connection->monitor);
     return NULL;
 }
 
 static void release(tr_link *link, tr_connection *connection) {
     if (!link->connections.count) ev_timer_stop(link->loop, &link->beat);
+    if (link->router.batch.peer == connection) tr_batch_end(&link->router);
     tr_socket_close(&connection->dealer, connection->greeted && connection->failure->code == TR_CANCELLED);
     tr_socket_close(&connection->monitor, false);
 }

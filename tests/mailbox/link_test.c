@@ -250,6 +250,7 @@ static void *greet(const rig *self, char version) {
     zmq_send(socket, hello, sizeof hello, 0);
     assert_int_equal(zmq_recv(socket, answer, sizeof answer, 0), sizeof answer);
     assert_int_equal(answer[strlen("Htroupe")], TR_PROTOCOL_VERSION);
+    assert_int_equal(zmq_recv(socket, answer, sizeof answer, 0), 0);
     return socket;
 }
 
@@ -286,6 +287,53 @@ static void a_malformed_frame_costs_its_connection(void **state) {
     close_rig(&self);
 }
 
+static void messages_that_come_as_a_batch_are_taken_one_by_one(void **state) {
+    (void)state;
+    static const tr_bytes batch[] = {
+        FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\1") NUMBER("\2") "\0\1"),
+        FRAME(""),
+        FRAME("B"),
+        FRAME(""),
+        FRAME("P" NUMBER("\2") NUMBER("\0") NUMBER("\1") NUMBER("\3")),
+        FRAME("\0\1\2"),
+        FRAME(""),
+        FRAME("G"),
+    };
+    rig self = open_rig(NO_KEY, NO_KEY);
+    void *socket = greet(&self, TR_PROTOCOL_VERSION);
+    for (size_t i = 0; i < TR_COUNT(batch); i++)
+        zmq_send(socket, batch[i].data, batch[i].size, i + 1 < TR_COUNT(batch) ? ZMQ_SNDMORE : 0);
+    expect_packet(tr_await(self.ctx), 1, (const int64_t[]){2, -1});
+    expect_packet(tr_await(self.ctx), 2, (const int64_t[]){3, -1});
+    expect_loss(self.ctx, TR_UNAVAILABLE, "hung up");
+    zmq_close(socket);
+    close_rig(&self);
+}
+
+/* The listener has one socket for all its peers, and so must end a batch to turn to another. */
+static void packets_for_two_peers_in_turn_reach_the_right_ones(void **state) {
+    (void)state;
+    enum {
+        PACKETS = 200
+    };
+    rig self = open_rig(NO_KEY, NO_KEY);
+    uint64_t dialled[2], accepted[2], next[2] = {0, 1};
+    for (int i = 0; i < 2; i++) {
+        dialled[i] = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+        tr_send(self.ctx, self.dialler, make_packet(dialled[i], 1, tiny));
+        accepted[i] = expect_packet(tr_await(self.ctx), 1, tiny);
+    }
+    for (uint64_t step = 0; step < PACKETS; step++)
+        tr_send(self.ctx, self.listener, make_packet(accepted[step % 2], step, tiny));
+    for (int i = 0; i < PACKETS; i++) {
+        tr_packet *packet = tr_await(self.ctx);
+        const int peer = packet->connection == dialled[1];
+        assert_int_equal(expect_packet(packet, next[peer], tiny), dialled[peer]);
+        next[peer] += 2;
+    }
+    close_rig(&self);
+}
+
 static void a_text_key_outlives_an_editor_and_a_binary_one_is_taken_whole(void **state) {
     (void)state;
     tr_access plain, saved;
@@ -311,6 +359,8 @@ int main(void) {
         cmocka_unit_test(addresses_beyond_loopback_need_a_key_or_a_waiver),
         cmocka_unit_test(a_peer_of_another_version_is_told_ours),
         cmocka_unit_test(a_malformed_frame_costs_its_connection),
+        cmocka_unit_test(messages_that_come_as_a_batch_are_taken_one_by_one),
+        cmocka_unit_test(packets_for_two_peers_in_turn_reach_the_right_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
