@@ -28,7 +28,8 @@ static const bool recycle = true;
 
 typedef struct idle_block {
     struct idle_block *next;
-    size_t depth; /* blocks in the list, from this one on */
+    size_t depth;      /* blocks in the list, from this one on */
+    const void *giver; /* for the first of a list in the depot: the cache that it came from */
 } idle_block;
 
 typedef struct {
@@ -77,6 +78,8 @@ static size_t deposit_size(size_t class) {
 
 static void deposit(size_t class, idle_block *block) {
     if (class >= SMALL_CLASSES) block->next = NULL;
+    block->giver = cache;
+
     if (!tr_block_depot.give(class, deposit_size(class), block)) free_list(block);
 }
 
@@ -130,24 +133,36 @@ __attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
     return block;
 }
 
+static void raise_cap(block_cache *self, size_t class, size_t blocks) {
+    self->lacked[class] = (uint16_t)tr_min((int64_t)(self->lacked[class] + blocks), BLOCKS_A_CLASS);
+}
+
 __attribute__((noinline)) static void *deposited_or_fresh(size_t class, size_t size, size_t wanted) {
     block_cache *self = cache ? cache : open_cache();
-    if (self->lacked[class] < BLOCKS_A_CLASS) self->lacked[class]++;
+    raise_cap(self, class, 1);
     if (size > SMALL_BYTES && size <= LEAST_DEPOSITED) return fresh_block(size, wanted);
     idle_block *block = tr_block_depot.take(class, deposit_size(class));
     if (!block) return fresh_block(size, wanted);
-    if (size <= SMALL_BYTES) self->idle[class] = block->next;
+    if (size > SMALL_BYTES) return block;
+    /* A thread that gets its own list back works in bursts, and should have kept it. */
+    if (block->giver == self) raise_cap(self, class, block->depth);
+    self->idle[class] = block->next;
     return block;
 }
 
-__attribute__((noinline)) static void deposit_or_free(void *block, size_t size) {
-    const bool for_others = size & TR_BLOCK_FOR_OTHERS;
-    size &= ~TR_BLOCK_FOR_OTHERS;
-    if (!recycle || !block || !for_others || size <= LEAST_DEPOSITED || size > LARGEST_CACHED) {
+static void pass_on_large(size_t class, void *block) {
+    if (size_of_class(class) > LEAST_DEPOSITED)
+        deposit(class, block);
+    else
         free(block);
-        return;
-    }
-    deposit(class_of(&size), block);
+}
+
+__attribute__((noinline)) static void free_uncached(void *block, size_t marked_size) {
+    size_t size = marked_size & ~TR_BLOCK_FOR_OTHERS;
+    if (recycle && block && size > SMALL_BYTES && size <= LARGEST_CACHED)
+        pass_on_large(class_of(&size), block);
+    else
+        free(block);
 }
 
 void *tr_block_alloc(size_t size) {
@@ -170,7 +185,7 @@ __attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
     cache->lacked[class] =
         (uint16_t)tr_max(cache->lacked[class] * 3 / 4, tr_min(cache->lacked[class], least));
     if (class >= SMALL_CLASSES) {
-        deposit_or_free(block, size_of_class(class) | TR_BLOCK_FOR_OTHERS);
+        pass_on_large(class, block);
         return;
     }
     deposit(class, cache->idle[class]);
@@ -180,7 +195,7 @@ __attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
 
 void tr_block_free(void *block, size_t size) {
     if (!recycle || !block || size > LARGEST_CACHED) {
-        deposit_or_free(block, size);
+        free_uncached(block, size);
         return;
     }
     const size_t class = class_of(&size);

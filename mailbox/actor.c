@@ -11,16 +11,23 @@ const tr_msg_type tr_stop_type = {"stop", sizeof(tr_msg), NULL};
 static tr_msg taken_mark;
 #define TAKEN (&taken_mark)
 
-/* True if the actor was idle: then the caller has taken it, and must see that it runs. The acquire pairs
- * with the release in go_idle, and the release with the acquire in next_message. */
-static inline bool deliver(tr_actor *actor, tr_msg *message) {
+/* Adds a list of messages, newest first. True if the actor was idle: then the caller has taken it, and must
+ * see that it runs, and the mailbox holds `if_idle`. The acquire pairs with the release in go_idle, and the
+ * release with the acquire in next_message. */
+static inline bool add_mail(tr_actor *actor, tr_msg *newest, tr_msg *oldest, tr_msg *if_idle) {
     tr_msg *head = atomic_load_explicit(&actor->mailbox, memory_order_relaxed);
     do {
-        message->next = head == TAKEN ? NULL : head;
-    } while (!atomic_compare_exchange_weak_explicit(&actor->mailbox, &head, head ? message : TAKEN,
+        oldest->next = head == TAKEN ? NULL : head;
+    } while (!atomic_compare_exchange_weak_explicit(&actor->mailbox, &head, head ? newest : if_idle,
                                                     memory_order_acq_rel, memory_order_relaxed));
-    if (!head) actor->queue = message;
     return !head;
+}
+
+/* The same for one message, which an idle actor gets without a detour through its mailbox. */
+static inline bool deliver(tr_actor *actor, tr_msg *message) {
+    const bool was_idle = add_mail(actor, message, message, TAKEN);
+    if (was_idle) actor->queue = message;
+    return was_idle;
 }
 
 static inline bool go_idle(tr_actor *actor) {
@@ -126,13 +133,8 @@ static void wait_to_run_receiver(const tr_ctx *ctx) {
 __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
     tr_burst *burst = &ctx->burst;
     if (burst->count >= TR_TURN_MESSAGES) wait_to_run_receiver(ctx);
-    tr_msg *head = atomic_load_explicit(&burst->to->mailbox, memory_order_relaxed);
-    do {
-        burst->oldest->next = head == TAKEN ? NULL : head;
-    } while (!atomic_compare_exchange_weak_explicit(&burst->to->mailbox, &head, burst->newest,
-                                                    memory_order_acq_rel, memory_order_relaxed));
     burst->count = 0;
-    if (!head) make_runnable(ctx, burst->to);
+    if (add_mail(burst->to, burst->newest, burst->oldest, burst->newest)) make_runnable(ctx, burst->to);
 }
 
 static inline void add_to_parcel(tr_ctx *ctx, tr_msg *message) {
