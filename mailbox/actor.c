@@ -12,22 +12,31 @@ static tr_msg taken_mark;
 #define TAKEN (&taken_mark)
 
 /* Adds a list of messages, newest first. True if the actor was idle: then the caller has taken it, and must
- * see that it runs, and the mailbox holds `if_idle`. The acquire pairs with the release in go_idle, and the
- * release with the acquire in next_message. */
-static inline bool add_mail(tr_actor *actor, tr_msg *newest, tr_msg *oldest, tr_msg *if_idle) {
+ * give it the messages and see that it runs. The acquire pairs with the release in go_idle, and the release
+ * with the acquire in next_message. */
+static inline bool add_mail_or_take(tr_actor *actor, tr_msg *newest, tr_msg *oldest) {
     tr_msg *head = atomic_load_explicit(&actor->mailbox, memory_order_relaxed);
     do {
         oldest->next = head == TAKEN ? NULL : head;
-    } while (!atomic_compare_exchange_weak_explicit(&actor->mailbox, &head, head ? newest : if_idle,
+    } while (!atomic_compare_exchange_weak_explicit(&actor->mailbox, &head, head ? newest : TAKEN,
                                                     memory_order_acq_rel, memory_order_relaxed));
     return !head;
 }
 
-/* The same for one message, which an idle actor gets without a detour through its mailbox. */
-static inline bool deliver(tr_actor *actor, tr_msg *message) {
-    const bool was_idle = add_mail(actor, message, message, TAKEN);
-    if (was_idle) actor->queue = message;
-    return was_idle;
+static inline bool take_if_idle(tr_actor *actor) {
+    return atomic_compare_exchange_strong(&actor->mailbox, &(tr_msg *){NULL}, TAKEN);
+}
+
+/* Returns the new first. */
+static inline tr_msg *reverse(tr_msg *list) {
+    tr_msg *reversed = NULL;
+    for (tr_msg *message = list, *next; message; message = next) {
+        next = message->next;
+        __builtin_prefetch(&message->to); /* on another line, which the sender's core may hold too */
+        message->next = reversed;
+        reversed = message;
+    }
+    return reversed;
 }
 
 static inline bool go_idle(tr_actor *actor) {
@@ -38,16 +47,8 @@ static inline bool go_idle(tr_actor *actor) {
 
 /* A runnable actor always has one. */
 static inline tr_msg *next_message(tr_actor *actor) {
-    if (!actor->queue) {
-        tr_msg *newest = atomic_exchange_explicit(&actor->mailbox, TAKEN, memory_order_acquire);
-        do {
-            tr_msg *older = newest->next;
-            __builtin_prefetch(&newest->to); /* on another line, which the sender's core may hold too */
-            newest->next = actor->queue;
-            actor->queue = newest;
-            newest = older;
-        } while (newest);
-    }
+    if (!actor->queue)
+        actor->queue = reverse(atomic_exchange_explicit(&actor->mailbox, TAKEN, memory_order_acquire));
     tr_msg *message = actor->queue;
     actor->queue = message->next;
     return message;
@@ -79,12 +80,22 @@ static inline bool may_run(const tr_ctx *ctx, const tr_actor *actor, const tr_po
            (!pool || pool == ctx->scheduler->shared);
 }
 
-static inline void make_runnable(tr_ctx *ctx, tr_actor *actor) {
+/* True if it is this thread that will run it. */
+static inline bool make_runnable(tr_ctx *ctx, tr_actor *actor) {
     const tr_pool *pool = pool_of(actor);
-    if (may_run(ctx, actor, pool))
+    const bool runs_here = may_run(ctx, actor, pool);
+    if (runs_here)
         tr_line_push(pool ? &ctx->bound : &ctx->unbound, actor);
     else
         tr_hand_over(ctx->scheduler, actor);
+    return runs_here;
+}
+
+/* True if the actor was idle, and now waits for this thread. */
+static inline bool deliver(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
+    if (!add_mail_or_take(actor, message, message)) return false;
+    actor->queue = message;
+    return make_runnable(ctx, actor);
 }
 
 static inline uint64_t id_of(const tr_ring *ring, const tr_msg *message) {
@@ -95,7 +106,7 @@ static inline tr_name name_of(tr_actor *actor) {
     return atomic_load_explicit(&actor->name, memory_order_relaxed);
 }
 
-static inline void record_send(tr_ctx *ctx, tr_actor *to, const tr_msg *message) {
+static inline void record_send(tr_ctx *ctx, tr_name to, const tr_msg *message) {
     tr_ring *ring = ctx->ring;
     const int64_t now = tr_ring_recently(ring);
     const tr_name kind = tr_ring_kind(ring, message->type);
@@ -107,7 +118,7 @@ static inline void record_send(tr_ctx *ctx, tr_actor *to, const tr_msg *message)
                           .bytes = message->bytes,
                           .node = message->node,
                           .from = name_of(ctx->self),
-                          .to = name_of(to),
+                          .to = to,
                           .kind = kind};
     tr_ring_commit(ring);
 }
@@ -132,17 +143,25 @@ static void wait_to_run_receiver(const tr_ctx *ctx) {
 
 __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
     tr_burst *burst = &ctx->burst;
+    tr_actor *receiver = burst->to;
     if (burst->count >= TR_TURN_MESSAGES) wait_to_run_receiver(ctx);
     burst->count = 0;
-    if (add_mail(burst->to, burst->newest, burst->oldest, burst->newest)) make_runnable(ctx, burst->to);
+    burst->newest->next = NULL;
+    if (burst->is_ours) {
+        receiver->queue->next =
+            burst->oldest; /* behind the burst's first message, which is all that it has */
+    } else if (take_if_idle(receiver)) {
+        receiver->queue = burst->oldest;
+        make_runnable(ctx, receiver);
+    } else if (add_mail_or_take(receiver, reverse(burst->oldest), burst->oldest)) {
+        receiver->queue = reverse(burst->newest);
+        make_runnable(ctx, receiver);
+    }
 }
 
-static inline void add_to_parcel(tr_ctx *ctx, tr_msg *message) {
-    tr_burst *burst = &ctx->burst;
-    if (!burst->count) burst->oldest = message;
-    message->next = burst->newest;
+static inline void add_to_parcel(tr_burst *burst, tr_msg *message) {
+    *(burst->count++ ? &burst->newest->next : &burst->oldest) = message;
     burst->newest = message;
-    burst->count++;
 }
 
 /* Before anything else is sent, so that no effect overtakes its cause. */
@@ -162,19 +181,22 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     mail->sequence = ++ctx->self->sent;
     mail->to = to.id;
     const tr_trace_level level = tr_ring_level(ctx->ring);
-    if (level != TR_TRACE_OFF) record_send(ctx, to.actor, mail);
+    const bool is_in_burst = to.actor == ctx->burst.to;
+    const tr_name name = is_in_burst ? ctx->burst.name : name_of(to.actor);
+    if (level != TR_TRACE_OFF) record_send(ctx, name, mail);
     if (level == TR_TRACE_VALUES && ctx->scheduler->gate && tr_gate_takes(ctx->scheduler, to, mail)) return;
-    if (to.actor == ctx->burst.to) {
-        add_to_parcel(ctx, mail);
+    if (is_in_burst) {
+        add_to_parcel(&ctx->burst, mail);
         return;
     }
     end_burst(ctx);
+    ctx->burst.is_ours = deliver(ctx, to.actor, mail);
+    ctx->burst.name = name;
     if (!ctx->self->is_root) ctx->burst.to = to.actor;
-    if (deliver(to.actor, mail)) make_runnable(ctx, to.actor);
 }
 
 void tr_let_in(tr_ctx *ctx, tr_addr to, tr_msg *message) {
-    if (deliver(to.actor, message)) make_runnable(ctx, to.actor);
+    deliver(ctx, to.actor, message);
 }
 
 static void retire(tr_ctx *ctx, tr_actor *actor) {
@@ -262,8 +284,7 @@ static uint64_t derive_id(uint64_t parent, uint64_t counter) {
 static tr_actor *take_unused(tr_scheduler *scheduler) {
     if (scheduler->unused.count) {
         tr_actor *actor = scheduler->unused.items[scheduler->unused.count - 1];
-        tr_msg *idle = NULL;
-        if (atomic_compare_exchange_strong(&actor->mailbox, &idle, TAKEN)) {
+        if (take_if_idle(actor)) {
             scheduler->unused.count--;
             return actor;
         }

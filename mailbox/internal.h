@@ -72,10 +72,11 @@ struct tr_pool {
 };
 
 typedef struct {
-    tr_actor *to; /* whom the running handler has written to last, or NULL */
-    tr_msg *oldest, *newest;
-    int count; /* of the messages that it has not got yet */
-
+    tr_actor *to;            /* whom the running handler has written to last, or NULL */
+    tr_name name;            /* its name, whose own cache line may be busy on another core */
+    bool is_ours;            /* it waits for this thread */
+    tr_msg *oldest, *newest; /* the messages that it has not got yet, linked oldest first */
+    int count;
 } tr_burst;
 
 struct tr_ctx {
