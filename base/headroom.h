@@ -26,9 +26,6 @@ bool tr_has_memory(size_t size);
 /* The same as a status: "no memory for <what>". */
 tr_status *tr_need_memory(size_t size, const char *what) __attribute__((warn_unused_result));
 
-/* Whether this thread is inside tr_strings_begin. It must then share its work with no other. */
-bool tr_strings_have_begun(void);
-
 /* tr_has_memory(0), for hot paths. */
 static inline bool tr_has_headroom(void) {
     return tr_bytes_allocated <= TR_HEADROOM_STRIDE || tr_has_memory(0);

@@ -1,7 +1,7 @@
 #include "base/parallel.h"
 
-#include "base/headroom.h"
 #include "base/memory.h"
+#include "base/tstring.h"
 
 enum {
     PIECE_CYCLES = 8000, /* less would be lost in claiming it and moving its data to another core */

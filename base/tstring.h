@@ -35,3 +35,5 @@ void tr_string_clear(tr_string *string);
  * nest. */
 void tr_strings_begin(void);
 tr_status *tr_strings_end(tr_status *status) __attribute__((warn_unused_result));
+/* Whether this thread is between them. It must then share its work with no other. */
+bool tr_strings_have_begun(void);
