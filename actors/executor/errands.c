@@ -92,22 +92,30 @@ void tr_on_effect_done(tr_executor *self, tr_effect *effect) {
 
 /* ---- Calls on this device ---- */
 
+/* An instruction stays as long as the executor, which holds the plans of its part and its functions. */
+static tr_bytes site_key(const tr_instruction *call) {
+    return (tr_bytes){(const char *)&call->callee, sizeof(const tr_callee *)};
+}
+
 static void call_instance(tr_executor *self, tr_position position, const tr_plan *plan) {
-    const tr_node *node = position.instruction->kernel.node;
     const tr_part *function = plan->parts;
-    bool matches = plan->feed_count == node->input_count && plan->fetch_count == node->output_count;
-    for (int i = 0; matches && i < node->input_count; i++)
-        matches = plan->feeds[i]->output_types[0] == node->input_types[i];
-    for (int i = 0; matches && i < node->output_count; i++)
-        matches = plan->fetches[i]->input_types[0] == node->output_types[i];
-    if (matches)
-        tr_enter_function(self, position, function->body);
-    else
-        tr_fail(self, node, tr_check_call(node, &function->draft.arguments, &function->draft.results));
+    const tr_node *node = position.instruction->kernel.node;
+    tr_status *status = tr_check_call(node, &function->draft.arguments, &function->draft.results);
+    if (status) {
+        tr_fail(self, node, status);
+        return;
+    }
+    tr_table_put(&self->called_bodies, site_key(position.instruction), (void *)function->body);
+    tr_enter_function(self, position, function->body);
 }
 
 void tr_do_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
     const tr_position position = tr_position_of(self, activation, instruction);
+    const tr_body *body = tr_table_get(&self->called_bodies, site_key(instruction));
+    if (body) {
+        tr_enter_function(self, position, body);
+        return;
+    }
     const tr_callee *callee = instruction->callee;
     const tr_instantiate *known = tr_table_get_hashed(&self->functions, callee->key, callee->hash);
     if (known) {
@@ -144,6 +152,7 @@ void tr_release_functions(tr_executor *self) {
         tr_msg_free(self->functions.entries[i].value);
     }
     tr_table_free(&self->functions);
+    tr_table_free(&self->called_bodies);
 }
 
 /* ---- Calls on any device ---- */

@@ -38,8 +38,9 @@ typedef struct {
     const tr_env *env;
     const tr_plan *plan;
     const tr_part *part;
-    tr_activation *root; /* kept from step to step */
-    tr_table functions;  /* callee keys to the tr_instantiate answers, which hold the plans */
+    tr_activation *root;    /* kept from step to step */
+    tr_table functions;     /* callee keys to the tr_instantiate answers, which hold the plans */
+    tr_table called_bodies; /* by call instruction, once it is known to fit its function */
     tr_inlet *inlets;
     tr_tensor **tensors; /* room for any instruction's inputs and outputs */
     int widest;
