@@ -88,6 +88,7 @@ static tr_status *change_attr(tr_graph *graph, tr_node *node, const char *name, 
          memcmp(twin->output_types, node->output_types, (size_t)node->output_count * sizeof(tr_dtype)) != 0))
         return tr_node_blame(node, tr_invalid("changing attribute '%s' would change its outputs", name));
     node->attrs = twin->attrs;
+    node->constant = twin->constant;
     node->input_types = twin->input_types;
     return NULL;
 }

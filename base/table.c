@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 static uint32_t tag_of(const tr_table *table, uint64_t hash) {
     return (uint32_t)hash & ~table->mask;
 }
@@ -39,18 +41,40 @@ void *tr_table_get(const tr_table *table, tr_bytes key) {
     return tr_table_get_hashed(table, key, tr_hash(key));
 }
 
-static void grow(tr_table *table) {
-    const size_t buckets = table->buckets ? 2 * ((size_t)table->mask + 1) : 16;
+void tr_table_expect(const tr_table *table, tr_bytes key) {
+    enum {
+        CACHED_BUCKETS = 4096
+    };
+    if (table->mask >= CACHED_BUCKETS) __builtin_prefetch(&table->buckets[tr_hash(key) & table->mask]);
+}
+
+void tr_table_reserve(tr_table *table, int count) {
+    if (2 * (size_t)count <= (size_t)table->mask + 1) return;
+    size_t buckets = 16;
+    while (buckets < 2 * (size_t)count) buckets *= 2;
     free(table->buckets);
     table->buckets = tr_alloc_array(buckets, sizeof *table->buckets);
     table->entries = tr_realloc(table->entries, buckets / 2 * sizeof *table->entries);
     table->mask = (uint32_t)(buckets - 1);
-    for (const tr_table_entry *entry = table->entries; entry < table->entries + table->count; entry++)
-        table->buckets[probe(table, entry->key, entry->hash)] = bucket_for(table, entry);
+    for (const tr_table_entry *entry = table->entries; entry < table->entries + table->count; entry++) {
+        uint32_t at = entry->hash & table->mask;
+        while (table->buckets[at]) at = (at + 1) & table->mask;
+        table->buckets[at] = bucket_for(table, entry);
+    }
+}
+
+tr_table tr_table_copy(const tr_table *table) {
+    if (!table->count) return (tr_table){0};
+    const size_t buckets = (size_t)table->mask + 1;
+    tr_table copy = *table;
+    copy.buckets = tr_memdup(table->buckets, buckets * sizeof *table->buckets);
+    copy.entries = tr_realloc(NULL, buckets / 2 * sizeof *table->entries);
+    memcpy(copy.entries, table->entries, (size_t)table->count * sizeof *table->entries);
+    return copy;
 }
 
 void *tr_table_put(tr_table *table, tr_bytes key, void *value) {
-    if (2 * (size_t)table->count >= table->mask) grow(table);
+    tr_table_reserve(table, table->count + 1);
     const uint64_t hash = tr_hash(key);
     uint32_t *bucket = &table->buckets[probe(table, key, hash)];
     tr_table_entry *entry = *bucket ? entry_in(table, *bucket) : &table->entries[table->count++];

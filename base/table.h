@@ -23,10 +23,16 @@ typedef struct {
 void *tr_table_get(const tr_table *table, tr_bytes key);
 /* For a caller that has kept tr_hash(key). */
 void *tr_table_get_hashed(const tr_table *table, tr_bytes key, uint64_t hash);
+/* Starts to load what a later look-up will miss in a large table. A small one is in the cache anyway. */
+void tr_table_expect(const tr_table *table, tr_bytes key);
 /* Returns the value that it replaced, or NULL. The new key replaces the old one too. */
 void *tr_table_put(tr_table *table, tr_bytes key, void *value);
 /* Returns the value that it removed, or NULL. */
 void *tr_table_remove(tr_table *table, tr_bytes key);
+/* Makes room for so many entries in all, which spares the table its growing by steps. */
+void tr_table_reserve(tr_table *table, int count);
+/* The same keys and values, in arrays of its own. */
+tr_table tr_table_copy(const tr_table *table);
 /* Frees neither keys nor values. Leaves the table empty and usable. */
 void tr_table_free(tr_table *table);
 

@@ -43,17 +43,13 @@ void tr_graph_depend_on(tr_graph *graph, const tr_graph *source) {
     tr_vec_push(&graph->sources, tr_graph_retain(source));
 }
 
-static void copy_table(tr_table *to, const tr_table *from) {
-    for (int i = 0; i < from->count; i++) tr_table_put(to, from->entries[i].key, from->entries[i].value);
-}
-
 tr_graph *tr_graph_snapshot(const tr_graph *graph) {
     tr_graph *snapshot = tr_graph_new();
     tr_graph_depend_on(snapshot, graph);
     for (int i = 0; i < graph->nodes.count; i++) tr_vec_push(&snapshot->nodes, graph->nodes.items[i]);
-    copy_table(&snapshot->names, &graph->names);
-    copy_table(&snapshot->functions, &graph->functions);
-    copy_table(&snapshot->gradients, &graph->gradients);
+    snapshot->names = tr_table_copy(&graph->names);
+    snapshot->functions = tr_table_copy(&graph->functions);
+    snapshot->gradients = tr_table_copy(&graph->gradients);
     snapshot->producer = graph->producer;
     snapshot->min_consumer = graph->min_consumer;
     return snapshot;
@@ -63,10 +59,9 @@ tr_graph *tr_graph_snapshot(const tr_graph *graph) {
 static tr_status *find_signature(tr_graph *graph, const tr_node_spec *spec, const tr_signature **out) {
     *out = tr_table_find(&graph->signatures, spec->op_name);
     if (*out) return NULL;
-    const tr_op *op = tr_op_find(spec->op_name);
-    const tr_function *function =
-        op ? NULL : tr_function_find(spec->library ? spec->library : graph, spec->op_name);
-    if (op) TR_TRY(tr_signature_parse(op, &graph->arena, out));
+    TR_TRY(tr_op_signature(spec->op_name, out));
+    if (*out) return NULL;
+    const tr_function *function = tr_function_find(spec->library ? spec->library : graph, spec->op_name);
     if (function) TR_TRY(tr_function_signature(function, &graph->arena, out));
     if (*out) tr_table_put(&graph->signatures, tr_bytes_of((*out)->name), (void *)*out);
     return NULL;
@@ -98,9 +93,50 @@ static tr_status *check_lists(const tr_node *node, const tr_node_spec *spec) {
     return NULL;
 }
 
+static bool is_same_plain_attr(const tr_attr *a, const tr_attr *b) {
+    const bool is_plain = a->kind == TR_ATTR_TYPE || a->kind == TR_ATTR_INT || a->kind == TR_ATTR_BOOL ||
+                          a->kind == TR_ATTR_FLOAT;
+    return is_plain && a->kind == b->kind && a->is_list == b->is_list && a->count == b->count && a->count &&
+           memcmp(a->values, b->values, (size_t)a->count * tr_attr_kind_size(a->kind)) == 0 &&
+           tr_streq(a->name, b->name);
+}
+
+static bool has_attrs_of(const tr_node *node, const tr_node_spec *spec) {
+    if (node->attrs.count != spec->attr_count) return false;
+    for (int i = 0; i < spec->attr_count; i++)
+        if (!is_same_plain_attr(&node->attrs.items[i], &spec->attrs[i])) return false;
+    return true;
+}
+
+/* A graph repeats a few kinds of node. If those of a kind share their attributes and types, passes find them
+ * in the cache. So this looks among the latest nodes for one that binding would only make again. */
+static const tr_node *find_like(const tr_graph *graph, const tr_node_spec *spec,
+                                const tr_signature *signature) {
+    enum {
+        MOST_TRIED = 24
+    };
+    if (!signature->op || spec->list_sizes) return NULL;
+    for (int id = graph->nodes.count - 1; id >= 0 && id >= graph->nodes.count - MOST_TRIED; id--) {
+        const tr_node *node = graph->nodes.items[id];
+        if (node->signature == signature && node->input_count == spec->input_count &&
+            has_attrs_of(node, spec))
+            return node;
+    }
+    return NULL;
+}
+
 static tr_status *apply_signature(tr_graph *graph, const tr_node_spec *spec, tr_node *node) {
     const tr_signature *signature = node->signature;
     node->op_name = signature->name;
+    node->op = signature->op;
+    const tr_node *like = find_like(graph, spec, signature);
+    if (like) {
+        node->attrs = like->attrs;
+        node->input_types = like->input_types;
+        node->output_types = like->output_types;
+        node->output_count = like->output_count;
+        return NULL;
+    }
     if (spec->list_sizes && spec->list_count != signature->inputs.count)
         return tr_invalid("it takes %d inputs, but is given %d", signature->inputs.count, spec->list_count);
     const tr_binding binding = {
@@ -113,7 +149,6 @@ static tr_status *apply_signature(tr_graph *graph, const tr_node_spec *spec, tr_
         return tr_invalid("it takes %d inputs, but is given %d", wanted, spec->input_count);
     TR_TRY(tr_arg_types(signature->outputs, node->attrs, &graph->arena, &node->output_types,
                         &node->output_count));
-    node->op = signature->op;
     if (node->op) return NULL;
     const tr_func callee = {signature->name, node->attrs};
     tr_attrs_set(&graph->arena, &node->attrs, tr_make_attr(&graph->arena, "_callee", TR_ATTR_FUNC, &callee));
@@ -131,6 +166,12 @@ static void describe_missing_op(tr_graph *graph, const tr_node_spec *spec, tr_no
     node->output_count = 1;
 }
 
+static tr_tensor *constant_of(const tr_node *node) {
+    if (node->input_count || !node->op || !tr_streq(node->op->name, "Const")) return NULL;
+    tr_tensor *value = tr_attr_tensor(node, "value");
+    return value && value->dtype == node->output_types[0] ? value : NULL;
+}
+
 static tr_status *fill_node(tr_graph *graph, const tr_node_spec *spec, tr_node *node) {
     if (spec->input_count > TR_MAX_NODE_PORTS)
         return tr_invalid("it has more than %d inputs", TR_MAX_NODE_PORTS);
@@ -142,16 +183,21 @@ static tr_status *fill_node(tr_graph *graph, const tr_node_spec *spec, tr_node *
         describe_missing_op(graph, spec, node);
     for (int i = 0; i < spec->input_count; i++)
         if (spec->inputs[i].node) TR_TRY(check_input(node, i, spec->inputs[i]));
+    node->constant = constant_of(node);
     return NULL;
 }
 
 tr_node *tr_graph_add_copy(tr_graph *graph, const tr_node *node) {
-    tr_node *copy = tr_arena_copy(&graph->arena, node, sizeof *node);
+    const size_t edges =
+        (size_t)node->input_count * sizeof(tr_port) + (size_t)node->control_count * sizeof(tr_node *);
+    tr_node *copy = tr_arena_alloc(&graph->arena, sizeof *node + edges);
+    *copy = *node;
     copy->id = graph->nodes.count;
     copy->graph = graph;
-    copy->inputs = tr_arena_copy(&graph->arena, node->inputs, (size_t)node->input_count * sizeof(tr_port));
-    copy->controls =
-        tr_arena_copy(&graph->arena, node->controls, (size_t)node->control_count * sizeof(tr_node *));
+    copy->inputs = (tr_port *)(copy + 1);
+    copy->controls = (tr_node **)(copy->inputs + node->input_count);
+    for (int i = 0; i < node->input_count; i++) copy->inputs[i] = node->inputs[i];
+    for (int i = 0; i < node->control_count; i++) copy->controls[i] = node->controls[i];
     tr_vec_push(&graph->nodes, copy);
     return copy;
 }

@@ -26,7 +26,7 @@ typedef struct tr_graph {
     tr_table functions;         /* name to tr_function */
     tr_table gradients;         /* a function's name to the name of its gradient function */
     int producer, min_consumer; /* GraphDef versions */
-    tr_table signatures;        /* of the ops and functions that its nodes name, each parsed once */
+    tr_table signatures;        /* of the functions that its nodes name, each decoded once */
     struct tr_namer *scopes;    /* for tr_namer_avoid, or NULL. It has the names of the first nodes: */
     int scoped_count;           /* so many */
     void *owner;                /* the TF_Graph that is building it, or NULL */
@@ -92,6 +92,32 @@ tr_status *tr_graph_find_port(const tr_graph *graph, const char *name, tr_port *
 
 /* The function that a node of TR_FLOW_CALL calls. For SymbolicGradient, the one that it differentiates. */
 const tr_func *tr_callee_of(const tr_node *call);
+
+/* A large graph outgrows the caches, so a walk asks for nodes this far ahead of the one that it is at. */
+enum {
+    TR_NODES_AHEAD = 16
+};
+
+/* Starts to load a node and its inputs, which lie right behind it. The id may be out of range. */
+static inline __attribute__((always_inline)) void tr_prefetch_node(const tr_nodes *nodes, int id) {
+    if (id < 0 || id >= nodes->count) return;
+    const char *node = (const char *)nodes->items[id];
+    __builtin_prefetch(node);
+    __builtin_prefetch(node + sizeof(tr_node) / 3);
+    __builtin_prefetch(node + sizeof(tr_node) / 3 * 2);
+    __builtin_prefetch(node + sizeof(tr_node));
+}
+
+/* nodes->items[id], for a walk in the order of ids, and for one against it. */
+static inline tr_node *tr_walk_to(const tr_nodes *nodes, int id) {
+    tr_prefetch_node(nodes, id + TR_NODES_AHEAD);
+    return nodes->items[id];
+}
+
+static inline tr_node *tr_walk_back_to(const tr_nodes *nodes, int id) {
+    tr_prefetch_node(nodes, id - TR_NODES_AHEAD);
+    return nodes->items[id];
+}
 
 static inline tr_dtype tr_port_type(tr_port port) {
     return port.node->output_types[port.index];

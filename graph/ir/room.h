@@ -13,3 +13,5 @@ enum {
 size_t tr_room_for_graph(const tr_graph *graph, size_t prefix_size);
 /* RESOURCE_EXHAUSTED unless there is room for one pass. */
 tr_status *tr_need_room_for_pass(const tr_graph *graph);
+/* The same, for a caller that has worked out the room on a walk of its own. */
+tr_status *tr_need_room(const tr_graph *graph, size_t room);

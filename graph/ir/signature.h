@@ -37,6 +37,8 @@ typedef struct tr_signature {
 
 /* The result lives in the arena. A failure is a fault in the op's declaration. */
 tr_status *tr_signature_parse(const tr_op *op, tr_arena *arena, const tr_signature **out);
+/* Of the op that tr_op_find knows by this name, or NULL. It is parsed once, and kept for good. Any thread. */
+tr_status *tr_op_signature(const char *name, const tr_signature **out);
 /* NULL if it declares none of that name. */
 const tr_attr_def *tr_signature_attr(const tr_signature *signature, const char *name);
 

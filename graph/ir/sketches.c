@@ -10,7 +10,6 @@ static tr_status *blame(const tr_sketch *sketch, tr_status *status) {
 
 static tr_status *decode(tr_sketches *self, const Tensorflow__NodeDef *def, tr_sketch *sketch) {
     if (!*def->op) return tr_invalid("it names no op");
-    if (tr_table_find(&self->by_name, def->name)) return tr_invalid("another node has the same name");
     if (def->n_input > 2 * (size_t)TR_MAX_NODE_PORTS)
         return tr_invalid("it has more than %d inputs", TR_MAX_NODE_PORTS);
     sketch->inputs = tr_arena_array(&self->scratch, def->n_input, sizeof(char *));
@@ -19,7 +18,8 @@ static tr_status *decode(tr_sketches *self, const Tensorflow__NodeDef *def, tr_s
             return tr_invalid("its input '%s' follows a control input", def->input[i]);
         sketch->inputs[sketch->input_count++] = tr_arena_strdup(&self->scratch, def->input[i]);
     }
-    return tr_attrs_decode(def->attr, def->n_attr, self->storage, &sketch->attrs);
+    TR_TRY(tr_attrs_decode(def->attr, def->n_attr, self->storage, &sketch->attrs));
+    return tr_table_find(&self->by_name, def->name) ? tr_invalid("another node has the same name") : NULL;
 }
 
 /* Tables and lists double as they grow. */
@@ -35,6 +35,7 @@ static size_t size_of_names(const Tensorflow__NodeDef *def) {
 }
 
 tr_status *tr_sketches_add(tr_sketches *self, const Tensorflow__NodeDef *def, tr_sketch **out) {
+    tr_table_expect(&self->by_name, tr_bytes_of(def->name));
     TR_TRY(need_room(self, 2 * size_of_names(def)));
     tr_sketch *sketch = *out = tr_arena_alloc(&self->scratch, sizeof *sketch);
     sketch->name = sketch->new_name = tr_arena_strdup(&self->scratch, def->name);
@@ -45,9 +46,13 @@ tr_status *tr_sketches_add(tr_sketches *self, const Tensorflow__NodeDef *def, tr
     return NULL;
 }
 
-tr_sketch *tr_sketches_source(const tr_sketches *self, const char *input) {
+static tr_bytes source_name(const char *input) {
     input += *input == '^';
-    return tr_table_get(&self->by_name, (tr_bytes){input, strcspn(input, ":")});
+    return (tr_bytes){input, (size_t)(strchrnul(input, ':') - input)};
+}
+
+tr_sketch *tr_sketches_source(const tr_sketches *self, const char *input) {
+    return tr_table_get(&self->by_name, source_name(input));
 }
 
 tr_port tr_sketch_output(const tr_sketch *sketch, int index) {
@@ -170,11 +175,23 @@ static tr_status *close_loop(linker *self, back_edge edge) {
     return tr_node_connect(edge.merge->node, edge.input, self->inputs.items[0]);
 }
 
+static void expect_look_ups(const tr_sketches *sketches, int index) {
+    if (index >= sketches->by_name.count) return;
+    const tr_sketch *sketch = sketches->by_name.entries[index].value;
+    tr_table_expect(&sketches->graph->names, tr_bytes_of(sketch->new_name));
+    for (int i = 0; i < sketch->input_count; i++)
+        tr_table_expect(&sketches->by_name, source_name(sketch->inputs[i]));
+}
+
 tr_status *tr_sketches_link(tr_sketches *sketches) {
     linker self = {sketches};
-    tr_status *status = NULL;
-    for (int i = 0; i < sketches->by_name.count && !status; i++)
+    tr_table *names = &sketches->graph->names;
+    tr_status *status = need_room(sketches, 0);
+    if (!status) tr_table_reserve(names, names->count + sketches->by_name.count);
+    for (int i = 0; i < sketches->by_name.count && !status; i++) {
+        expect_look_ups(sketches, i + 1);
         status = add_with_inputs(&self, sketches->by_name.entries[i].value);
+    }
     for (int i = 0; i < self.back_edges.count && !status; i++)
         status = close_loop(&self, self.back_edges.items[i]);
     tr_vec_free(&self.stack);

@@ -14,6 +14,7 @@ typedef struct {
 
 struct tr_node {
     int id; /* its place in its graph */
+    int input_count, control_count, output_count;
     const char *name;
     const char *op_name;
     const tr_op *op;              /* NULL for an op that we lack */
@@ -21,8 +22,8 @@ struct tr_node {
     tr_attrs attrs;               /* checked against the op's signature, with its defaults filled in */
     const struct tr_graph *graph; /* that it was added to */
     const struct tr_signature *signature; /* of the op or function that it was added as, or NULL */
+    tr_tensor *constant; /* a Const's value, if it is of the declared type. Its attributes own it */
 
-    int input_count, control_count, output_count;
     tr_port *inputs;
     tr_node **controls;
     /* From the signature; they may include TR_REF. TR_NO_DTYPE where an op that we lack hides them. */

@@ -28,7 +28,7 @@ tr_status *tr_check_call(const tr_node *call, const tr_nodes *arguments, const t
 bool *tr_mark_under_flow(const tr_graph *graph) {
     bool *marks = tr_alloc_array((size_t)graph->nodes.count, sizeof(bool)), any = false;
     for (int i = 0; i < graph->nodes.count; i++) {
-        const tr_flow flow = tr_flow_of(graph->nodes.items[i]);
+        const tr_flow flow = tr_flow_of(tr_walk_to(&graph->nodes, i));
         any |= marks[i] = flow == TR_FLOW_SWITCH || flow == TR_FLOW_ENTER;
     }
     if (any) tr_mark_downstream(graph, marks);

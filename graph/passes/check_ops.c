@@ -5,7 +5,7 @@ static tr_status *name_missing_ops(const tr_graph *graph) {
     tr_table seen = {0};
     tr_text list = {0};
     for (int id = 0; id < graph->nodes.count; id++) {
-        tr_node *node = graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&graph->nodes, id);
         if (node->op || tr_table_put(&seen, tr_bytes_of(node->op_name), node)) continue;
         tr_text_printf(&list, "%s%s (node '%s')", list.size ? ", " : "", node->op_name, node->name);
     }
@@ -33,7 +33,7 @@ static tr_status *check_origin(const tr_draft *draft, const tr_node *node) {
 tr_status *tr_check_ops(const tr_draft *draft) {
     TR_TRY(name_missing_ops(draft->graph));
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        const tr_node *node = draft->graph->nodes.items[id];
+        const tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         TR_TRY(tr_node_blame(node, check_origin(draft, node)));
         TR_TRY(tr_node_check_constraints(node));
     }

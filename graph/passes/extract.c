@@ -4,6 +4,7 @@
 
 typedef struct {
     tr_draft *draft;
+    const tr_nodes *originals;
     const int *placement;
     tr_node **copies; /* by the original's id */
     tr_node ***feeds; /* by the original's id, then by output: the _Arg in its place */
@@ -29,6 +30,8 @@ static void take_place_of(extraction *self, tr_node *copy, const tr_node *origin
 static tr_node *copy_of(extraction *self, const tr_node *original) {
     tr_node **copy = &self->copies[original->id];
     if (!*copy) {
+        /* The walk goes upstream, which is mostly to the nodes that were added just before. */
+        tr_prefetch_node(self->originals, original->id - TR_NODES_AHEAD);
         *copy = tr_graph_add_copy(self->draft->graph, original);
         take_place_of(self, *copy, original);
         tr_vec_push(&self->unwired, *copy);
@@ -181,6 +184,7 @@ static tr_status *copy_request(extraction *self, const tr_request *request) {
 static extraction begin(tr_draft *draft, const tr_graph *source, const int *placement) {
     const size_t count = (size_t)source->nodes.count;
     return (extraction){.draft = draft,
+                        .originals = &source->nodes,
                         .placement = placement,
                         .copies = tr_arena_array(&draft->scratch, count, sizeof(tr_node *)),
                         .feeds = tr_arena_array(&draft->scratch, count, sizeof(tr_node **))};

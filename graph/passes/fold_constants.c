@@ -90,11 +90,12 @@ tr_status *tr_fold_constants(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     const int count = nodes->count;
     const folder self = {draft, tr_alloc_array((size_t)count, sizeof(folded))};
-    for (int id = 0; id < count; id++)
-        for (int i = 0; i < nodes->items[id]->input_count; i++)
-            self.values[nodes->items[id]->inputs[i].node->id].unread++;
     for (int id = 0; id < count; id++) {
-        tr_node *node = nodes->items[id];
+        const tr_node *node = tr_walk_with_inputs_to(nodes, id);
+        for (int i = 0; i < node->input_count; i++) self.values[node->inputs[i].node->id].unread++;
+    }
+    for (int id = 0; id < count; id++) {
+        tr_node *node = tr_walk_with_inputs_to(nodes, id);
         if (can_fold(&self, node)) try_to_fold(&self, node);
         if (self.values[id].outputs && !self.values[id].unread)
             tr_tensors_release(self.values[id].outputs, node->output_count);

@@ -76,12 +76,14 @@ tr_status *tr_find_frames(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     finder self = {.draft = draft};
     tr_status *status = NULL;
-    for (int id = 0; !status && id < nodes->count; id++)
-        status = tr_node_blame(nodes->items[id], assign(&self, nodes->items[id]));
+    for (int id = 0; !status && id < nodes->count; id++) {
+        tr_node *node = tr_walk_with_inputs_to(nodes, id);
+        status = tr_node_blame(node, assign(&self, node));
+    }
     tr_table_free(&self.frames);
     if (status || !draft->frame_count) return status;
     for (int id = 0, count = nodes->count; id < count; id++) {
-        tr_node *node = nodes->items[id];
+        tr_node *node = tr_walk_with_inputs_to(nodes, id);
         TR_TRY(tr_node_blame(node, check_back_edges(node)));
         if (tr_flow_of(node) == TR_FLOW_ENTER) simplify_enter(draft, node);
     }

@@ -89,8 +89,10 @@ bool *tr_find_frozen(const tr_draft *draft) {
     /* A partial run may wait long for a feed, while other steps write. */
     survey self = {.graph = draft->graph, .any_written = draft->options.partial};
     bool *frozen = tr_alloc_array((size_t)nodes->count, sizeof(bool));
-    for (int id = 0; id < nodes->count; id++)
-        frozen[id] = is_frozen_read(&self, nodes->items[id]) || is_pure_over(nodes->items[id], frozen);
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = tr_walk_to(nodes, id);
+        frozen[id] = is_frozen_read(&self, node) || is_pure_over(node, frozen);
+    }
     tr_table_free(&self.written);
     free(self.must_be_fresh);
     return frozen;

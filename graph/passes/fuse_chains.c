@@ -81,7 +81,7 @@ static void fuse_if_it_pays(tr_fusion *self, const chain *found) {
 static bool *find_reduced(const tr_fusion *self) {
     bool *reduced = tr_arena_array(&self->draft->scratch, (size_t)self->count, sizeof(bool));
     for (int id = 0; id < self->count; id++) {
-        const tr_node *node = self->nodes[id];
+        const tr_node *node = tr_walk_to(&self->draft->graph->nodes, id);
         bool any = false, all = true;
         for (int i = 0; i < node->input_count; i++) {
             any |= reduced[node->inputs[i].node->id];
@@ -97,7 +97,7 @@ static void make_chains(tr_fusion *self) {
     chain **chains = tr_arena_array(&self->draft->scratch, (size_t)self->count, sizeof(chain *));
     TR_VEC(chain *) all = {0};
     for (int id = self->count - 1; id >= 0; id--) {
-        tr_node *node = self->nodes[id];
+        tr_node *node = tr_walk_back_to(&self->draft->graph->nodes, id);
         if (!tr_is_fusible(self, node) || !(is_row_reduction(self, node) || is_arithmetic(self, node)))
             continue;
         chains[id] = chain_of_readers(self, chains, node);

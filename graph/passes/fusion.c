@@ -5,7 +5,7 @@
 tr_status *tr_run_fusion(tr_draft *draft, bool (*is_wanted)(const tr_node *), void (*pass)(tr_fusion *)) {
     const tr_nodes *nodes = &draft->graph->nodes;
     int first = 0;
-    while (first < nodes->count && !is_wanted(nodes->items[first])) first++;
+    while (first < nodes->count && !is_wanted(tr_walk_to(nodes, first))) first++;
     if (first == nodes->count) return NULL;
 
     const size_t count = (size_t)nodes->count;

@@ -7,7 +7,7 @@ static bool *find_hasty(tr_draft *draft) {
     bool *leads_to_send = tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(bool));
     bool *is_hasty = tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(bool));
     for (int id = nodes->count - 1; id >= 0; id--) {
-        const tr_node *node = nodes->items[id];
+        const tr_node *node = tr_walk_back_to(nodes, id);
         const bool is_free = tr_is_op(node, "Identity") || tr_is_op(node, "NoOp");
         is_hasty[id] = !node->frame && (tr_flow_of(node) == TR_FLOW_SEND || (is_free && leads_to_send[id]));
         for (int at = 0; is_hasty[id] && at < tr_source_count(node); at++)
@@ -36,6 +36,6 @@ void tr_hasten_sends(tr_draft *draft) {
         any_moves |= id > 0 && anchors[id] < anchors[id - 1];
     }
     if (any_moves) qsort_r(nodes->items, (size_t)nodes->count, sizeof(tr_node *), by_anchor, anchors);
-    for (int id = 0; id < nodes->count; id++) nodes->items[id]->id = id;
+    for (int id = 0; any_moves && id < nodes->count; id++) tr_walk_to(nodes, id)->id = id;
     tr_arena_free(&draft->scratch);
 }

@@ -228,7 +228,7 @@ static tr_status *inline_call(tr_draft *draft, tr_node *call, bool is_target) {
 
 static tr_status *connect_inner_fetch(tr_draft *draft, tr_inner_fetch fetch) {
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        tr_node *node = draft->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         if (!node->caller || !tr_streq(node->name, fetch.name)) continue;
         if (fetch.output < 0 || fetch.output >= node->output_count) break;
         const tr_port port = tr_out(node, fetch.output);
@@ -250,7 +250,7 @@ tr_status *tr_inline_functions(tr_draft *draft) {
     free(under_flow);
     /* What is added on the way gets its turn too. */
     for (int id = 0; id < nodes->count && !draft->failure; id++) {
-        tr_node *node = nodes->items[id];
+        tr_node *node = tr_walk_to(nodes, id);
         if (tr_flow_of(node) == TR_FLOW_REMOTE_CALL)
             tr_bypass_returned_handles(draft, node, tr_attr_func(node, "f"), 1);
         if (!tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_REMOTE_CALL) continue;

@@ -5,16 +5,6 @@ bool tr_is_pure(const tr_node *node) {
     return node->op && node->op->run && node->op->flow == TR_FLOW_NONE && !tr_op_is_stateful(node->op);
 }
 
-tr_tensor *tr_const_value(const tr_node *node) {
-    if (node->input_count || !tr_is_op(node, "Const")) return NULL;
-    tr_tensor *value = tr_attr_tensor(node, "value");
-    return value && value->dtype == node->output_types[0] ? value : NULL;
-}
-
-bool tr_is_free_const(const tr_node *node) {
-    return !node->control_count && tr_const_value(node);
-}
-
 bool tr_is_functional(const tr_node *node) {
     const tr_flow flow = tr_flow_of(node);
     return flow == TR_FLOW_CALL || flow == TR_FLOW_REMOTE_CALL || flow == TR_FLOW_IF ||
@@ -34,13 +24,14 @@ tr_uses tr_uses_of(const tr_graph *graph) {
     const int count = graph->nodes.count;
     /* Counted two places on, so that filling leaves each node's start where it belongs. */
     int *first = tr_alloc_array((size_t)count + 2, sizeof(int));
-    for (int i = 0; i < count; i++)
-        for (int at = 0; at < tr_source_count(graph->nodes.items[i]); at++)
-            first[tr_source_at(graph->nodes.items[i], at)->id + 2]++;
+    for (int i = 0; i < count; i++) {
+        const tr_node *node = tr_walk_with_inputs_to(&graph->nodes, i);
+        for (int at = 0; at < tr_source_count(node); at++) first[tr_source_at(node, at)->id + 2]++;
+    }
     for (int i = 0; i < count; i++) first[i + 2] += first[i + 1];
     tr_use *items = tr_alloc_array((size_t)first[count + 1], sizeof(tr_use));
     for (int i = 0; i < count; i++) {
-        tr_node *node = graph->nodes.items[i];
+        tr_node *node = tr_walk_with_inputs_to(&graph->nodes, i);
         for (int at = 0; at < tr_source_count(node); at++)
             items[first[tr_source_at(node, at)->id + 1]++] =
                 at < node->input_count ? (tr_use){node, at, node->inputs[at].index} : (tr_use){node, -1, -1};
@@ -80,7 +71,35 @@ void tr_mark_upstream(const tr_graph *graph, bool *marks) {
     spread_marks(graph, NULL, marks);
 }
 
+/* Against the order, as from a NextIteration to its Merge, a mark may have been missed. */
+static bool misses_a_mark(const tr_nodes *readers_of_later, const bool *marks) {
+    for (int i = 0; i < readers_of_later->count; i++) {
+        const tr_node *node = readers_of_later->items[i];
+        for (int at = 0; at < tr_source_count(node); at++)
+            if (marks[tr_source_at(node, at)->id]) return true;
+    }
+    return false;
+}
+
+/* One walk in order, which nearly always is enough. False if it was not. */
+static bool mark_in_order(const tr_graph *graph, bool *marks) {
+    tr_nodes readers_of_later = {0}; /* that are not marked */
+    for (int id = 0; id < graph->nodes.count; id++) {
+        tr_node *node = tr_walk_with_inputs_to(&graph->nodes, id);
+        bool reads_later = false;
+        for (int at = 0; !marks[id] && at < tr_source_count(node); at++) {
+            marks[id] = marks[tr_source_at(node, at)->id];
+            reads_later |= tr_source_at(node, at)->id > id;
+        }
+        if (reads_later && !marks[id]) tr_vec_push(&readers_of_later, node);
+    }
+    const bool is_complete = !misses_a_mark(&readers_of_later, marks);
+    tr_vec_free(&readers_of_later);
+    return is_complete;
+}
+
 void tr_mark_downstream(const tr_graph *graph, bool *marks) {
+    if (mark_in_order(graph, marks)) return;
     tr_uses uses = tr_uses_of(graph);
     spread_marks(graph, &uses, marks);
     tr_uses_free(&uses);

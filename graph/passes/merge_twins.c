@@ -26,25 +26,62 @@ static void describe(const tr_node *node, tr_text *key) {
     tr_attrs_key(node->attrs, key);
 }
 
+/* The readers, among those that may merge, that have the same node for their latest input. */
+typedef struct {
+    tr_node *only; /* while there is just one */
+    bool are_listed;
+} readers;
+
+typedef struct {
+    tr_draft *draft;
+    readers *by_source; /* by id */
+    tr_table firsts;    /* by description */
+    tr_text key;
+} merger;
+
+static void merge_or_list(merger *self, tr_node *node) {
+    self->key.size = 0;
+    describe(node, &self->key);
+    tr_node *first = tr_table_get(&self->firsts, tr_text_bytes(&self->key));
+    if (first) {
+        tr_replace(self->draft, node, first);
+        tr_absorb(self->draft, first, node);
+    } else {
+        const void *key = tr_arena_copy(&self->draft->scratch, self->key.data, self->key.size);
+        tr_table_put(&self->firsts, (tr_bytes){key, self->key.size}, node);
+    }
+}
+
+static int latest_input(const tr_node *node) {
+    int latest = 0;
+    for (int i = 0; i < node->input_count; i++) latest = (int)tr_max(latest, node->inputs[i].node->id);
+    return latest;
+}
+
+/* Twins read the same nodes. Most nodes are alone in reading their latest input, and need no description. */
+static void consider(merger *self, tr_node *node) {
+    readers *rivals = node->input_count ? &self->by_source[latest_input(node)] : NULL;
+    if (rivals && !rivals->are_listed) {
+        if (!rivals->only) {
+            rivals->only = node;
+            return;
+        }
+        merge_or_list(self, rivals->only);
+        rivals->are_listed = true;
+    }
+    merge_or_list(self, node);
+}
+
 tr_status *tr_merge_twins(tr_draft *draft) {
-    tr_table firsts = {0};
-    tr_text key = {0};
-    for (int id = 0; id < draft->graph->nodes.count; id++) {
-        tr_node *node = draft->graph->nodes.items[id];
+    const tr_nodes *nodes = &draft->graph->nodes;
+    merger self = {draft, tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(readers))};
+    for (int id = 0; id < nodes->count; id++) {
+        tr_node *node = tr_walk_with_inputs_to(nodes, id);
         if (!may_merge(node)) continue;
         tr_follow(draft, node);
-        key.size = 0;
-        describe(node, &key);
-        tr_node *first = tr_table_get(&firsts, tr_text_bytes(&key));
-        if (first) {
-            tr_replace(draft, node, first);
-            tr_absorb(draft, first, node);
-        } else {
-            tr_table_put(&firsts, (tr_bytes){tr_arena_copy(&draft->scratch, key.data, key.size), key.size},
-                         node);
-        }
+        consider(&self, node);
     }
-    tr_table_free(&firsts);
-    tr_text_free(&key);
+    tr_table_free(&self.firsts);
+    tr_text_free(&self.key);
     return tr_tidy_if_redirected(draft);
 }

@@ -140,7 +140,7 @@ static void add_pacer(cutter *self, const loop *paced, const char *device) {
 static loop *survey_loops(tr_draft *draft) {
     loop *loops = tr_arena_array(&draft->scratch, (size_t)draft->frame_count, sizeof(loop));
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        tr_node *node = draft->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         if (node->frame && tr_flow_of(node) == TR_FLOW_PREDICATE) loops[node->frame->id].predicate = node;
         const int device = device_of(draft, node);
         for (tr_frame *frame = node->frame; frame; frame = frame->parent) {
@@ -162,7 +162,7 @@ static loop *survey_loops(tr_draft *draft) {
 static bool gather_unpaced(tr_draft *draft, const loop *loops) {
     bool moved = false;
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        tr_node *node = draft->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         for (const tr_frame *frame = node->frame; frame; frame = frame->parent) {
             const loop *each = &loops[frame->id];
             if (each->predicate || each->device_count < 2) continue;
@@ -206,7 +206,7 @@ static tr_status *split(tr_draft *draft, tr_drafts *out) {
     tr_draft **part_of = tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(tr_draft *));
     tr_node **copies = tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(tr_node *));
     for (int id = 0; id < nodes->count; id++) {
-        tr_draft *part = part_of[id] = &parts[device_of(draft, nodes->items[id])];
+        tr_draft *part = part_of[id] = &parts[device_of(draft, tr_walk_to(nodes, id))];
         if (!part->graph) {
             tr_draft_init(part, draft->library, &draft->options);
             tr_graph_depend_on(part->graph, draft->graph);
@@ -231,7 +231,7 @@ static tr_status *split(tr_draft *draft, tr_drafts *out) {
 
 static bool is_on_one_device(const tr_nodes *nodes) {
     for (int id = 1; id < nodes->count; id++)
-        if (nodes->items[id]->placed != nodes->items[0]->placed) return false;
+        if (tr_walk_to(nodes, id)->placed != nodes->items[0]->placed) return false;
     return true;
 }
 
@@ -245,10 +245,10 @@ tr_status *tr_partition(tr_draft *draft, tr_drafts *out) {
     cutter self = {draft, tr_alloc_array((size_t)draft->options.devices->count, sizeof(int)),
                    tr_inference_new(draft->library)};
     pace_loops(&self);
-    for (int id = 0, count = nodes->count; id < count; id++) gather_controls(draft, nodes->items[id]);
+    for (int id = 0, count = nodes->count; id < count; id++) gather_controls(draft, tr_walk_to(nodes, id));
     tr_status *status = NULL;
     for (int id = 0, count = nodes->count; !status && id < count; id++)
-        status = cut_edges(&self, nodes->items[id]);
+        status = cut_edges(&self, tr_walk_to(nodes, id));
     free(self.edge_counts);
     tr_inference_free(self.shapes);
     tr_table_free(&self.cuts);

@@ -20,12 +20,11 @@ typedef struct {
     tr_arena *requests;
 } placer;
 
-static bool takes_part(const placer *self, const tr_node *node) {
-    return !self->only || self->only[node->id];
+static bool takes_part(const placer *self, int id) {
+    return !self->only || self->only[id];
 }
 
-static group *group_of(const placer *self, const tr_node *node) {
-    int id = node->id;
+static group *group_of(const placer *self, int id) {
     while (self->groups[id].parent != id)
         id = self->groups[id].parent = self->groups[self->groups[id].parent].parent;
     return &self->groups[id];
@@ -74,7 +73,7 @@ static void join(const placer *self, group *leader, group *follower) {
 }
 
 static tr_status *join_as_asked(const placer *self, const tr_node *leader, const tr_node *node) {
-    group *theirs = group_of(self, leader), *ours = group_of(self, node);
+    group *theirs = group_of(self, leader->id), *ours = group_of(self, node->id);
     if (!self->options->soft_placement && !tr_device_specs_agree(theirs->request, ours->request))
         return tr_invalid("nodes '%s' and '%s' must share a device, but ask for '%s' and '%s'",
                           theirs->asker->name, ours->asker->name, theirs->asker->device, ours->asker->device);
@@ -91,13 +90,13 @@ static tr_status *join_classes(const placer *self) {
     tr_table leaders = {0};
     tr_status *status = NULL;
     for (int id = 0; !status && id < self->graph->nodes.count; id++) {
-        tr_node *node = self->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&self->graph->nodes, id);
         const tr_attr *classes = tr_attr_list(node, "_class", TR_ATTR_STRING);
-        for (int i = 0; !status && takes_part(self, node) && i < classes->count; i++) {
+        for (int i = 0; !status && takes_part(self, node->id) && i < classes->count; i++) {
             const char *name = tr_colocated_name(classes->strings[i]);
             if (!name) continue;
             const tr_node *leader = tr_graph_find(self->graph, name);
-            if (!leader || !takes_part(self, leader)) leader = tr_table_find(&leaders, name);
+            if (!leader || !takes_part(self, leader->id)) leader = tr_table_find(&leaders, name);
             if (leader)
                 status = join_as_asked(self, leader, node);
             else
@@ -118,13 +117,13 @@ bool tr_must_follow_input(const tr_node *node, int input) {
  * that stays one goes to its first resource. */
 static void join_resources(const placer *self, bool is_inlined) {
     for (int id = 0; id < self->graph->nodes.count; id++) {
-        const tr_node *node = self->graph->nodes.items[id];
-        if (!takes_part(self, node) || (tr_is_functional(node) && !is_inlined)) continue;
+        const tr_node *node = tr_walk_to(&self->graph->nodes, id);
+        if (!takes_part(self, node->id) || (tr_is_functional(node) && !is_inlined)) continue;
         for (int i = 0; i < node->input_count; i++) {
             const tr_node *source = node->inputs[i].node;
-            if (!tr_must_follow_input(node, i) || !takes_part(self, source)) continue;
+            if (!tr_must_follow_input(node, i) || !takes_part(self, source->id)) continue;
             if (tr_is_functional(source) && !is_inlined) continue;
-            join(self, group_of(self, source), group_of(self, node));
+            join(self, group_of(self, source->id), group_of(self, node->id));
             if (tr_is_functional(node)) break;
         }
     }
@@ -149,10 +148,10 @@ static tr_status *settle(const placer *self, group *root) {
 /* A source that asks for nothing, such as a placeholder, goes where it is first used. */
 static void follow_consumers(const placer *self) {
     for (int id = 0; id < self->graph->nodes.count; id++) {
-        const tr_node *node = self->graph->nodes.items[id];
-        for (int i = 0; takes_part(self, node) && i < node->input_count; i++) {
+        const tr_node *node = tr_walk_to(&self->graph->nodes, id);
+        for (int i = 0; takes_part(self, node->id) && i < node->input_count; i++) {
             const tr_node *source = node->inputs[i].node;
-            group *theirs = group_of(self, source), *ours = group_of(self, node);
+            group *theirs = group_of(self, source->id), *ours = group_of(self, node->id);
             if (source->input_count || !source->op || tr_op_is_stateful(source->op)) continue;
             if (!theirs->asker && theirs->device < 0 && tr_port_type(node->inputs[i]) != TR_RESOURCE)
                 join(self, ours, theirs);
@@ -166,18 +165,19 @@ static tr_status *place(placer *self, bool is_inlined, int *placement) {
     const tr_node *before = NULL;
     for (int id = 0; id < nodes->count; id++) {
         self->groups[id] = (group){.parent = id, .device = placement[id], .request = &anywhere};
-        if (!takes_part(self, nodes->items[id])) continue;
-        TR_TRY(tr_node_blame(nodes->items[id], read_request(self, nodes->items[id], before)));
-        before = nodes->items[id];
+        if (!takes_part(self, id)) continue;
+        const tr_node *node = tr_walk_to(nodes, id);
+        TR_TRY(tr_node_blame(node, read_request(self, node, before)));
+        before = node;
     }
     /* In a draft the classes are either met already, or of a function's own names. */
     if (!is_inlined) TR_TRY(join_classes(self));
     join_resources(self, is_inlined);
     follow_consumers(self);
     for (int id = 0; id < nodes->count; id++)
-        if (takes_part(self, nodes->items[id])) TR_TRY(settle(self, group_of(self, nodes->items[id])));
+        if (takes_part(self, id)) TR_TRY(settle(self, group_of(self, id)));
     for (int id = 0; id < nodes->count; id++)
-        if (takes_part(self, nodes->items[id])) placement[id] = group_of(self, nodes->items[id])->device;
+        if (takes_part(self, id)) placement[id] = group_of(self, id)->device;
     return NULL;
 }
 
@@ -206,12 +206,16 @@ tr_status *tr_place_draft(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     const tr_device_set *devices = draft->options.devices;
     int *placement = tr_alloc_array((size_t)nodes->count, sizeof(int));
-    for (int id = 0; id < nodes->count; id++)
-        placement[id] =
-            may_move(nodes->items[id]) ? -1 : tr_device_set_index(devices, nodes->items[id]->placed);
-    tr_status *status = run_placer((placer){draft->graph, &draft->options, NULL, NULL}, true, placement);
-    for (int id = 0; !status && id < nodes->count; id++)
-        nodes->items[id]->placed = devices->entries[placement[id]].name;
+    bool any_moves = false;
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = tr_walk_with_inputs_to(nodes, id);
+        placement[id] = may_move(node) ? -1 : tr_device_set_index(devices, node->placed);
+        any_moves |= placement[id] < 0;
+    }
+    tr_status *status =
+        any_moves ? run_placer((placer){draft->graph, &draft->options}, true, placement) : NULL;
+    for (int id = 0; any_moves && !status && id < nodes->count; id++)
+        tr_walk_to(nodes, id)->placed = devices->entries[placement[id]].name;
     free(placement);
     return status;
 }

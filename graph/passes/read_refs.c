@@ -115,7 +115,7 @@ static void fetch_last(const reader *self, tr_node *result) {
 
 static void find_writers(const reader *self) {
     for (int id = 0; id < self->count; id++) {
-        tr_node *node = self->draft->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&self->draft->graph->nodes, id);
         for (int i = 0; tr_op_has_effects(node->op) && i < node->input_count; i++) {
             const tr_node *maker = self->makers[node->inputs[i].node->id];
             if (maker && tr_dtype_is_ref(node->input_types[i]) && tr_is_variable(maker))
@@ -126,7 +126,7 @@ static void find_writers(const reader *self) {
 
 static void find_alias_uses(const reader *self) {
     for (int id = 0; id < self->count; id++) {
-        const tr_node *node = self->draft->graph->nodes.items[id];
+        const tr_node *node = tr_walk_to(&self->draft->graph->nodes, id);
         for (int i = 0; i < node->input_count; i++) {
             const tr_port ref = aliased_ref(node, node->inputs[i]);
             const tr_node *variable = ref.node ? self->makers[ref.node->id] : NULL;
@@ -145,16 +145,18 @@ static void add_reads(reader *self) {
     for (int i = 0; !draft->options.partial && i < draft->results.count; i++)
         fetch_last(self, draft->results.items[i]);
     for (int id = 0; id < self->count; id++) {
-        tr_node *node = nodes->items[id];
+        tr_node *node = tr_walk_to(nodes, id);
         for (int i = 0; i < node->input_count; i++)
             if (wants_value(node, i)) node->inputs[i] = tr_out(add_read(self, node, node->inputs[i]), 0);
     }
 }
 
 static bool has_refs(const tr_graph *graph) {
-    for (int id = 0; id < graph->nodes.count; id++)
-        for (int i = 0; i < graph->nodes.items[id]->output_count; i++)
-            if (tr_dtype_is_ref(graph->nodes.items[id]->output_types[i])) return true;
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const tr_node *node = tr_walk_to(&graph->nodes, id);
+        for (int i = 0; i < node->output_count; i++)
+            if (tr_dtype_is_ref(node->output_types[i])) return true;
+    }
     return false;
 }
 

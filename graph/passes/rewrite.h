@@ -56,6 +56,8 @@ typedef struct {
     tr_nodes targets;            /* nodes that must run though no result needs them */
     TR_VEC(tr_inner_fetch) inner_fetches;
     int frame_count;
+    int tidy_count;   /* so many nodes, from the first, have been through tr_tidy */
+    size_t name_size; /* of all that have, dropped ones included */
 
     /* Until the next tr_tidy. */
     TR_VEC(struct tr_redirection *) redirections; /* by node id */
@@ -131,12 +133,32 @@ static inline tr_node *tr_source_at(const tr_node *node, int at) {
     return at < node->input_count ? node->inputs[at].node : node->controls[at - node->input_count];
 }
 
+/* tr_walk_to, for a walk that also looks at what each node reads. That may be far off: a loop's body is
+ * sorted long after its head. */
+static inline tr_node *tr_walk_with_inputs_to(const tr_nodes *nodes, int id) {
+    if (id + TR_NODES_AHEAD / 2 < nodes->count) {
+        const tr_node *soon = nodes->items[id + TR_NODES_AHEAD / 2];
+        if (soon->input_count) {
+            __builtin_prefetch(soon->inputs[0].node);
+            __builtin_prefetch(soon->inputs[soon->input_count - 1].node);
+        }
+    }
+    return tr_walk_to(nodes, id);
+}
+
 /* Whether the same inputs always give the same outputs, and nothing else. */
 bool tr_is_pure(const tr_node *node);
+
 /* The value of a Const, whether or not it has controls; else NULL. */
-tr_tensor *tr_const_value(const tr_node *node);
+static inline tr_tensor *tr_const_value(const tr_node *node) {
+    return node->constant;
+}
+
 /* A Const with no controls: every partition and loop simply has its value. */
-bool tr_is_free_const(const tr_node *node);
+static inline bool tr_is_free_const(const tr_node *node) {
+    return node->constant && !node->control_count;
+}
+
 /* Whether it calls or contains functions. */
 bool tr_is_functional(const tr_node *node);
 /* The frame that a node's outputs are in: for an Exit, the one around its own. */

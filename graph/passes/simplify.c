@@ -110,7 +110,7 @@ tr_status *tr_simplify(tr_draft *draft) {
     if (draft->options.keep_nodes) return NULL;
     const int count = draft->graph->nodes.count;
     const simplifier self = {draft, count, tr_alloc_array((size_t)count, sizeof(guard))};
-    for (int id = 0; id < count; id++) simplify_node(&self, draft->graph->nodes.items[id]);
+    for (int id = 0; id < count; id++) simplify_node(&self, tr_walk_with_inputs_to(&draft->graph->nodes, id));
     free(self.guards);
     return tr_tidy(draft);
 }

@@ -13,9 +13,10 @@ tr_status *tr_skip_unread(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     const int count = nodes->count;
     bool *is_read = tr_mark_targets(draft);
-    for (int id = 0; id < count; id++)
-        for (int i = 0; i < nodes->items[id]->input_count; i++)
-            is_read[nodes->items[id]->inputs[i].node->id] = true;
+    for (int id = 0; id < count; id++) {
+        const tr_node *node = tr_walk_with_inputs_to(nodes, id);
+        for (int i = 0; i < node->input_count; i++) is_read[node->inputs[i].node->id] = true;
+    }
     for (int id = 0; id < count; id++) {
         tr_node *node = nodes->items[id];
         if (is_read[id] || !is_costly(node)) continue;

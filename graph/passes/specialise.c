@@ -5,7 +5,7 @@
 static void override_kernels(tr_draft *draft) {
     const tr_op_override *override = &draft->options.override;
     for (int id = 0; override->find && id < draft->graph->nodes.count; id++) {
-        tr_node *node = draft->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         if (tr_flow_of(node) != TR_FLOW_NONE) continue;
         const tr_op *op = override->find(override, node, &draft->graph->arena);
         if (op) node->op = op;
@@ -36,7 +36,7 @@ static const char *meeting_place(const tr_pass_options *options) {
 static void gather_collectives(tr_draft *draft, bool may_move) {
     tr_arena *arena = &draft->graph->arena;
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        tr_node *node = draft->graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         if (!tr_is_collective(node)) continue;
         const char *place = meeting_place(&draft->options);
         tr_attrs_set(arena, &node->attrs, tr_make_string_attr(arena, "_member", node->placed));
@@ -58,7 +58,7 @@ static int by_value(const void *a, const void *b) {
 int64_t tr_collective_graph_key(const tr_draft *draft) {
     TR_VEC(int64_t) keys = {0};
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        const tr_node *node = draft->graph->nodes.items[id];
+        const tr_node *node = tr_walk_to(&draft->graph->nodes, id);
         if (tr_is_collective(node)) tr_vec_push(&keys, tr_attr_int(node, "instance_key"));
     }
     if (!keys.count) return 0;

@@ -24,7 +24,7 @@ static tr_node *maker_of(tr_node *node, tr_node *const *makers) {
 tr_node **tr_find_handle_makers(const tr_graph *graph) {
     tr_node **makers = tr_alloc_array((size_t)graph->nodes.count, sizeof(tr_node *));
     for (int id = 0; id < graph->nodes.count; id++) {
-        tr_node *node = graph->nodes.items[id];
+        tr_node *node = tr_walk_to(&graph->nodes, id);
         if (node->output_count && tr_is_handle_type(node->output_types[0]))
             makers[id] = maker_of(node, makers);
     }

@@ -89,10 +89,10 @@ static void survey(const emitter *self, const tr_uses *uses, tr_node *node) {
 static void lay_out(const emitter *self) {
     const tr_nodes *nodes = &self->draft->graph->nodes;
     tr_uses uses = tr_uses_of(self->draft->graph);
-    for (int id = 0; id < nodes->count; id++) survey(self, &uses, nodes->items[id]);
+    for (int id = 0; id < nodes->count; id++) survey(self, &uses, tr_walk_to(nodes, id));
     tr_uses_free(&uses);
     for (int id = 0; id < nodes->count; id++) {
-        const tr_node *node = nodes->items[id];
+        const tr_node *node = tr_walk_to(nodes, id);
         scope *own = scope_of(self, node->frame);
         layout *place = &self->layouts[id];
         place->has_token &= !is_entrance(self, node);
@@ -302,7 +302,7 @@ static tr_status *emit_all(emitter *self) {
         tr_vec_push(&self->scopes->entrances, (tr_entrance){slot, i, -1, false});
     }
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        const tr_node *node = draft->graph->nodes.items[id];
+        const tr_node *node = tr_walk_with_inputs_to(&draft->graph->nodes, id);
         TR_TRY(tr_node_blame(node, emit_node(self, node)));
         for (scope *loop = scope_of(self, node->frame); loop->parent && loop->last_id == id;
              loop = loop->parent)
@@ -341,7 +341,7 @@ tr_status *tr_emit(tr_part *part) {
     self.scopes = tr_arena_array(&self.scratch, (size_t)draft->frame_count + 1, sizeof(scope));
     self.layouts = tr_arena_array(&self.scratch, (size_t)nodes->count, sizeof(layout));
     for (int id = 0; id < nodes->count; id++)
-        if (tr_flow_of(nodes->items[id]) == TR_FLOW_RECV)
+        if (tr_flow_of(tr_walk_to(nodes, id)) == TR_FLOW_RECV)
             part->edge_count = (int)tr_max(part->edge_count, tr_attr_int(nodes->items[id], "edge") + 1);
     part->credits = self.credits = tr_arena_array(self.arena, (size_t)part->edge_count, sizeof(int));
     part->edge_types = self.edge_types =
