@@ -22,6 +22,7 @@ void *tr_alloc_array(size_t count, size_t size) {
 }
 
 void *tr_alloc_lines(size_t size) {
+    size = (size + TR_BLOCK_ALIGNMENT - 1) / TR_BLOCK_ALIGNMENT * TR_BLOCK_ALIGNMENT;
     tr_count_allocation(size);
     return memset(tr_allocated(aligned_alloc(TR_BLOCK_ALIGNMENT, size)), 0, size);
 }

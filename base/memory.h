@@ -12,7 +12,7 @@
 /* Zeroed. */
 void *tr_alloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *tr_alloc_array(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
-/* For a struct with members that are aligned to cache lines. */
+/* Whole cache lines, which nothing else shares. */
 void *tr_alloc_lines(size_t size) __attribute__((returns_nonnull));
 void *tr_realloc(void *memory, size_t size) __attribute__((returns_nonnull));
 void *tr_memdup(const void *memory, size_t size) __attribute__((returns_nonnull));

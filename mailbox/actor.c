@@ -182,6 +182,9 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     mail->to = to.id;
     const tr_trace_level level = tr_ring_level(ctx->ring);
     const bool is_in_burst = to.actor == ctx->burst.to;
+    if (!is_in_burst)
+        __builtin_prefetch(to.actor, 1); /* or it would come to be read, and again to be written */
+
     const tr_name name = is_in_burst ? ctx->burst.name : name_of(to.actor);
     if (level != TR_TRACE_OFF) record_send(ctx, name, mail);
     if (level == TR_TRACE_VALUES && ctx->scheduler->gate && tr_gate_takes(ctx->scheduler, to, mail)) return;

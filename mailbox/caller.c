@@ -174,6 +174,7 @@ void tr_await_idle(tr_addr actor) {
     enum {
         MOST_ROUNDS = 48 /* a few short turns */
     };
+    __builtin_prefetch(actor.actor, 1); /* a send follows, and one trip between cores serves both */
     for (tr_spin spin = {0};
          spin.rounds < MOST_ROUNDS && atomic_load_explicit(&actor.actor->mailbox, memory_order_relaxed);)
         tr_spin_on(&spin, TR_SPIN_NS);

@@ -48,9 +48,9 @@ static void drop_routes(tr_session *self, const tr_cached_plan *cached) {
 static void drop_plan(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
     drop_routes(self, cached);
     tr_table_remove(&self->plans, tr_run_key_bytes(cached->key));
-    for (int i = 0; i < cached->idle.count; i++) tr_free_step(self, cached->idle.items[i].step, ctx);
+    tr_free_steps(self, cached, ctx);
     tr_object_release(cached->plan);
-    tr_vec_free(&cached->idle);
+
     tr_vec_free(&cached->parked);
     free(cached->key);
     free(cached);
@@ -68,7 +68,7 @@ static void evict(tr_session *self, tr_ctx *ctx) {
         tr_cached_plan *oldest = NULL;
         for (int i = 0; i < self->plans.count; i++) {
             tr_cached_plan *cached = self->plans.entries[i].value;
-            if (!cached->plan || cached->live_steps) continue;
+            if (!cached->plan || tr_has_live_steps(cached)) continue;
             if (!oldest || cached->last_used < oldest->last_used) oldest = cached;
         }
         if (!oldest) return;

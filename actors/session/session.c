@@ -27,7 +27,7 @@ void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx) {
 }
 
 static void end_if_idle(tr_session *self, tr_ctx *ctx) {
-    if (!self->ending || self->live_steps || self->compiling) return;
+    if (!self->ending || self->steps_to_end || self->compiling) return;
     tr_stop(ctx, tr_self(ctx));
     tr_send(ctx, self->ending->from, tr_msg_retype(self->ending, &tr_closed_type));
     self->ending = NULL;
@@ -124,6 +124,7 @@ static void on_end(void *state, void *message, tr_ctx *ctx) {
     tr_session *self = state;
     tr_keep(ctx);
     self->ending = message;
+    for (int i = 0; i < self->steps.count; i++) self->steps_to_end += self->steps.items[i]->id != 0;
     if (self->is_journaled) tr_journal_end(ctx, self->env);
     cancel_all(self, ctx);
     end_if_idle(self, ctx);

@@ -8,21 +8,28 @@
 
 typedef struct tr_step tr_step;
 
+/* A step that serves one pool alone, so that its executors' memory stays in that thread's cache. */
 typedef struct {
+    const tr_pool *pool;
     tr_step *step;
-    const tr_pool *pool; /* that it last ran on */
-} tr_idle_step;
+} tr_regular;
+
+/* A plan's steps, which are kept for the next. */
+typedef struct {
+    TR_VEC(tr_regular) regulars; /* live or idle */
+    TR_VEC(tr_step *) spares;    /* for a pool whose regular is live. Only the idle ones */
+    int live_spares;
+} tr_step_stock;
 
 /* A plan, for its feeds, fetches and targets in any order. */
 typedef struct {
-    /* Each step changes these, often on another core than the last, so they share one cache line. */
-    _Alignas(TR_BLOCK_ALIGNMENT) TR_VEC(tr_idle_step) idle;
-    int live_steps;
-    uint64_t last_used;
+    /* Each step changes these two, often on another core than the last. */
+    _Alignas(TR_BLOCK_ALIGNMENT) uint64_t last_used;
     int64_t steps_run;
 
     _Alignas(TR_BLOCK_ALIGNMENT) tr_run_key *key; /* sorted */
     const tr_plan *plan;                          /* NULL while it is being compiled */
+    tr_step_stock stock;
     TR_VEC(tr_run *) parked;
 } tr_cached_plan;
 
@@ -56,15 +63,14 @@ struct tr_step {
     tr_status *status;
     int64_t deadline_ns, timeout_ms; /* 0 for none */
     int place;                       /* among the session's */
-    const tr_pool *last_pool;
+    bool is_regular;
     tr_wait_cell *wait;
     tr_addr executors[];
 };
 
 typedef struct {
-    /* Each step changes these two. */
+    /* Each step changes this. The end of a regular one changes nothing here. */
     _Alignas(TR_BLOCK_ALIGNMENT) uint64_t last_step;
-    int live_steps;
 
     _Alignas(TR_BLOCK_ALIGNMENT) const tr_env *env;
     tr_session_config config;
@@ -81,7 +87,8 @@ typedef struct {
     tr_resources resources; /* for effects at TR_ON_SESSION */
     bool is_journaled;
     bool closed;
-    tr_msg *ending; /* the "end" that waits for the last step */
+    tr_msg *ending;   /* the "end" that waits for the last step */
+    int steps_to_end; /* counted only from then on */
 } tr_session;
 
 /* plans.c */
@@ -102,6 +109,14 @@ tr_status *tr_closed_failure(void);
 void tr_on_request(tr_session *self, tr_session_request *request, tr_ctx *ctx);
 void tr_drop_callables(tr_session *self);
 
+/* stock.c */
+/* An idle step, which is made if need be. */
+tr_step *tr_take_step(tr_session *self, tr_cached_plan *cached, const tr_pool *pool, tr_ctx *ctx);
+void tr_put_step_back(tr_session *self, tr_step *step, tr_ctx *ctx);
+bool tr_has_live_steps(const tr_cached_plan *cached);
+/* None may be live. */
+void tr_free_steps(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx);
+
 /* steps.c */
 void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx);
 void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx);
@@ -112,7 +127,7 @@ void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx);
 void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx);
 /* For a step none of whose executors is running. */
 void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx);
-void tr_free_step(tr_session *self, tr_step *step, tr_ctx *ctx);
+
 extern const tr_msg_type tr_alarm_type;
 
 /* partial.c */

@@ -1,16 +1,11 @@
 /* Starting, timing and ending steps. */
 #include "actors/device/device.h"
-#include "actors/remote/member.h"
+
 #include "actors/session/state.h"
 #include "actors/tracing/inputs.h"
-#include "actors/tracing/names.h"
+
 #include "graph/ops/control/kept_tensor.h"
 #include "mailbox/trace/journal.h"
-
-enum {
-    MOST_IDLE_STEPS = 256, /* of one plan */
-    RECENT_IDLE_STEPS = 8, /* looked through for one that the same thread has used */
-};
 
 typedef struct {
     tr_msg header;
@@ -19,47 +14,9 @@ typedef struct {
 
 const tr_msg_type tr_alarm_type = {"alarm", sizeof(alarm_message), NULL};
 
-static tr_step *take_idle_step(tr_session *self, tr_cached_plan *cached, const tr_pool *pool, tr_ctx *ctx) {
-    const tr_plan *plan = cached->plan;
-    if (cached->idle.count) {
-        /* Its executors' memory is in that thread's cache. */
-        int chosen = cached->idle.count - 1;
-        for (int i = chosen; i >= 0 && i > cached->idle.count - RECENT_IDLE_STEPS; i--)
-            if (cached->idle.items[i].pool == pool) chosen = i;
-        tr_step *step = cached->idle.items[chosen].step;
-        cached->idle.items[chosen] = cached->idle.items[--cached->idle.count];
-        return step;
-    }
-    tr_step *step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_addr));
-    step->cached = cached;
-    step->place = self->steps.count;
-    tr_vec_push(&self->steps, step);
-    if (cached->key->partial) step->partial = tr_partial_new(plan, ctx);
-    step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
-    for (int i = 0; i < plan->part_count; i++) {
-        const tr_part *part = &plan->parts[i];
-        step->executors[i] = part->is_remote ? tr_proxy_spawn(ctx, self->env, plan, part)
-                                             : tr_executor_spawn(ctx, self->env, plan, part);
-    }
-    return step;
-}
-
-void tr_free_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
-    tr_step *last = self->steps.items[--self->steps.count];
-    self->steps.items[last->place = step->place] = last;
-    for (int i = 0; i < step->cached->plan->part_count; i++) {
-        tr_bind(step->executors[i], NULL);
-        tr_stop(ctx, step->executors[i]);
-    }
-    tr_vec_free(&step->held);
-    tr_partial_free(step->partial, ctx);
-    tr_wait_free(ctx, step->wait);
-    free(step);
-}
-
 void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx) {
     tr_pool *pool = run->pool ? run->pool : tr_shared_pool(tr_scheduler_of(ctx));
-    step->last_pool = pool;
+
     for (int i = 0; i < step->cached->plan->part_count; i++) tr_bind(step->executors[i], pool);
 }
 
@@ -177,22 +134,18 @@ void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx 
     const bool partial = run->key->partial;
     /* Another core may hold these lines. Asked for together, they come in the time of one. */
     __builtin_prefetch(&self->last_step, 1);
-    __builtin_prefetch(&cached->idle, 1);
-    __builtin_prefetch(cached->idle.items, 1);
+    __builtin_prefetch(&cached->last_used, 1);
     tr_status *status = check_request(self, route, run);
     if (status || run->types) {
         if (!status) describe_plan(route, run);
         tr_run_conclude(ctx, run, status);
         return;
     }
-    tr_step *step = take_idle_step(self, cached, run->pool, ctx);
+    tr_step *step = tr_take_step(self, cached, run->pool, ctx);
     step->id = run->header.step = cached->last_used = ++self->last_step;
     if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->running = cached->plan->part_count;
-
     step->deadline_ns = 0;
-    self->live_steps++;
-    cached->live_steps++;
     tr_wait_begin(ctx, step->wait, step->id);
     if (partial) {
         tr_open_partial(self, step);
@@ -218,16 +171,12 @@ void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx) {
 
 void tr_retire_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
     step->id = 0;
-    self->live_steps--;
+    if (self->ending) self->steps_to_end--;
     tr_status_free(step->status);
     step->status = NULL;
     while (step->held.count) tr_tensor_release(step->held.items[--step->held.count]);
-    step->cached->live_steps--;
     tr_wait_close(step->wait);
-    if (step->cached->idle.count < MOST_IDLE_STEPS)
-        tr_vec_push(&step->cached->idle, (tr_idle_step){step, step->last_pool});
-    else
-        tr_free_step(self, step, ctx);
+    tr_put_step_back(self, step, ctx);
 }
 
 static void answer_step(tr_session *self, const tr_step *step, tr_ctx *ctx) {
@@ -240,8 +189,6 @@ static void answer_step(tr_session *self, const tr_step *step, tr_ctx *ctx) {
 
 void tr_on_done(tr_session *self, tr_start *done, tr_ctx *ctx) {
     tr_step *step = done->token;
-    __builtin_prefetch(&self->last_step, 1);
-    __builtin_prefetch(&step->cached->idle, 1);
     step->running--;
     if (done->status && step->status) tr_adopt_explanation(step->status, done->status);
     if (done->status) tr_abort_step(step, done->status, ctx);
