@@ -2,16 +2,12 @@
 
 #include "base/limits.h"
 #include "base/number.h"
+#include "mailbox/link/access.h"
 #include "proto/file.h"
 
 #include <errno.h>
 #include <strings.h>
 #include <unistd.h>
-
-enum {
-    MAX_PORT = 65535,
-    LOOPBACK_NETWORK = 127,
-};
 
 static tr_status *read_token(const char *path, tr_arena *arena, tr_door *out) {
     tr_bytes token;
@@ -28,20 +24,14 @@ static tr_status *read_token(const char *path, tr_arena *arena, tr_door *out) {
     return NULL;
 }
 
-static tr_status *resolve(const char *address, tr_arena *arena, struct addrinfo **out) {
-    const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : "";
-    if (!*port || colon == address || port[strspn(port, "0123456789")] || strtol(port, NULL, 10) > MAX_PORT)
-        return tr_invalid("--listen takes HOST:PORT, such as 127.0.0.1:8501 or [::1]:0, not '%s'", address);
-    const size_t brackets = address[0] == '[' && colon[-1] == ']';
-    const char *host = tr_arena_text(arena, address + brackets, (size_t)(colon - address) - 2 * brackets);
-    const int failure = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, out);
+static tr_status *resolve(const char *address, struct addrinfo **out) {
+    char *host = NULL;
+    long port = 0;
+    TR_TRY(tr_status_wrap(tr_split_address(address, &host, &port), "--listen"));
+    const int failure =
+        getaddrinfo(host, strrchr(address, ':') + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, out);
+    free(host);
     return failure ? tr_invalid("cannot listen at '%s': %s", address, gai_strerror(failure)) : NULL;
-}
-
-static bool is_loopback(const struct addrinfo *address) {
-    if (address->ai_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address->ai_addr)->sin6_addr);
-    return ntohl(((const struct sockaddr_in *)address->ai_addr)->sin_addr.s_addr) >> 24 == LOOPBACK_NETWORK;
 }
 
 static tr_status *listen_at(const struct addrinfo *address, const char *spelling, tr_door *out) {
@@ -67,8 +57,8 @@ tr_status *tr_door_open(const tr_options *options, tr_door *out) {
     tr_arena arena = {0};
     struct addrinfo *address = NULL;
     tr_status *err = options->token ? read_token(options->token, &arena, out) : NULL;
-    if (!err) err = resolve(spelling, &arena, &address);
-    if (!err && !is_loopback(address) && !out->needs_token && !options->insecure)
+    if (!err) err = resolve(spelling, &address);
+    if (!err && !tr_is_loopback(address) && !out->needs_token && !options->insecure)
         err = tr_invalid("'%s' is beyond loopback, so give --token FILE, or --insecure to let anyone in",
                          spelling);
     if (!err) err = listen_at(address, spelling, out);

@@ -7,7 +7,7 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
-#include <netdb.h>
+
 #include <sodium.h>
 #include <stdio.h>
 
@@ -50,22 +50,30 @@ tr_status *tr_access_from_environment(tr_access *out) {
     return tr_status_wrap(status, "TROUPE_KEY='%s'", path);
 }
 
-/* Prefers IPv4, so that both ends take a name that has both kinds to mean the same. */
-static bool spell(const struct addrinfo *found, long port, tr_tcp_address *out) {
-    for (const struct addrinfo *each = found; each; each = each->ai_next)
-        if (each->ai_family == AF_INET && found->ai_family != AF_INET) found = each;
-    const struct in_addr *four = &((const struct sockaddr_in *)found->ai_addr)->sin_addr;
-    const struct in6_addr *six = &((const struct sockaddr_in6 *)found->ai_addr)->sin6_addr;
-    char host[INET6_ADDRSTRLEN];
-    out->is_ipv6 = found->ai_family == AF_INET6;
-    inet_ntop(found->ai_family, out->is_ipv6 ? (const void *)six : four, host, sizeof host);
-    snprintf(out->text, sizeof out->text, out->is_ipv6 ? "tcp://[%s]:%u" : "tcp://%s:%u", host,
-             (uint16_t)port);
-    return out->is_ipv6 ? IN6_IS_ADDR_LOOPBACK(six) : ntohl(four->s_addr) >> 24 == IN_LOOPBACKNET;
+bool tr_is_loopback(const struct addrinfo *address) {
+    if (address->ai_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address->ai_addr)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)address->ai_addr)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-/* The caller frees *host. */
-static tr_status *split(const char *address, char **host, long *port) {
+/* So that both ends take a name that has both kinds to mean the same. */
+static const struct addrinfo *prefer_ipv4(const struct addrinfo *found) {
+    for (const struct addrinfo *each = found; each; each = each->ai_next)
+        if (each->ai_family == AF_INET) return each;
+    return found;
+}
+
+static void spell(const struct addrinfo *address, long port, tr_tcp_address *out) {
+    const struct in_addr *four = &((const struct sockaddr_in *)address->ai_addr)->sin_addr;
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)address->ai_addr)->sin6_addr;
+    char host[INET6_ADDRSTRLEN];
+    out->is_ipv6 = address->ai_family == AF_INET6;
+    inet_ntop(address->ai_family, out->is_ipv6 ? (const void *)six : four, host, sizeof host);
+    snprintf(out->text, sizeof out->text, out->is_ipv6 ? "tcp://[%s]:%u" : "tcp://%s:%u", host,
+             (uint16_t)port);
+}
+
+tr_status *tr_split_address(const char *address, char **host, long *port) {
     const char *colon = strrchr(address, ':');
     const size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
     *port = digits ? strtol(colon + 1, NULL, 10) : 0;
@@ -79,7 +87,7 @@ static tr_status *split(const char *address, char **host, long *port) {
 tr_status *tr_made_up_address(const char *address, tr_tcp_address *out) {
     char *host = NULL;
     long port = 0;
-    TR_TRY(split(address, &host, &port));
+    TR_TRY(tr_split_address(address, &host, &port));
     *out = (tr_tcp_address){0};
     if (strlen(host) < INET6_ADDRSTRLEN)
         snprintf(out->text, sizeof out->text, "%s:%u", host, (uint16_t)port);
@@ -92,13 +100,15 @@ tr_status *tr_made_up_address(const char *address, tr_tcp_address *out) {
 tr_status *tr_tcp_resolve(const char *address, const tr_access *access, tr_tcp_address *out) {
     char *host = NULL;
     long port = 0;
-    TR_TRY(split(address, &host, &port));
+    TR_TRY(tr_split_address(address, &host, &port));
     struct addrinfo *found = NULL;
     const int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     free(host);
     if (error)
         return tr_error(TR_UNAVAILABLE, "the host of '%s' is unknown: %s", address, gai_strerror(error));
-    const bool is_loopback = spell(found, port, out);
+    const struct addrinfo *chosen = prefer_ipv4(found);
+    const bool is_loopback = tr_is_loopback(chosen);
+    spell(chosen, port, out);
     freeaddrinfo(found);
     if (is_loopback || access->has_key || access->insecure) return NULL;
     return tr_invalid(
