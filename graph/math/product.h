@@ -56,8 +56,9 @@ int64_t tr_packed_count(int64_t depth, int64_t columns);
 void tr_pack_f32(tr_team team, const float *b, int64_t b_stride, int64_t b_step, int64_t depth,
                  int64_t columns, float *packed);
 
-/* Finishes one row in place. Its addend must be elsewhere. */
-void tr_finish_row(const tr_finish *finish, float *row, int64_t columns);
+/* Finishes `count` sums that were made elsewhere, in rows of `columns`. */
+void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, int64_t count,
+                    int64_t columns);
 
 int64_t tr_batch_count(const tr_batch *batch);
 /* Where the operands of one of the products start. */

@@ -74,6 +74,10 @@ typedef struct {
     int lanes, panel_width;
     tr_band_fn *bands[TR_TILE_ROWS][TR_MAX_TILE_VECTORS]; /* by rows - 1, and a panel's vectors - 1 */
     tr_band_fn *lone_row[TR_MAX_TILE_VECTORS];            /* faster, but sums in another order */
+    /* One row by `row_columns` of packed b. It reads several panels side by side, which the caches give
+     * faster. */
+    int row_columns;
+    void (*row)(const float *a, int64_t depth, const float *b, float *c, const tr_finish *finish);
     /* Copies rows of a matrix into panels, `panel_stride` apart, and pads the last to whole vectors. */
     void (*pack)(const float *b, int64_t stride, int64_t depth, int64_t columns, float *panels,
                  int64_t panel_stride);

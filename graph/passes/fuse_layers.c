@@ -190,9 +190,9 @@ static void replace(const layer *self) {
     if (filters) inputs[0] = tr_out(add_packing(self, folding), 0);
     inputs[filters] = tr_out(folding, 1);
     const tr_attr attrs[] = {
-        tr_make_int_attr(arena, "filters", filters), tr_make_int_attr(arena, "biases", biases),
+        tr_make_int_attr(arena, "filters", filters),     tr_make_int_attr(arena, "biases", biases),
         tr_make_int_attr(arena, "folded", self->folded), tr_make_int_attr(arena, "form", self->form),
-        tr_make_int_attr(arena, "groups", self->groups)};
+        tr_make_int_attr(arena, "groups", self->groups), tr_make_int_attr(arena, "columns", self->columns)};
     tr_fuse(self->fusion, "_Layer", self->members, self->count,
             (tr_fused_extras){inputs, filters + biases, attrs, TR_COUNT(attrs)});
 }

@@ -107,6 +107,17 @@ static void add_prologue(hoister *self) {
     }
 }
 
+/* A layer checks its inputs itself, so it only has to wait for what their `_Hoisted` nodes would. */
+static void skip_checks(tr_draft *draft, tr_node *layer) {
+    tr_follow(draft, layer);
+    for (int i = 0; i < layer->input_count; i++) {
+        const tr_node *check = layer->inputs[i].node;
+        if (!tr_is_op(check, "_Hoisted")) continue;
+        layer->inputs[i] = check->inputs[0];
+        tr_add_controls(draft, layer, check->controls, check->control_count);
+    }
+}
+
 /* Narrows the frozen nodes to the reads, and what comes from them and constants. Returns how many. */
 static int choose(const tr_draft *draft, bool *frozen) {
     const tr_nodes *nodes = &draft->graph->nodes;
@@ -139,6 +150,9 @@ tr_status *tr_hoist_frozen(tr_draft *draft) {
         if (!status) {
             find_exports(&self);
             add_prologue(&self);
+            for (int id = 0; id < self.count; id++)
+                if (!self.hoisted[id] && tr_is_op(draft->graph->nodes.items[id], "_Layer"))
+                    skip_checks(draft, draft->graph->nodes.items[id]);
         }
     }
     tr_object_release(self.program);

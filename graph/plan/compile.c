@@ -24,7 +24,6 @@ static tr_status *optimise(tr_draft *draft) {
 
 static tr_status *fuse(tr_draft *draft) {
     TR_TRY(tr_skip_unread(draft));
-    TR_TRY(tr_skip_predicates(draft));
     TR_TRY(tr_gate_before_spreading(draft));
     TR_TRY(tr_fuse_transposes(draft));
     TR_TRY(tr_fuse_layers(draft));
@@ -37,7 +36,10 @@ static tr_status *finish_part(tr_part *part) {
     if (draft->options.fuse) {
         TR_TRY(fuse(draft));
         TR_TRY(tr_hoist_frozen(draft));
+        TR_TRY(tr_multiply_ahead(draft));
         TR_TRY(tr_simplify(draft));
+        TR_TRY(tr_hoist_invariants(draft));
+        TR_TRY(tr_skip_predicates(draft)); /* last, as the passes above know a loop's condition by them */
     }
     tr_hasten_sends(draft);
     return tr_emit(part);

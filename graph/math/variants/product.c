@@ -8,6 +8,8 @@
 enum {
     WIDTH = VECTORS * LANES,
     CHAINS = 4, /* of a lone row, which has too few sums to hide their latency */
+    ROW_PANELS = VECTORS == 4 ? 1 : 4,
+    ROW_CHAINS = VECTORS == 4 ? 2 : 1,
 };
 
 #define EACH_SUM(row, vector)                                                                                \
@@ -107,6 +109,29 @@ INLINE void multiply_lone_row(int vectors, const tr_band *band) {
     }
 }
 
+static void multiply_row(const float *a, int64_t depth, const float *b, float *c, const tr_finish *finish) {
+    const int rows = ROW_PANELS * ROW_CHAINS, vectors = VECTORS;
+    floats sums[ROW_PANELS * ROW_CHAINS][VECTORS];
+    EACH_SUM(i, v) sums[i][v] = splat(0);
+    int64_t k = 0;
+    for (; k + ROW_CHAINS <= depth; k += ROW_CHAINS) {
+        UNROLLED for (int i = 0; i < rows; i++) {
+            const int64_t panel = i % ROW_PANELS, term = k + i / ROW_PANELS;
+            add_term(1, vectors, sums + i, &a, term, b + (panel * depth + term) * WIDTH);
+        }
+    }
+    UNROLLED for (int panel = 0; panel < ROW_PANELS; panel++) {
+        for (int64_t term = k; term < depth; term++)
+            add_term(1, vectors, sums + panel, &a, term, b + (panel * depth + term) * WIDTH);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            floats sum = sums[panel][v];
+            UNROLLED for (int i = panel + ROW_PANELS; i < rows; i += ROW_PANELS) sum += sums[i][v];
+            const int column = panel * WIDTH + v * LANES;
+            store_finished(c, column, column, sum, LANES, finish);
+        }
+    }
+}
+
 #if VECTORS == 4
 #define EACH_WIDTH(make, rows) make(rows, 1) make(rows, 2) make(rows, 3) make(rows, 4)
 #else
@@ -149,5 +174,7 @@ const tr_product_loops VARIANT(tr_product_loops) = {
     .panel_width = WIDTH,
     .bands = {EACH_TILE(BAND_ENTRY)},
     .lone_row = {EACH_WIDTH(LONE_ROW_ENTRY, 1)},
+    .row_columns = ROW_PANELS * WIDTH,
+    .row = multiply_row,
     .pack = pack,
 };

@@ -143,9 +143,17 @@ static tr_status *prologue_run(tr_call *call) {
     return NULL;
 }
 
+tr_status *tr_check_hoisted_inputs(const tr_call *call) {
+    for (int i = 0; i < call->input_count; i++) {
+        const failure *failed = failure_in(call->in[i]);
+        if (failed) return tr_status_copy(failed->status);
+    }
+    return NULL;
+}
+
 static tr_status *hoisted_run(tr_call *call) {
-    const failure *failed = failure_in(call->in[0]);
-    return failed ? tr_status_copy(failed->status) : tr_run_identity(call);
+    TR_TRY(tr_check_hoisted_inputs(call));
+    return tr_run_identity(call);
 }
 
 static const tr_op ops[] = {

@@ -1,15 +1,20 @@
 #include "graph/ops/fused/layer.h"
 
+#include "graph/ops/control/prologue.h"
 #include "graph/ops/fused/recipe.h"
 
 #include <math.h>
 
+enum {
+    OF_AN_ITEM = 1
+};
+
 typedef struct {
     const tr_recipe *recipe;
     tr_layer_part parts[TR_MOST_LAYER_STEPS];
-    int core;         /* the step that multiplies */
-    int64_t folded;   /* bit i: the packed weights and the bias have done step i */
-    int packed, bias; /* inputs, or -1 */
+    int core;                   /* the step that multiplies */
+    int64_t folded;             /* bit i: the packed weights and the bias have done step i */
+    int packed, bias, products; /* inputs, or -1 */
     tr_filter_form form;
     int64_t groups;
     tr_conv_attrs conv;
@@ -25,8 +30,10 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
     self->core = self->parts[0] == TR_PART_PAD;
     self->folded = tr_attr_int(node, "folded");
     const int biases = (int)tr_attr_int(node, "biases");
-    self->bias = biases ? node->input_count - 1 : -1;
-    self->packed = tr_attr_int(node, "filters") ? node->input_count - 1 - biases : -1;
+    const int last = node->input_count - (node->op->variant == OF_AN_ITEM ? 3 : 1);
+    self->bias = biases ? last : -1;
+    self->packed = tr_attr_int(node, "filters") ? last - biases : -1;
+    self->products = node->op->variant == OF_AN_ITEM ? last + 1 : -1;
     self->form = (tr_filter_form)tr_attr_int(node, "form");
     self->groups = tr_attr_int(node, "groups");
 
@@ -147,8 +154,20 @@ static bool may_overwrite_addend(const tr_call *call, const layout *run) {
            tr_shape_equal(&addend->shape, &run->shape);
 }
 
+/* The sums that `_ItemProducts` has made for this run, or NULL. */
+static const float *ready_sums(const tr_call *call, const layout *run) {
+    const layer *self = call->params;
+    if (self->products < 0) return NULL;
+    const tr_tensor *products = call->in[self->products], *place = call->in[self->products + 1];
+    if (products->count == 0 || place->count != 1) return NULL;
+    const int64_t index = tr_int_at(place, 0), items = products->shape.dims[0];
+    const bool fits = index >= 0 && index < items && products->count == items * run->count;
+    return fits ? (const float *)products->data + index * run->count : NULL;
+}
+
 static tr_status *layer_run(tr_call *call) {
     const layer *self = call->params;
+    TR_TRY(tr_check_hoisted_inputs(call));
     layout run;
     if (!lay_out(call, &run)) return tr_follow_recipe(call, self->recipe);
     if (may_overwrite_addend(call, &run))
@@ -156,6 +175,11 @@ static tr_status *layer_run(tr_call *call) {
     else
         TR_TRY(tr_make_output(call, 0, &run.shape));
 
+    const float *sums = ready_sums(call, &run);
+    if (sums) {
+        tr_finish_sums(&run.finish, sums, call->out[0]->data, run.count, run.columns);
+        return NULL;
+    }
     const float *weights = (self->packed >= 0 ? call->in[self->packed] : run.weights)->data;
     if (!self->depth_axes)
         return tr_convolve_f32(call->team, &run.conv, run.x->data, weights, self->form, call->out[0]->data,
@@ -177,13 +201,26 @@ static tr_status *layer_run(tr_call *call) {
     return NULL;
 }
 
+#define LAYER_INPUTS TR_RECIPE_INPUTS "; packed: filters * float; bias: biases * float"
+#define LAYER_ATTRS                                                                                          \
+    TR_RECIPE_ATTRS "; filters: int >= 0; biases: int >= 0; folded: int; form: int; groups: int; columns: "  \
+                    "int"
+
 static const tr_op ops[] = {
     {.name = "_Layer",
-     .inputs = TR_RECIPE_INPUTS "; packed: filters * float; bias: biases * float",
+     .inputs = LAYER_INPUTS,
      .outputs = "output: float",
-     .attrs = TR_RECIPE_ATTRS "; filters: int >= 0; biases: int >= 0; folded: int; form: int; groups: int",
+     .attrs = LAYER_ATTRS,
      .params_size = sizeof(layer),
      .prepare = layer_prepare,
      .run = layer_run},
+    {.name = "_ItemLayer",
+     .inputs = LAYER_INPUTS "; products: float; index: int32",
+     .outputs = "output: float",
+     .attrs = LAYER_ATTRS,
+     .params_size = sizeof(layer),
+     .prepare = layer_prepare,
+     .run = layer_run,
+     .variant = OF_AN_ITEM},
 };
 TR_REGISTER_OPS(ops);

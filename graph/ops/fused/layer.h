@@ -1,5 +1,6 @@
 /* `_Layer` is a float32 product or convolution, and what its tiles can do before they store their sums.
- * `_FoldColumns` and `_PackFilter` prepare its frozen operands. */
+ * `_FoldColumns` and `_PackFilter` prepare its frozen operands. `_ItemLayer` is one whose rows are an item
+ * of a list, and whose sums `_ItemProducts` may have made already. */
 #pragma once
 
 #include "graph/ops/conv/geometry.h"

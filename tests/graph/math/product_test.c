@@ -65,8 +65,8 @@ static void every_tile_and_edge(void **state) {
 
 static void blocks_slices_and_dots(void **state) {
     (void)state;
-    static const int sizes[][3] = {{1, 300, 601}, {2, 70, 130},   {75, 1, 99},
-                                   {530, 19, 40}, {14, 150, 530}, {7, 21, 2700}};
+    static const int sizes[][3] = {{1, 300, 601},  {2, 70, 130},  {75, 1, 99}, {530, 19, 40},
+                                   {14, 150, 530}, {7, 21, 2700}, {1, 200, 7}, {1, 21, 2700}};
     for (size_t i = 0; i < TR_COUNT(sizes); i++)
         for (int way = 0; way < ALL_WAYS; way++) check_product(sizes[i][0], sizes[i][1], sizes[i][2], way);
 }

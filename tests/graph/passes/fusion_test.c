@@ -79,6 +79,15 @@ static void a_relu_gates_the_pooled_gradient(void **state) {
                "MaxPool ReluGrad MaxPoolGrad");
 }
 
+static void a_loop_over_a_list_has_its_products_made_ahead(void **state) {
+    (void)state;
+    expect_ops(MATRIX "any = int32[] -1\n zero = int32[] 0\n list = TensorListFromTensor(x, any)\n"
+                      "i = Enter(zero) frame_name='loop'\n"
+                      "item = TensorListGetItem(list, i, any) element_dtype=float\n"
+                      "p = MatMul(item, w)\n y = Exit(p)\n",
+               "TensorListFromTensor Enter TensorListGetItem _ItemProducts _ItemLayer Exit");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_convolution_takes_its_padding_norm_residual_and_clamp),
@@ -87,6 +96,7 @@ int main(void) {
         cmocka_unit_test(transposes_become_strides),
         cmocka_unit_test(a_relu_gates_the_pooled_gradient),
         cmocka_unit_test(a_product_that_is_only_waited_for_is_skipped),
+        cmocka_unit_test(a_loop_over_a_list_has_its_products_made_ahead),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

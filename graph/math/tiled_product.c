@@ -1,0 +1,288 @@
+/* The float32 product in register tiles: cuts it into tasks for threads, and those into blocks for the
+ * caches.
+ *
+ * A block of b stays in the second-level cache while the rows of a pass over it, a band at a time. Only the
+ * cuts along the depth change how a sum is rounded, so they depend on the shapes alone. */
+#include "base/block.h"
+#include "base/memory.h"
+#include "graph/math/isa.h"
+#include "graph/math/product_methods.h"
+
+enum {
+    BLOCK_FLOATS = 32768,
+    BLOCK_DEPTH = 512,
+    SMALL_BLOCK_FLOATS = 2048, /* packed on the stack */
+    TASK_ROWS = 512,           /* at most, so that they are still cached for the next block of columns */
+    TASK_CYCLES = 12000,       /* at least */
+    TASKS_A_THREAD = 4,
+    /* A result this small has too few tasks, so a long depth is cut into slices that are summed later. */
+    SLICED_RESULT = 20000,
+    MOST_SLICES = 32,
+};
+
+typedef struct {
+    const tr_product *product;
+    const tr_product_loops *loops;
+    int64_t segment_depth, block_depth, block_columns;
+    int64_t slices, slice_depth;
+    float *slice_sums;
+    int64_t row_tasks, column_tasks, panels;
+    bool reads_in_place; /* b is used so few times that packing it would not pay */
+} plan;
+
+/* A part of one product of the batch. */
+typedef struct {
+    const float *a, *b;
+    float *c;
+    int64_t c_stride;
+    tr_finish finish;
+    int64_t first_row, end_row, first_column, end_column, first_term, end_term;
+} task;
+
+/* ---- One block ---- */
+
+typedef struct {
+    int64_t index[TR_PATCH_AXES], offset;
+} row_cursor;
+
+static row_cursor cursor_at(const tr_product *product, int64_t row) {
+    const tr_patches *patches = product->patches;
+    if (!patches) return (row_cursor){.offset = row * product->a_stride};
+    row_cursor cursor = {0};
+    for (int axis = TR_PATCH_AXES - 1; axis >= 0; row /= patches->sizes[axis--]) {
+        cursor.index[axis] = row % patches->sizes[axis];
+        cursor.offset += cursor.index[axis] * patches->strides[axis];
+    }
+    return cursor;
+}
+
+static void next_row(const tr_product *product, row_cursor *cursor) {
+    const tr_patches *patches = product->patches;
+    if (!patches) {
+        cursor->offset += product->a_stride;
+        return;
+    }
+    for (int axis = TR_PATCH_AXES - 1; axis >= 0; axis--) {
+        cursor->offset += patches->strides[axis];
+        if (++cursor->index[axis] < patches->sizes[axis]) return;
+        cursor->offset -= patches->sizes[axis] * patches->strides[axis];
+        cursor->index[axis] = 0;
+    }
+}
+
+/* Runs a task's rows over the columns of b that `band` describes, which start at `column`. */
+static void run_bands(const plan *self, const task *part, const float *a, int64_t column, tr_finish finish,
+                      tr_band *band) {
+    const tr_product *product = self->product;
+    const tr_product_loops *loops = self->loops;
+    const int vectors = (int)(tr_min(band->columns, loops->panel_width) - 1) / loops->lanes;
+    /* Bands of even heights, as a short one is hardly quicker than a full one. */
+    const int all_rows = (int)(part->end_row - part->first_row),
+              bands = (all_rows + TR_TILE_ROWS - 1) / TR_TILE_ROWS;
+    const int least_rows = all_rows / bands, taller = all_rows % bands;
+    /* Each band prefetches its share of the next block. */
+    if (band->ahead)
+        band->ahead_step = tr_min(64, (2 * band->b_step * (int)sizeof(float) + bands - 1) / bands);
+    const int64_t share = band->ahead_step * (band->depth >> 1) * band->segment_count;
+
+    row_cursor cursor = cursor_at(product, part->first_row);
+    int64_t offset = part->first_row * part->c_stride + column;
+    for (int i = 0; i < bands; i++) {
+        const int rows = least_rows + (i < taller);
+        for (int r = 0; r < rows; r++, next_row(product, &cursor)) band->a[r] = a + cursor.offset;
+        band->c = part->c + offset;
+        band->finish = tr_finish_at(finish, offset, column);
+        (product->rows == 1 ? loops->lone_row : loops->bands[rows - 1])[vectors](band);
+        offset += rows * part->c_stride;
+        band->ahead += share;
+    }
+}
+
+/* Points the band at `band->columns` of b, over `depth` terms from `term`. */
+static void aim_at_b(const plan *self, const task *part, int64_t term, int64_t depth, int64_t column,
+                     float *buffer, tr_band *band) {
+    const tr_product *product = self->product;
+    const int64_t width =
+        tr_min(self->loops->panel_width, tr_round_to_lanes(band->columns, self->loops->lanes));
+    band->ahead = band->ahead_step = 0;
+    band->b_step = width;
+    if (product->packed) {
+        band->b = part->b + column * product->depth + term * width;
+        band->panel_stride = product->depth * width;
+        const int64_t next =
+            term + depth < part->end_term ? depth * width : band->columns * product->depth - term * width;
+        band->ahead = next * (int64_t)sizeof(float);
+        return;
+    }
+    const float *b = part->b + column * product->b_stride + term * product->b_step;
+    if (self->reads_in_place && band->columns >= width) {
+        band->b = b;
+        band->b_step = product->b_step;
+        band->panel_stride = width;
+        return;
+    }
+    tr_pack_block(self->loops, b, product->b_stride, product->b_step, depth, band->columns, buffer);
+    band->b = buffer;
+    band->panel_stride = depth * width;
+}
+
+static void run_columns(const plan *self, const task *part, int64_t column, int64_t columns, float *buffer) {
+    static const int64_t one_segment[] = {0};
+    const tr_product *product = self->product;
+    tr_band band;
+    band.a_step = product->a_step;
+    band.c_stride = part->c_stride;
+    band.columns = columns;
+    for (int64_t term = part->first_term, depth; term < part->end_term; term += depth) {
+        /* Part of one segment, or several whole ones. */
+        const int64_t segment = product->patches ? term / self->segment_depth : 0;
+        const int64_t within = term - segment * self->segment_depth;
+        depth = tr_min(self->block_depth, part->end_term - term);
+        band.segments = product->patches ? product->patches->segments + segment : one_segment;
+        band.depth = tr_min(depth, self->segment_depth - within);
+        band.segment_count = self->block_depth > self->segment_depth ? depth / self->segment_depth : 1;
+        depth = band.depth * band.segment_count;
+
+        tr_finish finish = part->finish;
+        if (term > part->first_term) {
+            finish.bias = NULL;
+            finish.addend = part->c;
+        }
+        if (term + depth < part->end_term) finish.clamps = false;
+        aim_at_b(self, part, term, depth, column, buffer, &band);
+        run_bands(self, part, part->a + within * product->a_step, column, finish, &band);
+    }
+}
+
+/* ---- Tasks ---- */
+
+static int64_t start_of_part(int64_t part, int64_t count, int64_t size) {
+    return part == 0 ? 0 : part == count ? size : size / count * part + tr_min(part, size % count);
+}
+
+static task task_at(const plan *self, int64_t index) {
+    const tr_product *product = self->product;
+    const int64_t across = tr_take_part(&index, self->column_tasks),
+                  down = tr_take_part(&index, self->row_tasks);
+    const int64_t slice = tr_take_part(&index, self->slices), width = self->loops->panel_width;
+    const tr_operand_strides offsets = tr_batch_offsets(product->batch, index);
+    const tr_batch *batch = product->batch;
+    const int64_t bias =
+        batch && batch->bias_stride ? index % batch->sizes[batch->rank - 1] * batch->bias_stride : 0;
+    task part = {.a = (const float *)product->a + offsets.a,
+                 .b = (const float *)product->b + offsets.b,
+                 .c = (float *)product->c + offsets.c,
+                 .c_stride = product->c_stride,
+                 .finish = tr_finish_at(product->finish, offsets.c, bias),
+                 .first_row = start_of_part(down, self->row_tasks, product->rows),
+                 .end_row = start_of_part(down + 1, self->row_tasks, product->rows),
+                 .first_column = start_of_part(across, self->column_tasks, self->panels) * width,
+                 .end_column = tr_min(start_of_part(across + 1, self->column_tasks, self->panels) * width,
+                                      product->columns),
+                 .first_term = slice * self->slice_depth,
+                 .end_term = tr_min((slice + 1) * self->slice_depth, product->depth)};
+    if (slice > 0) {
+        part.c = self->slice_sums + (slice - 1) * product->rows * product->columns;
+        part.c_stride = product->columns;
+        part.finish = (tr_finish){0};
+    }
+    if (self->slices > 1) part.finish.clamps = false;
+    return part;
+}
+
+static void run_tasks(void *context, int64_t begin, int64_t end) {
+    const plan *self = context;
+    _Alignas(TR_BLOCK_ALIGNMENT) float small[SMALL_BLOCK_FLOATS];
+    const bool is_small =
+        self->product->packed || self->block_depth * self->block_columns <= SMALL_BLOCK_FLOATS;
+    float *buffer = is_small ? small : tr_allocated(tr_block_alloc(BLOCK_FLOATS * sizeof(float)));
+    const int64_t width = self->loops->panel_width;
+    for (int64_t index = begin; index < end; index++) {
+        const task part = task_at(self, index);
+        for (int64_t column = part.first_column, columns; column < part.end_column; column += columns) {
+            columns = tr_min(self->block_columns, part.end_column - column);
+            if (columns > width) columns &= -width;
+            run_columns(self, &part, column, columns, buffer);
+        }
+    }
+    if (!is_small) tr_block_free(buffer, BLOCK_FLOATS * sizeof(float));
+}
+
+static void sum_slices(void *context, int64_t begin, int64_t end) {
+    const plan *self = context;
+    const tr_product *product = self->product;
+    for (int64_t row = begin; row < end; row++) {
+        float *c = (float *)product->c + row * product->c_stride;
+        for (int64_t slice = 0; slice < self->slices - 1; slice++) {
+            const float *sums = self->slice_sums + (slice * product->rows + row) * product->columns;
+            tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, c, sums, c, product->columns);
+        }
+        if (product->finish.clamps)
+            tr_clamp_f32(c, product->finish.low, product->finish.high, c, product->columns);
+    }
+}
+
+/* ---- Planning ---- */
+
+static void cut_depth(plan *self, int64_t count) {
+    const tr_product *product = self->product;
+    const int64_t segment = product->patches ? product->patches->segment_depth : product->depth;
+    self->segment_depth = segment;
+    self->block_depth = self->slice_depth = product->depth;
+    self->slices = 1;
+    if (product->depth <= BLOCK_DEPTH) return;
+    self->block_depth = segment > BLOCK_DEPTH ? tr_ceil_div(segment, tr_ceil_div(segment, BLOCK_DEPTH))
+                                              : BLOCK_DEPTH / segment * segment;
+    if (count > 1 || product->depth < 4 * BLOCK_DEPTH || product->rows * product->columns > SLICED_RESULT)
+        return;
+    self->slice_depth = self->block_depth * tr_ceil_div(product->depth, self->block_depth * MOST_SLICES);
+    self->slices = tr_ceil_div(product->depth, self->slice_depth);
+}
+
+/* Halves the longer side of a task until there are enough, which keeps the operands' traffic low. */
+static void cut_result(plan *self, int64_t wanted) {
+    const tr_product *product = self->product;
+    const int64_t bands = tr_ceil_div(product->rows, TR_TILE_ROWS);
+    const int64_t row_weight = product->packed ? 1 : 2; /* each cut of the rows packs b again */
+    while (self->row_tasks * self->column_tasks < wanted) {
+        const bool is_wide =
+            row_weight * product->columns / self->column_tasks > product->rows / self->row_tasks;
+        if (self->column_tasks < self->panels && (is_wide || self->row_tasks >= bands))
+            self->column_tasks = tr_min(2 * self->column_tasks, self->panels);
+        else if (self->row_tasks < bands)
+            self->row_tasks = tr_min(2 * self->row_tasks, bands);
+        else
+            return;
+    }
+}
+
+void tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count) {
+    const tr_product_loops *loops = tr_isa_in_use->product;
+    const int width = loops->panel_width;
+    plan self = {.product = product, .loops = loops, .column_tasks = 1};
+    self.panels = tr_ceil_div(product->columns, width);
+    self.row_tasks = tr_ceil_div(product->rows, TASK_ROWS);
+    self.reads_in_place = product->b_stride == 1 && (product->rows <= TR_TILE_ROWS ||
+                                                     product->depth * product->b_step <= SMALL_BLOCK_FLOATS);
+    cut_depth(&self, count);
+    self.block_columns = tr_min(self.panels * width, BLOCK_FLOATS / (int)self.block_depth & -width);
+
+    /* Two vectors of terms a cycle, but a few rows wait for b to arrive. */
+    const double cycles = (double)tr_max(product->rows, 6) *
+                          (double)tr_round_to_lanes(product->columns, loops->lanes) *
+                          (double)(self.slice_depth + 8) / (2 * loops->lanes);
+    if (team.threads > 1 && cycles >= 2 * TASK_CYCLES) {
+        const int64_t enough = tr_ceil_div((int64_t)team.threads * TASKS_A_THREAD, count * self.slices);
+        cut_result(&self, cycles / TASK_CYCLES < (double)enough ? (int64_t)(cycles / TASK_CYCLES) : enough);
+    }
+
+    const size_t slice_bytes = (size_t)((self.slices - 1) * product->rows * product->columns) * sizeof(float);
+    if (slice_bytes) self.slice_sums = tr_allocated(tr_block_alloc(slice_bytes));
+    const int64_t tasks = self.row_tasks * self.column_tasks;
+    tr_parallel_for(team, count * self.slices * tasks, (int64_t)(cycles / (double)tasks) + 100, run_tasks,
+                    &self);
+    if (slice_bytes) {
+        tr_parallel_for(team, product->rows, self.slices * (product->columns / 4 + 10), sum_slices, &self);
+        tr_block_free(self.slice_sums, slice_bytes);
+    }
+}
