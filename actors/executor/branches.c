@@ -7,35 +7,21 @@ static void run_calls(void *context, int64_t begin, int64_t end) {
     tr_branch *branches = context;
     for (tr_branch *branch = branches + begin; branch < branches + end; branch++) {
         tr_call *call = &branch->call;
-        tr_stage_fn *stage = branch->instruction->kernel.start;
-        for (; stage && !branch->status; stage = call->next) {
-            call->next = NULL;
-            branch->status = stage(call);
-        }
+        branch->status = tr_run_stages(call, branch->instruction->kernel.start(call));
         tr_call_clear(call);
     }
 }
 
-/* Returns the room that is left. */
-static tr_tensor **prepare_call(tr_executor *self, const tr_activation *activation, tr_branch *branch,
-                                tr_tensor **room) {
-    const tr_instruction *instruction = branch->instruction;
-    const int inputs = instruction->input_count, outputs = instruction->output_count;
-    branch->call = (tr_call){.node = instruction->kernel.node,
-                             .params = instruction->kernel.params,
-                             .input_count = inputs,
-                             .output_count = outputs,
-                             .in = room,
-                             .out = room + inputs,
-                             .team = self->call.team,
-                             .resources = &self->resources}; /* only to be read */
-    for (int at = inputs - 1; at >= 0; at--) {
-        const tr_slot *slot = tr_operand(activation, instruction, at);
-        room[at] = slot->value;
-        branch->call.spare = branch->call.spare << 1 | (slot->left == 1);
+static void prepare_call(tr_executor *self, const tr_activation *activation, tr_branch *branch,
+                         tr_tensor **tensors) {
+    uint32_t spare = 0;
+    for (int at = branch->instruction->input_count - 1; at >= 0; at--) {
+        const tr_slot *slot = tr_operand(activation, branch->instruction, at);
+        tensors[at] = slot->value;
+        spare = spare << 1 | (slot->left == 1);
     }
-    for (int i = 0; i < outputs; i++) room[inputs + i] = NULL;
-    return room + inputs + outputs;
+    branch->call = (tr_call){.team = self->call.team, .resources = &self->resources}; /* only to be read */
+    tr_aim_call(&branch->call, branch->instruction, tensors, spare);
 }
 
 static void conclude(tr_executor *self, tr_activation *activation, tr_branch *branch) {
@@ -55,8 +41,9 @@ static void run_together(tr_executor *self, tr_activation *activation) {
     tr_branch *branches = self->branches.items;
     const int count = self->branches.count;
     const size_t bytes = (size_t)count * (size_t)self->widest * sizeof(tr_tensor *);
-    tr_tensor **tensors = tr_allocated(tr_block_alloc(bytes)), **room = tensors;
-    for (int i = 0; i < count; i++) room = prepare_call(self, activation, &branches[i], room);
+    tr_tensor **tensors = tr_allocated(tr_block_alloc(bytes));
+    for (int i = 0; i < count; i++)
+        prepare_call(self, activation, &branches[i], tensors + (size_t)i * self->widest);
     tr_share_work(self->ctx);
     tr_show_kernel(self, activation, branches[0].call.node);
     tr_parallel_for(self->call.team, count, WORTH_A_THREAD, run_calls, branches);

@@ -95,6 +95,32 @@ static inline tr_position tr_position_of(const tr_executor *self, tr_activation 
     return (tr_position){activation, instruction, self->observed ? tr_now(self->ctx) : 0};
 }
 
+/* `tensors` holds the inputs, and has room for the outputs behind them. */
+static inline void tr_aim_call(tr_call *call, const tr_instruction *instruction, tr_tensor **tensors,
+                               uint32_t spare) {
+    const int inputs = instruction->input_count, outputs = instruction->output_count;
+    tr_tensor **out = tensors + inputs;
+    call->node = instruction->kernel.node;
+    call->params = instruction->kernel.params;
+    call->input_count = inputs;
+    call->output_count = outputs;
+    call->in = tensors;
+    call->out = out;
+    call->spare = spare;
+    out[0] = NULL; /* there is room for it even with no outputs, and most kernels have one */
+    for (int i = 1; i < outputs; i++) out[i] = NULL;
+}
+
+/* Takes the status of the last stage, and runs those that follow it in the executor. */
+static inline tr_status *tr_run_stages(tr_call *call, tr_status *status) {
+    while (!status && call->next && call->next_site == TR_IN_EXECUTOR) {
+        tr_stage_fn *stage = call->next;
+        call->next = NULL;
+        status = stage(call);
+    }
+    return status;
+}
+
 /* sweep.c */
 /* Runs instructions until none is ready, the step fails or the budget has run out. */
 void tr_sweep(tr_executor *self);

@@ -59,11 +59,7 @@ void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs) {
 __attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activation *activation,
                                                   const tr_instruction *instruction, tr_status *status) {
     tr_call *call = &self->call;
-    while (!status && call->next && call->next_site == TR_IN_EXECUTOR) {
-        tr_stage_fn *stage = call->next;
-        call->next = NULL;
-        status = stage(call);
-    }
+    status = tr_run_stages(call, status);
     if (!status && call->next) {
         tr_do_effect(self, activation, instruction);
         return false;
@@ -121,15 +117,7 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
         return true;
 
     tr_call *call = &self->call;
-    call->node = instruction->kernel.node;
-    call->params = instruction->kernel.params;
-    call->input_count = inputs;
-    call->output_count = outputs;
-    call->in = in;
-    call->out = out;
-    call->spare = spare;
-    out[0] = NULL; /* there is room for it even with no outputs, and most kernels have one */
-    for (int i = 1; i < outputs; i++) out[i] = NULL;
+    tr_aim_call(call, instruction, in, spare);
     const int64_t start_ns = self->observed ? tr_now(self->ctx) : 0;
     tr_status *status = instruction->kernel.start(call);
     if ((status || call->next || call->extras || call->carry) &&
