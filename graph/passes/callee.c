@@ -25,6 +25,15 @@ tr_status *tr_check_call(const tr_node *call, const tr_nodes *arguments, const t
     return check_types("result", results, call->output_types, call->output_count);
 }
 
+int tr_argument_behind(const tr_instance *body, int result, bool may_wait) {
+    const tr_node *source = body->results.items[result]->inputs[0].node;
+    while (tr_is_op(source, "Identity") && (may_wait || !source->control_count))
+        source = source->inputs[0].node;
+    const int64_t index = tr_attr_int(source, "index");
+    return index >= 0 && index < body->arguments.count && body->arguments.items[index] == source ? (int)index
+                                                                                                 : -1;
+}
+
 bool *tr_mark_under_flow(const tr_graph *graph) {
     bool *marks = tr_alloc_array((size_t)graph->nodes.count, sizeof(bool)), any = false;
     for (int i = 0; i < graph->nodes.count; i++) {

@@ -184,11 +184,8 @@ static tr_status *find_invariants(loop *self, const tr_func *body) {
     tr_instance instance;
     TR_TRY(tr_function_instantiate(self->draft->library, body, &instance));
     tr_status *status = tr_check_call(self->node, &instance.arguments, &instance.results);
-    for (int i = 0; !status && i < self->node->input_count; i++) {
-        const tr_node *source = instance.results.items[i]->inputs[0].node;
-        while (tr_is_op(source, "Identity") && !source->control_count) source = source->inputs[0].node;
-        self->invariant[i] = source == instance.arguments.items[i];
-    }
+    for (int i = 0; !status && i < self->node->input_count; i++)
+        self->invariant[i] = tr_argument_behind(&instance, i, false) == i;
     tr_instance_free(&instance);
     return status;
 }

@@ -3,13 +3,6 @@
 #include "graph/passes/callee.h"
 #include "graph/passes/passes.h"
 
-/* The argument that a result is a copy of, or -1. */
-static int argument_behind(const tr_instance *body, int result) {
-    const tr_node *source = body->results.items[result]->inputs[0].node;
-    while (tr_is_op(source, "Identity")) source = source->inputs[0].node;
-    return tr_flow_of(source) == TR_FLOW_ARGUMENT ? (int)tr_attr_int(source, "index") : -1;
-}
-
 static bool returns_a_handle(const tr_node *call) {
     for (int i = 0; i < call->output_count; i++)
         if (call->output_types[i] == TR_RESOURCE) return true;
@@ -25,7 +18,7 @@ void tr_bypass_returned_handles(tr_draft *draft, tr_node *call, const tr_func *f
         return;
     }
     for (int i = 0; i < call->output_count && i < body.results.count; i++) {
-        const int argument = call->output_types[i] == TR_RESOURCE ? argument_behind(&body, i) : -1;
+        const int argument = call->output_types[i] == TR_RESOURCE ? tr_argument_behind(&body, i, true) : -1;
         const int input = first_argument + argument;
         if (argument < 0 || input >= call->input_count || call->input_types[input] != TR_RESOURCE) continue;
         tr_node *handle = tr_add_identity(draft, call, "handle", call->inputs[input]);
