@@ -190,27 +190,28 @@ static tr_status *find_invariants(loop *self, const tr_func *body) {
     return status;
 }
 
-static bool is_read(const tr_graph *graph, const tr_node *argument) {
-    for (int id = 0; id < graph->nodes.count; id++)
-        for (int i = 0; i < graph->nodes.items[id]->input_count; i++)
-            if (graph->nodes.items[id]->inputs[i].node == argument) return true;
-    return false;
+/* By id. The caller frees it. */
+static bool *mark_read(const tr_graph *graph) {
+    bool *is_read = tr_alloc_array((size_t)graph->nodes.count, sizeof(bool));
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const tr_node *node = graph->nodes.items[id];
+        for (int i = 0; i < node->input_count; i++) is_read[node->inputs[i].node->id] = true;
+    }
+    return is_read;
 }
 
 /* A variable that the condition reads is needed anyway. Any other, such as the counter that TensorFlow gives
  * each loop, is dropped later unless it is used. With no variable at all, the pacer is one past the last. */
 static void choose_pacer(loop *self, const tr_instance *cond) {
-    enum {
-        MOST_TRIED = 16 /* keeps this linear */
-    };
     const int count = self->node->input_count;
+    bool *is_read = mark_read(cond->graph), is_needed = false;
     self->pacer = count;
-    for (int i = 0, tried = 0; i < count && tried < MOST_TRIED; i++) {
+    for (int i = 0; i < count && !is_needed; i++) {
         if (self->invariant[i]) continue;
-        const bool is_needed = i < cond->arguments.count && is_read(cond->graph, cond->arguments.items[i]);
-        if (is_needed || !tried++) self->pacer = i;
-        if (is_needed) return;
+        is_needed = i < cond->arguments.count && is_read[cond->arguments.items[i]->id];
+        if (is_needed || self->pacer == count) self->pacer = i;
     }
+    free(is_read);
 }
 
 static tr_status *study_condition(loop *self, const tr_func *cond, tr_dtype *truth_type) {
