@@ -111,6 +111,19 @@ static void drop(tr_resources *resources, entry *dropped) {
     free(dropped);
 }
 
+tr_status *tr_resource_find_or_add(tr_call *call, const tr_tensor *tensor, const tr_class *class, void *out,
+                                   bool *is_new) {
+    void *resource = NULL;
+    TR_TRY(tr_resource_find(call, tensor, class, &resource));
+    if (is_new) *is_new = !resource;
+    if (!resource) {
+        resource = tr_object_new(class);
+        TR_TRY(tr_resource_add(call, tensor, resource));
+    }
+    memcpy(out, &resource, sizeof resource);
+    return NULL;
+}
+
 tr_status *tr_resource_remove(tr_call *call, const tr_tensor *tensor) {
     const tr_handle *handle = NULL;
     TR_TRY(tr_handle_in(tensor, &handle));

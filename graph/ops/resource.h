@@ -45,6 +45,9 @@ tr_status *tr_handle_in(const tr_tensor *tensor, const tr_handle **out);
 tr_status *tr_resource_get(tr_call *call, const tr_tensor *tensor, const tr_class *class, void *out);
 /* Sets *out to NULL if there is none. */
 tr_status *tr_resource_find(tr_call *call, const tr_tensor *tensor, const tr_class *class, void *out);
+/* If there is none, adds a zeroed one. `is_new` may be NULL. */
+tr_status *tr_resource_find_or_add(tr_call *call, const tr_tensor *tensor, const tr_class *class, void *out,
+                                   bool *is_new);
 /* Takes the reference to `resource`, even on failure. ALREADY_EXISTS if the name is taken. */
 tr_status *tr_resource_add(tr_call *call, const tr_tensor *tensor, void *resource);
 /* NOT_FOUND if there is none. */

@@ -148,11 +148,7 @@ static tr_status *conclude(tr_call *last, meeting *met) {
 
 static tr_status *join(tr_call *call) {
     meeting *met = NULL;
-    TR_TRY(tr_resource_find(call, call->place, &meeting_class, &met));
-    if (!met) {
-        met = tr_object_new(&meeting_class);
-        TR_TRY(tr_resource_add(call, call->place, met));
-    }
+    TR_TRY(tr_resource_find_or_add(call, call->place, &meeting_class, &met, NULL));
     ticket_of(call)->met = tr_object_retain(met);
     tr_vec_push(&met->members, call);
     return met->members.count < ticket_of(call)->group_size ? tr_park(call, &waiting) : conclude(call, met);

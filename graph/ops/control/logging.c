@@ -47,11 +47,7 @@ static tr_status *print_data(tr_call *call) {
 static tr_status *print_if_among_first(tr_call *call) {
     const tr_tensor *handle = tr_hold(call, tr_handle_for_node(call->node, false));
     print_count *count = NULL;
-    TR_TRY(tr_resource_find(call, handle, &print_count_class, &count));
-    if (!count) {
-        count = tr_object_new(&print_count_class);
-        TR_TRY(tr_resource_add(call, handle, count));
-    }
+    TR_TRY(tr_resource_find_or_add(call, handle, &print_count_class, &count, NULL));
     return count->lines++ < tr_attr_int(call->node, "first_n") ? print_data(call) : NULL;
 }
 

@@ -117,8 +117,7 @@ static const tr_class roster_class = {"roster of iterators", sizeof(roster), cle
 static tr_status *enrol(tr_call *call, iterator *member) {
     const tr_tensor *handle = tr_hold(call, tr_handle_for_node(call->node, false));
     roster *self = NULL;
-    TR_TRY(tr_resource_find(call, handle, &roster_class, &self));
-    if (!self) TR_TRY(tr_resource_add(call, handle, self = tr_object_new(&roster_class)));
+    TR_TRY(tr_resource_find_or_add(call, handle, &roster_class, &self, NULL));
     for (int i = self->members.count - 1; i >= 0; i--) {
         if (!tr_is_sole_owner(&self->members.items[i]->object.refs)) continue;
         dismiss(self->members.items[i]);

@@ -100,15 +100,15 @@ static tr_status *handle_run(tr_call *call) {
     const tr_tensor *handle = tr_prepared_handle(call);
     tr_thread_pool *pool = NULL;
     call->out[0] = tr_tensor_retain(handle);
-    TR_TRY(tr_resource_find(call, handle, &tr_thread_pool_class, &pool));
-    if (pool) return NULL;
+    bool is_new = false;
+    TR_TRY(tr_resource_find_or_add(call, handle, &tr_thread_pool_class, &pool, &is_new));
+    if (!is_new) return NULL;
     const int64_t asked = tr_attr_int(call->node, "num_threads");
     const int64_t cap = tr_attr_int(call->node, "max_intra_op_parallelism");
-    pool = tr_object_new(&tr_thread_pool_class);
     pool->name = tr_strdup(tr_attr_string(call->node, "display_name"));
     pool->threads = asked ? (int)asked : TR_EVERY_CORE;
     pool->cap = cap < 0 ? 0 : (int)tr_min(tr_max(cap, 1), TR_MAX_THREADS);
-    return tr_resource_add(call, handle, pool);
+    return NULL;
 }
 
 /* The dataset copies all that makes the pool, so it has one even after the resource has gone. */

@@ -56,11 +56,9 @@ static tr_status *gradient_run(tr_call *call) {
     call->out[0] = tr_handle_new(handle->device, handle->container, name);
     call->out[1] = tr_tensor_retain(call->in[1]);
     free(name);
-    TR_TRY(tr_resource_find(call, call->out[0], &tr_tensor_array_class, &gradient));
-    if (gradient) return NULL;
-    gradient = tr_object_new(&tr_tensor_array_class);
-    TR_TRY(tr_resource_add(call, call->out[0], gradient));
-    return tr_tensor_array_start_gradient(gradient, forward, &prefix);
+    bool is_new = false;
+    TR_TRY(tr_resource_find_or_add(call, call->out[0], &tr_tensor_array_class, &gradient, &is_new));
+    return is_new ? tr_tensor_array_start_gradient(gradient, forward, &prefix) : NULL;
 }
 
 static tr_status *size_run(tr_call *call) {

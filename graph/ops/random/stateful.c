@@ -30,12 +30,12 @@ static tr_status *sampler_shape(tr_shapes *shapes) {
 
 static tr_status *find_position(tr_call *call, position **out) {
     seeded_node node = *(const seeded_node *)call->params;
-    TR_TRY(tr_resource_find(call, node.handle, &position_class, out));
-    if (*out) return NULL;
+    bool is_new = false;
+    TR_TRY(tr_resource_find_or_add(call, node.handle, &position_class, out, &is_new));
+    if (!is_new) return NULL;
     tr_choose_seeds(call->resources, &node.seed, &node.seed2);
-    *out = tr_object_new(&position_class);
     (*out)->stream = tr_philox_seeded(node.seed, node.seed2);
-    return tr_resource_add(call, node.handle, *out);
+    return NULL;
 }
 
 static tr_status *draw_reserved(tr_call *call) {
