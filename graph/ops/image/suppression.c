@@ -1,4 +1,5 @@
 /* Non-maximum suppression: picks boxes by falling score, passing over those that overlap an earlier pick. */
+#include "base/heap.h"
 #include "graph/ops/op.h"
 
 #include <float.h>
@@ -42,19 +43,15 @@ static float intersection_over_union(const float *a, const float *b) {
     return shared / (a_area + b_area - shared);
 }
 
-static bool outranks(const candidate *a, const candidate *b) {
+static bool outranks(const void *first, const void *second) {
+    const candidate *a = first, *b = second;
     return a->score > b->score || (a->score == b->score && a->index < b->index);
 }
 
 /* The candidates are a binary heap, as few of many are ever looked at. */
 static void sift_down(candidate *heap, int64_t size, int64_t at) {
     const candidate sinking = heap[at];
-    for (int64_t child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
-        if (child + 1 < size && outranks(&heap[child + 1], &heap[child])) child++;
-        if (!outranks(&heap[child], &sinking)) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = sinking;
+    tr_heap_sink((tr_heap){heap, sizeof sinking, outranks}, size, at, &sinking);
 }
 
 /* Applies the picks that are new to the candidate. Returns whether it is still in the running. */

@@ -1,5 +1,6 @@
 /* Ops that rank elements or search among them. They compare keys, so that one loop serves every type. */
 #include "base/convert.h"
+#include "base/heap.h"
 #include "graph/ops/math/define.h"
 
 enum {
@@ -146,17 +147,13 @@ typedef struct {
     int64_t length, k;
 } ranking;
 
-static bool is_worse(candidate a, candidate b) {
-    return (a.key < b.key) | ((a.key == b.key) & (a.index > b.index));
+static bool is_worse(const void *first, const void *second) {
+    const candidate *a = first, *b = second;
+    return (a->key < b->key) | ((a->key == b->key) & (a->index > b->index));
 }
 
 static void sink(candidate *heap, int64_t size, int64_t hole, candidate item) {
-    for (int64_t child = 2 * hole + 1; child < size; hole = child, child = 2 * hole + 1) {
-        child += child + 1 < size && is_worse(heap[child + 1], heap[child]);
-        if (!is_worse(heap[child], item)) break;
-        heap[hole] = heap[child];
-    }
-    heap[hole] = item;
+    tr_heap_sink((tr_heap){heap, sizeof item, is_worse}, size, hole, &item);
 }
 
 static void keep_best(const ranking *job, int64_t begin, candidate *heap) {

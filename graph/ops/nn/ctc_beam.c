@@ -1,5 +1,6 @@
 #include "graph/ops/nn/ctc_beam.h"
 
+#include "base/heap.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -67,16 +68,17 @@ static bool would_enter(const tr_beam *beam, double total) {
     return total > -INFINITY && (beam->next_size < beam->width || total > beam->next[0].chances.total);
 }
 
+static bool is_less_likely(const void *a, const void *b) {
+    return ((const branch *)a)->chances.total < ((const branch *)b)->chances.total;
+}
+
+static tr_heap heap_of(const tr_beam *beam) {
+    return (tr_heap){beam->next, sizeof(branch), is_less_likely};
+}
+
 static branch pop_worst(tr_beam *beam) {
-    branch *heap = beam->next;
-    const branch worst = heap[0], sinking = heap[--beam->next_size];
-    int64_t at = 0;
-    for (int64_t child = 1; child < beam->next_size; at = child, child = 2 * at + 1) {
-        if (child + 1 < beam->next_size && heap[child + 1].chances.total < heap[child].chances.total) child++;
-        if (!(heap[child].chances.total < sinking.chances.total)) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = sinking;
+    const branch worst = beam->next[0], last = beam->next[--beam->next_size];
+    tr_heap_sink(heap_of(beam), beam->next_size, 0, &last);
     return worst;
 }
 
@@ -85,10 +87,7 @@ static void enter(tr_beam *beam, branch entrant) {
         const branch worst = pop_worst(beam);
         if (worst.new_label < 0) worst.prefix->branch->displaced = true;
     }
-    int64_t at = beam->next_size++;
-    for (; at > 0 && entrant.chances.total < beam->next[(at - 1) / 2].chances.total; at = (at - 1) / 2)
-        beam->next[at] = beam->next[(at - 1) / 2];
-    beam->next[at] = entrant;
+    tr_heap_rise(heap_of(beam), beam->next_size++, &entrant);
 }
 
 /* A label that repeats the last one counts only after a blank. */

@@ -1,6 +1,7 @@
 #include "graph/ops/queues/store.h"
 
 #include "base/headroom.h"
+#include "base/heap.h"
 #include "base/memory.h"
 
 /* The capacity is a power of two. Only a first-in store moves `first`; a lowest-first one is a heap. */
@@ -19,22 +20,21 @@ static void make_room(tr_store *store) {
     store->capacity = capacity;
 }
 
-static bool leaves_later(tr_element a, tr_element b) {
-    return tr_int_at(a[0], 0) > tr_int_at(b[0], 0);
+static bool leaves_sooner(const void *a, const void *b) {
+    return tr_int_at((*(const tr_element *)a)[0], 0) < tr_int_at((*(const tr_element *)b)[0], 0);
 }
 
 static void rise(tr_element *heap, int64_t hole, tr_element element) {
-    for (; hole > 0 && leaves_later(heap[(hole - 1) / 2], element); hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = element;
+    tr_heap_rise((tr_heap){heap, sizeof element, leaves_sooner}, hole, &element);
 }
 
-/* The hole sinks to a leaf, and the element that was last rises from there. */
+/* The hole sinks to a leaf, and the element that was last rises from there. With tr_heap_sink, equals would
+ * leave in another order. */
 static tr_element take_lowest(tr_element *heap, int64_t others) {
     tr_element lowest = heap[0];
     int64_t hole = 0;
     for (int64_t child = 1; child < others; hole = child, child = 2 * child + 1) {
-        if (child + 1 < others && !leaves_later(heap[child + 1], heap[child])) child++;
+        if (child + 1 < others && !leaves_sooner(&heap[child], &heap[child + 1])) child++;
         heap[hole] = heap[child];
     }
     rise(heap, hole, heap[others]);
