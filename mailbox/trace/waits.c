@@ -126,17 +126,21 @@ static void keep_waits(tr_recorder *self, uint64_t step, int64_t now, const tr_w
 }
 
 tr_status *tr_explain_waits(tr_ctx *ctx, uint64_t step, const char *task, tr_status *status) {
-    /* Each of the first is a cause. The last three only pass one on. */
-    static const tr_wait_kind telling[] = {TR_WAIT_QUEUE,  TR_WAIT_KERNEL, TR_WAIT_FEED, TR_WAIT_LOOP,
-                                           TR_WAIT_ERRAND, TR_WAIT_TENSOR, TR_WAIT_PEER};
+    /* Every cause is told. A wait that only passes one on is told if nothing else has been. */
+    static const struct {
+        tr_wait_kind kind;
+        bool is_cause;
+    } telling[] = {{TR_WAIT_QUEUE, true}, {TR_WAIT_KERNEL, true},  {TR_WAIT_FEED, true},
+                   {TR_WAIT_LOOP, true},  {TR_WAIT_ERRAND, false}, {TR_WAIT_TENSOR, false},
+                   {TR_WAIT_PEER, false}};
     tr_recorder *self = ctx->ring->recorder;
     const tr_wait_cell *first_of_kind[TR_WAIT_LOST + 1] = {0};
     tr_text text = {0};
     pthread_mutex_lock(&self->lock);
     keep_waits(self, step, tr_ring_now(ctx->ring), first_of_kind);
     for (size_t i = 0; i < TR_COUNT(telling); i++) {
-        const tr_wait_cell *cell = first_of_kind[telling[i]];
-        if (!cell || (text.size && i + 3 >= TR_COUNT(telling))) continue;
+        const tr_wait_cell *cell = first_of_kind[telling[i].kind];
+        if (!cell || (text.size && !telling[i].is_cause)) continue;
         if (text.size)
             tr_text_printf(&text, ", and ");
         else
