@@ -42,6 +42,7 @@ static tr_status *check_url(const TF_Session *session, const char *node, const c
 }
 
 tr_status *tr_check_watches(const TF_Session *session, const Tensorflow__DebugOptions *debug) {
+    TR_TRY(tr_api_check_process(session));
     for (size_t i = 0; i < debug->n_debug_tensor_watch_opts; i++) {
         const Tensorflow__DebugTensorWatch *watch = debug->debug_tensor_watch_opts[i];
         for (size_t at = 0; at < watch->n_debug_ops && !watch->tolerate_debug_op_creation_failures; at++)

@@ -81,6 +81,10 @@ TF_Server *TF_NewServer(const void *proto, size_t proto_len, TF_Status *status) 
 /* Another thread may delete the server while this one waits for it to stop. */
 static tr_status *tell(const TF_Server *server, const tr_msg_type *type, int64_t grace_ms) {
     if (!server) return tr_invalid("the server is NULL");
+    if (tr_scheduler_is_lost(server->scheduler))
+        return tr_error(
+            TR_FAILED_PRECONDITION,
+            "the server's threads and sockets did not survive a fork: make a new one in this process");
     tr_scheduler *scheduler = tr_scheduler_retain(server->scheduler);
     tr_ctx *ctx = tr_enter(scheduler);
     tr_worker_request *request = tr_msg_new(type, 0, 0);
@@ -115,7 +119,7 @@ const char *TF_ServerTarget(TF_Server *server) {
 }
 
 void TF_DeleteServer(TF_Server *server) {
-    if (!server) return;
+    if (!server || tr_scheduler_is_lost(server->scheduler)) return;
     TF_ServerStop(server, NULL);
     tr_post_stop(server->scheduler, server->worker);
     tr_scheduler_release(server->scheduler);

@@ -1,4 +1,5 @@
 /* Failures of the machine. This program stands in for the C library where it must fail or die on cue. */
+#include "base/memory.h"
 #include "mailbox/machine.h"
 #include "proto/checkpoint.h"
 #include "tests/support/scratch.h"
@@ -211,6 +212,39 @@ static void a_child_is_refused_by_a_lost_model_and_runtime(void **state) {
     TF_DeleteStatus(status);
 }
 
+static void a_child_is_refused_by_a_lost_server_and_debugger(void **state) {
+    (void)state;
+    TF_Status *status = TF_NewStatus();
+    TF_Buffer *definition = message_of_text(
+        &tensorflow__server_def__descriptor,
+        "cluster { job { name: 'worker' tasks { key: 0 value: '127.0.0.1:0' } } } job_name: 'worker'");
+    TF_Server *server = TF_NewServer(definition->data, definition->length, status);
+    TF_ServerStart(server, status);
+    assert_status(status, TF_OK, "");
+    troupe_model *model = open_text_model("x = Placeholder() dtype=float\n y = Neg(x)", options_of_text(""));
+    const pid_t child = start_child();
+    if (!child) {
+        run_with_options(
+            model, 1, "debug_options { debug_tensor_watch_opts { node_name: 'y' debug_urls: 'trace://' } }",
+            NULL, status);
+        assert_status(status, TF_FAILED_PRECONDITION, "fork");
+        void (*const requests[])(TF_Server *, TF_Status *) = {TF_ServerStart, TF_ServerStop, TF_ServerJoin};
+        for (size_t i = 0; i < TR_COUNT(requests); i++) {
+            requests[i](server, status);
+            assert_status(status, TF_FAILED_PRECONDITION, "fork");
+        }
+        TF_DeleteServer(server);
+        _exit(0);
+    }
+    assert_int_equal(outcome_of(child), 0);
+    TF_ServerStop(server, status);
+    assert_status(status, TF_OK, "");
+    troupe_close(model);
+    TF_DeleteServer(server);
+    TF_DeleteBuffer(definition);
+    TF_DeleteStatus(status);
+}
+
 static void *use_and_unload(void *library) {
     __typeof__(&TF_AllocateTensor) allocate = dlsym(library, "TF_AllocateTensor");
     __typeof__(&TF_DeleteTensor) delete = dlsym(library, "TF_DeleteTensor");
@@ -251,6 +285,7 @@ int main(void) {
         cmocka_unit_test(with_no_descriptors_what_needs_one_is_refused),
         cmocka_unit_test(a_child_keeps_a_session_unless_it_had_sockets),
         cmocka_unit_test(a_child_is_refused_by_a_lost_model_and_runtime),
+        cmocka_unit_test(a_child_is_refused_by_a_lost_server_and_debugger),
         cmocka_unit_test(a_thread_may_end_after_dlclose),
         cmocka_unit_test(the_least_quota_of_the_control_groups_counts),
     };
