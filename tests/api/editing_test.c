@@ -28,6 +28,31 @@ static void edges_and_devices_are_edited(void **state) {
     assert_true(run_for((TF_Output){sum, 0}) == 5);
 }
 
+static void set_attr(TF_Operation *oper, const char *name, const char *attr_value, size_t size) {
+    TF_SetAttr(graph, oper, name, &(TF_Buffer){attr_value, size}, status);
+    assert_code(TF_OK);
+}
+
+static void an_edited_attribute_counts_for_its_node_alone(void **state) {
+    (void)state;
+    const TF_Output x = constant(graph, "x", -2), other = constant(graph, "other", -8);
+    TF_Output leaks[2];
+    for (int i = 0; i < 2; i++) {
+        TF_OperationDescription *desc = described(graph, "LeakyRelu", i ? "b" : "a", x, (TF_Output){0});
+        TF_SetAttrFloat(desc, "alpha", 0.5F);
+        TF_SetAttrType(desc, "T", TF_FLOAT);
+        leaks[i] = finished(desc);
+    }
+    static const char a_quarter[] = "\x25\x00\x00\x80\x3e";
+    set_attr(leaks[0].oper, "alpha", a_quarter, sizeof a_quarter - 1);
+    TF_Buffer *value = TF_NewBuffer();
+    TF_OperationGetAttrValueProto(other.oper, "value", value, status);
+    set_attr(x.oper, "value", value->data, value->length);
+    TF_DeleteBuffer(value);
+    assert_true(run_for(leaks[0]) == -2);
+    assert_true(run_for(leaks[1]) == -4);
+}
+
 /* `negated`, which runs after `gate`. */
 static TF_Buffer *export_example(void) {
     TF_Operation *gate = finished(TF_NewOperation(graph, "NoOp", "gate")).oper;
@@ -122,6 +147,7 @@ static void all_kernels_are_listed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         GRAPH_TEST(edges_and_devices_are_edited),
+        GRAPH_TEST(an_edited_attribute_counts_for_its_node_alone),
         GRAPH_TEST(an_import_renames_places_and_remaps),
         GRAPH_TEST(a_function_names_its_control_outputs),
         GRAPH_TEST(a_saved_model_is_loaded_and_extended),

@@ -27,6 +27,11 @@ static void a_table_agrees_with_an_array(void **state) {
         count += puts - present[i];
         present[i] = puts;
         assert_int_equal(table.count, count);
+        if (round % 1000) continue;
+        tr_table copy = tr_table_copy(&table);
+        tr_table_free(&table);
+        table = copy;
+        tr_table_reserve(&table, rand_r(&seed) % (4 * KEYS));
     }
     tr_table_free(&table);
 }
