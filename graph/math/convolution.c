@@ -14,22 +14,24 @@ static int64_t depth_of(const tr_convolution *conv) {
     return tr_tap_count(conv) * (conv->in_channels / conv->groups);
 }
 
-tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
-                          tr_tensor **out) {
-    if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, out);
+tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
+                          tr_filter_form form, tr_tensor **out) {
+    if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, scale, out);
     const int64_t columns = conv->out_channels / conv->groups,
                   each = tr_packed_count(depth_of(conv), columns);
     TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(conv->groups * each), out));
-    for (int64_t group = 0; group < conv->groups; group++)
-        tr_pack_f32(team, filter + group * columns, 1, conv->out_channels, depth_of(conv), columns,
-                    (float *)(*out)->data + group * each);
+    for (int64_t group = 0; group < conv->groups; group++) {
+        float *packed = (float *)(*out)->data + group * each;
+        tr_pack_f32(team, filter + group * columns, 1, conv->out_channels, depth_of(conv), columns, packed);
+        if (scale) tr_scale_packed(team, packed, depth_of(conv), columns, scale + group * columns);
+    }
     return NULL;
 }
 
 static tr_status *pack_and_convolve(tr_team team, const tr_convolution *conv, int tile, const float *x,
                                     const float *filter, float *y, const tr_finish *finish) {
     tr_tensor *packed = NULL;
-    TR_TRY(tr_winograd_pack(team, conv, tile, filter, &packed));
+    TR_TRY(tr_winograd_pack(team, conv, tile, filter, NULL, &packed));
     tr_status *status = tr_winograd_convolve(team, conv, tile, x, packed->data, y, finish);
     tr_tensor_release(packed);
     return status;

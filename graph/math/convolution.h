@@ -41,9 +41,10 @@ typedef enum {
 
 /* The fastest form for a filter that is packed once for many calls, or for one. */
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once);
-/* Makes a vector of floats, for any form but the plain one. It suits any size of image. */
-tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
-                          tr_tensor **out);
+/* Makes a vector of floats, for any form but the plain one. It suits any size of image. `scale` is NULL, or
+ * a factor for each output channel. */
+tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
+                          tr_filter_form form, tr_tensor **out);
 
 /* These fail only for want of memory. */
 tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float *x, const float *filter,

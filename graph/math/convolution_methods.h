@@ -16,7 +16,7 @@ void tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, cons
 /* `tile` is 2 or 4. The best is 0 where the plain method is faster, or the only one. */
 int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once);
 tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, const float *filter,
-                            tr_tensor **out);
+                            const float *scale, tr_tensor **out);
 tr_status *tr_winograd_convolve(tr_team team, const tr_convolution *conv, int tile, const float *x,
                                 const float *packed, float *y, const tr_finish *finish);
 tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv, int tile, const float *x,

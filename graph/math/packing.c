@@ -46,3 +46,27 @@ void tr_pack_f32(tr_team team, const float *b, int64_t b_stride, int64_t b_step,
         .columns = columns, .depth = depth, .b = b, .b_stride = b_stride, .b_step = b_step, .c = packed};
     if (depth > 0) tr_parallel_for(team, tr_ceil_div(columns, width), depth * width / 2, pack_panels, &job);
 }
+
+typedef struct {
+    float *packed;
+    const float *scale;
+    int64_t depth, columns;
+} scaling;
+
+static void scale_panels(void *context, int64_t begin, int64_t end) {
+    const scaling *job = context;
+    const tr_product_loops *loops = tr_isa_in_use->product;
+    for (int64_t column = begin * loops->panel_width; column < end * loops->panel_width;
+         column += loops->panel_width) {
+        const int64_t count = tr_min(loops->panel_width, job->columns - column);
+        float *row = job->packed + column * job->depth;
+        for (int64_t k = 0; k < job->depth; k++, row += tr_round_to_lanes(count, loops->lanes))
+            tr_binary_f32(TR_BINARY_MUL, TR_TWO_VECTORS, row, job->scale + column, row, count);
+    }
+}
+
+void tr_scale_packed(tr_team team, float *packed, int64_t depth, int64_t columns, const float *scale) {
+    const int width = tr_isa_in_use->product->panel_width;
+    tr_parallel_for(team, tr_ceil_div(columns, width), depth * width, scale_panels,
+                    &(scaling){packed, scale, depth, columns});
+}

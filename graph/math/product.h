@@ -55,6 +55,8 @@ void tr_multiply(tr_team team, tr_dtype dtype, const tr_product *product);
 int64_t tr_packed_count(int64_t depth, int64_t columns);
 void tr_pack_f32(tr_team team, const float *b, int64_t b_stride, int64_t b_step, int64_t depth,
                  int64_t columns, float *packed);
+/* Multiplies each column by its own factor. */
+void tr_scale_packed(tr_team team, float *packed, int64_t depth, int64_t columns, const float *scale);
 
 /* Finishes `count` sums that were made elsewhere, in rows of `columns`. */
 void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, int64_t count,

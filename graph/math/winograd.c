@@ -104,7 +104,7 @@ static void pack_rows(void *context, int64_t begin, int64_t end) {
 }
 
 tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, const float *filter,
-                            tr_tensor **out) {
+                            const float *scale, tr_tensor **out) {
     winograd self = plan(conv, tile);
     const tr_shape shape = TR_SHAPE(self.points * packed_stride(conv));
     const bool is_ragged = tr_packed_count(1, conv->out_channels) > conv->out_channels;
@@ -116,6 +116,9 @@ tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, 
     const int64_t panel_width = tr_isa_in_use->product->panel_width;
     tr_parallel_for(team, tr_ceil_div(conv->out_channels, panel_width) * conv->in_channels,
                     self.points * panel_width, pack_rows, &self);
+    for (int point = 0; scale && point < self.points; point++)
+        tr_scale_packed(team, self.result + point * packed_stride(conv), conv->in_channels,
+                        conv->out_channels, scale);
     return NULL;
 }
 

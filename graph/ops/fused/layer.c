@@ -1,5 +1,6 @@
 #include "graph/ops/fused/layer.h"
 
+#include "graph/math/prefetch.h"
 #include "graph/ops/control/prologue.h"
 #include "graph/ops/fused/recipe.h"
 
@@ -177,6 +178,9 @@ static tr_status *layer_run(tr_call *call) {
 
     const float *sums = ready_sums(call, &run);
     if (sums) {
+        /* The next item's, which another core may have made. */
+        for (int64_t at = run.count; at < 2 * run.count; at += 16)
+            tr_prefetch(sums, at * (int64_t)sizeof(float));
         tr_finish_sums(&run.finish, sums, call->out[0]->data, run.count, run.columns);
         return NULL;
     }

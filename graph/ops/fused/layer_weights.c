@@ -84,11 +84,13 @@ static tr_status *pack_filter_run(tr_call *call) {
         return give_up(call);
 
     const bool transposed = tr_attr_bool(node, "transposed");
-    if (transposed || scale) {
+    /* A packed filter is scaled where it lies, which spares a copy. */
+    const bool scales_first = scale && form == TR_FILTER_PLAIN;
+    if (transposed || scales_first) {
         tr_tensor *copy = NULL;
         TR_TRY(tr_temporary(call, TR_FLOAT, &filter->shape, &copy));
         if (transposed) tr_transpose_32(filter->data, depth, copy->data, columns, columns, depth);
-        if (scale)
+        if (scales_first)
             tr_parallel_for(call->team, depth, columns, scale_rows,
                             &(scaling){(transposed ? copy : filter)->data, scale->data, copy->data, columns});
         filter = copy;
@@ -99,7 +101,8 @@ static tr_status *pack_filter_run(tr_call *call) {
     }
     const tr_convolution conv = {
         1, depth / taps * groups, columns, groups, {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
-    return tr_pack_filter(call->team, &conv, filter->data, (tr_filter_form)form, &call->out[0]);
+    return tr_pack_filter(call->team, &conv, filter->data, scale ? scale->data : NULL, (tr_filter_form)form,
+                          &call->out[0]);
 }
 
 static const tr_op ops[] = {

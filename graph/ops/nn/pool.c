@@ -203,6 +203,11 @@ static tr_status *route_gradient(tr_call *call) {
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
     TR_TRY(tr_input_as(call, 0, call->out[0]->dtype, &input));
     const tr_pool_kind kind = call->node->op->variant == 3 ? TR_POOL_TIED_MAX : TR_POOL_MAX;
+    if (tr_pool_routes_in_place(&pool, kind, call->node->input_types[0]) && input == call->in[0] &&
+        tr_may_overwrite(call, 0)) {
+        tr_tensor_release(call->out[0]);
+        call->out[0] = tr_tensor_retain(input);
+    }
     tr_pool_backward(call->team, &pool, kind, input, call->in[2], call->out[0]);
     return NULL;
 }

@@ -76,6 +76,50 @@ INLINED void over_row(const job *work, const box *row, lanes_fn *handle) {
     }
 }
 
+/* ---- The commonest pool, whose windows are squares of four that tile the input ---- */
+
+bool tr_pool_routes_in_place(const tr_pool *pool, tr_pool_kind kind, tr_dtype dtype) {
+    const tr_window_axis *deep = &pool->axes[0];
+    bool fits = kind == TR_POOL_MAX && dtype == TR_FLOAT && deep->size == 1 && deep->stride == 1;
+    for (const tr_window_axis *axis = deep + 1; axis < deep + TR_MAX_WINDOW_RANK; axis++)
+        fits &= axis->size == 2 && axis->stride == 2 && !axis->before && axis->input == 2 * axis->output;
+    return fits;
+}
+
+/* Replaces each tap with its gradient. The first of the largest takes all, as in route_lanes. */
+INLINED void route_four(float *restrict a, float *restrict b, float *restrict c, float *restrict d,
+                        const float *restrict gradient, int64_t channels) {
+    for (int64_t i = 0; i < channels; i++) {
+        const float first = a[i], second = b[i], third = c[i], fourth = d[i];
+        const float best_of_2 = first < second ? second : first,
+                    best_of_3 = best_of_2 < third ? third : best_of_2;
+        const float owed = gradient[i], owed_to_3 = best_of_3 < fourth ? 0 : owed;
+        const float owed_to_2 = best_of_2 < third ? 0 : owed_to_3;
+        a[i] = first < second ? 0 : owed_to_2;
+        b[i] = first < second ? owed_to_2 : 0;
+        c[i] = best_of_2 < third ? owed_to_3 : 0;
+        d[i] = best_of_3 < fourth ? owed : 0;
+    }
+}
+
+TR_CLONED static void route_fours(const job *work, const box *row) {
+    const int64_t channels = work->pool->channels, down = row->steps[1];
+    const float *gradient = (const float *)work->pooled + row->pooled;
+    float *top = (float *)work->out + row->first;
+    if (work->input != work->out)
+        memcpy(top, (const float *)work->input + row->first, 2 * (size_t)down * sizeof(float));
+    for (const float *end = top + down; top < end; top += 2 * channels, gradient += channels) {
+        /* The next row of windows, in the order of memory. */
+        const int64_t done = down - (end - top);
+        for (int64_t at = 0; at < 4 * channels; at += LANES)
+            tr_prefetch(top, (2 * down + done + at) * (int64_t)sizeof(float));
+        for (int64_t at = 0; at < channels; at += LANES) tr_prefetch(gradient + at, AHEAD_BYTES);
+        route_four(top, top + channels, top + down, top + down + channels, gradient, channels);
+    }
+}
+
+/* ---- Any pool ---- */
+
 #define ELEMENT float
 #define LOWEST (-FLT_MAX)
 #define TYPED(name) name##_f32
@@ -163,6 +207,11 @@ void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, cons
                 .pooled = pooled_gradient->data,
                 .out = input_gradient->data,
                 .element_size = tr_dtype_size(input_gradient->dtype)};
+    if (tr_pool_routes_in_place(pool, kind, input_gradient->dtype)) {
+        work.handle = route_fours;
+        tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
+        return;
+    }
     const int64_t cost = tr_min(rows_per_image(pool), INT32_MAX) * row_cost(pool) * 2;
     tr_parallel_for(team, pool->images, cost, visit_images, &work);
 }

@@ -23,5 +23,7 @@ void tr_pool_forward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const
 /* An average needs no `input`. */
 void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
                       const tr_tensor *pooled_gradient, tr_tensor *input_gradient);
+/* Whether `input_gradient` may be `input`. */
+bool tr_pool_routes_in_place(const tr_pool *pool, tr_pool_kind kind, tr_dtype dtype);
 /* For each window and channel, the index in the input of the first tap with the maximum. Any real type. */
 void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, int64_t *indices);

@@ -56,6 +56,14 @@ static const op_case cases[] = {
      .same_as = "ConcatV2({float[1,1,1,43] iota, float[1,1,1,43] 0}, int32[] 1)"},
 
     {"MaxPoolGrad(" IMAGE ", " MAXIMA ", float[1,1,2,1] 10 20)" SQUARES, "float[1,2,3,1] 0 10 0 0 0 20"},
+    /* Squares that tile the input have a loop of their own, for floats. Of equals, the first takes all. */
+    {"MaxPoolGrad(float[1,2,2,6] 9 0 0 0 5 0 0 9 0 0 5 5 0 0 9 0 5 0 0 0 0 9 5 5, float[1,1,1,6] 9 9 9 9 5 "
+     "5, "
+     "float[1,1,1,6] 1 2 3 4 5 6)" TILES,
+     "float[1,2,2,6] 1 0 0 0 5 0 0 2 0 0 0 6 0 0 3 0 0 0 0 0 0 4 0 0"},
+    {"x = Neg(float[2,4,6,19] noise)\np = MaxPool(x)" TILES "\nMaxPoolGrad(x, p, p)" TILES,
+     .same_as = "n = Neg(float[2,4,6,19] noise)\nx = Cast(n) DstT=double\np = MaxPool(x)" TILES
+                "\ng = MaxPoolGrad(x, p, p)" TILES "\nCast(g) DstT=float"},
     {"MaxPoolGradV2(float[1,2,3,1] 0 9 0 0 0 0, float[1,1,2,1] 9, float[1,1,2,1] 10 20" SQUARES_FED,
      "float[1,2,3,1] 0 30 0 0 0 0"},
     {"MaxPoolGrad(" IMAGE ", " MAXIMA ", float[1,1,1,1] 1)" SQUARES, .error = TF_INVALID_ARGUMENT},
