@@ -2,30 +2,35 @@
 
 #include "base/memory.h"
 
-/* A period begins with a trial: first of the way in use, then of the other. */
+/* Places in a period. Before the trials comes the warm-up, with help, and after them the way that won. */
+enum {
+    TRIAL_WITH_HELP = TR_HABIT_WARM_UP,
+    TRIAL_ALONE = TRIAL_WITH_HELP + TR_HABIT_TRIAL,
+    SETTLED = TRIAL_ALONE + TR_HABIT_TRIAL,
+};
+
 static int place_of(const tr_habit *self) {
     return self->runs % TR_HABIT_PERIOD;
 }
 
 bool tr_habit_wants_time(const tr_habit *self) {
-    return place_of(self) < 2 * TR_HABIT_TRIAL;
+    return place_of(self) >= TRIAL_WITH_HELP && place_of(self) < SETTLED;
 }
 
 bool tr_habit_wants_help(const tr_habit *self) {
-    const bool tries_the_other = place_of(self) / TR_HABIT_TRIAL == 1;
-    return self->works_alone == tries_the_other;
+    if (place_of(self) < SETTLED) return place_of(self) < TRIAL_ALONE;
+    /* Help takes a core, so it must win by more than chance. */
+    return self->best_ns[0] < self->best_ns[1] - self->best_ns[1] / 32;
 }
 
 void tr_habit_note(tr_habit *self, int64_t now_ns) {
-    if (place_of(self) == 0) self->best_ns[0] = self->best_ns[1] = UINT32_MAX;
-    /* The round that ends with the first run of a way was not all of that way. */
-    if (tr_habit_wants_time(self) && place_of(self) % TR_HABIT_TRIAL) {
-        uint32_t *best = &self->best_ns[!tr_habit_wants_help(self)];
-        *best = (uint32_t)tr_min(*best, (uint32_t)now_ns - self->last_ns);
+    const int place = place_of(self);
+    if (tr_habit_wants_time(self)) {
+        uint32_t *best = &self->best_ns[place >= TRIAL_ALONE];
+        /* The round that ends with the first run of a trial began before it. */
+        const bool is_first = place == TRIAL_WITH_HELP || place == TRIAL_ALONE;
+        *best = is_first ? UINT32_MAX : (uint32_t)tr_min(*best, (uint32_t)now_ns - self->last_ns);
+        self->last_ns = (uint32_t)now_ns;
     }
-    self->last_ns = (uint32_t)now_ns;
     self->runs++;
-    /* Help takes a core, so it must win by more than chance. */
-    if (place_of(self) == 2 * TR_HABIT_TRIAL)
-        self->works_alone = self->best_ns[0] > self->best_ns[1] - self->best_ns[1] / 16;
 }

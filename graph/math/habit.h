@@ -8,15 +8,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Counts of runs. */
 enum {
-    TR_HABIT_PERIOD = 8192, /* runs from one trial to the next */
-    TR_HABIT_TRIAL = 48,    /* runs of each way: enough to wake a helper and fill its cache */
+    TR_HABIT_PERIOD = 16384,
+    TR_HABIT_WARM_UP = 1024, /* a helper that has slept may take milliseconds to get a core of its own */
+    TR_HABIT_TRIAL = 48,     /* of each way */
 };
 
 /* A zeroed one asks for help. */
 typedef struct {
     uint16_t runs; /* it wraps at the end of a period */
-    bool works_alone;
     uint32_t last_ns;
     uint32_t best_ns[2]; /* the shortest rounds of this trial: with help, and alone */
 } tr_habit;

@@ -22,8 +22,8 @@ static void help_is_kept_only_while_it_clearly_pays(void **state) {
     tr_habit habit = {0};
     for (int round = 0; round < 3; round++) {
         assert_int_equal(live_a_period(&habit, 2000, 3000), TR_HABIT_PERIOD - TR_HABIT_TRIAL);
-        assert_int_equal(live_a_period(&habit, 2900, 3000), TR_HABIT_TRIAL);
-        assert_int_equal(live_a_period(&habit, 5000, 3000), TR_HABIT_TRIAL);
+        assert_int_equal(live_a_period(&habit, 2950, 3000), TR_HABIT_WARM_UP + TR_HABIT_TRIAL);
+        assert_int_equal(live_a_period(&habit, 5000, 3000), TR_HABIT_WARM_UP + TR_HABIT_TRIAL);
     }
 }
 
