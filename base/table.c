@@ -73,15 +73,18 @@ tr_table tr_table_copy(const tr_table *table) {
     return copy;
 }
 
-void *tr_table_put(tr_table *table, tr_bytes key, void *value) {
+void *tr_table_put_hashed(tr_table *table, tr_bytes key, uint64_t hash, void *value) {
     tr_table_reserve(table, table->count + 1);
-    const uint64_t hash = tr_hash(key);
     uint32_t *bucket = &table->buckets[probe(table, key, hash)];
     tr_table_entry *entry = *bucket ? entry_in(table, *bucket) : &table->entries[table->count++];
     void *replaced = *bucket ? entry->value : NULL;
     *entry = (tr_table_entry){key, hash, value};
     *bucket = bucket_for(table, entry);
     return replaced;
+}
+
+void *tr_table_put(tr_table *table, tr_bytes key, void *value) {
+    return tr_table_put_hashed(table, key, tr_hash(key), value);
 }
 
 /* Moves back the later buckets of the run that would no longer be found. */

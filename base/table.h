@@ -27,6 +27,8 @@ void *tr_table_get_hashed(const tr_table *table, tr_bytes key, uint64_t hash);
 void tr_table_expect(const tr_table *table, tr_bytes key);
 /* Returns the value that it replaced, or NULL. The new key replaces the old one too. */
 void *tr_table_put(tr_table *table, tr_bytes key, void *value);
+/* For a table whose user has a hash of its own, and so passes it to every call. */
+void *tr_table_put_hashed(tr_table *table, tr_bytes key, uint64_t hash, void *value);
 /* Returns the value that it removed, or NULL. */
 void *tr_table_remove(tr_table *table, tr_bytes key);
 /* Makes room for so many entries in all, which spares the table its growing by steps. */

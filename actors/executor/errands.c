@@ -97,6 +97,11 @@ static tr_bytes site_key(const tr_instruction *call) {
     return (tr_bytes){(const char *)&call->callee, sizeof(const tr_callee *)};
 }
 
+/* Fibonacci hashing, which is quick, and spreads evenly what lies at even steps. */
+static uint64_t site_hash(const tr_instruction *call) {
+    return (uintptr_t)call * UINT64_C(0x9E3779B97F4A7C15) >> 32;
+}
+
 static void call_instance(tr_executor *self, tr_position position, const tr_plan *plan) {
     const tr_part *function = plan->parts;
     const tr_node *node = position.instruction->kernel.node;
@@ -105,13 +110,15 @@ static void call_instance(tr_executor *self, tr_position position, const tr_plan
         tr_fail(self, node, status);
         return;
     }
-    tr_table_put(&self->called_bodies, site_key(position.instruction), (void *)function->body);
+    tr_table_put_hashed(&self->called_bodies, site_key(position.instruction), site_hash(position.instruction),
+                        (void *)function->body);
     tr_enter_function(self, position, function->body);
 }
 
 void tr_do_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
     const tr_position position = tr_position_of(self, activation, instruction);
-    const tr_body *body = tr_table_get(&self->called_bodies, site_key(instruction));
+    const tr_body *body =
+        tr_table_get_hashed(&self->called_bodies, site_key(instruction), site_hash(instruction));
     if (body) {
         tr_enter_function(self, position, body);
         return;
