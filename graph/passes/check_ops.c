@@ -33,7 +33,7 @@ static tr_status *check_origin(const tr_draft *draft, const tr_node *node) {
 tr_status *tr_check_ops(const tr_draft *draft) {
     TR_TRY(name_missing_ops(draft->graph));
     for (int id = 0; id < draft->graph->nodes.count; id++) {
-        const tr_node *node = tr_walk_to(&draft->graph->nodes, id);
+        const tr_node *node = tr_walk_with_attrs_to(&draft->graph->nodes, id);
         TR_TRY(tr_node_blame(node, check_origin(draft, node)));
         TR_TRY(tr_node_check_constraints(node));
     }

@@ -76,7 +76,7 @@ tr_status *tr_merge_twins(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     merger self = {draft, tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(readers))};
     for (int id = 0; id < nodes->count; id++) {
-        tr_node *node = tr_walk_with_inputs_to(nodes, id);
+        tr_node *node = tr_walk_with_attrs_to(nodes, id);
         if (!may_merge(node)) continue;
         tr_follow(draft, node);
         consider(&self, node);

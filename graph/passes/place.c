@@ -90,7 +90,7 @@ static tr_status *join_classes(const placer *self) {
     tr_table leaders = {0};
     tr_status *status = NULL;
     for (int id = 0; !status && id < self->graph->nodes.count; id++) {
-        tr_node *node = tr_walk_to(&self->graph->nodes, id);
+        tr_node *node = tr_walk_with_attrs_to(&self->graph->nodes, id);
         const tr_attr *classes = tr_attr_list(node, "_class", TR_ATTR_STRING);
         for (int i = 0; !status && takes_part(self, node->id) && i < classes->count; i++) {
             const char *name = tr_colocated_name(classes->strings[i]);

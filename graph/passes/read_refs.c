@@ -153,7 +153,7 @@ static void add_reads(reader *self) {
 
 static bool has_refs(const tr_graph *graph) {
     for (int id = 0; id < graph->nodes.count; id++) {
-        const tr_node *node = tr_walk_to(&graph->nodes, id);
+        const tr_node *node = tr_walk_with_attrs_to(&graph->nodes, id);
         for (int i = 0; i < node->output_count; i++)
             if (tr_dtype_is_ref(node->output_types[i])) return true;
     }

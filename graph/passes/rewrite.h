@@ -146,6 +146,17 @@ static inline tr_node *tr_walk_with_inputs_to(const tr_nodes *nodes, int id) {
     return tr_walk_to(nodes, id);
 }
 
+/* tr_walk_to, for a walk that reads names or attributes. A copy's lie in the graph that it came from. */
+static inline tr_node *tr_walk_with_attrs_to(const tr_nodes *nodes, int id) {
+    if (id + TR_NODES_AHEAD / 2 < nodes->count) {
+        const tr_node *soon = nodes->items[id + TR_NODES_AHEAD / 2];
+        __builtin_prefetch(soon->name);
+        __builtin_prefetch(soon->attrs.items);
+        __builtin_prefetch(soon->output_types);
+    }
+    return tr_walk_to(nodes, id);
+}
+
 /* Whether the same inputs always give the same outputs, and nothing else. */
 bool tr_is_pure(const tr_node *node);
 

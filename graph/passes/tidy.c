@@ -38,7 +38,6 @@ static void copy_edges(walk *self) {
             tr_vec_push(&self->edges, tr_source_at(node, at)->id);
         self->vertices[id] = (vertex){first, self->edges.count, tr_source_count(node) + node->output_count,
                                       UNSEEN, tr_flow_of(node) == TR_FLOW_NEXT};
-        if (id >= self->draft->tidy_count) self->draft->name_size += strlen(node->name);
     }
 }
 
@@ -98,6 +97,8 @@ static size_t renumber(const walk *self) {
 
 static tr_status *prune_and_sort(walk *self) {
     tr_draft *draft = self->draft;
+    for (int id = draft->tidy_count; id < draft->graph->nodes.count; id++)
+        draft->name_size += strlen(tr_walk_with_attrs_to(&draft->graph->nodes, id)->name);
     copy_edges(self);
     draft->targets.count = tr_follow_controls(draft, draft->targets.items, draft->targets.count);
     TR_TRY(sort_all(self, &draft->arguments));
