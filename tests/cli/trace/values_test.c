@@ -57,6 +57,14 @@ static const fork_case forks[] = {
      "one = float[] 1\n c = AddV2(b, one) @1\n d = Identity(a)\n m = AddV2(n, one)\n}\n" TWO_INFINITIES
      "pair = While(first, second, x) cond=&More body=&Swap @0\n",
      {"second", "first"}},
+    /* Only its first iteration computes `logs` and `least`, and the last hands that out. */
+    {"def More(a: float, b: float, n: float, big: float) -> (more: bool) {\n"
+     "end = float[] 3\n more = Less(n, end)\n}\n"
+     "def Same(a: float, b: float, n: float, big: float) -> (c: float, b: float, m: float, big: float) {\n"
+     "one = float[] 1\n axis = int32[] 0\n logs = Log(big)\n least = Min(logs, axis)\n c = AddV2(least, n)\n"
+     "m = AddV2(n, one)\n}\n" TWO_INFINITIES "size = int32[1] 300\n big = Fill(size, x) @0\n"
+     "pair = While(x, second, x, big) cond=&More body=&Same @0\n",
+     {"logs", "second"}},
 };
 
 static void nan_follows_the_right_one_of_several_outputs(void **state) {
