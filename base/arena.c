@@ -35,7 +35,22 @@ static char *link_chunk(tr_arena *arena, struct tr_arena_chunk *chunk, size_t si
     return chunk->bytes;
 }
 
+/* On any thread but the first, glibc opens its heap only as far as the request at hand, so thousands of small
+ * arenas cost a system call for each page. A larger request now and then opens it for those that follow. */
+static void open_heap_ahead(size_t size) {
+    enum {
+        AHEAD = 120 << 10 /* malloc would map a larger one by itself */
+    };
+    static _Thread_local size_t taken;
+    taken += size;
+    if (taken < AHEAD) return;
+    taken = 0;
+    void *volatile room = malloc(AHEAD); /* volatile, or the compiler drops the pair */
+    free(room);
+}
+
 static char *add_chunk(tr_arena *arena, size_t size) {
+    open_heap_ahead(size);
     return link_chunk(arena, tr_alloc(sizeof(struct tr_arena_chunk) + size), size);
 }
 
