@@ -15,8 +15,8 @@ enum {
     LARGEST_CACHED = 64 << 20,
     LEAST_DEPOSITED = 32 << 10,
     CACHE_BYTES = 128 << 20,
-    BLOCKS_A_CLASS = 1024,
-    LEAST_SMALL_BLOCKS = 32, /* of a class that any thread may keep, so that they are passed on in lists */
+    LARGE_BLOCKS_A_CLASS = 1024,
+    LIST_BYTES = 64 << 10, /* small blocks pass between threads in lists of so much */
     HUGE_PAGE = 2 << 20,
 };
 
@@ -28,16 +28,17 @@ static const bool recycle = true;
 
 typedef struct idle_block {
     struct idle_block *next;
-    size_t depth;      /* blocks in the list, from this one on */
-    const void *giver; /* for the first of a list in the depot: the cache that it came from */
+    size_t depth; /* blocks in the list, from this one on */
 } idle_block;
 
 typedef struct {
     size_t large_bytes;
     idle_block *idle[TR_BLOCK_CLASSES];
-    /* A thread keeps no more blocks than it has lacked, or one that frees what another makes would hoard
-     * them. */
-    uint16_t lacked[TR_BLOCK_CLASSES];
+    /* The most that `idle` may hold. Of large blocks a thread keeps no more than it has lacked, or one that
+     * frees what another makes would hoard them. */
+    uint16_t cap[TR_BLOCK_CLASSES];
+    /* A full list or none, so that a thread which hovers about its cap stays away from the depot. */
+    idle_block *reserve[SMALL_CLASSES];
 } block_cache;
 
 _Static_assert(TR_BLOCK_CLASSES == SMALL_CLASSES + 4 * 16, "the classes must reach LARGEST_CACHED");
@@ -57,6 +58,7 @@ static void free_list(idle_block *list) {
 static void drop_cache(void *dropped) {
     block_cache *self = dropped;
     for (int i = 0; self && i < TR_BLOCK_CLASSES; i++) free_list(self->idle[i]);
+    for (int i = 0; self && i < SMALL_CLASSES; i++) free_list(self->reserve[i]);
     free(self);
     cache = NULL;
 }
@@ -71,14 +73,13 @@ static size_t size_of_class(size_t class) {
     return (5 + (class - SMALL_CLASSES) % 4) << (8 + (class - SMALL_CLASSES) / 4);
 }
 
-/* At most. Small blocks are deposited a list at a time, and large ones singly. */
+/* Small blocks are deposited a list at a time, and large ones singly. */
 static size_t deposit_size(size_t class) {
-    return size_of_class(class) * (class < SMALL_CLASSES ? BLOCKS_A_CLASS : 1);
+    return class < SMALL_CLASSES ? LIST_BYTES : size_of_class(class);
 }
 
 static void deposit(size_t class, idle_block *block) {
     if (class >= SMALL_CLASSES) block->next = NULL;
-    block->giver = cache;
 
     if (!tr_block_depot.give(class, deposit_size(class), block)) free_list(block);
 }
@@ -103,7 +104,8 @@ void tr_block_trim(void) {
 
 __attribute__((noinline)) static block_cache *open_cache(void) {
     cache = tr_alloc(sizeof *cache);
-    for (int class = 0; class < SMALL_CLASSES; class ++) cache->lacked[class] = LEAST_SMALL_BLOCKS;
+    for (size_t class = 0; class < SMALL_CLASSES; class ++)
+        cache->cap[class] = (uint16_t)(LIST_BYTES / size_of_class(class));
     pthread_setspecific(exit_hook, cache);
     return cache;
 }
@@ -133,21 +135,20 @@ __attribute__((noinline)) static void *fresh_block(size_t size, size_t wanted) {
     return block;
 }
 
-static void raise_cap(block_cache *self, size_t class, size_t blocks) {
-    self->lacked[class] = (uint16_t)tr_min((int64_t)(self->lacked[class] + blocks), BLOCKS_A_CLASS);
+static void *refill_small(block_cache *self, size_t class, size_t size) {
+    idle_block *list = self->reserve[class] ? self->reserve[class] : tr_block_depot.take(class, LIST_BYTES);
+    if (!list) return fresh_block(size, size);
+    self->reserve[class] = NULL;
+    self->idle[class] = list->next;
+    return list;
 }
 
 __attribute__((noinline)) static void *deposited_or_fresh(size_t class, size_t size, size_t wanted) {
     block_cache *self = cache ? cache : open_cache();
-    raise_cap(self, class, 1);
-    if (size > SMALL_BYTES && size <= LEAST_DEPOSITED) return fresh_block(size, wanted);
-    idle_block *block = tr_block_depot.take(class, deposit_size(class));
-    if (!block) return fresh_block(size, wanted);
-    if (size > SMALL_BYTES) return block;
-    /* A thread that gets its own list back works in bursts, and should have kept it. */
-    if (block->giver == self) raise_cap(self, class, block->depth);
-    self->idle[class] = block->next;
-    return block;
+    if (class < SMALL_CLASSES) return refill_small(self, class, size);
+    if (self->cap[class] < LARGE_BLOCKS_A_CLASS) self->cap[class]++;
+    void *block = size > LEAST_DEPOSITED ? tr_block_depot.take(class, size) : NULL;
+    return block ? block : fresh_block(size, wanted);
 }
 
 static void pass_on_large(size_t class, void *block) {
@@ -178,19 +179,18 @@ void *tr_block_alloc(size_t size) {
     return block;
 }
 
-/* A thread that frees more than it takes is consuming what another makes, which wants the blocks back. Its
- * cap shrinks too: where blocks drift between threads by chance, caps that only grew would grow for ever. */
-__attribute__((noinline)) static void free_past_cap(size_t class, void *block) {
-    const int least = class < SMALL_CLASSES ? LEAST_SMALL_BLOCKS : 1;
-    cache->lacked[class] =
-        (uint16_t)tr_max(cache->lacked[class] * 3 / 4, tr_min(cache->lacked[class], least));
+/* A thread that frees more than it takes is consuming what another makes, which wants the blocks back. */
+__attribute__((noinline)) static void free_past_cap(size_t class, idle_block *block) {
     if (class >= SMALL_CLASSES) {
+        /* Where blocks drift between threads by chance, caps that only grew would grow for ever. */
+        if (cache->cap[class] > 1) cache->cap[class] = (uint16_t)(cache->cap[class] * 3 / 4);
         pass_on_large(class, block);
         return;
     }
-    deposit(class, cache->idle[class]);
+    if (cache->reserve[class]) deposit(class, cache->reserve[class]);
+    cache->reserve[class] = cache->idle[class];
     cache->idle[class] = block;
-    *cache->idle[class] = (idle_block){NULL, 1};
+    *block = (idle_block){NULL, 1};
 }
 
 void tr_block_free(void *block, size_t size) {
@@ -202,7 +202,7 @@ void tr_block_free(void *block, size_t size) {
     block_cache *self = cache ? cache : open_cache();
     idle_block *next = self->idle[class];
     const size_t depth = next ? next->depth + 1 : 1;
-    if (depth > self->lacked[class] || (size > SMALL_BYTES && self->large_bytes + size > CACHE_BYTES)) {
+    if (depth > self->cap[class] || (size > SMALL_BYTES && self->large_bytes + size > CACHE_BYTES)) {
         free_past_cap(class, block);
         return;
     }

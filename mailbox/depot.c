@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 enum {
-    PLACES = 128, /* on a shelf */
+    PLACES = 512, /* on a shelf */
     FEW_PLACES = 4,
     LARGE_BYTES = 256 << 10, /* of which a shelf holds only a few */
     MOST_BYTES = 64 << 20,

@@ -7,7 +7,7 @@
 /* Of one plan. */
 enum {
     MOST_REGULARS = 128,
-    MOST_IDLE_SPARES = 256,
+    MOST_IDLE_SPARES = 2048,
 };
 
 static tr_step *new_step(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {

@@ -30,7 +30,7 @@ static void record(const void *socket, tr_bytes frame) {
 int zmq_send(void *s_, const void *buf_, size_t len_, int flags_) {
     int type = 0;
     zmq_getsockopt(s_, ZMQ_TYPE, &type, &(size_t){sizeof type});
-    if (type == ZMQ_DEALER) record(s_, (tr_bytes){buf_, len_});
+    if (type == ZMQ_DEALER && len_) record(s_, (tr_bytes){buf_, len_}); /* an empty one only ends a message */
     const __typeof__(&zmq_send) next = dlsym(RTLD_NEXT, "zmq_send");
     return next(s_, buf_, len_, flags_);
 }
