@@ -80,7 +80,6 @@ static size_t deposit_size(size_t class) {
 
 static void deposit(size_t class, idle_block *block) {
     if (class >= SMALL_CLASSES) block->next = NULL;
-
     if (!tr_block_depot.give(class, deposit_size(class), block)) free_list(block);
 }
 

@@ -9,8 +9,7 @@ tr_status *tr_callee_instantiate(const tr_graph *library, const tr_func *func, b
 
 /* Fails unless a call passes what the function takes, and expects what it returns. */
 tr_status *tr_check_call(const tr_node *call, const tr_nodes *arguments, const tr_nodes *results);
-/* The argument that a result is a copy of, or -1. Only with `may_wait` may the copying have control inputs.
- */
+/* The argument that a result is a copy of, or -1. With `may_wait` the copying may have control inputs. */
 int tr_argument_behind(const tr_instance *body, int result, bool may_wait);
 
 /* Marks, by id, the nodes that come after a Switch or an Enter, and so may be dead or in a loop. */

@@ -8,8 +8,7 @@
 
 #include <string.h>
 
-/* The node that gives a layer its rows, if that is a read of a list which the layer's loop does not change.
- */
+/* The node that gives a layer its rows, if it reads a list that the layer's loop does not change. */
 static const tr_node *item_of(const tr_node *layer, const tr_recipe *recipe) {
     const tr_step *first = &recipe->steps[0];
     if (tr_part_of(first->kernel.node) != TR_PART_PRODUCT || first->operands[0].input < 0) return NULL;

@@ -30,7 +30,6 @@ typedef struct {
 
 extern const tr_class tr_prologue_class;
 
-/* The failure that a prologue has put in the place of one of the inputs, if any. `_Hoisted` does only this,
- * and
+/* The failure that a prologue has put in the place of one of the inputs, if any. `_Hoisted` does only this.
  * `_Layer` does it first, so that it needs no `_Hoisted`. */
 tr_status *tr_check_hoisted_inputs(const tr_call *call);
