@@ -176,6 +176,9 @@ static tr_status *check_allowed(const tr_attr_def *def, const tr_attr *attr, int
     if (is_type && (unsigned)tr_dtype_base(attr->types[at]) >= TR_DTYPE_COUNT)
         return tr_error(TR_UNIMPLEMENTED, "attribute '%s' is the type numbered %d, which is not supported",
                         def->name, (int)attr->types[at]);
+    if (is_type && tr_dtype_is_ref(attr->types[at]))
+        return tr_invalid("attribute '%s' is a reference to %s, which only an edge can be", def->name,
+                          tr_dtype_name(attr->types[at]));
     if (!def->allowed.count || def->allowed.kind != attr->kind || !(is_type || attr->kind == TR_ATTR_STRING))
         return NULL;
     for (int i = 0; i < def->allowed.count; i++)

@@ -117,11 +117,22 @@ static void they_are_listed_and_cleared(void **state) {
     assert_int_equal(TF_OperationGetNumAttrs(node), 0);
 }
 
+/* No input or output has this type, so only the check of attributes sees it. */
+static void a_type_may_not_be_a_reference(void **state) {
+    (void)state;
+    const TF_DataType float_reference = (TF_DataType)(TF_FLOAT + 100);
+    TF_OperationDescription *desc = TF_NewOperation(graph, "FIFOQueueV2", "queue");
+    TF_SetAttrTypeList(desc, "component_types", &float_reference, 1);
+    assert_null(TF_FinishOperation(desc, status));
+    assert_non_null(strstr(TF_Message(status), "reference"));
+    assert_code(TF_INVALID_ARGUMENT);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         GRAPH_TEST(plain_values_come_back),      GRAPH_TEST(shapes_come_back_as_sizes_and_as_messages),
         GRAPH_TEST(tensors_come_back),           GRAPH_TEST(functions_and_placeholders_come_back_as_messages),
-        GRAPH_TEST(they_are_listed_and_cleared),
+        GRAPH_TEST(they_are_listed_and_cleared), GRAPH_TEST(a_type_may_not_be_a_reference),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

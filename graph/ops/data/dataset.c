@@ -44,6 +44,8 @@ static tr_status *read_components(tr_dataset *self) {
     if (!types->count) types = tr_attr_list(self->node, "Toutput_types", TR_ATTR_TYPE);
     if (types->count != shapes->count)
         return tr_invalid("it has %d output types, but %d shapes", types->count, shapes->count);
+    for (int i = 0; i < types->count; i++)
+        if (!types->types[i]) return tr_invalid("its output type %d is not set", i);
     self->width = types->count ? types->count : 1;
     self->types = types->count ? types->types : &string_type;
     self->shapes = types->count ? shapes->shapes : &scalar;

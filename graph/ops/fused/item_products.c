@@ -27,7 +27,8 @@ static int64_t item_size(const tr_tensor *handle, const tr_slots **items) {
 static tr_status *multiply_items(tr_call *call) {
     const tr_tensor *packed = call->in[1]; /* a prologue may have put a failure in its place */
     const int64_t columns = tr_attr_int(call->node, "columns");
-    const int64_t depth = packed->dtype == TR_FLOAT ? packed->count / tr_packed_count(1, columns) : 0;
+    if (packed->dtype != TR_FLOAT || columns > packed->count) return NULL;
+    const int64_t depth = packed->count / tr_packed_count(1, columns);
     const tr_slots *items = NULL;
     const int64_t size = item_size(call->in[0], &items);
     if (!depth || !size || size % depth || size / depth > MOST_ITEM_ROWS) return NULL;
