@@ -25,6 +25,10 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${TROUPE_WERROR}>:-Werror> -Wshadow -
 add_link_options(-Wl,--as-needed)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
     set(prefetch_options -mprfchw) # a prefetch for writing; CPUs that lack it skip it
+    # Skylake and its heirs decode a jump anew each time if it crosses a 32-byte boundary.
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+        add_compile_options(-Wa,-mbranches-within-32B-boundaries)
+    endif()
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64") # as on x86-64, so that a cluster may mix the two
     add_compile_options(-fsigned-char -ffp-contract=off)
@@ -88,9 +92,14 @@ compile_with("base/|mailbox/|actors/.*|api/|graph/ops/call" "${prefetch_options}
 compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
 # A small step passes through many short functions of these files.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
-    string(JOIN "|" step_files "base/(block|tensor|table|text|shape|object|parallel)" "mailbox/(actor|caller|message|thread\\.|sched|inproc)"
-        "actors/(executor/|session/|device/|run|errand)" "api/(ask|session_run|tensor|status)" "graph/ops/call")
+    string(JOIN "|" step_files "base/(block|tensor|elements|table|text|shape|object|parallel)"
+        "mailbox/(actor|caller|message|thread\\.|sched|inproc)" "actors/(executor/|session/|device/|run|errand)"
+        "api/(ask|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
+        "graph/ops/(call|shape_rules|array/(sizes|concat|region)|control/prologue|fused/layer)")
     compile_with("${step_files}" -flto)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64") # `rep stos` takes longer to start than memset to clear a message
+        compile_with("${step_files}" -mstringop-strategy=libcall)
+    endif()
     add_link_options(-flto=auto)
 endif()
 set_property(SOURCE api/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")

@@ -17,20 +17,20 @@ const tr_msg_type tr_ran_type = {"ran", sizeof(tr_run), clear_run};
 
 tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count) {
     return tr_run_with_key(
-        type, (tr_run_key){feed_count, fetch_count, target_count, .partial = type == &tr_set_up_type});
+        type, &(tr_run_key){feed_count, fetch_count, target_count, .partial = type == &tr_set_up_type});
 }
 
-tr_run *tr_run_with_key(const tr_msg_type *type, tr_run_key key) {
-    const int feed_count = key.feed_count, fetch_count = key.fetch_count;
+tr_run *tr_run_with_key(const tr_msg_type *type, const tr_run_key *key) {
+    const int feed_count = key->feed_count, fetch_count = key->fetch_count;
     const size_t tensors = ((size_t)feed_count + (size_t)fetch_count) * sizeof(tr_tensor *);
-    const size_t key_size = tr_run_key_bytes(&key).size;
+    const size_t key_size = tr_run_key_bytes(key).size;
     const size_t places =
         type == &tr_continue_type ? ((size_t)feed_count + (size_t)fetch_count) * sizeof(int) : 0;
     tr_run *run = tr_msg_new(type, 0, tensors + key_size + places);
     run->feeds = (tr_tensor **)(run + 1);
     run->fetches = run->feeds + feed_count;
     run->key = (tr_run_key *)(run->fetches + fetch_count);
-    *run->key = key;
+    *run->key = *key;
     run->places = (int *)((char *)run->key + key_size);
     return run;
 }

@@ -49,7 +49,7 @@ extern const tr_msg_type tr_run_type, tr_set_up_type, tr_continue_type, tr_ran_t
 /* The caller fills in the endpoints and the feeds. */
 tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count);
 /* Room for `connection_count` pairs of endpoints more. */
-tr_run *tr_run_with_key(const tr_msg_type *type, tr_run_key key);
+tr_run *tr_run_with_key(const tr_msg_type *type, const tr_run_key *key);
 void tr_run_answer(tr_ctx *ctx, tr_run *run);
 /* The same with an outcome, which it takes. */
 void tr_run_conclude(tr_ctx *ctx, tr_run *run, tr_status *status);

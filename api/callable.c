@@ -46,7 +46,7 @@ static tr_status *resolve(TF_Graph *graph, const Tensorflow__CallableOptions *op
 }
 
 static tr_run *new_request(const callable *self) {
-    tr_run *run = tr_run_with_key(&tr_run_type, *self->key);
+    tr_run *run = tr_run_with_key(&tr_run_type, self->key);
     memcpy(run->key, self->key, tr_run_key_bytes(self->key).size);
     return run;
 }

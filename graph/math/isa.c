@@ -6,7 +6,7 @@
 extern const tr_isa tr_isa_portable, tr_isa_avx2, tr_isa_avx512;
 
 const tr_isa *tr_isa_in_use;
-tr_vector_loops tr_vector;
+tr_vector_loops tr_vector, tr_short_vector;
 
 static const tr_isa *usable[4] = {&tr_isa_portable};
 
@@ -16,7 +16,10 @@ const tr_isa *const *tr_usable_isas(void) {
 
 void tr_use_isa(const tr_isa *isa) {
     tr_isa_in_use = isa;
-    tr_vector = *isa->vector;
+    tr_vector = tr_short_vector = *isa->vector;
+#ifdef __x86_64__
+    if (isa == &tr_isa_avx512) tr_short_vector = *tr_isa_avx2.vector;
+#endif
 }
 
 __attribute__((constructor)) static void pick_isa(void) {

@@ -9,7 +9,7 @@
 #include "graph/math/product_methods.h"
 
 enum {
-    BLOCK_FLOATS = 32768,
+    BLOCK_FLOATS = 65536,
     BLOCK_DEPTH = 512,
     SMALL_BLOCK_FLOATS = 2048, /* packed on the stack */
     TASK_ROWS = 512,           /* at most, so that they are still cached for the next block of columns */

@@ -50,48 +50,54 @@ typedef struct {
 } tr_vector_loops;
 
 /* Set when the library loads; see isa.h. */
-extern tr_vector_loops tr_vector;
+extern tr_vector_loops tr_vector, tr_short_vector;
+
+/* For element-wise loops, which give the same bits in both. A few AVX-512 instructions slow the code around
+ * them, so they are kept from arrays that cannot fill one. */
+static inline const tr_vector_loops *tr_loops_for(int64_t count) {
+    return count < 16 ? &tr_short_vector : &tr_vector;
+}
 
 static inline void tr_exp_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_EXP](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_EXP](x, y, count);
 }
 
 static inline void tr_log_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_LOG](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_LOG](x, y, count);
 }
 
 static inline void tr_tanh_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_TANH](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_TANH](x, y, count);
 }
 
 static inline void tr_sigmoid_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_SIGMOID](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_SIGMOID](x, y, count);
 }
 
 static inline void tr_erf_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_ERF](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_ERF](x, y, count);
 }
 
 static inline void tr_erfc_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_ERFC](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_ERFC](x, y, count);
 }
 
 static inline void tr_sqrt_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_SQRT](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_SQRT](x, y, count);
 }
 
 static inline void tr_rsqrt_f32(const float *x, float *y, int64_t count) {
-    tr_vector.unary[TR_UNARY_RSQRT](x, y, count);
+    tr_loops_for(count)->unary[TR_UNARY_RSQRT](x, y, count);
 }
 
 /* Relu is from 0 to INFINITY. */
 static inline void tr_clamp_f32(const float *x, float low, float high, float *y, int64_t count) {
-    tr_vector.clamp(x, low, high, y, count);
+    tr_loops_for(count)->clamp(x, low, high, y, count);
 }
 
 static inline void tr_binary_f32(tr_binary_loop loop, tr_operands operands, const float *a, const float *b,
                                  float *y, int64_t count) {
-    tr_vector.binary[loop][operands](a, b, y, count);
+    tr_loops_for(count)->binary[loop][operands](a, b, y, count);
 }
 
 static inline float tr_sum_f32(const float *x, int64_t count) {

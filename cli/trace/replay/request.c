@@ -57,7 +57,7 @@ tr_status *tr_request_revive(const Troupe__Input *input, const tr_graph *graph, 
     tr_run *run = *out = tr_run_with_key(sets_up     ? &tr_set_up_type
                                          : continues ? &tr_continue_type
                                                      : &tr_run_type,
-                                         key);
+                                         &key);
     if (continues) run->partial = run->header.step = input->step;
     TR_TRY(find_endpoints(request, graph, names, run->key));
     run->hash = tr_hash(tr_run_key_bytes(run->key));

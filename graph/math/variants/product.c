@@ -8,6 +8,7 @@
 enum {
     WIDTH = VECTORS * LANES,
     CHAINS = 4, /* of a lone row, which has too few sums to hide their latency */
+    TERMS_AHEAD_BYTES = 1024,
     ROW_PANELS = VECTORS == 4 ? 1 : 4,
     ROW_CHAINS = VECTORS == 4 ? 2 : 1,
 };
@@ -55,6 +56,13 @@ INLINE void prefetch_next_tile(int vectors, const tr_band *band, int64_t column)
     }
 }
 
+/* A term of several cache lines outruns the CPU's own prefetcher. */
+INLINE void prefetch_terms(int vectors, const float *b) {
+    if (vectors * LANES * 4 <= 64) return;
+    UNROLLED for (int line = 0; line < vectors * LANES * 4; line += 64)
+        __builtin_prefetch((const void *)((uintptr_t)b + TERMS_AHEAD_BYTES + (uintptr_t)line));
+}
+
 INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
     const int64_t a_step = band->a_step, b_step = band->b_step, ahead_step = band->ahead_step;
     const float *panel = band->b;
@@ -71,6 +79,7 @@ INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
                 __builtin_prefetch((const void *)ahead, 0, 2);
                 ahead += (uintptr_t)ahead_step;
                 UNROLLED for (int i = 0; i < 2; i++) {
+                    prefetch_terms(vectors, b);
                     add_term(rows, vectors, sums, a, at, b);
                     at += a_step;
                     b += b_step;

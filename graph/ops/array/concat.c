@@ -29,7 +29,7 @@ static void join(tr_call *call, tr_tensor *const *parts, int count, int axis) {
     const int64_t rows = tr_shape_product(&whole->shape, 0, axis), stride = whole->count / rows;
     int64_t column = 0;
     for (int i = 0; i < count; i++) {
-        const int64_t width = parts[i]->count / rows;
+        const int64_t width = tr_shape_product(&parts[i]->shape, axis, parts[i]->shape.rank);
         tr_copy_rows(call->team, whole->dtype, tr_tensor_at(whole, column), stride, parts[i]->data, width,
                      rows, width);
         column += width;

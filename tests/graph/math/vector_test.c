@@ -33,6 +33,23 @@ static void functions_are_good_to_a_few_units(void **state) {
     free(random);
 }
 
+static void short_arrays_give_the_same_bits_as_long_ones(void **state) {
+    (void)state;
+    enum {
+        COUNT = 12000,
+        PIECE = 3
+    };
+    static float whole[COUNT], pieces[COUNT];
+    float *x = noise(COUNT);
+    for (int i = 0; i < COUNT; i++) x[i] *= (float)(1 << i % 7);
+    for (int loop = 0; loop < TR_UNARY_LOOPS; loop++) {
+        tr_loops_for(COUNT)->unary[loop](x, whole, COUNT);
+        for (int i = 0; i < COUNT; i += PIECE) tr_loops_for(PIECE)->unary[loop](x + i, pieces + i, PIECE);
+        assert_memory_equal(whole, pieces, sizeof whole);
+    }
+    free(x);
+}
+
 static float apply(tr_binary_loop loop, float a, float b) {
     if (isnan(a) || isnan(b)) return NAN;
     const float results[] = {a + b, a - b, a * b, a / b, fmaxf(a, b), fminf(a, b), (a - b) * (a - b)};
@@ -110,6 +127,7 @@ static void transposes_every_size(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_are_good_to_a_few_units),
+        cmocka_unit_test(short_arrays_give_the_same_bits_as_long_ones),
         cmocka_unit_test(binary_loops_stop_at_every_length),
         cmocka_unit_test(clamping_keeps_nan),
         cmocka_unit_test(reductions_match_plain_loops),
