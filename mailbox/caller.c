@@ -8,6 +8,8 @@ enum {
     PARTING_TURNS = 8,
     /* Under a seed nobody else would deliver what a caller leaves behind, but that may be endless. */
     SEEDED_PARTING_MESSAGES = 20000,
+    /* Outlasts an interrupt of the thread that has the session. Yielding to another client costs far more. */
+    PATIENCE_NS = 30000,
 };
 
 typedef struct {
@@ -142,7 +144,7 @@ void tr_leave(tr_ctx *ctx) {
 
 static void wait_for_inbox(caller *self) {
     tr_ring_forget_time(self->ctx.ring);
-    for (tr_spin spin = {0}; tr_spin_on(&spin, TR_SPIN_NS);)
+    for (tr_spin spin = {.patience_ns = PATIENCE_NS}; tr_spin_on(&spin, TR_SPIN_NS);)
         if (atomic_load_explicit(&self->inbox, memory_order_relaxed)) return;
     atomic_store(&self->sleeping, 1);
     if (!atomic_load(&self->inbox)) tr_futex_wait(&self->sleeping, 1);

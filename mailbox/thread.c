@@ -80,10 +80,10 @@ bool tr_spin_on(tr_spin *spin, int64_t limit_ns) {
     relax();
     if (++spin->rounds % ROUNDS_A_READING) return true;
     const int64_t now = tr_monotonic_ns();
+    if (!spin->start_ns) spin->start_ns = now;
     /* With more threads than cores, the one that is awaited may need this core. */
-    if (spin->deadline) sched_yield();
-    if (!spin->deadline) spin->deadline = now + limit_ns;
-    return now < spin->deadline;
+    if (now - spin->start_ns > spin->patience_ns) sched_yield();
+    return now - spin->start_ns < limit_ns;
 }
 
 void tr_futex_wait(atomic_int *word, int expected) {

@@ -13,8 +13,9 @@ int64_t tr_monotonic_ns(void);
 
 /* Busy waiting: `for (tr_spin spin = {0}; !ready() && tr_spin_on(&spin, limit_ns);) {}`. */
 typedef struct {
+    int64_t patience_ns; /* before it offers its core to other threads */
     unsigned rounds;
-    int64_t deadline;
+    int64_t start_ns;
 } tr_spin;
 
 bool tr_spin_on(tr_spin *spin, int64_t limit_ns);
