@@ -97,9 +97,6 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
         "api/(ask|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
         "graph/ops/(call|shape_rules|array/(sizes|concat|region)|control/prologue|fused/layer)")
     compile_with("${step_files}" -flto)
-    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64") # `rep stos` takes longer to start than memset to clear a message
-        compile_with("${step_files}" -mstringop-strategy=libcall)
-    endif()
     add_link_options(-flto=auto)
 endif()
 set_property(SOURCE api/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,6 @@
 #include "graph/math/product_methods.h"
 
 enum {
-    BLOCK_FLOATS = 65536,
     BLOCK_DEPTH = 512,
     SMALL_BLOCK_FLOATS = 2048, /* packed on the stack */
     TASK_ROWS = 512,           /* at most, so that they are still cached for the next block of columns */
@@ -195,7 +194,8 @@ static void run_tasks(void *context, int64_t begin, int64_t end) {
     _Alignas(TR_BLOCK_ALIGNMENT) float small[SMALL_BLOCK_FLOATS];
     const bool is_small =
         self->product->packed || self->block_depth * self->block_columns <= SMALL_BLOCK_FLOATS;
-    float *buffer = is_small ? small : tr_allocated(tr_block_alloc(BLOCK_FLOATS * sizeof(float)));
+    const size_t block_bytes = (size_t)self->loops->block_floats * sizeof(float);
+    float *buffer = is_small ? small : tr_allocated(tr_block_alloc(block_bytes));
     const int64_t width = self->loops->panel_width;
     for (int64_t index = begin; index < end; index++) {
         const task part = task_at(self, index);
@@ -205,7 +205,7 @@ static void run_tasks(void *context, int64_t begin, int64_t end) {
             run_columns(self, &part, column, columns, buffer);
         }
     }
-    if (!is_small) tr_block_free(buffer, BLOCK_FLOATS * sizeof(float));
+    if (!is_small) tr_block_free(buffer, block_bytes);
 }
 
 static void sum_slices(void *context, int64_t begin, int64_t end) {
@@ -265,7 +265,7 @@ void tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count
     self.reads_in_place = product->b_stride == 1 && (product->rows <= TR_TILE_ROWS ||
                                                      product->depth * product->b_step <= SMALL_BLOCK_FLOATS);
     cut_depth(&self, count);
-    self.block_columns = tr_min(self.panels * width, BLOCK_FLOATS / (int)self.block_depth & -width);
+    self.block_columns = tr_min(self.panels * width, loops->block_floats / (int)self.block_depth & -width);
 
     /* Two vectors of terms a cycle, but a few rows wait for b to arrive. */
     const double cycles = (double)tr_max(product->rows, 6) *

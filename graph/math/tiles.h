@@ -72,6 +72,7 @@ typedef void tr_band_fn(const tr_band *band);
 
 typedef struct {
     int lanes, panel_width;
+    int block_floats; /* of b; this block and the next must fit the second-level cache */
     tr_band_fn *bands[TR_TILE_ROWS][TR_MAX_TILE_VECTORS]; /* by rows - 1, and a panel's vectors - 1 */
     tr_band_fn *lone_row[TR_MAX_TILE_VECTORS];            /* faster, but sums in another order */
     /* One row by `row_columns` of packed b. It reads several panels side by side, which the caches give

@@ -181,6 +181,7 @@ static void pack(const float *b, int64_t stride, int64_t depth, int64_t columns,
 const tr_product_loops VARIANT(tr_product_loops) = {
     .lanes = LANES,
     .panel_width = WIDTH,
+    .block_floats = LANES == 16 ? 65536 : 32768, /* cores with AVX-512 have larger caches */
     .bands = {EACH_TILE(BAND_ENTRY)},
     .lone_row = {EACH_WIDTH(LONE_ROW_ENTRY, 1)},
     .row_columns = ROW_PANELS * WIDTH,
