@@ -129,7 +129,6 @@ void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
     int *places = run->places;
     tr_status *status = claim_all(step, run, places);
     if (status) {
-
         tr_run_conclude(ctx, run, status);
         return;
     }
@@ -137,7 +136,6 @@ void tr_continue_partial(tr_session *self, tr_run *run, tr_ctx *ctx) {
     if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->partial->names_left -= count;
     tr_vec_push(&step->partial->waiting, run);
-    tr_set_deadline(self, step, run, ctx);
     tr_bind_step(step, run, ctx);
     for (int i = 0; i < run->key->feed_count; i++) feed(step, places[i], run->feeds[i], ctx);
     tr_review_partial(self, step, ctx);
@@ -171,6 +169,16 @@ void tr_show_missing_feed(tr_step *step, tr_ctx *ctx) {
     tr_wait_begin(ctx, partial->wait, step->id);
 }
 
+/* A partial run has no deadline of its own, only those of the requests that wait. */
+static void keep_earliest_deadline(tr_session *self, tr_step *step, tr_ctx *ctx) {
+    step->deadline_ns = 0;
+    for (int i = 0; i < step->partial->waiting.count; i++) {
+        const tr_run *run = step->partial->waiting.items[i];
+        if (run->deadline_ns && (!step->deadline_ns || run->deadline_ns < step->deadline_ns))
+            tr_set_deadline(self, step, run, ctx);
+    }
+}
+
 void tr_review_partial(tr_session *self, tr_step *step, tr_ctx *ctx) {
     tr_partial *partial = step->partial;
     tr_show_missing_feed(step, ctx);
@@ -189,7 +197,7 @@ void tr_review_partial(tr_session *self, tr_step *step, tr_ctx *ctx) {
         tr_run_conclude(ctx, run, fails ? tr_status_copy(step->status) : NULL);
     }
     partial->waiting.count = kept;
-    if (!kept) step->deadline_ns = 0;
+    keep_earliest_deadline(self, step, ctx);
     if (!step->running && (!partial->names_left || partial->abandoned)) close_partial(self, step, ctx);
 }
 

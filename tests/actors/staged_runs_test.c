@@ -1,4 +1,6 @@
 /* Partial runs and callables. */
+#include "api/session.h"
+#include "mailbox/scheduler.h"
 #include "tests/support/text_model.h"
 
 #include <stdlib.h>
@@ -70,6 +72,42 @@ static void dropping_the_handle_ends_a_partial_run(void **state) {
     stage(opened, text, "a", 2, "first", *state);
     assert_status(*state, TF_INVALID_ARGUMENT, "has ended");
     free(text);
+    close_text_graph(opened);
+}
+
+/* As a message, so that several can wait at once. */
+static void ask_for(text_session opened, uint64_t partial, const char *fetch, int64_t timeout_ms,
+                    tr_ctx *ctx) {
+    tr_run *run = tr_run_new(&tr_continue_type, 0, 1, 0);
+    run->key->endpoints[0] = (tr_endpoint){tr_node_of(text_output(opened, fetch).oper), NULL, 0};
+    run->partial = partial;
+    run->caller = tr_self(ctx);
+    run->timeout_ms = timeout_ms;
+    run->deadline_ns = tr_now(ctx) + timeout_ms * 1000000;
+    tr_send(ctx, opened.session->env->session, run);
+}
+
+static void a_later_stage_does_not_put_off_an_earlier_deadline(void **state) {
+    const text_session opened =
+        open_seeded_text_graph("empty = FIFOQueueV2() component_types=[float]\n"
+                               "one = QueueDequeueV2(empty) component_types=[float]\n"
+                               "other = QueueDequeueV2(empty) component_types=[float]",
+                               "", 1);
+    const TF_Output fetches[] = {text_output(opened, "one"), text_output(opened, "other")};
+    const char *handle = NULL;
+    TF_SessionPRunSetup(opened.session, NULL, 0, fetches, 2, NULL, 0, &handle, *state);
+    assert_status(*state, TF_OK, "");
+    const uint64_t partial = strtoull(handle, NULL, 10);
+    tr_ctx *ctx = tr_enter(opened.session->scheduler);
+    ask_for(opened, partial, "one", 50, ctx);
+    ask_for(opened, partial, "other", 5000, ctx);
+    for (int i = 0; i < 2; i++) {
+        tr_run *answer = tr_await(ctx);
+        assert_fails(tr_status_copy(answer->status), TR_DEADLINE_EXCEEDED, "within 50 ms");
+        tr_msg_free(answer);
+    }
+    tr_leave(ctx);
+    TF_DeletePRunHandle(handle);
     close_text_graph(opened);
 }
 
@@ -147,6 +185,7 @@ int main(void) {
         cmocka_unit_test(a_partial_run_goes_in_stages),
         cmocka_unit_test(each_name_is_used_once_and_no_fetch_waits_for_a_feed),
         cmocka_unit_test(dropping_the_handle_ends_a_partial_run),
+        cmocka_unit_test(a_later_stage_does_not_put_off_an_earlier_deadline),
         cmocka_unit_test(a_callable_runs_by_position_until_it_is_released),
         cmocka_unit_test(a_callable_may_be_released_while_it_runs),
     };
