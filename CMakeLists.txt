@@ -102,6 +102,9 @@ endif()
 set_property(SOURCE api/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE api/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERSION="${tensorflow_version}")
 
+# Element-wise loops fuse only what functions.h tells them to.
+set_property(SOURCE graph/math/variants/vector.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+
 # The hot float32 files, once for each instruction set.
 function(add_variant name)
     add_library(troupe_${name} OBJECT ${variant_sources})

@@ -1,5 +1,6 @@
 /* Elementary functions of a vector, good to a few units in the last place. The polynomials are minimax fits
- * of relative error. */
+ * of relative error. Each fused operation is spelt out: a compiler that is left to choose may fuse a loop's
+ * body and its tail differently, and a result would then depend on where threads cut the array. */
 #pragma once
 
 #include "graph/math/variants/lanes.h"
@@ -15,7 +16,7 @@
 
 INLINE floats horner(floats x, const float *highest_first, int count) {
     floats sum = splat(highest_first[0]);
-    UNROLLED for (int i = 1; i < count; i++) sum = sum * x + highest_first[i];
+    UNROLLED for (int i = 1; i < count; i++) sum = multiply_add(sum, x, splat(highest_first[i]));
     return sum;
 }
 
@@ -55,10 +56,11 @@ INLINE floats power_of_two(ints exponent) {
 /* Returns f, where e^(x + small) = 2^exponent * (1 + f). */
 INLINE floats exp_parts(floats x, floats small, ints *exponent) {
     const floats rounder = splat(0x1.8p23f); /* adding it leaves the nearest integer in the low bits */
-    const floats shifted = x * (float)M_LOG2E + rounder, whole = shifted - rounder;
+    const floats shifted = multiply_add(x, splat((float)M_LOG2E), rounder), whole = shifted - rounder;
     *exponent = (ints)((bits)shifted - (bits)rounder);
-    const floats r = (x - whole * LN2_HIGH) + (small - whole * LN2_LOW);
-    return r + r * r * POLYNOMIAL(r, 0.00139464543f, 0.00836658943f, 0.0416662805f, 0.166665435f, 0.5f);
+    const floats r = multiply_add(whole, splat(-LN2_HIGH), x) + multiply_add(whole, splat(-LN2_LOW), small);
+    const floats tail = POLYNOMIAL(r, 0.00139464543f, 0.00836658943f, 0.0416662805f, 0.166665435f, 0.5f);
+    return multiply_add(r * r, tail, r);
 }
 
 /* In two steps, so that a result may be subnormal or infinite. */
@@ -83,7 +85,8 @@ INLINE floats logarithm(floats x) {
     /* log(1 + f) = 2 atanh(s), whose first term 2s is f - s f. */
     const floats s = f / (f + 2), square = s * s;
     const floats tail = square * POLYNOMIAL(square, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3);
-    const floats result = whole * LN2_HIGH + (f + (whole * LN2_LOW - s * (f - tail)));
+    const floats small = multiply_add(s, tail - f, whole * LN2_LOW);
+    const floats result = multiply_add(whole, splat(LN2_HIGH), f + small);
     const floats special = choose(x == 0, splat(-INFINITY), choose(x < 0, splat(NAN), x));
     return choose((x > 0) & (x < INFINITY), result, special);
 }
@@ -91,7 +94,7 @@ INLINE floats logarithm(floats x) {
 INLINE floats hyperbolic_tangent(floats x) {
     ints exponent;
     const floats fraction = exp_parts(2 * at_most(splat(10), magnitude(x)), splat(-0.0f), &exponent);
-    const floats scale = power_of_two(exponent), exp_less_one = scale * fraction + (scale - 1);
+    const floats scale = power_of_two(exponent), exp_less_one = multiply_add(scale, fraction, scale - 1);
     return with_sign_of(exp_less_one / (exp_less_one + 2), x);
 }
 
@@ -109,7 +112,7 @@ INLINE floats erfc_of_magnitude(floats x) {
     const floats upper = (floats)((ints)a & -4096);
     ints exponent;
     const floats fraction = exp_parts(-upper * upper, (upper - a) * (upper + a), &exponent);
-    return scaled(ratio * fraction + ratio, exponent);
+    return scaled(multiply_add(ratio, fraction, ratio), exponent);
 }
 
 INLINE floats complementary_error(floats x) {

@@ -182,6 +182,19 @@ INLINE floats at_most(floats bound, floats value) {
 #endif
 }
 
+/* a * b + c, rounded once where the instruction set can. */
+INLINE floats multiply_add(floats a, floats b, floats c) {
+#if defined(WITH_AVX512)
+    return _mm512_fmadd_ps(a, b, c);
+#elif defined(WITH_AVX2)
+    return _mm256_fmadd_ps(a, b, c);
+#elif defined(WITH_NEON)
+    return vfmaq_f32(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
 INLINE floats square_root(floats value) {
 #if defined(WITH_AVX512)
     return _mm512_sqrt_ps(value);

@@ -93,7 +93,7 @@ BINARY_LOOPS(squared_difference)
 
 /* ---- Reductions ---- */
 
-/* Combines the elements of x, each times its fellow in `factors` unless that is NULL. */
+/* Combines the elements of x. A sum may have `factors`, by which they are multiplied first. */
 INLINE float reduce(floats (*combine)(floats, floats), float neutral, const float *x, const float *factors,
                     int64_t count) {
     floats total = splat(neutral);
@@ -103,7 +103,8 @@ INLINE float reduce(floats (*combine)(floats, floats), float neutral, const floa
         for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
             UNROLLED for (int c = 0; c < CHAINS; c++) {
                 const floats next = load(x + i + c * LANES);
-                chains[c] = combine(chains[c], factors ? next * load(factors + i + c * LANES) : next);
+                chains[c] = factors ? multiply_add(next, load(factors + i + c * LANES), chains[c])
+                                    : combine(chains[c], next);
             }
         }
         total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
