@@ -148,8 +148,8 @@ __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
     burst->count = 0;
     burst->newest->next = NULL;
     if (burst->is_ours) {
-        receiver->queue->next =
-            burst->oldest; /* behind the burst's first message, which is all that it has */
+        /* Behind the burst's first message, which is all that it has. */
+        receiver->queue->next = burst->oldest;
     } else if (take_if_idle(receiver)) {
         receiver->queue = burst->oldest;
         make_runnable(ctx, receiver);

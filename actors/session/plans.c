@@ -50,7 +50,6 @@ static void drop_plan(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
     tr_table_remove(&self->plans, tr_run_key_bytes(cached->key));
     tr_free_steps(self, cached, ctx);
     tr_object_release(cached->plan);
-
     tr_vec_free(&cached->parked);
     free(cached->key);
     free(cached);

@@ -1,9 +1,7 @@
 /* Starting, timing and ending steps. */
 #include "actors/device/device.h"
-
 #include "actors/session/state.h"
 #include "actors/tracing/inputs.h"
-
 #include "graph/ops/control/kept_tensor.h"
 #include "mailbox/trace/journal.h"
 
@@ -16,7 +14,6 @@ const tr_msg_type tr_alarm_type = {"alarm", sizeof(alarm_message), NULL};
 
 void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx) {
     tr_pool *pool = run->pool ? run->pool : tr_shared_pool(tr_scheduler_of(ctx));
-
     for (int i = 0; i < step->cached->plan->part_count; i++) tr_bind(step->executors[i], pool);
 }
 

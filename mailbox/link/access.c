@@ -7,7 +7,6 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
-
 #include <sodium.h>
 #include <stdio.h>
 
