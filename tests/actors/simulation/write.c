@@ -40,6 +40,8 @@ typedef struct {
     bool in_function;
     const char *pivot; /* what constants wait for, as " ^name", between Switch and Merge */
     carried now;
+    const char *device;         /* for all its nodes, or NULL */
+    const char *counter_device; /* for the nodes that count a loop's iterations, or NULL */
 } scope;
 
 #define FORMAT(at, ...) tr_arena_format((at)->all->arena, __VA_ARGS__)
@@ -52,8 +54,8 @@ static const char *new_name(const scope *at) {
 static const char *add_node(const scope *at, const char *name, const char *definition) {
     writer *all = at->all;
     if (all->stay && !roll(all->dice, all->stay)) all->device = roll(all->dice, DEVICES);
-    tr_text_printf(at->text, "%s = %s%s\n", name, definition,
-                   all->stay ? FORMAT(at, " @%s", all->devices[all->device]) : "");
+    const char *device = at->device ? at->device : all->devices[all->device];
+    tr_text_printf(at->text, "%s = %s%s\n", name, definition, all->stay ? FORMAT(at, " @%s", device) : "");
     return name;
 }
 
@@ -163,16 +165,23 @@ static void write_list(scope *at) {
 
 static void write_block(scope *at, const block *body, const char **values);
 
+/* Where the nodes go that pass on one of `carried`. */
+static const scope *lane(const scope *at, int which) {
+    scope *narrowed = tr_arena_copy(at->all->arena, at, sizeof *at);
+    if (which == COUNTER) narrowed->device = at->counter_device;
+    return narrowed;
+}
+
 /* The block, on one output of a Switch for each of `forks`. */
 static carried write_side(const scope *outer, const block *body, const carried *forks, int side) {
     scope at = *outer;
     for (int i = 0; i < CARRIED_COUNT; i++)
-        if (forks->names[i]) at.now.names[i] = NODE(&at, "Identity(%s:%d)", forks->names[i], side);
+        if (forks->names[i]) at.now.names[i] = NODE(lane(&at, i), "Identity(%s:%d)", forks->names[i], side);
     at.pivot = FORMAT(&at, " ^%s", at.now.names[COUNTER]);
     if (!forks->names[SECOND])
         at.now.names[SECOND] = NODE(&at, "Identity(%s)%s", at.now.names[SECOND], at.pivot);
     write_block(&at, body, NULL);
-    at.now.names[COUNTER] = apply(&at, "Sub", at.now.names[COUNTER], "int32[] 1");
+    at.now.names[COUNTER] = apply(lane(&at, COUNTER), "Sub", at.now.names[COUNTER], "int32[] 1");
     return at.now;
 }
 
@@ -195,26 +204,30 @@ static void write_switches(scope *at, const statement *each) {
 static void write_frame(scope *at, const statement *each) {
     const char *frame = new_name(at);
     scope inside = *at;
+    /* A device that only counts can run ahead, so that its values queue up at the others. */
+    inside.counter_device = roll(at->all->dice, 2) ? at->all->devices[roll(at->all->dice, DEVICES)] : NULL;
     carried forks = {0}, next = {0};
     for (int i = 0; i < CARRIED_COUNT; i++) {
         const bool invariant = is_resource(i) || (i == SECOND && each->blocks[0]->results[1] == 1);
         const char *entered = inside.now.names[i] =
-            NODE(at, "Enter(%s) frame_name='%s' is_constant=%s", at->now.names[i], frame,
+            NODE(lane(&inside, i), "Enter(%s) frame_name='%s' is_constant=%s", at->now.names[i], frame,
                  invariant ? "true" : "false");
         if (invariant) continue;
         next.names[i] = new_name(at);
-        inside.now.names[i] = NODE(at, "Merge(%s, %s%s) T=%s N=2", entered, next.names[i],
+        inside.now.names[i] = NODE(lane(&inside, i), "Merge(%s, %s%s) T=%s N=2", entered, next.names[i],
                                    at->in_function ? ":output:0" : "", types[i]);
     }
     inside.pivot = FORMAT(at, " ^%s", inside.now.names[COUNTER]);
-    const char *more = is_positive(&inside, inside.now.names[COUNTER]);
-    const char *goes_on = NODE(at, "LoopCond(%s)", more);
+    const char *more = is_positive(lane(&inside, COUNTER), inside.now.names[COUNTER]);
+    const char *goes_on = NODE(lane(&inside, COUNTER), "LoopCond(%s)", more);
     for (int i = 0; i < CARRIED_COUNT; i++)
-        if (next.names[i]) forks.names[i] = NODE(at, "Switch(%s, %s)", inside.now.names[i], goes_on);
+        if (next.names[i])
+            forks.names[i] = NODE(lane(&inside, i), "Switch(%s, %s)", inside.now.names[i], goes_on);
     const carried last = write_side(&inside, each->blocks[0], &forks, 1);
     for (int i = 0; i < CARRIED_COUNT; i++) {
-        if (next.names[i]) add_node(at, next.names[i], FORMAT(at, "NextIteration(%s)", last.names[i]));
-        if (next.names[i]) at->now.names[i] = NODE(at, "Exit(%s)", forks.names[i]);
+        if (!next.names[i]) continue;
+        add_node(lane(&inside, i), next.names[i], FORMAT(at, "NextIteration(%s)", last.names[i]));
+        at->now.names[i] = NODE(at, "Exit(%s)", forks.names[i]);
     }
     if (!next.names[SECOND]) at->now.names[SECOND] = NODE(at, "Identity(%s)", at->now.names[SECOND]);
 }
