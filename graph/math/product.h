@@ -20,7 +20,9 @@ typedef struct {
 } tr_batch;
 
 enum {
-    TR_PATCH_AXES = 4
+    TR_PATCH_AXES = 4,
+    /* Up to this depth, a packed product of several rows sums its terms in order, however it is laid out. */
+    TR_UNCUT_DEPTH = 512,
 };
 
 /* A left operand that is scattered over an image. Its rows count through these axes, the last fastest, and

@@ -6,6 +6,18 @@
 /* For `count` products of a batch, none of whose sizes is 0. */
 void tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count);
 
+/* Some rows of a product. `a`, `c` and the finish are where row 0 meets a block of b. */
+typedef struct {
+    const tr_product *product;
+    const float *a;
+    int64_t first, end;
+    float *c;
+    tr_finish finish;
+} tr_product_rows;
+
+/* `block` describes b and the strides. The rest of it is overwritten. */
+void tr_multiply_block(const tr_product_rows *rows, tr_band *block, bool is_packed);
+
 /* A layer on a batch of one. */
 bool tr_is_lone_row(const tr_product *product);
 void tr_multiply_lone_row(tr_team team, const tr_product *product);

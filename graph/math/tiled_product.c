@@ -1,7 +1,7 @@
 /* The float32 product in register tiles: cuts it into tasks for threads, and those into blocks for the
  * caches.
  *
- * A block of b stays in the second-level cache while the rows of a pass over it, a band at a time. Only the
+ * A block of b stays in the second-level cache while the rows of a pass over it. Only the
  * cuts along the depth change how a sum is rounded, so they depend on the shapes alone. */
 #include "base/block.h"
 #include "base/memory.h"
@@ -9,7 +9,7 @@
 #include "graph/math/product_methods.h"
 
 enum {
-    BLOCK_DEPTH = 512,
+    BLOCK_DEPTH = TR_UNCUT_DEPTH,
     SMALL_BLOCK_FLOATS = 2048, /* packed on the stack */
     TASK_ROWS = 512,           /* at most, so that they are still cached for the next block of columns */
     TASK_CYCLES = 12000,       /* at least */
@@ -39,63 +39,6 @@ typedef struct {
 } task;
 
 /* ---- One block ---- */
-
-typedef struct {
-    int64_t index[TR_PATCH_AXES], offset;
-} row_cursor;
-
-static row_cursor cursor_at(const tr_product *product, int64_t row) {
-    const tr_patches *patches = product->patches;
-    if (!patches) return (row_cursor){.offset = row * product->a_stride};
-    row_cursor cursor = {0};
-    for (int axis = TR_PATCH_AXES - 1; axis >= 0; row /= patches->sizes[axis--]) {
-        cursor.index[axis] = row % patches->sizes[axis];
-        cursor.offset += cursor.index[axis] * patches->strides[axis];
-    }
-    return cursor;
-}
-
-static void next_row(const tr_product *product, row_cursor *cursor) {
-    const tr_patches *patches = product->patches;
-    if (!patches) {
-        cursor->offset += product->a_stride;
-        return;
-    }
-    for (int axis = TR_PATCH_AXES - 1; axis >= 0; axis--) {
-        cursor->offset += patches->strides[axis];
-        if (++cursor->index[axis] < patches->sizes[axis]) return;
-        cursor->offset -= patches->sizes[axis] * patches->strides[axis];
-        cursor->index[axis] = 0;
-    }
-}
-
-/* Runs a task's rows over the columns of b that `band` describes, which start at `column`. */
-static void run_bands(const plan *self, const task *part, const float *a, int64_t column, tr_finish finish,
-                      tr_band *band) {
-    const tr_product *product = self->product;
-    const tr_product_loops *loops = self->loops;
-    const int vectors = (int)(tr_min(band->columns, loops->panel_width) - 1) / loops->lanes;
-    /* Bands of even heights, as a short one is hardly quicker than a full one. */
-    const int all_rows = (int)(part->end_row - part->first_row),
-              bands = (all_rows + TR_TILE_ROWS - 1) / TR_TILE_ROWS;
-    const int least_rows = all_rows / bands, taller = all_rows % bands;
-    /* Each band prefetches its share of the next block. */
-    if (band->ahead)
-        band->ahead_step = tr_min(64, (2 * band->b_step * (int)sizeof(float) + bands - 1) / bands);
-    const int64_t share = band->ahead_step * (band->depth >> 1) * band->segment_count;
-
-    row_cursor cursor = cursor_at(product, part->first_row);
-    int64_t offset = part->first_row * part->c_stride + column;
-    for (int i = 0; i < bands; i++) {
-        const int rows = least_rows + (i < taller);
-        for (int r = 0; r < rows; r++, next_row(product, &cursor)) band->a[r] = a + cursor.offset;
-        band->c = part->c + offset;
-        band->finish = tr_finish_at(finish, offset, column);
-        (product->rows == 1 ? loops->lone_row : loops->bands[rows - 1])[vectors](band);
-        offset += rows * part->c_stride;
-        band->ahead += share;
-    }
-}
 
 /* Points the band at `band->columns` of b, over `depth` terms from `term`. */
 static void aim_at_b(const plan *self, const task *part, int64_t term, int64_t depth, int64_t column,
@@ -149,7 +92,10 @@ static void run_columns(const plan *self, const task *part, int64_t column, int6
         }
         if (term + depth < part->end_term) finish.clamps = false;
         aim_at_b(self, part, term, depth, column, buffer, &band);
-        run_bands(self, part, part->a + within * product->a_step, column, finish, &band);
+        const tr_product_rows rows = {product,          part->a + within * product->a_step,
+                                      part->first_row,  part->end_row,
+                                      part->c + column, tr_finish_at(finish, column, column)};
+        tr_multiply_block(&rows, &band, product->packed || !self->reads_in_place);
     }
 }
 

@@ -7,6 +7,7 @@
 enum {
     TR_TILE_ROWS = 6,
     TR_MAX_TILE_VECTORS = 4,
+    TR_STRIP_TERMS = 4,
 };
 
 /* What happens to a sum before it is stored, in this order. Zeroed, nothing. */
@@ -38,11 +39,26 @@ typedef struct {
     tr_finish finish;
 } tr_band;
 
+/* Tiles of one height, down one packed panel. The terms of a run are adjacent. Sums are the same as a band's.
+ */
+typedef struct {
+    const float *const *a; /* each row */
+    int64_t rows;
+    const int64_t *segments;
+    int64_t segment_count, depth;
+    const float *b;
+    int64_t ahead, ahead_step; /* as a band's, but it moves after each TR_STRIP_TERMS terms */
+    float *c;
+    int64_t c_stride, columns;
+    tr_finish finish;
+} tr_tile_strip;
+
 /* Adjacent outputs of a depthwise convolution whose windows have the same taps inside the image. */
 typedef struct {
     const float *x, *filter; /* at the first such tap */
     int64_t tap_rows, tap_columns;
     int64_t x_row_step, x_column_step, x_pixel_step, filter_row_step;
+    int64_t rows_before_wrap, x_wrap; /* x may be a ring of rows: the later taps are so much further back */
     float *y;
     int64_t pixels, channels;
     tr_finish finish;
@@ -71,10 +87,16 @@ typedef struct {
 typedef void tr_band_fn(const tr_band *band);
 
 typedef struct {
+    /* By a tile's rows - 1, and its vectors - 1. There are none of fewer than four rows. */
+    void (*by_tile[TR_TILE_ROWS][TR_MAX_TILE_VECTORS])(const tr_tile_strip *strip);
+} tr_strip_loops;
+
+typedef struct {
     int lanes, panel_width;
     int block_floats; /* of b; this block and the next must fit the second-level cache */
     tr_band_fn *bands[TR_TILE_ROWS][TR_MAX_TILE_VECTORS]; /* by rows - 1, and a panel's vectors - 1 */
     tr_band_fn *lone_row[TR_MAX_TILE_VECTORS];            /* faster, but sums in another order */
+    const tr_strip_loops *strips;
     /* One row by `row_columns` of packed b. It reads several panels side by side, which the caches give
      * faster. */
     int row_columns;

@@ -195,6 +195,16 @@ INLINE floats multiply_add(floats a, floats b, floats c) {
 #endif
 }
 
+/* sum + a * b in the sum's own register. Left to itself, the compiler moves a tile's sums about. */
+INLINE floats add_product(floats sum, floats a, floats b) {
+#if defined(WITH_AVX512) || defined(WITH_AVX2)
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return multiply_add(a, b, sum);
+#endif
+}
+
 INLINE floats square_root(floats value) {
 #if defined(WITH_AVX512)
     return _mm512_sqrt_ps(value);

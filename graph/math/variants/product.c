@@ -1,9 +1,5 @@
-/* The register tile: a few rows by a few vectors of sums, which stay in registers over the whole depth. */
-#include "graph/math/variants/finish.h"
-#include "graph/math/variants/variant.h"
-
-/* 24 sums in 32 registers, or 12 in 16. */
-#define VECTORS (REGISTERS == 32 ? 4 : 2)
+/* Register tiles along a band of rows, for any strides and depth. */
+#include "graph/math/variants/register_tile.h"
 
 enum {
     WIDTH = VECTORS * LANES,
@@ -12,16 +8,6 @@ enum {
     ROW_PANELS = VECTORS == 4 ? 1 : 4,
     ROW_CHAINS = VECTORS == 4 ? 2 : 1,
 };
-
-#define EACH_SUM(row, vector)                                                                                \
-    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int vector = 0; vector < vectors; vector++)
-
-INLINE void add_term(int rows, int vectors, floats sums[][VECTORS], const float *const *a, int64_t at,
-                     const float *b) {
-    floats weights[VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(b + v * LANES);
-    EACH_SUM(r, v) sums[r][v] += splat(a[r][at]) * weights[v];
-}
 
 static __attribute__((noinline)) void finish_ragged(const tr_band *band, int rows, floats sums[][VECTORS]) {
     for (int r = 0; r < rows; r++)
@@ -141,11 +127,6 @@ static void multiply_row(const float *a, int64_t depth, const float *b, float *c
     }
 }
 
-#if VECTORS == 4
-#define EACH_WIDTH(make, rows) make(rows, 1) make(rows, 2) make(rows, 3) make(rows, 4)
-#else
-#define EACH_WIDTH(make, rows) make(rows, 1) make(rows, 2)
-#endif
 #define EACH_TILE(make)                                                                                      \
     EACH_WIDTH(make, 1)                                                                                      \
     EACH_WIDTH(make, 2) EACH_WIDTH(make, 3) EACH_WIDTH(make, 4) EACH_WIDTH(make, 5) EACH_WIDTH(make, 6)
@@ -183,6 +164,7 @@ const tr_product_loops VARIANT(tr_product_loops) = {
     .panel_width = WIDTH,
     .block_floats = LANES == 16 ? 65536 : 32768, /* cores with AVX-512 have larger caches */
     .bands = {EACH_TILE(BAND_ENTRY)},
+    .strips = &VARIANT(tr_strip_loops),
     .lone_row = {EACH_WIDTH(LONE_ROW_ENTRY, 1)},
     .row_columns = ROW_PANELS * WIDTH,
     .row = multiply_row,
