@@ -64,6 +64,18 @@ static void work_on(board *loop, int seat) {
     current = outer;
 }
 
+static int64_t extend_piece(const void *context, int64_t end) {
+    const board *loop = current;
+    if (!loop || loop->context != context) return end; /* the body was given all of its loop */
+    for (stretch *part = loop->stretches; part < loop->stretches + loop->threads; part++) {
+        if (end >= part->end) continue;
+        int64_t next = end;
+        const bool claimed = atomic_compare_exchange_strong(&part->next, &next, end + loop->grain);
+        return claimed ? tr_min(end + loop->grain, part->end) : end;
+    }
+    return end;
+}
+
 /* With `around`, only the loops inside that one. */
 static void visit_boards(crew *self, int seat, const board *around) {
     const board *end = self->boards + self->boards_used;
@@ -162,7 +174,7 @@ static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t gra
 
 tr_crew *tr_crew_new(int helpers) {
     crew *self = tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *self));
-    *self = (crew){.interface = {run_loop}, .size = helpers};
+    *self = (crew){.interface = {run_loop, extend_piece}, .size = helpers};
     self->helpers = tr_alloc_array((size_t)helpers, sizeof(helper));
     pthread_mutex_init(&self->hiring, NULL);
     for (int i = 0; i < BOARDS; i++)

@@ -93,13 +93,19 @@ static void describe_members(tr_trace *trace, tr_label *node) {
 }
 
 static void describe_ops(tr_trace *trace) {
-    static const char *const words[][2] = {
-        {"_Arg", "fed"},          {"_Recv", "received"},
-        {"_Send", "sent"},        {"_Retval", "returned"},
-        {"_ReadRef", "read"},     {"_Hoisted", "weights"},
-        {"_Prologue", "weights"}, {"_Layer", "fused"},
-        {"_Chain", "fused"},      {"_TurnedProduct", "fused"},
-        {"_ItemLayer", "fused"},  {"_ItemProducts", "products of all items"}};
+    static const char *const words[][2] = {{"_Arg", "fed"},
+                                           {"_Recv", "received"},
+                                           {"_Send", "sent"},
+                                           {"_Retval", "returned"},
+                                           {"_ReadRef", "read"},
+                                           {"_Hoisted", "weights"},
+                                           {"_Prologue", "weights"},
+                                           {"_Layer", "fused"},
+                                           {"_Chain", "fused"},
+                                           {"_TurnedProduct", "fused"},
+                                           {"_Stack", "fused"},
+                                           {"_ItemLayer", "fused"},
+                                           {"_ItemProducts", "products of all items"}};
     for (tr_label *node = trace->labels.items; node < trace->labels.items + trace->labels.count; node++) {
         if (*node->op != '_') continue;
         for (size_t i = 0; i < TR_COUNT(words); i++)

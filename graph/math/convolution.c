@@ -10,20 +10,17 @@ static int winograd_tile(tr_filter_form form) {
     return form == TR_FILTER_WINOGRAD_2 ? 2 : form == TR_FILTER_WINOGRAD_4 ? 4 : 0;
 }
 
-static int64_t depth_of(const tr_convolution *conv) {
-    return tr_tap_count(conv) * (conv->in_channels / conv->groups);
-}
-
 tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
                           tr_filter_form form, tr_tensor **out) {
     if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, scale, out);
     const int64_t columns = conv->out_channels / conv->groups,
-                  each = tr_packed_count(depth_of(conv), columns);
+                  each = tr_packed_count(tr_filter_depth(conv), columns);
     TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(conv->groups * each), out));
     for (int64_t group = 0; group < conv->groups; group++) {
         float *packed = (float *)(*out)->data + group * each;
-        tr_pack_f32(team, filter + group * columns, 1, conv->out_channels, depth_of(conv), columns, packed);
-        if (scale) tr_scale_packed(team, packed, depth_of(conv), columns, scale + group * columns);
+        tr_pack_f32(team, filter + group * columns, 1, conv->out_channels, tr_filter_depth(conv), columns,
+                    packed);
+        if (scale) tr_scale_packed(team, packed, tr_filter_depth(conv), columns, scale + group * columns);
     }
     return NULL;
 }
@@ -49,7 +46,7 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
     const int tile = packed ? 0 : tr_best_winograd_tile(conv, false);
     if (tile) return pack_and_convolve(team, conv, tile, x, filter, y, finish);
 
-    const int64_t columns = conv->out_channels / conv->groups, depth = depth_of(conv);
+    const int64_t columns = conv->out_channels / conv->groups, depth = tr_filter_depth(conv);
     const tr_batch groups = {.rank = 1,
                              .sizes = {conv->groups},
                              .strides = {{conv->in_channels / conv->groups,

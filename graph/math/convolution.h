@@ -25,6 +25,11 @@ static inline int64_t tr_tap_count(const tr_convolution *conv) {
     return conv->axes[0].size * conv->axes[1].size * conv->axes[2].size;
 }
 
+/* The terms in each sum. */
+static inline int64_t tr_filter_depth(const tr_convolution *conv) {
+    return tr_tap_count(conv) * (conv->in_channels / conv->groups);
+}
+
 static inline bool tr_is_depthwise(const tr_convolution *conv) {
     return conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels &&
            conv->axes[0].size == 1 && conv->axes[0].input == 1 && conv->axes[0].output == 1 &&

@@ -8,6 +8,15 @@
 tr_status *tr_multiply_patches(tr_team team, const tr_convolution *conv, const float *x, bool transposed,
                                tr_product product);
 
+/* Rows of one image. Row r is at place r % count, so a whole image is one too. */
+typedef struct {
+    const float *rows;
+    int64_t count;
+} tr_row_ring;
+
+/* One row of the output. `y` and the finish are that row's. */
+void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, const float *filter, float *y,
+                      const tr_finish *finish);
 void tr_depthwise_convolve(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
                            float *y, const tr_finish *finish);
 void tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x, const float *dy,

@@ -15,34 +15,45 @@ typedef struct {
     const tr_finish *finish;
 } job;
 
-static void convolve_rows(void *context, int64_t begin, int64_t end) {
-    const job *self = context;
-    const tr_window_axis *down = &self->conv->axes[1], *across = &self->conv->axes[2];
-    const int64_t channels = self->conv->in_channels, line = across->input * channels;
+void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, const float *filter, float *y,
+                      const tr_finish *finish) {
+    const tr_window_axis *down = &conv->axes[1], *across = &conv->axes[2];
+    const int64_t channels = conv->in_channels, line = across->input * channels;
+    const tr_taps rows = tr_taps_at(down, row);
+    const int64_t top = rows.begin < rows.end ? (rows.origin + rows.begin * down->dilation) % x.count : 0;
     /* Up to here, a window that starts inside the image ends inside it. */
     const int64_t inner_end = tr_outputs_of_tap(across, across->size - 1).end;
     tr_depthwise_run run = {.x_row_step = tr_min(down->dilation, down->input) * line,
                             .x_column_step = tr_min(across->dilation, across->input) * channels,
                             .x_pixel_step = tr_min(across->stride, across->input) * channels,
                             .filter_row_step = across->size * channels,
+                            .rows_before_wrap = tr_ceil_div(x.count - top, down->dilation),
+                            .x_wrap = x.count * line,
                             .channels = channels};
-    for (int64_t row = begin; row < end; row++) {
-        const tr_taps rows = tr_taps_at(down, row % down->output);
-        const int64_t top = row / down->output * down->input + rows.origin + rows.begin * down->dilation;
-        for (int64_t pixel = 0; pixel < across->output; pixel += run.pixels) {
-            const tr_taps columns = tr_taps_at(across, pixel);
-            run.pixels = columns.begin == 0 && columns.end == across->size ? inner_end - pixel : 1;
-            run.tap_columns = columns.end - columns.begin;
-            run.tap_rows = run.tap_columns ? rows.end - rows.begin : 0;
-            if (run.tap_rows) {
-                run.x = self->x + top * line + (columns.origin + columns.begin * across->dilation) * channels;
-                run.filter = self->other + (rows.begin * across->size + columns.begin) * channels;
-            }
-            const int64_t offset = (row * across->output + pixel) * channels;
-            run.y = self->result + offset;
-            run.finish = tr_finish_at(*self->finish, offset, 0);
-            tr_isa_in_use->depthwise->run(&run);
+    for (int64_t pixel = 0; pixel < across->output; pixel += run.pixels) {
+        const tr_taps columns = tr_taps_at(across, pixel);
+        run.pixels = columns.begin == 0 && columns.end == across->size ? inner_end - pixel : 1;
+        run.tap_columns = columns.end - columns.begin;
+        run.tap_rows = run.tap_columns ? rows.end - rows.begin : 0;
+        if (run.tap_rows) {
+            run.x = x.rows + top * line + (columns.origin + columns.begin * across->dilation) * channels;
+            run.filter = filter + (rows.begin * across->size + columns.begin) * channels;
         }
+        run.y = y + pixel * channels;
+        run.finish = tr_finish_at(*finish, pixel * channels, 0);
+        tr_isa_in_use->depthwise->run(&run);
+    }
+}
+
+static void convolve_rows(void *context, int64_t begin, int64_t end) {
+    const job *self = context;
+    const tr_convolution *conv = self->conv;
+    const int64_t height = conv->axes[1].output, image = tr_input_pixels(conv) * conv->in_channels;
+    for (int64_t row = begin; row < end; row++) {
+        const int64_t offset = row * conv->axes[2].output * conv->in_channels;
+        const tr_row_ring x = {self->x + row / height * image, conv->axes[1].input};
+        const tr_finish finish = tr_finish_at(*self->finish, offset, 0);
+        tr_depthwise_row(conv, row % height, x, self->other, self->result + offset, &finish);
     }
 }
 

@@ -52,6 +52,8 @@ static tr_status *write_recipe(tr_recipe *recipe, tr_node *const *members, int c
     for (int index = 0; index < count; index++) {
         tr_step *step = &recipe->steps[index];
         TR_TRY(tr_kernel_prepare(members[index], &recipe->arena, &step->kernel));
+        step->operands =
+            tr_arena_array(&recipe->arena, (size_t)members[index]->input_count, sizeof(tr_source));
         for (int i = 0; i < members[index]->input_count; i++) {
             step->operands[i] = source_of(members[index]->inputs[i], members, index, inputs);
             if (step->operands[i].step >= 0) recipe->steps[step->operands[i].step].last_reader = index;

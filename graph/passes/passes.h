@@ -73,6 +73,8 @@ tr_status *tr_fuse_layers(tr_draft *draft);
 tr_status *tr_fuse_chains(tr_draft *draft);
 /* Moves the frozen nodes that depend on variables into a prologue, whose results the device keeps. */
 tr_status *tr_hoist_frozen(tr_draft *draft);
+/* Joins the layers around a depthwise one, so that the images between them stay in the caches. */
+tr_status *tr_stack_layers(tr_draft *draft);
 /* Multiplies a list's items before the loop whose layer would take them one by one. */
 tr_status *tr_multiply_ahead(tr_draft *draft);
 /* Has a loop do only once the costly pure work that is the same in all its iterations. */

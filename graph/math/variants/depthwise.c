@@ -24,6 +24,10 @@ INLINE void finish_tile(int pixels, int vectors, int count, floats sums[][MOST_V
     EACH_SUM(p, v) store_up_to(y + p * channels + v * LANES, sums[p][v], count);
 }
 
+INLINE const float *line_of(const tr_depthwise_run *run, int64_t tap_row) {
+    return run->x + tap_row * run->x_row_step - (tap_row < run->rows_before_wrap ? 0 : run->x_wrap);
+}
+
 /* Some pixels by some vectors of channels, of which each has `count` lanes. */
 INLINE void convolve_tile(int pixels, int vectors, int count, const tr_depthwise_run *run, int64_t pixel,
                           int64_t channel) {
@@ -31,7 +35,7 @@ INLINE void convolve_tile(int pixels, int vectors, int count, const tr_depthwise
     floats sums[MOST_PIXELS][MOST_VECTORS];
     EACH_SUM(p, v) sums[p][v] = splat(0);
     for (int64_t row = 0; row < run->tap_rows; row++) {
-        const float *x = run->x + row * run->x_row_step + pixel * pixel_step + channel;
+        const float *x = line_of(run, row) + pixel * pixel_step + channel;
         const float *filter = run->filter + row * run->filter_row_step + channel;
         for (int64_t tap = 0; tap < run->tap_columns; tap++, x += run->x_column_step, filter += channels)
             EACH_SUM(p, v)
@@ -47,9 +51,9 @@ INLINE void convolve_overlapping(int pixels, int vectors, int taps, int stride, 
     const int64_t channels = run->channels;
     floats sums[MOST_PIXELS][MOST_VECTORS];
     EACH_SUM(p, v) sums[p][v] = splat(0);
-    const float *line = run->x + pixel * stride * channels + channel, *filter = run->filter + channel;
-    for (int64_t rows = run->tap_rows; rows > 0;
-         rows--, line += run->x_row_step, filter += run->filter_row_step) {
+    const float *filter = run->filter + channel;
+    for (int64_t row = 0; row < run->tap_rows; row++, filter += run->filter_row_step) {
+        const float *line = line_of(run, row) + pixel * stride * channels + channel;
         UNROLLED for (int v = 0; v < vectors; v++) {
             const float *x = line + v * LANES;
             floats weights[MOST_TAPS];

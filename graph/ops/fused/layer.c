@@ -205,6 +205,16 @@ static tr_status *layer_run(tr_call *call) {
     return NULL;
 }
 
+bool tr_layer_as_stacked(const tr_call *call, tr_stacked *out, tr_shape *shape) {
+    const layer *self = call->params;
+    layout run;
+    if (self->depth_axes || !lay_out(call, &run)) return false;
+    const tr_tensor *filter = self->packed >= 0 ? call->in[self->packed] : run.weights;
+    *out = (tr_stacked){run.conv, filter->data, self->form, run.finish};
+    *shape = run.shape;
+    return true;
+}
+
 #define LAYER_INPUTS TR_RECIPE_INPUTS "; packed: filters * float; bias: biases * float"
 #define LAYER_ATTRS                                                                                          \
     TR_RECIPE_ATTRS "; filters: int >= 0; biases: int >= 0; folded: int; form: int; groups: int; columns: "  \

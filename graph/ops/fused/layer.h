@@ -1,8 +1,10 @@
 /* `_Layer` is a float32 product or convolution, and what its tiles can do before they store their sums.
  * `_FoldColumns` and `_PackFilter` prepare its frozen operands. `_ItemLayer` is one whose rows are an item
- * of a list, and whose sums `_ItemProducts` may have made already. */
+ * of a list, and whose sums `_ItemProducts` may have made already. `_Stack` is several convolutions, each of
+ * which feeds only the next. */
 #pragma once
 
+#include "graph/math/stack.h"
 #include "graph/ops/conv/geometry.h"
 
 enum {
@@ -42,3 +44,7 @@ bool tr_layer_conv_attrs(const tr_node *node, const tr_tensor *paddings, tr_conv
 /* Whether, but for leading ones, `operand` is the end of `shape`: broadcasting then only repeats it. Unknown
  * sizes are given the benefit of the doubt. */
 bool tr_is_suffix(const tr_shape *operand, const tr_shape *shape);
+
+/* Describes a call of a `_Layer` and its result, without running it or reading its image's elements. False
+ * unless it is a convolution that has no need of its recipe. */
+bool tr_layer_as_stacked(const tr_call *call, tr_stacked *out, tr_shape *shape);

@@ -8,7 +8,7 @@
 #include "graph/ops/kernel.h"
 
 enum {
-    TR_MOST_STEP_OPERANDS = 5,
+    TR_MOST_STEP_OPERANDS = 16,
     TR_MOST_STEP_OUTPUTS = 6,
     TR_MOST_STEPS = 128,
 };
@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     tr_kernel kernel;
-    tr_source operands[TR_MOST_STEP_OPERANDS];
+    tr_source *operands;
     int last_reader; /* a step */
 } tr_step;
 

@@ -28,9 +28,14 @@ static inline void run_backwards(tr_crew *self, int threads, int64_t count, int6
         body(context, begin, tr_min(begin + grain, count));
 }
 
+static inline int64_t never_extend(const void *context, int64_t end) {
+    (void)context;
+    return end;
+}
+
 /* Work is cut as for many threads, and done on this one. */
 static inline tr_team crowd(void) {
-    static tr_crew crew = {run_backwards};
+    static tr_crew crew = {run_backwards, never_extend};
     return (tr_team){&crew, 32};
 }
 

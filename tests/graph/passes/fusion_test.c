@@ -45,6 +45,20 @@ static void a_convolution_takes_its_padding_norm_residual_and_clamp(void **state
                "_Prologue _Layer");
 }
 
+#define SAME " strides=[1,1,1,1] padding='SAME'\n"
+#define SEPARABLE                                                                                            \
+    "w = float[1,1,8,8] noise\n k = float[3,3,8,1] noise\n e = Conv2D(x, w)" SAME "r = Relu6(e)\n"           \
+    "d = DepthwiseConv2dNative(r, k)" SAME "s = Relu6(d)\n p = Conv2D(s, w)" SAME
+
+static void the_layers_around_a_depthwise_one_are_stacked(void **state) {
+    (void)state;
+    expect_ops("x = Placeholder() dtype=float shape=<1,40,40,8>\n" SEPARABLE "y = AddV2(p, x)\n", "_Stack");
+    expect_ops("x = Placeholder() dtype=float shape=<1,40,40,8>\n" SEPARABLE "y = AddV2(p, r)\n",
+               "_Layer _Stack");
+    expect_ops("x = Placeholder() dtype=float shape=<1,7,7,8>\n" SEPARABLE "y = AddV2(p, x)\n",
+               "_Layer _Layer _Layer");
+}
+
 static void what_others_read_stays(void **state) {
     (void)state;
     expect_ops(MATRIX "p = MatMul(x, w)\n q = BiasAdd(p, b)\n r = Relu(q)\n y = Pack(q, r)\n",
@@ -91,6 +105,7 @@ static void a_loop_over_a_list_has_its_products_made_ahead(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_convolution_takes_its_padding_norm_residual_and_clamp),
+        cmocka_unit_test(the_layers_around_a_depthwise_one_are_stacked),
         cmocka_unit_test(what_others_read_stays),
         cmocka_unit_test(a_normalisation_is_one_chain),
         cmocka_unit_test(transposes_become_strides),

@@ -65,6 +65,16 @@ static const char *const programs[] = {
     "c = Conv3D(float[1,3,4,4,2] noise, const float[2,2,2,2,5] noise) strides=[1,1,2,1,1] "
     "padding='SAME'\nRelu(c)",
 
+    /* Stacks: a residual block, a reshape between layers, and a sum that only a recipe can do */
+    "x = Neg(float[2,48,40,8] noise)\ne = Conv2D(x, const float[1,1,8,48] noise)" SAME "r = Relu6(e)\n"
+    "d = DepthwiseConv2dNative(r, const float[3,3,48,1] noise)" SAME "b = BiasAdd(d, float[48] noise)\n"
+    "p = Conv2D(b, const float[1,1,48,8] noise)" SAME "AddV2(p, x)",
+    "e = Conv2D(float[1,64,32,4] noise, const float[1,1,4,48] noise)" SAME
+    "r = Reshape(e, const int32[4] 1 32 64 48)\nd = DepthwiseConv2dNative(r, const float[3,3,48,1] "
+    "noise)" SAME "Relu(d)",
+    "e = Conv2D(float[1,16,16,4] noise, const float[1,1,4,8] noise)" SAME "a = AddV2(e, float[16,8] noise)\n"
+    "d = DepthwiseConv2dNative(a, const float[3,3,8,1] noise)" SAME "Relu(d)",
+
     /* Chains */
     "x = Identity(float[3,700] noise)\nh = Mul(const float[] 0.5, x)\nn = Mul(x, const float[] -0.7071)\ne = "
     "Erfc(n)\nMul(h, e)",
@@ -110,6 +120,9 @@ static const op_case edges[] = {
     {"p = MatMul(float[1,2] 1, float[2,1] 1)\nIdentity(float[] 7, ^p)", "float[] 7"},
     {HIDDEN("float[3,8] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[1,3,9] 1") "p = MatMul(x, const float[9,5] 1)\nRelu(p)", .error = TF_INVALID_ARGUMENT},
+    {HIDDEN("float[1,16,16,3] 1") "e = Conv2D(x, const float[1,1,4,8] 1)" SAME
+                                  "d = DepthwiseConv2dNative(e, const float[3,3,8,1] 1)" SAME "Relu(d)",
+     .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[3] 1") "a = Mul(x, float[4] 1)\n" FOUR_MORE, .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[1] 1") "a = ReluGrad(float[4] 1, x)\n" FOUR_MORE, .error = TF_INVALID_ARGUMENT},
     {HIDDEN("float[2,2,2] 1") "a = Transpose(x, const int32[2] 1 0)\nBatchMatMulV2(a, float[2,2] 1)",

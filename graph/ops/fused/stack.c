@@ -1,0 +1,47 @@
+/* `_Stack`: its recipe's steps are `_Layer` nodes, and each but the first convolves the one before it. */
+#include "graph/ops/control/prologue.h"
+#include "graph/ops/fused/layer.h"
+#include "graph/ops/fused/recipe.h"
+
+typedef struct {
+    const tr_recipe *recipe;
+} stack;
+
+static tr_status *stack_prepare(const tr_node *node, void *params) {
+    return tr_recipe_of(node, &((stack *)params)->recipe);
+}
+
+/* Takes the shape of the result before this step, and gives this step's. */
+static bool describe_step(const tr_call *whole, const tr_step *step, tr_shape *shape, tr_stacked *out) {
+    const tr_node *node = step->kernel.node;
+    const tr_tensor unmade = {.dtype = TR_FLOAT, .shape = *shape, .count = tr_shape_count(shape)};
+    const tr_tensor *in[TR_MOST_STEP_OPERANDS];
+    for (int i = 0; i < node->input_count; i++)
+        in[i] = step->operands[i].step >= 0 ? &unmade : tr_source_value(whole, step->operands[i]);
+    const tr_call call = {node, step->kernel.params, node->input_count, 1, (tr_tensor *const *)in};
+    return tr_layer_as_stacked(&call, out, shape);
+}
+
+static tr_status *stack_run(tr_call *call) {
+    const tr_recipe *recipe = ((const stack *)call->params)->recipe;
+    TR_TRY(tr_check_hoisted_inputs(call));
+    tr_stacked layers[TR_MOST_STACKED];
+    tr_shape shape = {0};
+    for (int i = 0; i < recipe->step_count; i++)
+        if (!describe_step(call, &recipe->steps[i], &shape, &layers[i]))
+            return tr_follow_recipe(call, recipe);
+    TR_TRY(tr_make_output(call, 0, &shape));
+    /* The first input of a layer is its image. */
+    return tr_convolve_stack(call->team, layers, recipe->step_count, call->in[0]->data, call->out[0]->data);
+}
+
+static const tr_op ops[] = {
+    {.name = "_Stack",
+     .inputs = TR_RECIPE_INPUTS,
+     .outputs = "output: float",
+     .attrs = TR_RECIPE_ATTRS,
+     .params_size = sizeof(stack),
+     .prepare = stack_prepare,
+     .run = stack_run},
+};
+TR_REGISTER_OPS(ops);
