@@ -4,7 +4,6 @@
 enum {
     WIDTH = VECTORS * LANES,
     CHAINS = 4, /* of a lone row, which has too few sums to hide their latency */
-    TERMS_AHEAD_BYTES = 1024,
     ROW_PANELS = VECTORS == 4 ? 1 : 4,
     ROW_CHAINS = VECTORS == 4 ? 2 : 1,
 };
@@ -40,13 +39,6 @@ INLINE void prefetch_next_tile(int vectors, const tr_band *band, int64_t column)
         UNROLLED for (int line = 0; line < vectors * LANES * 4; line += 64)
             tr_prefetch(tile, r * stride + line);
     }
-}
-
-/* A term of several cache lines outruns the CPU's own prefetcher. */
-INLINE void prefetch_terms(int vectors, const float *b) {
-    if (vectors * LANES * 4 <= 64) return;
-    UNROLLED for (int line = 0; line < vectors * LANES * 4; line += 64)
-        __builtin_prefetch((const void *)((uintptr_t)b + TERMS_AHEAD_BYTES + (uintptr_t)line));
 }
 
 INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
