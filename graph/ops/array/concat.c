@@ -23,17 +23,47 @@ static int from_start(int64_t axis, int rank) {
 }
 
 /* Seen as matrices with a row for each index before the axis, the parts lie side by side in the whole. */
-static void join(tr_call *call, tr_tensor *const *parts, int count, int axis) {
-    tr_tensor *whole = call->out[0];
-    if (whole->count == 0) return;
-    const int64_t rows = tr_shape_product(&whole->shape, 0, axis), stride = whole->count / rows;
-    int64_t column = 0;
-    for (int i = 0; i < count; i++) {
-        const int64_t width = tr_shape_product(&parts[i]->shape, axis, parts[i]->shape.rank);
-        tr_copy_rows(call->team, whole->dtype, tr_tensor_at(whole, column), stride, parts[i]->data, width,
-                     rows, width);
-        column += width;
+typedef struct {
+    tr_tensor *whole;
+    tr_tensor *const *parts;
+    int count, axis;
+    int64_t rows, stride, band_rows;
+} joining;
+
+static void join_rows(tr_team team, const joining *job, int64_t first, int64_t rows) {
+    int64_t at = first * job->stride;
+    for (int i = 0; i < job->count; i++) {
+        const tr_tensor *part = job->parts[i];
+        const int64_t width = tr_shape_product(&part->shape, job->axis, part->shape.rank);
+        tr_copy_rows(team, part->dtype, tr_tensor_at(job->whole, at), job->stride,
+                     tr_tensor_at(part, first * width), width, rows, width);
+        at += width;
     }
+}
+
+static void join_bands(void *context, int64_t begin, int64_t end) {
+    const joining *job = context;
+    for (int64_t row = begin * job->band_rows; row < end * job->band_rows; row += job->band_rows)
+        join_rows((tr_team){0}, job, row, tr_min(job->band_rows, job->rows - row));
+}
+
+/* Many rows are joined a band at a time, so that the whole passes through the caches once. */
+static void join(tr_call *call, tr_tensor *const *parts, int count, int axis) {
+    enum {
+        BAND_ELEMENTS = 4096,
+        FEWEST_BAND_ROWS = 32,
+    };
+    joining job = {call->out[0], parts, count, axis};
+    if (job.whole->count == 0) return;
+    job.rows = tr_shape_product(&job.whole->shape, 0, axis);
+    job.stride = job.whole->count / job.rows;
+    if (job.whole->count <= BAND_ELEMENTS || job.rows <= (int64_t)FEWEST_BAND_ROWS * 4 * call->team.threads) {
+        join_rows(call->team, &job, 0, job.rows);
+        return;
+    }
+    job.band_rows = tr_max(FEWEST_BAND_ROWS, BAND_ELEMENTS / job.stride);
+    tr_parallel_for(call->team, tr_ceil_div(job.rows, job.band_rows), job.band_rows * job.stride / 4,
+                    join_bands, &job);
 }
 
 /* Makes an output of the columns from *column on, and moves that past them. */

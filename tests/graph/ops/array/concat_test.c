@@ -8,6 +8,11 @@ static const op_case cases[] = {
     {"ConcatV2({float[1,2] 0, float[1,3] 0}, int32[] 0)", .error = TF_INVALID_ARGUMENT},
     {"ConcatV2({float[1] 0, float[1,1] 0}, int32[] 0)", .error = TF_INVALID_ARGUMENT},
     {"ConcatV2({float[] 0, float[] 0}, int32[] 0)", .error = TF_INVALID_ARGUMENT},
+    /* So many rows are joined in bands. */
+    {"x = Identity(int32[9001,7] iota)\n"
+     "parts = SplitV(x, int64[3] 2 0 5, int32[] 1) num_split=3\n"
+     "ConcatV2({parts:0, parts:1, parts:2}, int32[] 1)",
+     "int32[9001,7] iota"},
     {"Concat(int32[] 0, {bool[1] 1, bool[2] 0 1})", "bool[3] 1 0 1"},
     {"Pack({int32[] 1, int32[] 2})", "int32[2] 1 2"},
     {"Pack({half[2] 1 2, half[2] 3 4}) axis=-1", "half[2,2] 1 3 2 4"},
