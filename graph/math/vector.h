@@ -14,6 +14,8 @@ typedef enum {
     TR_UNARY_SIGMOID,
     TR_UNARY_ERF,
     TR_UNARY_ERFC,
+    TR_UNARY_SIN,
+    TR_UNARY_COS,
     TR_UNARY_SQRT,
     TR_UNARY_RSQRT,
     TR_UNARY_LOOPS,
@@ -43,6 +45,7 @@ typedef struct {
     void (*clamp)(const float *x, float low, float high, float *y, int64_t count);
     float (*sum)(const float *x, int64_t count);
     float (*max)(const float *x, int64_t count);
+    float (*min)(const float *x, int64_t count);
     float (*dot)(const float *a, const float *b, int64_t count);
     void (*softmax)(const float *x, float *y, int64_t rows, int64_t columns);
     void (*transpose)(const void *x, int64_t x_stride, void *y, int64_t y_stride, int64_t rows,
@@ -82,6 +85,14 @@ static inline void tr_erfc_f32(const float *x, float *y, int64_t count) {
     tr_loops_for(count)->unary[TR_UNARY_ERFC](x, y, count);
 }
 
+static inline void tr_sin_f32(const float *x, float *y, int64_t count) {
+    tr_loops_for(count)->unary[TR_UNARY_SIN](x, y, count);
+}
+
+static inline void tr_cos_f32(const float *x, float *y, int64_t count) {
+    tr_loops_for(count)->unary[TR_UNARY_COS](x, y, count);
+}
+
 static inline void tr_sqrt_f32(const float *x, float *y, int64_t count) {
     tr_loops_for(count)->unary[TR_UNARY_SQRT](x, y, count);
 }
@@ -107,6 +118,11 @@ static inline float tr_sum_f32(const float *x, int64_t count) {
 /* -INFINITY for none. */
 static inline float tr_max_f32(const float *x, int64_t count) {
     return tr_vector.max(x, count);
+}
+
+/* INFINITY for none. */
+static inline float tr_min_f32(const float *x, int64_t count) {
+    return tr_vector.min(x, count);
 }
 
 static inline float tr_dot_f32(const float *a, const float *b, int64_t count) {

@@ -125,3 +125,38 @@ INLINE floats error_function(floats x) {
                                             -0.026853811f, 0.112835854f, -0.37612626f, 1.12837911f);
     return choose(magnitude(x) < 1, near_zero, with_sign_of(1 - erfc_of_magnitude(x), x));
 }
+
+/* Past this, an angle's remainder needs more digits of pi than float64 has. */
+#define LARGEST_REDUCED_ANGLE 0x1p20f
+
+/* The sine of x and so many quarter turns. The remainder is found in float64, as it may be tiny. */
+INLINE floats turned_sine(floats x, int quarter_turns) {
+    typedef double wide __attribute__((vector_size(LANES * 8)));
+    const floats rounder = splat(0x1.8p23f), shifted = multiply_add(x, splat((float)M_2_PI), rounder);
+    const wide turns = __builtin_convertvector(shifted - rounder, wide);
+    /* Pi / 2 in two parts, the first so short that its multiples are exact. */
+    const wide exact =
+        __builtin_convertvector(x, wide) - turns * 0x1.921fb544p0 - turns * 0x1.0b4611a626331p-34;
+    const floats r = __builtin_convertvector(exact, floats), square = r * r;
+    const floats odd = r * POLYNOMIAL(square, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1);
+    const floats even = POLYNOMIAL(square, -1.0f / 3628800, 1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1);
+    const bits quadrant = (bits)shifted + (uint32_t)quarter_turns;
+    return (floats)((bits)choose((quadrant & 1) == 0, odd, even) ^ (quadrant >> 1 << 31));
+}
+
+/* Leaves the largest angles to the C library. */
+INLINE floats mend_large_angles(floats x, floats result, float (*function)(float)) {
+    const floats size = magnitude(x);
+    if (!any_lane(size > LARGEST_REDUCED_ANGLE)) return result;
+    for (int i = 0; i < LANES; i++)
+        if (size[i] > LARGEST_REDUCED_ANGLE) result[i] = function(x[i]);
+    return result;
+}
+
+INLINE floats sine(floats x) {
+    return mend_large_angles(x, turned_sine(x, 0), sinf);
+}
+
+INLINE floats cosine(floats x) {
+    return mend_large_angles(x, turned_sine(x, 1), cosf);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -154,6 +155,18 @@ INLINE floats choose(ints where, floats then, floats otherwise) {
     return vbslq_f32((uint32x4_t)where, then, otherwise);
 #else
     return (floats)((where & (ints)then) | (~where & (ints)otherwise));
+#endif
+}
+
+INLINE bool any_lane(ints where) {
+#if defined(WITH_AVX512)
+    return _mm512_movepi32_mask((__m512i)where) != 0;
+#elif defined(WITH_AVX2)
+    return _mm256_movemask_ps((floats)where) != 0;
+#else
+    int32_t any = 0;
+    for (int i = 0; i < LANES; i++) any |= where[i];
+    return any != 0;
 #endif
 }
 

@@ -31,5 +31,5 @@ INLINE void add_term(int rows, int vectors, floats sums[][VECTORS], const float 
 INLINE void prefetch_terms(int vectors, const float *b) {
     if (vectors * LANES * 4 <= 64) return;
     UNROLLED for (int line = 0; line < vectors * LANES * 4; line += 64)
-        __builtin_prefetch((const void *)((uintptr_t)b + TERMS_AHEAD_BYTES + (uintptr_t)line));
+        tr_prefetch_near(b, TERMS_AHEAD_BYTES + line);
 }

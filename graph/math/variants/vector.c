@@ -5,13 +5,25 @@
 enum {
     CHAINS = 4,       /* sums in flight, to hide an addition's latency */
     SUM_BLOCK = 2048, /* elements summed in float32, before they join a float64 total */
+    LONG_ARRAY = 256,
+    AHEAD_BYTES = 2048,
 };
+
+/* The CPU's own prefetcher stops at each page, and hardly helps stores. A long array is often one piece of
+ * a tensor, so this reaches past its end too. */
+INLINE void prefetch_if_long(const float *at, int64_t count) {
+    if (count >= LONG_ARRAY) tr_prefetch_near(at, AHEAD_BYTES);
+}
 
 /* ---- One operand ---- */
 
 INLINE void map(floats (*function)(floats), const float *x, float *y, int64_t count) {
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) store(y + i, function(load(x + i)));
+    for (; i + LANES <= count; i += LANES) {
+        prefetch_if_long(x + i, count);
+        prefetch_if_long(y + i, count);
+        store(y + i, function(load(x + i)));
+    }
     if (i < count) store_part(y + i, function(load_part(x + i, count - i)), count - i);
 }
 
@@ -30,12 +42,18 @@ UNARY_LOOP(hyperbolic_tangent)
 UNARY_LOOP(sigmoid)
 UNARY_LOOP(error_function)
 UNARY_LOOP(complementary_error)
+UNARY_LOOP(sine)
+UNARY_LOOP(cosine)
 UNARY_LOOP(square_root)
 UNARY_LOOP(reciprocal_root)
 
 static void clamp_loop(const float *x, float low, float high, float *y, int64_t count) {
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) store(y + i, clamp(load(x + i), low, high));
+    for (; i + LANES <= count; i += LANES) {
+        prefetch_if_long(x + i, count);
+        prefetch_if_long(y + i, count);
+        store(y + i, clamp(load(x + i), low, high));
+    }
     if (i < count) store_part(y + i, clamp(load_part(x + i, count - i), low, high), count - i);
 }
 
@@ -46,9 +64,13 @@ INLINE void zip(floats (*function)(floats, floats), tr_operands operands, const 
     const floats left = splat(operands == TR_SCALAR_LEFT ? *a : 0);
     const floats right = splat(operands == TR_SCALAR_RIGHT ? *b : 0);
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
+    for (; i + LANES <= count; i += LANES) {
+        if (operands != TR_SCALAR_LEFT) prefetch_if_long(a + i, count);
+        if (operands != TR_SCALAR_RIGHT) prefetch_if_long(b + i, count);
+        prefetch_if_long(y + i, count);
         store(y + i, function(operands == TR_SCALAR_LEFT ? left : load(a + i),
                               operands == TR_SCALAR_RIGHT ? right : load(b + i)));
+    }
     if (i == count) return;
     const int rest = (int)(count - i);
     const floats last = function(operands == TR_SCALAR_LEFT ? left : load_part(a + i, rest),
@@ -136,12 +158,19 @@ static float max(const float *x, int64_t count) {
     return reduce(larger, -INFINITY, x, NULL, count);
 }
 
+static float min(const float *x, int64_t count) {
+    return reduce(smaller, INFINITY, x, NULL, count);
+}
+
 static void softmax(const float *x, float *y, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row++, x += columns, y += columns) {
         /* A NaN that this misses still spreads through the sum. */
         const float top = reduce(at_least, -INFINITY, x, NULL, columns);
-        for (int64_t i = 0; i < columns; i += LANES)
+        for (int64_t i = 0; i < columns; i += LANES) {
+            prefetch_if_long(x + i, rows * columns);
+            prefetch_if_long(y + i, rows * columns);
             store_up_to(y + i, exponential(load_up_to(x + i, columns - i) - top), columns - i);
+        }
         const float scale = 1 / sum(y, columns);
         times_TR_SCALAR_RIGHT(y, &scale, y, columns);
     }
@@ -178,6 +207,8 @@ const tr_vector_loops VARIANT(tr_vector_loops) = {
               [TR_UNARY_SIGMOID] = sigmoid_loop,
               [TR_UNARY_ERF] = error_function_loop,
               [TR_UNARY_ERFC] = complementary_error_loop,
+              [TR_UNARY_SIN] = sine_loop,
+              [TR_UNARY_COS] = cosine_loop,
               [TR_UNARY_SQRT] = square_root_loop,
               [TR_UNARY_RSQRT] = reciprocal_root_loop},
     .binary = {[TR_BINARY_ADD] = BINARY_ENTRY(plus),
@@ -190,6 +221,7 @@ const tr_vector_loops VARIANT(tr_vector_loops) = {
     .clamp = clamp_loop,
     .sum = sum,
     .max = max,
+    .min = min,
     .dot = dot,
     .softmax = softmax,
     .transpose = transpose,

@@ -23,6 +23,8 @@ VECTOR_FUNCTION(exponential, tr_exp_f32, exp(x))
 VECTOR_FUNCTION(logarithm, tr_log_f32, log(x))
 VECTOR_FUNCTION(hyperbolic_tangent, tr_tanh_f32, tanh(x))
 VECTOR_FUNCTION(sigmoid, tr_sigmoid_f32, 1 / (1 + exp(-x)))
+VECTOR_FUNCTION(sine, tr_sin_f32, sin(x))
+VECTOR_FUNCTION(cosine, tr_cos_f32, cos(x))
 VECTOR_FUNCTION(inverse_root, tr_rsqrt_f32, 1 / sqrt(x))
 
 VECTOR_LOOPS(root, tr_sqrt_f32, sqrt(x))
@@ -40,8 +42,6 @@ static const tr_operation error_complement = {.unary = {TR_FLOATS(error_compleme
     TR_UNARY_COMPLEX(name, expression)                                                                       \
     static const tr_operation name = {.unary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = LIBRARY_COST};
 
-LIBRARY_FUNCTION(sine, sin(x))
-LIBRARY_FUNCTION(cosine, cos(x))
 LIBRARY_FUNCTION(tangent, tan(x))
 LIBRARY_FUNCTION(arc_sine, asin(x))
 LIBRARY_FUNCTION(arc_cosine, acos(x))

@@ -59,10 +59,11 @@ typedef struct {
 } contest;
 
 static int64_t winner_of_run(const contest *job, int64_t begin) {
-    if (job->in->dtype == TR_FLOAT && !job->flip) {
-        const float *values = tr_tensor_at(job->in, begin), largest = tr_max_f32(values, job->length);
+    if (job->in->dtype == TR_FLOAT) {
+        const float *values = tr_tensor_at(job->in, begin);
+        const float winning = (job->flip ? tr_min_f32 : tr_max_f32)(values, job->length);
         for (int64_t i = 0; i < job->length; i++)
-            if (values[i] == largest) return i;
+            if (values[i] == winning) return i;
     }
     uint64_t keys[BLOCK], best = 0;
     int64_t winner = 0;

@@ -72,6 +72,10 @@ static void vector_maximum(void *out, const void *in, int64_t rows, int64_t leng
     fold_vectors(tr_vector.max, maximum_f32, out, in, rows, length);
 }
 
+static void vector_minimum(void *out, const void *in, int64_t rows, int64_t length) {
+    fold_vectors(tr_vector.min, minimum_f32, out, in, rows, length);
+}
+
 const tr_reducer tr_by_sum = {&tr_addition,
                               {[TR_F32] = vector_sum, [TR_F64] = sum_f64, TR_INTEGERS(sum), TR_COMPLEX(sum)},
                               TR_FROM_ZERO};
@@ -82,7 +86,9 @@ const tr_reducer tr_by_maximum = {
     {[TR_F32] = vector_maximum, [TR_F64] = maximum_f64, TR_INTEGERS(maximum), TR_UNSIGNED(maximum)},
     TR_FROM_LOWEST};
 const tr_reducer tr_by_minimum = {
-    &tr_minimum, {TR_FLOATS(minimum), TR_INTEGERS(minimum), TR_UNSIGNED(minimum)}, TR_FROM_HIGHEST};
+    &tr_minimum,
+    {[TR_F32] = vector_minimum, [TR_F64] = minimum_f64, TR_INTEGERS(minimum), TR_UNSIGNED(minimum)},
+    TR_FROM_HIGHEST};
 const tr_reducer tr_by_all = {&tr_logical_and, {[TR_B8] = all_b8}, TR_FROM_ONE};
 const tr_reducer tr_by_any = {&tr_logical_or, {[TR_B8] = any_b8}, TR_FROM_ZERO};
 

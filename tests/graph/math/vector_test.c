@@ -12,7 +12,8 @@ static double reciprocal_root(double x) {
 
 static void functions_are_good_to_a_few_units(void **state) {
     (void)state;
-    static double (*const exact[])(double) = {exp, log, tanh, sigmoid, erf, erfc, sqrt, reciprocal_root};
+    static double (*const exact[])(double) = {exp,  log, tanh, sigmoid, erf,
+                                              erfc, sin, cos,  sqrt,    reciprocal_root};
     enum {
         COUNT = 30001
     };
@@ -31,6 +32,22 @@ static void functions_are_good_to_a_few_units(void **state) {
         }
     }
     free(random);
+}
+
+static void angles_near_quarter_turns_keep_their_digits(void **state) {
+    (void)state;
+    enum {
+        COUNT = 1 << 20 /* well past the largest angle that is reduced in vectors */
+    };
+    static float x[COUNT], sines[COUNT], cosines[COUNT];
+    for (int i = 0; i < COUNT; i++) x[i] = (float)(M_PI_2 * (i % 3 ? i : -i));
+    tr_sin_f32(x, sines, COUNT);
+    tr_cos_f32(x, cosines, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        const double sine = sin((double)x[i]), cosine = cos((double)x[i]);
+        assert_near(sines[i], sine, 4 * FLT_EPSILON * fabs(sine), i);
+        assert_near(cosines[i], cosine, 4 * FLT_EPSILON * fabs(cosine), i);
+    }
 }
 
 static void short_arrays_give_the_same_bits_as_long_ones(void **state) {
@@ -89,21 +106,24 @@ static void reductions_match_plain_loops(void **state) {
     (void)state;
     for (int count = 0; count < 6000; count += 1 + count / 3) {
         float *a = noise(count), *b = noise(count);
-        double sum = 0, dot = 0, max = -INFINITY, exponentials = 0;
+        double sum = 0, dot = 0, max = -INFINITY, min = INFINITY, exponentials = 0;
         for (int i = 0; i < count; i++) {
             a[i] -= 1;
             sum += a[i];
             dot += (double)a[i] * b[i];
             max = fmax(max, a[i]);
+            min = fmin(min, a[i]);
             exponentials += exp((double)a[i]);
         }
         assert_near(tr_sum_f32(a, count), sum, 3e-7 * count, count);
         assert_near(tr_dot_f32(a, b, count), dot, 3e-7 * count, count);
         assert_near(tr_max_f32(a, count), max, 0, count);
+        assert_near(tr_min_f32(a, count), min, 0, count);
         tr_softmax_f32(a, b, 1, count);
         for (int i = 0; i < count; i++) assert_near(b[i], exp((double)a[i]) / exponentials, 2e-6 / count, i);
         a[count / 2] = NAN;
         assert_int_equal(isnan(tr_max_f32(a, count)) != 0, count > 0);
+        assert_int_equal(isnan(tr_min_f32(a, count)) != 0, count > 0);
         free(a);
         free(b);
     }
@@ -127,6 +147,7 @@ static void transposes_every_size(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_are_good_to_a_few_units),
+        cmocka_unit_test(angles_near_quarter_turns_keep_their_digits),
         cmocka_unit_test(short_arrays_give_the_same_bits_as_long_ones),
         cmocka_unit_test(binary_loops_stop_at_every_length),
         cmocka_unit_test(clamping_keeps_nan),
