@@ -1,6 +1,7 @@
-/* Every conversion goes through a block of int64, double or complex double, which hold any value exactly. */
+/* Most conversions go through a block of int64, double or complex double, which hold any value exactly. */
 #include "base/convert.h"
 
+#include "base/clones.h"
 #include "base/memory.h"
 
 #include <complex.h>
@@ -15,35 +16,39 @@ typedef union {
     uint32_t bits;
 } float_bits;
 
-float tr_half_to_float(uint16_t half) {
+/* Without a branch, so that loops over the conversions below vectorise. */
+static inline uint32_t pick(bool condition, uint32_t then, uint32_t otherwise) {
+    return otherwise ^ ((then ^ otherwise) & -(uint32_t)condition);
+}
+
+inline float tr_half_to_float(uint16_t half) {
     /* Scaling by 2^112 moves the exponent's bias. Subnormals are whole multiples of 2^-24. */
-    const uint32_t magnitude = half & 0x7FFFU;
-    float_bits result = {.bits = (magnitude << 13) + (112U << 23)};
-    if (magnitude >= 0x7C00) result.bits |= 0x7F800000;
-    if (magnitude < 0x0400) result.value = (float)magnitude * 0x1p-24F;
-    result.bits |= (uint32_t)(half & 0x8000) << 16;
-    return result.value;
+    const int32_t magnitude = half & 0x7FFF;
+    const uint32_t normal = ((uint32_t)magnitude << 13) + (112U << 23);
+    const uint32_t subnormal = (float_bits){.value = (float)magnitude * 0x1p-24F}.bits;
+    const uint32_t bits =
+        pick(magnitude < 0x0400, subnormal, normal) | pick(magnitude >= 0x7C00, 0x7F800000, 0);
+    return (float_bits){.bits = bits | (uint32_t)(half & 0x8000) << 16}.value;
 }
 
-uint16_t tr_float_to_half(float value) {
+inline uint16_t tr_float_to_half(float value) {
     const uint32_t bits = (float_bits){.value = value}.bits;
-    const uint32_t sign = bits >> 16 & 0x8000, magnitude = bits & 0x7FFFFFFF;
-    if (magnitude > 0x7F800000) return (uint16_t)(sign | 0x7E00);
-    if (magnitude >= 0x47800000) return (uint16_t)(sign | 0x7C00);
+    const int32_t magnitude = (int32_t)(bits & 0x7FFFFFFF);
+    const uint32_t normal = ((uint32_t)magnitude - (112U << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
     /* Adding 0.5 leaves a subnormal's rounded digits at the bottom of the mantissa. */
-    if (magnitude < 0x38800000)
-        return (uint16_t)(sign | ((float_bits){.value = fabsf(value) + 0.5F}.bits - 0x3F000000));
-    return (uint16_t)(sign | (magnitude - (112U << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13);
+    const uint32_t subnormal = (float_bits){.value = fabsf(value) + 0.5F}.bits - 0x3F000000;
+    const uint32_t finite = pick(magnitude < 0x38800000, subnormal, normal);
+    const uint32_t too_large = pick(magnitude > 0x7F800000, 0x7E00, 0x7C00);
+    return (uint16_t)((bits >> 16 & 0x8000) | pick(magnitude >= 0x47800000, too_large, finite));
 }
 
-float tr_bfloat16_to_float(uint16_t bfloat) {
+inline float tr_bfloat16_to_float(uint16_t bfloat) {
     return (float_bits){.bits = (uint32_t)bfloat << 16}.value;
 }
 
-uint16_t tr_float_to_bfloat16(float value) {
+inline uint16_t tr_float_to_bfloat16(float value) {
     const uint32_t bits = (float_bits){.value = value}.bits;
-    if (isnan(value)) return (uint16_t)(bits >> 16 | 0x40);
-    return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    return (uint16_t)(pick(isnan(value), bits | 0x400000, bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
 }
 
 static tr_dtype storage_of(tr_dtype dtype) {
@@ -149,6 +154,26 @@ static void change_complex_width(tr_dtype type, void *restrict to, const void *r
     EACH(double complex, float complex, x);
 }
 
+static bool is_narrow_float(tr_dtype type) {
+    return type == TR_HALF || type == TR_BFLOAT16;
+}
+
+TR_CLONED static void widen_to_floats(void *restrict to, tr_dtype type, const void *restrict from,
+                                      int64_t count) {
+    if (type == TR_HALF) {
+        EACH(float, uint16_t, tr_half_to_float(x));
+    }
+    EACH(float, uint16_t, tr_bfloat16_to_float(x));
+}
+
+TR_CLONED static void narrow_floats(tr_dtype type, void *restrict to, const void *restrict from,
+                                    int64_t count) {
+    if (type == TR_HALF) {
+        EACH(uint16_t, float, tr_float_to_half(x));
+    }
+    EACH(uint16_t, float, tr_float_to_bfloat16(x));
+}
+
 void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from, int64_t count) {
     to_type = storage_of(to_type);
     from_type = storage_of(from_type);
@@ -160,6 +185,14 @@ void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from
     }
     if (from_kind == TR_KIND_COMPLEX && to_kind == TR_KIND_COMPLEX) {
         change_complex_width(to_type, to, from, count);
+        return;
+    }
+    if (to_type == TR_FLOAT && is_narrow_float(from_type)) {
+        widen_to_floats(to, from_type, from, count);
+        return;
+    }
+    if (from_type == TR_FLOAT && is_narrow_float(to_type)) {
+        narrow_floats(to_type, to, from, count);
         return;
     }
     const bool through_reals = from_kind == TR_KIND_FLOAT || from_kind == TR_KIND_COMPLEX ||

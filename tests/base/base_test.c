@@ -70,6 +70,29 @@ static void blocks_are_aligned_and_as_long_as_asked(void **state) {
     tr_block_trim();
 }
 
+static void arrays_of_narrow_floats_convert_as_they_do_through_float64(void **state) {
+    (void)state;
+    enum {
+        COUNT = 1 << 16
+    };
+    static uint16_t all[COUNT], direct[COUNT], indirect[COUNT];
+    static float floats[COUNT];
+    static double doubles[COUNT];
+    for (int i = 0; i < COUNT; i++) all[i] = (uint16_t)i;
+    for (int kind = 0; kind < 2; kind++) {
+        const tr_dtype narrow = kind ? TR_HALF : TR_BFLOAT16;
+        tr_convert(TR_FLOAT, floats, narrow, all, COUNT);
+        tr_convert(TR_DOUBLE, doubles, narrow, all, COUNT);
+        for (int i = 0; i < COUNT; i++) {
+            assert_true(floats[i] == doubles[i] || (isnan(floats[i]) && isnan(doubles[i])));
+            doubles[i] = floats[i] *= 1.3F;
+        }
+        tr_convert(narrow, direct, TR_FLOAT, floats, COUNT);
+        tr_convert(narrow, indirect, TR_DOUBLE, doubles, COUNT);
+        assert_memory_equal(direct, indirect, sizeof direct);
+    }
+}
+
 static void every_half_survives_a_round_trip_and_ties_go_to_even(void **state) {
     (void)state;
     for (uint32_t bits = 0; bits < 0x7BFF; bits++) {
@@ -121,6 +144,7 @@ int main(void) {
         cmocka_unit_test(an_arena_gives_zeroed_memory_of_its_own_at_any_size),
         cmocka_unit_test(blocks_are_aligned_and_as_long_as_asked),
         cmocka_unit_test(every_half_survives_a_round_trip_and_ties_go_to_even),
+        cmocka_unit_test(arrays_of_narrow_floats_convert_as_they_do_through_float64),
         cmocka_unit_test(impossible_tensors_are_refused),
         cmocka_unit_test(a_tensor_is_unique_only_without_other_views),
         cmocka_unit_test(shapes_broadcast_with_unknown_sizes),

@@ -1,5 +1,6 @@
 /* Fused batch normalisation and its gradient. The loops see a matrix whose columns each belong to one
  * channel: with channels last a row is a pixel, and with channels first a whole image. */
+#include "base/clones.h"
 #include "graph/ops/op.h"
 
 #include <math.h>
@@ -88,7 +89,7 @@ typedef struct {
     double *sums, *products; /* for each block and column; in the end, for each channel */
 } moments;
 
-static void sum_blocks(void *context, int64_t begin, int64_t end) {
+TR_CLONED static void sum_blocks(void *context, int64_t begin, int64_t end) {
     const moments *job = context;
     const int64_t rows = job->size.rows, columns = job->size.columns;
     for (int64_t block = begin; block < end; block++) {
@@ -138,7 +139,7 @@ typedef struct {
     float *out;
 } mixture;
 
-static void mix_rows(void *context, int64_t begin, int64_t end) {
+TR_CLONED static void mix_rows(void *context, int64_t begin, int64_t end) {
     const mixture job = *(const mixture *)context;
     const int64_t columns = job.size.columns;
     for (int64_t first = begin * columns; first < end * columns; first += columns) {

@@ -1,6 +1,6 @@
 #include "graph/ops/nn/pool_loops.h"
 
-#include "graph/math/clones.h"
+#include "base/clones.h"
 #include "graph/math/prefetch.h"
 
 #include <float.h>

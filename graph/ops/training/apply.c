@@ -1,5 +1,5 @@
 /* The optimisers' ops. */
-#include "graph/math/clones.h"
+#include "base/clones.h"
 #include "graph/ops/training/optimizer.h"
 #include "graph/ops/variables/variable.h"
 
