@@ -58,6 +58,21 @@ static tr_status *nonzero_flags(tr_call *call, const uint8_t **out) {
     return NULL;
 }
 
+/* Each place is written, and kept only if it is marked: no branch could foresee the flags. */
+static void list_places(const uint8_t *flags, const tr_shape *shape, tr_tensor *out) {
+    const int last = shape->rank - 1;
+    const int64_t width = shape->dims[last];
+    int64_t *next = out->data, place[TR_MAX_RANK] = {0};
+    for (const int64_t *end = next + out->count; next < end; flags += width) {
+        for (int64_t column = 0; column < width && next < end; column++) {
+            for (int axis = 0; axis < last; axis++) next[axis] = place[axis];
+            next[last] = column;
+            next += (flags[column] != 0) * (last + 1);
+        }
+        for (int axis = last - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--) place[axis] = 0;
+    }
+}
+
 static tr_status *where_run(tr_call *call) {
     const tr_shape *shape = &call->in[0]->shape;
     const int64_t count = call->in[0]->count;
@@ -66,13 +81,7 @@ static tr_status *where_run(tr_call *call) {
     int64_t found = 0;
     for (int64_t i = 0; i < count; i++) found += flags[i] != 0;
     TR_TRY(tr_make_output(call, 0, &TR_SHAPE(found, shape->rank)));
-    int64_t *coordinates = call->out[0]->data, place[TR_MAX_RANK] = {0};
-    const int64_t *end = coordinates + call->out[0]->count;
-    for (int64_t i = 0; i < count && coordinates < end; i++) {
-        for (int axis = 0; flags[i] && axis < shape->rank; axis++) *coordinates++ = place[axis];
-        for (int axis = shape->rank - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--)
-            place[axis] = 0;
-    }
+    if (call->out[0]->count > 0) list_places(flags, shape, call->out[0]);
     return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "graph/ops/random/philox.h"
 
+#include "base/clones.h"
+#include "base/memory.h"
 #include "proto/witness.h"
 
 #include <Random123/philox.h>
@@ -26,15 +28,21 @@ void tr_philox_skip(tr_philox *stream, uint64_t blocks) {
     stream->words_left = 0;
 }
 
-void tr_philox_blocks(tr_philox *stream, int64_t blocks, uint32_t *words) {
+/* Only the counter's lowest word changes, so that the loop vectorises. */
+TR_CLONED static void make_blocks(const tr_philox *stream, int64_t blocks, uint32_t *restrict words) {
     const philox4x32_key_t key = {{(uint32_t)stream->key, (uint32_t)(stream->key >> 32)}};
-    uint64_t low = stream->low, high = stream->high;
-    for (int64_t i = 0; i < blocks; i++) {
-        const philox4x32_ctr_t counter = {
-            {(uint32_t)low, (uint32_t)(low >> 32), (uint32_t)high, (uint32_t)(high >> 32)}};
+    philox4x32_ctr_t counter = {{(uint32_t)stream->low, (uint32_t)(stream->low >> 32), (uint32_t)stream->high,
+                                 (uint32_t)(stream->high >> 32)}};
+    for (int64_t i = 0; i < blocks; i++, counter.v[0]++) {
         const philox4x32_ctr_t block = philox4x32(counter, key);
         for (int w = 0; w < TR_PHILOX_WORDS; w++) words[i * TR_PHILOX_WORDS + w] = block.v[w];
-        if (++low == 0) high++;
     }
-    tr_philox_skip(stream, (uint64_t)blocks);
+}
+
+void tr_philox_blocks(tr_philox *stream, int64_t blocks, uint32_t *words) {
+    for (int64_t run; blocks > 0; blocks -= run, words += run * TR_PHILOX_WORDS) {
+        run = tr_min(blocks, (INT64_C(1) << 32) - (uint32_t)stream->low);
+        make_blocks(stream, run, words);
+        tr_philox_skip(stream, (uint64_t)run);
+    }
 }

@@ -14,6 +14,8 @@ static const op_case cases[] = {
     {"ListDiff(string[2] 'a' 'b', string[1] 'a') out_idx=int64", "string[1] 'b'; int64[1] 1"},
     {"ListDiff(int32[] 1, int32[1] 1)", .error = TF_INVALID_ARGUMENT},
     {"Where(bool[2,2] 0 1 1 0)", "int64[2,2] 0 1 1 0"},
+    {"Where(bool[2,2,2] 0 0 0 1 1 0 0 0)", "int64[2,3] 0 1 1 1 0 0"},
+    {"Where(bool[2,1] 0)", "int64[0,2]"},
     {"Where(float[3] 0.5 -0 nan)", "int64[2,1] 0 2"},
     {"Where(complex64[2] 0+0i 0+1i)", "int64[1,1] 1"},
     {"Where(int32[2,0])", "int64[0,2]"},

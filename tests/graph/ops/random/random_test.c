@@ -5,6 +5,9 @@
 #define SECOND_RUN(node) "r = " node SEEDS "\nIdentity(r)\nIdentity(r)"
 /* The same stream as SEEDS. */
 #define KEY "uint64[1] 1, uint64[2] 0 2, int32[] 1"
+#define WORDS_AT(count, counter)                                                                             \
+    "StatelessRandomUniformFullIntV2(int32[1] " count ", uint64[1] 5, uint64[2] " counter                    \
+    ", int32[] 1) dtype=int32"
 #define KEY_OF_SEEDS "k = StatelessRandomGetKeyCounterAlg(int32[2] -1 2)\n"
 
 static const op_case cases[] = {
@@ -43,6 +46,11 @@ static const op_case cases[] = {
     /* Philox's published first block for a zero key and counter. */
     {"StatelessRandomUniformFullIntV2(int32[1] 4, uint64[1] 0, uint64[2] 0, int32[] 1) dtype=uint32",
      "uint32[4] 1713891541 3781805453 3159862348 2600524760"},
+    /* The counter carries out of its lowest word, and out of its lower half, twenty blocks in. */
+    {"x = " WORDS_AT("160", "4294967276 7") "\nSlice(x, int32[1] 80, int32[1] 80)",
+     .same_as = WORDS_AT("80", "4294967296 7")},
+    {"x = " WORDS_AT("160", "18446744073709551596 7") "\nSlice(x, int32[1] 80, int32[1] 80)",
+     .same_as = WORDS_AT("80", "0 8")},
     {"StatelessRandomUniformV2(int32[1] 2, " KEY ")", "float[2] 0.40639675 0.8575996"},
     {"StatelessRandomNormalV2(int32[1] 2, " KEY ")", "float[2] -1.0467793 0.8397046"},
     {"StatelessTruncatedNormalV2(int32[1] 4, " KEY ")", "float[4] -1.0467793 0.8397046 1.2358364 0.3037427"},
