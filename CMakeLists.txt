@@ -105,7 +105,7 @@ set_property(SOURCE api/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERS
 # Element-wise loops fuse only what functions.h tells them to.
 set_property(SOURCE graph/math/variants/vector.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
-# The hot float32 files, once for each instruction set.
+# The hottest files, once for each instruction set.
 function(add_variant name)
     add_library(troupe_${name} OBJECT ${variant_sources})
     target_compile_definitions(troupe_${name} PRIVATE TR_VARIANT=${name})

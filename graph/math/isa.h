@@ -1,4 +1,4 @@
-/* The float32 loops come in a variant for each instruction set. One is picked when the library loads: the
+/* The hottest loops come in a variant for each instruction set. One is picked when the library loads: the
  * one that TROUPE_ISA names if the CPU has it, else the best. */
 #pragma once
 
@@ -9,6 +9,7 @@ typedef struct {
     const char *name;
     const tr_vector_loops *vector;
     const tr_product_loops *product;
+    const tr_double_loops *doubles;
     const tr_depthwise_loops *depthwise;
     const tr_winograd_loops *winograd; /* for tiles of 2, and of 4 */
 } tr_isa;

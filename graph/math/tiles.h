@@ -53,6 +53,15 @@ typedef struct {
     tr_finish finish;
 } tr_tile_strip;
 
+/* At most a tile's rows and columns of a float64 product. b is packed, and padded to whole vectors. */
+typedef struct {
+    const double *a, *b;
+    double *c;
+    int64_t a_stride, a_step, c_stride;
+    int64_t rows, columns, depth;
+    bool adds; /* to what c holds */
+} tr_double_tile;
+
 /* Adjacent outputs of a depthwise convolution whose windows have the same taps inside the image. */
 typedef struct {
     const float *x, *filter; /* at the first such tap */
@@ -105,6 +114,11 @@ typedef struct {
     void (*pack)(const float *b, int64_t stride, int64_t depth, int64_t columns, float *panels,
                  int64_t panel_stride);
 } tr_product_loops;
+
+typedef struct {
+    int lanes, panel_width;
+    void (*tile)(const tr_double_tile *tile);
+} tr_double_loops;
 
 typedef struct {
     void (*run)(const tr_depthwise_run *run);

@@ -1,7 +1,6 @@
-/* Products of the types that have no register tiles. */
-#include "graph/math/product.h"
-
+/* Products of the types other than float32. Only float64 has register tiles. */
 #include "base/memory.h"
+#include "graph/math/product_methods.h"
 
 #include <complex.h>
 
@@ -56,11 +55,16 @@ void tr_multiply(tr_team team, tr_dtype dtype, const tr_product *product) {
         tr_multiply_f32(team, product);
         return;
     }
+    const int64_t count = tr_batch_count(product->batch);
+    if (dtype == TR_DOUBLE && product->rows > 2 && product->columns > 1 && product->depth > 2 && count > 0) {
+        tr_multiply_doubles(team, product, count);
+        return;
+    }
     job self = {.product = product,
                 .loop = dtype == TR_DOUBLE       ? span_f64
                         : dtype == TR_COMPLEX128 ? span_c128
                                                  : span_u64,
                 .spans = tr_ceil_div(product->columns, SPAN)};
-    tr_parallel_for(team, tr_batch_count(product->batch) * product->rows * self.spans,
+    tr_parallel_for(team, count * product->rows * self.spans,
                     (product->depth + 1) * tr_min(SPAN, product->columns) + 50, run_spans, &self);
 }

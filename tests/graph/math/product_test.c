@@ -71,8 +71,56 @@ static void blocks_slices_and_dots(void **state) {
         for (int way = 0; way < ALL_WAYS; way++) check_product(sizes[i][0], sizes[i][1], sizes[i][2], way);
 }
 
+static double *double_noise(int64_t count) {
+    float *narrow = noise(count);
+    double *values = tr_alloc_array((size_t)count + 1, sizeof(double));
+    for (int64_t i = 0; i < count; i++) values[i] = narrow[i] / 3.0;
+    free(narrow);
+    return values;
+}
+
+/* A batch of two, which share b. */
+static void check_doubles(int64_t rows, int64_t columns, int64_t depth, int way) {
+    const int64_t size = rows * columns;
+    double *a = double_noise(2 * rows * depth), *b = double_noise(depth * columns), *results[2];
+    tr_product product = {.rows = rows,
+                          .columns = columns,
+                          .depth = depth,
+                          .a = a,
+                          .b = b,
+                          .c_stride = columns,
+                          .a_stride = way & TURN_A ? 1 : depth,
+                          .a_step = way & TURN_A ? rows : 1,
+                          .b_stride = way & TURN_B ? depth : 1,
+                          .b_step = way & TURN_B ? 1 : columns,
+                          .batch = &(tr_batch){1, {2}, {{rows * depth, 0, size}}}};
+    for (int shared = 0; shared < 2; shared++) {
+        product.c = results[shared] = double_noise(2 * size);
+        tr_multiply(shared ? crowd() : (tr_team){0}, TR_DOUBLE, &product);
+    }
+    assert_memory_equal(results[0], results[1], 2 * (size_t)size * sizeof(double));
+    for (int64_t i = 0; i < 2 * size; i++) {
+        const double *row = a + i / size * rows * depth + i % size / columns * product.a_stride;
+        double sum = 0;
+        for (int64_t k = 0; k < depth; k++)
+            sum += row[k * product.a_step] * b[i % columns * product.b_stride + k * product.b_step];
+        assert_near(results[0][i], sum, 1e-16 * (double)depth, i);
+    }
+    double *const all[] = {a, b, results[0], results[1]};
+    for (size_t i = 0; i < TR_COUNT(all); i++) free(all[i]);
+}
+
+static void doubles_of_every_edge_and_block(void **state) {
+    (void)state;
+    for (int rows = 1; rows <= 13; rows++)
+        for (int columns = 1; columns <= 67; columns++)
+            check_doubles(rows, columns, (rows + columns) % 7, rows * columns % 4);
+    for (int way = 0; way < 4; way++) check_doubles(203, 35, 530, way);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_tile_and_edge),
-                                       cmocka_unit_test(blocks_slices_and_dots)};
+                                       cmocka_unit_test(blocks_slices_and_dots),
+                                       cmocka_unit_test(doubles_of_every_edge_and_block)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }

@@ -1,0 +1,74 @@
+/* The float64 product in register tiles. A task is some rows over one panel of columns, which it packs. The
+ * cuts along the depth are fixed, so no sum depends on the tasks. */
+#include "base/block.h"
+#include "base/memory.h"
+#include "graph/math/isa.h"
+#include "graph/math/product_methods.h"
+
+enum {
+    BLOCK_DEPTH = 256,
+    MOST_TASK_ROWS = 32 * TR_TILE_ROWS,
+    FEWEST_TASK_ROWS = 4 * TR_TILE_ROWS,
+    TASKS_A_THREAD = 4,
+};
+
+typedef struct {
+    const tr_product *product;
+    const tr_double_loops *loops;
+    int64_t task_rows, row_tasks, panels;
+} plan;
+
+static void pack_panel(const tr_product *product, const double *b, int64_t depth, int64_t columns,
+                       int64_t width, double *restrict panel) {
+    for (int64_t k = 0; k < depth; k++, b += product->b_step, panel += width) {
+        for (int64_t j = 0; j < columns; j++) panel[j] = b[j * product->b_stride];
+        for (int64_t j = columns; j < width; j++) panel[j] = 0;
+    }
+}
+
+static void run_task(const plan *self, int64_t index, double *panel) {
+    const tr_product *product = self->product;
+    const int64_t column = tr_take_part(&index, self->panels) * self->loops->panel_width;
+    const int64_t first = tr_take_part(&index, self->row_tasks) * self->task_rows;
+    const int64_t end = tr_min(first + self->task_rows, product->rows);
+    const tr_operand_strides at = tr_batch_offsets(product->batch, index);
+    const double *a = (const double *)product->a + at.a;
+    const double *b = (const double *)product->b + at.b + column * product->b_stride;
+    tr_double_tile tile = {.a_stride = product->a_stride,
+                           .a_step = product->a_step,
+                           .b = panel,
+                           .c_stride = product->c_stride,
+                           .columns = tr_min(self->loops->panel_width, product->columns - column)};
+    for (int64_t term = 0; term < product->depth; term += BLOCK_DEPTH) {
+        tile.depth = tr_min(BLOCK_DEPTH, product->depth - term);
+        tile.adds = term > 0;
+        pack_panel(product, b + term * product->b_step, tile.depth, tile.columns,
+                   tr_round_to_lanes(tile.columns, self->loops->lanes), panel);
+        for (int64_t row = first; row < end; row += TR_TILE_ROWS) {
+            tile.rows = tr_min(TR_TILE_ROWS, end - row);
+            tile.a = a + row * product->a_stride + term * product->a_step;
+            tile.c = (double *)product->c + at.c + row * product->c_stride + column;
+            self->loops->tile(&tile);
+        }
+    }
+}
+
+static void run_tasks(void *context, int64_t begin, int64_t end) {
+    const plan *self = context;
+    const int64_t depth = tr_min(BLOCK_DEPTH, self->product->depth);
+    const size_t bytes = (size_t)(depth * self->loops->panel_width) * sizeof(double);
+    double *panel = tr_allocated(tr_block_alloc(bytes));
+    for (int64_t index = begin; index < end; index++) run_task(self, index, panel);
+    tr_block_free(panel, bytes);
+}
+
+void tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count) {
+    plan self = {product, tr_isa_in_use->doubles, MOST_TASK_ROWS};
+    self.panels = tr_ceil_div(product->columns, self.loops->panel_width);
+    const int64_t wanted = tr_ceil_div((int64_t)team.threads * TASKS_A_THREAD, count * self.panels);
+    while (self.task_rows > FEWEST_TASK_ROWS && tr_ceil_div(product->rows, self.task_rows) < wanted)
+        self.task_rows /= 2;
+    self.row_tasks = tr_ceil_div(product->rows, self.task_rows);
+    const int64_t cycles = (tr_min(product->rows, self.task_rows) + 8) * (product->depth + 8) * 2;
+    tr_parallel_for(team, count * self.row_tasks * self.panels, cycles, run_tasks, &self);
+}
