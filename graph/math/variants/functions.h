@@ -49,10 +49,6 @@ INLINE floats with_sign_of(floats positive, floats x) {
     return (floats)((ints)positive | ((ints)x & INT32_MIN));
 }
 
-INLINE floats power_of_two(ints exponent) {
-    return (floats)(((bits)exponent + 127) << 23);
-}
-
 /* Returns f, where e^(x + small) = 2^exponent * (1 + f). */
 INLINE floats exp_parts(floats x, floats small, ints *exponent) {
     const floats rounder = splat(0x1.8p23f); /* adding it leaves the nearest integer in the low bits */
@@ -63,16 +59,15 @@ INLINE floats exp_parts(floats x, floats small, ints *exponent) {
     return multiply_add(r * r, tail, r);
 }
 
-/* In two steps, so that a result may be subnormal or infinite. */
-INLINE floats scaled(floats x, ints exponent) {
-    const ints half = exponent >> 1;
-    return x * power_of_two(half) * power_of_two(exponent - half);
+/* For x up to 89. */
+INLINE floats bounded_exponential(floats x) {
+    ints exponent;
+    const floats fraction = exp_parts(at_least(splat(-105), x), splat(-0.0f), &exponent);
+    return scaled(fraction + 1, exponent);
 }
 
 INLINE floats exponential(floats x) {
-    ints exponent;
-    const floats fraction = exp_parts(clamp(x, -105, 89), splat(-0.0f), &exponent);
-    return scaled(fraction + 1, exponent);
+    return bounded_exponential(at_most(splat(89), x));
 }
 
 INLINE floats logarithm(floats x) {
@@ -99,7 +94,7 @@ INLINE floats hyperbolic_tangent(floats x) {
 }
 
 INLINE floats sigmoid(floats x) {
-    const floats e = exponential(-magnitude(x));
+    const floats e = bounded_exponential(-magnitude(x));
     return choose(x < 0, e, splat(1)) / (e + 1);
 }
 

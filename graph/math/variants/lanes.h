@@ -218,6 +218,20 @@ INLINE floats add_product(floats sum, floats a, floats b) {
 #endif
 }
 
+INLINE floats power_of_two(ints exponent) {
+    return (floats)(((bits)exponent + 127) << 23);
+}
+
+/* x * 2^exponent, which may be subnormal or infinite, rounded once. */
+INLINE floats scaled(floats x, ints exponent) {
+#if defined(WITH_AVX512)
+    return _mm512_scalef_ps(x, __builtin_convertvector(exponent, floats));
+#else
+    const ints half = exponent >> 1;
+    return x * power_of_two(half) * power_of_two(exponent - half);
+#endif
+}
+
 INLINE floats square_root(floats value) {
 #if defined(WITH_AVX512)
     return _mm512_sqrt_ps(value);

@@ -5,6 +5,8 @@
 enum {
     CHAINS = 4,       /* sums in flight, to hide an addition's latency */
     SUM_BLOCK = 2048, /* elements summed in float32, before they join a float64 total */
+    CACHED_ELEMENTS = 2048,
+    NARROW_ROW = 16,
     LONG_ARRAY = 256,
     AHEAD_BYTES = 2048,
 };
@@ -162,18 +164,46 @@ static float min(const float *x, int64_t count) {
     return reduce(smaller, INFINITY, x, NULL, count);
 }
 
-static void softmax(const float *x, float *y, int64_t rows, int64_t columns) {
-    for (int64_t row = 0; row < rows; row++, x += columns, y += columns) {
-        /* A NaN that this misses still spreads through the sum. */
-        const float top = reduce(at_least, -INFINITY, x, NULL, columns);
-        for (int64_t i = 0; i < columns; i += LANES) {
-            prefetch_if_long(x + i, rows * columns);
-            prefetch_if_long(y + i, rows * columns);
-            store_up_to(y + i, exponential(load_up_to(x + i, columns - i) - top), columns - i);
-        }
-        const float scale = 1 / sum(y, columns);
-        times_TR_SCALAR_RIGHT(y, &scale, y, columns);
+/* Rows that would leave most lanes idle share the vectors. */
+static void softmax_of_narrow_rows(const float *x, float *y, int64_t rows, int64_t columns) {
+    const int64_t count = rows * columns;
+    for (int64_t row = 0; row < count; row += columns) {
+        float top = x[row];
+        for (int64_t i = row + 1; i < row + columns; i++) top = x[i] > top ? x[i] : top;
+        for (int64_t i = row; i < row + columns; i++) y[i] = x[i] - top;
     }
+    exponential_loop(y, y, count);
+    for (int64_t row = 0; row < count; row += columns) {
+        float total = 0;
+        for (int64_t i = row; i < row + columns; i++) total += y[i];
+        const float scale = 1 / total;
+        for (int64_t i = row; i < row + columns; i++) y[i] *= scale;
+    }
+}
+
+/* In two passes, so that the CPU can begin a row before the last is done. */
+static void softmax_of_wide_rows(const float *x, float *y, int64_t rows, int64_t columns) {
+    const int64_t count = rows * columns;
+    for (int64_t row = 0; row < count; row += columns) {
+        /* A NaN that this misses still spreads through the sum. */
+        const float top = reduce(at_least, -INFINITY, x + row, NULL, columns);
+        for (int64_t i = row, left = columns; left > 0; i += LANES, left -= LANES) {
+            prefetch_if_long(x + i, count);
+            prefetch_if_long(y + i, count);
+            store_up_to(y + i, exponential(load_up_to(x + i, left) - top), left);
+        }
+    }
+    for (float *row = y; row < y + count; row += columns) {
+        const float scale = 1 / sum(row, columns);
+        times_TR_SCALAR_RIGHT(row, &scale, row, columns);
+    }
+}
+
+static void softmax(const float *x, float *y, int64_t rows, int64_t columns) {
+    const int64_t band = CACHED_ELEMENTS / (columns + 1) + 1;
+    for (int64_t row = 0; row < rows; row += band)
+        (columns < NARROW_ROW ? softmax_of_narrow_rows : softmax_of_wide_rows)(
+            x + row * columns, y + row * columns, tr_min(band, rows - row), columns);
 }
 
 /* ---- Movement ---- */

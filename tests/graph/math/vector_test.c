@@ -58,7 +58,7 @@ static void short_arrays_give_the_same_bits_as_long_ones(void **state) {
     };
     static float whole[COUNT], pieces[COUNT];
     float *x = noise(COUNT);
-    for (int i = 0; i < COUNT; i++) x[i] *= (float)(1 << i % 7);
+    for (int i = 0; i < COUNT; i++) x[i] *= (float)(1 << i % 8);
     for (int loop = 0; loop < TR_UNARY_LOOPS; loop++) {
         tr_loops_for(COUNT)->unary[loop](x, whole, COUNT);
         for (int i = 0; i < COUNT; i += PIECE) tr_loops_for(PIECE)->unary[loop](x + i, pieces + i, PIECE);
@@ -129,6 +129,27 @@ static void reductions_match_plain_loops(void **state) {
     }
 }
 
+static void softmax_takes_each_row_by_itself(void **state) {
+    (void)state;
+    enum {
+        ROWS = 700
+    };
+    for (int columns = 1; columns < 20; columns++) {
+        float *x = noise(ROWS * columns), *y = noise(ROWS * columns);
+        for (int i = 0; i < columns; i++) x[i] += 500;
+        x[2 * columns - 1] = NAN;
+        x[2 * columns] = -INFINITY;
+        tr_softmax_f32(x, y, ROWS, columns);
+        for (int i = 0; i < ROWS * columns; i++) {
+            double total = 0;
+            for (int j = 0; j < columns; j++) total += exp((double)x[i - i % columns + j]);
+            assert_near(y[i], exp((double)x[i]) / total, 3e-7, i);
+        }
+        free(x);
+        free(y);
+    }
+}
+
 static void transposes_every_size(void **state) {
     (void)state;
     float *x = noise(1600);
@@ -152,6 +173,7 @@ int main(void) {
         cmocka_unit_test(binary_loops_stop_at_every_length),
         cmocka_unit_test(clamping_keeps_nan),
         cmocka_unit_test(reductions_match_plain_loops),
+        cmocka_unit_test(softmax_takes_each_row_by_itself),
         cmocka_unit_test(transposes_every_size),
     };
     return run_on_every_variant(tests, TR_COUNT(tests));
