@@ -1,11 +1,16 @@
 #include "graph/ops/array/region.h"
 
 #include "base/memory.h"
+#include "graph/math/prefetch.h"
 #include "graph/math/vector.h"
 
 enum {
     TILE_BYTES = 16384,
     TRANSPOSED_TILE_SIDE = 64,
+    /* So large a plane is seldom cached, and the CPU does not foresee a walk across rows so far apart. */
+    UNCACHED_PLANE_BYTES = 2 << 20,
+    FAR_BYTES = 512,
+    PREFETCHED_TILE_ROWS = 32,
     LARGEST_ITEM = 16,
     WORD = 4,
 };
@@ -24,6 +29,7 @@ typedef struct {
     int rank;
     copy_axis axes[2 * TR_MAX_RANK];
     int64_t tile_rows, tile_columns, tiles_down, tiles_across;
+    bool prefetches;
 } copy_job;
 
 void tr_region_of(const tr_shape *shape, tr_region *out) {
@@ -115,6 +121,13 @@ static void copy_tile(const copy_job *job, char *to, const char *from, copy_axis
     }
 }
 
+/* Inlined, as a compiler may drop a call that has no effect. */
+static inline __attribute__((always_inline)) void prefetch_runs(const char *first, int64_t count,
+                                                                int64_t stride, int64_t bytes) {
+    for (int64_t run = 0; run < count; run++)
+        for (int64_t at = 0; at < bytes; at += 64) tr_prefetch(first, run * stride + at);
+}
+
 static void copy_tiles(void *context, int64_t begin, int64_t end) {
     const copy_job *job = context;
     for (int64_t tile = begin; tile < end; tile++) {
@@ -132,6 +145,10 @@ static void copy_tiles(void *context, int64_t begin, int64_t end) {
         }
         rows.size = tr_min(job->tile_rows, rows.size - row);
         columns.size = tr_min(job->tile_columns, columns.size - column);
+        if (job->prefetches) {
+            prefetch_runs(job->from + from, columns.size, columns.from, rows.size * job->item);
+            prefetch_runs(job->to + to, rows.size, rows.to, columns.size * job->item);
+        }
         copy_tile(job, job->to + to, job->from + from, rows, columns);
     }
 }
@@ -194,7 +211,10 @@ static void run_job(tr_team team, copy_job *job) {
         return;
     }
     const int64_t tile_items = TILE_BYTES / job->item;
-    const int64_t least_rows = transposed ? tr_min(rows.size, TRANSPOSED_TILE_SIDE) : 1;
+    job->prefetches = rows.from == job->item && columns.to == job->item && columns.from >= FAR_BYTES &&
+                      rows.size * columns.size * job->item >= UNCACHED_PLANE_BYTES;
+    const int64_t side = job->prefetches ? PREFETCHED_TILE_ROWS : TRANSPOSED_TILE_SIDE;
+    const int64_t least_rows = transposed ? tr_min(rows.size, side) : 1;
     job->tile_columns = tr_min(columns.size, tile_items / least_rows);
     job->tile_rows = tr_min(rows.size, tile_items / job->tile_columns);
     job->tiles_down = tr_ceil_div(rows.size, job->tile_rows);

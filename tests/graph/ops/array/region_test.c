@@ -49,12 +49,19 @@ static void every_order_of_axes(void **state) {
     }
 }
 
+static void planes_too_large_for_the_caches(void **state) {
+    (void)state;
+    check_transpose("int32", (int[]){1, 2, 1030, 515}, (int[]){0, 1, 3, 2});
+    check_transpose("int64", (int[]){2, 1, 203, 1301}, (int[]){3, 1, 0, 2});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(every_order_of_axes, "uint8"),
         cmocka_unit_test_prestate(every_order_of_axes, "uint16"),
         cmocka_unit_test_prestate(every_order_of_axes, "int32"),
         cmocka_unit_test_prestate(every_order_of_axes, "int64"),
+        cmocka_unit_test(planes_too_large_for_the_caches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
