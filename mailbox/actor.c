@@ -130,15 +130,20 @@ uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
 /* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox as one parcel. ---- */
 
 /* Many messages are handled much faster on the core that made them. So a thread that has nothing else to do
- * waits a moment for the receiver to be idle, and then runs it. */
+ * waits for the receiver to be idle, and then runs it. It waits about as long as moving them would take. */
 static void wait_to_run_receiver(const tr_ctx *ctx) {
+    enum {
+        MOVE_NS = 250, /* a message's cache lines to another core, and back for its next use */
+        LONGEST_WAIT_NS = 500000,
+    };
     tr_actor *receiver = ctx->burst.to;
     const tr_pool *pool = pool_of(receiver);
     const bool could_run_it = receiver != ctx->self && (pool ? pool == ctx->pool : ctx->runs_unbound);
     if (!could_run_it || ctx->bound.first || ctx->unbound.first) return;
+    const int64_t wait_ns = tr_min(TR_SPIN_NS + (int64_t)ctx->burst.count * MOVE_NS, LONGEST_WAIT_NS);
     tr_spin spin = {0};
     while (atomic_load_explicit(&receiver->mailbox, memory_order_relaxed))
-        if (!tr_spin_on(&spin, TR_SPIN_NS)) return;
+        if (!tr_spin_on(&spin, wait_ns)) return;
 }
 
 __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
