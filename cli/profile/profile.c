@@ -2,6 +2,11 @@
  * each moment of a device goes to the unfinished node that started last, and none is counted twice. */
 #include "cli/profile/profile.h"
 
+enum {
+    /* Recording a node takes up to so long, with page faults. Such a gap before the next is no wait. */
+    BETWEEN_NODES_NS = 200000
+};
+
 static const char *op_of(const tr_seen_node *node, tr_arena *arena) {
     if (!node->member_count) return tr_arena_strdup(arena, node->op_name);
     tr_text ops = {0};
@@ -81,9 +86,10 @@ static void advance(timeline *self, int64_t until_ns) {
     while (self->open.count) {
         open_node *latest = &self->open.items[self->open.count - 1];
         const int64_t end_ns = tr_max(tr_min(latest->node->end_ns, until_ns), self->now_ns);
-        latest->own_ns += end_ns - self->now_ns;
+        const bool goes_on = latest->node->end_ns > until_ns;
+        if (!goes_on || end_ns - self->now_ns >= BETWEEN_NODES_NS) latest->own_ns += end_ns - self->now_ns;
         self->now_ns = end_ns;
-        if (latest->node->end_ns > until_ns) break;
+        if (goes_on) break;
         charge(self->profile, latest->node, latest->own_ns);
         self->open.count--;
     }
