@@ -1,8 +1,8 @@
 /* The float32 product in register tiles: cuts it into tasks for threads, and those into blocks for the
  * caches.
  *
- * A block of b stays in the second-level cache while the rows of a pass over it. Only the
- * cuts along the depth change how a sum is rounded, so they depend on the shapes alone. */
+ * A block of b stays in the second-level cache while the rows of a pass over it. Only the cuts along the
+ * depth change how a sum is rounded, so they depend on the shapes alone. */
 #include "base/block.h"
 #include "base/memory.h"
 #include "graph/math/isa.h"

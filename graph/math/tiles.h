@@ -39,8 +39,7 @@ typedef struct {
     tr_finish finish;
 } tr_band;
 
-/* Tiles of one height, down one packed panel. The terms of a run are adjacent. Sums are the same as a band's.
- */
+/* Tiles of one height, down one packed panel. A run's terms are adjacent. The sums are a band's. */
 typedef struct {
     const float *const *a; /* each row */
     int64_t rows;

@@ -2,7 +2,8 @@
 #include "graph/math/variants/register_tile.h"
 
 enum {
-    DOUBLE_LANES = LANES / 2
+    DOUBLE_LANES = LANES / 2,
+    WIDTH = DOUBLE_LANES * VECTORS,
 };
 
 typedef double doubles __attribute__((vector_size(LANES * 4), aligned(8), may_alias));
@@ -20,8 +21,8 @@ INLINE void multiply_tile(int vectors, const tr_double_tile *tile) {
         EACH_SUM(r, v) sums[r][v] += a[r][at] * b[v];
     }
 
-    double results[TR_TILE_ROWS][VECTORS * DOUBLE_LANES];
-    EACH_SUM(r, v) * (doubles *)&results[r][v * DOUBLE_LANES] = sums[r][v];
+    double results[TR_TILE_ROWS][WIDTH];
+    EACH_SUM(r, v) memcpy(&results[r][v * DOUBLE_LANES], &sums[r][v], sizeof(doubles));
     for (int64_t r = 0; r < tile->rows; r++) {
         double *c = tile->c + r * tile->c_stride;
         for (int64_t j = 0; j < tile->columns; j++) c[j] = tile->adds ? c[j] + results[r][j] : results[r][j];
@@ -33,4 +34,4 @@ static void run(const tr_double_tile *tile) {
     UNROLLED for (int v = 1; v <= VECTORS; v++) if (v == vectors) multiply_tile(v, tile);
 }
 
-const tr_double_loops VARIANT(tr_double_loops) = {DOUBLE_LANES, VECTORS *DOUBLE_LANES, run};
+const tr_double_loops VARIANT(tr_double_loops) = {DOUBLE_LANES, WIDTH, run};

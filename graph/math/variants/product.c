@@ -8,37 +8,8 @@ enum {
     ROW_CHAINS = VECTORS == 4 ? 2 : 1,
 };
 
-static __attribute__((noinline)) void finish_ragged(const tr_band *band, int rows, floats sums[][VECTORS]) {
-    for (int r = 0; r < rows; r++)
-        for (int64_t j = 0; j < band->columns; j += LANES)
-            store_finished(band->c, r * band->c_stride + j, j, sums[r][j / LANES], band->columns - j,
-                           &band->finish);
-}
-
-INLINE void finish_tile(int rows, int vectors, floats sums[][VECTORS], const tr_band *band, int64_t column) {
-    if (band->columns < vectors * LANES) {
-        floats spilled[TR_TILE_ROWS][VECTORS];
-        EACH_SUM(r, v) spilled[r][v] = sums[r][v];
-        finish_ragged(band, rows, spilled);
-        return;
-    }
-    const tr_finish *finish = &band->finish;
-    const int64_t stride = band->c_stride;
-    if (finish->bias) EACH_SUM(r, v) sums[r][v] += load(finish->bias + column + v * LANES);
-    if (finish->addend) EACH_SUM(r, v) sums[r][v] += load(finish->addend + r * stride + column + v * LANES);
-    if (finish->clamps) EACH_SUM(r, v) sums[r][v] = clamp(sums[r][v], finish->low, finish->high);
-    float *c = band->c + column;
-    EACH_SUM(r, v) store(c + r * stride + v * LANES, sums[r][v]);
-}
-
-/* What the tile below this one will write and add, which is seldom cached. */
-INLINE void prefetch_next_tile(int vectors, const tr_band *band, int64_t column) {
-    const float *tile = (band->finish.addend ? band->finish.addend : band->c) + column;
-    const int64_t stride = band->c_stride * (int64_t)sizeof(float);
-    UNROLLED for (int r = TR_TILE_ROWS; r < 2 * TR_TILE_ROWS; r++) {
-        UNROLLED for (int line = 0; line < vectors * LANES * 4; line += 64)
-            tr_prefetch(tile, r * stride + line);
-    }
+INLINE tile_place place_at(const tr_band *band, int64_t column) {
+    return (tile_place){band->c + column, band->c_stride, tr_finish_at(band->finish, column, column)};
 }
 
 INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
@@ -48,7 +19,7 @@ INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
         const float *a[TR_TILE_ROWS], *b = panel;
         UNROLLED for (int r = 0; r < rows; r++) a[r] = band->a[r];
         uintptr_t ahead = (uintptr_t)panel + (uintptr_t)band->ahead;
-        prefetch_next_tile(vectors, band, column);
+        prefetch_place(TR_TILE_ROWS, 2 * TR_TILE_ROWS, vectors, place_at(band, column)); /* the tile below */
         floats sums[TR_TILE_ROWS][VECTORS];
         EACH_SUM(r, v) sums[r][v] = splat(0);
         for (int64_t segment = 0; segment < band->segment_count; segment++) {
@@ -70,7 +41,7 @@ INLINE void multiply_band(int rows, int vectors, const tr_band *band) {
                 b += b_step;
             }
         }
-        finish_tile(rows, vectors, sums, band, column);
+        finish_tile(rows, vectors, band->columns, sums, place_at(band, column));
     }
 }
 
@@ -92,7 +63,7 @@ INLINE void multiply_lone_row(int vectors, const tr_band *band) {
         }
         UNROLLED for (int v = 0; v < vectors; v++) sums[0][v] =
             (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
-        finish_tile(1, vectors, sums, band, column);
+        finish_tile(1, vectors, band->columns, sums, place_at(band, column));
     }
 }
 

@@ -7,33 +7,9 @@ enum {
     FEWEST_TERMS_TO_PREFETCH = 64,
 };
 
-/* The last vector has `last` lanes. */
-INLINE void finish_tile(int rows, int vectors, int64_t last, floats sums[][VECTORS],
-                        const tr_tile_strip *strip, int64_t offset) {
-    const tr_finish *finish = &strip->finish;
-    const int64_t stride = strip->c_stride;
-    int64_t lanes[VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) lanes[v] = v + 1 < vectors ? LANES : last;
-    if (finish->bias) EACH_SUM(r, v) sums[r][v] += load_up_to(finish->bias + v * LANES, lanes[v]);
-    if (finish->addend) {
-        const float *addend = finish->addend + offset;
-        EACH_SUM(r, v) sums[r][v] += load_up_to(addend + r * stride + v * LANES, lanes[v]);
-    }
-    if (finish->clamps) EACH_SUM(r, v) sums[r][v] = clamp(sums[r][v], finish->low, finish->high);
-    float *c = strip->c + offset;
-    UNROLLED for (int r = 0; r < rows; r++, c += stride) {
-        KEEP_WHOLE(c);
-        UNROLLED for (int v = 0; v < vectors; v++) store_up_to(c + v * LANES, sums[r][v], lanes[v]);
-    }
-}
-
-/* What the tile will add to or write over, which is seldom cached. */
-INLINE void prefetch_tile(int rows, int vectors, const tr_tile_strip *strip, int64_t offset) {
-    const float *line = (strip->finish.addend ? strip->finish.addend : strip->c) + offset;
-    UNROLLED for (int r = 0; r < rows; r++, line += strip->c_stride) {
-        KEEP_WHOLE(line);
-        UNROLLED for (int bytes = 0; bytes < vectors * LANES * 4; bytes += 64) tr_prefetch(line, bytes);
-    }
+INLINE tile_place place_at(const tr_tile_strip *strip, int64_t row) {
+    const int64_t offset = row * strip->c_stride;
+    return (tile_place){strip->c + offset, strip->c_stride, tr_finish_at(strip->finish, offset, 0)};
 }
 
 /* Returns where the next tile goes on prefetching. */
@@ -70,16 +46,12 @@ INLINE void multiply_tiles(int rows, int vectors, const tr_tile_strip *given) {
     const bool is_deep = width > 16 && terms * width > CACHED_PANEL;
     uintptr_t ahead = (uintptr_t)strip.b + (uintptr_t)strip.ahead;
     for (int64_t row = 0; row < strip.rows; row += rows) {
-        const int64_t offset = row * strip.c_stride;
-        if (terms >= FEWEST_TERMS_TO_PREFETCH) prefetch_tile(rows, vectors, &strip, offset);
+        if (terms >= FEWEST_TERMS_TO_PREFETCH) prefetch_place(0, rows, vectors, place_at(&strip, row));
         floats sums[TR_TILE_ROWS][VECTORS];
         EACH_SUM(r, v) sums[r][v] = splat(0);
         ahead = is_deep ? sum_tile(rows, vectors, true, sums, &strip, row, ahead)
                         : sum_tile(rows, vectors, false, sums, &strip, row, ahead);
-        if (strip.columns == width)
-            finish_tile(rows, vectors, LANES, sums, &strip, offset);
-        else
-            finish_tile(rows, vectors, (strip.columns - 1) % LANES + 1, sums, &strip, offset);
+        finish_tile(rows, vectors, strip.columns, sums, place_at(&strip, row));
     }
 }
 

@@ -121,13 +121,6 @@ static void copy_tile(const copy_job *job, char *to, const char *from, copy_axis
     }
 }
 
-/* Inlined, as a compiler may drop a call that has no effect. */
-static inline __attribute__((always_inline)) void prefetch_runs(const char *first, int64_t count,
-                                                                int64_t stride, int64_t bytes) {
-    for (int64_t run = 0; run < count; run++)
-        for (int64_t at = 0; at < bytes; at += 64) tr_prefetch(first, run * stride + at);
-}
-
 static void copy_tiles(void *context, int64_t begin, int64_t end) {
     const copy_job *job = context;
     for (int64_t tile = begin; tile < end; tile++) {
@@ -146,8 +139,8 @@ static void copy_tiles(void *context, int64_t begin, int64_t end) {
         rows.size = tr_min(job->tile_rows, rows.size - row);
         columns.size = tr_min(job->tile_columns, columns.size - column);
         if (job->prefetches) {
-            prefetch_runs(job->from + from, columns.size, columns.from, rows.size * job->item);
-            prefetch_runs(job->to + to, rows.size, rows.to, columns.size * job->item);
+            tr_prefetch_rows(job->from + from, 0, columns.size, columns.from, rows.size * job->item);
+            tr_prefetch_rows(job->to + to, 0, rows.size, rows.to, columns.size * job->item);
         }
         copy_tile(job, job->to + to, job->from + from, rows, columns);
     }

@@ -19,12 +19,9 @@ static double expected(const tr_product *product, const float *addend, int64_t r
     return fmin(fmax(sum + product->finish.bias[column] + addend[row * product->columns + column], -2), 3);
 }
 
-static void check_product(int64_t rows, int64_t columns, int64_t depth, int way) {
-    const size_t bytes = (size_t)(rows * columns) * sizeof(float);
-    float *a = noise(rows * depth), *b = noise(depth * columns), *bias = noise(columns),
-          *addend = noise(rows * columns);
-    float *packed = noise(tr_packed_count(depth, columns)), *results[2];
-    tr_product plain = {.rows = rows,
+static tr_product product_of(int64_t rows, int64_t columns, int64_t depth, const void *a, const void *b,
+                             int way) {
+    return (tr_product){.rows = rows,
                         .columns = columns,
                         .depth = depth,
                         .a = a,
@@ -34,6 +31,14 @@ static void check_product(int64_t rows, int64_t columns, int64_t depth, int way)
                         .a_step = way & TURN_A ? rows : 1,
                         .b_stride = way & TURN_B ? depth : 1,
                         .b_step = way & TURN_B ? 1 : columns};
+}
+
+static void check_product(int64_t rows, int64_t columns, int64_t depth, int way) {
+    const size_t bytes = (size_t)(rows * columns) * sizeof(float);
+    float *a = noise(rows * depth), *b = noise(depth * columns), *bias = noise(columns),
+          *addend = noise(rows * columns);
+    float *packed = noise(tr_packed_count(depth, columns)), *results[2];
+    tr_product plain = product_of(rows, columns, depth, a, b, way);
     if (way & FINISHED) plain.finish = (tr_finish){.bias = bias, .clamps = true, .low = -2, .high = 3};
     for (int shared = 0; shared < 2; shared++) {
         const tr_team team = shared ? crowd() : (tr_team){0};
@@ -83,17 +88,8 @@ static double *double_noise(int64_t count) {
 static void check_doubles(int64_t rows, int64_t columns, int64_t depth, int way) {
     const int64_t size = rows * columns;
     double *a = double_noise(2 * rows * depth), *b = double_noise(depth * columns), *results[2];
-    tr_product product = {.rows = rows,
-                          .columns = columns,
-                          .depth = depth,
-                          .a = a,
-                          .b = b,
-                          .c_stride = columns,
-                          .a_stride = way & TURN_A ? 1 : depth,
-                          .a_step = way & TURN_A ? rows : 1,
-                          .b_stride = way & TURN_B ? depth : 1,
-                          .b_step = way & TURN_B ? 1 : columns,
-                          .batch = &(tr_batch){1, {2}, {{rows * depth, 0, size}}}};
+    tr_product product = product_of(rows, columns, depth, a, b, way);
+    product.batch = &(tr_batch){1, {2}, {{rows * depth, 0, size}}};
     for (int shared = 0; shared < 2; shared++) {
         product.c = results[shared] = double_noise(2 * size);
         tr_multiply(shared ? crowd() : (tr_team){0}, TR_DOUBLE, &product);
