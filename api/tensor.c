@@ -14,7 +14,22 @@ typedef struct {
     void *argument;
 } loan;
 
+static bool is_aligned(const void *data) {
+    return (uintptr_t)data % TR_BLOCK_ALIGNMENT == 0;
+}
+
+/* Programs count on aligned numbers, which a view or a peer's frame may lack. Without memory for a copy, the
+ * tensor goes as it is. */
+static tr_tensor *aligned(tr_tensor *taken) {
+    if (is_aligned(taken->data) || !tr_dtype_is_plain(taken->dtype)) return taken;
+    tr_tensor *copy = NULL;
+    if (!tr_report(NULL, tr_tensor_copy(taken, &copy))) return taken;
+    tr_tensor_release(taken);
+    return copy;
+}
+
 TF_Tensor *tr_api_tensor(tr_tensor *taken) {
+    taken = aligned(taken);
     TF_Tensor *tensor = tr_allocated(tr_block_alloc(sizeof *tensor));
     *tensor = (TF_Tensor){taken, tr_tensor_bytes(taken)};
     return tensor;
@@ -98,10 +113,6 @@ static TF_Tensor *share(tr_dtype dtype, const tr_shape *shape, const loan *lent)
         return hand_out(tensor, lent->size);
     repay_and_free(kept);
     return NULL;
-}
-
-static bool is_aligned(const void *data) {
-    return (uintptr_t)data % TR_BLOCK_ALIGNMENT == 0;
 }
 
 TF_Tensor *TF_NewTensor(TF_DataType type, const int64_t *dims, int num_dims, void *data, size_t len,

@@ -107,6 +107,17 @@ static void handles_describe_their_tensors(void **state) {
     assert_code(TF_INVALID_ARGUMENT);
 }
 
+static void a_slice_is_aligned_when_a_program_gets_it(void **state) {
+    (void)state;
+    TFE_TensorHandle *one = vector_of(TF_INT32, &(int32_t){1}, 1);
+    TFE_Op *op = op_on("Slice", pair(3, 4), one);
+    TFE_OpAddInput(op, one, status);
+    TF_Tensor *slice = TFE_TensorHandleResolve(result_of(op), status);
+    assert_true(TF_TensorIsAligned(slice));
+    assert_float_equal(*(const float *)TF_TensorData(slice), 4, 0);
+    TF_DeleteTensor(slice);
+}
+
 static void ops_run_on_the_device_asked_for(void **state) {
     (void)state;
     TF_DeviceList *devices = TFE_ContextListDevices(context, status);
@@ -403,6 +414,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         EAGER_TEST(an_op_tells_its_attributes_types),
         EAGER_TEST(handles_describe_their_tensors),
+        EAGER_TEST(a_slice_is_aligned_when_a_program_gets_it),
         EAGER_TEST(ops_run_on_the_device_asked_for),
         EAGER_TEST(attributes_are_inferred_and_keep_their_first_value),
         EAGER_TEST(attributes_of_every_kind_reach_the_kernel),
