@@ -58,10 +58,11 @@ enum {
     TR_MAX_TASKS = 4096,                 /* in one cluster */
     TR_MAX_LOCAL_WORKERS = 256,          /* that one session starts */
     TR_MAX_CLUSTER_DEVICES = 1 << 16,
-    TR_MAX_CUT_EDGES = 1 << 22, /* into one device, in one plan */
-    TR_MAX_SILENCE_MS = 5000,   /* of a peer, before it counts as lost */
-    TR_MAX_LINK_FRAMES = 8,     /* of one message; no sound one has so many */
-    TR_MAX_LINK_FRAME_BYTES = 1 << 20,
+    TR_MAX_CUT_EDGES = 1 << 22,         /* into one device, in one plan */
+    TR_MAX_SILENCE_MS = 5000,           /* of a peer, before it counts as lost */
+    TR_MAX_LINK_FRAMES = 8,             /* of one message; no sound one has so many */
+    TR_MAX_LINK_FRAME_BYTES = 30 << 20, /* from 32 MiB on, glibc would map fresh pages for each */
+    TR_MAX_ENCRYPTED_FRAME_BYTES = 1 << 20,
     TR_MIN_KEY_BYTES = 32,
     TR_MAX_KEY_BYTES = 1 << 16,
     TR_MIN_HEADROOM_BYTES = 16 << 20, /* that inputs must leave for bookkeeping */

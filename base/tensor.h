@@ -10,7 +10,7 @@ typedef struct tr_tensor {
     tr_refcount refs;
     tr_dtype dtype;
     int64_t count; /* of elements */
-    void *data;    /* never NULL; 64-byte aligned unless this is a view */
+    void *data;    /* never NULL; 64-byte aligned if it is in this tensor's own block */
     /* Who owns `data`: another tensor, a foreign buffer, or (both NULL) this tensor's own block. */
     struct tr_tensor *base;
     struct tr_foreign_buffer *foreign;

@@ -106,10 +106,10 @@ tr_status *tr_tcp_resolve(const char *address, const tr_access *access, tr_tcp_a
     if (error)
         return tr_error(TR_UNAVAILABLE, "the host of '%s' is unknown: %s", address, gai_strerror(error));
     const struct addrinfo *chosen = prefer_ipv4(found);
-    const bool is_loopback = tr_is_loopback(chosen);
+    out->is_loopback = tr_is_loopback(chosen);
     spell(chosen, port, out);
     freeaddrinfo(found);
-    if (is_loopback || access->has_key || access->insecure) return NULL;
+    if (out->is_loopback || access->has_key || access->insecure) return NULL;
     return tr_invalid(
         "'%s' is beyond loopback, which needs a key (--key FILE or TROUPE_KEY=FILE) or a waiver "
         "(--insecure or TROUPE_INSECURE=1)",

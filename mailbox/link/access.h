@@ -28,7 +28,7 @@ bool tr_is_loopback(const struct addrinfo *address);
 /* A numeric address, as ZeroMQ spells it. */
 typedef struct {
     char text[INET6_ADDRSTRLEN + 16];
-    bool is_ipv6;
+    bool is_ipv6, is_loopback;
 } tr_tcp_address;
 
 /* Takes "HOST:PORT". It may wait for a name server. */

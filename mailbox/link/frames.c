@@ -4,9 +4,7 @@
 #include "mailbox/trace/recorder.h"
 
 enum {
-    SMALL_PACKET_BYTES = 32 << 10,
-
-    PIECES_A_REPORT = 4,
+    SMALL_PACKET_BYTES = 32 << 10
 };
 
 static const char greeting[] = {TR_FRAME_HELLO, 't', 'r', 'o', 'u', 'p', 'e'};
@@ -40,7 +38,11 @@ static bool send_part(tr_link *link, tr_connection *connection, tr_frame_kind ki
                       const tr_packet *packet) {
     tr_stretch stretch;
     begin_frame(link, kind);
-    const bool finished = tr_stream_write(writer, packet, TR_PIECE_BYTES, &link->frame, &stretch);
+    /* Pieces let the two ends encrypt and decrypt at the same time. */
+    const size_t whole = link->access.has_key ? 0 : connection->window.whole_bytes;
+    const bool finished = tr_stream_write(writer, packet, TR_PIECE_BYTES, whole, &link->frame, &stretch);
+    if (kind == TR_FRAME_PIECE)
+        tr_window_add(&connection->window, link->frame.size - 1 + stretch.size, tr_now(link->ctx));
     transmit(link, connection, stretch);
     return finished;
 }
@@ -51,9 +53,8 @@ static int *lane_of(tr_connection *connection, const tr_packet *packet) {
 }
 
 void tr_send_waiting(tr_link *link, tr_connection *connection) {
-    while (connection->first && !connection->failure && connection->pieces_sent < TR_WINDOW_PIECES) {
+    while (connection->first && !connection->failure && tr_window_is_open(&connection->window)) {
         tr_packet *packet = connection->first;
-        connection->pieces_sent++;
         if (!send_part(link, connection, TR_FRAME_PIECE, &connection->writer, packet)) continue;
         connection->writer = (tr_stream_writer){0};
         connection->first = (tr_packet *)packet->header.next;
@@ -92,17 +93,22 @@ static bool read_hello(tr_bytes frame, uint32_t *version) {
     return true;
 }
 
-static tr_status *read_stream(tr_link *link, tr_connection *connection, tr_stream_reader *reader,
-                              tr_bytes bytes) {
-    tr_packet *packet = NULL;
-    TR_TRY(tr_stream_read(reader, bytes, &packet));
-    if (!packet) return NULL;
+/* Accepts NULL. */
+static void deliver(tr_link *link, const tr_connection *connection, tr_packet *packet) {
+    if (!packet) return;
     packet->connection = connection->id;
     packet->header.is_brief = packet->header.step && tr_stream_size(packet) <= SMALL_PACKET_BYTES;
     packet->header.bytes = tr_stream_size(packet);
     tr_set_cause(link->ctx, packet->record);
     tr_send(link->ctx, connection->owner, packet);
     tr_set_cause(link->ctx, 0);
+}
+
+static tr_status *read_stream(tr_link *link, tr_connection *connection, tr_stream_reader *reader,
+                              tr_bytes bytes) {
+    tr_packet *packet = NULL;
+    TR_TRY(tr_stream_read(reader, bytes, &packet));
+    deliver(link, connection, packet);
     return NULL;
 }
 
@@ -114,21 +120,31 @@ static tr_status *take_whole(tr_link *link, tr_connection *connection, tr_bytes 
     return status;
 }
 
+static void count_taken(tr_link *link, tr_connection *connection, size_t bytes) {
+    connection->bytes_taken += (uint32_t)bytes;
+    if (connection->bytes_taken < TR_REPORT_BYTES) return;
+    begin_frame(link, TR_FRAME_TAKEN);
+    tr_text_add(&link->frame, &connection->bytes_taken, sizeof connection->bytes_taken);
+    transmit(link, connection, (tr_stretch){0});
+    connection->bytes_taken = 0;
+}
+
 static tr_status *take_piece(tr_link *link, tr_connection *connection, tr_bytes copied, tr_bytes stretch) {
-    if (++connection->pieces_taken == PIECES_A_REPORT) {
-        begin_frame(link, TR_FRAME_TAKEN);
-        tr_text_add(&link->frame, &(char){PIECES_A_REPORT}, 1);
-        transmit(link, connection, (tr_stretch){0});
-        connection->pieces_taken = 0;
-    }
-    TR_TRY(read_stream(link, connection, &connection->reader, copied));
-    return read_stream(link, connection, &connection->reader, stretch);
+    tr_stream_reader *reader = &connection->reader;
+    count_taken(link, connection, copied.size + stretch.size);
+    TR_TRY(read_stream(link, connection, reader, copied));
+    const bool may_keep = link->transport->keep_last_frame && tr_stream_awaits_blob(reader, stretch.size);
+    tr_tensor *blob = may_keep ? link->transport->keep_last_frame(link) : NULL;
+    if (!blob) return read_stream(link, connection, reader, stretch);
+    deliver(link, connection, tr_stream_take_blob(reader, blob));
+    return NULL;
 }
 
 static tr_status *take_report(tr_link *link, tr_connection *connection, tr_bytes rest) {
-    if (rest.size != 1 || (uint8_t)*rest.data > connection->pieces_sent)
-        return tr_invalid("a report of pieces that were not sent");
-    connection->pieces_sent -= (uint8_t)*rest.data;
+    uint32_t bytes = 0;
+    if (rest.size != sizeof bytes) return tr_invalid("a malformed report");
+    memcpy(&bytes, rest.data, sizeof bytes);
+    TR_TRY(tr_window_take_report(&connection->window, bytes, tr_now(link->ctx)));
     tr_send_waiting(link, connection);
     return NULL;
 }

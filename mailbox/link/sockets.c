@@ -6,11 +6,12 @@
 #include <sodium.h>
 #include <stdio.h>
 
-_Static_assert(TR_MAX_LINK_FRAME_BYTES >= 2 * TR_PIECE_BYTES, "a piece may be a little over its size");
+_Static_assert(TR_MAX_ENCRYPTED_FRAME_BYTES >= 2 * TR_PIECE_BYTES, "a piece may be a little over its size");
 
 enum {
     FLUSH_MS = 100,
     BACKLOG = 1024,
+    LOOPBACK_BUFFER_BYTES = 512 << 10,
 };
 
 static void set_int(const tr_socket *socket, int option, int value) {
@@ -28,10 +29,18 @@ static tr_status *open_socket(tr_socket *socket, int type) {
     set_int(socket, ZMQ_LINGER, 0);
     set_int(socket, ZMQ_SNDHWM, 0);
     set_int(socket, ZMQ_RCVHWM, 0);
-    zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &(int64_t){TR_MAX_LINK_FRAME_BYTES}, sizeof(int64_t));
+    const int64_t most =
+        socket->link->access.has_key ? TR_MAX_ENCRYPTED_FRAME_BYTES : TR_MAX_LINK_FRAME_BYTES;
+    zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &most, sizeof most);
     /* Without a domain, any bytes at all would be read as ZeroMQ's oldest protocol. */
     zmq_setsockopt(socket->zmq, ZMQ_ZAP_DOMAIN, "troupe", strlen("troupe"));
     return NULL;
+}
+
+/* On loopback a long queue hides no delay, and the kernel's pages for a short one stay in the cache. */
+static void suit_address(const tr_socket *socket, const tr_tcp_address *address) {
+    set_int(socket, ZMQ_IPV6, address->is_ipv6);
+    if (address->is_loopback) set_int(socket, ZMQ_SNDBUF, LOOPBACK_BUFFER_BYTES);
 }
 
 void tr_socket_close(tr_socket *socket, bool flush) {
@@ -95,7 +104,7 @@ tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *p
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(router, ZMQ_ROUTER));
     set_int(router, ZMQ_ROUTER_MANDATORY, 1);
-    set_int(router, ZMQ_IPV6, address->is_ipv6);
+    suit_address(router, address);
     set_int(router, ZMQ_BACKLOG, BACKLOG);
     if (link->access.has_key) TR_TRY(demand_key(link));
     char bound[sizeof address->text];
@@ -157,7 +166,7 @@ tr_status *tr_open_dialler(tr_link *link, tr_connection *connection, const tr_tc
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(dealer, ZMQ_DEALER));
     TR_TRY(open_socket(monitor, ZMQ_PAIR));
-    set_int(dealer, ZMQ_IPV6, address->is_ipv6);
+    suit_address(dealer, address);
     set_int(dealer, ZMQ_RECONNECT_IVL, TR_REDIAL_MS);
     if (link->access.has_key) {
         set_key(dealer, ZMQ_CURVE_SERVERKEY, link->access.listener.public_key);

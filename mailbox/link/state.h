@@ -3,14 +3,13 @@
 
 #include "base/table.h"
 #include "mailbox/link/stream.h"
+#include "mailbox/link/window.h"
 
 #include <ev.h>
 #include <zmq.h>
 
 enum {
     TR_LINK_LANES = 64,
-    TR_PIECE_BYTES = 256 << 10,
-    TR_WINDOW_PIECES = 16,
     TR_BEAT_MS = 500,
     TR_REDIAL_MS = 20,
 };
@@ -21,7 +20,7 @@ typedef enum {
     TR_FRAME_BEAT = 'B',
     TR_FRAME_WHOLE = 'W', /* all of a small packet */
     TR_FRAME_PIECE = 'P', /* the next bytes of a large one */
-    TR_FRAME_TAKEN = 'T', /* then a byte: so many pieces have been read */
+    TR_FRAME_TAKEN = 'T', /* then 4 bytes: so many bytes of pieces have been read */
     TR_FRAME_GOODBYE = 'G',
 } tr_frame_kind;
 
@@ -39,6 +38,8 @@ typedef struct {
     void (*release)(tr_link *link, tr_connection *connection);
     /* Sends link->frame, and then the stretch if there is one. False if the peer has gone. */
     bool (*transmit)(tr_link *link, tr_connection *connection, tr_stretch stretch);
+    /* Optional. Makes the last frame of the message in hand a blob where it lies. NULL if that cannot be. */
+    tr_tensor *(*keep_last_frame)(tr_link *link);
     /* Optional. Ends a turn that has sent on the connection. */
     void (*after_sending)(tr_link *link, tr_connection *connection);
     /* Calls tr_link_beat every TR_BEAT_MS from now on, while there are connections. */
@@ -82,10 +83,10 @@ struct tr_connection {
     int waiting[TR_LINK_LANES]; /* how many of those, by step */
     int barriers;               /* and how many of step 0 */
     tr_stream_writer writer;
-    int pieces_sent; /* and not yet taken */
+    tr_window window;
 
     tr_stream_reader reader;
-    int pieces_taken; /* and not yet reported */
+    uint32_t bytes_taken; /* in pieces, and not yet reported */
 };
 
 struct tr_link {
@@ -104,6 +105,7 @@ struct tr_link {
     void *context; /* its own, as a ZeroMQ context has room for one authenticator */
     tr_socket router, authenticator;
     ev_timer beat, read_again;
+    zmq_msg_t *last_frame; /* of the message in hand */
 
     /* The simulated one */
     struct tr_outlet *outlet;

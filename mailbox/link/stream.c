@@ -20,8 +20,8 @@ static void add_number(tr_text *text, uint64_t number) {
     tr_text_add(text, &number, sizeof number);
 }
 
-bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, tr_text *copied,
-                     tr_stretch *stretch) {
+bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, size_t whole,
+                     tr_text *copied, tr_stretch *stretch) {
     *stretch = (tr_stretch){0};
     if (!writer->begun) {
         add_number(copied, packet->header.step);
@@ -36,7 +36,7 @@ bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t m
         if (size <= SMALL_BLOB_BYTES)
             tr_text_add(copied, blob->data, size);
         else
-            *stretch = (tr_stretch){blob, writer->offset, left < most ? left : most};
+            *stretch = (tr_stretch){blob, writer->offset, left < most || size <= whole ? left : most};
         writer->offset += stretch->blob ? stretch->size : size;
         if (writer->offset == size) *writer = (tr_stream_writer){true, writer->blob + 1, 0};
     }
@@ -52,6 +52,15 @@ static bool fill(tr_stream_reader *reader, void *place, size_t size, tr_bytes *b
     return taken == wanted;
 }
 
+static tr_status *add_blob(tr_packet *packet, size_t size) {
+    tr_tensor *blob = NULL;
+    TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE((int64_t)size), &blob));
+    /* Another thread will free it, and should not keep it for a use that is ours. */
+    if (size > SMALL_BLOB_BYTES) blob->block_size |= TR_BLOCK_FOR_OTHERS;
+    tr_vec_push(&packet->blobs, blob);
+    return NULL;
+}
+
 static tr_status *use_number(tr_stream_reader *reader) {
     const uint64_t number = reader->number;
     if (reader->numbers == 0) reader->packet = tr_msg_new(&tr_packet_type, number, 0);
@@ -62,33 +71,48 @@ static tr_status *use_number(tr_stream_reader *reader) {
         return reader->blobs_left < INT32_MAX ? NULL : tr_invalid("a packet of %" PRIu64 " blobs", number);
     }
     if (number > (uint64_t)TR_MAX_TENSOR_BYTES) return tr_invalid("a blob of %" PRIu64 " bytes", number);
-    tr_tensor *blob = NULL;
-    TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE((int64_t)number), &blob));
-    /* Another thread will free it, and should not keep it for a use that is ours. */
-    if (number > SMALL_BLOB_BYTES) blob->block_size |= TR_BLOCK_FOR_OTHERS;
-    tr_vec_push(&reader->packet->blobs, blob);
     reader->blobs_left--;
-    reader->within_blob = number > 0;
+    reader->blob_size = number;
+    return number ? NULL : add_blob(reader->packet, 0);
+}
+
+static tr_status *fill_blob(tr_stream_reader *reader, tr_bytes *bytes) {
+    tr_packet *packet = reader->packet;
+    if (!reader->filled) TR_TRY(add_blob(packet, reader->blob_size));
+    if (fill(reader, packet->blobs.items[packet->blobs.count - 1]->data, reader->blob_size, bytes))
+        reader->blob_size = 0;
     return NULL;
 }
 
 static bool is_complete(const tr_stream_reader *reader) {
-    return reader->numbers == 3 && !reader->blobs_left && !reader->within_blob;
+    return reader->numbers == 3 && !reader->blobs_left && !reader->blob_size;
+}
+
+static tr_packet *take_if_complete(tr_stream_reader *reader) {
+    tr_packet *packet = is_complete(reader) ? reader->packet : NULL;
+    if (packet) *reader = (tr_stream_reader){0};
+    return packet;
 }
 
 tr_status *tr_stream_read(tr_stream_reader *reader, tr_bytes bytes, tr_packet **out) {
     *out = NULL;
     while (bytes.size) {
         if (is_complete(reader)) return tr_invalid("%zu bytes past the end of a packet", bytes.size);
-        if (reader->within_blob) {
-            tr_tensor *blob = reader->packet->blobs.items[reader->packet->blobs.count - 1];
-            reader->within_blob = !fill(reader, blob->data, (size_t)blob->count, &bytes);
-        } else if (fill(reader, &reader->number, sizeof reader->number, &bytes)) {
+        if (reader->blob_size)
+            TR_TRY(fill_blob(reader, &bytes));
+        else if (fill(reader, &reader->number, sizeof reader->number, &bytes))
             TR_TRY(use_number(reader));
-        }
     }
-    if (!is_complete(reader)) return NULL;
-    *out = reader->packet;
-    *reader = (tr_stream_reader){0};
+    *out = take_if_complete(reader);
     return NULL;
+}
+
+bool tr_stream_awaits_blob(const tr_stream_reader *reader, size_t size) {
+    return size > SMALL_BLOB_BYTES && size == reader->blob_size && !reader->filled;
+}
+
+tr_packet *tr_stream_take_blob(tr_stream_reader *reader, tr_tensor *blob) {
+    tr_vec_push(&reader->packet->blobs, blob);
+    reader->blob_size = 0;
+    return take_if_complete(reader);
 }

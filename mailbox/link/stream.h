@@ -20,9 +20,9 @@ typedef struct {
 } tr_stretch;
 
 /* Takes the next piece, of about `most` bytes: numbers and small blobs are appended to `copied`, and *stretch
- * follows them. True if the packet is finished. */
-bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, tr_text *copied,
-                     tr_stretch *stretch);
+ * follows them. A blob of up to `whole` bytes is not cut. True if the packet is finished. */
+bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, size_t whole,
+                     tr_text *copied, tr_stretch *stretch);
 
 /* A zeroed one is between packets. */
 typedef struct {
@@ -30,9 +30,14 @@ typedef struct {
     int numbers; /* read so far, up to 3 */
     uint64_t blobs_left;
     uint64_t number;
+    size_t blob_size; /* 0 unless a blob is being read. It joins the packet with its first byte */
     size_t filled;    /* of the number or the blob */
-    bool within_blob; /* the packet's last */
 } tr_stream_reader;
 
 /* Sets *out to the packet if the bytes complete it, and else to NULL. They must not go past its end. */
 tr_status *tr_stream_read(tr_stream_reader *reader, tr_bytes bytes, tr_packet **out);
+
+/* Whether the next `size` bytes are all of one large blob. */
+bool tr_stream_awaits_blob(const tr_stream_reader *reader, size_t size);
+/* Takes that blob in place of its bytes. Returns the packet if it is complete now, and else NULL. */
+tr_packet *tr_stream_take_blob(tr_stream_reader *reader, tr_tensor *blob);

@@ -45,11 +45,31 @@ static bool read_batch(tr_socket *socket) {
         tr_bytes bytes[TR_MAX_LINK_FRAMES];
         for (int i = 0; i < count; i++)
             bytes[i] = (tr_bytes){zmq_msg_data(&frames[i]), zmq_msg_size(&frames[i])};
+        socket->link->last_frame = &frames[count - 1];
         socket->take(socket, bytes, count);
+        socket->link->last_frame = NULL;
         kept = goes_on ? route_frames(socket) : 0;
         for (int i = kept; i < count; i++) zmq_msg_close(&frames[i]);
     }
     return true;
+}
+
+/* On whichever thread drops the blob, maybe after the link has closed. */
+static void close_kept_frame(void *frame) {
+    zmq_msg_close(frame);
+    free(frame);
+}
+
+/* ZeroMQ reads a large frame straight into a block of its own. A decrypted one lies at an odd address. */
+static tr_tensor *keep_last_frame(tr_link *link) {
+    if ((uintptr_t)zmq_msg_data(link->last_frame) % _Alignof(double)) return NULL;
+    zmq_msg_t *frame = tr_alloc(sizeof *frame);
+    zmq_msg_init(frame);
+    zmq_msg_move(frame, link->last_frame);
+    tr_tensor *blob = NULL;
+    tr_status_free(tr_tensor_wrap(TR_UINT8, &TR_SHAPE((int64_t)zmq_msg_size(frame)), zmq_msg_data(frame),
+                                  close_kept_frame, frame, &blob));
+    return tr_allocated(blob);
 }
 
 /* A socket's descriptor signals again only once it has been found empty, and a send may swallow the signal.
@@ -143,11 +163,11 @@ static void start_accepting(tr_link *link) {
 }
 
 /* ZeroMQ takes each piece that it reads from malloc. glibc would give those pages back to the system between
- * tensors, and fault them in again, which costs a quarter of the bandwidth. It keeps twice the largest block
+ * steps, and fault them in again, which costs a quarter of the bandwidth. It keeps twice the largest block
  * that has been freed. */
 static void keep_pieces_in_the_heap(void) {
-    void *volatile window = malloc((size_t)TR_WINDOW_PIECES * TR_PIECE_BYTES);
-    free(window);
+    void *volatile largest = malloc(TR_MAX_LINK_FRAME_BYTES);
+    free(largest);
 }
 
 static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int *port) {
@@ -177,5 +197,6 @@ const tr_transport tr_tcp_transport = {.open = open_link,
                                        .dial = dial,
                                        .release = release,
                                        .transmit = transmit,
+                                       .keep_last_frame = keep_last_frame,
                                        .after_sending = after_sending,
                                        .start_beating = start_beating};

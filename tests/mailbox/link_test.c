@@ -1,5 +1,7 @@
 /* Links on loopback, against each other and against bare ZeroMQ sockets. */
+#include "base/limits.h"
 #include "mailbox/link/stream.h"
+#include "mailbox/link/window.h"
 #include "mailbox/scheduler.h"
 #include "tests/support/check.h"
 
@@ -97,7 +99,7 @@ static void a_stream_may_be_cut_anywhere(void **state) {
     tr_text bytes = {0};
     for (bool finished = false; !finished;) {
         tr_stretch stretch;
-        finished = tr_stream_write(&writer, packet, bytes.size + 1000, &bytes, &stretch);
+        finished = tr_stream_write(&writer, packet, bytes.size + 1000, 0, &bytes, &stretch);
         if (stretch.blob)
             tr_text_add(&bytes, (const char *)stretch.blob->data + stretch.offset, stretch.size);
     }
@@ -111,6 +113,47 @@ static void a_stream_may_be_cut_anywhere(void **state) {
     expect_packet(read, 7, mixed);
     tr_text_free(&bytes);
     tr_msg_free(packet);
+}
+
+static void a_blob_is_cut_only_if_it_is_larger_than_may_go_whole(void **state) {
+    (void)state;
+    tr_packet *packet = make_packet(0, 7, (const int64_t[]){700000, 700001, -1});
+    tr_stream_writer writer = {0};
+    tr_text copied = {0};
+    const size_t stretches[] = {700000, 500000, 200001};
+    for (size_t i = 0; i < TR_COUNT(stretches); i++) {
+        tr_stretch stretch;
+        const bool finished = tr_stream_write(&writer, packet, 500000, 700000, &copied, &stretch);
+        assert_int_equal(stretch.size, stretches[i]);
+        assert_int_equal(finished, i + 1 == TR_COUNT(stretches));
+    }
+    tr_text_free(&copied);
+    tr_msg_free(packet);
+}
+
+/* The blob outlives its link. */
+static void a_blob_in_one_piece_is_not_copied(void **state) {
+    (void)state;
+    const int64_t sizes[] = {5, TR_PIECE_BYTES / 2, TR_PIECE_BYTES / 2 + 1, 7, -1};
+    rig self = open_rig(NO_KEY, NO_KEY);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, sizes));
+    tr_packet *got = tr_await(self.ctx);
+    close_rig(&self);
+    assert_non_null(got->blobs.items[1]->foreign);
+    assert_non_null(got->blobs.items[2]->foreign);
+    expect_packet(got, 1, sizes);
+}
+
+/* Whether they go whole hangs on the speed that the link finds, and either way they must arrive. */
+static void blobs_about_the_largest_frame_arrive(void **state) {
+    (void)state;
+    const int64_t sizes[] = {TR_WINDOW_BYTES * 2, TR_MAX_LINK_FRAME_BYTES, TR_MAX_LINK_FRAME_BYTES + 1, -1};
+    rig self = open_rig(NO_KEY, NO_KEY);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, sizes));
+    expect_packet(tr_await(self.ctx), 1, sizes);
+    close_rig(&self);
 }
 
 static void talk(tr_bytes key) {
@@ -271,7 +314,8 @@ static void a_malformed_frame_costs_its_connection(void **state) {
     } cases[] = {
         {FRAME(""), "malformed"},
         {FRAME("?"), "unknown kind"},
-        {FRAME("T\1"), "not sent"},
+        {FRAME("T\1"), "malformed report"},
+        {FRAME("T\1\0\0\0"), "not sent"},
         {FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\1") NUMBER("\5") "abc"), "cut short"},
         {FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\0") "more"), "past the end"},
         {FRAME("P" NUMBER("\1") NUMBER("\0") "\xff\xff\xff\xff\xff\xff\xff\xff"), "blobs"},
@@ -351,6 +395,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_text_key_outlives_an_editor_and_a_binary_one_is_taken_whole),
         cmocka_unit_test(a_stream_may_be_cut_anywhere),
+        cmocka_unit_test(a_blob_is_cut_only_if_it_is_larger_than_may_go_whole),
+        cmocka_unit_test(a_blob_in_one_piece_is_not_copied),
+        cmocka_unit_test(blobs_about_the_largest_frame_arrive),
         cmocka_unit_test(packets_go_both_ways_with_or_without_a_key),
         cmocka_unit_test(only_other_steps_overtake_a_large_packet),
         cmocka_unit_test(a_wrong_or_missing_key_is_refused),
