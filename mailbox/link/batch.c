@@ -1,5 +1,7 @@
 /* Sending in batches. Each ZeroMQ message wakes three threads on its way. So what the loop has for one peer
- * before it next looks for events goes as one ZeroMQ message, in which an empty frame ends each of ours. */
+ * before it next looks for events goes as one ZeroMQ message, in which an empty frame ends each of ours.
+ *
+ * The peer sees none of a batch before all of it has come, so a stretch of a large blob travels alone. */
 #include "base/block.h"
 #include "mailbox/link/state.h"
 
@@ -14,7 +16,7 @@
 
 enum {
     HELD_BACK = ZMQ_DONTWAIT | ZMQ_SNDMORE,
-    FULL_BATCH_BYTES = TR_PIECE_BYTES, /* the peer sees none of a batch before all of it has come */
+    FULL_BATCH_BYTES = TR_PIECE_BYTES,
 };
 
 /* On ZeroMQ's own thread. */
@@ -25,6 +27,7 @@ static void release_blob(void *data, void *blob) {
     tr_block_pass_on();
 }
 
+/* It is its message's last frame: one more would cost a system call and a wake-up of its own. */
 static bool send_stretch(void *socket, tr_stretch stretch) {
     zmq_msg_t frame;
     tr_tensor *blob = tr_tensor_retain(stretch.blob);
@@ -32,7 +35,7 @@ static bool send_stretch(void *socket, tr_stretch stretch) {
     const int error =
         zmq_msg_init_data(&frame, (char *)blob->data + stretch.offset, stretch.size, release_blob, blob);
     tr_allocated(error ? NULL : blob);
-    if (zmq_msg_send(&frame, socket, HELD_BACK) >= 0) return true;
+    if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) >= 0) return true;
     zmq_msg_close(&frame);
     return false;
 }
@@ -44,38 +47,39 @@ void tr_batch_end(tr_socket *socket) {
     socket->batch.bytes = 0;
 }
 
-static void on_ending(struct ev_loop *loop, ev_timer *watcher, int flags) {
+static void on_ending(struct ev_loop *loop, ev_check *watcher, int flags) {
     (void)loop, (void)flags;
-    tr_socket *socket = watcher->data;
-    tr_batch_end(socket);
-    tr_socket_read(socket);
-    tr_drop_failed(socket->link);
+    tr_batch_end(watcher->data);
 }
 
+/* A fed event is handled when the actors have had their turns, before the loop looks for others. */
 static void end_soon(tr_socket *socket) {
-    ev_timer *ending = &socket->batch.ending;
-    if (ev_is_active(ending) || ev_is_pending(ending)) return;
-    ev_timer_init(ending, on_ending, 0, 0);
+    ev_check *ending = &socket->batch.ending;
+    tr_socket_read_soon(socket);
+    if (ev_is_pending(ending)) return;
+    ev_check_init(ending, on_ending);
     ending->data = socket;
-    ev_timer_start(socket->link->loop, ending);
+    ev_feed_event(socket->link->loop, ending, EV_CUSTOM);
 }
 
-static bool begin_message(tr_socket *socket, tr_connection *peer) {
-    if (socket->batch.peer == peer) return zmq_send(socket->zmq, "", 0, HELD_BACK) >= 0;
+static bool begin_message(tr_socket *socket, const tr_connection *peer) {
     tr_batch_end(socket);
     end_soon(socket);
-    if (peer->route.size && zmq_send(socket->zmq, peer->route.data, peer->route.size, HELD_BACK) < 0)
-        return false;
-    socket->batch.peer = peer;
-    return true;
+    return !peer->route.size || zmq_send(socket->zmq, peer->route.data, peer->route.size, HELD_BACK) >= 0;
+}
+
+static bool send_frame(const tr_socket *socket) {
+    return zmq_send(socket->zmq, socket->link->frame.data, socket->link->frame.size, HELD_BACK) >= 0;
 }
 
 bool tr_batch_add(tr_socket *socket, tr_connection *peer, tr_stretch stretch) {
-    const tr_text *frame = &socket->link->frame;
-    const bool added = begin_message(socket, peer) &&
-                       zmq_send(socket->zmq, frame->data, frame->size, HELD_BACK) >= 0 &&
-                       (!stretch.blob || send_stretch(socket->zmq, stretch));
-    socket->batch.bytes += frame->size + stretch.size;
+    if (stretch.blob)
+        return begin_message(socket, peer) && send_frame(socket) && send_stretch(socket->zmq, stretch);
+    const bool has_begun = socket->batch.peer == peer;
+    if (!has_begun && !begin_message(socket, peer)) return false;
+    socket->batch.peer = peer;
+    socket->batch.bytes += socket->link->frame.size;
+    const bool added = (!has_begun || zmq_send(socket->zmq, "", 0, HELD_BACK) >= 0) && send_frame(socket);
     if (!added || socket->batch.bytes >= FULL_BATCH_BYTES) tr_batch_end(socket);
     return added;
 }

@@ -45,9 +45,11 @@ static void suit_address(const tr_socket *socket, const tr_tcp_address *address)
 
 void tr_socket_close(tr_socket *socket, bool flush) {
     if (!socket->zmq) return;
-    if (ev_is_active(&socket->watcher)) ev_io_stop(socket->link->loop, &socket->watcher);
-    if (ev_is_active(&socket->batch.ending) || ev_is_pending(&socket->batch.ending))
-        ev_timer_stop(socket->link->loop, &socket->batch.ending);
+    if (ev_is_active(&socket->watcher)) {
+        ev_io_stop(socket->link->loop, &socket->watcher);
+        ev_timer_stop(socket->link->loop, &socket->read_soon);
+    }
+    if (ev_is_pending(&socket->batch.ending)) ev_clear_pending(socket->link->loop, &socket->batch.ending);
     tr_batch_end(socket);
     if (flush) set_int(socket, ZMQ_LINGER, FLUSH_MS);
     zmq_socket_monitor(socket->zmq, NULL, 0);

@@ -54,12 +54,13 @@ extern const tr_transport tr_tcp_transport, tr_simulated_transport;
 typedef struct {
     tr_connection *peer; /* NULL if there are none */
     size_t bytes;
-    ev_timer ending;
+    ev_check ending; /* only ever fed */
 } tr_batch;
 
 struct tr_socket {
     void *zmq; /* NULL if it is not open */
     ev_io watcher;
+    ev_timer read_soon;
     tr_link *link;
     tr_connection *connection; /* for a dialled one's sockets */
     /* Handles one message. */
@@ -104,7 +105,7 @@ struct tr_link {
     struct ev_loop *loop;
     void *context; /* its own, as a ZeroMQ context has room for one authenticator */
     tr_socket router, authenticator;
-    ev_timer beat, read_again;
+    ev_timer beat;
     zmq_msg_t *last_frame; /* of the message in hand */
 
     /* The simulated one */
@@ -123,6 +124,9 @@ void tr_link_beat(tr_link *link);
 /* Starts to read a socket, if it is open. */
 void tr_socket_watch(tr_socket *socket);
 void tr_socket_read(tr_socket *socket);
+/* A socket's descriptor signals again only once it has been found empty, and a send may swallow the signal.
+ * So this follows each use. It leaves the system calls until the answers have been sent. */
+void tr_socket_read_soon(tr_socket *socket);
 
 /* batch.c */
 /* Adds link->frame, and then the stretch if there is one. False if the peer has gone. */

@@ -72,13 +72,15 @@ static tr_tensor *keep_last_frame(tr_link *link) {
     return tr_allocated(blob);
 }
 
-/* A socket's descriptor signals again only once it has been found empty, and a send may swallow the signal.
- * So this follows every batch that is sent too. */
+void tr_socket_read_soon(tr_socket *socket) {
+    if (ev_is_active(&socket->watcher)) ev_timer_start(socket->link->loop, &socket->read_soon);
+}
+
 void tr_socket_read(tr_socket *socket) {
     if (!ev_is_active(&socket->watcher)) return;
     for (int turn = 0; turn < BATCHES_A_TURN; turn++)
         if (!read_batch(socket)) return;
-    ev_timer_start(socket->link->loop, &socket->link->read_again);
+    tr_socket_read_soon(socket);
 }
 
 static void read_all(tr_link *link) {
@@ -95,9 +97,20 @@ static void read_all(tr_link *link) {
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int flags) {
     (void)loop, (void)flags;
     tr_socket *socket = watcher->data;
-    /* A peer's last words come before the news that it has gone. */
-    if (socket->connection) tr_socket_read(&socket->connection->dealer);
-    if (!socket->connection || socket == &socket->connection->monitor) tr_socket_read(socket);
+    if (socket->connection && socket == &socket->connection->monitor) {
+        /* A peer's last words come before the news that it has gone. */
+        tr_socket_read(&socket->connection->dealer);
+        tr_socket_read(socket);
+    } else if (read_batch(socket)) {
+        tr_socket_read_soon(socket);
+    }
+    tr_drop_failed(socket->link);
+}
+
+static void on_read_soon(struct ev_loop *loop, ev_timer *watcher, int flags) {
+    (void)loop, (void)flags;
+    tr_socket *socket = watcher->data;
+    tr_socket_read(socket);
     tr_drop_failed(socket->link);
 }
 
@@ -106,13 +119,9 @@ void tr_socket_watch(tr_socket *socket) {
     if (!socket->zmq || zmq_getsockopt(socket->zmq, ZMQ_FD, &descriptor, &(size_t){sizeof descriptor}) < 0)
         return;
     ev_io_init(&socket->watcher, on_readable, descriptor, EV_READ);
-    socket->watcher.data = socket;
+    ev_timer_init(&socket->read_soon, on_read_soon, 0, 0);
+    socket->watcher.data = socket->read_soon.data = socket;
     ev_io_start(socket->link->loop, &socket->watcher);
-}
-
-static void on_read_again(struct ev_loop *loop, ev_timer *watcher, int flags) {
-    (void)loop, (void)flags;
-    read_all(watcher->data);
 }
 
 /* ---- Writing ---- */
@@ -174,8 +183,7 @@ static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int 
     TR_TRY(tr_loop_start(tr_scheduler_of(link->ctx)));
     TR_TRY(tr_check_room_for_sockets());
     ev_timer_init(&link->beat, on_beat, 0, TR_BEAT_MS / 1000.0);
-    ev_timer_init(&link->read_again, on_read_again, 0, 0);
-    link->beat.data = link->read_again.data = link;
+    link->beat.data = link;
     keep_pieces_in_the_heap();
     link->context = zmq_ctx_new();
     if (!link->context) return tr_errno_error(errno, "starting ZeroMQ");
@@ -184,7 +192,6 @@ static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int 
 }
 
 static void close_link(tr_link *link) {
-    if (link->loop) ev_timer_stop(link->loop, &link->read_again);
     tr_socket_close(&link->router, true);
     tr_socket_close(&link->authenticator, false);
     while (link->context && zmq_ctx_term(link->context) < 0 && errno == EINTR) {
