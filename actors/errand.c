@@ -27,14 +27,20 @@ tr_effect *tr_effect_new(uint64_t step, tr_call *call) {
     return effect;
 }
 
-bool tr_effect_perform(tr_effect *effect, tr_site site, tr_resources *resources) {
+static void keep_longest(tr_span *longest, tr_span next) {
+    if (next.end_ns - next.start_ns >= longest->end_ns - longest->start_ns) *longest = next;
+}
+
+bool tr_effect_perform(const tr_ctx *ctx, tr_effect *effect, tr_site site, tr_resources *resources) {
     tr_call *call = &effect->call;
+    const int64_t start_ns = effect->is_timed ? tr_now(ctx) : 0;
     call->resources = resources;
     while (call->next && call->next_site == site && !effect->errand.status) {
         tr_stage_fn *stage = call->next;
         call->next = NULL;
         effect->errand.status = stage(call);
     }
+    if (effect->is_timed) keep_longest(&effect->work, (tr_span){start_ns, tr_now(ctx)});
     return !call->wait;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "actors/env.h"
+#include "actors/observation.h"
 #include "graph/ops/resource.h"
 #include "mailbox/trace/waits.h"
 
@@ -28,7 +29,10 @@ typedef struct tr_effect {
     tr_pool *pool;                     /* for an iterator: where the asker runs */
     struct tr_effect *earlier, *later; /* among a device's parked effects */
     tr_wait_cell *wait;                /* while it is parked */
-    tr_tensor *tensors[];              /* the call's inputs and outputs, all owned */
+    /* If it is timed, `work` is its longest visit to a site. One that waits for others is not. */
+    bool is_timed;
+    tr_span work;
+    tr_tensor *tensors[]; /* the call's inputs and outputs, all owned */
 } tr_effect;
 
 extern const tr_msg_type tr_effect_type, tr_effect_done_type;
@@ -36,5 +40,5 @@ extern const tr_msg_type tr_effect_type, tr_effect_done_type;
 /* Moves an unfinished call into a message. It retains the inputs and takes the outputs. */
 tr_effect *tr_effect_new(uint64_t step, tr_call *call);
 /* Runs the call's stages for as long as they stay at `site`. False if it has parked. */
-bool tr_effect_perform(tr_effect *effect, tr_site site, tr_resources *resources);
+bool tr_effect_perform(const tr_ctx *ctx, tr_effect *effect, tr_site site, tr_resources *resources);
 void tr_effect_answer(tr_ctx *ctx, tr_effect *effect);

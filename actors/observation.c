@@ -39,11 +39,11 @@ static int list_members(const tr_node *fused, tr_arena *arena, tr_seen_member *o
     return count;
 }
 
-void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start_ns, int64_t end_ns,
-                        tr_tensor *const *outputs, int output_count) {
+tr_seen_node *tr_observation_add(tr_observation *self, const tr_node *node, tr_span span,
+                                 tr_tensor *const *outputs, int output_count) {
     bool wanted = self->interest.timing;
     for (int i = 0; !wanted && i < output_count; i++) wanted = is_watched(&self->interest, node, i);
-    if (!wanted || self->nodes.count >= TR_MAX_OBSERVED_NODES) return;
+    if (!wanted || self->nodes.count >= TR_MAX_OBSERVED_NODES) return NULL;
     tr_arena *arena = &self->arena;
     tr_seen_output *seen = tr_arena_array(arena, (size_t)output_count, sizeof *seen);
     for (int i = 0; i < output_count; i++) {
@@ -56,8 +56,8 @@ void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start
     tr_seen_node record = {tr_arena_strdup(arena, node->name),
                            tr_arena_strdup(arena, node->op_name),
                            tr_arena_strdup(arena, node->placed),
-                           start_ns,
-                           end_ns,
+                           span.start_ns,
+                           span.end_ns,
                            output_count,
                            seen};
     if (self->interest.timing && is_fused(node)) {
@@ -66,6 +66,7 @@ void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start
         record.member_count = list_members(node, arena, record.members, 0);
     }
     tr_vec_push(&self->nodes, record);
+    return &self->nodes.items[self->nodes.count - 1];
 }
 
 static void free_absorbed(void *other) {

@@ -24,6 +24,10 @@ typedef struct {
     const char *name, *op_name;
 } tr_seen_member;
 
+typedef struct {
+    int64_t start_ns, end_ns;
+} tr_span;
+
 /* One run of a node. It copies its texts, as a function's plan may go before the record does. */
 typedef struct {
     const char *name, *op_name, *device;
@@ -32,6 +36,7 @@ typedef struct {
     tr_seen_output *outputs;
     int member_count;
     tr_seen_member *members; /* the user's nodes that were fused into it, in their order */
+    tr_span recording;       /* when this record was made, which is no node's time */
 } tr_seen_node;
 
 /* What to look at. Immutable once it is handed to a step. */
@@ -51,8 +56,8 @@ typedef struct {
 tr_observation *tr_observation_new(tr_interest interest);
 /* Accepts NULL. */
 void tr_observation_free(tr_observation *self);
-/* An output may be NULL, for dead. */
-void tr_observation_add(tr_observation *self, const tr_node *node, int64_t start_ns, int64_t end_ns,
-                        tr_tensor *const *outputs, int output_count);
+/* An output may be NULL, for dead. Returns the record, until the next, or NULL if none is wanted. */
+tr_seen_node *tr_observation_add(tr_observation *self, const tr_node *node, tr_span span,
+                                 tr_tensor *const *outputs, int output_count);
 /* Takes `other`, and appends its records. */
 void tr_observation_absorb(tr_observation *self, tr_observation *other);

@@ -63,6 +63,7 @@ static void park(device *self, tr_effect *effect, tr_ctx *ctx) {
     effect->wait = tr_wait_new(ctx, TR_WAIT_QUEUE, header->node, tr_trace_queue_use(ctx, effect->call.node));
     describe(effect, ctx);
     tr_wait_begin(ctx, effect->wait, header->step);
+    effect->is_timed = false;
     effect->earlier = self->parked;
     effect->later = NULL;
     if (self->parked) self->parked->later = effect;
@@ -131,7 +132,7 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     tr_effect *effect = message;
 
-    const bool ended = tr_effect_perform(effect, TR_ON_DEVICE, &self->resources);
+    const bool ended = tr_effect_perform(ctx, effect, TR_ON_DEVICE, &self->resources);
     if (self->parked) describe_again(self, effect, ctx);
     /* A call may park, and be ended by its own stage. */
     bool is_finished = false;

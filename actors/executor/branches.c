@@ -31,7 +31,7 @@ static void conclude(tr_executor *self, tr_activation *activation, tr_branch *br
         return;
     }
     tr_consume_operands(activation, branch->instruction, 0);
-    tr_complete(self, (tr_position){activation, branch->instruction}, branch->call.out);
+    tr_complete(self, (tr_position){activation, branch->instruction}, NULL, branch->call.out);
 }
 
 static void run_together(tr_executor *self, tr_activation *activation) {

@@ -60,9 +60,11 @@ static void forward(tr_executor *self, tr_position position, tr_effect *effect) 
     tr_status *status = NULL;
     if (effect->call.next_site == TR_ON_DEVICE) status = device_for(self, &effect->call, &holder);
     if (effect->call.next_site == TR_ON_FILES) holder = tr_files_spawn(self->ctx);
-    if (effect->call.next_site == TR_ON_ITERATOR)
+    if (effect->call.next_site == TR_ON_ITERATOR) {
+        effect->is_timed = false;
         holder =
             tr_iterator_for(self->ctx, self->env, self->part->device, position.activation->depth, effect);
+    }
     if (status) {
         tr_fail(self, effect->call.node, status);
         tr_msg_free(effect);
@@ -73,6 +75,7 @@ static void forward(tr_executor *self, tr_position position, tr_effect *effect) 
 
 void tr_do_effect(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
     tr_effect *effect = tr_effect_new(self->step, &self->call);
+    effect->is_timed = self->observed;
     tr_consume_operands(activation, instruction, 0);
     activation->waiting++;
     forward(self, tr_position_of(self, activation, instruction), effect);
@@ -80,13 +83,13 @@ void tr_do_effect(tr_executor *self, tr_activation *activation, const tr_instruc
 
 void tr_on_effect_done(tr_executor *self, tr_effect *effect) {
     tr_position position;
-    if (!self->failure) tr_effect_perform(effect, TR_IN_EXECUTOR, &self->resources);
+    if (!self->failure) tr_effect_perform(self->ctx, effect, TR_IN_EXECUTOR, &self->resources);
     if (!redeem(self, &effect->errand, &position)) return;
     if (effect->call.next) {
         tr_keep(self->ctx);
         forward(self, position, effect);
     } else {
-        tr_complete(self, position, effect->call.out);
+        tr_complete(self, position, effect->is_timed ? &effect->work : NULL, effect->call.out);
     }
 }
 
@@ -203,7 +206,7 @@ void tr_on_function_done(tr_executor *self, tr_function_run *answer) {
     for (int i = 0; matches && i < node->output_count; i++)
         matches = answer->results[i]->dtype == node->output_types[i];
     if (matches)
-        tr_complete(self, position, answer->results);
+        tr_complete(self, position, NULL, answer->results);
     else
         tr_fail(self, node, tr_invalid("the function's results are not of the types in Tout"));
 }

@@ -22,7 +22,8 @@ static tr_activation *push_activation(tr_executor *self, tr_position position, c
 }
 
 static void pop_activation(tr_executor *self, tr_activation *child) {
-    tr_complete(self, (tr_position){child->parent, child->instruction, child->start_ns}, child->results);
+    tr_complete(self, (tr_position){child->parent, child->instruction, child->start_ns}, NULL,
+                child->results);
     tr_activation *last = self->activations.items[--self->activations.count];
     self->activations.items[last->place = child->place] = last;
     tr_activation_free(child);

@@ -3,18 +3,21 @@
 #include "actors/executor/state.h"
 
 void tr_observe(tr_executor *self, const tr_activation *activation, const tr_node *node, int64_t start_ns,
-                tr_tensor *const *outputs, int count) {
+                const tr_span *work, tr_tensor *const *outputs, int count) {
     tr_observation *observation = self->start->observation;
-    if (observation) tr_observation_add(observation, node, start_ns, tr_now(self->ctx), outputs, count);
+    const int64_t end_ns = observation ? tr_now(self->ctx) : 0;
+    const tr_span span = work ? *work : (tr_span){start_ns, end_ns};
+    tr_seen_node *record = observation ? tr_observation_add(observation, node, span, outputs, count) : NULL;
     if (self->trace_level >= TR_TRACE_STEPS)
         tr_trace_outputs(self, activation, node, start_ns, outputs, count);
+    if (record) record->recording = (tr_span){end_ns, tr_now(self->ctx)};
 }
 
 void tr_observe_choice(tr_executor *self, const tr_activation *activation, const tr_node *node, int taken,
                        tr_tensor *value) {
     tr_tensor **outputs = tr_alloc_array((size_t)node->output_count, sizeof(tr_tensor *));
     outputs[taken] = value;
-    tr_observe(self, activation, node, tr_now(self->ctx), outputs, node->output_count);
+    tr_observe(self, activation, node, tr_now(self->ctx), NULL, outputs, node->output_count);
     free(outputs);
 }
 

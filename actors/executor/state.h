@@ -125,7 +125,7 @@ static inline tr_status *tr_run_stages(tr_call *call, tr_status *status) {
 /* Runs instructions until none is ready, the step fails or the budget has run out. */
 void tr_sweep(tr_executor *self);
 /* Ends an instruction that was under way elsewhere, and takes its outputs. NULL ones are dead. */
-void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs);
+void tr_complete(tr_executor *self, tr_position position, const tr_span *work, tr_tensor **outputs);
 
 /* branches.c */
 /* For a kernel that is not stateful, and whose operands are live. */
@@ -139,9 +139,10 @@ void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruc
 /* This one looks at its operands itself. */
 void tr_do_merge(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
 
-/* observe.c: only while the step is `observed`. A NULL output is dead. */
+/* observe.c: only while the step is `observed`. A NULL output is dead. `work` is when the node was
+ * worked on, or NULL for all the time since its start. */
 void tr_observe(tr_executor *self, const tr_activation *activation, const tr_node *node, int64_t start_ns,
-                tr_tensor *const *outputs, int count);
+                const tr_span *work, tr_tensor *const *outputs, int count);
 /* For a node with one live output, which takes no time. */
 void tr_observe_choice(tr_executor *self, const tr_activation *activation, const tr_node *node, int taken,
                        tr_tensor *value);

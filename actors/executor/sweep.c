@@ -45,10 +45,10 @@ static inline void fill_outputs(tr_activation *activation, const tr_instruction 
     tr_fill_token(activation, instruction, TR_TOKEN);
 }
 
-void tr_complete(tr_executor *self, tr_position position, tr_tensor **outputs) {
+void tr_complete(tr_executor *self, tr_position position, const tr_span *work, tr_tensor **outputs) {
     if (self->observed && position.instruction->action != TR_DO_LOOP)
-        tr_observe(self, position.activation, position.instruction->kernel.node, position.start_ns, outputs,
-                   position.instruction->output_count);
+        tr_observe(self, position.activation, position.instruction->kernel.node, position.start_ns, work,
+                   outputs, position.instruction->output_count);
     fill_outputs(position.activation, position.instruction, outputs);
     for (int i = 0; i < position.instruction->output_count; i++) outputs[i] = NULL;
     position.activation->waiting--;
@@ -123,7 +123,7 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
     if ((status || call->next || call->extras || call->carry) &&
         !settle_call(self, activation, instruction, status))
         return true;
-    if (self->observed) tr_observe(self, activation, call->node, start_ns, out, outputs);
+    if (self->observed) tr_observe(self, activation, call->node, start_ns, NULL, out, outputs);
     for (int at = 0; at < instruction->operand_count; at++) tr_consume(&slots[operands[at]]);
     fill_outputs(activation, instruction, out);
     return true;

@@ -3,14 +3,14 @@
 #include "proto/witness.h"
 
 /* All that such a stage yields is in its outputs. One that carries more sees to the witness itself. */
-static void perform_for_outputs(tr_effect *effect) {
+static void perform_for_outputs(const tr_ctx *ctx, tr_effect *effect) {
     tr_call *call = &effect->call;
     if (tr_is_replay()) {
         call->next = NULL;
         effect->errand.status = tr_recall_tensors(call->out, call->output_count);
         return;
     }
-    tr_effect_perform(effect, TR_ON_FILES, NULL);
+    tr_effect_perform(ctx, effect, TR_ON_FILES, NULL);
     effect->errand.status = tr_note_tensors(effect->errand.status, call->out, call->output_count);
 }
 
@@ -19,9 +19,9 @@ static void perform(void *state, void *message, tr_ctx *ctx) {
     tr_effect *effect = message;
     tr_share_work(ctx);
     if (effect->call.carry)
-        tr_effect_perform(effect, TR_ON_FILES, NULL);
+        tr_effect_perform(ctx, effect, TR_ON_FILES, NULL);
     else
-        perform_for_outputs(effect);
+        perform_for_outputs(ctx, effect);
     tr_effect_answer(ctx, effect);
     tr_stop(ctx, tr_self(ctx));
 }

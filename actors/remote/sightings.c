@@ -61,6 +61,8 @@ void tr_put_sightings(tr_letter *done, const tr_observation *seen, int64_t start
         message->device = (char *)node->device;
         message->after_ns = node->start_ns - started_ns;
         message->lasted_ns = node->end_ns - node->start_ns;
+        message->recording_after_ns = node->recording.start_ns - started_ns;
+        message->recording_lasted_ns = node->recording.end_ns - node->recording.start_ns;
         message->outputs =
             tr_arena_array(&done->arena, message->n_outputs = (size_t)node->output_count, sizeof(void *));
         for (int at = 0; at < node->output_count; at++)
@@ -91,20 +93,27 @@ static int64_t bounded(int64_t duration_ns) {
     return tr_min(tr_max(duration_ns, 0), INT64_MAX / 4);
 }
 
+static tr_span read_span(int64_t started_ns, int64_t after_ns, int64_t lasted_ns) {
+    const int64_t start_ns = started_ns + bounded(after_ns);
+    return (tr_span){start_ns, start_ns + bounded(lasted_ns)};
+}
+
 tr_status *tr_read_sightings(tr_letter *done, int first_value, int64_t started_ns, tr_observation *out) {
     tr_arena *arena = &out->arena;
     for (size_t i = 0; i < done->envelope.n_sightings && i < TR_MAX_OBSERVED_NODES; i++) {
         const Troupe__Sighting *message = done->envelope.sightings[i];
-        const int64_t start_ns = started_ns + bounded(message->after_ns);
-        const tr_seen_node node = {tr_arena_strdup(arena, message->name),
-                                   tr_arena_strdup(arena, message->op),
-                                   tr_arena_strdup(arena, message->device),
-                                   start_ns,
-                                   start_ns + bounded(message->lasted_ns),
-                                   (int)message->n_outputs,
-                                   tr_arena_array(arena, message->n_outputs, sizeof(tr_seen_output)),
-                                   (int)message->n_members,
-                                   read_members(message, arena)};
+        const tr_span span = read_span(started_ns, message->after_ns, message->lasted_ns);
+        const tr_seen_node node = {
+            tr_arena_strdup(arena, message->name),
+            tr_arena_strdup(arena, message->op),
+            tr_arena_strdup(arena, message->device),
+            span.start_ns,
+            span.end_ns,
+            (int)message->n_outputs,
+            tr_arena_array(arena, message->n_outputs, sizeof(tr_seen_output)),
+            (int)message->n_members,
+            read_members(message, arena),
+            read_span(started_ns, message->recording_after_ns, message->recording_lasted_ns)};
         for (int at = 0; at < node.output_count; at++)
             TR_TRY(read_output(message->outputs[at], done, &first_value, arena, &node.outputs[at]));
         tr_vec_push(&out->nodes, node);

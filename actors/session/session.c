@@ -91,7 +91,7 @@ static void on_abort(void *state, void *message, tr_ctx *ctx) {
 }
 
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
-    tr_effect_perform(message, TR_ON_SESSION, &((tr_session *)state)->resources);
+    tr_effect_perform(ctx, message, TR_ON_SESSION, &((tr_session *)state)->resources);
     tr_effect_answer(ctx, message);
 }
 

@@ -2,11 +2,6 @@
  * each moment of a device goes to the unfinished node that started last, and none is counted twice. */
 #include "cli/profile/profile.h"
 
-enum {
-    /* Recording a node takes up to so long, with page faults. Such a gap before the next is no wait. */
-    BETWEEN_NODES_NS = 200000
-};
-
 static const char *op_of(const tr_seen_node *node, tr_arena *arena) {
     if (!node->member_count) return tr_arena_strdup(arena, node->op_name);
     tr_text ops = {0};
@@ -62,51 +57,60 @@ static void charge(tr_profile *self, const tr_seen_node *node, int64_t ns) {
     self->busy_ns += ns;
 }
 
+/* A node's run, or the making of its record, which is charged to nobody. */
+typedef struct {
+    const tr_seen_node *node;
+    bool is_recording;
+    tr_span span;
+    int64_t own_ns;
+} activity;
+
 /* By device, and of two that start together the outer one first. */
 static int by_start(const void *left, const void *right) {
-    const tr_seen_node *a = left, *b = right;
-    const int devices = strcmp(a->device, b->device);
+    const activity *a = left, *b = right;
+    const int devices = strcmp(a->node->device, b->node->device);
     if (devices) return devices;
-    if (a->start_ns != b->start_ns) return a->start_ns < b->start_ns ? -1 : 1;
-    return (a->end_ns < b->end_ns) - (a->end_ns > b->end_ns);
+    if (a->span.start_ns != b->span.start_ns) return a->span.start_ns < b->span.start_ns ? -1 : 1;
+    return (a->span.end_ns < b->span.end_ns) - (a->span.end_ns > b->span.end_ns);
 }
 
 typedef struct {
-    const tr_seen_node *node;
-    int64_t own_ns;
-} open_node;
-
-typedef struct {
     tr_profile *profile;
-    TR_VEC(open_node) open; /* in order of their starts */
+    TR_VEC(activity) open; /* in order of their starts */
     int64_t now_ns;
 } timeline;
 
 static void advance(timeline *self, int64_t until_ns) {
     while (self->open.count) {
-        open_node *latest = &self->open.items[self->open.count - 1];
-        const int64_t end_ns = tr_max(tr_min(latest->node->end_ns, until_ns), self->now_ns);
-        const bool goes_on = latest->node->end_ns > until_ns;
-        if (!goes_on || end_ns - self->now_ns >= BETWEEN_NODES_NS) latest->own_ns += end_ns - self->now_ns;
+        activity *latest = &self->open.items[self->open.count - 1];
+        const int64_t end_ns = tr_max(tr_min(latest->span.end_ns, until_ns), self->now_ns);
+        latest->own_ns += end_ns - self->now_ns;
         self->now_ns = end_ns;
-        if (goes_on) break;
-        charge(self->profile, latest->node, latest->own_ns);
+        if (latest->span.end_ns > until_ns) break;
+        if (!latest->is_recording) charge(self->profile, latest->node, latest->own_ns);
         self->open.count--;
     }
     self->now_ns = until_ns;
 }
 
-void tr_profile_add(tr_profile *self, tr_observation *seen) {
-    tr_seen_node *nodes = seen->nodes.items;
-    const int count = seen->nodes.count;
-    if (count) qsort(nodes, (size_t)count, sizeof *nodes, by_start);
+void tr_profile_add(tr_profile *self, const tr_observation *seen) {
+    TR_VEC(activity) all = {0};
+    for (int i = 0; i < seen->nodes.count; i++) {
+        const tr_seen_node *node = &seen->nodes.items[i];
+        tr_vec_push(&all, (activity){node, false, {node->start_ns, node->end_ns}});
+        tr_vec_push(&all, (activity){node, true, node->recording});
+    }
+    if (all.count) qsort(all.items, (size_t)all.count, sizeof(activity), by_start);
     timeline device = {self};
-    for (int i = 0; i < count; i++) {
-        advance(&device, nodes[i].start_ns);
-        tr_vec_push(&device.open, (open_node){&nodes[i], 0});
-        if (i + 1 == count || !tr_streq(nodes[i].device, nodes[i + 1].device)) advance(&device, INT64_MAX);
+    for (int i = 0; i < all.count; i++) {
+        const activity *next = &all.items[i];
+        advance(&device, next->span.start_ns);
+        tr_vec_push(&device.open, *next);
+        if (i + 1 == all.count || !tr_streq(next->node->device, next[1].node->device))
+            advance(&device, INT64_MAX);
     }
     tr_vec_free(&device.open);
+    tr_vec_free(&all);
     self->steps++;
 }
 

@@ -23,8 +23,8 @@ typedef struct {
     tr_table nodes, ops; /* of rows */
 } tr_profile;
 
-/* Adds one step, and reorders its records. */
-void tr_profile_add(tr_profile *self, tr_observation *seen);
+/* Adds one step. */
+void tr_profile_add(tr_profile *self, const tr_observation *seen);
 void tr_profile_free(tr_profile *self);
 
 void tr_profile_print(tr_profile *self);

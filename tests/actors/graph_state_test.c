@@ -148,6 +148,28 @@ static void step_statistics_have_each_node_on_its_device(void **state) {
     troupe_close(model);
 }
 
+static const Tensorflow__NodeExecStats *stats_of(const Tensorflow__DeviceStepStats *device,
+                                                 const char *node) {
+    for (size_t i = 0; i < device->n_node_stats; i++)
+        if (tr_streq(device->node_stats[i]->node_name, node)) return device->node_stats[i];
+    fail_msg("no statistics of '%s'", node);
+    return NULL;
+}
+
+/* Both are asked for before either is answered, and the device does them one after the other. */
+static void an_update_is_timed_while_its_device_works_on_it(void **state) {
+    troupe_model *model = open_text_model(
+        "x = Placeholder() dtype=float\n v = VariableV2() dtype=float shape=<>\n"
+        "w = VariableV2() dtype=float shape=<>\n a = Assign(v, x)\n b = Assign(w, x)\n y = AddV2(a, b)",
+        NULL);
+    const Tensorflow__StepStats *stats = metadata_of(model, "trace_level: FULL_TRACE", *state)->step_stats;
+    const Tensorflow__NodeExecStats *a = stats_of(stats->dev_stats[0], "a"),
+                                    *b = stats_of(stats->dev_stats[0], "b");
+    assert_true(a->all_start_nanos + a->all_end_rel_nanos <= b->all_start_nanos ||
+                b->all_start_nanos + b->all_end_rel_nanos <= a->all_start_nanos);
+    troupe_close(model);
+}
+
 static void note_cost(void *text, const troupe_cost *cost) {
     if (tr_streq(cost->node, "y"))
         tr_text_printf(text, "%d runs, %d bytes", (int)cost->count, (int)cost->output_bytes[0]);
@@ -234,6 +256,7 @@ int main(void) {
         cmocka_unit_test(the_optimiser_does_as_its_options_say),
         cmocka_unit_test(a_function_may_span_devices),
         cmocka_unit_test(step_statistics_have_each_node_on_its_device),
+        cmocka_unit_test(an_update_is_timed_while_its_device_works_on_it),
         cmocka_unit_test(the_cost_model_measures_the_steps_that_it_is_told_to),
         cmocka_unit_test(watches_publish_even_what_would_be_optimised_away),
         cmocka_unit_test(a_watch_may_go_to_the_trace),
