@@ -3,6 +3,7 @@
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once) {
     const int tile = tr_best_winograd_tile(conv, packed_once);
     if (tile) return tile == 2 ? TR_FILTER_WINOGRAD_2 : TR_FILTER_WINOGRAD_4;
+    if (tr_has_narrow_groups(conv)) return TR_FILTER_CROSSED;
     return packed_once && !tr_is_depthwise(conv) ? TR_FILTER_PANELS : TR_FILTER_PLAIN;
 }
 
@@ -13,6 +14,7 @@ static int winograd_tile(tr_filter_form form) {
 tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
                           tr_filter_form form, tr_tensor **out) {
     if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, scale, out);
+    if (form == TR_FILTER_CROSSED) return tr_cross_filter(conv, filter, scale, out);
     const int64_t columns = conv->out_channels / conv->groups,
                   each = tr_packed_count(tr_filter_depth(conv), columns);
     TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(conv->groups * each), out));
@@ -25,11 +27,11 @@ tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float 
     return NULL;
 }
 
-static tr_status *pack_and_convolve(tr_team team, const tr_convolution *conv, int tile, const float *x,
-                                    const float *filter, float *y, const tr_finish *finish) {
+static tr_status *pack_and_convolve(tr_team team, const tr_convolution *conv, tr_filter_form form,
+                                    const float *x, const float *filter, float *y, const tr_finish *finish) {
     tr_tensor *packed = NULL;
-    TR_TRY(tr_winograd_pack(team, conv, tile, filter, NULL, &packed));
-    tr_status *status = tr_winograd_convolve(team, conv, tile, x, packed->data, y, finish);
+    TR_TRY(tr_pack_filter(team, conv, filter, NULL, form, &packed));
+    tr_status *status = tr_convolve_f32(team, conv, x, packed->data, form, y, finish);
     tr_tensor_release(packed);
     return status;
 }
@@ -39,12 +41,12 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
     if (winograd_tile(form))
         return tr_winograd_convolve(team, conv, winograd_tile(form), x, filter, y, finish);
     const bool packed = form == TR_FILTER_PANELS;
-    if (!packed && tr_is_depthwise(conv)) {
+    if (form == TR_FILTER_CROSSED || (!packed && tr_is_depthwise(conv))) {
         tr_depthwise_convolve(team, conv, x, filter, y, finish);
         return NULL;
     }
-    const int tile = packed ? 0 : tr_best_winograd_tile(conv, false);
-    if (tile) return pack_and_convolve(team, conv, tile, x, filter, y, finish);
+    const tr_filter_form best = packed ? form : tr_best_filter_form(conv, false);
+    if (best != form) return pack_and_convolve(team, conv, best, x, filter, y, finish);
 
     const int64_t columns = conv->out_channels / conv->groups, depth = tr_filter_depth(conv);
     const tr_batch groups = {.rank = 1,

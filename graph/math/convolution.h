@@ -30,24 +30,31 @@ static inline int64_t tr_filter_depth(const tr_convolution *conv) {
     return tr_tap_count(conv) * (conv->in_channels / conv->groups);
 }
 
+/* Whether it has two axes at most. */
+static inline bool tr_is_planar(const tr_convolution *conv) {
+    const tr_window_axis *first = &conv->axes[0];
+    return first->size == 1 && first->input == 1 && first->output == 1 && first->before == 0;
+}
+
 static inline bool tr_is_depthwise(const tr_convolution *conv) {
     return conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels &&
-           conv->axes[0].size == 1 && conv->axes[0].input == 1 && conv->axes[0].output == 1 &&
-           conv->axes[0].before == 0;
+           tr_is_planar(conv);
 }
 
 /* How a filter is held. */
 typedef enum {
     TR_FILTER_PLAIN,
     TR_FILTER_PANELS,
+    /* The rest are for planar convolutions only. */
+    TR_FILTER_CROSSED,    /* for groups that are narrower than a register tile */
     TR_FILTER_WINOGRAD_2, /* transformed for output tiles of that side, and in panels */
     TR_FILTER_WINOGRAD_4,
 } tr_filter_form;
 
 /* The fastest form for a filter that is packed once for many calls, or for one. */
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once);
-/* Makes a vector of floats, for any form but the plain one. It suits any size of image. `scale` is NULL, or
- * a factor for each output channel. */
+/* Makes a vector of floats, for any form but the plain one. It suits any height and width. `scale` is NULL,
+ * or a factor for each output channel. */
 tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
                           tr_filter_form form, tr_tensor **out);
 

@@ -9,10 +9,7 @@ enum {
 
 tr_status *tr_filter_gradient_f32(tr_team team, const tr_convolution *conv, const float *x, const float *dy,
                                   float *dfilter) {
-    if (tr_is_depthwise(conv)) {
-        tr_depthwise_filter_gradient(team, conv, x, dy, dfilter);
-        return NULL;
-    }
+    if (tr_is_depthwise(conv)) return tr_depthwise_filter_gradient(team, conv, x, dy, dfilter);
     const int tile = tr_best_winograd_tile(conv, false);
     if (tile) return tr_winograd_filter_gradient(team, conv, tile, x, dy, dfilter);
     const int64_t columns = conv->out_channels / conv->groups;
@@ -92,8 +89,8 @@ static void gather_line(const gathering *self, int64_t output_line, int64_t firs
                               tap * self->tap_stride;
         float *to = dx + (readers.origin + readers.begin * across->stride) * channels;
         for (int64_t group = 0; group < self->groups; group++)
-            tr_isa_in_use->depthwise->accumulate(shares + group * self->group_stride, self->pixel_stride,
-                                                 self->factors + tap * self->factor_stride, 0,
+            tr_isa_in_use->depthwise->add_scaled(shares + group * self->group_stride, self->pixel_stride,
+                                                 self->factors + tap * self->factor_stride,
                                                  to + group * self->channels,
                                                  tr_min(across->stride, across->input) * channels,
                                                  readers.end - readers.begin, self->channels);

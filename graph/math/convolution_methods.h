@@ -14,13 +14,17 @@ typedef struct {
     int64_t count;
 } tr_row_ring;
 
-/* One row of the output. `y` and the finish are that row's. */
+/* These two also take narrow groups, whose filter is crossed. `y` and the finish are the row's. */
 void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, const float *filter, float *y,
                       const tr_finish *finish);
 void tr_depthwise_convolve(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
                            float *y, const tr_finish *finish);
-void tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x, const float *dy,
-                                  float *dfilter);
+tr_status *tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x,
+                                        const float *dy, float *dfilter);
+
+bool tr_has_narrow_groups(const tr_convolution *conv);
+tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, const float *scale,
+                           tr_tensor **out);
 
 /* `tile` is 2 or 4. The best is 0 where the plain method is faster, or the only one. */
 int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once);

@@ -1,24 +1,55 @@
-/* Convolutions that keep each channel to itself, over one or two axes. */
+/* Convolutions that keep each channel to itself, or to a narrow group, over one or two axes. */
 #include "graph/math/convolution_methods.h"
 #include "graph/math/isa.h"
 
 #include <string.h>
 
 enum {
-    CHANNEL_BLOCK = 64
+    /* A filter's gradient is summed in bands of rows, which the shapes alone fix. */
+    LEAST_BAND_PIXELS = 64,
+    MOST_BANDS = 128,
 };
 
 typedef struct {
     const tr_convolution *conv;
-    const float *x, *other; /* the filter, or the output's gradient */
-    float *result;
+    const float *x, *filter;
+    float *y;
     const tr_finish *finish;
 } job;
+
+bool tr_has_narrow_groups(const tr_convolution *conv) {
+    const int64_t width = conv->in_channels / conv->groups, lanes = tr_isa_in_use->product->lanes;
+    return conv->groups > 1 && (width == 4 || width == 8) && width <= lanes &&
+           conv->in_channels % lanes == 0 && conv->out_channels == conv->in_channels && tr_is_planar(conv);
+}
+
+/* [vector of channels][tap][r][lane]: the weight from that lane's input to the output whose number differs by
+ * XOR with r. */
+tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, const float *scale,
+                           tr_tensor **out) {
+    const int64_t channels = conv->in_channels, width = channels / conv->groups,
+                  depth = tr_filter_depth(conv);
+    const int lanes = tr_isa_in_use->product->lanes;
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(depth * channels), out));
+    float *crossed = (*out)->data;
+    for (int64_t first = 0; first < channels; first += lanes) {
+        for (int64_t term = 0; term < depth; term++) {
+            const int64_t r = term & (width - 1);
+            const float *tap = filter + (term - r) * channels;
+            for (int64_t in = first; in < first + lanes; in++)
+                *crossed++ = tap[(in & (width - 1)) * channels + (in ^ r)] * (scale ? scale[in ^ r] : 1);
+        }
+    }
+    return NULL;
+}
 
 void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, const float *filter, float *y,
                       const tr_finish *finish) {
     const tr_window_axis *down = &conv->axes[1], *across = &conv->axes[2];
     const int64_t channels = conv->in_channels, line = across->input * channels;
+    const int64_t width = channels / conv->groups;
+    const int64_t tap_floats = width > 1 ? width * tr_isa_in_use->product->lanes : channels;
+    const tr_depthwise_loops *loops = tr_isa_in_use->depthwise;
     const tr_taps rows = tr_taps_at(down, row);
     const int64_t top = rows.begin < rows.end ? (rows.origin + rows.begin * down->dilation) % x.count : 0;
     /* Up to here, a window that starts inside the image ends inside it. */
@@ -26,10 +57,12 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
     tr_depthwise_run run = {.x_row_step = tr_min(down->dilation, down->input) * line,
                             .x_column_step = tr_min(across->dilation, across->input) * channels,
                             .x_pixel_step = tr_min(across->stride, across->input) * channels,
-                            .filter_row_step = across->size * channels,
+                            .filter_row_step = across->size * tap_floats,
                             .rows_before_wrap = tr_ceil_div(x.count - top, down->dilation),
                             .x_wrap = x.count * line,
-                            .channels = channels};
+                            .channels = channels,
+                            .group_width = width,
+                            .filter_depth = tr_filter_depth(conv)};
     for (int64_t pixel = 0; pixel < across->output; pixel += run.pixels) {
         const tr_taps columns = tr_taps_at(across, pixel);
         run.pixels = columns.begin == 0 && columns.end == across->size ? inner_end - pixel : 1;
@@ -37,11 +70,11 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
         run.tap_rows = run.tap_columns ? rows.end - rows.begin : 0;
         if (run.tap_rows) {
             run.x = x.rows + top * line + (columns.origin + columns.begin * across->dilation) * channels;
-            run.filter = filter + (rows.begin * across->size + columns.begin) * channels;
+            run.filter = filter + (rows.begin * across->size + columns.begin) * tap_floats;
         }
         run.y = y + pixel * channels;
         run.finish = tr_finish_at(*finish, pixel * channels, 0);
-        tr_isa_in_use->depthwise->run(&run);
+        (width > 1 ? loops->run_narrow_groups : loops->run)(&run);
     }
 }
 
@@ -53,50 +86,67 @@ static void convolve_rows(void *context, int64_t begin, int64_t end) {
         const int64_t offset = row * conv->axes[2].output * conv->in_channels;
         const tr_row_ring x = {self->x + row / height * image, conv->axes[1].input};
         const tr_finish finish = tr_finish_at(*self->finish, offset, 0);
-        tr_depthwise_row(conv, row % height, x, self->other, self->result + offset, &finish);
+        tr_depthwise_row(conv, row % height, x, self->filter, self->y + offset, &finish);
     }
 }
 
 void tr_depthwise_convolve(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
                            float *y, const tr_finish *finish) {
     job self = {conv, x, filter, y, finish};
-    const int64_t row_cycles = conv->axes[2].output * (conv->in_channels / 8 + 1) * (tr_tap_count(conv) + 2);
+    const int64_t row_cycles =
+        conv->axes[2].output * (conv->in_channels / 8 + 1) * (tr_filter_depth(conv) + 2);
     tr_parallel_for(team, conv->batch * conv->axes[1].output, row_cycles, convolve_rows, &self);
 }
 
-/* An item is one tap of a block of channels. */
-static void sum_taps(void *context, int64_t begin, int64_t end) {
-    const job *self = context;
-    const tr_convolution *conv = self->conv;
-    const tr_window_axis *down = &conv->axes[1], *across = &conv->axes[2];
-    const int64_t channels = conv->in_channels, taps = tr_tap_count(conv);
-    for (int64_t item = begin; item < end; item++) {
-        const int64_t tap = item % taps, channel = item / taps * CHANNEL_BLOCK;
-        const int64_t count = tr_min(CHANNEL_BLOCK, channels - channel);
-        const tr_taps rows = tr_outputs_of_tap(down, tap / across->size),
-                      columns = tr_outputs_of_tap(across, tap % across->size);
-        float *total = self->result + tap * channels + channel;
-        memset(total, 0, (size_t)count * sizeof(float));
-        for (int64_t image = 0; image < conv->batch && columns.begin < columns.end; image++) {
-            for (int64_t row = rows.begin; row < rows.end; row++) {
-                const int64_t from =
-                    (image * down->input + rows.origin + row * down->stride) * across->input +
-                    columns.origin + columns.begin * across->stride;
-                const int64_t to = (image * down->output + row) * across->output + columns.begin;
-                float sums[CHANNEL_BLOCK] = {0};
-                tr_isa_in_use->depthwise->accumulate(self->x + from * channels + channel,
-                                                     tr_min(across->stride, across->input) * channels,
-                                                     self->other + to * channels + channel, channels, sums, 0,
-                                                     columns.end - columns.begin, count);
-                tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, total, sums, total, count);
-            }
+/* ---- The filter's gradient ---- */
+
+typedef struct {
+    const tr_convolution *conv;
+    const float *x, *dy;
+    int64_t rows, band_rows; /* of dy, over all images */
+    float *sums;             /* a filter for each band */
+} gradient_job;
+
+/* All taps in turn, while the rows are cached. */
+static void add_row(const gradient_job *self, int64_t row, float *sums) {
+    const tr_window_axis *down = &self->conv->axes[1], *across = &self->conv->axes[2];
+    const int64_t channels = self->conv->in_channels;
+    const tr_taps taps = tr_taps_at(down, row % down->output);
+    for (int64_t column_tap = 0; column_tap < across->size; column_tap++) {
+        const tr_taps readers = tr_outputs_of_tap(across, column_tap);
+        for (int64_t row_tap = taps.begin; row_tap < taps.end && readers.begin < readers.end; row_tap++) {
+            const int64_t line = row / down->output * down->input + taps.origin + row_tap * down->dilation;
+            const int64_t pixel = line * across->input + readers.origin + readers.begin * across->stride;
+            tr_isa_in_use->depthwise->sum_products(
+                self->x + pixel * channels, tr_min(across->stride, across->input) * channels,
+                self->dy + (row * across->output + readers.begin) * channels,
+                sums + (row_tap * across->size + column_tap) * channels, readers.end - readers.begin,
+                channels);
         }
     }
 }
 
-void tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x, const float *dy,
-                                  float *dfilter) {
-    job self = {conv, x, dy, dfilter, NULL};
-    tr_parallel_for(team, tr_tap_count(conv) * tr_ceil_div(conv->in_channels, CHANNEL_BLOCK),
-                    conv->batch * tr_output_pixels(conv) * 12, sum_taps, &self);
+static void sum_bands(void *context, int64_t begin, int64_t end) {
+    const gradient_job *self = context;
+    const int64_t count = tr_tap_count(self->conv) * self->conv->in_channels;
+    memset(self->sums + begin * count, 0, (size_t)((end - begin) * count) * sizeof(float));
+    for (int64_t row = begin * self->band_rows; row < tr_min(end * self->band_rows, self->rows); row++)
+        add_row(self, row, self->sums + row / self->band_rows * count);
+}
+
+tr_status *tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x,
+                                        const float *dy, float *dfilter) {
+    const int64_t width = conv->axes[2].output, count = tr_tap_count(conv) * conv->in_channels;
+    gradient_job self = {conv, x, dy, conv->batch * conv->axes[1].output};
+    self.band_rows = tr_max(tr_ceil_div(LEAST_BAND_PIXELS, width), tr_ceil_div(self.rows, MOST_BANDS));
+    const int64_t bands = tr_ceil_div(self.rows, self.band_rows);
+    tr_tensor *sums = NULL;
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(bands, count), &sums));
+    self.sums = sums->data;
+    tr_parallel_for(team, bands, self.band_rows * width * (count / 8 + 1), sum_bands, &self);
+    memcpy(dfilter, self.sums, (size_t)count * sizeof(float));
+    for (int64_t band = 1; band < bands; band++)
+        tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, dfilter, self.sums + band * count, dfilter, count);
+    tr_tensor_release(sums);
+    return NULL;
 }

@@ -61,7 +61,8 @@ typedef struct {
     bool adds; /* to what c holds */
 } tr_double_tile;
 
-/* Adjacent outputs of a depthwise convolution whose windows have the same taps inside the image. */
+/* Adjacent outputs whose windows have the same taps inside the image, of a convolution that is depthwise or
+ * has narrow groups. */
 typedef struct {
     const float *x, *filter; /* at the first such tap */
     int64_t tap_rows, tap_columns;
@@ -69,8 +70,13 @@ typedef struct {
     int64_t rows_before_wrap, x_wrap; /* x may be a ring of rows: the later taps are so much further back */
     float *y;
     int64_t pixels, channels;
+    int64_t group_width, filter_depth; /* of narrow groups */
     tr_finish finish;
 } tr_depthwise_run;
+
+static inline const float *tr_line_of_taps(const tr_depthwise_run *run, int64_t tap_row) {
+    return run->x + tap_row * run->x_row_step - (tap_row < run->rows_before_wrap ? 0 : run->x_wrap);
+}
 
 /* A square of an image, of which only some rows and columns exist. */
 typedef struct {
@@ -121,7 +127,11 @@ typedef struct {
 
 typedef struct {
     void (*run)(const tr_depthwise_run *run);
-    /* y += a * b over the channels of each pixel. A step may be 0. */
-    void (*accumulate)(const float *a, int64_t a_step, const float *b, int64_t b_step, float *y,
-                       int64_t y_step, int64_t pixels, int64_t channels);
+    void (*run_narrow_groups)(const tr_depthwise_run *run);
+    /* y += a * factors, over the channels of each pixel. */
+    void (*add_scaled)(const float *a, int64_t a_step, const float *factors, float *y, int64_t y_step,
+                       int64_t pixels, int64_t channels);
+    /* sums += a * b, for each channel over all the pixels. Those of b are adjacent. */
+    void (*sum_products)(const float *a, int64_t a_step, const float *b, float *sums, int64_t pixels,
+                         int64_t channels);
 } tr_depthwise_loops;

@@ -64,8 +64,7 @@ static double product_cycles(const tr_convolution *conv, int count, int64_t rows
 
 int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once) {
     const tr_window_axis *axes = conv->axes;
-    if (conv->groups > 1 || axes[0].size > 1 || axes[0].input > 1 || axes[0].output > 1 || axes[0].before ||
-        !is_dense_3(&axes[1]) || !is_dense_3(&axes[2]) ||
+    if (conv->groups > 1 || !tr_is_planar(conv) || !is_dense_3(&axes[1]) || !is_dense_3(&axes[2]) ||
         tr_min(conv->in_channels, conv->out_channels) < LEAST_CHANNELS)
         return 0;
     int best = 0;

@@ -24,10 +24,6 @@ INLINE void finish_tile(int pixels, int vectors, int count, floats sums[][MOST_V
     EACH_SUM(p, v) store_up_to(y + p * channels + v * LANES, sums[p][v], count);
 }
 
-INLINE const float *line_of(const tr_depthwise_run *run, int64_t tap_row) {
-    return run->x + tap_row * run->x_row_step - (tap_row < run->rows_before_wrap ? 0 : run->x_wrap);
-}
-
 /* Some pixels by some vectors of channels, of which each has `count` lanes. */
 INLINE void convolve_tile(int pixels, int vectors, int count, const tr_depthwise_run *run, int64_t pixel,
                           int64_t channel) {
@@ -35,7 +31,7 @@ INLINE void convolve_tile(int pixels, int vectors, int count, const tr_depthwise
     floats sums[MOST_PIXELS][MOST_VECTORS];
     EACH_SUM(p, v) sums[p][v] = splat(0);
     for (int64_t row = 0; row < run->tap_rows; row++) {
-        const float *x = line_of(run, row) + pixel * pixel_step + channel;
+        const float *x = tr_line_of_taps(run, row) + pixel * pixel_step + channel;
         const float *filter = run->filter + row * run->filter_row_step + channel;
         for (int64_t tap = 0; tap < run->tap_columns; tap++, x += run->x_column_step, filter += channels)
             EACH_SUM(p, v)
@@ -53,7 +49,7 @@ INLINE void convolve_overlapping(int pixels, int vectors, int taps, int stride, 
     EACH_SUM(p, v) sums[p][v] = splat(0);
     const float *filter = run->filter + channel;
     for (int64_t row = 0; row < run->tap_rows; row++, filter += run->filter_row_step) {
-        const float *line = line_of(run, row) + pixel * stride * channels + channel;
+        const float *line = tr_line_of_taps(run, row) + pixel * stride * channels + channel;
         UNROLLED for (int v = 0; v < vectors; v++) {
             const float *x = line + v * LANES;
             floats weights[MOST_TAPS];
@@ -115,12 +111,52 @@ static void convolve(const tr_depthwise_run *given) {
     convolve_tiles(1, 0, 0, &run, &pixel);
 }
 
-static void accumulate(const float *a, int64_t a_step, const float *b, int64_t b_step, float *y,
-                       int64_t y_step, int64_t pixels, int64_t channels) {
-    for (int64_t pixel = 0; pixel < pixels; pixel++, a += a_step, b += b_step, y += y_step)
-        for (int64_t i = 0, left = channels; left > 0; i += LANES, left -= LANES)
-            store_up_to(y + i, load_up_to(y + i, left) + load_up_to(a + i, left) * load_up_to(b + i, left),
-                        left);
+/* ---- For the gradients ---- */
+
+static void add_scaled(const float *a, int64_t a_step, const float *factors, float *y, int64_t y_step,
+                       int64_t pixels, int64_t channels) {
+    for (int64_t pixel = 0; pixel < pixels; pixel++, a += a_step, y += y_step) {
+        for (int64_t i = 0, left = channels; left > 0; i += LANES, left -= LANES) {
+            const floats share = load_up_to(a + i, left) * load_up_to(factors + i, left);
+            store_up_to(y + i, load_up_to(y + i, left) + share, left);
+        }
+    }
 }
 
-const tr_depthwise_loops VARIANT(tr_depthwise_loops) = {.run = convolve, .accumulate = accumulate};
+/* Some vectors of channels, of which each has `count` lanes. Pixels take turns in `chains` sums. */
+INLINE void sum_vectors(int chains, int vectors, int count, const float *a, int64_t a_step, const float *b,
+                        int64_t b_step, float *totals, int64_t length) {
+    const int pixels = chains;
+    floats sums[MOST_PIXELS][MOST_VECTORS];
+    EACH_SUM(p, v) sums[p][v] = splat(0);
+    for (; length >= chains; length -= chains, a += chains * a_step, b += chains * b_step) {
+        EACH_SUM(p, v) {
+            sums[p][v] +=
+                load_up_to(a + p * a_step + v * LANES, count) * load_up_to(b + p * b_step + v * LANES, count);
+        }
+    }
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        const int at = v * LANES;
+        for (int64_t p = 0; p < length; p++)
+            sums[0][v] += load_up_to(a + p * a_step + at, count) * load_up_to(b + p * b_step + at, count);
+        UNROLLED for (int p = 1; p < chains; p++) sums[0][v] += sums[p][v];
+        store_up_to(totals + at, load_up_to(totals + at, count) + sums[0][v], count);
+    }
+}
+
+static void sum_products(const float *a, int64_t a_step, const float *b, float *sums, int64_t pixels,
+                         int64_t channels) {
+    int64_t at = 0;
+    for (; at + 2 * LANES <= channels; at += 2 * LANES)
+        sum_vectors(2, 2, LANES, a + at, a_step, b + at, channels, sums + at, pixels);
+    for (; at < channels; at += LANES)
+        sum_vectors(4, 1, (int)tr_min(LANES, channels - at), a + at, a_step, b + at, channels, sums + at,
+                    pixels);
+}
+
+const tr_depthwise_loops VARIANT(tr_depthwise_loops) = {
+    .run = convolve,
+    .run_narrow_groups = VARIANT(tr_convolve_narrow_groups),
+    .add_scaled = add_scaled,
+    .sum_products = sum_products,
+};

@@ -93,9 +93,12 @@ INLINE floats hyperbolic_tangent(floats x) {
     return with_sign_of(exp_less_one / (exp_less_one + 2), x);
 }
 
+/* 1 / (1 + e^-x), with both sides scaled down so that the power cannot overflow. */
 INLINE floats sigmoid(floats x) {
-    const floats e = bounded_exponential(-magnitude(x));
-    return choose(x < 0, e, splat(1)) / (e + 1);
+    ints exponent;
+    const floats one = splat(0x1p-32f), fraction = exp_parts(-clamp(x, -105, 20), splat(-0.0f), &exponent);
+    const floats scale = power_of_two(exponent - 32);
+    return one / multiply_add(scale, fraction, scale + one);
 }
 
 INLINE floats erfc_of_magnitude(floats x) {

@@ -276,14 +276,19 @@ INLINE void load_columns(const float *from, int64_t stride, floats columns[4]) {
     columns[3] = SHUFFLE(even_high, odd_high, ZIP_HIGH);
 }
 
-/* Combines all the lanes, as a tree. */
-INLINE float across_lanes(floats value, floats (*combine)(floats, floats)) {
+/* Trades each lane with the one whose number differs in that bit, which is 1, 2, 4 or 8. */
+INLINE floats swap_lanes(floats value, int bit) {
 #define SWAP_8(first) IN_ORDER((first ^ 8) % LANES)
 #define SWAP_4(first) IN_ORDER((first ^ 4) % LANES)
 #define SWAP_2(first) first + 2, first + 3, first, first + 1
 #define SWAP_1(first) first + 1, first, first + 3, first + 2
-    if (LANES > 8) value = combine(value, SHUFFLE(value, value, SWAP_8));
-    if (LANES > 4) value = combine(value, SHUFFLE(value, value, SWAP_4));
-    value = combine(value, SHUFFLE(value, value, SWAP_2));
-    return combine(value, SHUFFLE(value, value, SWAP_1))[0];
+    if (bit == 8) return SHUFFLE(value, value, SWAP_8);
+    if (bit == 4) return SHUFFLE(value, value, SWAP_4);
+    return bit == 2 ? SHUFFLE(value, value, SWAP_2) : SHUFFLE(value, value, SWAP_1);
+}
+
+/* Combines all the lanes, as a tree. */
+INLINE float across_lanes(floats value, floats (*combine)(floats, floats)) {
+    UNROLLED for (int bit = LANES / 2; bit > 0; bit /= 2) value = combine(value, swap_lanes(value, bit));
+    return value[0];
 }

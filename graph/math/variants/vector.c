@@ -3,7 +3,7 @@
 #include "graph/math/variants/variant.h"
 
 enum {
-    CHAINS = 4,       /* sums in flight, to hide an addition's latency */
+    CHAINS = 4,       /* vectors in flight, to hide their latency */
     SUM_BLOCK = 2048, /* elements summed in float32, before they join a float64 total */
     CACHED_ELEMENTS = 2048,
     NARROW_ROW = 16,
@@ -21,11 +21,16 @@ INLINE void prefetch_if_long(const float *at, int64_t count) {
 
 INLINE void map(floats (*function)(floats), const float *x, float *y, int64_t count) {
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) {
-        prefetch_if_long(x + i, count);
-        prefetch_if_long(y + i, count);
-        store(y + i, function(load(x + i)));
+    for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
+        floats results[CHAINS];
+        UNROLLED for (int c = 0; c < CHAINS; c++) {
+            prefetch_if_long(x + i + c * LANES, count);
+            prefetch_if_long(y + i + c * LANES, count);
+            results[c] = function(load(x + i + c * LANES));
+        }
+        UNROLLED for (int c = 0; c < CHAINS; c++) store(y + i + c * LANES, results[c]);
     }
+    for (; i + LANES <= count; i += LANES) store(y + i, function(load(x + i)));
     if (i < count) store_part(y + i, function(load_part(x + i, count - i)), count - i);
 }
 

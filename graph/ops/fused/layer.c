@@ -77,10 +77,15 @@ static bool lay_out_product(const layer *self, layout *run) {
     return weights->rank == 2 || tr_streq(step->kernel.node->op->name, "Einsum");
 }
 
+/* The pass chose its form for the likely shapes, which a feed need not have. */
+static bool suits_packed_filter(const layer *self, const tr_convolution *conv) {
+    return conv->groups == self->groups && (self->form <= TR_FILTER_PANELS || tr_is_planar(conv));
+}
+
 static bool lay_out_convolution(const layer *self, layout *run) {
     tr_status *status =
         tr_conv_geometry(&self->conv, &run->x->shape, &run->weights->shape, &run->conv, &run->shape);
-    const bool fits = !status && (self->packed < 0 || run->conv.groups == self->groups);
+    const bool fits = !status && (self->packed < 0 || suits_packed_filter(self, &run->conv));
     tr_status_free(status);
     run->columns = fits ? run->conv.out_channels : 0;
     return fits;

@@ -72,14 +72,26 @@ static void scale_rows(void *context, int64_t begin, int64_t end) {
                       job->columns);
 }
 
+/* As much of it as packing needs. To panels, all the depth is one tap. False if the form does not suit it. */
+static bool outline_convolution(const tr_shape *filter, int64_t depth, int64_t columns, int64_t groups,
+                                int64_t form, tr_convolution *out) {
+    const int64_t inputs = form > TR_FILTER_PANELS && filter->rank > 1 ? tr_size_at(filter, -2) : depth;
+    if (columns % groups || depth % inputs || form > TR_FILTER_WINOGRAD_4) return false;
+    *out = (tr_convolution){1, inputs * groups, columns, groups, {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
+    out->axes[2].size = depth / inputs;
+    if (form == TR_FILTER_CROSSED) return tr_best_filter_form(out, true) == TR_FILTER_CROSSED;
+    return form <= TR_FILTER_PANELS || (tr_tap_count(out) == 9 && groups == 1);
+}
+
 static tr_status *pack_filter_run(tr_call *call) {
     const tr_node *node = call->node;
     const tr_tensor *filter = call->in[0], *scale = call->input_count > 1 ? call->in[1] : NULL;
     const int64_t columns = tr_attr_int(node, "columns"), groups = tr_attr_int(node, "groups"),
                   form = tr_attr_int(node, "form");
-    const int64_t depth = filter->count / columns, taps = form >= TR_FILTER_WINOGRAD_2 ? 9 : 1;
-    if (!tr_shape_equal(&filter->shape, tr_attr_shape(node, "shape")) || depth == 0 || depth % taps ||
-        columns % groups || (taps > 1 && groups > 1) || form > TR_FILTER_WINOGRAD_4 ||
+    const int64_t depth = filter->count / columns;
+    tr_convolution conv;
+    if (!tr_shape_equal(&filter->shape, tr_attr_shape(node, "shape")) || depth == 0 ||
+        !outline_convolution(&filter->shape, depth, columns, groups, form, &conv) ||
         (scale && scale->count != columns))
         return give_up(call);
 
@@ -99,8 +111,6 @@ static tr_status *pack_filter_run(tr_call *call) {
         call->out[0] = tr_tensor_retain(filter);
         return NULL;
     }
-    const tr_convolution conv = {
-        1, depth / taps * groups, columns, groups, {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
     return tr_pack_filter(call->team, &conv, filter->data, scale ? scale->data : NULL, (tr_filter_form)form,
                           &call->out[0]);
 }

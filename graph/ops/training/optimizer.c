@@ -1,12 +1,17 @@
 #include "graph/ops/training/optimizer.h"
 
 #include "base/convert.h"
+#include "graph/math/prefetch.h"
 #include "graph/ops/array/gather.h"
 #include "graph/ops/variables/variable.h"
 
 enum {
-    BLOCK = 256,      /* elements widened at a time */
-    CYCLES_A_SLOT = 1 /* for each element */
+    BLOCK = 256,       /* elements widened at a time */
+    CYCLES_A_SLOT = 1, /* for each element */
+    CYCLES_A_ROW = 100,
+    ROWS_AHEAD = 8,
+    AHEAD_BYTES = 256,  /* of a row; the CPU's own prefetcher finds the rest */
+    ROWS_A_STRIPE = 16, /* so that threads seldom share a cache line */
 };
 
 typedef struct {
@@ -101,7 +106,34 @@ tr_status *tr_optimizer_run_dense(tr_call *call) {
     return NULL;
 }
 
-/* In order, on one thread, as a row may be named twice. */
+/* A row may be named twice, so each belongs to one share, which keeps their order. */
+typedef struct {
+    const update *job;
+    const int64_t *rows;
+    int64_t count, width, shares;
+} sparse_update;
+
+static void prefetch_row(const sparse_update *self, int64_t row) {
+    const int64_t bytes = self->width * (int64_t)tr_dtype_size(self->job->gradient->dtype);
+    for (int i = 0; i < self->job->optimizer->slot_count; i++)
+        tr_prefetch_rows(self->job->slots[i]->data, row, row + 1, bytes, tr_min(bytes, AHEAD_BYTES));
+}
+
+static void descend_shares(void *context, int64_t begin, int64_t end) {
+    const sparse_update *self = context;
+    for (int64_t next = 0; next < self->count;) {
+        int64_t own[ROWS_AHEAD], found = 0;
+        for (; next < self->count && found < ROWS_AHEAD; next++) {
+            const int64_t share = self->rows[next] / ROWS_A_STRIPE % self->shares;
+            own[found] = next;
+            found += share >= begin && share < end;
+        }
+        for (int64_t i = 0; i < found; i++) prefetch_row(self, self->rows[own[i]]);
+        for (int64_t i = 0; i < found; i++)
+            descend(self->job, self->rows[own[i]] * self->width, own[i] * self->width, self->width);
+    }
+}
+
 tr_status *tr_optimizer_run_sparse(tr_call *call) {
     update job;
     TR_TRY(begin_update(call, 2, &job));
@@ -114,7 +146,10 @@ tr_status *tr_optimizer_run_sparse(tr_call *call) {
     if (!tr_shape_equal(&job.gradient->shape, &shape)) return mismatch("the gradient", job.gradient, &shape);
     int64_t *rows = NULL;
     TR_TRY(tr_locate_slices(call, indices, indices->count, 1, whole->dims, false, &rows));
-    const int64_t width = tr_shape_product(whole, 1, whole->rank);
-    for (int64_t i = 0; i < indices->count; i++) descend(&job, rows[i] * width, i * width, width);
+    sparse_update sparse = {&job, rows, indices->count, tr_shape_product(whole, 1, whole->rank),
+                            tr_max(call->team.threads, 1)};
+    const int64_t cycles =
+        sparse.count * (CYCLES_A_ROW + sparse.width * CYCLES_A_SLOT) * job.optimizer->slot_count;
+    tr_parallel_for(call->team, sparse.shares, cycles / sparse.shares, descend_shares, &sparse);
     return NULL;
 }

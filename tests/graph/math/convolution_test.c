@@ -59,6 +59,7 @@ static void check(tr_convolution conv, tr_filter_form last_form) {
             largest = fmax(largest, fabs(want[i]));
         }
         for (tr_filter_form form = 0; form <= (wanted == TR_CONV_OUTPUT ? last_form : 0); form++) {
+            if (form == TR_FILTER_CROSSED && tr_best_filter_form(&conv, true) != form) continue;
             float *alone = in_float32((tr_team){0}, &self, wanted, form),
                   *shared = in_float32(crowd(), &self, wanted, form);
             for (int64_t i = 0; i < count; i++) assert_near(alone[i], want[i], 6e-6 * largest, i);
@@ -111,6 +112,19 @@ static void depthwise_rows(void **state) {
                   TR_FILTER_PLAIN);
 }
 
+static void narrow_groups(void **state) {
+    (void)state;
+    const tr_window_axis axes[] = {axis(17, 3, 1, 1, 1, 1), axis(12, 3, 2, 1, 0, 1), axis(6, 2, 1, 3, 5, 4),
+                                   axis(9, 1, 1, 1, 0, 0)};
+    for (size_t i = 0; i < TR_COUNT(axes) * TR_COUNT(axes); i++) {
+        tr_convolution conv = {2, 48, 48, 12, {TR_UNIT_AXIS, axes[i % 4], axes[i / 4]}};
+        assert_int_equal(tr_best_filter_form(&conv, true), TR_FILTER_CROSSED);
+        check(conv, TR_FILTER_CROSSED);
+        conv.groups = 6;
+        check(conv, TR_FILTER_CROSSED);
+    }
+}
+
 static void winograd_tiles(void **state) {
     (void)state;
     const tr_convolution large = {
@@ -124,8 +138,8 @@ static void winograd_tiles(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_pair_of_axes),
-                                       cmocka_unit_test(long_sums_are_cut_into_blocks),
-                                       cmocka_unit_test(depthwise_rows), cmocka_unit_test(winograd_tiles)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_pair_of_axes), cmocka_unit_test(long_sums_are_cut_into_blocks),
+        cmocka_unit_test(depthwise_rows), cmocka_unit_test(narrow_groups), cmocka_unit_test(winograd_tiles)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }

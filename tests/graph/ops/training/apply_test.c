@@ -70,6 +70,12 @@ static const op_case single_cases[] = {
     {"v = VariableV2() dtype=float shape=<300001>\nAssign(v, float[300001] 4)\n"
      "ApplyGradientDescent(v, float[] 0.5, float[300001] 3)",
      "float[300001] 2.5"},
+    /* Enough for several threads, with each row named 100 times. */
+    {"v = VariableV2() dtype=float shape=<100,3>\nAssign(v, float[100,3] 4)\n"
+     "a = VariableV2() dtype=float shape=<100,3>\nAssign(a, float[100,3] 0)\n"
+     "i = Range(int32[] 0, int32[] 10000, int32[] 1)\nrows = FloorMod(i, int32[] 100)\n"
+     "SparseApplyMomentum(v, a, float[] 1, float[10000,3] 1, rows, float[] 1)",
+     "float[100,3] -5046"},
 };
 
 static void print_step(FILE *out, const optimizer *each, int form, const char *type) {
