@@ -11,6 +11,12 @@ static int winograd_tile(tr_filter_form form) {
     return form == TR_FILTER_WINOGRAD_2 ? 2 : form == TR_FILTER_WINOGRAD_4 ? 4 : 0;
 }
 
+bool tr_form_suits(const tr_convolution *conv, tr_filter_form form) {
+    if (winograd_tile(form)) return tr_suits_winograd(conv, winograd_tile(form));
+    return form == TR_FILTER_CROSSED ? tr_has_narrow_groups(conv)
+                                     : form == TR_FILTER_PLAIN || form == TR_FILTER_PANELS;
+}
+
 tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
                           tr_filter_form form, tr_tensor **out) {
     if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, scale, out);

@@ -45,12 +45,12 @@ static inline bool tr_is_depthwise(const tr_convolution *conv) {
 typedef enum {
     TR_FILTER_PLAIN,
     TR_FILTER_PANELS,
-    /* The rest are for planar convolutions only. */
     TR_FILTER_CROSSED,    /* for groups that are narrower than a register tile */
     TR_FILTER_WINOGRAD_2, /* transformed for output tiles of that side, and in panels */
     TR_FILTER_WINOGRAD_4,
 } tr_filter_form;
 
+bool tr_form_suits(const tr_convolution *conv, tr_filter_form form);
 /* The fastest form for a filter that is packed once for many calls, or for one. */
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once);
 /* Makes a vector of floats, for any form but the plain one. It suits any height and width. `scale` is NULL,

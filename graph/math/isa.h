@@ -11,7 +11,7 @@ typedef struct {
     const tr_product_loops *product;
     const tr_double_loops *doubles;
     const tr_depthwise_loops *depthwise;
-    const tr_winograd_loops *winograd; /* for tiles of 2, and of 4 */
+    const tr_winograd_loops *winograd; /* one for each kind */
 } tr_isa;
 
 extern const tr_isa *tr_isa_in_use;

@@ -81,11 +81,19 @@ static inline const float *tr_line_of_taps(const tr_depthwise_run *run, int64_t 
 /* A square of an image, of which only some rows and columns exist. */
 typedef struct {
     int64_t origin; /* the offset that its corner would have */
-    int64_t row_stride, channels;
+    int64_t row_stride, column_stride, channels;
     int first_row, end_row, first_column, end_column;
 } tr_square;
 
-/* Winograd's transforms for 3x3 filters and one size of output tile. A transformed square is a vector of
+/* By the side of an output tile, and that of the filter. */
+enum {
+    TR_WINOGRAD_2_OF_3,
+    TR_WINOGRAD_4_OF_3,
+    TR_WINOGRAD_2_OF_5,
+    TR_WINOGRAD_KINDS
+};
+
+/* Winograd's transforms of one kind. A transformed square is a vector of
  * channels for each of its points, `stride` apart. */
 typedef struct {
     void (*input)(const float *image, const tr_square *square, float *points, int64_t stride);

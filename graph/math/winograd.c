@@ -1,5 +1,5 @@
-/* 3x3 convolutions by Winograd's method: squares of the image are transformed, one product is taken at each
- * point of a square, and the results are transformed into tiles of the output. */
+/* 3x3 and 5x5 convolutions by Winograd's method: squares of the image are transformed, one product is taken
+ * at each point of a square, and the results are transformed into tiles of the output. */
 #include "base/block.h"
 #include "graph/math/convolution_methods.h"
 #include "graph/math/isa.h"
@@ -22,7 +22,7 @@ enum {
 typedef struct {
     const tr_convolution *conv;
     const tr_winograd_loops *loops;
-    int tile, points;
+    int tile, side, points; /* the sides of an output tile and of its input square, and that one's area */
     int64_t tiles_down, tiles_across, tiles, blocks;
     const float *x, *dy, *filter;
     float *result;
@@ -37,21 +37,32 @@ typedef struct {
     int64_t input_stride, output_stride;
 } block;
 
+/* A dilated filter sees that many images, interleaved. */
+static int64_t tiles_along(const tr_window_axis *axis, int tile) {
+    const int64_t phases = tr_min(axis->dilation, axis->output);
+    return phases * tr_ceil_div(axis->output, phases * tile);
+}
+
 static winograd plan(const tr_convolution *conv, int tile) {
+    const int taps = (int)conv->axes[2].size, side = tile + taps - 1;
+    const int kind = taps == 5 ? TR_WINOGRAD_2_OF_5 : tile == 2 ? TR_WINOGRAD_2_OF_3 : TR_WINOGRAD_4_OF_3;
     winograd self = {.conv = conv,
-                     .loops = &tr_isa_in_use->winograd[tile / 4],
+                     .loops = &tr_isa_in_use->winograd[kind],
                      .tile = tile,
-                     .points = (tile + 2) * (tile + 2),
-                     .tiles_down = tr_ceil_div(conv->axes[1].output, tile),
-                     .tiles_across = tr_ceil_div(conv->axes[2].output, tile)};
+                     .side = side,
+                     .points = side * side,
+                     .tiles_down = tiles_along(&conv->axes[1], tile),
+                     .tiles_across = tiles_along(&conv->axes[2], tile)};
     self.tiles = conv->batch * self.tiles_down * self.tiles_across;
     return self;
 }
 
 /* ---- Choosing ---- */
 
-static bool is_dense_3(const tr_window_axis *axis) {
-    return axis->size == 3 && axis->stride == 1 && axis->dilation == 1;
+bool tr_suits_winograd(const tr_convolution *conv, int tile) {
+    const tr_window_axis *down = &conv->axes[1], *across = &conv->axes[2];
+    return conv->groups == 1 && tr_is_planar(conv) && down->stride == 1 && across->stride == 1 &&
+           down->size == across->size && (down->size == 3 || (down->size == 5 && tile == 2));
 }
 
 /* Of `count` products with weights that come from memory, which arithmetic partly hides. */
@@ -63,13 +74,11 @@ static double product_cycles(const tr_convolution *conv, int count, int64_t rows
 }
 
 int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once) {
-    const tr_window_axis *axes = conv->axes;
-    if (conv->groups > 1 || !tr_is_planar(conv) || !is_dense_3(&axes[1]) || !is_dense_3(&axes[2]) ||
-        tr_min(conv->in_channels, conv->out_channels) < LEAST_CHANNELS)
+    if (!tr_suits_winograd(conv, 2) || tr_min(conv->in_channels, conv->out_channels) < LEAST_CHANNELS)
         return 0;
     int best = 0;
-    double least = 0.85 * product_cycles(conv, 9, conv->batch * tr_output_pixels(conv));
-    for (int tile = 2; tile <= 4; tile += 2) {
+    double least = 0.85 * product_cycles(conv, (int)tr_tap_count(conv), conv->batch * tr_output_pixels(conv));
+    for (int tile = 2; tile <= 4 && tr_suits_winograd(conv, tile); tile += 2) {
         const winograd self = plan(conv, tile);
         double transformed = (double)self.tiles * (double)(conv->in_channels + conv->out_channels);
         if (!packed_once) transformed += (double)conv->in_channels * (double)conv->out_channels;
@@ -123,27 +132,51 @@ tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, 
 
 /* ---- Blocks ---- */
 
-static int cut_to(int64_t place, int side) {
-    return (int)tr_min(tr_max(place, 0), side);
+/* A square along one axis of an image. */
+typedef struct {
+    int64_t start, step, size; /* in pixels */
+    int first, end;            /* of its places, those that are in the image */
+} square_side;
+
+static int places_before(int64_t distance, int64_t step, int side) {
+    return distance <= 0 ? 0 : (int)tr_min(step == 1 ? distance : tr_ceil_div(distance, step), side);
+}
+
+static square_side side_of(const winograd *self, const tr_window_axis *axis, int64_t index, int64_t count,
+                           bool is_input) {
+    const int side = is_input ? self->side : self->tile;
+    square_side out = {index * self->tile, axis->dilation, is_input ? axis->input : axis->output};
+    if (out.step > 1) {
+        const int64_t in_a_phase = count / tr_min(out.step, axis->output);
+        out.start = index / in_a_phase + index % in_a_phase * self->tile * out.step;
+    }
+    out.start -= is_input ? axis->before : 0;
+    out.first = places_before(-out.start, out.step, side);
+    out.end = places_before(out.size - out.start, out.step, side);
+    /* Paddings and dilations may be huge. Where they matter no longer, they must not overflow an offset. */
+    const int64_t first_pixel = out.first < out.end ? out.start + out.first * out.step : 0;
+    out.step = tr_min(out.step, out.size);
+    out.start = first_pixel - out.first * out.step;
+    return out;
 }
 
 /* The square of the input that a tile reads, or the one of the output that it writes. */
 static tr_square square_of(const winograd *self, int64_t tile, tr_conv_role role) {
-    const tr_window_axis *down = &self->conv->axes[1], *across = &self->conv->axes[2];
+    const tr_convolution *conv = self->conv;
     const bool in = role == TR_CONV_INPUT;
-    const int64_t height = in ? down->input : down->output, width = in ? across->input : across->output;
-    const int64_t channels = in ? self->conv->in_channels : self->conv->out_channels;
+    const int64_t channels = in ? conv->in_channels : conv->out_channels;
     const int64_t line = tile / self->tiles_across, image = line / self->tiles_down;
-    const int side = in ? self->tile + 2 : self->tile;
-    const int64_t top = tr_max(line % self->tiles_down * self->tile - (in ? down->before : 0), -side);
-    const int64_t left = tr_max(tile % self->tiles_across * self->tile - (in ? across->before : 0), -side);
-    return (tr_square){((image * height + top) * width + left) * channels,
-                       width * channels,
-                       channels,
-                       cut_to(-top, side),
-                       cut_to(height - top, side),
-                       cut_to(-left, side),
-                       cut_to(width - left, side)};
+    const square_side down = side_of(self, &conv->axes[1], line % self->tiles_down, self->tiles_down, in);
+    const square_side across =
+        side_of(self, &conv->axes[2], tile % self->tiles_across, self->tiles_across, in);
+    return (tr_square){.origin = ((image * down.size + down.start) * across.size + across.start) * channels,
+                       .row_stride = down.step * across.size * channels,
+                       .column_stride = across.step * channels,
+                       .channels = channels,
+                       .first_row = down.first,
+                       .end_row = down.end,
+                       .first_column = across.first,
+                       .end_column = across.end};
 }
 
 static void transform_inputs(void *context, int64_t begin, int64_t end) {

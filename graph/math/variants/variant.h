@@ -11,6 +11,6 @@ extern const tr_product_loops VARIANT(tr_product_loops);
 extern const tr_strip_loops VARIANT(tr_strip_loops);
 extern const tr_double_loops VARIANT(tr_double_loops);
 extern const tr_depthwise_loops VARIANT(tr_depthwise_loops);
-extern const tr_winograd_loops VARIANT(tr_winograd_loops)[2];
+extern const tr_winograd_loops VARIANT(tr_winograd_loops)[TR_WINOGRAD_KINDS];
 
 void VARIANT(tr_convolve_narrow_groups)(const tr_depthwise_run *run);

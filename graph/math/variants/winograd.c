@@ -1,4 +1,4 @@
-/* Winograd's transforms F(2x2, 3x3) and F(4x4, 3x3). The channels fill the lanes.
+/* Winograd's transforms F(2x2, 3x3), F(4x4, 3x3) and F(2x2, 5x5). The channels fill the lanes.
  *
  * A filter is evaluated at 0, at infinity, and at plus and minus 1, or at plus and minus NEAR and FAR. Those
  * two round several times less than the usual 1 and 2. Each transform is one rule, applied down the columns
@@ -19,10 +19,15 @@ enum {
     SIDE = 6 /* of the largest square */
 };
 
-typedef void rule_fn(int tile, const floats *x, floats *y);
+/* Along one axis. */
+typedef struct {
+    int tile, taps, points;
+} sizes;
 
-INLINE void input_rule(int tile, const floats *x, floats *y) {
-    if (tile == 2) {
+typedef void rule_fn(sizes size, const floats *x, floats *y);
+
+INLINE void input_rule(sizes size, const floats *x, floats *y) {
+    if (size.points == 4) {
         y[0] = x[0] - x[2];
         y[1] = x[1] + x[2];
         y[2] = x[2] - x[1];
@@ -39,62 +44,62 @@ INLINE void input_rule(int tile, const floats *x, floats *y) {
     y[5] = NEAR2 * FAR2 * x[1] + (x[5] - (NEAR2 + FAR2) * x[3]);
 }
 
-INLINE void filter_rule(int tile, const floats *x, floats *y) {
-    y[tile + 1] = x[2];
-    if (tile == 2) {
-        y[0] = x[0];
-        y[1] = 0.5f * (x[0] + x[2] + x[1]);
-        y[2] = 0.5f * (x[0] + x[2] - x[1]);
-        return;
+/* The polynomial with `count` coefficients x, at plus and minus `place`. */
+INLINE void evaluate_pair(int count, const floats *x, float place, floats *y) {
+    floats halves[2] = {x[0], x[1]}; /* the even powers, and the odd ones over `place` */
+    float power = 1;
+    UNROLLED for (int i = 2; i < count; i++) {
+        if (i % 2 == 0) power *= place * place;
+        halves[i % 2] += power * x[i];
     }
-    y[0] = AT_ZERO * x[0];
-    y[1] = AT_NEAR * (x[0] + NEAR2 * x[2] + NEAR * x[1]);
-    y[2] = AT_NEAR * (x[0] + NEAR2 * x[2] - NEAR * x[1]);
-    y[3] = AT_FAR * (x[0] + FAR2 * x[2] + FAR * x[1]);
-    y[4] = AT_FAR * (x[0] + FAR2 * x[2] - FAR * x[1]);
+    y[0] = halves[0] + place * halves[1];
+    y[1] = halves[0] - place * halves[1];
 }
 
-INLINE void output_rule(int tile, const floats *x, floats *y) {
-    const floats near_even = x[1] + x[2], near_odd = x[1] - x[2];
-    if (tile == 2) {
-        y[0] = x[0] + near_even;
-        y[1] = x[3] + near_odd;
-        return;
-    }
-    const floats far_even = x[3] + x[4], far_odd = x[3] - x[4];
-    y[0] = x[0] + near_even + far_even;
-    y[1] = NEAR * near_odd + FAR * far_odd;
-    y[2] = NEAR2 * near_even + FAR2 * far_even;
-    y[3] = x[5] + NEAR2 * NEAR * near_odd + FAR2 * FAR * far_odd;
-}
-
-INLINE void output_gradient_rule(int tile, const floats *x, floats *y) {
+INLINE void evaluate(int count, int points, const floats *x, floats *y) {
     y[0] = x[0];
-    y[tile + 1] = x[tile - 1];
-    if (tile == 2) {
-        y[1] = x[0] + x[1];
-        y[2] = x[0] - x[1];
-        return;
-    }
-    const floats near_even = x[0] + NEAR2 * x[2], near_odd = x[1] + NEAR2 * x[3];
-    const floats far_even = x[0] + FAR2 * x[2], far_odd = x[1] + FAR2 * x[3];
-    y[1] = near_even + NEAR * near_odd;
-    y[2] = near_even - NEAR * near_odd;
-    y[3] = far_even + FAR * far_odd;
-    y[4] = far_even - FAR * far_odd;
+    evaluate_pair(count, x, points == 4 ? 1 : NEAR, y + 1);
+    if (points > 4) evaluate_pair(count, x, FAR, y + 3);
+    y[points - 1] = x[count - 1];
 }
 
-INLINE void filter_gradient_rule(int tile, const floats *x, floats *y) {
-    if (tile == 2) {
-        y[0] = x[0] + 0.5f * (x[1] + x[2]);
-        y[1] = 0.5f * (x[1] - x[2]);
-        y[2] = x[3] + 0.5f * (x[1] + x[2]);
-        return;
+/* The transpose of that: the points' values, summed with each power of their places. */
+INLINE void sum_powers(int count, int points, const floats *x, floats *y) {
+    float near = 1, far = 1;
+    UNROLLED for (int i = 0; i < count; i++) {
+        y[i] = near * (i % 2 ? x[1] - x[2] : x[1] + x[2]);
+        if (i == 0) y[i] += x[0];
+        if (i == count - 1) y[i] += x[points - 1];
+        if (points == 4) continue;
+        y[i] += far * (i % 2 ? x[3] - x[4] : x[3] + x[4]);
+        near *= NEAR;
+        far *= FAR;
     }
-    const floats near_even = AT_NEAR * (x[1] + x[2]), far_even = AT_FAR * (x[3] + x[4]);
-    y[0] = AT_ZERO * x[0] + near_even + far_even;
-    y[1] = AT_NEAR * NEAR * (x[1] - x[2]) + AT_FAR * FAR * (x[3] - x[4]);
-    y[2] = x[5] + NEAR2 * near_even + FAR2 * far_even;
+}
+
+INLINE void divide_by_denominators(int points, const floats *x, floats *y) {
+    static const float of_four[] = {1, 0.5f, 0.5f, 1},
+                       of_six[] = {AT_ZERO, AT_NEAR, AT_NEAR, AT_FAR, AT_FAR, 1};
+    UNROLLED for (int i = 0; i < points; i++) y[i] = x[i] * (points == 4 ? of_four : of_six)[i];
+}
+
+INLINE void filter_rule(sizes size, const floats *x, floats *y) {
+    evaluate(size.taps, size.points, x, y);
+    divide_by_denominators(size.points, y, y);
+}
+
+INLINE void output_rule(sizes size, const floats *x, floats *y) {
+    sum_powers(size.tile, size.points, x, y);
+}
+
+INLINE void output_gradient_rule(sizes size, const floats *x, floats *y) {
+    evaluate(size.tile, size.points, x, y);
+}
+
+INLINE void filter_gradient_rule(sizes size, const floats *x, floats *y) {
+    floats divided[SIDE];
+    divide_by_denominators(size.points, x, divided);
+    sum_powers(size.taps, size.points, divided, y);
 }
 
 /* One side of a transform: a square of vectors in memory. */
@@ -116,18 +121,18 @@ INLINE int64_t offset_in(grid where, int row, int column) {
     return where.origin + row * where.row_stride + column * where.column_stride;
 }
 
-INLINE void transform_vector(rule_fn *rule, int tile, const float *x, grid from, float *y, grid to,
+INLINE void transform_vector(rule_fn *rule, sizes size, const float *x, grid from, float *y, grid to,
                              int64_t channel, int64_t count, const tr_finish *finish) {
     floats half_done[SIDE][SIDE], line[SIDE], result[SIDE];
     for (int column = 0; column < from.side; column++) {
         UNROLLED for (int row = 0; row < from.side; row++) line[row] =
             exists(from, row, column) ? load_up_to(x + offset_in(from, row, column) + channel, count)
                                       : splat(0);
-        rule(tile, line, result);
+        rule(size, line, result);
         UNROLLED for (int row = 0; row < to.side; row++) half_done[row][column] = result[row];
     }
     for (int row = 0; row < to.side; row++) {
-        rule(tile, half_done[row], result);
+        rule(size, half_done[row], result);
         UNROLLED for (int column = 0; column < to.side; column++) if (exists(to, row, column))
             store_finished(y, offset_in(to, row, column) + channel, channel, result[column], count, finish);
     }
@@ -141,23 +146,28 @@ INLINE void prefetch_next(const float *x, grid where, int64_t channel) {
     }
 }
 
-INLINE void transform(rule_fn *rule, int tile, const float *x, grid from, float *y, grid to, int64_t channels,
-                      tr_finish finish) {
+INLINE void transform(rule_fn *rule, sizes size, const float *x, grid from, float *y, grid to,
+                      int64_t channels, tr_finish finish) {
     int64_t channel = 0;
     for (; channel + LANES <= channels; channel += LANES) {
         if (channel % 16 == 0) {
             prefetch_next(x, from, channel);
             prefetch_next(y, to, channel);
         }
-        transform_vector(rule, tile, x, from, y, to, channel, LANES, &finish);
+        transform_vector(rule, size, x, from, y, to, channel, LANES, &finish);
     }
     if (channel < channels)
-        transform_vector(rule, tile, x, from, y, to, channel, (channels - channel) % LANES, &finish);
+        transform_vector(rule, size, x, from, y, to, channel, (channels - channel) % LANES, &finish);
 }
 
 INLINE grid in_image(int side, int tile, const tr_square *square) {
-    return (grid){side,   square->origin,          square->row_stride, square->channels,
-                  square, tile * square->channels, side - tile};
+    return (grid){side,
+                  square->origin,
+                  square->row_stride,
+                  square->column_stride,
+                  square,
+                  tile * square->column_stride,
+                  side - tile};
 }
 
 INLINE grid spread(int side, int64_t stride, int64_t next) {
@@ -165,45 +175,50 @@ INLINE grid spread(int side, int64_t stride, int64_t next) {
 }
 
 /* The square is a copy, which no store can change. */
-INLINE void from_image(rule_fn *rule, int tile, int side, const float *image, tr_square square, float *points,
-                       int64_t stride) {
-    transform(rule, tile, image, in_image(side, tile, &square), points,
-              spread(tile + 2, stride, square.channels), square.channels, (tr_finish){0});
+INLINE void from_image(rule_fn *rule, sizes size, int side, const float *image, tr_square square,
+                       float *points, int64_t stride) {
+    transform(rule, size, image, in_image(side, size.tile, &square), points,
+              spread(size.points, stride, square.channels), square.channels, (tr_finish){0});
 }
 
-INLINE void to_image(int tile, const float *points, int64_t stride, float *image, tr_square square,
+INLINE void to_image(sizes size, const float *points, int64_t stride, float *image, tr_square square,
                      tr_finish finish) {
-    transform(output_rule, tile, points, spread(tile + 2, stride, square.channels), image,
-              in_image(tile, tile, &square), square.channels, finish);
+    transform(output_rule, size, points, spread(size.points, stride, square.channels), image,
+              in_image(size.tile, size.tile, &square), square.channels, finish);
 }
 
-#define TRANSFORMS(tile)                                                                                     \
-    static void input_##tile(const float *image, const tr_square *square, float *points, int64_t stride) {   \
-        from_image(input_rule, tile, tile + 2, image, *square, points, stride);                              \
+#define TRANSFORMS(name, tile, tap_count)                                                                    \
+    static const sizes name = {tile, tap_count, tile + tap_count - 1};                                       \
+    static void input_##name(const float *image, const tr_square *square, float *points, int64_t stride) {   \
+        from_image(input_rule, name, name.points, image, *square, points, stride);                           \
     }                                                                                                        \
-    static void output_##tile(const float *points, int64_t stride, float *image, const tr_square *square,    \
+    static void output_##name(const float *points, int64_t stride, float *image, const tr_square *square,    \
                               const tr_finish *finish) {                                                     \
-        to_image(tile, points, stride, image, *square, *finish);                                             \
+        to_image(name, points, stride, image, *square, *finish);                                             \
     }                                                                                                        \
-    static void filter_##tile(const float *taps, int64_t tap_stride, float *points, int64_t stride,          \
+    static void filter_##name(const float *taps, int64_t tap_stride, float *points, int64_t stride,          \
                               int64_t count) {                                                               \
-        transform(filter_rule, tile, taps, spread(3, tap_stride, 0), points, spread(tile + 2, stride, 0),    \
-                  count, (tr_finish){0});                                                                    \
+        transform(filter_rule, name, taps, spread(tap_count, tap_stride, 0), points,                         \
+                  spread(name.points, stride, 0), count, (tr_finish){0});                                    \
     }                                                                                                        \
-    static void output_gradient_##tile(const float *image, const tr_square *square, float *points,           \
+    static void output_gradient_##name(const float *image, const tr_square *square, float *points,           \
                                        int64_t stride) {                                                     \
-        from_image(output_gradient_rule, tile, tile, image, *square, points, stride);                        \
+        from_image(output_gradient_rule, name, tile, image, *square, points, stride);                        \
     }                                                                                                        \
-    static void filter_gradient_##tile(const float *points, int64_t stride, float *taps, int64_t tap_stride, \
+    static void filter_gradient_##name(const float *points, int64_t stride, float *taps, int64_t tap_stride, \
                                        int64_t count) {                                                      \
-        transform(filter_gradient_rule, tile, points, spread(tile + 2, stride, 0), taps,                     \
-                  spread(3, tap_stride, 0), count, (tr_finish){0});                                          \
+        transform(filter_gradient_rule, name, points, spread(name.points, stride, 0), taps,                  \
+                  spread(tap_count, tap_stride, 0), count, (tr_finish){0});                                  \
     }
+#define LOOPS(name)                                                                                          \
+    { input_##name, output_##name, filter_##name, output_gradient_##name, filter_gradient_##name }
 
-TRANSFORMS(2)
-TRANSFORMS(4)
+TRANSFORMS(two_of_three, 2, 3)
+TRANSFORMS(four_of_three, 4, 3)
+TRANSFORMS(two_of_five, 2, 5)
 
-const tr_winograd_loops VARIANT(tr_winograd_loops)[2] = {
-    {input_2, output_2, filter_2, output_gradient_2, filter_gradient_2},
-    {input_4, output_4, filter_4, output_gradient_4, filter_gradient_4},
+const tr_winograd_loops VARIANT(tr_winograd_loops)[TR_WINOGRAD_KINDS] = {
+    [TR_WINOGRAD_2_OF_3] = LOOPS(two_of_three),
+    [TR_WINOGRAD_4_OF_3] = LOOPS(four_of_three),
+    [TR_WINOGRAD_2_OF_5] = LOOPS(two_of_five),
 };

@@ -79,7 +79,7 @@ static bool lay_out_product(const layer *self, layout *run) {
 
 /* The pass chose its form for the likely shapes, which a feed need not have. */
 static bool suits_packed_filter(const layer *self, const tr_convolution *conv) {
-    return conv->groups == self->groups && (self->form <= TR_FILTER_PANELS || tr_is_planar(conv));
+    return conv->groups == self->groups && tr_form_suits(conv, self->form);
 }
 
 static bool lay_out_convolution(const layer *self, layout *run) {

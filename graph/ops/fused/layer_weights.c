@@ -75,12 +75,14 @@ static void scale_rows(void *context, int64_t begin, int64_t end) {
 /* As much of it as packing needs. To panels, all the depth is one tap. False if the form does not suit it. */
 static bool outline_convolution(const tr_shape *filter, int64_t depth, int64_t columns, int64_t groups,
                                 int64_t form, tr_convolution *out) {
-    const int64_t inputs = form > TR_FILTER_PANELS && filter->rank > 1 ? tr_size_at(filter, -2) : depth;
-    if (columns % groups || depth % inputs || form > TR_FILTER_WINOGRAD_4) return false;
-    *out = (tr_convolution){1, inputs * groups, columns, groups, {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
-    out->axes[2].size = depth / inputs;
-    if (form == TR_FILTER_CROSSED) return tr_best_filter_form(out, true) == TR_FILTER_CROSSED;
-    return form <= TR_FILTER_PANELS || (tr_tap_count(out) == 9 && groups == 1);
+    if (columns % groups || form > TR_FILTER_WINOGRAD_4) return false;
+    *out = (tr_convolution){1, depth * groups, columns, groups, {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
+    if (form > TR_FILTER_PANELS && filter->rank >= 4) {
+        out->axes[1].size = tr_size_at(filter, -4);
+        out->axes[2].size = tr_size_at(filter, -3);
+        out->in_channels = depth / tr_tap_count(out) * groups;
+    }
+    return tr_filter_depth(out) == depth && tr_form_suits(out, (tr_filter_form)form);
 }
 
 static tr_status *pack_filter_run(tr_call *call) {

@@ -42,7 +42,8 @@ static float *in_float32(tr_team team, const sample *self, tr_conv_role wanted, 
     return result;
 }
 
-static void check(tr_convolution conv, tr_filter_form last_form) {
+/* In every form that suits it. */
+static void check(tr_convolution conv) {
     sample self = {conv,
                    {conv.batch * tr_input_pixels(&conv) * conv.in_channels,
                     tr_tap_count(&conv) * conv.in_channels / conv.groups * conv.out_channels,
@@ -58,8 +59,8 @@ static void check(tr_convolution conv, tr_filter_form last_form) {
                                -4);
             largest = fmax(largest, fabs(want[i]));
         }
-        for (tr_filter_form form = 0; form <= (wanted == TR_CONV_OUTPUT ? last_form : 0); form++) {
-            if (form == TR_FILTER_CROSSED && tr_best_filter_form(&conv, true) != form) continue;
+        for (tr_filter_form form = 0; form <= (wanted == TR_CONV_OUTPUT ? TR_FILTER_WINOGRAD_4 : 0); form++) {
+            if (!tr_form_suits(&conv, form)) continue;
             float *alone = in_float32((tr_team){0}, &self, wanted, form),
                   *shared = in_float32(crowd(), &self, wanted, form);
             for (int64_t i = 0; i < count; i++) assert_near(alone[i], want[i], 6e-6 * largest, i);
@@ -85,31 +86,27 @@ static void every_pair_of_axes(void **state) {
                                    channels[c][0],
                                    channels[c][1],
                                    channels[c][2],
-                                   {depth, axes[i % 8], axes[(i + i / 8) % 8]}},
-                  TR_FILTER_PANELS);
+                                   {depth, axes[i % 8], axes[(i + i / 8) % 8]}});
         }
     }
 }
 
 static void long_sums_are_cut_into_blocks(void **state) {
     (void)state;
-    check((tr_convolution){1, 190, 7, 1, {TR_UNIT_AXIS, axis(5, 4, 1, 1, 1, 1), axis(5, 3, 2, 1, 1, 1)}},
-          TR_FILTER_PANELS);
-    check((tr_convolution){3, 2, 5, 1, {TR_UNIT_AXIS, axis(30, 3, 1, 1, 1, 1), axis(30, 3, 1, 1, 1, 1)}},
-          TR_FILTER_PANELS);
+    check((tr_convolution){1, 190, 7, 1, {TR_UNIT_AXIS, axis(5, 4, 1, 1, 1, 1), axis(5, 3, 2, 1, 1, 1)}});
+    check((tr_convolution){3, 2, 5, 1, {TR_UNIT_AXIS, axis(30, 3, 1, 1, 1, 1), axis(30, 3, 1, 1, 1, 1)}});
 }
 
 static void depthwise_rows(void **state) {
     (void)state;
     for (int width = 9; width < 24; width++)
         for (int size = 3; size <= 5; size += 2)
-            check((tr_convolution){1,
-                                   89,
-                                   89,
-                                   89,
-                                   {TR_UNIT_AXIS, axis(3, size, 1, 1, 1, 2),
-                                    axis(width, size, 1 + width % 3 / 2, 1, 1, 1)}},
-                  TR_FILTER_PLAIN);
+            check((tr_convolution){
+                1,
+                89,
+                89,
+                89,
+                {TR_UNIT_AXIS, axis(3, size, 1, 1, 1, 2), axis(width, size, 1 + width % 3 / 2, 1, 1, 1)}});
 }
 
 static void narrow_groups(void **state) {
@@ -119,9 +116,9 @@ static void narrow_groups(void **state) {
     for (size_t i = 0; i < TR_COUNT(axes) * TR_COUNT(axes); i++) {
         tr_convolution conv = {2, 48, 48, 12, {TR_UNIT_AXIS, axes[i % 4], axes[i / 4]}};
         assert_int_equal(tr_best_filter_form(&conv, true), TR_FILTER_CROSSED);
-        check(conv, TR_FILTER_CROSSED);
+        check(conv);
         conv.groups = 6;
-        check(conv, TR_FILTER_CROSSED);
+        check(conv);
     }
 }
 
@@ -130,16 +127,27 @@ static void winograd_tiles(void **state) {
     const tr_convolution large = {
         5, 32, 35, 1, {TR_UNIT_AXIS, axis(27, 3, 1, 1, 1, 1), axis(26, 3, 1, 1, 1, 1)}};
     assert_int_equal(tr_best_filter_form(&large, true), TR_FILTER_WINOGRAD_4);
-    check(large, TR_FILTER_WINOGRAD_4);
-    check((tr_convolution){1, 17, 70, 1, {TR_UNIT_AXIS, axis(3, 3, 1, 1, 0, 0), axis(5, 3, 1, 1, 9, 2)}},
-          TR_FILTER_WINOGRAD_4);
-    check((tr_convolution){40, 64, 64, 1, {TR_UNIT_AXIS, axis(2, 3, 1, 1, 1, 1), axis(2, 3, 1, 1, 1, 1)}},
-          TR_FILTER_WINOGRAD_2);
+    check(large);
+    check((tr_convolution){1, 17, 70, 1, {TR_UNIT_AXIS, axis(3, 3, 1, 1, 0, 0), axis(5, 3, 1, 1, 9, 2)}});
+    check((tr_convolution){40, 64, 64, 1, {TR_UNIT_AXIS, axis(2, 3, 1, 1, 1, 1), axis(2, 3, 1, 1, 1, 1)}});
+}
+
+static void winograd_tiles_of_wide_and_dilated_filters(void **state) {
+    (void)state;
+    const tr_window_axis pairs[][2] = {{axis(15, 5, 1, 1, 2, 2), axis(18, 5, 1, 1, 0, 3)},
+                                       {axis(24, 3, 1, 2, 2, 2), axis(23, 3, 1, 3, 3, 0)},
+                                       {axis(16, 5, 1, 2, 4, 4), axis(14, 5, 1, 1, 1, 2)}};
+    for (size_t i = 0; i < TR_COUNT(pairs); i++) {
+        const tr_convolution conv = {3, 32, 35, 1, {TR_UNIT_AXIS, pairs[i][0], pairs[i][1]}};
+        assert_true(tr_best_filter_form(&conv, false) >= TR_FILTER_WINOGRAD_2);
+        check(conv);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pair_of_axes), cmocka_unit_test(long_sums_are_cut_into_blocks),
-        cmocka_unit_test(depthwise_rows), cmocka_unit_test(narrow_groups), cmocka_unit_test(winograd_tiles)};
+        cmocka_unit_test(depthwise_rows),     cmocka_unit_test(narrow_groups),
+        cmocka_unit_test(winograd_tiles),     cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }

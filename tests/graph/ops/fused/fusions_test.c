@@ -56,6 +56,7 @@ static const char *const programs[] = {
     "noise)" SAME,
     "c = Conv2D(float[2,12,13,32] noise, const float[3,3,32,32] noise)" SAME
     "s = Mul(c, const float[1,1,1,32] noise)\nr = Neg(float[2,12,13,32] noise)\na = AddV2(s, r)\nRelu(a)",
+    "c = Conv2D(float[2,12,13,16] noise, const float[5,5,16,16] noise)" SAME "Mul(c, const float[16] noise)",
     "c = Conv2D(float[1,5,5,6] noise, const float[2,2,3,4] noise)" SAME "Relu(c)",
     "c = Conv2D(float[1,5,5,6] noise, const float[2,2,3,38] noise)" SAME "Mul(c, const float[38] noise)",
     "c = Conv2D(float[2,7,9,32] noise, const float[3,2,4,32] noise)" SAME
