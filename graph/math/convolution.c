@@ -1,10 +1,22 @@
 #include "graph/math/convolution_methods.h"
 
+enum {
+    MOST_REPEATS = 8 /* more outputs of one channel fill a register tile well enough */
+};
+
+/* Such a convolution is a depthwise one, of an image in which each channel is repeated. */
+static bool has_depth_multiplier(const tr_convolution *conv) {
+    const int64_t repeats = conv->out_channels / conv->groups;
+    return conv->groups > 1 && conv->groups == conv->in_channels && repeats > 1 && repeats <= MOST_REPEATS &&
+           tr_is_planar(conv);
+}
+
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once) {
     const int tile = tr_best_winograd_tile(conv, packed_once);
     if (tile) return tile == 2 ? TR_FILTER_WINOGRAD_2 : TR_FILTER_WINOGRAD_4;
     if (tr_has_narrow_groups(conv)) return TR_FILTER_CROSSED;
-    return packed_once && !tr_is_depthwise(conv) ? TR_FILTER_PANELS : TR_FILTER_PLAIN;
+    return packed_once && !tr_is_depthwise(conv) && !has_depth_multiplier(conv) ? TR_FILTER_PANELS
+                                                                                : TR_FILTER_PLAIN;
 }
 
 static int winograd_tile(tr_filter_form form) {
@@ -42,6 +54,31 @@ static tr_status *pack_and_convolve(tr_team team, const tr_convolution *conv, tr
     return status;
 }
 
+typedef struct {
+    const float *x;
+    float *repeated;
+    int64_t repeats;
+} repetition;
+
+static void repeat_elements(void *context, int64_t begin, int64_t end) {
+    const repetition job = *(const repetition *)context;
+    for (int64_t copy = 0; copy < job.repeats; copy++)
+        for (int64_t i = begin; i < end; i++) job.repeated[i * job.repeats + copy] = job.x[i];
+}
+
+static tr_status *repeat_and_convolve(tr_team team, tr_convolution conv, const float *x, const float *filter,
+                                      float *y, const tr_finish *finish) {
+    const int64_t count = conv.batch * tr_input_pixels(&conv) * conv.in_channels;
+    const int64_t repeats = conv.out_channels / conv.groups;
+    tr_tensor *image = NULL;
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(count, repeats), &image));
+    tr_parallel_for(team, count, repeats, repeat_elements, &(repetition){x, image->data, repeats});
+    conv.in_channels = conv.groups = conv.out_channels;
+    tr_depthwise_convolve(team, &conv, image->data, filter, y, finish);
+    tr_tensor_release(image);
+    return NULL;
+}
+
 tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
                            tr_filter_form form, float *y, const tr_finish *finish) {
     if (winograd_tile(form))
@@ -51,6 +88,7 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
         tr_depthwise_convolve(team, conv, x, filter, y, finish);
         return NULL;
     }
+    if (!packed && has_depth_multiplier(conv)) return repeat_and_convolve(team, *conv, x, filter, y, finish);
     const tr_filter_form best = packed ? form : tr_best_filter_form(conv, false);
     if (best != form) return pack_and_convolve(team, conv, best, x, filter, y, finish);
 

@@ -9,7 +9,9 @@ static bool is_layer(const tr_node *node) {
 }
 
 static bool is_depthwise(const tr_node *layer) {
-    return tr_attr_int(layer, "groups") > 1 && tr_attr_int(layer, "form") == TR_FILTER_PLAIN;
+    const int64_t groups = tr_attr_int(layer, "groups");
+    return groups > 1 && groups == tr_attr_int(layer, "columns") &&
+           tr_attr_int(layer, "form") == TR_FILTER_PLAIN;
 }
 
 /* Whether it is a convolution whose first input is its image, and nothing else to it. */

@@ -9,13 +9,18 @@ tr_status *tr_skip_bad_indices_prepare(const tr_node *node, void *params) {
     return tr_invalid("bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is '%s'", policy);
 }
 
+static inline int64_t index_at(const tr_tensor *indices, int64_t at) {
+    if (indices->dtype == TR_INT32) return ((const int32_t *)indices->data)[at];
+    return indices->dtype == TR_INT64 ? ((const int64_t *)indices->data)[at] : tr_int_at(indices, at);
+}
+
 tr_status *tr_locate_slices(tr_call *call, const tr_tensor *indices, int64_t count, int depth,
                             const int64_t *sizes, bool skip_bad, int64_t **out) {
     TR_TRY(tr_scratch(call, count, sizeof(int64_t), out));
     for (int64_t i = 0; i < count; i++) {
         int64_t slice = 0;
         for (int axis = 0; axis < depth && slice >= 0; axis++) {
-            const int64_t index = tr_int_at(indices, i * depth + axis);
+            const int64_t index = index_at(indices, i * depth + axis);
             if (index >= 0 && index < sizes[axis])
                 slice = slice * sizes[axis] + index;
             else if (skip_bad)
