@@ -13,7 +13,7 @@
 enum {
     TR_PIECE_BYTES = 256 << 10, /* of a blob that is cut; the reader's copy finds them in its cache */
     TR_WINDOW_BYTES = 4 << 20,
-    TR_REPORT_BYTES = 1 << 20, /* the reader reports once it has taken so many */
+    TR_REPORT_BYTES = 2 << 20, /* the reader reports once it has taken so many */
     TR_WHOLE_BLOB_MS = 50,
 };
 

@@ -50,12 +50,12 @@ static void neither_a_pause_nor_what_was_sent_before_it_counts(void **state) {
 static void reports_that_come_together_do_not_make_a_slow_link_seem_fast(void **state) {
     (void)state;
     tr_window window = {0};
-    for (int i = 0; i < 2; i++) tr_window_add(&window, MIB, 0);
+    for (int i = 0; i < 2; i++) tr_window_add(&window, TR_REPORT_BYTES, 0);
     for (int i = 0; i < 2; i++) {
-        assert_ok(tr_window_take_report(&window, MIB, (int64_t)TR_WHOLE_BLOB_MS * MS));
-        tr_window_add(&window, MIB, (int64_t)TR_WHOLE_BLOB_MS * MS);
+        assert_ok(tr_window_take_report(&window, TR_REPORT_BYTES, (int64_t)TR_WHOLE_BLOB_MS * MS));
+        tr_window_add(&window, TR_REPORT_BYTES, (int64_t)TR_WHOLE_BLOB_MS * MS);
     }
-    assert_int_equal(window.whole_bytes, 2 * MIB);
+    assert_int_equal(window.whole_bytes, 2 * TR_REPORT_BYTES);
 }
 
 int main(void) {
