@@ -59,6 +59,17 @@ static void the_layers_around_a_depthwise_one_are_stacked(void **state) {
                "_Layer _Layer _Layer");
 }
 
+/* The declared image is one plane, for which the filter gets Winograd's form. */
+static void a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result(void **state) {
+    (void)state;
+    const text_session opened =
+        open_text_graph("x = Placeholder() dtype=float shape=<1,1,16,16,32>\n w = float[1,3,3,32,32] 1\n"
+                        "y = Conv3D(x, w) strides=[1,1,1,1,1] padding='VALID'\n",
+                        NULL);
+    expect_run(opened, "x = float[1,2,4,4,32] 2", "y", "float[1,2,2,2,32] 576");
+    close_text_graph(opened);
+}
+
 static void what_others_read_stays(void **state) {
     (void)state;
     expect_ops(MATRIX "p = MatMul(x, w)\n q = BiasAdd(p, b)\n r = Relu(q)\n y = Pack(q, r)\n",
@@ -106,6 +117,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_convolution_takes_its_padding_norm_residual_and_clamp),
         cmocka_unit_test(the_layers_around_a_depthwise_one_are_stacked),
+        cmocka_unit_test(a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result),
         cmocka_unit_test(what_others_read_stays),
         cmocka_unit_test(a_normalisation_is_one_chain),
         cmocka_unit_test(transposes_become_strides),
