@@ -288,14 +288,14 @@ static uint64_t derive_id(uint64_t parent, uint64_t counter) {
     return tr_hash((tr_bytes){(const char *)words, sizeof words}) | 1;
 }
 
-/* Returns it taken. Stale mail may be keeping an unused one busy; then a new one is made. */
+/* Returns it taken. Its last turn or stale mail may be keeping an unused one busy. */
 static tr_actor *take_unused(tr_scheduler *scheduler) {
-    if (scheduler->unused.count) {
-        tr_actor *actor = scheduler->unused.items[scheduler->unused.count - 1];
-        if (take_if_idle(actor)) {
-            scheduler->unused.count--;
-            return actor;
-        }
+    tr_actor **unused = scheduler->unused.items;
+    for (int i = scheduler->unused.count - 1; i >= 0; i--) {
+        tr_actor *candidate = unused[i];
+        if (!take_if_idle(candidate)) continue;
+        unused[i] = unused[--scheduler->unused.count];
+        return candidate;
     }
     tr_actor *actor = memset(tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *actor)), 0, sizeof *actor);
     atomic_init(&actor->mailbox, TAKEN);

@@ -171,6 +171,30 @@ static void a_runner_gets_its_actors_work(void **state) {
     end(ctx, actor);
 }
 
+/* Each round spawns an actor while stale mail keeps the last one that stopped busy. */
+static void stopped_actors_are_used_again(void **state) {
+    (void)state;
+    tr_ctx *ctx = tr_enter(tr_scheduler_new());
+    const tr_addr bystander = tr_spawn(ctx, &counter, NULL, NULL, "");
+    const void *places[2] = {NULL};
+    for (int round = 0; round < 10; round++) {
+        const tr_addr stopped = tr_spawn(ctx, &counter, NULL, NULL, "");
+        tr_stop(ctx, stopped);
+        ask(ctx, bystander);
+        tr_send(ctx, stopped, new_note(&echo_type, 0, 0));
+        const tr_addr next = tr_spawn(ctx, &counter, NULL, NULL, "");
+        tr_stop(ctx, next);
+        ask(ctx, bystander);
+        if (round == 0) {
+            places[0] = stopped.actor;
+            places[1] = next.actor;
+        }
+        assert_ptr_not_equal(next.actor, stopped.actor);
+        assert_true(next.actor == places[0] || next.actor == places[1]);
+    }
+    end(ctx, bystander);
+}
+
 static void mail_for_a_stopped_actor_never_reaches_its_successor(void **state) {
     (void)state;
     tally counted = {0};
@@ -270,6 +294,7 @@ int main(void) {
         cmocka_unit_test(each_senders_messages_come_once_and_in_order),
         cmocka_unit_test(an_actor_runs_on_its_pool_or_else_on_its_caller),
         cmocka_unit_test(a_runner_gets_its_actors_work),
+        cmocka_unit_test(stopped_actors_are_used_again),
         cmocka_unit_test(mail_for_a_stopped_actor_never_reaches_its_successor),
         cmocka_unit_test(timers_fire_no_earlier_than_asked_and_hold_nothing_up),
         cmocka_unit_test(the_seed_decides_the_order),
