@@ -5,6 +5,7 @@
 #include "mailbox/machine.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 enum {
     BATCHES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
@@ -173,7 +174,7 @@ static void start_accepting(tr_link *link) {
 
 /* ZeroMQ takes each piece that it reads from malloc. glibc would give those pages back to the system between
  * steps, and fault them in again, which costs a quarter of the bandwidth. It keeps twice the largest block
- * that has been freed. */
+ * that has been freed. Only the first such block is mapped: another would swell its thread's heap. */
 static void keep_pieces_in_the_heap(void) {
     void *volatile largest = malloc(TR_MAX_LINK_FRAME_BYTES);
     free(largest);
@@ -184,7 +185,8 @@ static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int 
     TR_TRY(tr_check_room_for_sockets());
     ev_timer_init(&link->beat, on_beat, 0, TR_BEAT_MS / 1000.0);
     link->beat.data = link;
-    keep_pieces_in_the_heap();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_pieces_in_the_heap);
     link->context = zmq_ctx_new();
     if (!link->context) return tr_errno_error(errno, "starting ZeroMQ");
     zmq_ctx_set(link->context, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);
