@@ -13,7 +13,7 @@ static tr_msg taken_mark;
 
 /* Adds a list of messages, newest first. True if the actor was idle: then the caller has taken it, and must
  * give it the messages and see that it runs. The acquire pairs with the release in go_idle, and the release
- * with the acquire in next_message. */
+ * with the acquire in first_message. */
 static inline bool add_mail_or_take(tr_actor *actor, tr_msg *newest, tr_msg *oldest) {
     tr_msg *head = atomic_load_explicit(&actor->mailbox, memory_order_relaxed);
     do {
@@ -46,10 +46,14 @@ static inline bool go_idle(tr_actor *actor) {
 }
 
 /* A runnable actor always has one. */
-static inline tr_msg *next_message(tr_actor *actor) {
+static inline tr_msg *first_message(tr_actor *actor) {
     if (!actor->queue)
         actor->queue = reverse(atomic_exchange_explicit(&actor->mailbox, TAKEN, memory_order_acquire));
-    tr_msg *message = actor->queue;
+    return actor->queue;
+}
+
+static inline tr_msg *next_message(tr_actor *actor) {
+    tr_msg *message = first_message(actor);
     actor->queue = message->next;
     return message;
 }
@@ -74,10 +78,9 @@ void tr_hand_over(tr_scheduler *scheduler, tr_actor *actor) {
     scheduler->shared->kind->push(scheduler->shared, actor);
 }
 
-static inline bool may_run(const tr_ctx *ctx, const tr_actor *actor, const tr_pool *pool) {
+static inline bool may_run(const tr_ctx *ctx, tr_actor *actor, const tr_pool *pool) {
     if (pool ? pool == ctx->pool : ctx->runs_unbound) return true;
-    return ctx->runs_brief && actor->queue && actor->queue->is_brief &&
-           (!pool || pool == ctx->scheduler->shared);
+    return ctx->runs_brief && (!pool || pool == ctx->scheduler->shared) && first_message(actor)->is_brief;
 }
 
 /* True if it is this thread that will run it. */
