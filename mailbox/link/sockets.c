@@ -5,13 +5,16 @@
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 _Static_assert(TR_MAX_ENCRYPTED_FRAME_BYTES >= 2 * TR_PIECE_BYTES, "a piece may be a little over its size");
 
 enum {
     FLUSH_MS = 100,
     BACKLOG = 1024,
-    LOOPBACK_BUFFER_BYTES = 512 << 10,
+    LOOPBACK_SEND_BYTES = 512 << 10,
+    LOOPBACK_RECEIVE_BYTES = 2 << 20,
 };
 
 static void set_int(const tr_socket *socket, int option, int value) {
@@ -37,10 +40,24 @@ static tr_status *open_socket(tr_socket *socket, int type) {
     return NULL;
 }
 
-/* On loopback a long queue hides no delay, and the kernel's pages for a short one stay in the cache. */
+/* Asking for more than net.core.rmem_max gets that much, which may be less than a buffer would grow to. */
+static bool grants_receive_buffer(int bytes) {
+    const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0) return false;
+    int granted = 0;
+    setsockopt(probe, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes);
+    getsockopt(probe, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof granted});
+    close(probe);
+    return granted >= bytes;
+}
+
+/* On loopback a long queue hides no delay, and the kernel's pages for a short one stay in the cache. The
+ * kernel sizes a receive buffer by the round trip, which here is far shorter than a reader takes to wake. */
 static void suit_address(const tr_socket *socket, const tr_tcp_address *address) {
     set_int(socket, ZMQ_IPV6, address->is_ipv6);
-    if (address->is_loopback) set_int(socket, ZMQ_SNDBUF, LOOPBACK_BUFFER_BYTES);
+    if (!address->is_loopback) return;
+    set_int(socket, ZMQ_SNDBUF, LOOPBACK_SEND_BYTES);
+    if (grants_receive_buffer(LOOPBACK_RECEIVE_BYTES)) set_int(socket, ZMQ_RCVBUF, LOOPBACK_RECEIVE_BYTES);
 }
 
 void tr_socket_close(tr_socket *socket, bool flush) {
