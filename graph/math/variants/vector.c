@@ -9,6 +9,9 @@ enum {
     NARROW_ROW = 16,
     LONG_ARRAY = 256,
     AHEAD_BYTES = 2048,
+    PAGE = 1024, /* elements */
+    PAGES = 8,
+    PAGE_GROUP = PAGES * PAGE,
 };
 
 /* The CPU's own prefetcher stops at each page, and hardly helps stores. A long array is often one piece of
@@ -146,9 +149,32 @@ INLINE float reduce(floats (*combine)(floats, floats), float neutral, const floa
     return across_lanes(total, combine);
 }
 
+/* Of PAGE_GROUP elements. The CPU prefetches for each page by itself, so reading several side by side keeps
+ * more lines on their way from memory. */
+INLINE floats reduce_pages(floats (*combine)(floats, floats), const float *x) {
+    floats chains[PAGES];
+    UNROLLED for (int p = 0; p < PAGES; p++) chains[p] = load(x + p * PAGE);
+    for (int i = LANES; i < PAGE; i += LANES) {
+        UNROLLED for (int p = 0; p < PAGES; p++) chains[p] = combine(chains[p], load(x + p * PAGE + i));
+    }
+    UNROLLED for (int p = 1; p < PAGES; p++) chains[0] = combine(chains[0], chains[p]);
+    return chains[0];
+}
+
+INLINE float extreme(floats (*combine)(floats, floats), float neutral, const float *x, int64_t count) {
+    const int64_t paged = count - count % PAGE_GROUP;
+    float found = reduce(combine, neutral, x + paged, NULL, count - paged);
+    for (int64_t i = 0; i < paged; i += PAGE_GROUP)
+        found = across_lanes(combine(splat(found), reduce_pages(combine, x + i)), combine);
+    return found;
+}
+
 INLINE float sum_in_blocks(const float *x, const float *factors, int64_t count) {
     double total = 0;
-    for (int64_t i = 0; i < count; i += SUM_BLOCK)
+    int64_t i = 0;
+    for (; !factors && i + PAGE_GROUP <= count; i += PAGE_GROUP)
+        total += across_lanes(reduce_pages(plus, x + i), plus);
+    for (; i < count; i += SUM_BLOCK)
         total += reduce(plus, 0, x + i, factors ? factors + i : NULL, tr_min(SUM_BLOCK, count - i));
     return (float)total;
 }
@@ -162,11 +188,11 @@ __attribute__((nonnull)) static float dot(const float *a, const float *b, int64_
 }
 
 static float max(const float *x, int64_t count) {
-    return reduce(larger, -INFINITY, x, NULL, count);
+    return extreme(larger, -INFINITY, x, count);
 }
 
 static float min(const float *x, int64_t count) {
-    return reduce(smaller, INFINITY, x, NULL, count);
+    return extreme(smaller, INFINITY, x, count);
 }
 
 /* Rows that would leave most lanes idle share the vectors. */

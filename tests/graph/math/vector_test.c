@@ -104,7 +104,7 @@ static void clamping_keeps_nan(void **state) {
 
 static void reductions_match_plain_loops(void **state) {
     (void)state;
-    for (int count = 0; count < 6000; count += 1 + count / 3) {
+    for (int count = 0; count < 30000; count += 1 + count / 3) {
         float *a = noise(count), *b = noise(count);
         double sum = 0, dot = 0, max = -INFINITY, min = INFINITY, exponentials = 0;
         for (int i = 0; i < count; i++) {
@@ -126,6 +126,24 @@ static void reductions_match_plain_loops(void **state) {
         assert_int_equal(isnan(tr_min_f32(a, count)) != 0, count > 0);
         free(a);
         free(b);
+    }
+}
+
+static void long_reductions_read_every_element_once(void **state) {
+    (void)state;
+    enum {
+        COUNT = 2 * 8192 + 77
+    };
+    static float x[COUNT];
+    for (int i = 0; i < COUNT; i += 13) {
+        x[i] = 1;
+        assert_near(tr_max_f32(x, COUNT), 1, 0, i);
+        assert_near(tr_sum_f32(x, COUNT), 1, 0, i);
+        x[i] = -1;
+        assert_near(tr_min_f32(x, COUNT), -1, 0, i);
+        x[i] = NAN;
+        assert_true(isnan(tr_max_f32(x, COUNT)) && isnan(tr_min_f32(x, COUNT)));
+        x[i] = 0;
     }
 }
 
@@ -173,6 +191,7 @@ int main(void) {
         cmocka_unit_test(binary_loops_stop_at_every_length),
         cmocka_unit_test(clamping_keeps_nan),
         cmocka_unit_test(reductions_match_plain_loops),
+        cmocka_unit_test(long_reductions_read_every_element_once),
         cmocka_unit_test(softmax_takes_each_row_by_itself),
         cmocka_unit_test(transposes_every_size),
     };
