@@ -3,6 +3,8 @@
 #include "mailbox/internal.h"
 #include "mailbox/thread.h"
 
+#include <sched.h>
+
 enum {
     /* Turns that a caller still gives others once it has its answer. */
     PARTING_TURNS = 8,
@@ -144,7 +146,10 @@ void tr_leave(tr_ctx *ctx) {
 
 static void wait_for_inbox(caller *self) {
     tr_ring_forget_time(self->ctx.ring);
-    for (tr_spin spin = {.patience_ns = PATIENCE_NS}; tr_spin_on(&spin, TR_SPIN_NS);)
+    if (self->ctx.has_woken_loop) sched_yield();
+    tr_spin spin = {.patience_ns = self->ctx.has_woken_loop ? 0 : PATIENCE_NS};
+    self->ctx.has_woken_loop = false;
+    while (tr_spin_on(&spin, TR_SPIN_NS))
         if (atomic_load_explicit(&self->inbox, memory_order_relaxed)) return;
     atomic_store(&self->sleeping, 1);
     if (!atomic_load(&self->inbox)) tr_futex_wait(&self->sleeping, 1);

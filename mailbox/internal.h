@@ -85,6 +85,7 @@ struct tr_ctx {
     bool runs_unbound;      /* it also runs the actors that have no pool */
     bool runs_brief;        /* and any actor, for a message that is brief */
     bool shares_bound;      /* tr_share_work may move its pool's actors to the shared pool */
+    bool has_woken_loop;    /* since it last waited. The kernel often puts that thread on this core */
     tr_line unbound, bound; /* runnable, and waiting for this thread */
     tr_actor *self;
     tr_msg *handled; /* NULL once the handler has kept it */

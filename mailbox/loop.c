@@ -125,6 +125,7 @@ static bool loop_push(tr_pool *pool, tr_actor *actor) {
     if (open) tr_line_push(&self->line, actor);
     pthread_mutex_unlock(&self->lock);
     if (open) ev_async_send(self->events, &self->wake);
+    if (tr_current) tr_current->has_woken_loop = true;
     return open;
 }
 
