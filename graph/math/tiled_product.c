@@ -14,6 +14,7 @@ enum {
     TASK_ROWS = 512,           /* at most, so that they are still cached for the next block of columns */
     TASK_CYCLES = 12000,       /* at least */
     TASKS_A_THREAD = 4,
+    ROWS_A_PACKING = 64, /* fewer take hardly longer to multiply than b does to pack */
     /* A result this small has too few tasks, so a long depth is cut into slices that are summed later. */
     SLICED_RESULT = 20000,
     MOST_SLICES = 32,
@@ -190,12 +191,16 @@ static void cut_result(plan *self, int64_t wanted) {
     const tr_product *product = self->product;
     const int64_t bands = tr_ceil_div(product->rows, TR_TILE_ROWS);
     const int64_t row_weight = product->packed ? 1 : 2; /* each cut of the rows packs b again */
-    while (self->row_tasks * self->column_tasks < wanted) {
+    const bool packs = !product->packed && !self->reads_in_place;
+    for (int64_t tasks; (tasks = self->row_tasks * self->column_tasks) < wanted;) {
+        const bool must_stay_tall =
+            packs && 2 * tasks >= wanted && product->rows / self->row_tasks < 2 * ROWS_A_PACKING;
+        const bool may_cut_rows = self->row_tasks < bands && !must_stay_tall;
         const bool is_wide =
             row_weight * product->columns / self->column_tasks > product->rows / self->row_tasks;
-        if (self->column_tasks < self->panels && (is_wide || self->row_tasks >= bands))
+        if (self->column_tasks < self->panels && (is_wide || !may_cut_rows))
             self->column_tasks = tr_min(2 * self->column_tasks, self->panels);
-        else if (self->row_tasks < bands)
+        else if (may_cut_rows)
             self->row_tasks = tr_min(2 * self->row_tasks, bands);
         else
             return;
