@@ -2,6 +2,10 @@
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/op.h"
 
+enum {
+    LEAST_SHARED_BYTES = 1 << 20
+};
+
 typedef struct {
     const tr_tensor *value;
 } constant;
@@ -41,9 +45,15 @@ static tr_status *fill_shape(tr_shapes *shapes) {
     return tr_shape_from_first_value(shapes);
 }
 
+static void fill_range(void *context, int64_t begin, int64_t end) {
+    const tr_call *call = context;
+    tr_fill_elements(call->out[0]->dtype, tr_tensor_at(call->out[0], begin), call->in[1]->data, end - begin);
+}
+
 static tr_status *fill_run(tr_call *call) {
-    tr_tensor *filled = call->out[0];
-    tr_fill_elements(filled->dtype, filled->data, call->in[1]->data, filled->count);
+    const tr_tensor *filled = call->out[0];
+    const bool is_shared = tr_dtype_is_plain(filled->dtype) && tr_tensor_bytes(filled) >= LEAST_SHARED_BYTES;
+    tr_parallel_for(is_shared ? call->team : (tr_team){0}, filled->count, 1, fill_range, call);
     return NULL;
 }
 
