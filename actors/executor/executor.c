@@ -1,6 +1,7 @@
 /* The executor's messages, and the beginning and end of a step. */
 #include "actors/executor/state.h"
 #include "base/headroom.h"
+#include "graph/math/product.h"
 
 /* A turn ends after about this many instructions, so that an abort is heard. */
 enum {
@@ -139,6 +140,8 @@ static void advance(tr_executor *self) {
     } else if (!self->failure && self->agenda.count && !self->resume_sent) {
         self->resume_sent = true;
         tr_send(self->ctx, tr_self(self->ctx), tr_msg_new(&resume_type, self->step, 0));
+    } else if (self->stays_warm) {
+        tr_warm_multipliers();
     }
     if (self->activations.count || self->open_errands || self->waits.kernel || self->waits.loop ||
         self->waits.errand)
@@ -268,6 +271,13 @@ static const tr_handler handlers[] = {
 };
 static const tr_behaviour behaviour = {"executor", handlers, destroy};
 
+static bool multiplies(const tr_part *part) {
+    const tr_nodes *nodes = &part->draft.graph->nodes;
+    for (int id = 0; id < nodes->count; id++)
+        if (nodes->items[id]->op->flags & TR_OP_MULTIPLIES) return true;
+    return false;
+}
+
 tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, const tr_part *part) {
     tr_executor *self = tr_alloc(sizeof *self);
     self->env = tr_object_retain(env);
@@ -278,6 +288,7 @@ tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, c
     self->inlets = tr_alloc_array((size_t)part->edge_count, sizeof(tr_inlet));
     self->call = (tr_call){.team = env->options.team, .resources = &self->resources};
     self->most_branches = (int)tr_min(env->options.team.threads, MOST_BRANCHES);
+    self->stays_warm = env->membership && part->edge_count && multiplies(part);
     self->resources.plan = &plan->object;
     tr_reset_inlets(self);
     tr_make_room(self, part->body);

@@ -26,6 +26,8 @@ enum {
     TR_OP_OUTPUT_STAYS = 1 << 6,
     /* A program's own kernel, which may take any time. */
     TR_OP_MAY_BLOCK = 1 << 7,
+    /* It is mostly matrix products or convolutions. */
+    TR_OP_MULTIPLIES = 1 << 8,
 };
 
 /* The part that an op plays in control flow. Passes and the executor know these; all other ops have none. */

@@ -149,10 +149,10 @@ static const conv_kind any_rank = {0}, planar = {2}, solid = {3}, depthwise = {2
 
 #define CONVOLUTION(name, inputs, attrs, kind, role)                                                         \
     {                                                                                                        \
-        name, inputs, "output: T", attrs,                                                                    \
-            .flags = TR_OP_TAKES_ANY_RANK, .params_size = sizeof(tr_conv_attrs), .prepare = conv_prepare,    \
-            .shape = (role) == TR_CONV_OUTPUT ? conv_shape : gradient_shape, .run = conv_run,                \
-            .variant = (role), .detail = &(kind)                                                             \
+        name, inputs, "output: T", attrs, .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES,                  \
+                                          .params_size = sizeof(tr_conv_attrs), .prepare = conv_prepare,     \
+                                          .shape = (role) == TR_CONV_OUTPUT ? conv_shape : gradient_shape,   \
+                                          .run = conv_run, .variant = (role), .detail = &(kind)              \
     }
 
 static const tr_op ops[] = {

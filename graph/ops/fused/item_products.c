@@ -63,6 +63,7 @@ static const tr_op ops[] = {
      .inputs = "list: variant; packed: float",
      .outputs = "products: float",
      .attrs = "columns: int >= 1",
+     .flags = TR_OP_MULTIPLIES,
      .run = item_products_run},
 };
 TR_REGISTER_OPS(ops);

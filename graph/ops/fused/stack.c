@@ -40,6 +40,7 @@ static const tr_op ops[] = {
      .inputs = TR_RECIPE_INPUTS,
      .outputs = "output: float",
      .attrs = TR_RECIPE_ATTRS,
+     .flags = TR_OP_MULTIPLIES,
      .params_size = sizeof(stack),
      .prepare = stack_prepare,
      .run = stack_run},

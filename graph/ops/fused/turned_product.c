@@ -76,6 +76,7 @@ static const tr_op ops[] = {
      .inputs = TR_RECIPE_INPUTS,
      .outputs = "output: float",
      .attrs = TR_RECIPE_ATTRS,
+     .flags = TR_OP_MULTIPLIES,
      .params_size = sizeof(turned_product),
      .prepare = turned_product_prepare,
      .run = turned_product_run},

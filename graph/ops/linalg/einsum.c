@@ -160,7 +160,7 @@ static const tr_op ops[] = {
      .inputs = "inputs: N * T",
      .outputs = "output: T",
      .attrs = "equation: string; N: int >= 1; T: type",
-     .flags = TR_OP_TAKES_ANY_RANK,
+     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES,
      .params_size = sizeof(tr_equation),
      .prepare = einsum_prepare,
      .shape = einsum_shape,

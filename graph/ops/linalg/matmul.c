@@ -125,8 +125,8 @@ static tr_status *matmul_run(tr_call *call) {
 #define TRANSPOSES "transpose_a: bool = false; transpose_b: bool = false; "
 #define ADJOINTS "; adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false"
 #define PRODUCT(kind)                                                                                        \
-    .flags = TR_OP_TAKES_ANY_RANK | ((kind) == ONE_PAIR ? TR_OP_CHECKS_ITSELF : 0), .variant = (kind),       \
-    .params_size = sizeof(tr_matmul), .prepare = matmul_prepare, .shape = matmul_shape,                      \
+    .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES | ((kind) == ONE_PAIR ? TR_OP_CHECKS_ITSELF : 0),       \
+    .variant = (kind), .params_size = sizeof(tr_matmul), .prepare = matmul_prepare, .shape = matmul_shape,   \
     .run = (kind) == ONE_PAIR ? matmul_run : batch_matmul_run
 
 static const tr_op ops[] = {

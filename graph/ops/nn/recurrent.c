@@ -220,9 +220,9 @@ static tr_status *gru_run(tr_call *call) {
 #define CELL_INPUTS "x: T; cs_prev: T; h_prev: T; w: T; wci: T; wcf: T; wco: T; b: T"
 #define LSTM(settings, forget_place)                                                                         \
     .outputs = "i: T; cs: T; f: T; o: T; ci: T; co: T; h: T",                                                \
-    .attrs = settings "; use_peephole: bool = false; T: {half, float}", .flags = TR_OP_TAKES_ANY_RANK,       \
-    .params_size = sizeof(lstm), .prepare = lstm_prepare, .shape = lstm_shape, .run = lstm_run,              \
-    .variant = (forget_place)
+    .attrs = settings "; use_peephole: bool = false; T: {half, float}",                                      \
+    .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES, .params_size = sizeof(lstm), .prepare = lstm_prepare,  \
+    .shape = lstm_shape, .run = lstm_run, .variant = (forget_place)
 
 static const tr_op ops[] = {
     {.name = "LSTMBlockCell", .inputs = CELL_INPUTS, LSTM("forget_bias: float = 1; cell_clip: float = 3", 2)},
@@ -234,7 +234,7 @@ static const tr_op ops[] = {
      .inputs = "x: T; h_prev: T; w_ru: T; w_c: T; b_ru: T; b_c: T",
      .outputs = "r: T; u: T; c: T; h: T",
      .attrs = "T: {float}",
-     .flags = TR_OP_TAKES_ANY_RANK,
+     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES,
      .shape = gru_shape,
      .run = gru_run},
 };
