@@ -14,7 +14,6 @@ enum {
     FLUSH_MS = 100,
     BACKLOG = 1024,
     LOOPBACK_SEND_BYTES = 512 << 10,
-    LOOPBACK_RECEIVE_BYTES = 2 << 20,
 };
 
 static void set_int(const tr_socket *socket, int option, int value) {
@@ -57,7 +56,7 @@ static void suit_address(const tr_socket *socket, const tr_tcp_address *address)
     set_int(socket, ZMQ_IPV6, address->is_ipv6);
     if (!address->is_loopback) return;
     set_int(socket, ZMQ_SNDBUF, LOOPBACK_SEND_BYTES);
-    if (grants_receive_buffer(LOOPBACK_RECEIVE_BYTES)) set_int(socket, ZMQ_RCVBUF, LOOPBACK_RECEIVE_BYTES);
+    if (grants_receive_buffer(TR_WINDOW_BYTES)) set_int(socket, ZMQ_RCVBUF, TR_WINDOW_BYTES);
 }
 
 void tr_socket_close(tr_socket *socket, bool flush) {
