@@ -1,5 +1,4 @@
 /* Fourier transforms over the last one, two or three axes. */
-#include "base/convert.h"
 #include "graph/ops/signal/fourier.h"
 
 /* An op's `variant` is its count of axes, and these. */
@@ -46,20 +45,22 @@ static tr_status *fft_run(tr_call *call) {
     const int variant = call->node->op->variant, axes = variant & AXES;
     tr_tensor *out = call->out[0];
     if (out->count == 0) return NULL;
-    const tr_tensor *values = NULL;
-    TR_TRY(tr_input_as(call, 0, TR_COMPLEX128, &values));
+    const tr_tensor *values = call->in[0];
     /* The last axis, on which a real signal's spectrum is halved, is done first and undone last. */
     for (int step = 0; step < axes; step++) {
         const int back = variant & INVERSE ? axes - step : step + 1, axis = out->shape.rank - back;
         const tr_fourier transform = {.axis = axis,
                                       .length = variant & REAL ? tr_int_at(call->in[1], axes - back)
                                                                : out->shape.dims[axis],
-                                      .kept = out->shape.dims[axis],
                                       .inverse = variant & INVERSE,
                                       .is_half = back == 1 && (variant & REAL) && (variant & INVERSE)};
-        TR_TRY(tr_transform_axis(call, transform, &values));
+        tr_shape shape = values->shape;
+        shape.dims[axis] = out->shape.dims[axis];
+        tr_tensor *next = out;
+        if (step + 1 < axes) TR_TRY(tr_temporary(call, TR_COMPLEX128, &shape, &next));
+        TR_TRY(tr_transform_axis(call, transform, values, next));
+        values = next;
     }
-    tr_convert(out->dtype, out->data, TR_COMPLEX128, values->data, out->count);
     return NULL;
 }
 

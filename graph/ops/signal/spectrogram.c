@@ -35,10 +35,10 @@ static tr_status *cut_frames(tr_call *call, int64_t channels, int64_t frames, co
     double *hann = NULL;
     tr_tensor *cut = NULL;
     TR_TRY(tr_scratch(call, self->window, sizeof *hann, &hann));
-    TR_TRY(tr_temporary(call, TR_COMPLEX128, &TR_SHAPE(channels, frames, self->window), &cut));
+    TR_TRY(tr_temporary(call, TR_DOUBLE, &TR_SHAPE(channels, frames, self->window), &cut));
     for (int64_t i = 0; i < self->window; i++)
         hann[i] = 0.5 - 0.5 * cos(2 * M_PI * (double)i / (double)self->window);
-    double complex *next = cut->data;
+    double *next = cut->data;
     for (int64_t channel = 0; channel < channels; channel++)
         for (int64_t frame = 0; frame < frames; frame++)
             for (int64_t i = 0; i < self->window; i++)
@@ -53,9 +53,10 @@ static tr_status *spectrogram_run(tr_call *call) {
     if (out->count == 0) return NULL;
     const tr_tensor *frames = NULL;
     TR_TRY(cut_frames(call, out->shape.dims[0], out->shape.dims[1], &frames));
-    TR_TRY(
-        tr_transform_axis(call, (tr_fourier){2, tr_power_of_two(self->window), out->shape.dims[2]}, &frames));
-    const double complex *bins = frames->data;
+    tr_tensor *spectra = NULL;
+    TR_TRY(tr_temporary(call, TR_COMPLEX128, &out->shape, &spectra));
+    TR_TRY(tr_transform_axis(call, (tr_fourier){2, tr_power_of_two(self->window)}, frames, spectra));
+    const double complex *bins = spectra->data;
     for (int64_t i = 0; i < out->count; i++) {
         const double power = creal(bins[i]) * creal(bins[i]) + cimag(bins[i]) * cimag(bins[i]);
         ((float *)out->data)[i] = (float)(self->squared ? power : sqrt(power));

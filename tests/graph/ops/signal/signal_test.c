@@ -25,6 +25,7 @@ static const op_case cases[] = {
     {THERE_AND_BACK("3D", "complex64[3,17,4] noise")},
     {"RFFT(float[5] 1 2 3 4 99, int32[1] 4)", "complex64[3] 10 -2+2i -2"},
     {"RFFT2D(double[3,2] 1 2 3 4 9 9, int32[2] 2 2) Tcomplex=complex128", "complex128[2,2] 10 -2 -4 0"},
+    {"RFFT(float[3,4] 1 2 3 4 0 1 0 0 1 1 1 1, int32[1] 4)", "complex64[3,3] 10 -2+2i -2 1 0-1i -1 4 0 0"},
     {"RFFT(float[3] 1, int32[1] 4)", REFUSED},
     {"RFFT(float[3] 1, int32[1] -1)", REFUSED},
     {"IRFFT(complex64[3] 10+5i -2+2i -2+7i, int32[1] 4)", "float[4] 1 2 3 4"},
@@ -52,13 +53,10 @@ static const op_case cases[] = {
     {"Mfcc(float[1,1,65] 0, int32[] 8000) filterbank_channel_count=4", REFUSED},
 };
 
-static void check_against_the_definition(int length) {
-    char program[96];
-    snprintf(program, sizeof program, "x = Identity(complex128[%d] noise)\ny = FFT(x)\nIdentityN({x, y})",
-             length);
+static void check_against_the_definition(const char *program, int length) {
     TF_Tensor *both[2];
     assert_int_equal(run_op_program(program, both, 2), 2);
-    for (int k = 0; k < length; k += 1 + length / 32) {
+    for (int k = (int)TF_TensorElementCount(both[1]) - 1; k >= 0; k -= 1 + length / 64) {
         number sum = 0;
         for (int j = 0; j < length; j++)
             sum += get_number(both[0], j) * cexp(-2 * M_PI * (j * k % length) / length * I);
@@ -68,12 +66,23 @@ static void check_against_the_definition(int length) {
     TF_DeleteTensor(both[1]);
 }
 
+static void check_complex_and_real(int length) {
+    char program[128];
+    snprintf(program, sizeof program, "x = Identity(complex128[%d] noise)\ny = FFT(x)\nIdentityN({x, y})",
+             length);
+    check_against_the_definition(program, length);
+    snprintf(
+        program, sizeof program,
+        "x = Identity(double[%d] noise)\ny = RFFT(x, int32[1] %d) Tcomplex=complex128\nIdentityN({x, y})",
+        length, length);
+    check_against_the_definition(program, length);
+}
+
 static void any_length_is_transformed(void **state) {
     (void)state;
-    for (int length = 1; length <= 40; length++) check_against_the_definition(length);
-    check_against_the_definition(1001);
-    check_against_the_definition(1009);
-    check_against_the_definition(2048);
+    for (int length = 1; length <= 60; length++) check_complex_and_real(length);
+    static const int longer[] = {400, 1001, 1009, 2 * 1009, 2048};
+    for (size_t i = 0; i < sizeof longer / sizeof *longer; i++) check_complex_and_real(longer[i]);
 }
 
 int main(void) {
