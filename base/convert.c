@@ -2,10 +2,15 @@
 #include "base/convert.h"
 
 #include "base/clones.h"
+#include "base/halves.h"
 #include "base/memory.h"
 
 #include <complex.h>
 #include <math.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 enum {
     BLOCK = 256
@@ -188,11 +193,13 @@ void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from
         return;
     }
     if (to_type == TR_FLOAT && is_narrow_float(from_type)) {
-        widen_to_floats(to, from_type, from, count);
+        const int64_t done = from_type == TR_HALF ? tr_widen_halves(to, from, count) : 0;
+        widen_to_floats((float *)to + done, from_type, (const uint16_t *)from + done, count - done);
         return;
     }
     if (from_type == TR_FLOAT && is_narrow_float(to_type)) {
-        narrow_floats(to_type, to, from, count);
+        const int64_t done = to_type == TR_HALF ? tr_narrow_to_halves(to, from, count) : 0;
+        narrow_floats(to_type, (uint16_t *)to + done, (const float *)from + done, count - done);
         return;
     }
     const bool through_reals = from_kind == TR_KIND_FLOAT || from_kind == TR_KIND_COMPLEX ||
