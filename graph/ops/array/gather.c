@@ -14,24 +14,42 @@ static inline int64_t index_at(const tr_tensor *indices, int64_t at) {
     return indices->dtype == TR_INT64 ? ((const int64_t *)indices->data)[at] : tr_int_at(indices, at);
 }
 
+typedef struct {
+    const tr_tensor *indices;
+    const int64_t *sizes;
+    int depth;
+    int64_t *slices;
+} locating;
+
+static void locate_range(void *context, int64_t begin, int64_t end) {
+    const locating job = *(const locating *)context;
+    for (int64_t i = begin; i < end; i++) {
+        int64_t slice = 0;
+        for (int axis = 0; axis < job.depth && slice >= 0; axis++) {
+            const int64_t index = index_at(job.indices, i * job.depth + axis);
+            slice = index >= 0 && index < job.sizes[axis] ? slice * job.sizes[axis] + index : -1;
+        }
+        job.slices[i] = slice;
+    }
+}
+
+static tr_status *blame_tuple(const locating *job, int64_t tuple) {
+    for (int64_t at = tuple * job->depth;; at++) {
+        const int64_t index = index_at(job->indices, at), size = job->sizes[at % job->depth];
+        if (index < 0 || index >= size)
+            return tr_invalid("element %" PRId64 " of the indices is %" PRId64
+                              ", which is not in [0, %" PRId64 ")",
+                              at, index, size);
+    }
+}
+
 tr_status *tr_locate_slices(tr_call *call, const tr_tensor *indices, int64_t count, int depth,
                             const int64_t *sizes, bool skip_bad, int64_t **out) {
     TR_TRY(tr_scratch(call, count, sizeof(int64_t), out));
-    for (int64_t i = 0; i < count; i++) {
-        int64_t slice = 0;
-        for (int axis = 0; axis < depth && slice >= 0; axis++) {
-            const int64_t index = index_at(indices, i * depth + axis);
-            if (index >= 0 && index < sizes[axis])
-                slice = slice * sizes[axis] + index;
-            else if (skip_bad)
-                slice = -1;
-            else
-                return tr_invalid("element %" PRId64 " of the indices is %" PRId64
-                                  ", which is not in [0, %" PRId64 ")",
-                                  i * depth + axis, index, sizes[axis]);
-        }
-        (*out)[i] = slice;
-    }
+    locating job = {indices, sizes, depth, *out};
+    tr_parallel_for(call->team, count, 2 * depth, locate_range, &job);
+    for (int64_t i = 0; !skip_bad && i < count; i++)
+        if (job.slices[i] < 0) return blame_tuple(&job, i);
     return NULL;
 }
 
