@@ -43,6 +43,7 @@ typedef struct crew {
     atomic_int hired;
     helper *helpers;
     atomic_bool closed;
+    _Atomic(tr_warm_up_fn *) warm_up;          /* or NULL */
     _Alignas(TR_CACHE_LINE) atomic_int posted; /* counts loops; helpers watch it and sleep on it */
     atomic_int sleeping;
     atomic_int boards_used; /* the rest have never been */
@@ -91,6 +92,8 @@ static void visit_boards(crew *self, int seat, const board *around) {
 static void wait_for_post(crew *self, int seen) {
     for (tr_spin spin = {0}; tr_spin_on(&spin, HELPER_SPIN_NS);)
         if (atomic_load_explicit(&self->posted, memory_order_relaxed) != seen) return;
+    tr_warm_up_fn *warm_up = self->warm_up;
+    if (warm_up) warm_up();
     self->sleeping++;
     tr_futex_wait(&self->posted, seen);
     self->sleeping--;
@@ -122,6 +125,12 @@ static int post(crew *self) {
     const int posted = atomic_fetch_add(&self->posted, 1);
     if (self->sleeping) tr_futex_wake(&self->posted, INT_MAX);
     return (int)((unsigned)posted + 1);
+}
+
+static void rouse(tr_crew *interface, tr_warm_up_fn *warm_up) {
+    crew *self = (crew *)interface;
+    self->warm_up = warm_up;
+    post(self);
 }
 
 /* A piece that is still running may begin loops of its own. */
@@ -174,7 +183,7 @@ static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t gra
 
 tr_crew *tr_crew_new(int helpers) {
     crew *self = tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *self));
-    *self = (crew){.interface = {run_loop, extend_piece}, .size = helpers};
+    *self = (crew){.interface = {run_loop, extend_piece, rouse}, .size = helpers};
     self->helpers = tr_alloc_array((size_t)helpers, sizeof(helper));
     pthread_mutex_init(&self->hiring, NULL);
     for (int i = 0; i < BOARDS; i++)

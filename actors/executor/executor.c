@@ -178,6 +178,7 @@ static void on_start(void *state, void *message, tr_ctx *ctx) {
     self->observed = start->observation || self->trace_level >= TR_TRACE_STEPS;
     if (self->root && (start->observation || self->trace_level == TR_TRACE_VALUES)) tr_observe_sources(self);
     take_early_transfers(self);
+    if (self->stays_warm && !tr_must_be_brief(ctx)) tr_rouse_team(self->call.team, tr_warm_multipliers);
     advance(self);
 }
 
