@@ -8,10 +8,6 @@
 #include <complex.h>
 #include <math.h>
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 enum {
     BLOCK = 256
 };

@@ -17,6 +17,7 @@ static const op_case cases[] = {
     {"Placeholder() dtype=float", .error = TF_INVALID_ARGUMENT},
     {"PlaceholderWithDefault(int32[2] 4 5) shape=<?>", "int32[2] 4 5"},
     {"Fill(int32[2] 2 3, half[] 1.5)", "half[2,3] 1.5"},
+    {"Fill(int32[2] 601 499, int32[] 7)", "int32[601,499] 7"},
     {"Fill(int64[1] 0, string[] 'unused')", "string[0]"},
     {"Fill(int32[1] -1, float[] 1)", .error = TF_INVALID_ARGUMENT},
     {"Fill(int32[1] 2, float[2] 1 2)", .error = TF_INVALID_ARGUMENT},

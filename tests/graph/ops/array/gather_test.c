@@ -15,6 +15,8 @@ static const op_case cases[] = {
     {"GatherNd(int32[2] 7 8, int32[2,0])", "int32[2,2] 7 8 7 8"},
     {"GatherNd(int32[2] 7 8, int32[2,1] 5 1) bad_indices_policy='IGNORE'", "int32[2] 0 8"},
     {"GatherNd(int32[2,3] 0, int32[2] 0 3)", .error = TF_INVALID_ARGUMENT},
+    {"GatherNd(int32[30001] iota, int32[30001,1] iota)", "int32[30001] iota"},
+    {"GatherNd(int32[30000] iota, int32[30001,1] iota)", .error = TF_INVALID_ARGUMENT},
     {"GatherNd(int32[2] 0, int32[2] 0 0)", .error = TF_INVALID_ARGUMENT},
     {"ScatterNd(int32[3,1] 2 0 2, float[3] 1 2 4, int32[1] 4)", "float[4] 2 0 5 0"},
     {"ScatterNd(int32[2,1] 1 1, string[2] 'a' 'a', int32[1] 2)", "string[2] '' 'aa'"},
