@@ -1,10 +1,7 @@
 /* Where values come from: constants, placeholders and fills. */
+#include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/op.h"
-
-enum {
-    LEAST_SHARED_BYTES = 1 << 20
-};
 
 typedef struct {
     const tr_tensor *value;
@@ -45,15 +42,10 @@ static tr_status *fill_shape(tr_shapes *shapes) {
     return tr_shape_from_first_value(shapes);
 }
 
-static void fill_range(void *context, int64_t begin, int64_t end) {
-    const tr_call *call = context;
-    tr_fill_elements(call->out[0]->dtype, tr_tensor_at(call->out[0], begin), call->in[1]->data, end - begin);
-}
-
 static tr_status *fill_run(tr_call *call) {
-    const tr_tensor *filled = call->out[0];
-    const bool is_shared = tr_dtype_is_plain(filled->dtype) && tr_tensor_bytes(filled) >= LEAST_SHARED_BYTES;
-    tr_parallel_for(is_shared ? call->team : (tr_team){0}, filled->count, 1, fill_range, call);
+    tr_region whole;
+    tr_region_of(&call->out[0]->shape, &whole);
+    tr_region_fill(call->team, call->out[0], &whole, call->in[1]->data);
     return NULL;
 }
 
