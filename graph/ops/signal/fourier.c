@@ -141,7 +141,12 @@ static void load_lines(const plan *self, line first, line second, tr_point *x) {
     const bool is_paired = self->twiddles;
     for (int64_t i = 0, at = 0; i < count; i++, at += first.step) {
         const tr_line_values re = {get_number(first, at), get_number(second, at)};
-        *(!is_paired ? &x[i].re : i & 1 ? &x[i >> 1].im : &x[i >> 1].re) = re;
+        if (!is_paired)
+            x[i].re = re;
+        else if (i % 2 == 0)
+            x[i / 2].re = re;
+        else
+            x[i / 2].im = re;
         if (!first.is_complex) continue;
         const tr_line_values im = {get_number(first, at + 1), get_number(second, at + 1)};
         x[i].im = transform.inverse ? -im : im;
