@@ -93,14 +93,14 @@ compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
 # A small step passes through many short functions of these files.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
     string(JOIN "|" step_files "base/(block|tensor|elements|table|text|shape|object|parallel)"
-        "mailbox/(actor|caller|message|thread\\.|sched|inproc)" "actors/(executor/|session/|device/|run|errand)"
-        "api/(ask|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
+        "mailbox/(actor|caller|message|thread\\.|sched|inproc)" "actors/(executor/|session/|device/|run|request)"
+        "api/tf/(ask|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
         "graph/ops/(call|shape_rules|array/(sizes|concat|region)|control/prologue|fused/layer)")
     compile_with("${step_files}" -flto)
     add_link_options(-flto=auto)
 endif()
-set_property(SOURCE api/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
-set_property(SOURCE api/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERSION="${tensorflow_version}")
+set_property(SOURCE api/troupe/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE api/tf/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERSION="${tensorflow_version}")
 
 # Element-wise loops fuse only what functions.h tells them to.
 set_property(SOURCE graph/math/variants/vector.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)

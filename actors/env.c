@@ -8,10 +8,10 @@ static void clear_host(tr_object *object) {
     tr_host *host = (tr_host *)object;
     tr_post_stop(host->scheduler, host->router);
     for (int i = 0; i < host->devices->count; i++) {
-        tr_post_stop(host->scheduler, host->stations[i].functions);
-        tr_post_stop(host->scheduler, host->stations[i].device);
+        tr_post_stop(host->scheduler, host->device_actors[i].functions);
+        tr_post_stop(host->scheduler, host->device_actors[i].device);
     }
-    free(host->stations);
+    free(host->device_actors);
     tr_object_release(host->devices);
 }
 
@@ -35,12 +35,12 @@ tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **o
     host->scheduler = tr_scheduler_of(ctx);
     host->devices = devices;
     host->router = tr_router_spawn(ctx, task);
-    host->stations = tr_alloc_array((size_t)cpu_count, sizeof(tr_station));
+    host->device_actors = tr_alloc_array((size_t)cpu_count, sizeof(tr_device_actors));
     for (int i = 0; i < cpu_count; i++) {
-        host->stations[i].device = tr_device_spawn(ctx, devices->entries[i].name);
-        host->stations[i].rendezvous = host->stations[i].device;
-        host->stations[i].functions = tr_functions_spawn(ctx, devices->entries[i].name);
-        host->stations[i].incarnation = tr_entropy(ctx) | 1;
+        host->device_actors[i].device = tr_device_spawn(ctx, devices->entries[i].name);
+        host->device_actors[i].rendezvous = host->device_actors[i].device;
+        host->device_actors[i].functions = tr_functions_spawn(ctx, devices->entries[i].name);
+        host->device_actors[i].incarnation = tr_entropy(ctx) | 1;
     }
     return NULL;
 }
@@ -59,6 +59,6 @@ tr_env *tr_env_new(const tr_host *host, tr_pass_options options) {
     env->host = tr_object_retain(host);
     env->options = options;
     env->options.devices = tr_object_retain(host->devices);
-    env->stations = host->stations;
+    env->device_actors = host->device_actors;
     return env;
 }

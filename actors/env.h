@@ -11,14 +11,14 @@ typedef struct {
     /* Takes the transfers. It is `device`, unless sessions share that, as their steps' ids may be equal. */
     tr_addr rendezvous;
     bool is_remote; /* all three are then the session's member of the cluster */
-} tr_station;
+} tr_device_actors;
 
 /* Some devices of this process, and their actors, which stop when the last reference goes. */
 typedef struct {
     tr_object object;
     tr_scheduler *scheduler;
     const tr_device_set *devices;
-    tr_station *stations;
+    tr_device_actors *device_actors;
     tr_addr router; /* the process function runtime */
 } tr_host;
 
@@ -29,8 +29,8 @@ tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **o
 typedef struct {
     tr_object object;
     const tr_host *host;
-    tr_pass_options options;    /* it holds their devices */
-    const tr_station *stations; /* by index in options.devices */
+    tr_pass_options options;               /* it holds their devices */
+    const tr_device_actors *device_actors; /* by index in options.devices */
     tr_addr session, planner;
     const struct tr_membership *membership; /* NULL outside a cluster */
 } tr_env;

@@ -16,8 +16,8 @@ enum {
     TR_MAX_INLINED_NODES = 1 << 21,     /* past this, calls stay calls */
     TR_MAX_INLINED_DEPTH = 200,         /* and past this, as names grow with the depth */
     TR_MAX_TEXT_WORD_BYTES = 512,       /* of a name or a number in a text proto */
-    TR_MAX_EAGER_KEY_BYTES = 1 << 14,   /* a longer one holds a tensor, and its recipe is not kept */
-    TR_MAX_EAGER_RECIPES = 1024,        /* a context's; the least recently used goes first */
+    TR_MAX_EAGER_KEY_BYTES = 1 << 14,   /* a longer one holds a tensor, and its op is not kept */
+    TR_MAX_PREPARED_OPS = 1024,         /* a context's; the least recently used goes first */
     TR_MAX_CACHED_PLANS = 256,          /* a session's; the least recently used goes first */
     TR_MAX_OBSERVED_NODES = 1 << 20,    /* runs of nodes in a step's statistics, for each device */
     TR_MAX_DEVICES = 1024,              /* in one process */

@@ -27,7 +27,7 @@ static double deadline_after(double start_ns, const tr_options *options) {
 /* One thread's share. It runs at least one step. */
 typedef struct {
     pthread_t thread;
-    const tr_step *step;
+    const tr_command_step *step;
     double deadline_ns;
     int64_t counts[BUCKET_COUNT];
     tr_status *failure;
@@ -38,7 +38,7 @@ static void *call_until_deadline(void *context) {
     double end;
     do {
         const double start = now_ns();
-        self->failure = tr_step_run(self->step, NULL);
+        self->failure = tr_command_step_run(self->step, NULL);
         end = now_ns();
         self->counts[tr_min((int64_t)(log2(end - start + 1) * BUCKETS_PER_DOUBLING), BUCKET_COUNT - 1)]++;
     } while (!self->failure && end < self->deadline_ns);
@@ -73,7 +73,7 @@ static double percentile_ms(const int64_t *counts, int64_t total, double share) 
     return exp2((bucket + 0.5) / BUCKETS_PER_DOUBLING) / 1e6;
 }
 
-static tr_status *time_steps(const tr_step *step, figures *out) {
+static tr_status *time_steps(const tr_command_step *step, figures *out) {
     const tr_options *options = step->options;
     const int count = (int)tr_max(options->concurrency, 1);
     caller *callers = tr_arena_array(step->arena, (size_t)count, sizeof *callers);
@@ -102,11 +102,11 @@ static tr_status *read_peak_memory(tr_arena *arena, int64_t *bytes) {
 }
 
 /* Observed steps are slower and take more memory, so they come after those that are timed. */
-static tr_status *profile_steps(const tr_step *step, tr_profile *out) {
+static tr_status *profile_steps(const tr_command_step *step, tr_profile *out) {
     const double deadline_ns = deadline_after(now_ns(), step->options);
     do {
         tr_observation *seen = NULL;
-        TR_TRY(tr_step_observe(step, &seen));
+        TR_TRY(tr_command_step_observe(step, &seen));
         tr_profile_add(out, seen);
         tr_observation_free(seen);
     } while (now_ns() < deadline_ns);
@@ -132,16 +132,16 @@ static void print_figures(const figures *got, tr_profile *profile, bool as_json)
 
 static tr_status *bench(tr_invocation *invocation) {
     figures got = {0};
-    tr_step *step;
+    tr_command_step *step;
     double start = now_ns();
-    TR_TRY(tr_step_load(invocation, &step));
+    TR_TRY(tr_command_step_load(invocation, &step));
     got.load_ms = (now_ns() - start) / 1e6;
-    TR_TRY(tr_step_prepare(step, true));
+    TR_TRY(tr_command_step_prepare(step, true));
 
     invocation->is_working = true;
-    TR_TRY(tr_step_initialise(step));
+    TR_TRY(tr_command_step_initialise(step));
     start = now_ns();
-    TR_TRY(tr_step_run(step, NULL));
+    TR_TRY(tr_command_step_run(step, NULL));
     got.first_ms = (now_ns() - start) / 1e6;
     TR_TRY(time_steps(step, &got));
     TR_TRY(read_peak_memory(&invocation->arena, &got.peak_rss_bytes));

@@ -1,5 +1,5 @@
 /* troupe inspect: what a model takes, gives and is made of. It runs nothing. */
-#include "api/model.h"
+#include "api/troupe/model.h"
 #include "cli/cluster.h"
 #include "cli/model/interface.h"
 #include "cli/model/layout.h"

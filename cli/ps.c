@@ -42,7 +42,7 @@ static activity activity_of(const tr_trace *trace) {
 }
 
 static json_t *describe(const tr_trace *trace) {
-    const tr_source *source = &trace->processes.items->source;
+    const tr_trace_source *source = &trace->processes.items->source;
     const activity seen = activity_of(trace);
     return json_pack("{s:I,s:o,s:o,s:s,s:I,s:i,s:o}", "pid", (json_int_t)source->head.pid, "task",
                      tr_json_text(tr_task_of(trace, 0)), "address",
@@ -70,7 +70,7 @@ static void print_table(const json_t *rows) {
     }
 }
 
-static void add_row(json_t *rows, const tr_source *source) {
+static void add_row(json_t *rows, const tr_trace_source *source) {
     tr_trace trace = {0};
     tr_trace_read(&trace, source);
     tr_trace_merge(&trace);
@@ -81,9 +81,9 @@ static void add_row(json_t *rows, const tr_source *source) {
 /* One that does not answer is a row too, but a refusal is a failure. */
 static tr_status *add_worker(json_t *rows, const char *address, tr_arena *arena) {
     tr_access access;
-    tr_source source;
+    tr_trace_source source;
     TR_TRY(tr_access_from_environment(&access));
-    tr_status *err = tr_source_fetch(address, &access, arena, &source);
+    tr_status *err = tr_trace_source_fetch(address, &access, arena, &source);
     if (!err) add_row(rows, &source);
     if (!err || err->code != TR_UNAVAILABLE) return err;
     json_array_append_new(rows, json_pack("{s:n,s:n,s:o,s:s,s:n,s:n,s:n}", "pid", "task", "address",
@@ -95,7 +95,7 @@ static tr_status *add_worker(json_t *rows, const char *address, tr_arena *arena)
 
 static tr_status *run(tr_invocation *invocation) {
     const tr_words *addresses = &invocation->options.operands;
-    tr_sources sources = {0};
+    tr_trace_sources sources = {0};
     tr_status *err = NULL;
     json_t *rows = json_array();
     if (!addresses->count) tr_find_live_sources(0, &invocation->arena, &sources);

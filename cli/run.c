@@ -10,13 +10,13 @@ static const double usual_tolerance = 1e-5;
 
 /* ---- Files, checked before the step runs ---- */
 
-static tr_status *check_file_name(const char *flag, const char *path, const tr_step *step) {
+static tr_status *check_file_name(const char *flag, const char *path, const tr_command_step *step) {
     if (step->fetches.count == 0) return tr_invalid("%s needs outputs; add --fetch", flag);
     if (tr_ends_with(path, ".npz") || (tr_ends_with(path, ".npy") && step->fetches.count == 1)) return NULL;
     return tr_invalid("%s takes a .npz file, or for one output a .npy, not '%s'", flag, path);
 }
 
-static tr_status *check_output_file(const char *path, const tr_step *step) {
+static tr_status *check_output_file(const char *path, const tr_command_step *step) {
     TR_TRY(check_file_name("-o", path, step));
     tr_output_file trial;
     TR_TRY(tr_output_open(path, &trial));
@@ -24,7 +24,7 @@ static tr_status *check_output_file(const char *path, const tr_step *step) {
     return NULL;
 }
 
-static tr_status *read_expected(const char *path, const tr_step *step, tr_named_tensors *out) {
+static tr_status *read_expected(const char *path, const tr_command_step *step, tr_named_tensors *out) {
     TR_TRY(check_file_name("--expect", path, step));
     const tr_words *fetched = &step->fetch_names;
     if (tr_ends_with(path, ".npy")) {
@@ -113,15 +113,15 @@ static tr_status *print_outputs(const tr_options *options, const tr_named_tensor
 
 static tr_status *run_step(tr_invocation *invocation, tr_named_tensors *expected, tr_named_tensors *outputs) {
     const tr_options *options = &invocation->options;
-    tr_step *step;
-    TR_TRY(tr_step_load(invocation, &step));
-    TR_TRY(tr_step_prepare(step, false));
+    tr_command_step *step;
+    TR_TRY(tr_command_step_load(invocation, &step));
+    TR_TRY(tr_command_step_prepare(step, false));
     if (options->output) TR_TRY(check_output_file(options->output, step));
     if (options->expect) TR_TRY(read_expected(options->expect, step, expected));
 
     invocation->is_working = true;
-    TR_TRY(tr_step_initialise(step));
-    TR_TRY(tr_step_run(step, outputs));
+    TR_TRY(tr_command_step_initialise(step));
+    TR_TRY(tr_command_step_run(step, outputs));
     if (options->output)
         TR_TRY(tr_ends_with(options->output, ".npy") ? tr_npy_write(options->output, outputs->items[0].tensor)
                                                      : tr_npz_write(options->output, outputs));

@@ -1,7 +1,7 @@
 /* troupe worker: runs the parts of graphs that sessions send it, until it is told to stop. */
-#include "api/local_workers.h"
-#include "api/spread.h"
-#include "api/status.h"
+#include "api/tf/local_workers.h"
+#include "api/tf/spread.h"
+#include "api/tf/status.h"
 #include "cli/cluster.h"
 #include "proto/message.h"
 #include "troupe_cluster.h"

@@ -130,7 +130,7 @@ uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
     return id_of(ctx->ring, message);
 }
 
-/* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox as one parcel. ---- */
+/* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox at once. ---- */
 
 /* Many messages are handled much faster on the core that made them. So a thread that has nothing else to do
  * waits for the receiver to be idle, and then runs it. It waits about as long as moving them would take. */
@@ -149,7 +149,7 @@ static void wait_to_run_receiver(const tr_ctx *ctx) {
         if (!tr_spin_on(&spin, wait_ns)) return;
 }
 
-__attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
+__attribute__((noinline)) static void deliver_burst(tr_ctx *ctx) {
     tr_burst *burst = &ctx->burst;
     tr_actor *receiver = burst->to;
     if (burst->count >= TR_TURN_MESSAGES) wait_to_run_receiver(ctx);
@@ -167,14 +167,14 @@ __attribute__((noinline)) static void deliver_parcel(tr_ctx *ctx) {
     }
 }
 
-static inline void add_to_parcel(tr_burst *burst, tr_msg *message) {
+static inline void add_to_burst(tr_burst *burst, tr_msg *message) {
     *(burst->count++ ? &burst->newest->next : &burst->oldest) = message;
     burst->newest = message;
 }
 
 /* Before anything else is sent, so that no effect overtakes its cause. */
 static inline void end_burst(tr_ctx *ctx) {
-    if (ctx->burst.count) deliver_parcel(ctx);
+    if (ctx->burst.count) deliver_burst(ctx);
     ctx->burst.to = NULL;
 }
 
@@ -197,7 +197,7 @@ void tr_send(tr_ctx *ctx, tr_addr to, void *message) {
     if (level != TR_TRACE_OFF) record_send(ctx, name, mail);
     if (level == TR_TRACE_VALUES && ctx->scheduler->gate && tr_gate_takes(ctx->scheduler, to, mail)) return;
     if (is_in_burst) {
-        add_to_parcel(&ctx->burst, mail);
+        add_to_burst(&ctx->burst, mail);
         return;
     }
     end_burst(ctx);
@@ -246,12 +246,12 @@ __attribute__((noinline)) static void handle_timed(tr_ctx *ctx, tr_actor *actor,
     tr_ring *ring = ctx->ring;
     tr_record turn = {.id = id_of(ring, message), .time_ns = tr_ring_now(ring), .kind = TR_KIND_TURN};
     ring->busy_until = turn.time_ns;
-    tr_witness *outer = tr_turn_witness;
+    tr_input_log *outer = tr_turn_input_log;
     tr_turn_notes notes;
-    tr_turn_witness =
+    tr_turn_input_log =
         tr_ring_level(ring) == TR_TRACE_VALUES ? tr_journal_receipt(ctx, actor, message, &notes) : NULL;
     handle(ctx, actor, message);
-    tr_turn_witness = outer;
+    tr_turn_input_log = outer;
     turn.duration_ns = tr_ring_now(ring) - turn.time_ns;
     *tr_ring_next(ring) = turn;
     tr_ring_commit(ring);

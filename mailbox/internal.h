@@ -7,7 +7,7 @@
 #include "mailbox/scheduler.h"
 #include "mailbox/trace/journal.h"
 #include "mailbox/trace/state.h"
-#include "proto/witness.h"
+#include "proto/input_log.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -155,13 +155,13 @@ void tr_run_as_pool(tr_pool *pool, tr_actor *actor);
 
 /* trace/journal.c. Both are for level `values`. */
 typedef struct {
-    tr_witness witness;
+    tr_input_log input_log;
     tr_ring *ring;
     tr_journal_entry receipt;
 } tr_turn_notes;
 
-/* Before a turn. Returns its witness, which may live in `notes`, or NULL. */
-tr_witness *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *message, tr_turn_notes *notes);
+/* Before a turn. Returns its input log, which may live in `notes`, or NULL. */
+tr_input_log *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *message, tr_turn_notes *notes);
 bool tr_gate_takes(const tr_scheduler *scheduler, tr_addr to, tr_msg *message);
 
 /* named_pools.c */

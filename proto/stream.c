@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
-#include "proto/witness.h"
+#include "proto/input_log.h"
 
 #include <errno.h>
 #include <fcntl.h>

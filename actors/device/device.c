@@ -59,7 +59,7 @@ static void describe_again(const device *self, const tr_effect *effect, tr_ctx *
 }
 
 static void park(device *self, tr_effect *effect, tr_ctx *ctx) {
-    const tr_msg *header = &effect->errand.header;
+    const tr_msg *header = &effect->request.header;
     effect->wait = tr_wait_new(ctx, TR_WAIT_QUEUE, header->node, tr_trace_queue_use(ctx, effect->call.node));
     describe(effect, ctx);
     tr_wait_begin(ctx, effect->wait, header->step);
@@ -74,7 +74,7 @@ static void answer_parked(device *self, tr_effect *effect, tr_status *status, tr
     *(effect->later ? &effect->later->earlier : &self->parked) = effect->earlier;
     if (effect->earlier) effect->earlier->later = effect->later;
     tr_wait_free(ctx, effect->wait);
-    effect->errand.status = status;
+    effect->request.status = status;
     tr_effect_answer(ctx, effect);
 }
 
@@ -104,7 +104,7 @@ static void start_timeout(device *self, tr_effect *effect, tr_ctx *ctx) {
         withdraw(self, effect, status, ctx);
         return;
     }
-    const tr_msg *header = &effect->errand.header;
+    const tr_msg *header = &effect->request.header;
     timeout *alarm = tr_msg_new(&timeout_type, header->step, 0);
     alarm->sender = header->from.id;
     alarm->sequence = header->sequence;
@@ -115,8 +115,8 @@ static void on_timeout(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     const timeout *alarm = message;
     tr_effect *effect = self->parked;
-    while (effect && (effect->errand.header.from.id != alarm->sender ||
-                      effect->errand.header.sequence != alarm->sequence))
+    while (effect && (effect->request.header.from.id != alarm->sender ||
+                      effect->request.header.sequence != alarm->sequence))
         effect = effect->earlier;
     if (!effect) return;
     tr_text awaited = {0};
@@ -153,7 +153,7 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     /* Latest first, so that what one puts back is not taken by a later one of the same step. */
     for (tr_effect *effect = self->parked, *earlier; effect; effect = earlier) {
         earlier = effect->earlier;
-        if (effect->call.wait && tr_is_withdrawn(&effect->errand, message))
+        if (effect->call.wait && tr_is_withdrawn(&effect->request, message))
             withdraw(self, effect, tr_error(TR_CANCELLED, "its step was cancelled"), ctx);
     }
     answer_finished(self, ctx);

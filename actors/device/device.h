@@ -1,8 +1,8 @@
 /* The device actor. It owns the resources placed on it, performs effects on them, and is where tensors
- * leave for other devices and arrive from them. It also takes the messages of errand.h. */
+ * leave for other devices and arrive from them. It also takes the messages of request.h. */
 #pragma once
 
-#include "actors/errand.h"
+#include "actors/request.h"
 
 tr_addr tr_device_spawn(tr_ctx *ctx, const char *name);
 

@@ -20,7 +20,7 @@ typedef struct {
 static void clear_list(void *message) {
     list *self = message;
     tr_tensors_release(self->tensors, self->count);
-    tr_status_free(self->errand.status);
+    tr_status_free(self->request.status);
 }
 
 const tr_msg_type tr_send_list_type = {"send list", sizeof(list), clear_list};
@@ -35,12 +35,12 @@ list *tr_tensor_list_message_new(const tr_msg_type *type, uint64_t name, int cou
 
 /* Sender and receiver are both in this process, so its own device stands in for a worker's. */
 static tr_addr rendezvous_of(const exchange *self, int device) {
-    const tr_station *station = &self->env->stations[device];
-    return (station->is_remote ? self->env->host->stations : station)->rendezvous;
+    const tr_device_actors *actors = &self->env->device_actors[device];
+    return (actors->is_remote ? self->env->host->device_actors : actors)->rendezvous;
 }
 
 static lane *open_lane(exchange *self, const list *request, tr_ctx *ctx) {
-    const uint64_t name = request->errand.header.step;
+    const uint64_t name = request->request.header.step;
     lane *found = tr_table_get(&self->lanes, tr_id_key(&name));
     if (found) return found;
     found = tr_memdup(&(lane){name, request->target}, sizeof *found);
@@ -52,8 +52,8 @@ static lane *open_lane(exchange *self, const list *request, tr_ctx *ctx) {
 }
 
 static void answer(list *receiver, tr_status *status, tr_ctx *ctx) {
-    receiver->errand.status = status;
-    tr_send(ctx, receiver->errand.asker, tr_msg_retype(receiver, &tr_list_received_type));
+    receiver->request.status = status;
+    tr_send(ctx, receiver->request.asker, tr_msg_retype(receiver, &tr_list_received_type));
 }
 
 static void close_lane(exchange *self, lane *closed, tr_ctx *ctx) {
@@ -80,7 +80,7 @@ static void match(exchange *self, lane *each, tr_ctx *ctx) {
     list *sent = take_first(each->sent.items, &each->sent.count);
     list *receiver = take_first(each->receivers.items, &each->receivers.count);
     each->complete--;
-    tr_status *status = tr_status_copy(sent->errand.status);
+    tr_status *status = tr_status_copy(sent->request.status);
     if (!status && sent->count != receiver->count)
         status = tr_invalid("%d tensors were sent, but %d are asked for", sent->count, receiver->count);
     for (int i = 0; !status && i < sent->count; i++)
@@ -114,7 +114,7 @@ static void on_recv(void *state, void *message, tr_ctx *ctx) {
     tr_transfer *transfer = message;
     lane *each = tr_table_get(&self->lanes, tr_id_key(&transfer->header.step));
     list *filling = each->sent.items[each->complete];
-    filling->errand.status = tr_status_first(filling->errand.status, tr_status_copy(transfer->status));
+    filling->request.status = tr_status_first(filling->request.status, tr_status_copy(transfer->status));
     if (transfer->edge < filling->count) {
         filling->tensors[transfer->edge] = transfer->tensor;
         transfer->tensor = NULL;

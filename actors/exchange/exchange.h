@@ -2,15 +2,15 @@
  * here for their receiver. */
 #pragma once
 
-#include "actors/errand.h"
+#include "actors/request.h"
 
 /* When it stops, the receivers that still wait are answered with CANCELLED. */
 tr_addr tr_exchange_spawn(tr_ctx *ctx, const tr_env *env);
 
-/* "send list" has no answer. "receive list" is answered by "list received". The errand's `step` names the
+/* "send list" has no answer. "receive list" is answered by "list received". The request's `step` names the
  * list: any number that no step has. */
 typedef struct {
-    tr_errand errand;
+    tr_request request;
     int source, target; /* devices */
     int count;
     tr_tensor *tensors[]; /* owned */

@@ -4,7 +4,7 @@
 void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instruction *instruction, bool dead) {
     tr_transfer *transfer = tr_msg_new(&tr_send_type, self->step, 0);
     transfer->edge = instruction->index;
-    const tr_station *to = &self->env->stations[instruction->peer];
+    const tr_device_actors *to = &self->env->device_actors[instruction->peer];
     transfer->device = instruction->peer;
     transfer->peer = to->rendezvous;
     if (!dead) transfer->tensor = tr_take_value(tr_operand(activation, instruction, 0));
@@ -12,7 +12,8 @@ void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instructi
     transfer->header.node = tr_name_of(self, activation, instruction->kernel.node);
     transfer->header.bytes = dead ? 0 : tr_tensor_bytes(transfer->tensor);
     tr_consume_operands(activation, instruction, dead ? 0 : 1);
-    tr_send(self->ctx, to->is_remote ? to->rendezvous : self->env->stations[self->part->device].rendezvous,
+    tr_send(self->ctx,
+            to->is_remote ? to->rendezvous : self->env->device_actors[self->part->device].rendezvous,
             transfer);
     self->has_sent = true;
 }

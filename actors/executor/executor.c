@@ -65,7 +65,7 @@ void tr_fail(tr_executor *self, const tr_node *node, tr_status *status) {
     /* The nodes that passes add pass on failures that name the user's. */
     self->failure = node && node->name[0] != '_' ? tr_node_blame(node, status) : status;
     self->must_pause = true;
-    tr_withdraw_errands(self);
+    tr_withdraw_requests(self);
 }
 
 void tr_make_room(tr_executor *self, const tr_body *body) {
@@ -95,7 +95,7 @@ static void clear_step(tr_executor *self) {
     if (!self->part->edge_count) return;
     tr_reset_inlets(self);
     if (self->start->gets_transfers_directly) return;
-    tr_send(self->ctx, self->env->stations[self->part->device].rendezvous,
+    tr_send(self->ctx, self->env->device_actors[self->part->device].rendezvous,
             tr_msg_new(&tr_close_step_type, self->step, 0));
 }
 
@@ -124,7 +124,7 @@ static tr_executor *begin_turn(void *state, tr_ctx *ctx) {
 }
 
 static bool expects_mail(const tr_executor *self) {
-    return self->open_errands || self->part->edge_count || self->start->partial;
+    return self->open_requests || self->part->edge_count || self->start->partial;
 }
 
 static void advance(tr_executor *self) {
@@ -135,7 +135,7 @@ static void advance(tr_executor *self) {
     tr_sweep(self);
     if (!self->agenda.count && !self->failure && self->root->waiting && !expects_mail(self))
         tr_fail(self, NULL, tr_invalid("the step cannot go on: a loop needs a value that comes out of it"));
-    if (self->failure ? !self->open_errands : !self->agenda.count && !self->root->waiting) {
+    if (self->failure ? !self->open_requests : !self->agenda.count && !self->root->waiting) {
         finish(self);
     } else if (!self->failure && self->agenda.count && !self->resume_sent) {
         self->resume_sent = true;
@@ -143,8 +143,8 @@ static void advance(tr_executor *self) {
     } else if (self->stays_warm) {
         tr_warm_multipliers();
     }
-    if (self->activations.count || self->open_errands || self->waits.kernel || self->waits.loop ||
-        self->waits.errand)
+    if (self->activations.count || self->open_requests || self->waits.kernel || self->waits.loop ||
+        self->waits.request)
         tr_show_waits(self);
 }
 
@@ -249,7 +249,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_resources_clear(&self->resources);
     tr_vec_free(&self->activations);
     tr_vec_free(&self->agenda);
-    tr_vec_free(&self->tickets);
+    tr_vec_free(&self->tags);
     tr_vec_free(&self->branches);
     tr_vec_free(&self->early);
     free(self->inlets);

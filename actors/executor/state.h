@@ -16,8 +16,8 @@ typedef struct {
 
 typedef struct {
     tr_position position;
-    tr_addr holder; /* who has the errand; nobody once it is answered */
-} tr_ticket;
+    tr_addr holder; /* who has the request; nobody once it is answered */
+} tr_open_request;
 
 /* The values of a cut edge that have come before their Recv, or the Recv that waits for one. */
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
     tr_name *names;        /* of the part's nodes, by id */
     tr_table called_names; /* of the nodes of functions */
     struct {
-        tr_wait_cell *kernel, *loop, *errand;
+        tr_wait_cell *kernel, *loop, *request;
         const tr_node *loop_node;
         const tr_activation *outer_loop; /* as the last turn left it; only compared */
         int64_t outer_iteration;
@@ -67,8 +67,8 @@ typedef struct {
     tr_resources resources;
     TR_VEC(tr_activation *) activations; /* all but the root */
     TR_VEC(tr_activation *) agenda;      /* those with work to do; the last goes first */
-    TR_VEC(tr_ticket) tickets;
-    int open_errands;
+    TR_VEC(tr_open_request) tags;
+    int open_requests;
     TR_VEC(tr_transfer *) early; /* for a step that has not started here yet */
 
     /* The turn. */
@@ -82,7 +82,7 @@ typedef struct {
 } tr_executor;
 
 /* executor.c */
-/* Takes the status. The step ends once its errands are back. */
+/* Takes the status. The step ends once its requests are back. */
 void tr_fail(tr_executor *self, const tr_node *node, tr_status *status);
 void tr_make_room(tr_executor *self, const tr_body *body);
 
@@ -182,7 +182,7 @@ void tr_do_recv(tr_executor *self, tr_activation *activation, const tr_instructi
 void tr_accept_transfer(tr_executor *self, tr_transfer *transfer);
 void tr_reset_inlets(tr_executor *self);
 
-/* errands.c */
+/* requests.c */
 /* For the call in `self`, whose next stage is elsewhere. Consumes the operands. */
 void tr_do_effect(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
 void tr_do_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
@@ -190,5 +190,5 @@ void tr_do_remote_call(tr_executor *self, tr_activation *activation, const tr_in
 void tr_on_effect_done(tr_executor *self, tr_effect *effect);
 void tr_on_instantiated(tr_executor *self, tr_instantiate *answer);
 void tr_on_function_done(tr_executor *self, tr_function_run *answer);
-void tr_withdraw_errands(tr_executor *self);
+void tr_withdraw_requests(tr_executor *self);
 void tr_release_functions(tr_executor *self);

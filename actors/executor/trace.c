@@ -102,13 +102,13 @@ static void show_loop(tr_executor *self) {
     tr_wait_open(cell, self->step);
 }
 
-static void show_errand(tr_executor *self) {
-    if (!self->open_errands) {
-        tr_wait_close(self->waits.errand);
+static void show_request(tr_executor *self) {
+    if (!self->open_requests) {
+        tr_wait_close(self->waits.request);
         return;
     }
-    const tr_ticket *latest = &self->tickets.items[self->tickets.count - 1];
-    tr_wait_cell *cell = cell_for(self, &self->waits.errand, TR_WAIT_ERRAND);
+    const tr_open_request *latest = &self->tags.items[self->tags.count - 1];
+    tr_wait_cell *cell = cell_for(self, &self->waits.request, TR_WAIT_REQUEST);
     tr_wait_change(cell,
                    tr_name_of(self, latest->position.activation, latest->position.instruction->kernel.node),
                    tr_actor_name(latest->holder), 0);
@@ -118,7 +118,7 @@ static void show_errand(tr_executor *self) {
 void tr_show_waits(tr_executor *self) {
     tr_wait_close(self->waits.kernel);
     show_loop(self);
-    show_errand(self);
+    show_request(self);
 }
 
 void tr_end_tracing(tr_executor *self) {
@@ -126,7 +126,7 @@ void tr_end_tracing(tr_executor *self) {
         tr_wait_free(self->ctx, self->inlets[edge].wait);
     tr_wait_free(self->ctx, self->waits.kernel);
     tr_wait_free(self->ctx, self->waits.loop);
-    tr_wait_free(self->ctx, self->waits.errand);
+    tr_wait_free(self->ctx, self->waits.request);
     for (int i = 0; i < self->called_names.count; i++) free(self->called_names.entries[i].value);
     tr_table_free(&self->called_names);
     free(self->names);

@@ -1,17 +1,17 @@
 #include "actors/files/files.h"
 
-#include "proto/witness.h"
+#include "proto/input_log.h"
 
-/* All that such a stage yields is in its outputs. One that carries more sees to the witness itself. */
+/* All that such a stage yields is in its outputs. One that carries more sees to the input log itself. */
 static void perform_for_outputs(const tr_ctx *ctx, tr_effect *effect) {
     tr_call *call = &effect->call;
     if (tr_is_replay()) {
         call->next = NULL;
-        effect->errand.status = tr_recall_tensors(call->out, call->output_count);
+        effect->request.status = tr_recall_tensors(call->out, call->output_count);
         return;
     }
     tr_effect_perform(ctx, effect, TR_ON_FILES, NULL);
-    effect->errand.status = tr_note_tensors(effect->errand.status, call->out, call->output_count);
+    effect->request.status = tr_note_tensors(effect->request.status, call->out, call->output_count);
 }
 
 static void perform(void *state, void *message, tr_ctx *ctx) {

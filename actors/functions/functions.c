@@ -35,13 +35,13 @@ typedef struct {
 
 static void clear_instantiate(void *message) {
     tr_instantiate *request = message;
-    tr_status_free(request->errand.status);
+    tr_status_free(request->request.status);
     tr_object_release(request->plan);
 }
 
 static void clear_run(void *message) {
     tr_function_run *run = message;
-    tr_status_free(run->errand.status);
+    tr_status_free(run->request.status);
     tr_tensors_release(run->arguments, run->argument_count);
     tr_tensors_release(run->results, run->result_count);
     free(run->results);
@@ -124,14 +124,14 @@ static void forget(runtime *self, instance *function, tr_ctx *ctx) {
 static void on_instantiate(void *state, void *message, tr_ctx *ctx) {
     tr_instantiate *request = message;
     instance *function = NULL;
-    request->errand.status = find_or_compile(state, &request->function, ctx, &function);
+    request->request.status = find_or_compile(state, &request->function, ctx, &function);
     if (function) {
         function->handed_out++;
         function->pinned |= request->pins;
         request->handle = function->handle;
         request->plan = tr_object_retain(function->plan);
     }
-    tr_send(ctx, request->errand.asker, tr_msg_retype(request, &tr_instantiated_type));
+    tr_send(ctx, request->request.asker, tr_msg_retype(request, &tr_instantiated_type));
 }
 
 static void on_release(void *state, void *message, tr_ctx *ctx) {
@@ -160,8 +160,8 @@ tr_status *tr_check_function_run(const tr_plan *plan, int depth, tr_tensor *cons
 }
 
 static void answer(tr_function_run *run, tr_status *status, tr_ctx *ctx) {
-    run->errand.status = status;
-    tr_send(ctx, run->errand.asker, tr_msg_retype(run, &tr_function_done_type));
+    run->request.status = status;
+    tr_send(ctx, run->request.asker, tr_msg_retype(run, &tr_function_done_type));
 }
 
 static void start_run(runtime *self, instance *function, tr_function_run *request, tr_ctx *ctx) {
@@ -173,7 +173,7 @@ static void start_run(runtime *self, instance *function, tr_function_run *reques
                         : tr_executor_spawn(ctx, request->function.env, function->plan, part);
     tr_vec_push(&self->runs, run);
     function->running++;
-    tr_start *start = tr_start_new(request->errand.header.step, part);
+    tr_start *start = tr_start_new(request->request.header.step, part);
     start->token = run;
     start->depth = request->depth;
     for (int i = 0; i < request->argument_count; i++) start->arguments[i] = request->arguments[i];
@@ -223,7 +223,7 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     const tr_msg *withdrawal = message;
     tr_status *why = tr_error(TR_CANCELLED, "the function's caller was cancelled");
     for (int i = 0; i < self->runs.count; i++)
-        if (tr_is_withdrawn(&self->runs.items[i]->request->errand, withdrawal))
+        if (tr_is_withdrawn(&self->runs.items[i]->request->request, withdrawal))
             tr_executor_abort(ctx, self->runs.items[i]->executor, withdrawal->step, why);
     tr_status_free(why);
 }

@@ -2,7 +2,7 @@
  * for the process, which passes each request to its device's. Both take "withdraw". */
 #pragma once
 
-#include "actors/errand.h"
+#include "actors/request.h"
 
 tr_addr tr_functions_spawn(tr_ctx *ctx, const char *device);
 tr_addr tr_router_spawn(tr_ctx *ctx, const char *task);
@@ -17,7 +17,7 @@ typedef struct {
 
 /* "instantiate", answered by "instantiated". Equal functions of a session get the same counted handle. */
 typedef struct {
-    tr_errand errand;
+    tr_request request;
     tr_function_ref function;
     bool pins; /* it stays until its session is forgotten, even with no handle out */
     uint64_t handle;
@@ -33,7 +33,7 @@ void tr_forget_session(tr_ctx *ctx, tr_addr functions, uint64_t session);
 
 /* "run function", answered by "function done". */
 typedef struct {
-    tr_errand errand;
+    tr_request request;
     tr_function_ref function;
     tr_pool *pool; /* where it runs, held by the asker; NULL for the shared pool */
     int depth;

@@ -7,7 +7,7 @@ typedef struct {
     int device;
     uint64_t handle, local;
     int count;                           /* of the program's; at 0 it is in no table */
-    int busy;                            /* errands that borrow the callee */
+    int busy;                            /* requests that borrow the callee */
     TR_VEC(tr_handle_request *) waiting; /* for the one instantiation, however many ask */
 } entry;
 
@@ -15,13 +15,13 @@ typedef struct {
     uint64_t step;
     entry *function;
     tr_addr asker; /* nobody for an instantiation */
-} open_errand;
+} open_request;
 
 typedef struct {
     const tr_env *env;
     const tr_graph *library;
     tr_addr deviceless;
-    tr_table by_key, by_handle, errands;
+    tr_table by_key, by_handle, requests;
     uint64_t last_handle, last_step;
     tr_msg *ending;
 } handles;
@@ -29,7 +29,7 @@ typedef struct {
 static void clear_request(void *message) {
     tr_handle_request *request = message;
     tr_arena_free(&request->arena);
-    tr_status_free(request->errand.status);
+    tr_status_free(request->request.status);
 }
 
 static void clear_call(void *message) {
@@ -45,7 +45,7 @@ const tr_msg_type tr_end_handles_type = {"end handles", sizeof(tr_msg), NULL};
 
 static tr_addr runtime_of(const handles *self, const entry *function) {
     return function->device == TR_NO_DEVICE ? self->deviceless
-                                            : self->env->stations[function->device].functions;
+                                            : self->env->device_actors[function->device].functions;
 }
 
 /* A function with no device computes on the first of this process. */
@@ -56,13 +56,13 @@ static tr_function_ref ref_of(const handles *self, const entry *function) {
 }
 
 static void answer(tr_handle_request *request, const entry *function, tr_status *status, tr_ctx *ctx) {
-    request->errand.status = status;
+    request->request.status = status;
     if (!status) {
         request->device = function->device;
         request->handle = function->handle;
         request->local = function->local;
     }
-    tr_send(ctx, request->errand.asker, tr_msg_retype(request, &tr_handle_type));
+    tr_send(ctx, request->request.asker, tr_msg_retype(request, &tr_handle_type));
 }
 
 static void free_if_unused(const handles *self, entry *function, tr_ctx *ctx) {
@@ -81,31 +81,31 @@ static void forget(handles *self, entry *function, tr_ctx *ctx) {
     free_if_unused(self, function, ctx);
 }
 
-static void send_errand(handles *self, entry *function, tr_addr to, tr_errand *errand, tr_ctx *ctx) {
-    open_errand *opened =
-        tr_memdup(&(open_errand){++self->last_step, function, errand->asker}, sizeof *opened);
-    tr_table_put(&self->errands, tr_id_key(&opened->step), opened);
+static void send_request(handles *self, entry *function, tr_addr to, tr_request *request, tr_ctx *ctx) {
+    open_request *opened =
+        tr_memdup(&(open_request){++self->last_step, function, request->asker}, sizeof *opened);
+    tr_table_put(&self->requests, tr_id_key(&opened->step), opened);
     function->busy++;
-    errand->header.step = opened->step;
-    errand->asker = tr_self(ctx);
-    tr_send(ctx, to, errand);
+    request->header.step = opened->step;
+    request->asker = tr_self(ctx);
+    tr_send(ctx, to, request);
 }
 
 static void end_if_idle(handles *self, tr_ctx *ctx) {
-    if (!self->ending || self->errands.count) return;
+    if (!self->ending || self->requests.count) return;
     tr_stop(ctx, tr_self(ctx));
     tr_send(ctx, self->ending->from, self->ending);
     self->ending = NULL;
 }
 
-static open_errand take_errand(handles *self, const tr_errand *errand) {
-    open_errand *opened = tr_table_remove(&self->errands, tr_id_key(&errand->header.step));
-    const open_errand taken = *opened;
+static open_request take_request(handles *self, const tr_request *request) {
+    open_request *opened = tr_table_remove(&self->requests, tr_id_key(&request->header.step));
+    const open_request taken = *opened;
     free(opened);
     return taken;
 }
 
-static void close_errand(handles *self, open_errand closed, tr_ctx *ctx) {
+static void close_request(handles *self, open_request closed, tr_ctx *ctx) {
     closed.function->busy--;
     free_if_unused(self, closed.function, ctx);
     end_if_idle(self, ctx);
@@ -121,7 +121,7 @@ static entry *add_entry(handles *self, tr_handle_request *request, tr_text key, 
     tr_table_put(&self->by_handle, tr_id_key(&function->handle), function);
     tr_instantiate *asked = tr_msg_new(&tr_instantiate_type, 0, 0);
     asked->function = ref_of(self, function);
-    send_errand(self, function, runtime_of(self, function), &asked->errand, ctx);
+    send_request(self, function, runtime_of(self, function), &asked->request, ctx);
     return function;
 }
 
@@ -148,14 +148,14 @@ static void on_open(void *state, void *message, tr_ctx *ctx) {
 /* A failure is not remembered. */
 static void on_instantiated(void *state, void *message, tr_ctx *ctx) {
     const tr_instantiate *outcome = message;
-    const open_errand closed = take_errand(state, &outcome->errand);
+    const open_request closed = take_request(state, &outcome->request);
     entry *function = closed.function;
     function->local = outcome->handle;
     for (int i = 0; i < function->waiting.count; i++)
-        answer(function->waiting.items[i], function, tr_status_copy(outcome->errand.status), ctx);
+        answer(function->waiting.items[i], function, tr_status_copy(outcome->request.status), ctx);
     function->waiting.count = 0;
-    if (outcome->errand.status) forget(state, function, ctx);
-    close_errand(state, closed, ctx);
+    if (outcome->request.status) forget(state, function, ctx);
+    close_request(state, closed, ctx);
 }
 
 static tr_status *find(const handles *self, uint64_t handle, entry **out) {
@@ -166,7 +166,7 @@ static tr_status *find(const handles *self, uint64_t handle, entry **out) {
 
 static void on_find(void *state, void *message, tr_ctx *ctx) {
     tr_handle_request *request = message;
-    const bool releases = request->errand.header.type == &tr_release_handle_type;
+    const bool releases = request->request.header.type == &tr_release_handle_type;
     entry *function = NULL;
     tr_status *status = find(state, request->handle, &function);
     const bool is_last = !status && releases && --function->count == 0;
@@ -182,29 +182,30 @@ static void on_call(void *state, void *message, tr_ctx *ctx) {
     tr_function_run *run = call->run;
     call->run = NULL;
     entry *function = NULL;
-    run->errand.status = self->ending ? tr_error(TR_CANCELLED, "the runtime is being deleted")
-                                      : find(self, call->handle, &function);
-    if (run->errand.status) {
-        tr_send(ctx, run->errand.asker, tr_msg_retype(run, &tr_function_done_type));
+    run->request.status = self->ending ? tr_error(TR_CANCELLED, "the runtime is being deleted")
+                                       : find(self, call->handle, &function);
+    if (run->request.status) {
+        tr_send(ctx, run->request.asker, tr_msg_retype(run, &tr_function_done_type));
         return;
     }
     run->function = ref_of(self, function);
-    send_errand(self, function, function->device == TR_NO_DEVICE ? self->deviceless : self->env->host->router,
-                &run->errand, ctx);
+    send_request(self, function,
+                 function->device == TR_NO_DEVICE ? self->deviceless : self->env->host->router, &run->request,
+                 ctx);
 }
 
 static void on_done(void *state, void *message, tr_ctx *ctx) {
-    const open_errand closed = take_errand(state, message);
+    const open_request closed = take_request(state, message);
     tr_send(ctx, closed.asker, message);
-    close_errand(state, closed, ctx);
+    close_request(state, closed, ctx);
 }
 
 static void on_end(void *state, void *message, tr_ctx *ctx) {
     handles *self = state;
     tr_keep(ctx);
     self->ending = message;
-    for (int i = 0; i < self->errands.count; i++) {
-        const open_errand *opened = self->errands.entries[i].value;
+    for (int i = 0; i < self->requests.count; i++) {
+        const open_request *opened = self->requests.entries[i].value;
         const tr_addr holder =
             opened->function->device == TR_NO_DEVICE ? self->deviceless : self->env->host->router;
         tr_send(ctx, holder, tr_msg_new(&tr_withdraw_type, opened->step, 0));
@@ -218,7 +219,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_stop(ctx, self->deviceless);
     tr_table_free(&self->by_key);
     tr_table_free(&self->by_handle);
-    tr_table_free(&self->errands);
+    tr_table_free(&self->requests);
     tr_graph_release(self->library);
     tr_object_release(self->env);
     free(self);

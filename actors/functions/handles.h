@@ -13,7 +13,7 @@ enum {
 
 /* Each of the three returns to its asker as "handle". */
 typedef struct {
-    tr_errand errand;
+    tr_request request;
     tr_arena arena;   /* for the callee */
     tr_callee callee; /* of "open handle" */
     int device;

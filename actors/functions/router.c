@@ -8,7 +8,7 @@ typedef struct {
 static void on_run(void *state, void *message, tr_ctx *ctx) {
     router *self = state;
     const tr_function_ref *function = &((tr_function_run *)message)->function;
-    const tr_addr runtime = function->env->stations[function->device].functions;
+    const tr_addr runtime = function->env->device_actors[function->device].functions;
     if (!tr_table_get(&self->used, tr_id_key(&runtime.id))) {
         tr_addr *kept = tr_memdup(&runtime, sizeof runtime);
         tr_table_put(&self->used, tr_id_key(&kept->id), kept);

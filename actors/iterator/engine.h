@@ -1,7 +1,7 @@
 /* What iterators and branches share: a tree of cursors, and all that those have asked of other actors. */
 #pragma once
 
-#include "actors/errand.h"
+#include "actors/request.h"
 #include "graph/ops/data/cursor.h"
 
 #include <sys/queue.h>

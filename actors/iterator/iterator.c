@@ -15,7 +15,7 @@ typedef struct {
 static void follow(iterator *self, const tr_effect *effect) {
     tr_ctx *ctx = self->engine.ctx;
     tr_pool *pool = effect ? effect->pool : NULL;
-    self->engine.step = effect ? effect->errand.header.step : 0;
+    self->engine.step = effect ? effect->request.header.step : 0;
     if (pool == self->followed) return;
     self->followed = pool;
     tr_bind(tr_self(ctx), pool);
@@ -34,7 +34,7 @@ static bool perform(tr_engine *engine, tr_effect *effect) {
     tr_stage_fn *stage = call->next;
     call->next = NULL;
     call->resources = NULL;
-    effect->errand.status = stage(call);
+    effect->request.status = stage(call);
     return !call->next || call->next_site != TR_ON_ITERATOR;
 }
 
@@ -43,7 +43,7 @@ static void serve(tr_engine *engine) {
     for (tr_effect *oldest; (oldest = (tr_effect *)self->first);) {
         follow(self, oldest);
         if (!perform(engine, oldest)) return;
-        self->first = oldest->errand.header.next;
+        self->first = oldest->request.header.next;
         tr_effect_answer(engine->ctx, oldest);
     }
     follow(self, NULL);
@@ -70,8 +70,8 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     for (tr_msg *later; waiting; waiting = later) {
         tr_effect *effect = (tr_effect *)waiting;
         later = waiting->next;
-        if (tr_is_withdrawn(&effect->errand, message)) {
-            effect->errand.status = tr_error(TR_CANCELLED, "its step was cancelled");
+        if (tr_is_withdrawn(&effect->request, message)) {
+            effect->request.status = tr_error(TR_CANCELLED, "its step was cancelled");
             tr_effect_answer(ctx, effect);
         } else {
             enqueue(self, waiting);

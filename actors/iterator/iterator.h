@@ -2,7 +2,7 @@
  * "withdraw". */
 #pragma once
 
-#include "actors/errand.h"
+#include "actors/request.h"
 
 /* Who performs an effect whose next stage is TR_ON_ITERATOR; it is spawned if need be. The asker runs on
  * `device`, `depth` calls deep. */

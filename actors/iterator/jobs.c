@@ -123,13 +123,13 @@ static function *find_function(tr_engine *self, const tr_dataset *dataset) {
 }
 
 static tr_addr runtime_of(const tr_engine *self) {
-    return self->around.env->stations[self->around.device].functions;
+    return self->around.env->device_actors[self->around.device].functions;
 }
 
 /* Pinned, so that the next epoch's branch finds it there. */
 static void instantiate(tr_engine *self, function *callee) {
     tr_instantiate *request = tr_msg_new(&tr_instantiate_type, self->step, 0);
-    request->errand.asker = tr_self(self->ctx);
+    request->request.asker = tr_self(self->ctx);
     request->function = (tr_function_ref){self->around.env, callee->owner->parts->draft.library,
                                           &callee->callee, self->around.device};
     request->pins = true;
@@ -150,7 +150,7 @@ static void on_instantiated(tr_engine *self, const tr_instantiate *answer) {
         if (callee->plan)
             start_call(self, job);
         else
-            end_job(self, job, tr_status_copy(answer->errand.status), NULL, 0);
+            end_job(self, job, tr_status_copy(answer->request.status), NULL, 0);
     }
 }
 
@@ -196,7 +196,7 @@ static tr_job *visit(tr_engine *self, tr_addr host, tr_site site, tr_object *car
                     .next = stage,
                     .next_site = site};
     tr_effect *effect = tr_effect_new(self->step, &call);
-    effect->errand.asker = tr_self(self->ctx);
+    effect->request.asker = tr_self(self->ctx);
     open_job *job = job_new(self);
     job->effect = effect;
     tr_send(self->ctx, host, effect);
@@ -207,7 +207,7 @@ tr_job *tr_visit_device(tr_engine *self, const char *device, tr_object *carry, t
                         tr_tensor *input) {
     const tr_env *env = self->around.env;
     const int index = tr_device_set_index(env->options.devices, device);
-    if (index >= 0) return visit(self, env->stations[index].device, TR_ON_DEVICE, carry, stage, input);
+    if (index >= 0) return visit(self, env->device_actors[index].device, TR_ON_DEVICE, carry, stage, input);
     open_job *job = job_new(self);
     tr_object_release(carry);
     end_job(self, job, tr_invalid("its state is on %s, which is unknown here", device), NULL, 0);
@@ -225,8 +225,8 @@ tr_job *tr_engine_visit(tr_driver *driver, const tr_dataset *dataset, tr_site si
 static void on_effect_done(tr_engine *self, tr_effect *effect) {
     open_job *job = TAILQ_FIRST(&self->jobs);
     while (job->effect != effect) job = TAILQ_NEXT(job, link);
-    end_job(self, job, effect->errand.status, effect->call.out, 1);
-    effect->errand.status = NULL;
+    end_job(self, job, effect->request.status, effect->call.out, 1);
+    effect->request.status = NULL;
 }
 
 bool tr_take_job_news(tr_engine *self, tr_msg *message) {

@@ -38,8 +38,8 @@ void tr_leave_scope(const tr_surroundings *around, tr_ctx *ctx) {
     free(around->scope);
     const tr_env *env = around->env;
     for (int i = 0; i < env->options.devices->count; i++) {
-        if (env->stations[i].is_remote) continue;
-        tr_clear_private(ctx, env->stations[i].device, env->options.session);
-        tr_forget_session(ctx, env->stations[i].functions, env->options.session);
+        if (env->device_actors[i].is_remote) continue;
+        tr_clear_private(ctx, env->device_actors[i].device, env->options.session);
+        tr_forget_session(ctx, env->device_actors[i].functions, env->options.session);
     }
 }

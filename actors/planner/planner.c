@@ -47,7 +47,8 @@ static void refresh_graph(planner *self, tr_ctx *ctx) {
 }
 
 /* What a request needs, but for the part behind its feeds. The caller frees it. */
-static bool *mark_needed(const planner *self, const tr_request *request, const tr_pass_options *options) {
+static bool *mark_needed(const planner *self, const tr_plan_request *request,
+                         const tr_pass_options *options) {
     const tr_nodes *nodes = &self->graph->nodes;
     bool *needed = tr_alloc_array((size_t)nodes->count, sizeof(bool));
     tr_draft draft;
@@ -95,7 +96,7 @@ static tr_status *apply_pins(planner *self) {
     return NULL;
 }
 
-static tr_status *place(planner *self, const tr_request *request, const tr_pass_options *options) {
+static tr_status *place(planner *self, const tr_plan_request *request, const tr_pass_options *options) {
     if (self->placed_count == self->graph->nodes.count) return NULL;
     TR_TRY(tr_need_room_for_pass(self->graph));
     TR_TRY(apply_pins(self));
@@ -112,7 +113,8 @@ static tr_status *place(planner *self, const tr_request *request, const tr_pass_
 }
 
 /* The plan keeps the graph, so no other graph's nodes get the addresses in its key while it is cached. */
-static tr_status *compile_alone(const tr_request *request, const tr_pass_options *options, tr_plan **out) {
+static tr_status *compile_alone(const tr_plan_request *request, const tr_pass_options *options,
+                                tr_plan **out) {
     const tr_graph *graph = request->endpoints[request->feed_count + request->fetch_count].node->graph;
     int *placement = tr_alloc_array((size_t)graph->nodes.count, sizeof *placement);
     for (int id = 0; id < graph->nodes.count; id++) placement[id] = -1;
@@ -123,12 +125,12 @@ static tr_status *compile_alone(const tr_request *request, const tr_pass_options
 }
 
 static tr_status *compile(planner *self, const tr_run_key *key, tr_ctx *ctx, tr_plan **out) {
-    const tr_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count,
-                                key->connection_count};
+    const tr_plan_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count,
+                                     key->connection_count};
     tr_pass_options options = self->env->options;
     options.partial = key->partial;
     options.keep_nodes = key->exact;
-    if (key->exact) options.fold_constants = options.merge_twins = options.fuse = false;
+    if (key->exact) options.fold_constants = options.cse = options.fuse = false;
     if (self->options.steps_bring_graphs) return compile_alone(&request, &options, out);
     refresh_graph(self, ctx);
     TR_TRY(place(self, &request, &options));
@@ -148,7 +150,7 @@ static void on_placement(void *state, void *message, tr_ctx *ctx) {
     tr_placed_graph *answer = message;
     tr_share_work(ctx);
     refresh_graph(self, ctx);
-    answer->status = place(self, &(tr_request){0}, &self->env->options);
+    answer->status = place(self, &(tr_plan_request){0}, &self->env->options);
     answer->graph = tr_graph_retain(self->graph);
     answer->devices = tr_memdup(self->placement.items, (size_t)self->placement.count * sizeof(int));
     tr_send(ctx, answer->header.from, answer);

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     uint64_t index, connection;
-    tr_errand *errand;
+    tr_request *request;
 } call_out;
 
 typedef struct {
@@ -33,29 +33,30 @@ typedef struct tr_call_in {
 /* ---- Calling ---- */
 
 /* NULL for an instantiation. */
-static tr_function_run *as_run(tr_errand *errand) {
-    const tr_msg_type *type = errand->header.type;
-    return type == &tr_run_function_type || type == &tr_function_done_type ? (tr_function_run *)errand : NULL;
+static tr_function_run *as_run(tr_request *request) {
+    const tr_msg_type *type = request->header.type;
+    return type == &tr_run_function_type || type == &tr_function_done_type ? (tr_function_run *)request
+                                                                           : NULL;
 }
 
-static void answer(tr_member *self, tr_errand *errand, tr_status *status) {
-    errand->status = status;
-    tr_send(self->ctx, errand->asker,
-            tr_msg_retype(errand, as_run(errand) ? &tr_function_done_type : &tr_instantiated_type));
+static void answer(tr_member *self, tr_request *request, tr_status *status) {
+    request->status = status;
+    tr_send(self->ctx, request->asker,
+            tr_msg_retype(request, as_run(request) ? &tr_function_done_type : &tr_instantiated_type));
 }
 
 static tr_status *send_definition(tr_member *self, const tr_peer *peer, const tr_function_ref *function,
                                   uint64_t id) {
-    tr_letter letter = tr_letter_new(TR_KIND(DEFINE), 0);
-    Troupe__Function *message = letter.envelope.function =
-        tr_message_new(&troupe__function__descriptor, &letter.arena);
-    const tr_attr func = tr_make_attr(&letter.arena, "f", TR_ATTR_FUNC, function->callee->func);
-    letter.envelope.id = id;
+    tr_rpc rpc = tr_rpc_new(TR_KIND(DEFINE), 0);
+    Troupe__Function *message = rpc.envelope.function =
+        tr_message_new(&troupe__function__descriptor, &rpc.arena);
+    const tr_attr func = tr_make_attr(&rpc.arena, "f", TR_ATTR_FUNC, function->callee->func);
+    rpc.envelope.id = id;
     message->gradient = function->callee->gradient;
-    tr_status *status = tr_attr_encode(&func, &letter.arena, &message->func);
-    if (!status) status = tr_library_encode(function->library, true, &letter.arena, &message->library);
-    if (!status) status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
-    tr_letter_free(&letter);
+    tr_status *status = tr_attr_encode(&func, &rpc.arena, &message->func);
+    if (!status) status = tr_library_encode(function->library, true, &rpc.arena, &message->library);
+    if (!status) status = tr_rpc_post(&rpc, self->link, peer->connection, self->ctx);
+    tr_rpc_free(&rpc);
     return status;
 }
 
@@ -74,64 +75,64 @@ static tr_status *define(tr_member *self, tr_peer *peer, const tr_function_ref *
     return status;
 }
 
-static tr_status *send_call(tr_member *self, tr_errand *errand) {
-    tr_function_run *run = as_run(errand);
-    const tr_function_ref *function = run ? &run->function : &((tr_instantiate *)errand)->function;
+static tr_status *send_call(tr_member *self, tr_request *request) {
+    tr_function_run *run = as_run(request);
+    const tr_function_ref *function = run ? &run->function : &((tr_instantiate *)request)->function;
     tr_peer *peer = NULL;
-    tr_letter letter = tr_letter_new(run ? TR_KIND(CALL) : TR_KIND(INSTANTIATE), errand->header.step);
+    tr_rpc rpc = tr_rpc_new(run ? TR_KIND(CALL) : TR_KIND(INSTANTIATE), request->header.step);
     TR_TRY(tr_reach(self, self->cluster->task_of[function->device], &peer));
-    TR_TRY(define(self, peer, function, &letter.envelope.id));
-    const call_out call = {++self->last_id, peer->connection, errand};
-    letter.envelope.index = (int64_t)call.index;
-    letter.envelope.device = function->device;
+    TR_TRY(define(self, peer, function, &rpc.envelope.id));
+    const call_out call = {++self->last_id, peer->connection, request};
+    rpc.envelope.index = (int64_t)call.index;
+    rpc.envelope.device = function->device;
     if (run) {
-        letter.envelope.count = run->depth;
-        tr_letter_add(&letter, run->arguments, run->argument_count);
+        rpc.envelope.count = run->depth;
+        tr_rpc_add(&rpc, run->arguments, run->argument_count);
     }
-    tr_status *status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
-    tr_letter_free(&letter);
+    tr_status *status = tr_rpc_post(&rpc, self->link, peer->connection, self->ctx);
+    tr_rpc_free(&rpc);
     if (status) return status;
     call_out *kept = tr_memdup(&call, sizeof call);
     tr_table_put(&self->calls_out, tr_id_key(&kept->index), kept);
     return NULL;
 }
 
-void tr_send_call(tr_member *self, tr_errand *errand) {
-    tr_status *status = send_call(self, errand);
-    if (status) answer(self, errand, status);
+void tr_send_call(tr_member *self, tr_request *request) {
+    tr_status *status = send_call(self, request);
+    if (status) answer(self, request, status);
 }
 
 static void end_call(tr_member *self, call_out *call, tr_status *status) {
     tr_table_remove(&self->calls_out, tr_id_key(&call->index));
-    answer(self, call->errand, status);
+    answer(self, call->request, status);
     free(call);
 }
 
 void tr_withdraw_calls(tr_member *self, const tr_msg *withdrawal) {
     for (int i = self->calls_out.count - 1; i >= 0; i--) {
         call_out *call = self->calls_out.entries[i].value;
-        if (!tr_is_withdrawn(call->errand, withdrawal)) continue;
-        tr_letter letter = tr_letter_new(TR_KIND(CANCEL), withdrawal->step);
-        letter.envelope.index = (int64_t)call->index;
-        tr_letter_deliver(&letter, self->link, call->connection, self->ctx);
+        if (!tr_is_withdrawn(call->request, withdrawal)) continue;
+        tr_rpc rpc = tr_rpc_new(TR_KIND(CANCEL), withdrawal->step);
+        rpc.envelope.index = (int64_t)call->index;
+        tr_rpc_deliver(&rpc, self->link, call->connection, self->ctx);
         end_call(self, call, tr_error(TR_CANCELLED, "the function's caller was cancelled"));
     }
 }
 
-tr_status *tr_take_return(tr_member *self, tr_peer *from, tr_letter *letter) {
-    call_out *call = tr_table_get(&self->calls_out, tr_id_key(&(uint64_t){(uint64_t)letter->envelope.index}));
+tr_status *tr_take_return(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    call_out *call = tr_table_get(&self->calls_out, tr_id_key(&(uint64_t){(uint64_t)rpc->envelope.index}));
     if (!call || call->connection != from->connection) return NULL;
-    for (int i = 0; i < letter->values.count; i++)
-        if (!letter->values.items[i]) return tr_invalid("a function's result is missing");
-    tr_function_run *run = as_run(call->errand);
+    for (int i = 0; i < rpc->values.count; i++)
+        if (!rpc->values.items[i]) return tr_invalid("a function's result is missing");
+    tr_function_run *run = as_run(call->request);
     if (run) {
-        run->results = tr_alloc_array((size_t)letter->values.count, sizeof(tr_tensor *));
-        run->result_count = letter->values.count;
-        for (int i = 0; i < run->result_count; i++) run->results[i] = tr_letter_take(letter, i);
+        run->results = tr_alloc_array((size_t)rpc->values.count, sizeof(tr_tensor *));
+        run->result_count = rpc->values.count;
+        for (int i = 0; i < run->result_count; i++) run->results[i] = tr_rpc_take(rpc, i);
     } else {
-        ((tr_instantiate *)call->errand)->handle = letter->envelope.id;
+        ((tr_instantiate *)call->request)->handle = rpc->envelope.id;
     }
-    end_call(self, call, tr_letter_status(letter));
+    end_call(self, call, tr_rpc_status(rpc));
     return NULL;
 }
 
@@ -153,52 +154,52 @@ static tr_status *decode_function(const Troupe__Function *message, received_func
     return NULL;
 }
 
-tr_status *tr_take_define(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_define(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)self;
     received_function *function = tr_object_new(&function_class);
-    function->id = letter->envelope.id;
-    tr_status *status = decode_function(letter->envelope.function, function);
+    function->id = rpc->envelope.id;
+    tr_status *status = decode_function(rpc->envelope.function, function);
     tr_object_release(status ? function
                              : tr_table_put(&from->received_functions, tr_id_key(&function->id), function));
     return status;
 }
 
 /* What is instantiated for a peer stays until the session ends. */
-static tr_errand *make_errand(tr_letter *letter, uint64_t step, tr_function_ref function) {
-    if (letter->envelope.kind == TR_KIND(INSTANTIATE)) {
+static tr_request *make_request(tr_rpc *rpc, uint64_t step, tr_function_ref function) {
+    if (rpc->envelope.kind == TR_KIND(INSTANTIATE)) {
         tr_instantiate *request = tr_msg_new(&tr_instantiate_type, step, 0);
         request->function = function;
-        return &request->errand;
+        return &request->request;
     }
-    tr_function_run *run = tr_function_run_new(step, letter->values.count);
+    tr_function_run *run = tr_function_run_new(step, rpc->values.count);
     run->function = function;
-    run->depth = letter->envelope.count;
-    for (int i = 0; i < run->argument_count; i++) run->arguments[i] = tr_letter_take(letter, i);
-    return &run->errand;
+    run->depth = rpc->envelope.count;
+    for (int i = 0; i < run->argument_count; i++) run->arguments[i] = tr_rpc_take(rpc, i);
+    return &run->request;
 }
 
-tr_status *tr_take_call(tr_member *self, tr_peer *from, tr_letter *letter) {
-    const Troupe__Envelope *envelope = &letter->envelope;
-    TR_TRY(tr_check_device(self, letter, self->task));
+tr_status *tr_take_call(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    const Troupe__Envelope *envelope = &rpc->envelope;
+    TR_TRY(tr_check_device(self, rpc, self->task));
     received_function *function = tr_table_get(&from->received_functions, tr_id_key(&envelope->id));
     if (!function || envelope->count < 0) return tr_invalid("a call of a function that is not defined");
     /* Runs are withdrawn by step, so one that belongs to none gets a step of its own. */
-    const uint64_t step = letter->step ? letter->step : ~++self->last_id;
-    tr_errand *errand = make_errand(
-        letter, step, (tr_function_ref){self->env, function->library, &function->callee, envelope->device});
-    errand->asker = tr_self(self->ctx);
+    const uint64_t step = rpc->step ? rpc->step : ~++self->last_id;
+    tr_request *request = make_request(
+        rpc, step, (tr_function_ref){self->env, function->library, &function->callee, envelope->device});
+    request->asker = tr_self(self->ctx);
     const call_in call = {from->connection,
                           envelope->index,
-                          letter->step,
+                          rpc->step,
                           tr_object_retain(function),
-                          self->env->stations[envelope->device].functions,
+                          self->env->device_actors[envelope->device].functions,
                           step};
-    errand->ticket = self->calls_in.count;
+    request->tag = self->calls_in.count;
     for (int i = 0; i < self->calls_in.count; i++)
-        if (!self->calls_in.items[i]) errand->ticket = i;
-    if (errand->ticket == self->calls_in.count) tr_vec_push(&self->calls_in, NULL);
-    self->calls_in.items[errand->ticket] = tr_memdup(&call, sizeof call);
-    tr_send(self->ctx, call.runtime, errand);
+        if (!self->calls_in.items[i]) request->tag = i;
+    if (request->tag == self->calls_in.count) tr_vec_push(&self->calls_in, NULL);
+    self->calls_in.items[request->tag] = tr_memdup(&call, sizeof call);
+    tr_send(self->ctx, call.runtime, request);
     return NULL;
 }
 
@@ -211,24 +212,24 @@ static void cancel_calls(tr_member *self, uint64_t connection, const int64_t *in
     }
 }
 
-tr_status *tr_take_cancel(tr_member *self, tr_peer *from, tr_letter *letter) {
-    cancel_calls(self, from->connection, &letter->envelope.index);
+tr_status *tr_take_cancel(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    cancel_calls(self, from->connection, &rpc->envelope.index);
     return NULL;
 }
 
-void tr_on_call_done(tr_member *self, tr_errand *done) {
-    call_in *call = self->calls_in.items[done->ticket];
-    self->calls_in.items[done->ticket] = NULL;
+void tr_on_call_done(tr_member *self, tr_request *done) {
+    call_in *call = self->calls_in.items[done->tag];
+    self->calls_in.items[done->tag] = NULL;
     while (self->calls_in.count && !self->calls_in.items[self->calls_in.count - 1]) self->calls_in.count--;
-    tr_letter letter = tr_letter_new(TR_KIND(RETURN), call->step);
-    letter.envelope.index = call->index;
+    tr_rpc rpc = tr_rpc_new(TR_KIND(RETURN), call->step);
+    rpc.envelope.index = call->index;
     const tr_function_run *run = as_run(done);
     if (run)
-        tr_letter_add(&letter, run->results, run->result_count);
+        tr_rpc_add(&rpc, run->results, run->result_count);
     else
-        letter.envelope.id = ((const tr_instantiate *)done)->handle;
-    tr_letter_set_status(&letter, done->status);
-    tr_letter_deliver(&letter, self->link, call->connection, self->ctx);
+        rpc.envelope.id = ((const tr_instantiate *)done)->handle;
+    tr_rpc_set_status(&rpc, done->status);
+    tr_rpc_deliver(&rpc, self->link, call->connection, self->ctx);
     tr_object_release(call->function);
     free(call);
 }

@@ -1,6 +1,6 @@
 /* The session's side of parts that run on workers. A part is registered in front of its first start on each
  * connection, and nothing waits for an answer but the step itself. */
-#include "actors/remote/sightings.h"
+#include "actors/remote/node_stats.h"
 #include "actors/remote/state.h"
 #include "graph/plan/shipment.h"
 
@@ -52,9 +52,9 @@ static void hold_part(tr_member *self, const tr_relay *relay) {
 static void drop_part(tr_member *self, sent_part *sent) {
     const tr_peer *peer = tr_table_get(&self->peers, tr_id_key(&sent->connection));
     if (peer) {
-        tr_letter letter = tr_letter_new(TR_KIND(RELEASE), 0);
-        letter.envelope.id = sent->id;
-        tr_deliver(self, peer, &letter);
+        tr_rpc rpc = tr_rpc_new(TR_KIND(RELEASE), 0);
+        rpc.envelope.id = sent->id;
+        tr_deliver(self, peer, &rpc);
     }
     tr_table_remove(&self->parts, key_of(&sent->part));
     tr_object_release(sent->plan);
@@ -63,16 +63,16 @@ static void drop_part(tr_member *self, sent_part *sent) {
 
 static tr_status *register_part(tr_member *self, sent_part *sent, const tr_peer *peer) {
     if (sent->connection == peer->connection) return NULL;
-    tr_letter letter = tr_letter_new(TR_KIND(REGISTER), 0);
-    letter.envelope.id = sent->id;
-    letter.envelope.device = sent->part->device;
+    tr_rpc rpc = tr_rpc_new(TR_KIND(REGISTER), 0);
+    rpc.envelope.id = sent->id;
+    rpc.envelope.device = sent->part->device;
     tr_constants constants = {0};
-    tr_status *status = tr_part_encode(sent->part, &letter.arena, &letter.envelope.part, &constants);
-    tr_letter_add(&letter, (tr_tensor *const *)constants.items, constants.count);
-    if (!status) status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
+    tr_status *status = tr_part_encode(sent->part, &rpc.arena, &rpc.envelope.part, &constants);
+    tr_rpc_add(&rpc, (tr_tensor *const *)constants.items, constants.count);
+    if (!status) status = tr_rpc_post(&rpc, self->link, peer->connection, self->ctx);
     if (!status) sent->connection = peer->connection;
     tr_vec_free(&constants);
-    tr_letter_free(&letter);
+    tr_rpc_free(&rpc);
     return status;
 }
 
@@ -99,13 +99,13 @@ static tr_status *send_start(tr_member *self, sent_part *sent, tr_start *start) 
     TR_TRY(tr_reach(self, task_of(self, sent->part), &peer));
     tr_note_step(peer, start->header.step);
     TR_TRY(register_part(self, sent, peer));
-    tr_letter letter = tr_letter_new(TR_KIND(START), start->header.step);
-    letter.envelope.id = sent->id;
-    letter.envelope.count = sent->siblings;
-    if (start->observation) tr_put_interest(&letter, &start->observation->interest);
-    if (!start->partial) tr_letter_add(&letter, start->arguments, sent->part->body->entrance_count);
-    tr_status *status = tr_letter_post(&letter, self->link, peer->connection, self->ctx);
-    tr_letter_free(&letter);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(START), start->header.step);
+    rpc.envelope.id = sent->id;
+    rpc.envelope.count = sent->siblings;
+    if (start->observation) tr_put_interest(&rpc, &start->observation->interest);
+    if (!start->partial) tr_rpc_add(&rpc, start->arguments, sent->part->body->entrance_count);
+    tr_status *status = tr_rpc_post(&rpc, self->link, peer->connection, self->ctx);
+    tr_rpc_free(&rpc);
     return status;
 }
 
@@ -148,9 +148,9 @@ static const tr_peer *peer_of(const tr_member *self, const tr_part *part) {
 }
 
 static void abort_part(tr_member *self, sent_step *step, const tr_part *part, const tr_status *why) {
-    tr_letter letter = tr_letter_new(TR_KIND(ABORT), step->id);
-    tr_letter_set_status(&letter, why);
-    tr_deliver(self, peer_of(self, part), &letter);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(ABORT), step->id);
+    tr_rpc_set_status(&rpc, why);
+    tr_deliver(self, peer_of(self, part), &rpc);
     if (step->aborted) return;
     step->aborted = tr_status_copy(why);
     tr_send_at(self->ctx, tr_self(self->ctx), tr_msg_new(&tr_give_up_type, step->id, 0),
@@ -158,11 +158,11 @@ static void abort_part(tr_member *self, sent_step *step, const tr_part *part, co
 }
 
 static void feed_part(tr_member *self, sent_step *step, const tr_part *part, const tr_piece *piece) {
-    tr_letter letter = tr_letter_new(TR_KIND(FEED), step->id);
-    letter.envelope.device = part->device;
-    letter.envelope.index = piece->index;
-    tr_letter_add(&letter, &piece->tensor, 1);
-    tr_deliver(self, peer_of(self, part), &letter);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(FEED), step->id);
+    rpc.envelope.device = part->device;
+    rpc.envelope.index = piece->index;
+    tr_rpc_add(&rpc, &piece->tensor, 1);
+    tr_deliver(self, peer_of(self, part), &rpc);
 }
 
 void tr_on_relay(tr_member *self, tr_relay *relay) {
@@ -230,57 +230,57 @@ static bool is_result(const tr_plan *plan, int fetch, const tr_tensor *value) {
     return value && value->dtype == tr_dtype_base(plan->fetches[fetch]->input_types[0]);
 }
 
-static tr_status *take_results(const sent_step *step, tr_start *start, tr_letter *letter) {
-    if (letter->values.count < start->result_count) return tr_invalid("the wrong count of results");
+static tr_status *take_results(const sent_step *step, tr_start *start, tr_rpc *rpc) {
+    if (rpc->values.count < start->result_count) return tr_invalid("the wrong count of results");
     for (int i = 0; i < start->result_count; i++) {
-        if (!is_result(step->plan, start->part->fetches[i], letter->values.items[i]))
+        if (!is_result(step->plan, start->part->fetches[i], rpc->values.items[i]))
             return tr_invalid("a result of the wrong type");
-        start->results[i] = tr_letter_take(letter, i);
+        start->results[i] = tr_rpc_take(rpc, i);
     }
     return start->observation
-               ? tr_read_sightings(letter, start->result_count, step->started_ns, start->observation)
+               ? tr_read_node_stats(rpc, start->result_count, step->started_ns, start->observation)
                : NULL;
 }
 
-tr_status *tr_take_done(tr_member *self, tr_peer *from, tr_letter *letter) {
-    TR_TRY(tr_check_device(self, letter, from->task));
-    sent_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
-    const int part = part_on(step, letter->envelope.device);
+tr_status *tr_take_done(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    TR_TRY(tr_check_device(self, rpc, from->task));
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
+    const int part = part_on(step, rpc->envelope.device);
     if (part < 0 || !step->starts[part]) return NULL;
-    tr_status *status = tr_letter_status(letter);
-    if (!status && !step->starts[part]->partial) TR_TRY(take_results(step, step->starts[part], letter));
+    tr_status *status = tr_rpc_status(rpc);
+    if (!status && !step->starts[part]->partial) TR_TRY(take_results(step, step->starts[part], rpc));
     finish_part(self, step, part, status);
     drop_if_over(self, step);
     return NULL;
 }
 
-tr_status *tr_take_fetched(tr_member *self, tr_peer *from, tr_letter *letter) {
-    TR_TRY(tr_check_device(self, letter, from->task));
-    sent_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
-    const int part = part_on(step, letter->envelope.device);
+tr_status *tr_take_fetched(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    TR_TRY(tr_check_device(self, rpc, from->task));
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
+    const int part = part_on(step, rpc->envelope.device);
     const tr_start *start = part < 0 ? NULL : step->starts[part];
     if (!start) return NULL;
-    const int64_t fetch = letter->envelope.index;
-    if (!start->partial || fetch < 0 || fetch >= step->plan->fetch_count || letter->values.count != 1 ||
-        !is_result(step->plan, (int)fetch, letter->values.items[0]))
+    const int64_t fetch = rpc->envelope.index;
+    if (!start->partial || fetch < 0 || fetch >= step->plan->fetch_count || rpc->values.count != 1 ||
+        !is_result(step->plan, (int)fetch, rpc->values.items[0]))
         return tr_invalid("a result that was not asked for");
     tr_piece *piece = tr_msg_new(&tr_fetched_type, step->id, 0);
     piece->index = (int)fetch;
-    piece->tensor = tr_letter_take(letter, 0);
+    piece->tensor = tr_rpc_take(rpc, 0);
     tr_send(self->ctx, start->header.from, piece);
     return NULL;
 }
 
-tr_status *tr_take_lost(tr_member *self, tr_peer *from, tr_letter *letter) {
-    const int64_t task = letter->envelope.index;
-    if (task < 0 || task >= self->task || !letter->envelope.code)
+tr_status *tr_take_lost(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    const int64_t task = rpc->envelope.index;
+    if (task < 0 || task >= self->task || !rpc->envelope.code)
         return tr_invalid("the loss of task %" PRId64 ", which is unknown or has no cause", task);
-    tr_status *why = tr_status_wrap(tr_letter_status(letter), "%s", self->cluster->tasks[from->task].name);
-    tr_spoil_steps(self, (int)task, letter->envelope.id);
+    tr_status *why = tr_status_wrap(tr_rpc_status(rpc), "%s", self->cluster->tasks[from->task].name);
+    tr_spoil_steps(self, (int)task, rpc->envelope.id);
     for (int at = 0; at < self->steps.count; at++) {
         sent_step *step = self->steps.entries[at].value;
         const tr_part *parts = step->plan->parts;
-        for (int i = 0; step->id <= letter->envelope.id && i < step->plan->part_count; i++)
+        for (int i = 0; step->id <= rpc->envelope.id && i < step->plan->part_count; i++)
             if (step->starts[i] && task_of(self, &parts[i]) == task) abort_part(self, step, &parts[i], why);
     }
     tr_status_free(why);
@@ -292,6 +292,6 @@ void tr_pass_to_home(tr_member *self, tr_transfer *transfer) {
     const sent_step *step = tr_table_get(&self->steps, tr_id_key(&transfer->header.step));
     const int part = part_on(step, transfer->device);
     if (part >= 0) tr_vet_transfer(&step->plan->parts[part], transfer);
-    tr_send(self->ctx, part < 0 ? (tr_addr){0} : self->env->stations[transfer->device].rendezvous,
+    tr_send(self->ctx, part < 0 ? (tr_addr){0} : self->env->device_actors[transfer->device].rendezvous,
             tr_msg_retype(transfer, &tr_ring_type));
 }

@@ -1,5 +1,5 @@
 /* A worker's side of a session's parts: it compiles them, and runs their steps. */
-#include "actors/remote/sightings.h"
+#include "actors/remote/node_stats.h"
 #include "actors/remote/state.h"
 #include "graph/plan/shipment.h"
 
@@ -74,17 +74,17 @@ static bool is_light(const tr_part *part) {
     return true;
 }
 
-tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
-    TR_TRY(tr_check_device(self, letter, self->task));
-    if (!letter->envelope.part) return tr_invalid("a registration without its part");
+    TR_TRY(tr_check_device(self, rpc, self->task));
+    if (!rpc->envelope.part) return tr_invalid("a registration without its part");
     hosted_part *part = tr_alloc(sizeof *part);
-    *part = (hosted_part){letter->envelope.id, letter->envelope.device, .holders = 1};
+    *part = (hosted_part){rpc->envelope.id, rpc->envelope.device, .holders = 1};
     part->talks_to = tr_alloc_array((size_t)self->cluster->task_count, sizeof(bool));
     tr_plan *plan = NULL;
     tr_share_work(self->ctx);
-    part->failure = tr_part_decode(letter->envelope.part, letter->values.items, letter->values.count,
-                                   part->device, &self->env->options, &plan);
+    part->failure = tr_part_decode(rpc->envelope.part, rpc->values.items, rpc->values.count, part->device,
+                                   &self->env->options, &plan);
     part->plan = plan;
     if (plan) find_partners(self, part);
     /* An executor pauses at other points on the loop's thread, which a replay could not repeat. */
@@ -93,9 +93,9 @@ tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_letter *letter) {
     return NULL;
 }
 
-tr_status *tr_take_release(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_release(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
-    let_go(self, tr_table_remove(&self->parts, tr_id_key(&letter->envelope.id)));
+    let_go(self, tr_table_remove(&self->parts, tr_id_key(&rpc->envelope.id)));
     return NULL;
 }
 
@@ -132,12 +132,12 @@ static const tr_nodes *arguments_of(const hosted_part *part) {
 /* Reports it done, with the results if there are any. */
 static void end_share(tr_member *self, share *ended, const tr_start *done, const tr_status *status) {
     hosted_step *step = ended->step;
-    tr_letter letter = tr_letter_new(TR_KIND(DONE), step->id);
-    letter.envelope.device = ended->part->device;
-    if (done && !done->partial) tr_letter_add(&letter, done->results, done->result_count);
-    if (!status && done->observation) tr_put_sightings(&letter, done->observation, ended->started_ns);
-    tr_letter_set_status(&letter, status);
-    tr_letter_deliver(&letter, self->link, step->connection, self->ctx);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(DONE), step->id);
+    rpc.envelope.device = ended->part->device;
+    if (done && !done->partial) tr_rpc_add(&rpc, done->results, done->result_count);
+    if (!status && done->observation) tr_put_node_stats(&rpc, done->observation, ended->started_ns);
+    tr_rpc_set_status(&rpc, status);
+    tr_rpc_deliver(&rpc, self->link, step->connection, self->ctx);
     for (int i = 0; i < step->shares.count; i++)
         if (step->shares.items[i] == ended) step->shares.items[i] = step->shares.items[--step->shares.count];
     if (ended->executor.actor) tr_vec_push(&ended->part->idle, ended->executor);
@@ -172,7 +172,7 @@ static void prepare_executor(tr_member *self, share *each) {
     if (!part->plan->parts->edge_count || !part->talks_to[self->task]) return;
     tr_open_step *request = tr_msg_new(&tr_open_step_type, each->step->id, 0);
     request->executor = each->executor;
-    tr_send(self->ctx, self->env->stations[part->device].rendezvous, request);
+    tr_send(self->ctx, self->env->device_actors[part->device].rendezvous, request);
 }
 
 static void feed(tr_member *self, const share *fed, int index) {
@@ -219,48 +219,48 @@ static tr_status *check_argument(const hosted_part *part, int64_t index, const t
     return tr_invalid("argument %" PRId64 " is missing, unknown or of the wrong type", index);
 }
 
-tr_status *tr_take_start(tr_member *self, tr_peer *from, tr_letter *letter) {
-    hosted_part *part = tr_table_get(&self->parts, tr_id_key(&letter->envelope.id));
+tr_status *tr_take_start(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+    hosted_part *part = tr_table_get(&self->parts, tr_id_key(&rpc->envelope.id));
     if (!part) return tr_invalid("a start for a part that is not registered");
     const int count = arguments_of(part)->count;
     const int given = part->plan && !part->plan->parts->draft.options.partial ? count : 0;
     for (int i = 0; i < given; i++)
-        TR_TRY(check_argument(part, i, i < letter->values.count ? letter->values.items[i] : NULL));
-    hosted_step *step = find_or_add_step(self, letter->step);
+        TR_TRY(check_argument(part, i, i < rpc->values.count ? rpc->values.items[i] : NULL));
+    hosted_step *step = find_or_add_step(self, rpc->step);
     if (step->launched || share_on(step, part->device)) return tr_invalid("a second start for one step");
     share *added = tr_memdup(&(share){step, part}, sizeof *added);
     added->arguments = tr_alloc_array((size_t)count, sizeof(tr_tensor *));
     if (given < count) added->fed = tr_alloc_array((size_t)count, sizeof(bool));
-    for (int i = 0; i < given; i++) added->arguments[i] = tr_letter_take(letter, i);
-    added->observation = tr_read_interest(letter);
+    for (int i = 0; i < given; i++) added->arguments[i] = tr_rpc_take(rpc, i);
+    added->observation = tr_read_interest(rpc);
     if (added->observation) added->started_ns = tr_now(self->ctx);
     part->holders++;
     step->connection = from->connection;
     tr_vec_push(&step->shares, added);
-    if (step->shares.count >= letter->envelope.count) launch(self, step);
+    if (step->shares.count >= rpc->envelope.count) launch(self, step);
     return NULL;
 }
 
-tr_status *tr_take_feed(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_feed(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
-    hosted_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
-    share *fed = share_on(step, letter->envelope.device);
+    hosted_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
+    share *fed = share_on(step, rpc->envelope.device);
     if (!fed || !fed->part->plan) return NULL;
-    if (letter->envelope.code) return tr_take_abort(self, from, letter);
-    const int64_t index = letter->envelope.index;
-    TR_TRY(check_argument(fed->part, index, letter->values.count ? letter->values.items[0] : NULL));
+    if (rpc->envelope.code) return tr_take_abort(self, from, rpc);
+    const int64_t index = rpc->envelope.index;
+    TR_TRY(check_argument(fed->part, index, rpc->values.count ? rpc->values.items[0] : NULL));
     if (!fed->fed || fed->fed[index]) return tr_invalid("argument %" PRId64 " is fed twice", index);
     fed->fed[index] = true;
-    fed->arguments[index] = tr_letter_take(letter, 0);
+    fed->arguments[index] = tr_rpc_take(rpc, 0);
     if (step->launched) feed(self, fed, (int)index);
     return NULL;
 }
 
-tr_status *tr_take_abort(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_abort(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
-    tr_status *why = tr_letter_status(letter);
+    tr_status *why = tr_rpc_status(rpc);
     if (!why) return tr_invalid("an abort without a cause");
-    hosted_step *step = tr_table_get(&self->steps, tr_id_key(&letter->step));
+    hosted_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
     if (step && (why->code == TR_DEADLINE_EXCEEDED || why->code == TR_UNAVAILABLE))
         why = tr_explain_waits(self->ctx, step->id, self->cluster->tasks[self->task].name, why);
     if (step) abort_step(self, step, why);
@@ -278,13 +278,13 @@ void tr_on_hosted_done(tr_member *self, tr_start *done) {
 
 void tr_on_hosted_fetched(tr_member *self, tr_piece *piece) {
     hosted_step *step = tr_table_get(&self->steps, tr_id_key(&piece->header.step));
-    tr_letter letter = tr_letter_new(TR_KIND(FETCHED), step->id);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(FETCHED), step->id);
     for (int i = 0; i < step->shares.count; i++)
         if (step->shares.items[i]->executor.id == piece->header.from.id)
-            letter.envelope.device = step->shares.items[i]->part->device;
-    letter.envelope.index = piece->index;
-    tr_letter_add(&letter, &piece->tensor, 1);
-    tr_letter_deliver(&letter, self->link, step->connection, self->ctx);
+            rpc.envelope.device = step->shares.items[i]->part->device;
+    rpc.envelope.index = piece->index;
+    tr_rpc_add(&rpc, &piece->tensor, 1);
+    tr_rpc_deliver(&rpc, self->link, step->connection, self->ctx);
 }
 
 /* One that comes before its step is parked, and one that comes after it is dropped. */

@@ -37,11 +37,11 @@ static void vacate(tr_member *self) {
     tr_free_hosted(self);
     tr_recorder_lower(self->ctx, self->traced_at);
     for (int i = 0; i < task->cpu_count; i++) {
-        const tr_station *station = &self->env->stations[task->first_device + i];
-        if (station->device.id != station->rendezvous.id)
-            tr_clear_private(self->ctx, station->device, self->env->options.session);
-        tr_clear_all(self->ctx, station->rendezvous);
-        tr_forget_session(self->ctx, station->functions, self->env->options.session);
+        const tr_device_actors *actors = &self->env->device_actors[task->first_device + i];
+        if (actors->device.id != actors->rendezvous.id)
+            tr_clear_private(self->ctx, actors->device, self->env->options.session);
+        tr_clear_all(self->ctx, actors->rendezvous);
+        tr_forget_session(self->ctx, actors->functions, self->env->options.session);
     }
     tr_send(self->ctx, self->worker, tr_msg_new(&tr_left_type, 0, 0));
 }
@@ -74,16 +74,17 @@ static void on_dismiss(void *state, void *message, tr_ctx *ctx) {
 
 /* ---- From the link ---- */
 
-static tr_status *take_reset(tr_member *self, tr_peer *from, tr_letter *letter) {
+static tr_status *take_reset(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
     const tr_task *task = &self->cluster->tasks[self->task];
-    for (size_t i = 0; i < letter->envelope.n_containers; i++)
+    for (size_t i = 0; i < rpc->envelope.n_containers; i++)
         for (int device = task->first_device; device < task->first_device + task->cpu_count; device++)
-            tr_clear_container(self->ctx, self->env->stations[device].device, letter->envelope.containers[i]);
+            tr_clear_container(self->ctx, self->env->device_actors[device].device,
+                               rpc->envelope.containers[i]);
     return NULL;
 }
 
-static tr_letter_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kind) {
+static tr_rpc_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kind) {
     const bool is_home = tr_is_home(self);
     switch (kind) {
     case TR_KIND(TRANSFER): return tr_take_transfer;
@@ -110,29 +111,28 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
     tr_member *self = begin_turn(state, ctx);
     tr_packet *packet = message;
     tr_peer *peer = tr_table_get(&self->peers, tr_id_key(&packet->connection));
-    tr_letter letter;
-    tr_status *status = tr_letter_open(packet, &letter);
-    const Troupe__Envelope__Kind kind = letter.envelope.kind;
+    tr_rpc rpc;
+    tr_status *status = tr_rpc_open(packet, &rpc);
+    const Troupe__Envelope__Kind kind = rpc.envelope.kind;
     if (!peer) {
         if (!status && kind == TR_KIND(JOIN) && !tr_is_home(self) && !self->leaving)
-            status = tr_admit(self, packet->connection, letter.envelope.join);
+            status = tr_admit(self, packet->connection, rpc.envelope.join);
         else if (!status)
             status = tr_error(TR_UNAVAILABLE, "the session has ended here");
         if (status) tr_refuse(ctx, self->link, packet->connection, status);
     } else if (!status && kind == TR_KIND(REFUSAL)) {
-        status = tr_letter_status(&letter);
+        status = tr_rpc_status(&rpc);
         tr_drop_peer(self, peer,
                      tr_status_wrap(status ? status : tr_invalid("no reason"), "refuses the session"));
     } else {
-        tr_letter_fn *read = reader_of(self, kind);
-        if (!status)
-            status = read ? read(self, peer, &letter) : tr_invalid("an envelope of kind %d", (int)kind);
+        tr_rpc_fn *read = reader_of(self, kind);
+        if (!status) status = read ? read(self, peer, &rpc) : tr_invalid("an envelope of kind %d", (int)kind);
         if (status) {
             tr_refuse(ctx, self->link, packet->connection, tr_status_copy(status));
             tr_drop_peer(self, peer, tr_status_wrap(status, "sent what cannot be taken"));
         }
     }
-    tr_letter_free(&letter);
+    tr_rpc_free(&rpc);
     review(self);
 }
 
@@ -180,10 +180,10 @@ static void on_clear(void *state, void *message, tr_ctx *ctx) {
     for (int task = 0; tr_is_home(self) && task < self->task; task++) {
         tr_peer *peer = NULL;
         tr_status_free(tr_reach(self, task, &peer));
-        tr_letter letter = tr_letter_new(TR_KIND(RESET), 0);
-        letter.envelope.containers = &container;
-        letter.envelope.n_containers = 1;
-        if (peer) tr_deliver(self, peer, &letter);
+        tr_rpc rpc = tr_rpc_new(TR_KIND(RESET), 0);
+        rpc.envelope.containers = &container;
+        rpc.envelope.n_containers = 1;
+        if (peer) tr_deliver(self, peer, &rpc);
     }
 }
 
@@ -209,7 +209,7 @@ static void on_cancel_functions(void *state, void *message, tr_ctx *ctx) {
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
     (void)state;
     tr_effect *effect = message;
-    effect->errand.status = tr_invalid("it needs a resource or a tensor handle that is in another process");
+    effect->request.status = tr_invalid("it needs a resource or a tensor handle that is in another process");
     tr_effect_answer(ctx, effect);
 }
 
@@ -256,7 +256,7 @@ static void clear_membership(tr_object *object) {
     tr_post_stop(membership->scheduler, membership->member);
     tr_object_release(membership->cluster);
     tr_object_release(membership->shared);
-    free(membership->stations);
+    free(membership->device_actors);
 }
 
 static const tr_class membership_class = {"membership", sizeof(tr_membership), clear_membership};
@@ -275,20 +275,20 @@ static tr_addr enrol(tr_ctx *ctx, tr_env *env, tr_member self, const tr_host *sh
     membership->member = member;
     membership->cluster = tr_object_retain(cluster);
     membership->shared = tr_object_retain(shared);
-    tr_station *stations = membership->stations =
-        tr_alloc_array((size_t)cluster->devices->count, sizeof *stations);
+    tr_device_actors *device_actors = membership->device_actors =
+        tr_alloc_array((size_t)cluster->devices->count, sizeof *device_actors);
     for (int i = 0; i < cluster->devices->count; i++)
-        stations[i] =
-            (tr_station){.device = member, .functions = member, .rendezvous = member, .is_remote = true};
+        device_actors[i] = (tr_device_actors){
+            .device = member, .functions = member, .rendezvous = member, .is_remote = true};
     for (int i = 0; i < task->cpu_count; i++) {
-        stations[task->first_device + i] = env->host->stations[i];
+        device_actors[task->first_device + i] = env->host->device_actors[i];
         if (shared && i < shared->devices->count)
-            stations[task->first_device + i].device = shared->stations[i].device;
+            device_actors[task->first_device + i].device = shared->device_actors[i].device;
     }
     tr_object_release(env->options.devices);
     env->options.devices = tr_object_retain(cluster->devices);
     env->options.remote_count = cluster->devices->count - 1;
-    env->stations = stations;
+    env->device_actors = device_actors;
     env->membership = membership;
     return member;
 }
@@ -304,39 +304,40 @@ void tr_leave_cluster(tr_ctx *ctx, const tr_env *env) {
     tr_member_dismiss(ctx, env->membership->member, true);
 }
 
-static tr_status *settle(tr_ctx *ctx, const Troupe__Join *join, const tr_premises *premises,
+static tr_status *settle(tr_ctx *ctx, const Troupe__Join *join, const tr_member_config *config,
                          tr_cluster *cluster, tr_addr *out) {
     if (join->to_task < 0 || join->to_task >= cluster->task_count - 1)
         return tr_invalid("there is no task %d", join->to_task);
-    cluster->access = *premises->access;
+    cluster->access = *config->access;
     cluster->isolated = join->isolated;
     cluster->intra_op_threads = join->intra_op_threads;
     tr_host *host = NULL;
     TR_TRY(
         tr_host_new(ctx, cluster->tasks[join->to_task].name, cluster->tasks[join->to_task].cpu_count, &host));
-    const int threads = premises->intra_op_threads > 0 ? premises->intra_op_threads : join->intra_op_threads;
+    const int threads = config->intra_op_threads > 0 ? config->intra_op_threads : join->intra_op_threads;
     tr_env *env = tr_env_new(host, (tr_pass_options){.session = join->session,
                                                      .soft_placement = join->soft_placement,
                                                      .fold_constants = join->fold_constants,
-                                                     .merge_twins = join->merge_twins,
+                                                     .cse = join->cse,
                                                      .fuse = join->fuse,
                                                      .keep_calls = join->keep_calls,
                                                      .team = tr_team_of(ctx, threads)});
     tr_member self = {
-        .cluster = cluster, .task = join->to_task, .link = premises->link, .worker = tr_self(ctx)};
+        .cluster = cluster, .task = join->to_task, .link = config->link, .worker = tr_self(ctx)};
     self.traced_at = (tr_trace_level)tr_min(join->trace_level, TR_TRACE_VALUES);
     self.traced_since_ns = tr_recorder_raise(ctx, self.traced_at);
     tr_recorder_introduce(ctx, cluster->tasks[self.task].name, NULL);
-    *out = env->session = enrol(ctx, env, self, join->isolated ? NULL : premises->shared);
+    *out = env->session = enrol(ctx, env, self, join->isolated ? NULL : config->shared);
     tr_object_release(env);
     tr_object_release(host);
     return NULL;
 }
 
-tr_status *tr_member_spawn(tr_ctx *ctx, const Troupe__Join *join, const tr_premises *premises, tr_addr *out) {
+tr_status *tr_member_spawn(tr_ctx *ctx, const Troupe__Join *join, const tr_member_config *config,
+                           tr_addr *out) {
     tr_cluster *cluster = NULL;
     TR_TRY(tr_cluster_new(join->tasks, join->n_tasks, &cluster));
-    tr_status *status = settle(ctx, join, premises, cluster, out);
+    tr_status *status = settle(ctx, join, config, cluster, out);
     tr_object_release(cluster);
     return status;
 }

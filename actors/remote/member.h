@@ -13,7 +13,7 @@ typedef struct tr_membership {
     tr_addr member;
     const tr_cluster *cluster;
     const tr_host *shared; /* a worker's devices, if the session uses them */
-    tr_station *stations;
+    tr_device_actors *device_actors;
 } tr_membership;
 
 /* Widens an environment over TR_HOME_TASK, which is not shared yet, to the whole cluster. No task is
@@ -35,10 +35,11 @@ typedef struct {
     const tr_access *access;
     const tr_host *shared;
     int intra_op_threads; /* 0 leaves it to each session */
-} tr_premises;
+} tr_member_config;
 
 /* The sender is the member's worker. */
-tr_status *tr_member_spawn(tr_ctx *ctx, const Troupe__Join *join, const tr_premises *premises, tr_addr *out);
+tr_status *tr_member_spawn(tr_ctx *ctx, const Troupe__Join *join, const tr_member_config *config,
+                           tr_addr *out);
 /* It leaves once it has no step left, or with `now` at once. */
 void tr_member_dismiss(tr_ctx *ctx, tr_addr member, bool now);
 

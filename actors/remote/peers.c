@@ -12,8 +12,8 @@ static tr_peer *add_peer(tr_member *self, uint64_t connection, int task) {
 
 static void send_join(tr_member *self, const tr_peer *peer) {
     const tr_pass_options *options = &self->env->options;
-    tr_letter letter = tr_letter_new(TR_KIND(JOIN), 0);
-    Troupe__Join *join = letter.envelope.join = tr_message_new(&troupe__join__descriptor, &letter.arena);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(JOIN), 0);
+    Troupe__Join *join = rpc.envelope.join = tr_message_new(&troupe__join__descriptor, &rpc.arena);
     join->session = options->session;
     join->from_task = self->task;
     join->to_task = peer->task;
@@ -21,18 +21,18 @@ static void send_join(tr_member *self, const tr_peer *peer) {
     join->intra_op_threads = self->cluster->intra_op_threads;
     join->soft_placement = options->soft_placement;
     join->fold_constants = options->fold_constants;
-    join->merge_twins = options->merge_twins;
+    join->cse = options->cse;
     join->fuse = options->fuse;
     const bool writes_trace = tr_is_home(self) && tr_trace_folder(tr_scheduler_of(self->ctx));
     join->trace_level = writes_trace ? tr_trace_level_of(self->ctx) : self->traced_at;
     join->keep_calls = options->keep_calls;
     join->tasks =
-        tr_arena_array(&letter.arena, join->n_tasks = (size_t)self->cluster->task_count, sizeof(void *));
+        tr_arena_array(&rpc.arena, join->n_tasks = (size_t)self->cluster->task_count, sizeof(void *));
     for (size_t i = 0; i < join->n_tasks; i++) {
         const tr_task *task = &self->cluster->tasks[i];
-        join->tasks[i] = tr_task_message(task->name, task->address, task->cpu_count, &letter.arena);
+        join->tasks[i] = tr_task_message(task->name, task->address, task->cpu_count, &rpc.arena);
     }
-    tr_deliver(self, peer, &letter);
+    tr_deliver(self, peer, &rpc);
 }
 
 tr_status *tr_reach(tr_member *self, int task, tr_peer **out) {
@@ -76,11 +76,11 @@ static void report_loss(tr_member *self, const tr_peer *lost, const tr_status *w
     }
     const tr_peer *session = self->contacts[self->cluster->task_count - 1].peer;
     if (!session || !lost->latest_step || self->leaving) return;
-    tr_letter letter = tr_letter_new(TR_KIND(LOST), 0);
-    letter.envelope.index = lost->task;
-    letter.envelope.id = lost->latest_step;
-    tr_letter_set_status(&letter, why);
-    tr_deliver(self, session, &letter);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(LOST), 0);
+    rpc.envelope.index = lost->task;
+    rpc.envelope.id = lost->latest_step;
+    tr_rpc_set_status(&rpc, why);
+    tr_deliver(self, session, &rpc);
 }
 
 void tr_fail_steps_of_task(tr_member *self, int task, const tr_status *why) {
@@ -107,8 +107,8 @@ void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
     free(peer);
 }
 
-tr_status *tr_check_device(const tr_member *self, const tr_letter *letter, int task) {
-    const int device = letter->envelope.device;
+tr_status *tr_check_device(const tr_member *self, const tr_rpc *rpc, int task) {
+    const int device = rpc->envelope.device;
     if (device >= 0 && device < self->cluster->devices->count && self->cluster->task_of[device] == task)
         return NULL;
     return tr_invalid("device %d is not one of %s", device, self->cluster->tasks[task].name);

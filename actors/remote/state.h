@@ -4,8 +4,8 @@
 #include "actors/device/device.h"
 #include "actors/executor/executor.h"
 #include "actors/functions/functions.h"
-#include "actors/remote/letter.h"
 #include "actors/remote/member.h"
+#include "actors/remote/rpc.h"
 
 enum {
     TR_ENDED_STEPS = 256
@@ -62,24 +62,24 @@ tr_status *tr_admit(tr_member *self, uint64_t connection, const Troupe__Join *jo
 void tr_fail_steps_of_task(tr_member *self, int task, const tr_status *why);
 /* Fails all that needs its task. Takes `why`, which completes "the peer ...". */
 void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why);
-/* Fails unless a letter's device is one of the task's. */
-tr_status *tr_check_device(const tr_member *self, const tr_letter *letter, int task);
+/* Fails unless an RPC's device is one of the task's. */
+tr_status *tr_check_device(const tr_member *self, const tr_rpc *rpc, int task);
 
-static inline void tr_deliver(tr_member *self, const tr_peer *peer, tr_letter *letter) {
-    tr_letter_deliver(letter, self->link, peer->connection, self->ctx);
+static inline void tr_deliver(tr_member *self, const tr_peer *peer, tr_rpc *rpc) {
+    tr_rpc_deliver(rpc, self->link, peer->connection, self->ctx);
 }
 
 static inline void tr_note_step(tr_peer *peer, uint64_t step) {
     if (step > peer->latest_step) peer->latest_step = step;
 }
 
-/* Each handles one kind of letter. A failure is a breach of the protocol, and costs the connection. */
-typedef tr_status *tr_letter_fn(tr_member *self, tr_peer *from, tr_letter *letter);
+/* Each handles one kind of RPC. A failure is a breach of the protocol, and costs the connection. */
+typedef tr_status *tr_rpc_fn(tr_member *self, tr_peer *from, tr_rpc *rpc);
 
 /* ---- transfers.c ---- */
 
 void tr_send_transfer(tr_member *self, tr_transfer *transfer);
-tr_letter_fn tr_take_transfer;
+tr_rpc_fn tr_take_transfer;
 /* Makes a transfer from another process fail unless it suits the part. */
 void tr_vet_transfer(const tr_part *part, tr_transfer *transfer);
 
@@ -97,7 +97,7 @@ extern const tr_msg_type tr_relay_type, tr_give_up_type;
 
 void tr_on_relay(tr_member *self, tr_relay *relay);
 void tr_on_give_up(tr_member *self, const tr_msg *alarm);
-tr_letter_fn tr_take_done, tr_take_fetched, tr_take_lost;
+tr_rpc_fn tr_take_done, tr_take_fetched, tr_take_lost;
 /* Takes the transfer. */
 void tr_pass_to_home(tr_member *self, tr_transfer *transfer);
 /* Steps up to `latest` that need the task, and have parts yet to start, will fail. */
@@ -107,7 +107,7 @@ void tr_free_delegated(tr_member *self);
 
 /* ---- hosting.c: parts that run here ---- */
 
-tr_letter_fn tr_take_register, tr_take_release, tr_take_start, tr_take_feed, tr_take_abort;
+tr_rpc_fn tr_take_register, tr_take_release, tr_take_start, tr_take_feed, tr_take_abort;
 void tr_on_hosted_done(tr_member *self, tr_start *done);
 void tr_on_hosted_fetched(tr_member *self, tr_piece *piece);
 /* Takes the transfer. */
@@ -133,16 +133,16 @@ tr_wait_cell *tr_wait_for_task(tr_member *self, tr_wait_kind kind, uint64_t step
 tr_status *tr_note_loss(tr_member *self, uint64_t step, int task, const tr_status *why);
 /* Takes the request. */
 void tr_on_collect(tr_member *self, tr_collection *request);
-tr_letter_fn tr_take_records;
+tr_rpc_fn tr_take_records;
 /* Answers the request if no peer owes its records any more. */
 void tr_review_collection(tr_member *self);
 
 /* ---- calls.c: functions, both ways ---- */
 
 /* Takes a "run function" or an "instantiate". */
-void tr_send_call(tr_member *self, tr_errand *errand);
+void tr_send_call(tr_member *self, tr_request *request);
 void tr_withdraw_calls(tr_member *self, const tr_msg *withdrawal);
-tr_letter_fn tr_take_define, tr_take_call, tr_take_cancel, tr_take_return;
-void tr_on_call_done(tr_member *self, tr_errand *done);
+tr_rpc_fn tr_take_define, tr_take_call, tr_take_cancel, tr_take_return;
+void tr_on_call_done(tr_member *self, tr_request *done);
 /* Ends the calls on a connection, and forgets its functions. */
 void tr_fail_calls(tr_member *self, tr_peer *peer, const tr_status *why);

@@ -44,25 +44,25 @@ void tr_on_collect(tr_member *self, tr_collection *request) {
     self->collection = request;
     for (int i = 0; i < self->peers.count; i++) {
         tr_peer *peer = self->peers.entries[i].value;
-        tr_letter letter = tr_letter_new(TR_KIND(RECORDS), 0);
-        letter.envelope.message = (char *)tr_trace_folder(tr_scheduler_of(self->ctx));
-        tr_deliver(self, peer, &letter);
+        tr_rpc rpc = tr_rpc_new(TR_KIND(RECORDS), 0);
+        rpc.envelope.message = (char *)tr_trace_folder(tr_scheduler_of(self->ctx));
+        tr_deliver(self, peer, &rpc);
         peer->owes_records = true;
     }
 }
 
-tr_status *tr_take_records(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_records(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     if (!tr_is_home(self)) {
-        tr_letter answer = tr_letter_new(TR_KIND(RECORDS), 0);
-        tr_tensor *copy = tr_recorder_copy(self->ctx, self->traced_since_ns, letter->envelope.message);
-        tr_letter_add(&answer, &copy, copy != NULL);
+        tr_rpc answer = tr_rpc_new(TR_KIND(RECORDS), 0);
+        tr_tensor *copy = tr_recorder_copy(self->ctx, self->traced_since_ns, rpc->envelope.message);
+        tr_rpc_add(&answer, &copy, copy != NULL);
         tr_tensor_release(copy);
         tr_deliver(self, from, &answer);
         return NULL;
     }
     if (!from->owes_records) return tr_invalid("records that were not asked for");
     from->owes_records = false;
-    tr_tensor *copy = letter->values.count ? tr_letter_take(letter, 0) : NULL;
+    tr_tensor *copy = rpc->values.count ? tr_rpc_take(rpc, 0) : NULL;
     if (copy) tr_vec_push(&self->collection->copies, copy);
     return NULL;
 }

@@ -11,23 +11,23 @@ void tr_send_transfer(tr_member *self, tr_transfer *transfer) {
         return;
     }
     tr_note_step(peer, transfer->header.step);
-    tr_letter letter = tr_letter_new(TR_KIND(TRANSFER), transfer->header.step);
-    letter.envelope.device = transfer->device;
-    letter.envelope.index = transfer->edge;
-    tr_letter_add(&letter, &transfer->tensor, transfer->tensor != NULL);
-    tr_deliver(self, peer, &letter);
+    tr_rpc rpc = tr_rpc_new(TR_KIND(TRANSFER), transfer->header.step);
+    rpc.envelope.device = transfer->device;
+    rpc.envelope.index = transfer->edge;
+    tr_rpc_add(&rpc, &transfer->tensor, transfer->tensor != NULL);
+    tr_deliver(self, peer, &rpc);
 }
 
-tr_status *tr_take_transfer(tr_member *self, tr_peer *from, tr_letter *letter) {
+tr_status *tr_take_transfer(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
-    TR_TRY(tr_check_device(self, letter, self->task));
-    const int64_t edge = letter->envelope.index;
+    TR_TRY(tr_check_device(self, rpc, self->task));
+    const int64_t edge = rpc->envelope.index;
     if (edge < 0 || edge >= TR_MAX_CUT_EDGES) return tr_invalid("a tensor on edge %" PRId64, edge);
-    tr_transfer *transfer = tr_msg_new(&tr_recv_type, letter->step, 0);
-    transfer->device = letter->envelope.device;
+    tr_transfer *transfer = tr_msg_new(&tr_recv_type, rpc->step, 0);
+    transfer->device = rpc->envelope.device;
     transfer->edge = (int)edge;
-    transfer->status = tr_letter_status(letter);
-    if (letter->values.count) transfer->tensor = tr_letter_take(letter, 0);
+    transfer->status = tr_rpc_status(rpc);
+    if (rpc->values.count) transfer->tensor = tr_rpc_take(rpc, 0);
     if (tr_is_home(self))
         tr_pass_to_home(self, transfer);
     else

@@ -31,7 +31,7 @@ static int *sort_endpoints(const tr_run_key *key, int first, int count, tr_run_k
     return order;
 }
 
-static void free_route(tr_route *route) {
+static void free_route(tr_name_order *route) {
     free(route->key);
     free(route->feed_order);
     free(route->fetch_order);
@@ -40,7 +40,7 @@ static void free_route(tr_route *route) {
 
 static void drop_routes(tr_session *self, const tr_cached_plan *cached) {
     for (int i = self->routes.count - 1; i >= 0; i--) {
-        tr_route *route = self->routes.entries[i].value;
+        tr_name_order *route = self->routes.entries[i].value;
         if (route->cached == cached) free_route(tr_table_remove(&self->routes, tr_run_key_bytes(route->key)));
     }
 }
@@ -92,10 +92,10 @@ static tr_cached_plan *find_plan(tr_session *self, tr_run_key *sorted, tr_ctx *c
     return cached;
 }
 
-static tr_route *add_route(tr_session *self, const tr_run_key *key, tr_ctx *ctx) {
+static tr_name_order *add_route(tr_session *self, const tr_run_key *key, tr_ctx *ctx) {
     evict(self, ctx);
     tr_run_key *sorted = copy_key(key);
-    tr_route *route = tr_alloc(sizeof *route);
+    tr_name_order *route = tr_alloc(sizeof *route);
     route->key = copy_key(key);
     route->feed_order = sort_endpoints(key, 0, key->feed_count, sorted);
     route->fetch_order = sort_endpoints(key, key->feed_count, key->fetch_count, sorted);
@@ -105,8 +105,8 @@ static tr_route *add_route(tr_session *self, const tr_run_key *key, tr_ctx *ctx)
     return route;
 }
 
-const tr_route *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx) {
-    const tr_route *route = tr_table_get_hashed(&self->routes, tr_run_key_bytes(run->key), run->hash);
+const tr_name_order *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx) {
+    const tr_name_order *route = tr_table_get_hashed(&self->routes, tr_run_key_bytes(run->key), run->hash);
     if (!route) route = add_route(self, run->key, ctx);
     if (route->cached->plan) return route;
     tr_vec_push(&route->cached->parked, run);

@@ -21,7 +21,7 @@ static void reset(const tr_session *self, const char *container, tr_ctx *ctx) {
     const tr_env *env = self->env;
     if (self->is_journaled) tr_journal_reset(ctx, env, container);
     for (int i = 0; i < env->host->devices->count; i++)
-        tr_clear_container(ctx, env->host->stations[i].device, container);
+        tr_clear_container(ctx, env->host->device_actors[i].device, container);
     if (env->membership) tr_clear_container(ctx, env->membership->member, container);
 }
 

@@ -22,7 +22,7 @@ tr_status *tr_closed_failure(void) {
 }
 
 void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx) {
-    const tr_route *route = tr_find_route(self, run, ctx);
+    const tr_name_order *route = tr_find_route(self, run, ctx);
     if (route) tr_start_step(self, route, run, ctx);
 }
 
@@ -133,8 +133,8 @@ static void on_end(void *state, void *message, tr_ctx *ctx) {
 /* Resources and functions may hold the environment, and through it their own devices, so they go first. */
 static void leave_devices(const tr_env *env, tr_ctx *ctx) {
     for (int i = 0; i < env->host->devices->count; i++) {
-        tr_clear_all(ctx, env->host->stations[i].device);
-        tr_forget_session(ctx, env->host->stations[i].functions, env->options.session);
+        tr_clear_all(ctx, env->host->device_actors[i].device);
+        tr_forget_session(ctx, env->host->device_actors[i].functions, env->options.session);
     }
 }
 

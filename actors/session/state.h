@@ -1,8 +1,8 @@
 /* What the session's files share. */
 #pragma once
 
-#include "actors/errand.h"
 #include "actors/executor/executor.h"
+#include "actors/request.h"
 #include "actors/session/session.h"
 #include "base/block.h"
 
@@ -38,7 +38,7 @@ typedef struct {
     tr_run_key *key;
     tr_cached_plan *cached;
     int *feed_order, *fetch_order; /* for each of the plan's, its place in the request */
-} tr_route;
+} tr_name_order;
 
 typedef struct {
     bool *used;         /* by the plan's endpoints: it has been fed, or asked for */
@@ -93,7 +93,7 @@ typedef struct {
 
 /* plans.c */
 /* NULL if the plan has to be compiled first: the request is then kept, and submitted again. */
-const tr_route *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx);
+const tr_name_order *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx);
 void tr_on_compiled(tr_session *self, tr_compile *answer, tr_ctx *ctx);
 void tr_refuse_parked(tr_session *self, const tr_status *why, tr_ctx *ctx);
 void tr_drop_plans(tr_session *self, tr_ctx *ctx);
@@ -118,7 +118,7 @@ bool tr_has_live_steps(const tr_cached_plan *cached);
 void tr_free_steps(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx);
 
 /* steps.c */
-void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx);
+void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr_ctx *ctx);
 void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx);
 void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx);
 /* Takes `why`. */

@@ -59,19 +59,19 @@ static void open_on_devices(const tr_session *self, const tr_step *step, tr_ctx 
         if (!plan->parts[i].edge_count) continue;
         tr_open_step *request = tr_msg_new(&tr_open_step_type, step->id, 0);
         request->executor = step->executors[i];
-        tr_send(ctx, self->env->stations[plan->parts[i].device].rendezvous, request);
+        tr_send(ctx, self->env->device_actors[plan->parts[i].device].rendezvous, request);
     }
 }
 
 /* The handle of a kept tensor may be fed in the tensor's place. */
-static tr_tensor *feed_value(tr_session *self, const tr_route *route, const tr_run *run, int feed) {
+static tr_tensor *feed_value(tr_session *self, const tr_name_order *route, const tr_run *run, int feed) {
     tr_tensor *value = run->feeds[route->feed_order[feed]];
     if (!value || value->dtype != TR_RESOURCE) return value;
     tr_tensor *kept = tr_kept_tensor(&self->resources, value);
     return kept ? kept : value;
 }
 
-static void start_executors(tr_session *self, tr_step *step, const tr_route *route, tr_run *run,
+static void start_executors(tr_session *self, tr_step *step, const tr_name_order *route, tr_run *run,
                             tr_ctx *ctx) {
     const tr_plan *plan = step->cached->plan;
     const bool partial = step->partial != NULL, lone = plan->part_count == 1 && !partial && !run->observation;
@@ -94,7 +94,7 @@ static void start_executors(tr_session *self, tr_step *step, const tr_route *rou
     }
 }
 
-static tr_status *check_request(tr_session *self, const tr_route *route, const tr_run *run) {
+static tr_status *check_request(tr_session *self, const tr_name_order *route, const tr_run *run) {
     const tr_plan *plan = route->cached->plan;
     if (run->collective_key && run->collective_key != plan->collective_key)
         return tr_error(TR_INTERNAL,
@@ -105,7 +105,7 @@ static tr_status *check_request(tr_session *self, const tr_route *route, const t
     return NULL;
 }
 
-static void describe_plan(const tr_route *route, tr_run *run) {
+static void describe_plan(const tr_name_order *route, tr_run *run) {
     const tr_plan *plan = route->cached->plan;
     run->collective_key = plan->collective_key;
     for (int i = 0; i < plan->feed_count; i++)
@@ -126,7 +126,7 @@ static void prepare_observation(const tr_session *self, tr_step *step, tr_run *r
     run->plan_run_index = step->cached->steps_run - 1;
 }
 
-void tr_start_step(tr_session *self, const tr_route *route, tr_run *run, tr_ctx *ctx) {
+void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr_ctx *ctx) {
     tr_cached_plan *cached = route->cached;
     const bool partial = run->key->partial;
     /* Another core may hold these lines. Asked for together, they come in the time of one. */

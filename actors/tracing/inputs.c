@@ -60,7 +60,7 @@ void tr_journal_opening(tr_ctx *ctx, const tr_env *env, const tr_session_config 
     opening.cpu_count = config->cpu_count;
     opening.soft_placement = config->passes.soft_placement;
     opening.fold_constants = config->passes.fold_constants;
-    opening.merge_twins = config->passes.merge_twins;
+    opening.cse = config->passes.cse;
     opening.keep_calls = config->passes.keep_calls;
     if (config->cluster) describe_cluster(config->cluster, &arena, &opening);
     describe_planner(&config->planner, &arena, &opening);

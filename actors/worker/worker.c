@@ -1,8 +1,8 @@
 #include "actors/worker/worker.h"
 
 #include "actors/device/device.h"
-#include "actors/remote/letter.h"
 #include "actors/remote/member.h"
+#include "actors/remote/rpc.h"
 #include "mailbox/trace/collect.h"
 #include "proto/message.h"
 
@@ -25,7 +25,7 @@ typedef enum {
 } phase;
 
 typedef struct {
-    tr_premises premises;
+    tr_member_config member_config;
     tr_access access;
     tr_arena arena;
     Troupe__Description description;
@@ -54,7 +54,7 @@ static tr_status *admit(worker *self, const Troupe__Join *join, tr_packet *packe
     tenant *known = tr_table_get(&self->tenants, tr_id_key(&join->session));
     if (!known) {
         tenant added = {join->session};
-        TR_TRY(tr_member_spawn(ctx, join, &self->premises, &added.member));
+        TR_TRY(tr_member_spawn(ctx, join, &self->member_config, &added.member));
         known = tr_memdup(&added, sizeof added);
         tr_table_put(&self->tenants, tr_id_key(&known->session), known);
         self->members++;
@@ -65,24 +65,24 @@ static tr_status *admit(worker *self, const Troupe__Join *join, tr_packet *packe
     return NULL;
 }
 
-static tr_status *serve(worker *self, const tr_letter *letter, tr_packet *packet, tr_ctx *ctx) {
-    const Troupe__Envelope *envelope = &letter->envelope;
+static tr_status *serve(worker *self, const tr_rpc *rpc, tr_packet *packet, tr_ctx *ctx) {
+    const Troupe__Envelope *envelope = &rpc->envelope;
     if (self->phase != SERVING) return tr_error(TR_UNAVAILABLE, "it is stopping");
     if (envelope->kind == TR_KIND(JOIN) && !envelope->n_values)
         return admit(self, envelope->join, packet, ctx);
     if (envelope->kind != TR_KIND(DESCRIBE) && envelope->kind != TR_KIND(RESET) &&
         envelope->kind != TR_KIND(RECORDS))
         return tr_invalid("a connection cannot begin with an envelope of kind %d", (int)envelope->kind);
-    const tr_host *host = self->premises.shared;
+    const tr_host *host = self->member_config.shared;
     for (size_t i = 0; envelope->kind == TR_KIND(RESET) && i < envelope->n_containers; i++)
         for (int device = 0; device < host->devices->count; device++)
-            tr_clear_container(ctx, host->stations[device].device, envelope->containers[i]);
-    tr_letter answer = tr_letter_new(TR_KIND(ANSWER), 0);
+            tr_clear_container(ctx, host->device_actors[device].device, envelope->containers[i]);
+    tr_rpc answer = tr_rpc_new(TR_KIND(ANSWER), 0);
     answer.envelope.description = &self->description;
     tr_tensor *records = envelope->kind == TR_KIND(RECORDS) ? tr_recorder_copy(ctx, 0, "") : NULL;
-    tr_letter_add(&answer, &records, records != NULL);
+    tr_rpc_add(&answer, &records, records != NULL);
     tr_tensor_release(records);
-    tr_letter_deliver(&answer, self->premises.link, packet->connection, ctx);
+    tr_rpc_deliver(&answer, self->member_config.link, packet->connection, ctx);
     return NULL;
 }
 
@@ -95,11 +95,11 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
         tr_send(ctx, known->member, packet);
         return;
     }
-    tr_letter letter;
-    tr_status *status = tr_letter_open(packet, &letter);
-    if (!status) status = serve(self, &letter, packet, ctx);
-    if (status) tr_refuse(ctx, self->premises.link, connection, status);
-    tr_letter_free(&letter);
+    tr_rpc rpc;
+    tr_status *status = tr_rpc_open(packet, &rpc);
+    if (!status) status = serve(self, &rpc, packet, ctx);
+    if (status) tr_refuse(ctx, self->member_config.link, connection, status);
+    tr_rpc_free(&rpc);
 }
 
 /* ---- Stopping ---- */
@@ -107,9 +107,9 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
 static void close_if_drained(worker *self, tr_ctx *ctx) {
     if (self->phase != DRAINING || self->members || (self->routes.count && !self->out_of_time)) return;
     self->phase = CLOSING;
-    const tr_host *host = self->premises.shared;
-    for (int i = 0; i < host->devices->count; i++) tr_clear_all(ctx, host->stations[i].device);
-    tr_link_close(ctx, self->premises.link);
+    const tr_host *host = self->member_config.shared;
+    for (int i = 0; i < host->devices->count; i++) tr_clear_all(ctx, host->device_actors[i].device);
+    tr_link_close(ctx, self->member_config.link);
 }
 
 static void on_lost(void *state, void *message, tr_ctx *ctx) {
@@ -130,7 +130,7 @@ static void on_leaving(void *state, void *message, tr_ctx *ctx) {
     }
     for (int i = 0; i < self->routes.count; i++) {
         const route *each = self->routes.entries[i].value;
-        if (each->member.id == member) tr_link_hang_up(ctx, self->premises.link, each->connection);
+        if (each->member.id == member) tr_link_hang_up(ctx, self->member_config.link, each->connection);
     }
 }
 
@@ -188,7 +188,7 @@ static void on_start(void *state, void *message, tr_ctx *ctx) {
     tr_worker_request *request = message;
     if (self->phase == NEW) {
         self->phase = SERVING;
-        tr_link_listen(ctx, self->premises.link);
+        tr_link_listen(ctx, self->member_config.link);
     }
     if (self->phase != SERVING)
         request->status = tr_error(TR_FAILED_PRECONDITION, "the server has been stopped");
@@ -201,7 +201,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_table_free(&self->routes);
     tr_table_free(&self->tenants);
     tr_vec_free(&self->waiting);
-    tr_object_release(self->premises.shared);
+    tr_object_release(self->member_config.shared);
     tr_arena_free(&self->arena);
     free(self);
 }
@@ -221,7 +221,7 @@ static void describe(worker *self, const tr_worker_config *config, const char *a
     tr_arena *arena = &self->arena;
     Troupe__Description *description = &self->description;
     troupe__description__init(description);
-    description->incarnation = self->premises.shared->stations[0].incarnation;
+    description->incarnation = self->member_config.shared->device_actors[0].incarnation;
     description->self = tr_task_message(tr_arena_strdup(arena, config->task), tr_arena_strdup(arena, address),
                                         config->cpu_count, arena);
     description->cluster = tr_arena_array(arena, description->n_cluster = config->task_count, sizeof(void *));
@@ -250,7 +250,7 @@ tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr 
         tr_format("%.*s:%d", (int)(strrchr(config->address, ':') - config->address), config->address, port);
     worker *self = tr_alloc(sizeof *self);
     self->access = config->access;
-    self->premises = (tr_premises){link, &self->access, shared, config->intra_op_threads};
+    self->member_config = (tr_member_config){link, &self->access, shared, config->intra_op_threads};
     describe(self, config, *address);
     tr_recorder_introduce(ctx, config->task, *address);
     /* On the link's thread, passing a packet on costs no wake-up. */

@@ -1,8 +1,8 @@
 #include "api/eager/context.h"
 
-#include "api/eager/recipe.h"
-#include "api/function.h"
-#include "api/status.h"
+#include "api/eager/prepared_op.h"
+#include "api/tf/function.h"
+#include "api/tf/status.h"
 
 struct TFE_ContextOptions {
     TF_SessionOptions *session;
@@ -53,8 +53,8 @@ TFE_Context *TFE_NewContext(const TFE_ContextOptions *opts, TF_Status *status) {
 void TFE_DeleteContext(TFE_Context *ctx) {
     if (!ctx) return;
     TF_DeleteSession(ctx->session, NULL);
-    tr_forget_recipes(ctx, false);
-    tr_table_free(&ctx->recipes);
+    tr_forget_prepared_ops(ctx, false);
+    tr_table_free(&ctx->prepared_ops);
     tr_table_free(&ctx->signatures);
     tr_arena_free(&ctx->arena);
     tr_graph_release(ctx->library);
@@ -73,7 +73,7 @@ TF_DeviceList *TFE_ContextListDevices(TFE_Context *ctx, TF_Status *status) {
 void TFE_ContextClearCaches(TFE_Context *ctx) {
     if (!ctx) return;
     tr_eager_lock(ctx);
-    tr_forget_recipes(ctx, false);
+    tr_forget_prepared_ops(ctx, false);
     ctx->epoch++;
     tr_eager_unlock(ctx);
 }
@@ -106,7 +106,7 @@ static tr_status *add_function(TFE_Context *ctx, const tr_function *function) {
     tr_eager_lock(ctx);
     const int count = ctx->library->functions.count;
     tr_status *status = tr_api_copy_function(ctx->library, function);
-    if (ctx->library->functions.count != count) tr_forget_recipes(ctx, true);
+    if (ctx->library->functions.count != count) tr_forget_prepared_ops(ctx, true);
     tr_eager_unlock(ctx);
     return status;
 }
@@ -129,7 +129,7 @@ static tr_status *remove_function(TFE_Context *ctx, const char *name) {
     tr_table *functions = &ctx->library->functions;
     if (!tr_table_remove(functions, tr_bytes_of(name)))
         return tr_invalid("the context has no function '%s' to remove", name);
-    tr_forget_recipes(ctx, true);
+    tr_forget_prepared_ops(ctx, true);
     if (++ctx->removed_functions <= functions->count) return NULL;
     tr_graph *compact = tr_graph_new();
     tr_status *status = NULL;

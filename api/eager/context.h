@@ -1,7 +1,7 @@
-/* An eager context is a hidden session, whose devices hold the resources, and a cache of recipes. */
+/* An eager context is a hidden session, whose devices hold the resources, and a cache of prepared ops. */
 #pragma once
 
-#include "api/session.h"
+#include "api/tf/session.h"
 #include "graph/ir/signature.h"
 #include "tensorflow/c/eager/c_api.h"
 
@@ -13,10 +13,10 @@ struct TFE_Context {
     tr_graph *library;     /* the functions */
     int removed_functions; /* whose bytes are still in the library's arena */
     tr_arena arena;
-    tr_table signatures; /* of ops, in that arena */
-    tr_table recipes;    /* by their keys; holds a reference to each */
-    uint64_t clock;      /* counts the uses of recipes */
-    uint64_t epoch;      /* counts the calls of TFE_ContextClearCaches */
+    tr_table signatures;   /* of ops, in that arena */
+    tr_table prepared_ops; /* by their keys; holds a reference to each */
+    uint64_t clock;        /* counts the uses of prepared ops */
+    uint64_t epoch;        /* counts the calls of TFE_ContextClearCaches */
 };
 
 bool tr_eager_has_context(const TFE_Context *ctx, TF_Status *status);

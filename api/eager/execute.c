@@ -1,6 +1,6 @@
 /* TFE_Execute. A pure op runs on the caller's thread, with no message; any other is a step of the session. */
-#include "api/eager/recipe.h"
-#include "api/status.h"
+#include "api/eager/prepared_op.h"
+#include "api/tf/status.h"
 #include "mailbox/scheduler.h"
 
 static tr_status *evaluate(const TF_Session *session, const tr_kernel *kernel, tr_tensor *const *in,
@@ -38,8 +38,9 @@ static tr_status *separate_strings(tr_tensor **results, int count) {
     return NULL;
 }
 
-static tr_status *follow(const tr_recipe *recipe, const TFE_Op *op, TFE_TensorHandle **results, int room) {
-    const tr_node *node = recipe->node;
+static tr_status *follow(const tr_prepared_op *prepared, const TFE_Op *op, TFE_TensorHandle **results,
+                         int room) {
+    const tr_node *node = prepared->node;
     if (node->output_count > (results ? room : 0))
         return tr_invalid("%s has %d outputs, but there is room for %d", node->op_name, node->output_count,
                           results ? room : 0);
@@ -48,12 +49,12 @@ static tr_status *follow(const tr_recipe *recipe, const TFE_Op *op, TFE_TensorHa
     tr_tensor **out = in + node->input_count;
     for (int i = 0; i < node->input_count; i++) in[i] = op->inputs.items[i]->tensor;
     const TF_Session *session = op->context->session;
-    tr_status *status =
-        recipe->kernel.node ? evaluate(session, &recipe->kernel, in, out) : run_step(session, node, in, out);
+    tr_status *status = prepared->kernel.node ? evaluate(session, &prepared->kernel, in, out)
+                                              : run_step(session, node, in, out);
     if (!status) status = separate_strings(out, node->output_count);
     if (status) tr_tensors_release(out, node->output_count);
     for (int i = 0; i < node->output_count && !status; i++)
-        results[i] = tr_eager_handle(out[i], tr_eager_devices(op->context), recipe->device);
+        results[i] = tr_eager_handle(out[i], tr_eager_devices(op->context), prepared->device);
     free(in);
     return status;
 }
@@ -61,11 +62,11 @@ static tr_status *follow(const tr_recipe *recipe, const TFE_Op *op, TFE_TensorHa
 static tr_status *execute(const TFE_Op *op, TFE_TensorHandle **results, int *count) {
     if (!count) return tr_invalid("the count of results is NULL");
     TR_TRY(tr_status_wrap(tr_status_copy(op->builder.failure), "%s", op->signature->name));
-    const tr_recipe *recipe;
-    TR_TRY(tr_recipe_for(op, &recipe));
-    tr_status *status = follow(recipe, op, results, *count);
-    if (!status) *count = recipe->node->output_count;
-    tr_graph_release(recipe->graph);
+    const tr_prepared_op *prepared;
+    TR_TRY(tr_prepared_op_for(op, &prepared));
+    tr_status *status = follow(prepared, op, results, *count);
+    if (!status) *count = prepared->node->output_count;
+    tr_graph_release(prepared->graph);
     return status;
 }
 

@@ -1,8 +1,8 @@
 #include "api/eager/handle.h"
 
 #include "api/eager/context.h"
-#include "api/status.h"
-#include "api/tensor.h"
+#include "api/tf/status.h"
+#include "api/tf/tensor.h"
 
 struct TFE_TensorDebugInfo {
     tr_shape shape;

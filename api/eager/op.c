@@ -1,6 +1,6 @@
 #include "api/eager/op.h"
 
-#include "api/status.h"
+#include "api/tf/status.h"
 
 TFE_Op *TFE_NewOp(TFE_Context *ctx, const char *op_or_function_name, TF_Status *status) {
     if (!tr_eager_has_context(ctx, status)) return NULL;

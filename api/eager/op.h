@@ -1,9 +1,9 @@
 /* A TFE_Op gathers inputs and attributes. It belongs to one thread at a time. */
 #pragma once
 
-#include "api/attr_builder.h"
 #include "api/eager/context.h"
 #include "api/eager/handle.h"
+#include "api/tf/attr_builder.h"
 
 struct TFE_Op {
     TFE_Context *context;

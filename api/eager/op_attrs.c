@@ -1,6 +1,6 @@
 /* An eager op's attributes. A mistake in one is kept until TFE_Execute reports it. */
 #include "api/eager/op.h"
-#include "api/status.h"
+#include "api/tf/status.h"
 #include "graph/ir/attr_value.h"
 
 TF_AttrType TFE_OpGetAttrType(TFE_Op *op, const char *attr_name, unsigned char *is_list, TF_Status *status) {

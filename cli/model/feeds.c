@@ -1,14 +1,14 @@
 /* From each --feed to a tensor of its input's dtype and shape. */
 #include "cli/model/step.h"
 
-#include "api/tensor.h"
+#include "api/tf/tensor.h"
 #include "cli/values/npz.h"
 #include "cli/values/numbers.h"
 #include "cli/values/source.h"
 #include "proto/file.h"
 
 typedef struct {
-    tr_step *step;
+    tr_command_step *step;
     bool *marks; /* by id: the nodes that are fed, and then also those that the step needs */
 } feeder;
 
@@ -18,10 +18,10 @@ typedef struct {
 } input;
 
 /* Only a placeholder promises a shape: any other node may be fed what its consumers take. */
-static tr_status *find_input(tr_step *step, const char *name, input *out) {
+static tr_status *find_input(tr_command_step *step, const char *name, input *out) {
     tr_port port;
     const char *path;
-    TR_TRY(tr_step_find_node(step, name, step->signature.inputs, "inputs", &port, &out->node, &path));
+    TR_TRY(tr_command_step_find_node(step, name, step->signature.inputs, "inputs", &port, &out->node, &path));
     if (out->node != port.node)
         return tr_invalid("'%s' is inside a function, so it can be fetched but not fed", name);
     if (port.index >= port.node->output_count)
@@ -51,7 +51,7 @@ static tr_status *check_shape(const tr_shape *wanted, const tr_shape *given) {
 
 /* Takes the tensor. */
 static tr_status *add_feed(feeder *self, const input *to, tr_tensor *tensor) {
-    tr_step *step = self->step;
+    tr_command_step *step = self->step;
     tr_vec_push(&step->feeds, (troupe_value){to->spec.tensor, tr_api_tensor(tensor)});
     self->marks[to->node->id] = true;
     for (int i = 0; i < step->feeds.count - 1; i++)
@@ -77,7 +77,7 @@ static tr_status *feed_array(feeder *self, const char *name, const tr_tensor *ar
 }
 
 /* The only input, or the only one without a default; else NULL. */
-static const char *lone_input(const tr_step *step) {
+static const char *lone_input(const tr_command_step *step) {
     const tr_model_tensors inputs = step->signature.inputs;
     const char *lone = NULL;
     for (int i = 0; i < inputs.count; i++) {
@@ -113,7 +113,7 @@ static tr_status *feed_archive(feeder *self, const char *name, const char *path)
     return err;
 }
 
-static tr_status *explain_names(const tr_step *step, tr_status *status) {
+static tr_status *explain_names(const tr_command_step *step, tr_status *status) {
     tr_text names = {0};
     tr_put_model_tensors(&names, step->signature.inputs);
     tr_status *told = tr_error(status->code, "%s; the inputs are %s", status->message, names.data);
@@ -128,7 +128,7 @@ static tr_status *feed(feeder *self, const char *flag) {
     const bool is_named = flag[name_size] == '=' && !tr_path_exists(flag);
     const char *name = is_named ? tr_arena_text(self->step->arena, flag, name_size) : NULL;
     const char *source = is_named ? flag + name_size + 1 : flag;
-    if (tr_source_is_archive(source)) return feed_archive(self, name, source);
+    if (tr_names_archive(source)) return feed_archive(self, name, source);
     if (!name) name = lone_input(self->step);
     if (name) return feed_source(self, name, source);
     return explain_names(self->step,
@@ -154,12 +154,12 @@ static tr_status *make_up(feeder *self, const char *name) {
     double value = 0;
     for (int64_t i = 0; i < tensor->count && tr_kind_of(tensor->dtype) == TR_KIND_FLOAT; i++) {
         value += golden_ratio - (value + golden_ratio >= 1);
-        tr_status_free(tr_store_number(value, tensor, i));
+        tr_status_free(tr_set_number(value, tensor, i));
     }
     return add_feed(self, &to, tensor);
 }
 
-static const char *input_name_of(const tr_step *step, const tr_node *node) {
+static const char *input_name_of(const tr_command_step *step, const tr_node *node) {
     const tr_model_tensors inputs = step->signature.inputs;
     for (int i = 0; i < inputs.count; i++)
         if (tr_model_tensor_node(step->graph, &inputs.items[i]) == node) return inputs.items[i].name;
@@ -167,7 +167,7 @@ static const char *input_name_of(const tr_step *step, const tr_node *node) {
 }
 
 static tr_status *supply_missing(feeder *self, bool may_make_up) {
-    const tr_step *step = self->step;
+    const tr_command_step *step = self->step;
     const tr_nodes nodes = step->graph->nodes;
     const bool *fed = tr_arena_copy(step->arena, self->marks, (size_t)nodes.count);
     for (int i = 0; i < step->roots.count; i++) tr_mark_needed(step->roots.items[i], self->marks);
@@ -181,7 +181,7 @@ static tr_status *supply_missing(feeder *self, bool may_make_up) {
     return NULL;
 }
 
-tr_status *tr_step_read_feeds(tr_step *step, bool make_up_missing) {
+tr_status *tr_command_step_read_feeds(tr_command_step *step, bool make_up_missing) {
     feeder self = {step, tr_arena_array(step->arena, (size_t)step->graph->nodes.count, sizeof(bool))};
     for (int i = 0; i < step->options->feeds.count; i++) TR_TRY(feed(&self, step->options->feeds.items[i]));
     return supply_missing(&self, make_up_missing);

@@ -1,7 +1,7 @@
 #include "cli/model/layout.h"
 
 #include "actors/remote/cluster.h"
-#include "api/spread.h"
+#include "api/tf/spread.h"
 #include "cli/model/interface.h"
 #include "cli/values/json.h"
 #include "graph/passes/split/path.h"

@@ -22,26 +22,27 @@ typedef struct {
     tr_words fetches, fetch_names, targets, inits;
     TR_VEC(const tr_node *) roots; /* of the fetches, targets and inits */
     tr_text made_up;               /* lists the feeds that the user did not give */
-} tr_step;
+} tr_command_step;
 
 /* Loads the model that is the first operand. The step lives in the invocation's arena. */
-tr_status *tr_step_load(tr_invocation *invocation, tr_step **out);
+tr_status *tr_command_step_load(tr_invocation *invocation, tr_command_step **out);
 /* Resolves the flags' names, and reads the feeds. A needed input that is not fed is an error unless it may be
  * made up. */
-tr_status *tr_step_prepare(tr_step *self, bool make_up_feeds);
+tr_status *tr_command_step_prepare(tr_command_step *self, bool make_up_feeds);
 /* Runs each --init in turn. */
-tr_status *tr_step_initialise(const tr_step *self);
+tr_status *tr_command_step_initialise(const tr_command_step *self);
 /* Any thread. Appends the outputs, unless `outputs` is NULL. */
-tr_status *tr_step_run(const tr_step *self, tr_named_tensors *outputs);
+tr_status *tr_command_step_run(const tr_command_step *self, tr_named_tensors *outputs);
 /* Any thread. Runs the step, and gives a record of each run of a node, for the caller to free. */
-tr_status *tr_step_observe(const tr_step *self, tr_observation **out);
+tr_status *tr_command_step_observe(const tr_command_step *self, tr_observation **out);
 /* Any thread. Runs another request on the model, under --timeout. */
-tr_status *tr_step_perform(const tr_step *self, const char *signature, troupe_step request);
+tr_status *tr_command_step_perform(const tr_command_step *self, const char *signature, troupe_step request);
 
 /* ---- For feeds.c ---- */
 
 /* Finds "node[:N]", which may be inside a function, and gives the full name. A failure lists `declared` as
  * `what`. */
-tr_status *tr_step_find_node(tr_step *self, const char *name, tr_model_tensors declared, const char *what,
-                             tr_port *port, const tr_node **root, const char **full_name);
-tr_status *tr_step_read_feeds(tr_step *step, bool make_up_missing);
+tr_status *tr_command_step_find_node(tr_command_step *self, const char *name, tr_model_tensors declared,
+                                     const char *what, tr_port *port, const tr_node **root,
+                                     const char **full_name);
+tr_status *tr_command_step_read_feeds(tr_command_step *step, bool make_up_missing);

@@ -1,6 +1,6 @@
 #include "cli/serve/stage.h"
 
-#include "api/model.h"
+#include "api/troupe/model.h"
 #include "cli/values/json.h"
 #include "proto/file.h"
 

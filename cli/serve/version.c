@@ -1,7 +1,7 @@
 #include "cli/serve/version.h"
 
-#include "api/model.h"
-#include "api/tensor.h"
+#include "api/tf/tensor.h"
+#include "api/troupe/model.h"
 #include "proto/model_path.h"
 
 #include <inttypes.h>
@@ -15,15 +15,15 @@ void tr_serve_warn(tr_status *failure) {
 
 static tr_status *open_model(tr_version *self) {
     const tr_options *options = &self->invocation.options;
-    TR_TRY(tr_step_load(&self->invocation, &self->step));
+    TR_TRY(tr_command_step_load(&self->invocation, &self->step));
     const troupe_model *model = self->step->model;
     self->interface =
         tr_interface_of(self->step->graph, model->signatures, model->signature_count, self->step->arena);
     const tr_model_signature *chosen;
     if (options->signature) TR_TRY(tr_version_signature(self, NULL, &chosen));
     for (int i = 0; i < options->inits.count; i++)
-        TR_TRY(tr_step_perform(self->step, NULL,
-                               (troupe_step){.targets = &options->inits.items[i], .target_count = 1}));
+        TR_TRY(tr_command_step_perform(
+            self->step, NULL, (troupe_step){.targets = &options->inits.items[i], .target_count = 1}));
     return NULL;
 }
 
@@ -127,7 +127,7 @@ tr_status *tr_version_run(const tr_version *self, const tr_model_signature *sign
                                  .fetch_count = fetched.count,
                                  .targets = targets.items,
                                  .target_count = targets.count};
-    tr_status *err = blame_workers(self, tr_step_perform(self->step, signature->key, request));
+    tr_status *err = blame_workers(self, tr_command_step_perform(self->step, signature->key, request));
     for (int i = 0; i < fetched.count && !err; i++) {
         const troupe_value *value = &fetched.items[i];
         tr_vec_push(outputs, (tr_named_tensor){value->name, tr_tensor_retain(tr_tensor_of(value->tensor))});

@@ -7,7 +7,7 @@ typedef struct {
     int64_t number;
     tr_invocation invocation; /* the command's, with this version's path for its operand; owns the rest */
     const char *path;
-    tr_step *step;
+    tr_command_step *step;
     tr_interface interface;
     int users; /* only the loop's thread touches this; all else is immutable */
 } tr_version;

@@ -11,20 +11,20 @@ static int is_trace_file(const struct dirent *entry) {
 }
 
 static int by_task(const void *a, const void *b) {
-    const tr_trace_head *x = &((const tr_source *)a)->head, *y = &((const tr_source *)b)->head;
+    const tr_trace_head *x = &((const tr_trace_source *)a)->head, *y = &((const tr_trace_source *)b)->head;
     const int order = strverscmp(x->task, y->task);
     return order ? order : (x->pid > y->pid) - (x->pid < y->pid);
 }
 
-static tr_status *find_in_folder(const char *folder, tr_trace *trace, tr_sources *out) {
+static tr_status *find_in_folder(const char *folder, tr_trace *trace, tr_trace_sources *out) {
     struct dirent **entries;
     const int count = scandir(folder, &entries, is_trace_file, alphasort);
     if (count < 0) return tr_errno_error(errno, "cannot read the folder %s", folder);
     tr_status *first = NULL;
     for (int i = 0; i < count; i++) {
-        tr_source source;
-        tr_status *err = tr_source_open(tr_arena_format(&trace->arena, "%s/%s", folder, entries[i]->d_name),
-                                        &trace->arena, &source);
+        tr_trace_source source;
+        tr_status *err = tr_trace_source_open(
+            tr_arena_format(&trace->arena, "%s/%s", folder, entries[i]->d_name), &trace->arena, &source);
         const char *gap = err ? tr_arena_strdup(&trace->arena, err->message) : NULL;
         if (gap)
             tr_vec_push(&trace->gaps, gap);
@@ -41,15 +41,16 @@ static tr_status *find_in_folder(const char *folder, tr_trace *trace, tr_sources
     return NULL;
 }
 
-static tr_status *find_sources(const char *where, const tr_access *access, tr_trace *trace, tr_sources *out) {
+static tr_status *find_sources(const char *where, const tr_access *access, tr_trace *trace,
+                               tr_trace_sources *out) {
     if (tr_is_folder(where)) return find_in_folder(where, trace, out);
     if (tr_path_exists(where)) {
-        tr_vec_push(out, (tr_source){0});
-        return tr_source_open(where, &trace->arena, out->items);
+        tr_vec_push(out, (tr_trace_source){0});
+        return tr_trace_source_open(where, &trace->arena, out->items);
     }
     if (strchr(where, ':')) {
-        tr_vec_push(out, (tr_source){0});
-        return tr_source_fetch(where, access, &trace->arena, out->items);
+        tr_vec_push(out, (tr_trace_source){0});
+        return tr_trace_source_fetch(where, access, &trace->arena, out->items);
     }
     char *end;
     const unsigned long pid = strtoul(where, &end, 10);
@@ -82,13 +83,13 @@ static bool has_task(tr_trace *trace, const char *task) {
 
 /* A worker on this machine is read directly, which works even if it is stopped. */
 static tr_status *read_worker(tr_trace *trace, const char *address, const tr_access *access) {
-    tr_sources local = {0};
-    tr_source source = {0};
+    tr_trace_sources local = {0};
+    tr_trace_source source = {0};
     tr_find_live_sources(0, &trace->arena, &local);
     for (int i = 0; i < local.count; i++)
         if (tr_streq(local.items[i].head.address, address)) source = local.items[i];
     tr_vec_free(&local);
-    if (!source.path) TR_TRY(tr_source_fetch(address, access, &trace->arena, &source));
+    if (!source.path) TR_TRY(tr_trace_source_fetch(address, access, &trace->arena, &source));
     for (int i = 0; i < trace->processes.count; i++)
         if (trace->processes.items[i].source.head.origin == source.head.origin) return NULL;
     tr_trace_read(trace, &source);
@@ -139,7 +140,7 @@ static void note_absent_session(tr_trace *trace) {
 
 tr_status *tr_trace_load(const char *where, const tr_access *access, tr_trace *out) {
     *out = (tr_trace){0};
-    tr_sources sources = {0};
+    tr_trace_sources sources = {0};
     tr_status *err = find_sources(where, access, out, &sources);
     for (int i = 0; !err && i < sources.count; i++) tr_trace_read(out, &sources.items[i]);
     tr_vec_free(&sources);

@@ -173,7 +173,7 @@ static void note_gaps(reader *self, int64_t reached) {
     tr_vec_push(&trace->gaps, gap);
 }
 
-void tr_trace_read(tr_trace *trace, const tr_source *source) {
+void tr_trace_read(tr_trace *trace, const tr_trace_source *source) {
     if (!trace->labels.count) {
         tr_vec_push(&trace->labels, (tr_label){"", tr_bytes_of(""), "", ""});
         tr_vec_push(&trace->labels, (tr_label){"?", tr_bytes_of("?"), "", ""});

@@ -1,6 +1,6 @@
 #include "cli/trace/sources.h"
 
-#include "api/worker_questions.h"
+#include "api/tf/worker_questions.h"
 #include "proto/file.h"
 
 #include <errno.h>
@@ -29,7 +29,7 @@ static tr_status *read_head(const char *path, tr_trace_head *head) {
     return NULL;
 }
 
-static void read_state(tr_source *source, tr_arena *arena) {
+static void read_state(tr_trace_source *source, tr_arena *arena) {
     tr_text text = {0};
     tr_status_free(
         tr_read_file(tr_arena_format(arena, "/proc/%" PRIu32 "/status", source->head.pid), 1 << 16, &text));
@@ -48,13 +48,13 @@ static bool is_recorder(const char *descriptor) {
            stat(descriptor, &about) == 0 && about.st_uid == geteuid();
 }
 
-void tr_find_live_sources(uint32_t pid, tr_arena *arena, tr_sources *out) {
+void tr_find_live_sources(uint32_t pid, tr_arena *arena, tr_trace_sources *out) {
     tr_paths open = {0};
     tr_status_free(tr_match_paths(
         pid ? tr_arena_format(arena, "/proc/%" PRIu32 "/fd/*", pid) : "/proc/[0-9]*/fd/*", arena, &open));
     for (int i = 0; i < open.count; i++) {
         if (!is_recorder(open.items[i])) continue;
-        tr_source source = {open.items[i]};
+        tr_trace_source source = {open.items[i]};
         tr_status *err = read_head(source.path, &source.head);
         /* Forked children and readers have it open too. */
         if (!err && source.head.pid == strtoul(source.path + strlen("/proc/"), NULL, 10)) {
@@ -65,10 +65,10 @@ void tr_find_live_sources(uint32_t pid, tr_arena *arena, tr_sources *out) {
     }
 }
 
-tr_status *tr_source_open(const char *path, tr_arena *arena, tr_source *out) {
-    *out = (tr_source){path};
+tr_status *tr_trace_source_open(const char *path, tr_arena *arena, tr_trace_source *out) {
+    *out = (tr_trace_source){path};
     TR_TRY(read_head(path, &out->head));
-    tr_sources live = {0};
+    tr_trace_sources live = {0};
     if (!out->head.closed_ns && out->head.pid) tr_find_live_sources(out->head.pid, arena, &live);
     for (int i = 0; i < live.count; i++)
         if (live.items[i].head.origin == out->head.origin) read_state(out, arena);
@@ -80,21 +80,23 @@ static void close_copy(void *file) {
     close((int)(intptr_t)file);
 }
 
-tr_status *tr_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_source *out) {
+tr_status *tr_trace_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_trace_source *out) {
     const int file = memfd_create("troupe-copy", MFD_CLOEXEC);
     tr_status *err = file < 0 || write(file, copy->data, tr_tensor_bytes(copy)) < 0
                          ? tr_errno_error(errno, "cannot keep the records")
                          : NULL;
     tr_tensor_release(copy);
     tr_arena_on_free(arena, close_copy, (void *)(intptr_t)file);
-    *out = (tr_source){tr_arena_format(arena, "/proc/self/fd/%d", file), .alive = true, .is_remote = true};
+    *out =
+        (tr_trace_source){tr_arena_format(arena, "/proc/self/fd/%d", file), .alive = true, .is_remote = true};
     return err ? err : read_head(out->path, &out->head);
 }
 
-tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_arena *arena, tr_source *out) {
+tr_status *tr_trace_source_fetch(const char *address, const tr_access *access, tr_arena *arena,
+                                 tr_trace_source *out) {
     tr_tensor *copy = NULL;
     TR_TRY(tr_api_fetch_records(address, access, &copy));
-    return tr_status_wrap(tr_source_of_copy(copy, arena, out), "the worker at %s", address);
+    return tr_status_wrap(tr_trace_source_of_copy(copy, arena, out), "the worker at %s", address);
 }
 
 const char *tr_short_task(const char *name, tr_arena *arena) {

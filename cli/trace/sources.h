@@ -13,17 +13,18 @@ typedef struct {
     tr_trace_head head;
     bool alive, stopped;
     bool is_remote;
-} tr_source;
+} tr_trace_source;
 
-typedef TR_VEC(tr_source) tr_sources;
+typedef TR_VEC(tr_trace_source) tr_trace_sources;
 
 /* Fails unless the file begins with a whole head of our version. */
-tr_status *tr_source_open(const char *path, tr_arena *arena, tr_source *out);
+tr_status *tr_trace_source_open(const char *path, tr_arena *arena, tr_trace_source *out);
 /* Takes the bytes of a recorder, and keeps them for as long as the arena. */
-tr_status *tr_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_source *out);
+tr_status *tr_trace_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_trace_source *out);
 /* A copy of the recorder of the worker at HOST:PORT, which lasts as long as the arena. */
-tr_status *tr_source_fetch(const char *address, const tr_access *access, tr_arena *arena, tr_source *out);
+tr_status *tr_trace_source_fetch(const char *address, const tr_access *access, tr_arena *arena,
+                                 tr_trace_source *out);
 /* Adds those of one process, or with 0 of all. */
-void tr_find_live_sources(uint32_t pid, tr_arena *arena, tr_sources *out);
+void tr_find_live_sources(uint32_t pid, tr_arena *arena, tr_trace_sources *out);
 /* "worker:1" for "/job:worker/replica:0/task:1" or one of its devices. */
 const char *tr_short_task(const char *name, tr_arena *arena);

@@ -155,10 +155,10 @@ static void blame_peer(survey *self, const step *held, const tr_open_wait *peer,
 static const tr_open_wait *find_root(survey *self, const step *held) {
     for (const tr_open_wait *wait = held->first; wait < held->end; wait++)
         if (trouble_with(self, wait)) return wait;
-    /* In a loop that goes on, kernels and errands come and go. */
+    /* In a loop that goes on, kernels and requests come and go. */
     const tr_open_wait *loop = wait_of(held, TR_WAIT_LOOP);
     const int64_t long_ns = loop ? tr_min(step_age(self, held) / 2, 4 * (int64_t)YOUNG_NS) : 0;
-    static const tr_wait_kind kinds[] = {TR_WAIT_QUEUE, TR_WAIT_KERNEL, TR_WAIT_FEED, TR_WAIT_ERRAND};
+    static const tr_wait_kind kinds[] = {TR_WAIT_QUEUE, TR_WAIT_KERNEL, TR_WAIT_FEED, TR_WAIT_REQUEST};
     for (size_t i = 0; i < TR_COUNT(kinds); i++) {
         const tr_open_wait *wait = wait_of(held, kinds[i]);
         if (wait && age_of(self, wait) >= long_ns) return wait;
@@ -227,7 +227,7 @@ static void examine(survey *self, step *held, tr_findings *out) {
     const tr_open_wait *origin = root ? root : goal ? goal : held->first;
     const bool is_parked =
         origin->cell.kind == TR_WAIT_QUEUE || origin->cell.kind == TR_WAIT_FEED || trouble_with(self, origin);
-    const tr_source *source = &trace->processes.items[origin->process].source;
+    const tr_trace_source *source = &trace->processes.items[origin->process].source;
     const bool is_stopped = !held->failed && !is_parked && source->stopped;
     const int64_t age = step_age(self, held);
     if (!held->failed && !is_parked && !is_stopped && age < YOUNG_NS && source->alive) return;

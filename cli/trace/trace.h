@@ -19,7 +19,7 @@ typedef struct {
 } tr_label;
 
 typedef struct {
-    tr_source source;
+    tr_trace_source source;
     const char *task;
     int first_label, label_count;
     bool has_session;
@@ -66,7 +66,7 @@ tr_status *tr_trace_load(const char *where, const tr_access *access, tr_trace *o
 void tr_trace_free(tr_trace *trace);
 
 /* The stages of that. */
-void tr_trace_read(tr_trace *trace, const tr_source *source);
+void tr_trace_read(tr_trace *trace, const tr_trace_source *source);
 void tr_trace_shorten_names(tr_trace *trace);
 void tr_trace_merge(tr_trace *trace);
 /* The last stage of the merge. */

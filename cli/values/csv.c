@@ -145,7 +145,7 @@ static tr_status *store_cell(const char *cell, tr_tensor *tensor, int64_t index)
         tr_string_set(tr_tensor_at(tensor, index), tr_bytes_of(cell));
         return NULL;
     }
-    if (tr_read_number(cell, &value)) return tr_store_number(value, tensor, index);
+    if (tr_read_number(cell, &value)) return tr_set_number(value, tensor, index);
     if (!*cell) return tr_invalid("the cell is empty; write a number, or NaN");
     return tr_invalid(
         "'%.40s' is not a number%s", cell,

@@ -120,7 +120,7 @@ static tr_status *store_element(const json_t *json, tr_tensor *tensor, int64_t i
         value = json_real_value(json);
     else if (!json_is_boolean(json) && !(spelling && tr_read_number(spelling, &value)))
         return tr_invalid("expected a number");
-    return tr_store_number(value, tensor, index);
+    return tr_set_number(value, tensor, index);
 }
 
 /* Without a tensor it only checks the nesting, so that ragged lists cannot ask for more memory than they

@@ -22,7 +22,7 @@ long double tr_number_at(const tr_tensor *tensor, int64_t index) {
 }
 
 /* Stores what it can, and then checks that it reads back. */
-tr_status *tr_store_number(long double value, tr_tensor *tensor, int64_t index) {
+tr_status *tr_set_number(long double value, tr_tensor *tensor, int64_t index) {
     const tr_dtype dtype = tensor->dtype;
     if (is_inexact(dtype)) {
         tr_convert(dtype, tr_tensor_at(tensor, index), TR_DOUBLE, &(double){(double)value}, 1);
@@ -56,7 +56,7 @@ tr_status *tr_convert_exactly(const tr_tensor *tensor, tr_dtype dtype, tr_tensor
         return tr_invalid("it holds %s, not %s", tr_dtype_name(tensor->dtype), tr_dtype_name(dtype));
     TR_TRY(tr_tensor_new(dtype, &tensor->shape, out));
     for (int64_t i = 0; i < tensor->count; i++) {
-        tr_status *err = tr_store_number(tr_number_at(tensor, i), *out, i);
+        tr_status *err = tr_set_number(tr_number_at(tensor, i), *out, i);
         if (!err) continue;
         tr_tensors_release(out, 1);
         return tr_status_wrap(err, "at %s", tr_place_text(&tensor->shape, i).text);

@@ -19,7 +19,7 @@ static bool has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot + 1, extension) == 0;
 }
 
-bool tr_source_is_archive(const char *source) {
+bool tr_names_archive(const char *source) {
     return *source != '@' && has_extension(source, "npz");
 }
 
@@ -82,7 +82,7 @@ static tr_status *read_source(request *self, const char *source, tr_tensor **out
     long double number;
     if (self->dtype != TR_STRING && tr_read_number(source, &number)) {
         TR_TRY(tr_tensor_new(self->dtype, &TR_SCALAR, out));
-        return tr_store_number(number, *out, 0);
+        return tr_set_number(number, *out, 0);
     }
     return tr_invalid("'%s' is none of F.npy, F.npz:KEY, F.csv, @FILE, or JSON such as %s", source,
                       self->dtype == TR_STRING ? "'[\"text\"]'" : "'[[1,2]]'");

@@ -8,4 +8,4 @@
 tr_status *tr_read_source(const char *source, tr_dtype dtype, const tr_shape *shape, tr_tensor **out);
 
 /* Whether it names a whole .npz file. */
-bool tr_source_is_archive(const char *source);
+bool tr_names_archive(const char *source);

@@ -93,11 +93,12 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
     if (best != form) return pack_and_convolve(team, conv, best, x, filter, y, finish);
 
     const int64_t columns = conv->out_channels / conv->groups, depth = tr_filter_depth(conv);
-    const tr_batch groups = {.rank = 1,
-                             .sizes = {conv->groups},
-                             .strides = {{conv->in_channels / conv->groups,
-                                          packed ? tr_packed_count(depth, columns) : columns, columns}},
-                             .bias_stride = columns};
+    const tr_product_batch groups = {
+        .rank = 1,
+        .sizes = {conv->groups},
+        .strides = {{conv->in_channels / conv->groups, packed ? tr_packed_count(depth, columns) : columns,
+                     columns}},
+        .bias_stride = columns};
     const tr_product product = {.columns = columns,
                                 .b = filter,
                                 .b_stride = 1,

@@ -13,9 +13,9 @@ tr_status *tr_filter_gradient_f32(tr_team team, const tr_convolution *conv, cons
     const int tile = tr_best_winograd_tile(conv, false);
     if (tile) return tr_winograd_filter_gradient(team, conv, tile, x, dy, dfilter);
     const int64_t columns = conv->out_channels / conv->groups;
-    const tr_batch groups = {.rank = 1,
-                             .sizes = {conv->groups},
-                             .strides = {{conv->in_channels / conv->groups, columns, columns}}};
+    const tr_product_batch groups = {.rank = 1,
+                                     .sizes = {conv->groups},
+                                     .strides = {{conv->in_channels / conv->groups, columns, columns}}};
     const tr_product product = {.columns = columns,
                                 .b = dy,
                                 .b_stride = 1,
@@ -131,7 +131,7 @@ static tr_status *multiply_and_gather(tr_team team, const tr_convolution *conv, 
     float *shares = room->data, *ones = shares + images * pixels * width;
     for (int64_t i = 0; i < ins; i++) ones[i] = 1;
 
-    const tr_batch groups = {.rank = 1, .sizes = {conv->groups}, .strides = {{outs, outs, columns}}};
+    const tr_product_batch groups = {.rank = 1, .sizes = {conv->groups}, .strides = {{outs, outs, columns}}};
     tr_product product = {.columns = columns,
                           .depth = outs,
                           .a_stride = conv->out_channels,

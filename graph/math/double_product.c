@@ -31,7 +31,7 @@ static void run_task(const plan *self, int64_t index, double *panel) {
     const int64_t column = tr_take_part(&index, self->panels) * self->loops->panel_width;
     const int64_t first = tr_take_part(&index, self->row_tasks) * self->task_rows;
     const int64_t end = tr_min(first + self->task_rows, product->rows);
-    const tr_operand_strides at = tr_batch_offsets(product->batch, index);
+    const tr_operand_strides at = tr_product_batch_offsets(product->batch, index);
     const double *a = (const double *)product->a + at.a;
     const double *b = (const double *)product->b + at.b + column * product->b_stride;
     tr_double_tile tile = {.a_stride = product->a_stride,

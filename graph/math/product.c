@@ -26,7 +26,7 @@ static void run_dots(void *context, int64_t begin, int64_t end) {
         int64_t index = i;
         const int64_t row = tr_take_part(&index, product->rows),
                       column = tr_take_part(&index, product->columns);
-        const tr_operand_strides offsets = tr_batch_offsets(product->batch, index);
+        const tr_operand_strides offsets = tr_product_batch_offsets(product->batch, index);
         const int64_t at = offsets.c + row * product->c_stride + column;
         const float sum = product->depth == 0
                               ? 0
@@ -43,7 +43,7 @@ void tr_multiply_f32(tr_team team, const tr_product *product) {
         tr_multiply_lone_row(team, product);
         return;
     }
-    const int64_t count = tr_batch_count(product->batch);
+    const int64_t count = tr_product_batch_count(product->batch);
     if (count == 0 || product->rows == 0 || product->columns == 0) return;
     const bool has_dots = !product->packed && !product->patches && product->a_step == 1 &&
                           product->b_step == 1 && !(product->batch && product->batch->bias_stride);
@@ -74,13 +74,13 @@ void tr_warm_multipliers(void) {
     loops->bands[TR_TILE_ROWS - 1][loops->panel_width / loops->lanes - 1](&band);
 }
 
-int64_t tr_batch_count(const tr_batch *batch) {
+int64_t tr_product_batch_count(const tr_product_batch *batch) {
     int64_t count = 1;
     for (int axis = 0; batch && axis < batch->rank; axis++) count *= batch->sizes[axis];
     return count;
 }
 
-tr_operand_strides tr_batch_offsets(const tr_batch *batch, int64_t index) {
+tr_operand_strides tr_product_batch_offsets(const tr_product_batch *batch, int64_t index) {
     tr_operand_strides offsets = {0};
     for (int axis = batch ? batch->rank - 1 : -1; axis >= 0; axis--) {
         const int64_t place = tr_take_part(&index, batch->sizes[axis]);

@@ -17,7 +17,7 @@ typedef struct {
     int64_t sizes[TR_MAX_RANK];
     tr_operand_strides strides[TR_MAX_RANK];
     int64_t bias_stride; /* along the last axis */
-} tr_batch;
+} tr_product_batch;
 
 enum {
     TR_PATCH_AXES = 4,
@@ -41,7 +41,7 @@ typedef struct {
     int64_t a_stride, a_step; /* from row to row, and along the depth */
     int64_t b_stride, b_step; /* from column to column, and along the depth */
     int64_t c_stride;
-    const tr_batch *batch; /* or NULL */
+    const tr_product_batch *batch; /* or NULL */
 
     /* For float32 only. */
     bool packed;               /* b is from tr_pack_f32, and has no strides */
@@ -64,9 +64,9 @@ void tr_scale_packed(tr_team team, float *packed, int64_t depth, int64_t columns
 void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, int64_t count,
                     int64_t columns);
 
-int64_t tr_batch_count(const tr_batch *batch);
+int64_t tr_product_batch_count(const tr_product_batch *batch);
 /* Where the operands of one of the products start. */
-tr_operand_strides tr_batch_offsets(const tr_batch *batch, int64_t index);
+tr_operand_strides tr_product_batch_offsets(const tr_product_batch *batch, int64_t index);
 
 /* For a thread that expects to multiply soon. An Intel server core that has not done so for 0.7 ms runs at a
  * quarter of its speed until it has been granted more power, which takes up to 0.3 ms. This asks ahead. */

@@ -111,8 +111,8 @@ static task task_at(const plan *self, int64_t index) {
     const int64_t across = tr_take_part(&index, self->column_tasks),
                   down = tr_take_part(&index, self->row_tasks);
     const int64_t slice = tr_take_part(&index, self->slices), width = self->loops->panel_width;
-    const tr_operand_strides offsets = tr_batch_offsets(product->batch, index);
-    const tr_batch *batch = product->batch;
+    const tr_operand_strides offsets = tr_product_batch_offsets(product->batch, index);
+    const tr_product_batch *batch = product->batch;
     const int64_t bias =
         batch && batch->bias_stride ? index % batch->sizes[batch->rank - 1] * batch->bias_stride : 0;
     task part = {.a = (const float *)product->a + offsets.a,

@@ -42,7 +42,7 @@ static void run_spans(void *context, int64_t begin, int64_t end) {
     const tr_product *product = self->product;
     for (int64_t i = begin; i < end; i++) {
         const int64_t row = i % product->rows, column = i / product->rows % self->spans * SPAN;
-        tr_operand_strides at = tr_batch_offsets(product->batch, i / product->rows / self->spans);
+        tr_operand_strides at = tr_product_batch_offsets(product->batch, i / product->rows / self->spans);
         at.a += row * product->a_stride;
         at.b += column * product->b_stride;
         at.c += row * product->c_stride + column;
@@ -55,7 +55,7 @@ void tr_multiply(tr_team team, tr_dtype dtype, const tr_product *product) {
         tr_multiply_f32(team, product);
         return;
     }
-    const int64_t count = tr_batch_count(product->batch);
+    const int64_t count = tr_product_batch_count(product->batch);
     if (dtype == TR_DOUBLE && product->rows > 2 && product->columns > 1 && product->depth > 2 && count > 0) {
         tr_multiply_doubles(team, product, count);
         return;

@@ -223,9 +223,10 @@ static void convolve_block(tr_team team, block part) {
     const winograd *self = part.whole;
     const int64_t ins = self->conv->in_channels, outs = self->conv->out_channels;
     tr_parallel_for(team, part.count, self->points * ins / 2, transform_inputs, &part);
-    const tr_batch points = {.rank = 1,
-                             .sizes = {self->points},
-                             .strides = {{part.input_stride, packed_stride(self->conv), part.output_stride}}};
+    const tr_product_batch points = {
+        .rank = 1,
+        .sizes = {self->points},
+        .strides = {{part.input_stride, packed_stride(self->conv), part.output_stride}}};
     const tr_product product = {.rows = part.count,
                                 .columns = outs,
                                 .depth = ins,
@@ -308,9 +309,10 @@ tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv,
         block part = block_at(&self, index, sums + sum_floats);
         tr_parallel_for(team, part.count, self.points * ins / 2, transform_inputs, &part);
         tr_parallel_for(team, part.count, self.points * outs / 2, transform_outputs, &part);
-        const tr_batch points = {.rank = 1,
-                                 .sizes = {self.points},
-                                 .strides = {{part.input_stride, part.output_stride, sums_stride(conv)}}};
+        const tr_product_batch points = {
+            .rank = 1,
+            .sizes = {self.points},
+            .strides = {{part.input_stride, part.output_stride, sums_stride(conv)}}};
         const tr_product product = {.rows = ins,
                                     .columns = outs,
                                     .depth = part.count,

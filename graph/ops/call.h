@@ -13,7 +13,7 @@ typedef enum {
     TR_ON_DEVICE,   /* the device that the first handle among the inputs names, else the node's */
     TR_ON_SESSION,  /* `resources` hold the session's tensor handles */
     TR_ON_FILES,    /* a thread that may block on the file system; no `resources`. With a `carry`, see
-                       proto/witness.h */
+                       proto/input_log.h */
     TR_ON_ITERATOR, /* the actor of the pipeline in `carry` (see data/pipeline.h); no `resources` */
 } tr_site;
 

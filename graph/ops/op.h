@@ -16,7 +16,7 @@ enum {
     TR_OP_CHECKS_ITSELF = 1 << 1,
     /* The rule copes with inputs of unknown rank. Otherwise it is called only when all ranks are known. */
     TR_OP_TAKES_ANY_RANK = 1 << 2,
-    /* Its results depend on more than its inputs, so it is never folded or merged with its twin. */
+    /* Its results depend on more than its inputs, so it is never folded or merged with an equal node. */
     TR_OP_STATEFUL = 1 << 3,
     /* Stateful, and it changes something: a function runs it even if no result needs it. */
     TR_OP_HAS_EFFECTS = 1 << 4 | TR_OP_STATEFUL,

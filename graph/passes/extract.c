@@ -161,7 +161,7 @@ static tr_status *add_fetch(extraction *self, tr_endpoint end) {
     return NULL;
 }
 
-static tr_status *copy_request(extraction *self, const tr_request *request) {
+static tr_status *copy_request(extraction *self, const tr_plan_request *request) {
     const int fetches_from = request->feed_count, targets_from = fetches_from + request->fetch_count;
     const tr_endpoint *pair = request->endpoints + targets_from + request->target_count;
     for (int i = 0; i < request->connection_count; i++, pair += 2)
@@ -190,7 +190,7 @@ static extraction begin(tr_draft *draft, const tr_graph *source, const int *plac
                         .feeds = tr_arena_array(&draft->scratch, count, sizeof(tr_node **))};
 }
 
-tr_status *tr_extract(tr_draft *draft, const tr_request *request, const int *placement) {
+tr_status *tr_extract(tr_draft *draft, const tr_plan_request *request, const int *placement) {
     extraction self = begin(draft, draft->library, placement);
     tr_status *status = copy_request(&self, request);
     tr_vec_free(&self.unwired);

@@ -224,7 +224,7 @@ tr_status *tr_fuse_layers(tr_draft *draft) {
         has_layers |= tr_is_op(draft->graph->nodes.items[id], "_Layer");
     if (!has_layers) return NULL;
     /* Layers that share weights share one packed copy. */
-    TR_TRY(tr_merge_twins(draft));
+    TR_TRY(tr_cse(draft));
     TR_TRY(tr_fold_constants(draft));
     return tr_simplify(draft);
 }

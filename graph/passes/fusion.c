@@ -36,24 +36,24 @@ tr_tensor *tr_recipe_constant(tr_port port) {
     return value && (value->shape.rank == 0 || tr_dtype_is_integer(value->dtype)) ? value : NULL;
 }
 
-static tr_source source_of(tr_port port, tr_node *const *members, int count, tr_ports *inputs) {
+static tr_recipe_operand source_of(tr_port port, tr_node *const *members, int count, tr_ports *inputs) {
     for (int step = count - 1; step >= 0; step--)
-        if (members[step] == port.node) return (tr_source){NULL, -1, step};
-    if (tr_recipe_constant(port)) return (tr_source){tr_recipe_constant(port), -1, -1};
+        if (members[step] == port.node) return (tr_recipe_operand){NULL, -1, step};
+    if (tr_recipe_constant(port)) return (tr_recipe_operand){tr_recipe_constant(port), -1, -1};
     int input = 0;
     while (input < inputs->count && !tr_same_port(inputs->items[input], port)) input++;
     if (input == inputs->count) tr_vec_push(inputs, port);
-    return (tr_source){NULL, input, -1};
+    return (tr_recipe_operand){NULL, input, -1};
 }
 
 static tr_status *write_recipe(tr_recipe *recipe, tr_node *const *members, int count, tr_ports *inputs) {
     recipe->step_count = count;
-    recipe->steps = tr_arena_array(&recipe->arena, (size_t)count, sizeof(tr_step));
+    recipe->steps = tr_arena_array(&recipe->arena, (size_t)count, sizeof(tr_recipe_step));
     for (int index = 0; index < count; index++) {
-        tr_step *step = &recipe->steps[index];
+        tr_recipe_step *step = &recipe->steps[index];
         TR_TRY(tr_kernel_prepare(members[index], &recipe->arena, &step->kernel));
         step->operands =
-            tr_arena_array(&recipe->arena, (size_t)members[index]->input_count, sizeof(tr_source));
+            tr_arena_array(&recipe->arena, (size_t)members[index]->input_count, sizeof(tr_recipe_operand));
         for (int i = 0; i < members[index]->input_count; i++) {
             step->operands[i] = source_of(members[index]->inputs[i], members, index, inputs);
             if (step->operands[i].step >= 0) recipe->steps[step->operands[i].step].last_reader = index;

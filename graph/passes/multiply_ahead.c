@@ -10,7 +10,7 @@
 
 /* The node that gives a layer its rows, if it reads a list that the layer's loop does not change. */
 static const tr_node *item_of(const tr_node *layer, const tr_recipe *recipe) {
-    const tr_step *first = &recipe->steps[0];
+    const tr_recipe_step *first = &recipe->steps[0];
     if (tr_part_of(first->kernel.node) != TR_PART_PRODUCT || first->operands[0].input < 0) return NULL;
     const tr_node *item = layer->inputs[first->operands[0].input].node;
     const bool reads_outer_list = tr_is_op(item, "TensorListGetItem") && item->frame == layer->frame &&

@@ -16,11 +16,11 @@ typedef struct {
 typedef struct {
     const tr_endpoint *endpoints;
     int feed_count, fetch_count, target_count, connection_count;
-} tr_request;
+} tr_plan_request;
 
 /* Copies what a request needs of the draft's library, cut at the feeds. `placement` gives each node's device
  * by its id, or -1. Fetches inside calls are left for tr_inline_functions to connect. */
-tr_status *tr_extract(tr_draft *draft, const tr_request *request, const int *placement);
+tr_status *tr_extract(tr_draft *draft, const tr_plan_request *request, const int *placement);
 /* Makes the draft a function's body. With `gradient`, that of SymbolicGradient. */
 tr_status *tr_extract_function(tr_draft *draft, const tr_func *func, bool gradient);
 
@@ -47,7 +47,7 @@ tr_status *tr_find_frames(tr_draft *draft);
 tr_status *tr_simplify(tr_draft *draft);
 tr_status *tr_fold_constants(tr_draft *draft);
 /* Common subexpressions. */
-tr_status *tr_merge_twins(tr_draft *draft);
+tr_status *tr_cse(tr_draft *draft);
 
 /* Splits the draft, which it takes, into one for each device in use. Their arguments and results keep the
  * `index` that they had in the whole. */

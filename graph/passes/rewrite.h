@@ -34,10 +34,10 @@ typedef struct {
     int remote_count;
     uint64_t session;
     bool soft_placement;
-    bool partial;                           /* results are wanted as they come, before all feeds are there */
-    bool fold_constants, merge_twins, fuse; /* the optimisations */
-    bool keep_calls;                        /* plain calls of functions are not inlined */
-    bool keep_nodes;                        /* even identities stay, so that they can be watched */
+    bool partial;                   /* results are wanted as they come, before all feeds are there */
+    bool fold_constants, cse, fuse; /* the optimisations */
+    bool keep_calls;                /* plain calls of functions are not inlined */
+    bool keep_nodes;                /* even identities stay, so that they can be watched */
     tr_op_override override;
     tr_team team; /* for folding */
 } tr_pass_options;

@@ -22,7 +22,7 @@ static bool convolves_first_input(const tr_node *layer) {
         return false;
     int reads = 0;
     bool convolves = false;
-    for (const tr_step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
+    for (const tr_recipe_step *step = recipe->steps; step < recipe->steps + recipe->step_count; step++) {
         convolves |= tr_part_of(step->kernel.node) == TR_PART_CONVOLUTION;
         for (int i = 0; i < step->kernel.node->input_count; i++) reads += step->operands[i].input == 0;
     }

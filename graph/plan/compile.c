@@ -19,7 +19,7 @@ static tr_status *optimise(tr_draft *draft) {
     TR_TRY(tr_simplify(draft));
     if (draft->options.fold_constants) TR_TRY(tr_fold_constants(draft));
     TR_TRY(tr_simplify(draft));
-    return draft->options.merge_twins ? tr_merge_twins(draft) : NULL;
+    return draft->options.cse ? tr_cse(draft) : NULL;
 }
 
 static tr_status *fuse(tr_draft *draft) {
@@ -119,7 +119,7 @@ static tr_status *finish(tr_draft *draft, tr_status *status, int default_device,
     return status;
 }
 
-tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, const int *placement,
+tr_status *tr_plan_compile(const tr_graph *graph, const tr_plan_request *request, const int *placement,
                            const tr_pass_options *options, tr_plan **out) {
     TR_TRY(tr_need_room_for_pass(graph));
     tr_draft draft;

@@ -30,7 +30,7 @@ typedef struct {
 } tr_plan;
 
 /* `graph` is a snapshot, which the plan keeps. `placement` is as tr_place_graph gave it. */
-tr_status *tr_plan_compile(const tr_graph *graph, const tr_request *request, const int *placement,
+tr_status *tr_plan_compile(const tr_graph *graph, const tr_plan_request *request, const int *placement,
                            const tr_pass_options *options, tr_plan **out);
 
 /* A plan of one part, which runs the whole function on one device of the options' set. */

@@ -42,7 +42,7 @@ static bool send_part(tr_link *link, tr_connection *connection, tr_frame_kind ki
     const size_t whole = link->access.has_key ? 0 : connection->window.whole_bytes;
     const bool finished = tr_stream_write(writer, packet, TR_PIECE_BYTES, whole, &link->frame, &stretch);
     if (kind == TR_FRAME_PIECE)
-        tr_window_add(&connection->window, link->frame.size - 1 + stretch.size, tr_now(link->ctx));
+        tr_send_window_add(&connection->window, link->frame.size - 1 + stretch.size, tr_now(link->ctx));
     transmit(link, connection, stretch);
     return finished;
 }
@@ -53,7 +53,7 @@ static int *lane_of(tr_connection *connection, const tr_packet *packet) {
 }
 
 void tr_send_waiting(tr_link *link, tr_connection *connection) {
-    while (connection->first && !connection->failure && tr_window_is_open(&connection->window)) {
+    while (connection->first && !connection->failure && tr_send_window_is_open(&connection->window)) {
         tr_packet *packet = connection->first;
         if (!send_part(link, connection, TR_FRAME_PIECE, &connection->writer, packet)) continue;
         connection->writer = (tr_stream_writer){0};
@@ -144,7 +144,7 @@ static tr_status *take_report(tr_link *link, tr_connection *connection, tr_bytes
     uint32_t bytes = 0;
     if (rest.size != sizeof bytes) return tr_invalid("a malformed report");
     memcpy(&bytes, rest.data, sizeof bytes);
-    TR_TRY(tr_window_take_report(&connection->window, bytes, tr_now(link->ctx)));
+    TR_TRY(tr_send_window_take_report(&connection->window, bytes, tr_now(link->ctx)));
     tr_send_waiting(link, connection);
     return NULL;
 }

@@ -65,8 +65,8 @@ void tr_socket_close(tr_socket *socket, bool flush) {
         ev_io_stop(socket->link->loop, &socket->watcher);
         ev_timer_stop(socket->link->loop, &socket->read_soon);
     }
-    if (ev_is_pending(&socket->batch.ending)) ev_clear_pending(socket->link->loop, &socket->batch.ending);
-    tr_batch_end(socket);
+    if (ev_is_pending(&socket->backlog.ending)) ev_clear_pending(socket->link->loop, &socket->backlog.ending);
+    tr_backlog_end(socket);
     if (flush) set_int(socket, ZMQ_LINGER, FLUSH_MS);
     zmq_socket_monitor(socket->zmq, NULL, 0);
     zmq_close(socket->zmq);

@@ -55,7 +55,7 @@ typedef struct {
     tr_connection *peer; /* NULL if there are none */
     size_t bytes;
     ev_check ending; /* only ever fed */
-} tr_batch;
+} tr_backlog;
 
 struct tr_socket {
     void *zmq; /* NULL if it is not open */
@@ -66,7 +66,7 @@ struct tr_socket {
     /* Handles one message. */
     void (*take)(tr_socket *socket, const tr_bytes *frames, int count);
     bool carries_batches;
-    tr_batch batch;
+    tr_backlog backlog;
 };
 
 struct tr_connection {
@@ -84,7 +84,7 @@ struct tr_connection {
     int waiting[TR_LINK_LANES]; /* how many of those, by step */
     int barriers;               /* and how many of step 0 */
     tr_stream_writer writer;
-    tr_window window;
+    tr_send_window window;
 
     tr_stream_reader reader;
     uint32_t bytes_taken; /* in pieces, and not yet reported */
@@ -128,10 +128,10 @@ void tr_socket_read(tr_socket *socket);
  * So this follows each use. It leaves the system calls until the answers have been sent. */
 void tr_socket_read_soon(tr_socket *socket);
 
-/* batch.c */
+/* backlog.c */
 /* Adds link->frame, and then the stretch if there is one. False if the peer has gone. */
-bool tr_batch_add(tr_socket *socket, tr_connection *peer, tr_stretch stretch);
-void tr_batch_end(tr_socket *socket);
+bool tr_backlog_add(tr_socket *socket, tr_connection *peer, tr_stretch stretch);
+void tr_backlog_end(tr_socket *socket);
 
 /* sockets.c */
 tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *port);

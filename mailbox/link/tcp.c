@@ -13,7 +13,7 @@ enum {
 
 /* ---- Reading ---- */
 
-/* On the router, the sender's route stands once before all the messages of a batch. */
+/* On the router, the sender's route stands once before all the messages of a backlog. */
 static int route_frames(const tr_socket *socket) {
     return socket == &socket->link->router;
 }
@@ -128,7 +128,7 @@ void tr_socket_watch(tr_socket *socket) {
 /* ---- Writing ---- */
 
 static bool transmit(tr_link *link, tr_connection *connection, tr_stretch stretch) {
-    return tr_batch_add(connection->dealer.zmq ? &connection->dealer : &link->router, connection, stretch);
+    return tr_backlog_add(connection->dealer.zmq ? &connection->dealer : &link->router, connection, stretch);
 }
 
 static void after_sending(tr_link *link, tr_connection *connection) {
@@ -160,7 +160,7 @@ static tr_status *dial(tr_link *link, tr_connection *connection, const tr_tcp_ad
 
 static void release(tr_link *link, tr_connection *connection) {
     if (!link->connections.count) ev_timer_stop(link->loop, &link->beat);
-    if (link->router.batch.peer == connection) tr_batch_end(&link->router);
+    if (link->router.backlog.peer == connection) tr_backlog_end(&link->router);
     tr_socket_close(&connection->dealer, connection->greeted && connection->failure->code == TR_CANCELLED);
     tr_socket_close(&connection->monitor, false);
 }

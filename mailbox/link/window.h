@@ -23,8 +23,8 @@ typedef struct {
     /* A burst begins with a piece that is sent while no report is due. */
     int64_t sent_before_burst, burst_began_ns;
     size_t whole_bytes; /* a blob up to this size need not be cut */
-} tr_window;
+} tr_send_window;
 
-bool tr_window_is_open(const tr_window *window);
-void tr_window_add(tr_window *window, size_t bytes, int64_t now_ns);
-tr_status *tr_window_take_report(tr_window *window, uint32_t bytes, int64_t now_ns);
+bool tr_send_window_is_open(const tr_send_window *window);
+void tr_send_window_add(tr_send_window *window, size_t bytes, int64_t now_ns);
+tr_status *tr_send_window_take_report(tr_send_window *window, uint32_t bytes, int64_t now_ns);

@@ -17,11 +17,11 @@ static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
         if (self->raises[each]) self->level = each;
     for (int i = 0; i < self->rings.count; i++) atomic_store(&self->rings.items[i]->level, self->level);
     /* A file keeps what it has, so its head tells the most that it may hold. */
-    if (!self->store.path || self->level > self->store.head->level) self->store.head->level = self->level;
+    if (!self->memory.path || self->level > self->memory.head->level) self->memory.head->level = self->level;
     /* With the last traced session gone, the next may have the memory. */
     if (self->level < TR_TRACE_STEPS) self->stale = self->full.count;
-    if (self->level < TR_TRACE_STEPS && self->store.growing) self->store.head->stopped_growing = false;
-    if (self->level < TR_TRACE_VALUES && !self->store.path) tr_journal_empty(&self->journal);
+    if (self->level < TR_TRACE_STEPS && self->memory.growing) self->memory.head->stopped_growing = false;
+    if (self->level < TR_TRACE_VALUES && !self->memory.path) tr_journal_empty(&self->journal);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -38,9 +38,9 @@ const char *tr_trace_folder(const tr_scheduler *scheduler) {
     return scheduler->recorder->folder;
 }
 
-static bool is_in(const tr_store *store, const char *folder) {
-    if (!store->path || !*folder) return false;
-    char *path = tr_format("%s/%s", folder, tr_path_name(store->path));
+static bool is_in(const tr_trace_memory *memory, const char *folder) {
+    if (!memory->path || !*folder) return false;
+    char *path = tr_format("%s/%s", folder, tr_path_name(memory->path));
     const bool found = tr_path_exists(path);
     free(path);
     return found;
@@ -59,11 +59,11 @@ static int64_t resident_bytes(void) {
 tr_tensor *tr_recorder_copy(tr_ctx *ctx, int64_t since_ns, const char *folder) {
     tr_recorder *self = ctx->ring->recorder;
     tr_tensor *copy = NULL;
-    if (self->store.file < 0 || is_in(&self->store, folder)) return NULL;
+    if (self->memory.file < 0 || is_in(&self->memory, folder)) return NULL;
     pthread_mutex_lock(&self->lock);
-    const int64_t size = (int64_t)self->store.head->size;
+    const int64_t size = (int64_t)self->memory.head->size;
     tr_status_free(tr_tensor_zeros(TR_UINT8, &TR_SHAPE(size), &copy));
-    const bool whole = copy && pread(self->store.file, copy->data, (size_t)size, 0) == size;
+    const bool whole = copy && pread(self->memory.file, copy->data, (size_t)size, 0) == size;
     pthread_mutex_unlock(&self->lock);
     if (!whole) {
         tr_tensor_release(copy);
@@ -94,7 +94,7 @@ void tr_save_copy(const tr_scheduler *scheduler, const tr_tensor *copy) {
     }
     if (status) {
         pthread_mutex_lock(&scheduler->recorder->lock);
-        tr_store_warn(&scheduler->recorder->store, status->message);
+        tr_trace_memory_warn(&scheduler->recorder->memory, status->message);
         pthread_mutex_unlock(&scheduler->recorder->lock);
     }
     tr_status_free(status);

@@ -99,7 +99,7 @@ typedef struct {
 typedef enum {
     TR_WAIT_STEP = 1, /* for `node`, its first fetch. `other` lists its uses of queues, between NULs */
     TR_WAIT_TENSOR,   /* for the output of `node`, from device `other` */
-    TR_WAIT_ERRAND,   /* `node` waits for actor `other` */
+    TR_WAIT_REQUEST,  /* `node` waits for actor `other` */
     TR_WAIT_LOOP,     /* loop `node` is in iteration `count` */
     TR_WAIT_FEED,     /* for `node` to be fed */
     TR_WAIT_KERNEL,   /* `node` is running */

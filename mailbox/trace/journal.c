@@ -28,12 +28,12 @@ static tr_trace_block *open_block(tr_recorder *self) {
         if (block->used < BLOCK_ROOM) return block;
         journal->filled++;
     }
-    if (!self->store.path && journal->blocks.count >= TR_MAX_COLLECTED_BYTES / BLOCK_BYTES) {
-        self->store.head->stopped_growing = true;
+    if (!self->memory.path && journal->blocks.count >= TR_MAX_COLLECTED_BYTES / BLOCK_BYTES) {
+        self->memory.head->stopped_growing = true;
         return NULL;
     }
-    if (!tr_store_has_room(&self->store, BLOCK_BYTES)) return NULL;
-    tr_vec_push(&journal->blocks, tr_store_add_block(&self->store, TR_BLOCK_JOURNAL, BLOCK_BYTES, 0));
+    if (!tr_trace_memory_has_room(&self->memory, BLOCK_BYTES)) return NULL;
+    tr_vec_push(&journal->blocks, tr_trace_memory_add_block(&self->memory, TR_BLOCK_JOURNAL, BLOCK_BYTES, 0));
     return journal->blocks.items[journal->filled];
 }
 
@@ -96,16 +96,16 @@ static bool is_ordered(const tr_actor *actor, const tr_msg *message) {
     return message->to == actor->id && tr_handler_for(actor, message)->order == TR_ORDER_MATTERS;
 }
 
-static void note_answer(tr_witness *witness, tr_bytes answer) {
-    const tr_turn_notes *self = (const tr_turn_notes *)witness;
+static void note_answer(tr_input_log *input_log, tr_bytes answer) {
+    const tr_turn_notes *self = (const tr_turn_notes *)input_log;
     tr_journal_entry entry = self->receipt;
     entry.kind = TR_ENTRY_ANSWER;
     add_entry(self->ring, entry, answer);
 }
 
-tr_witness *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *message, tr_turn_notes *notes) {
+tr_input_log *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *message, tr_turn_notes *notes) {
     if (message->type == &tr_stop_type || !is_ordered(actor, message)) return NULL;
-    if (ctx->scheduler->gate) return ctx->scheduler->gate->witness;
+    if (ctx->scheduler->gate) return ctx->scheduler->gate->input_log;
     *notes = (tr_turn_notes){{.note = note_answer},
                              ctx->ring,
                              {.kind = TR_ENTRY_RECEIPT,
@@ -115,7 +115,7 @@ tr_witness *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *messa
     tr_text key = key_of(ctx->scheduler, actor, message);
     add_entry(ctx->ring, notes->receipt, tr_text_bytes(&key));
     tr_text_free(&key);
-    return &notes->witness;
+    return &notes->input_log;
 }
 
 bool tr_gate_takes(const tr_scheduler *scheduler, tr_addr to, tr_msg *message) {

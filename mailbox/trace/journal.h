@@ -19,7 +19,7 @@ struct tr_gate {
     /* As one is sent. True if the gate takes it. `key` is as in its receipt. It is empty for a request to
      * stop, which must not pass the mail that is held. */
     bool (*holds)(tr_gate *self, tr_addr to, tr_msg *message, tr_bytes key);
-    struct tr_witness *witness; /* for the turns of those messages */
+    struct tr_input_log *input_log; /* for the turns of those messages */
 };
 
 /* A seeded scheduler whose recorder keeps every record of level `values`, in memory. Its clock stands still.

@@ -37,8 +37,8 @@ static tr_recorder *recorder_at(tr_trace_level level, const char *folder) {
     tr_recorder *self = tr_alloc(sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
     self->own_level = self->level = level;
-    tr_store_open(&self->store, level, folder);
-    if (self->store.path) self->folder = realpath(folder, NULL);
+    tr_trace_memory_open(&self->memory, level, folder);
+    if (self->memory.path) self->folder = realpath(folder, NULL);
     return self;
 }
 
@@ -69,14 +69,14 @@ void tr_recorder_free(tr_recorder *self) {
     tr_vec_free(&self->wide.spare);
     tr_vec_free(&self->wait_blocks);
     tr_vec_free(&self->kept);
-    tr_store_close(&self->store);
+    tr_trace_memory_close(&self->memory);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }
 
 void tr_recorder_introduce(tr_ctx *ctx, const char *task, const char *address) {
     tr_recorder *self = ctx->ring->recorder;
-    tr_trace_head *head = self->store.head;
+    tr_trace_head *head = self->memory.head;
     pthread_mutex_lock(&self->lock);
     if (task) snprintf(head->task, sizeof head->task, "%s", task);
     if (address) snprintf(head->address, sizeof head->address, "%s", address);
@@ -93,7 +93,8 @@ static tr_name add_name(tr_recorder *self, tr_bytes text) {
     tr_trace_block *block = self->name_block;
     if (!block || block->size - sizeof *block - block->used < needed) {
         const size_t room = (size_t)tr_ceil_div((int64_t)needed, NAME_BLOCK_BYTES) * NAME_BLOCK_BYTES;
-        block = self->name_block = tr_store_add_block(&self->store, TR_BLOCK_NAMES, sizeof *block + room, 0);
+        block = self->name_block =
+            tr_trace_memory_add_block(&self->memory, TR_BLOCK_NAMES, sizeof *block + room, 0);
     }
     char *place = (char *)(block + 1) + block->used;
     memcpy(place, &size, sizeof size);
@@ -138,7 +139,7 @@ tr_name tr_actor_name(tr_addr actor) {
 tr_ring *tr_recorder_add_ring(tr_recorder *self) {
     tr_ring *ring = tr_alloc(sizeof *ring);
     ring->recorder = self;
-    ring->origin = self->store.head->origin;
+    ring->origin = self->memory.head->origin;
     pthread_mutex_lock(&self->lock);
     ring->level = self->level;
     tr_vec_push(&self->rings, ring);
@@ -148,11 +149,11 @@ tr_ring *tr_recorder_add_ring(tr_recorder *self) {
 
 /* The same block, if there is to be no other. */
 static tr_trace_block *next_block(tr_recorder *self, tr_trace_block *full) {
-    tr_store *store = &self->store;
-    if (full && !store->path && !self->keeps_all) {
+    tr_trace_memory *memory = &self->memory;
+    if (full && !memory->path && !self->keeps_all) {
         if (!self->stale && (self->full.count >= TR_MAX_COLLECTED_BYTES / RING_BYTES ||
-                             !tr_store_has_room(store, RING_BYTES))) {
-            store->head->stopped_growing = true;
+                             !tr_trace_memory_has_room(memory, RING_BYTES))) {
+            memory->head->stopped_growing = true;
             return full;
         }
         tr_vec_push(&self->full, full);
@@ -163,8 +164,8 @@ static tr_trace_block *next_block(tr_recorder *self, tr_trace_block *full) {
         __atomic_store_n(&reused->used, 0, __ATOMIC_RELEASE);
         return reused;
     }
-    return !full || tr_store_has_room(store, RING_BYTES)
-               ? tr_store_add_block(store, TR_BLOCK_RECORDS, RING_BYTES, 0)
+    return !full || tr_trace_memory_has_room(memory, RING_BYTES)
+               ? tr_trace_memory_add_block(memory, TR_BLOCK_RECORDS, RING_BYTES, 0)
                : full;
 }
 

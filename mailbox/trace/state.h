@@ -3,8 +3,8 @@
 
 #include "base/arena.h"
 #include "base/table.h"
+#include "mailbox/trace/memory.h"
 #include "mailbox/trace/recorder.h"
-#include "mailbox/trace/store.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -50,7 +50,7 @@ struct tr_recorder {
     pthread_mutex_t lock; /* for the rest, and for the waits' texts */
     tr_trace_level level;
     int raises[TR_TRACE_VALUES + 1];
-    tr_store store;
+    tr_trace_memory memory;
     TR_VEC(tr_ring *) rings;
     /* Without a file, the blocks that a raised level has filled. The first `stale` ones may be reused. */
     TR_VEC(tr_trace_block *) full;

@@ -29,7 +29,7 @@ static tr_wait_cell *take_cell(tr_recorder *self, bool wide) {
     if (!cells->block || cells->block->used == CELLS_A_BLOCK) {
         const uint32_t width = wide ? WIDE : sizeof(tr_wait_cell);
         const size_t size = sizeof(tr_trace_block) + (size_t)CELLS_A_BLOCK * width;
-        cells->block = tr_store_add_block(&self->store, TR_BLOCK_WAITS, size, width);
+        cells->block = tr_trace_memory_add_block(&self->memory, TR_BLOCK_WAITS, size, width);
         tr_vec_push(&self->wait_blocks, cells->block);
     }
     return cell_at(cells->block, cells->block->used++);
@@ -75,7 +75,7 @@ void tr_wait_phrase(const tr_wait_cell *cell, tr_bytes node, tr_bytes other, con
     case TR_WAIT_TENSOR:
         tr_text_printf(out, "for '%.*s' from %.*s", size, node.data, other_size, other.data);
         break;
-    case TR_WAIT_ERRAND: tr_text_printf(out, "for '%.*s' to finish", size, node.data); break;
+    case TR_WAIT_REQUEST: tr_text_printf(out, "for '%.*s' to finish", size, node.data); break;
     case TR_WAIT_LOOP:
         tr_text_printf(out, "for the loop '%.*s', which is in iteration %" PRId64, size, node.data,
                        cell->count);
@@ -130,8 +130,8 @@ tr_status *tr_explain_waits(tr_ctx *ctx, uint64_t step, const char *task, tr_sta
     static const struct {
         tr_wait_kind kind;
         bool is_cause;
-    } telling[] = {{TR_WAIT_QUEUE, true}, {TR_WAIT_KERNEL, true},  {TR_WAIT_FEED, true},
-                   {TR_WAIT_LOOP, true},  {TR_WAIT_ERRAND, false}, {TR_WAIT_TENSOR, false},
+    } telling[] = {{TR_WAIT_QUEUE, true}, {TR_WAIT_KERNEL, true},   {TR_WAIT_FEED, true},
+                   {TR_WAIT_LOOP, true},  {TR_WAIT_REQUEST, false}, {TR_WAIT_TENSOR, false},
                    {TR_WAIT_PEER, false}};
     tr_recorder *self = ctx->ring->recorder;
     const tr_wait_cell *first_of_kind[TR_WAIT_LOST + 1] = {0};

@@ -1,5 +1,5 @@
 /* What a step sends, as the flight recorder saw it. */
-#include "api/session.h"
+#include "api/tf/session.h"
 #include "mailbox/trace/recorder.h"
 #include "tests/support/text_graph.h"
 

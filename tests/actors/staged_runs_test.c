@@ -1,5 +1,5 @@
 /* Partial runs and callables. */
-#include "api/session.h"
+#include "api/tf/session.h"
 #include "mailbox/scheduler.h"
 #include "tests/support/text_model.h"
 

@@ -1,5 +1,5 @@
 /* What goes to a worker, seen and spoilt by a tap in front of it. */
-#include "actors/remote/letter.h"
+#include "actors/remote/rpc.h"
 #include "mailbox/scheduler.h"
 #include "tests/support/test_cluster.h"
 
@@ -54,12 +54,12 @@ static uint64_t partner_of(tap *self, uint64_t connection, bool dials, tr_ctx *c
 static void on_packet(void *state, void *message, tr_ctx *ctx) {
     tap *self = state;
     tr_packet *packet = message;
-    tr_letter letter;
-    tr_status_free(tr_letter_open(packet, &letter));
-    self->transfers += letter.envelope.kind == TR_KIND(TRANSFER);
-    self->registrations += letter.envelope.kind == TR_KIND(REGISTER);
-    if (letter.envelope.part && self->spoils) spoil(letter.envelope.part, self->spoils);
-    tr_letter_deliver(&letter, self->link, partner_of(self, packet->connection, true, ctx), ctx);
+    tr_rpc rpc;
+    tr_status_free(tr_rpc_open(packet, &rpc));
+    self->transfers += rpc.envelope.kind == TR_KIND(TRANSFER);
+    self->registrations += rpc.envelope.kind == TR_KIND(REGISTER);
+    if (rpc.envelope.part && self->spoils) spoil(rpc.envelope.part, self->spoils);
+    tr_rpc_deliver(&rpc, self->link, partner_of(self, packet->connection, true, ctx), ctx);
 }
 
 static void on_lost(void *state, void *message, tr_ctx *ctx) {

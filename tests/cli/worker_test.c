@@ -1,5 +1,5 @@
 /* Workers as processes: how they start, whom they admit, and how they end. */
-#include "api/local_workers.h"
+#include "api/tf/local_workers.h"
 #include "base/memory.h"
 #include "tests/support/children.h"
 #include "tests/support/scratch.h"

@@ -1,6 +1,6 @@
-/* The messages of one connection, from the link's frames up to opened letters. See traffic.h for the input.
+/* The messages of one connection, from the link's frames up to opened RPCs. See traffic.h for the input.
  */
-#include "actors/remote/letter.h"
+#include "actors/remote/rpc.h"
 #include "mailbox/link/state.h"
 #include "mailbox/scheduler.h"
 #include "proto/wire.h"
@@ -22,12 +22,12 @@ static void take_message(tr_link *link, tr_connection *connection, const tr_byte
 }
 
 /* True if there are some, and all are sound. */
-static bool open_letters(tr_ctx *ctx) {
+static bool open_rpcs(tr_ctx *ctx) {
     int sound = 0, count = 0;
     for (tr_packet *packet; (packet = tr_take(ctx)); count++) {
-        tr_letter letter;
-        sound += succeeded(tr_letter_open(packet, &letter));
-        tr_letter_free(&letter);
+        tr_rpc rpc;
+        sound += succeeded(tr_rpc_open(packet, &rpc));
+        tr_rpc_free(&rpc);
         tr_msg_free(packet);
     }
     return count && sound == count;
@@ -45,7 +45,7 @@ bool try_input(tr_bytes input) {
         parts[1] = (tr_bytes){0};
     }
     tr_settle(link.ctx);
-    const bool is_sound = open_letters(link.ctx);
+    const bool is_sound = open_rpcs(link.ctx);
     tr_status_free(connection.failure);
     tr_msg_free(connection.reader.packet);
     tr_vec_free(&link.failed);

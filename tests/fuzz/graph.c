@@ -1,5 +1,5 @@
 /* Imports a GraphDef, asks for its shapes, exports it, and runs it under a seed and a timeout. */
-#include "api/session.h"
+#include "api/tf/session.h"
 #include "tests/fuzz/graphs.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/text_model.h"

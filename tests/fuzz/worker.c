@@ -1,9 +1,9 @@
-/* The letters of one connection, to the member that runs a session's parts on a worker. The target is the
- * member's link and its worker, so nothing is dialled. The input is a message of letters, each a message of a
+/* The RPCs of one connection, to the member that runs a session's parts on a worker. The target is the
+ * member's link and its worker, so nothing is dialled. The input is a message of RPCs, each a message of a
  * step and blobs. */
 #include "actors/device/device.h"
-#include "actors/remote/letter.h"
 #include "actors/remote/member.h"
+#include "actors/remote/rpc.h"
 #include "mailbox/link/state.h"
 #include "mailbox/scheduler.h"
 #include "proto/wire.h"
@@ -11,7 +11,7 @@
 #include "tests/fuzz/traffic.h"
 
 enum {
-    LETTER = 1,
+    RPC = 1,
     STEP = 1,
     BLOB = 2,
 };
@@ -25,15 +25,15 @@ static const tr_msg_type alarm_type = {"alarm", sizeof(tr_msg), NULL};
 
 typedef struct {
     tr_ctx *ctx;
-    tr_premises premises;
+    tr_member_config config;
     tr_addr member;
     bool has_left, has_refused;
 } worker;
 
-static tr_packet *packet_of(tr_bytes letter) {
+static tr_packet *packet_of(tr_bytes rpc) {
     tr_packet *packet = tr_msg_new(&tr_packet_type, 0, 0);
     packet->connection = CONNECTION;
-    for (tr_wire_field field; tr_take_field(&letter, &field);) {
+    for (tr_wire_field field; tr_take_field(&rpc, &field);) {
         tr_tensor *blob = NULL;
         if (field.number == STEP) packet->header.step = field.value;
         if (field.number != BLOB) continue;
@@ -46,23 +46,23 @@ static tr_packet *packet_of(tr_bytes letter) {
 
 static bool admit(worker *self, tr_bytes first) {
     tr_packet *packet = packet_of(first);
-    tr_letter letter;
-    Troupe__Join *join = succeeded(tr_letter_open(packet, &letter)) ? letter.envelope.join : NULL;
+    tr_rpc rpc;
+    Troupe__Join *join = succeeded(tr_rpc_open(packet, &rpc)) ? rpc.envelope.join : NULL;
     /* A host's name would go to a name server. */
     for (size_t i = 0; join && i < join->n_tasks; i++)
         if (*join->tasks[i]->address) join->tasks[i]->address = "127.0.0.1:1";
-    const bool joined = join && succeeded(tr_member_spawn(self->ctx, join, &self->premises, &self->member));
-    tr_letter_free(&letter);
+    const bool joined = join && succeeded(tr_member_spawn(self->ctx, join, &self->config, &self->member));
+    tr_rpc_free(&rpc);
     tr_msg_free(packet);
     return joined;
 }
 
 /* Only its envelope can be read, as its blobs have not been through a link. */
 static bool is_refusal(tr_packet *packet) {
-    tr_letter letter;
-    tr_status_free(tr_letter_open(packet, &letter));
-    const bool refuses = letter.envelope.kind == TR_KIND(REFUSAL);
-    tr_letter_free(&letter);
+    tr_rpc rpc;
+    tr_status_free(tr_rpc_open(packet, &rpc));
+    const bool refuses = rpc.envelope.kind == TR_KIND(REFUSAL);
+    tr_rpc_free(&rpc);
     return refuses;
 }
 
@@ -76,9 +76,9 @@ static void wait_for(worker *self, const tr_msg_type *wanted) {
     }
 }
 
-static void serve(worker *self, tr_bytes letters) {
+static void serve(worker *self, tr_bytes rpcs) {
     tr_ctx *ctx = self->ctx;
-    for (tr_wire_field field; !self->has_left && tr_take_field(&letters, &field);) {
+    for (tr_wire_field field; !self->has_left && tr_take_field(&rpcs, &field);) {
         tr_send(ctx, self->member, packet_of(field.payload));
         tr_send_at(ctx, tr_self(ctx), tr_msg_new(&alarm_type, 0, 0), tr_now(ctx) + NS_A_LETTER);
         wait_for(self, &alarm_type);
@@ -101,7 +101,7 @@ bool try_input(tr_bytes input) {
     worker self = {ctx, {tr_self(ctx), &(tr_access){0}, host, .intra_op_threads = 1}};
     const bool joined = admit(&self, first.payload);
     if (joined) serve(&self, input);
-    tr_clear_all(ctx, host->stations[0].device);
+    tr_clear_all(ctx, host->device_actors[0].device);
     tr_object_release(host);
     tr_settle(ctx);
     for (tr_msg *message; (message = tr_take(ctx));) tr_msg_free(message);
@@ -110,17 +110,17 @@ bool try_input(tr_bytes input) {
     return joined && !self.has_refused;
 }
 
-static void put_letter(tr_bytes whole_packet, tr_text *out) {
+static void put_rpc(tr_bytes whole_packet, tr_text *out) {
     tr_packet *packet = NULL;
     assert_ok(tr_stream_read(&(tr_stream_reader){0}, whole_packet, &packet));
-    tr_text letter = {0};
-    tr_put_field(&letter, &(tr_wire_field){STEP, PROTOBUF_C_WIRE_TYPE_VARINT, packet->header.step});
+    tr_text rpc = {0};
+    tr_put_field(&rpc, &(tr_wire_field){STEP, PROTOBUF_C_WIRE_TYPE_VARINT, packet->header.step});
     for (int i = 0; i < packet->blobs.count; i++) {
         const tr_tensor *blob = packet->blobs.items[i];
-        tr_put_bytes_field(&letter, BLOB, (tr_bytes){blob->data, (size_t)blob->count});
+        tr_put_bytes_field(&rpc, BLOB, (tr_bytes){blob->data, (size_t)blob->count});
     }
-    tr_put_bytes_field(out, LETTER, tr_text_bytes(&letter));
-    tr_text_free(&letter);
+    tr_put_bytes_field(out, RPC, tr_text_bytes(&rpc));
+    tr_text_free(&rpc);
     tr_msg_free(packet);
 }
 
@@ -128,12 +128,12 @@ void make_seeds(seed_list *seeds) {
     seed_list connections = {0};
     record_traffic(&connections);
     for (int i = 0; i < connections.count; i++) {
-        tr_text letters = {0};
+        tr_text rpcs = {0};
         for (tr_wire_field frame; tr_take_field(&connections.items[i], &frame);)
             if (*frame.payload.data == TR_FRAME_WHOLE)
-                put_letter((tr_bytes){frame.payload.data + 1, frame.payload.size - 1}, &letters);
-        add_seed(seeds, tr_text_bytes(&letters));
-        tr_text_free(&letters);
+                put_rpc((tr_bytes){frame.payload.data + 1, frame.payload.size - 1}, &rpcs);
+        add_seed(seeds, tr_text_bytes(&rpcs));
+        tr_text_free(&rpcs);
     }
     tr_vec_free(&connections);
 }

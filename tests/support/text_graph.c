@@ -1,7 +1,7 @@
 /* From the text of a graph to the protobuf text format, and from there to bytes. */
 #include "tests/support/text_graph.h"
 
-#include "api/tensor.h"
+#include "api/tf/tensor.h"
 #include "base/table.h"
 #include "graph/ops/op.h"
 #include "proto/schema/graph.pb-c.h"

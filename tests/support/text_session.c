@@ -1,5 +1,5 @@
 /* Sessions on graphs that are written as text. */
-#include "api/session.h"
+#include "api/tf/session.h"
 #include "proto/schema/config.pb-c.h"
 #include "proto/text_format.h"
 #include "tests/support/op_compare.h"

@@ -100,7 +100,7 @@ static tr_status *spawn_session(tr_cast *self, session *opened, const Troupe__Op
     tr_session_config config = {.cpu_count = opening->cpu_count,
                                 .passes = {.soft_placement = opening->soft_placement,
                                            .fold_constants = opening->fold_constants,
-                                           .merge_twins = opening->merge_twins,
+                                           .cse = opening->cse,
                                            .keep_calls = opening->keep_calls},
                                 .planner = planner_of(opening, &self->arena),
                                 .identity = opened->identity,

@@ -10,7 +10,7 @@
 typedef struct {
     tr_trace *trace;
     tr_script script;
-    tr_usher usher;
+    tr_sequencer sequencer;
     tr_cast cast;
     tr_ctx *ctx;
     tr_receipt *stop;         /* or NULL */
@@ -71,10 +71,10 @@ static void play_cue(replay *self, tr_role *role) {
         note_gap(self, role, tr_cast_perform(&self->cast, role->process, cue->input));
     } else if (cue->receipt->held) {
         if (cue->receipt == self->stop) tr_replay_stop(cue->receipt->held->to, cue->receipt->held->message);
-        tr_usher_admit(&self->usher, cue->receipt, self->ctx);
+        tr_sequencer_admit(&self->sequencer, cue->receipt, self->ctx);
         tr_settle(self->ctx);
     } else {
-        tr_usher_pass_over(cue->receipt);
+        tr_sequencer_pass_over(cue->receipt);
         if (!self->missed) self->missed = cue->receipt;
     }
     if (!next_cue(role)) end_role(self, role);
@@ -112,8 +112,8 @@ static tr_receipt *find_stop(const replay *self, const tr_event *event) {
 static tr_status *read_own_records(const replay *self, tr_trace *out) {
     tr_tensor *copy = tr_recorder_copy(self->ctx, 0, "");
     if (!copy) return tr_error(TR_RESOURCE_EXHAUSTED, "there is no memory for the replay's records");
-    tr_source source;
-    TR_TRY(tr_source_of_copy(copy, &out->arena, &source));
+    tr_trace_source source;
+    TR_TRY(tr_trace_source_of_copy(copy, &out->arena, &source));
     tr_trace_read(out, &source);
     tr_trace_shorten_names(out);
     tr_trace_merge(out);
@@ -134,7 +134,7 @@ static tr_status *play_and_judge(replay *self, int64_t step, tr_findings *out, i
     tr_role *stopped = play(self);
     tr_trace replayed = {0};
     tr_status *err = read_own_records(self, &replayed);
-    if (!err && stopped) tr_describe_scene(self->trace, &replayed, &self->usher, self->stop, out);
+    if (!err && stopped) tr_describe_scene(self->trace, &replayed, &self->sequencer, self->stop, out);
     if (!err && stopped) play_cue(self, stopped);
     if (!err && !stopped) *compared = compare(self, &replayed, step, out);
     tr_trace_free(&replayed);
@@ -142,17 +142,17 @@ static tr_status *play_and_judge(replay *self, int64_t step, tr_findings *out, i
 }
 
 static tr_status *stage(replay *self, int64_t step, tr_findings *out, int *compared) {
-    tr_usher_init(&self->usher, &self->script);
-    tr_scheduler *scheduler = tr_scheduler_new_gated(&self->usher.gate);
+    tr_sequencer_init(&self->sequencer, &self->script);
+    tr_scheduler *scheduler = tr_scheduler_new_gated(&self->sequencer.gate);
     tr_network_lay(scheduler);
     self->ctx = self->cast.ctx = tr_enter(scheduler);
     tr_status *err = play_and_judge(self, step, out, compared);
-    tr_usher_open(&self->usher, self->ctx);
+    tr_sequencer_open(&self->sequencer, self->ctx);
     tr_cast_dismiss(&self->cast);
     tr_leave(self->ctx);
     tr_scheduler_release(scheduler);
     tr_cast_free(&self->cast);
-    tr_usher_free(&self->usher);
+    tr_sequencer_free(&self->sequencer);
     return err;
 }
 

@@ -56,10 +56,10 @@ static int by_receiver(const void *a, const void *b, void *events) {
 typedef TR_VEC(int) event_list;
 
 /* The recorded events of the messages that wait, by receiver and then in the order of their turns. */
-static event_list gather_mail(const tr_trace *trace, const tr_usher *usher) {
+static event_list gather_mail(const tr_trace *trace, const tr_sequencer *sequencer) {
     tr_table waiting = {0};
     tr_arena arena = {0};
-    for (const tr_held *held = TAILQ_FIRST(&usher->held); held; held = TAILQ_NEXT(held, link)) {
+    for (const tr_held *held = TAILQ_FIRST(&sequencer->held); held; held = TAILQ_NEXT(held, link)) {
         if (!held->receipt) continue;
         uint64_t *id = tr_arena_copy(&arena, &(uint64_t){tr_receipt_id(held->receipt)}, sizeof *id);
         tr_table_put(&waiting, tr_id_key(id), id);
@@ -73,8 +73,8 @@ static event_list gather_mail(const tr_trace *trace, const tr_usher *usher) {
     return mail;
 }
 
-static json_t *say_mail(const tr_trace *trace, const tr_usher *usher, tr_text *story) {
-    event_list mail = gather_mail(trace, usher);
+static json_t *say_mail(const tr_trace *trace, const tr_sequencer *sequencer, tr_text *story) {
+    event_list mail = gather_mail(trace, sequencer);
     json_t *ids = json_array();
     for (int i = 0; i < mail.count; i++) {
         if (!i || trace->events.items[mail.items[i]].to != trace->events.items[mail.items[i - 1]].to) {
@@ -110,14 +110,14 @@ static void say_waits(const tr_trace *replayed, tr_text *story) {
     tr_arena_free(&arena);
 }
 
-void tr_describe_scene(const tr_trace *trace, const tr_trace *replayed, const tr_usher *usher,
+void tr_describe_scene(const tr_trace *trace, const tr_trace *replayed, const tr_sequencer *sequencer,
                        const tr_receipt *next, tr_findings *out) {
     const int at = event_of(trace, next);
     tr_finding finding = finding_at(trace, at, "stop");
     tr_text_printf(&finding.story, "stopped before ");
     say_message(trace, at, &finding.story);
     tr_text_printf(&finding.story, "\n");
-    finding.more = json_pack("{so}", "mail", say_mail(trace, usher, &finding.story));
+    finding.more = json_pack("{so}", "mail", say_mail(trace, sequencer, &finding.story));
     say_waits(replayed, &finding.story);
     tr_text_printf(&finding.story,
                    "cause: --stop-at; to follow that message in gdb, break at tr_replay_stop\n");

@@ -41,7 +41,7 @@ static tr_bytes read_journal(const char *path, tr_arena *arena) {
     return tr_text_bytes(&journal);
 }
 
-static void add_entries(const tr_source *source, tr_arena *arena, entries *out) {
+static void add_entries(const tr_trace_source *source, tr_arena *arena, entries *out) {
     tr_bytes left = read_journal(source->path, arena);
     for (entry next; left.size >= sizeof next.head;) {
         memcpy(&next.head, left.data, sizeof next.head);

@@ -30,20 +30,20 @@ typedef struct {
     int64_t group_size;
     tr_shape shape; /* that a receiver expects */
     meeting *met;
-} ticket;
+} membership;
 
-static void clear_ticket(tr_object *object) {
-    tr_object_release(((ticket *)object)->met);
+static void clear_membership(tr_object *object) {
+    tr_object_release(((membership *)object)->met);
 }
 
-static const tr_class ticket_class = {"member", sizeof(ticket), clear_ticket};
+static const tr_class membership_class = {"member", sizeof(membership), clear_membership};
 
 static role role_of(const tr_call *call) {
     return (role)call->node->op->variant;
 }
 
-static ticket *ticket_of(const tr_call *call) {
-    return (ticket *)call->carry;
+static membership *membership_of(const tr_call *call) {
+    return (membership *)call->carry;
 }
 
 /* ---- The work ---- */
@@ -86,9 +86,9 @@ static tr_status *check_agreement(tr_call *const *members, int count, const tr_c
         const role wanted =
             role_of(model) == BROADCAST_SEND && each != model ? BROADCAST_RECV : role_of(model);
         const tr_shape *shape =
-            role_of(each) == BROADCAST_RECV ? &ticket_of(each)->shape : &each->in[0]->shape;
+            role_of(each) == BROADCAST_RECV ? &membership_of(each)->shape : &each->in[0]->shape;
         if (role_of(each) != wanted || tr_output_type(each, 0) != tr_output_type(model, 0) ||
-            ticket_of(each)->group_size != count || !tr_shape_compatible(shape, &model->in[0]->shape))
+            membership_of(each)->group_size != count || !tr_shape_compatible(shape, &model->in[0]->shape))
             return tr_invalid("members '%s' and '%s' differ in op, group size, type or shape",
                               model->node->name, each->node->name);
     }
@@ -110,7 +110,7 @@ static tr_status *work(tr_call *const *members, int count, tr_tensor **out) {
 /* ---- Meeting ---- */
 
 static void leave(tr_call *call) {
-    meeting *met = ticket_of(call)->met;
+    meeting *met = membership_of(call)->met;
     int kept = 0;
     for (int i = 0; i < met->members.count; i++)
         if (met->members.items[i] != call) met->members.items[kept++] = met->members.items[i];
@@ -119,7 +119,7 @@ static void leave(tr_call *call) {
 
 static void describe(const tr_call *call, tr_text *text) {
     tr_text_printf(text, "the other members of a collective, of whose %" PRId64 " only %d have come",
-                   ticket_of(call)->group_size, ticket_of(call)->met->members.count);
+                   membership_of(call)->group_size, membership_of(call)->met->members.count);
 }
 
 static const tr_wait waiting = {leave, describe};
@@ -149,9 +149,10 @@ static tr_status *conclude(tr_call *last, meeting *met) {
 static tr_status *join(tr_call *call) {
     meeting *met = NULL;
     TR_TRY(tr_resource_find_or_add(call, call->place, &meeting_class, &met, NULL));
-    ticket_of(call)->met = tr_object_retain(met);
+    membership_of(call)->met = tr_object_retain(met);
     tr_vec_push(&met->members, call);
-    return met->members.count < ticket_of(call)->group_size ? tr_park(call, &waiting) : conclude(call, met);
+    return met->members.count < membership_of(call)->group_size ? tr_park(call, &waiting)
+                                                                : conclude(call, met);
 }
 
 /* The first versions have as attributes what the second have as inputs. */
@@ -166,8 +167,8 @@ static tr_status *read_setting(const tr_call *call, int index, const char *name,
 
 static tr_status *collective_run(tr_call *call) {
     int64_t group_key = 0, instance_key = 0;
-    call->carry = tr_object_new(&ticket_class);
-    ticket *own = ticket_of(call);
+    call->carry = tr_object_new(&membership_class);
+    membership *own = membership_of(call);
     TR_TRY(read_setting(call, 0, "group_size", &own->group_size));
     TR_TRY(read_setting(call, 1, "group_key", &group_key));
     TR_TRY(read_setting(call, 2, "instance_key", &instance_key));

@@ -2,7 +2,7 @@
 #include "graph/ops/data/cursor.h"
 #include "proto/checkpoint.h"
 #include "proto/file.h"
-#include "proto/witness.h"
+#include "proto/input_log.h"
 
 /* Two stages keep the contents, a listed dataset. Each stores its input, or without one outputs what is
  * stored, if anything is. */

@@ -78,7 +78,7 @@ typedef struct {
     bool reduces, checks_steps;
 } chain;
 
-static int value_of(chain *self, tr_source source) {
+static int value_of(chain *self, tr_recipe_operand source) {
     if (source.input >= 0) return source.input;
     if (source.step >= 0) return self->input_count + source.step;
     self->constants[self->constant_count] = (tr_strip){source.constant->data, 0};
@@ -103,7 +103,7 @@ static tr_status *chain_prepare(const tr_node *node, void *params) {
     self->constants = tr_alloc_array((size_t)self->recipe->step_count, 2 * sizeof(tr_strip));
     int busy_until[TR_MOST_STEPS] = {0};
     for (int i = 0; i < self->recipe->step_count; i++) {
-        const tr_step *step = &self->recipe->steps[i];
+        const tr_recipe_step *step = &self->recipe->steps[i];
         instruction *made = &self->instructions[i];
         made->left = made->right = value_of(self, step->operands[0]);
         made->buffer = free_buffer(self, i, busy_until);

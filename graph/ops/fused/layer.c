@@ -26,7 +26,7 @@ typedef struct {
 static tr_status *layer_prepare(const tr_node *node, void *params) {
     layer *self = params;
     TR_TRY(tr_recipe_of(node, &self->recipe));
-    const tr_step *steps = self->recipe->steps;
+    const tr_recipe_step *steps = self->recipe->steps;
     for (int i = 0; i < self->recipe->step_count; i++) self->parts[i] = tr_part_of(steps[i].kernel.node);
     self->core = self->parts[0] == TR_PART_PAD;
     self->folded = tr_attr_int(node, "folded");
@@ -61,7 +61,7 @@ typedef struct {
 
 static bool lay_out_product(const layer *self, layout *run) {
     const tr_shape *x = &run->x->shape, *weights = &run->weights->shape;
-    const tr_step *step = &self->recipe->steps[self->core];
+    const tr_recipe_step *step = &self->recipe->steps[self->core];
     if (self->is_matmul) {
         if (x->rank != 2 || weights->rank != 2 || x->dims[1] != weights->dims[self->transposed]) return false;
         run->depth = x->dims[1];
@@ -70,7 +70,7 @@ static bool lay_out_product(const layer *self, layout *run) {
         run->shape.dims[1] = run->columns = weights->dims[!self->transposed];
         return true;
     }
-    if (!tr_step_shape(step, (const tr_shape *[]){x, weights}, (const tr_tensor *[2]){0}, &run->shape))
+    if (!tr_recipe_step_shape(step, (const tr_shape *[]){x, weights}, (const tr_tensor *[2]){0}, &run->shape))
         return false;
     run->depth = self->transposed ? tr_size_at(weights, -1) : tr_shape_product(weights, 0, self->depth_axes);
     run->columns = run->weights->count / run->depth;
@@ -91,12 +91,12 @@ static bool lay_out_convolution(const layer *self, layout *run) {
     return fits;
 }
 
-static bool reshape(const tr_call *call, const tr_step *step, layout *run) {
+static bool reshape(const tr_call *call, const tr_recipe_step *step, layout *run) {
     const tr_shape before = run->shape;
     const tr_tensor *sizes =
-        step->kernel.node->input_count > 1 ? tr_source_value(call, step->operands[1]) : NULL;
-    return tr_step_shape(step, (const tr_shape *[]){&before, sizes ? &sizes->shape : NULL},
-                         (const tr_tensor *[]){NULL, sizes}, &run->shape);
+        step->kernel.node->input_count > 1 ? tr_operand_value(call, step->operands[1]) : NULL;
+    return tr_recipe_step_shape(step, (const tr_shape *[]){&before, sizes ? &sizes->shape : NULL},
+                                (const tr_tensor *[]){NULL, sizes}, &run->shape);
 }
 
 static bool operand_fits(tr_layer_part part, const tr_shape *operand, const tr_shape *shape) {
@@ -119,7 +119,7 @@ static bool add_later(const tr_tensor *operand, int input, layout *run) {
 
 static bool lay_out_step(const tr_call *call, int index, layout *run) {
     const layer *self = call->params;
-    const tr_step *step = &self->recipe->steps[index];
+    const tr_recipe_step *step = &self->recipe->steps[index];
     const tr_layer_part part = self->parts[index];
     if (part == TR_PART_RESHAPE) return reshape(call, step, run);
     if (part == TR_PART_RELU || part == TR_PART_RELU6) {
@@ -127,7 +127,7 @@ static bool lay_out_step(const tr_call *call, int index, layout *run) {
         run->finish.high = part == TR_PART_RELU ? INFINITY : 6;
     }
     for (int i = 0; i < step->kernel.node->input_count; i++) {
-        const tr_tensor *operand = tr_source_value(call, step->operands[i]);
+        const tr_tensor *operand = tr_operand_value(call, step->operands[i]);
         if (!operand) continue;
         if (!operand_fits(part, &operand->shape, &run->shape)) return false;
         if (!(self->folded >> index & 1) && !add_later(operand, step->operands[i].input, run)) return false;
@@ -137,9 +137,9 @@ static bool lay_out_step(const tr_call *call, int index, layout *run) {
 
 static bool lay_out(const tr_call *call, layout *run) {
     const layer *self = call->params;
-    const tr_step *steps = self->recipe->steps;
-    run->x = tr_source_value(call, steps[0].operands[0]);
-    run->weights = tr_source_value(call, steps[self->core].operands[1]);
+    const tr_recipe_step *steps = self->recipe->steps;
+    run->x = tr_operand_value(call, steps[0].operands[0]);
+    run->weights = tr_operand_value(call, steps[self->core].operands[1]);
     run->finish = (tr_finish){.bias = self->bias >= 0 ? call->in[self->bias]->data : NULL};
     run->addend = -1;
     if (run->x->count == 0 || run->weights->count == 0) return false;

@@ -12,8 +12,8 @@ tr_status *tr_recipe_of(const tr_node *node, const tr_recipe **out) {
     return tr_variant_in(tr_attr_tensor(node, "recipe"), &tr_recipe_class, out);
 }
 
-bool tr_step_shape(const tr_step *step, const tr_shape *const *in, const tr_tensor *const *values,
-                   tr_shape *out) {
+bool tr_recipe_step_shape(const tr_recipe_step *step, const tr_shape *const *in,
+                          const tr_tensor *const *values, tr_shape *out) {
     const tr_node *node = step->kernel.node;
     out->rank = TR_UNKNOWN_SIZE;
     tr_status *status =
@@ -24,15 +24,15 @@ bool tr_step_shape(const tr_step *step, const tr_shape *const *in, const tr_tens
 }
 
 static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int index, tr_tensor **results) {
-    const tr_step *step = &recipe->steps[index];
+    const tr_recipe_step *step = &recipe->steps[index];
     const tr_node *node = step->kernel.node;
     tr_tensor *in[TR_MOST_STEP_OPERANDS], *out[TR_MOST_STEP_OUTPUTS] = {0};
     tr_call call = {node, step->kernel.params, node->input_count,  node->output_count, in,
                     out,  .spare = UINT32_MAX, .team = whole->team};
     /* Only a result that is read here for the last time ends up with one reference. */
     for (int i = 0; i < node->input_count; i++) {
-        const tr_source source = step->operands[i];
-        in[i] = tr_tensor_retain(source.step >= 0 ? results[source.step] : tr_source_value(whole, source));
+        const tr_recipe_operand source = step->operands[i];
+        in[i] = tr_tensor_retain(source.step >= 0 ? results[source.step] : tr_operand_value(whole, source));
     }
     for (int i = 0; i < node->input_count; i++) {
         const int source = step->operands[i].step;

@@ -18,20 +18,20 @@ typedef struct {
     tr_tensor *constant;
     int input; /* of the fused node */
     int step;  /* an earlier one's first output */
-} tr_source;
+} tr_recipe_operand;
 
 typedef struct {
     tr_kernel kernel;
-    tr_source *operands;
+    tr_recipe_operand *operands;
     int last_reader; /* a step */
-} tr_step;
+} tr_recipe_step;
 
 /* The attribute "recipe" is a variant scalar that holds this. The last step gives the node's one output. */
 typedef struct {
     tr_object object;
     tr_arena arena;
     int step_count;
-    tr_step *steps;
+    tr_recipe_step *steps;
 } tr_recipe;
 
 extern const tr_class tr_recipe_class;
@@ -43,10 +43,10 @@ extern const tr_class tr_recipe_class;
 tr_status *tr_recipe_of(const tr_node *node, const tr_recipe **out);
 tr_status *tr_follow_recipe(tr_call *call, const tr_recipe *recipe);
 /* Applies a step's shape rule. `values` may hold NULLs. False if it objects, or cannot tell. */
-bool tr_step_shape(const tr_step *step, const tr_shape *const *in, const tr_tensor *const *values,
-                   tr_shape *out);
+bool tr_recipe_step_shape(const tr_recipe_step *step, const tr_shape *const *in,
+                          const tr_tensor *const *values, tr_shape *out);
 
 /* NULL for a step's result. */
-static inline const tr_tensor *tr_source_value(const tr_call *call, tr_source source) {
+static inline const tr_tensor *tr_operand_value(const tr_call *call, tr_recipe_operand source) {
     return source.input >= 0 ? call->in[source.input] : source.constant;
 }

@@ -12,12 +12,13 @@ static tr_status *stack_prepare(const tr_node *node, void *params) {
 }
 
 /* Takes the shape of the result before this step, and gives this step's. */
-static bool describe_step(const tr_call *whole, const tr_step *step, tr_shape *shape, tr_stacked *out) {
+static bool describe_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape,
+                          tr_stacked *out) {
     const tr_node *node = step->kernel.node;
     const tr_tensor unmade = {.dtype = TR_FLOAT, .shape = *shape, .count = tr_shape_count(shape)};
     const tr_tensor *in[TR_MOST_STEP_OPERANDS];
     for (int i = 0; i < node->input_count; i++)
-        in[i] = step->operands[i].step >= 0 ? &unmade : tr_source_value(whole, step->operands[i]);
+        in[i] = step->operands[i].step >= 0 ? &unmade : tr_operand_value(whole, step->operands[i]);
     const tr_call call = {node, step->kernel.params, node->input_count, 1, (tr_tensor *const *)in};
     return tr_layer_as_stacked(&call, out, shape);
 }

@@ -10,12 +10,12 @@ typedef struct {
 
 typedef struct {
     const tr_recipe *recipe;
-    const tr_step *product;
-    tr_source sources[2];
+    const tr_recipe_step *product;
+    tr_recipe_operand sources[2];
     turn turns[3]; /* of the operands, and of the result */
 } turned_product;
 
-static turn turn_of(const tr_step *transpose, bool inverse) {
+static turn turn_of(const tr_recipe_step *transpose, bool inverse) {
     const tr_tensor *perm = transpose->operands[1].constant;
     turn result = {(int)perm->count};
     for (int i = 0; i < result.rank; i++)
@@ -26,12 +26,12 @@ static turn turn_of(const tr_step *transpose, bool inverse) {
 static tr_status *turned_product_prepare(const tr_node *node, void *params) {
     turned_product *self = params;
     TR_TRY(tr_recipe_of(node, &self->recipe));
-    const tr_step *steps = self->recipe->steps;
+    const tr_recipe_step *steps = self->recipe->steps;
     self->product = &steps[self->recipe->step_count - 1];
     if (tr_streq(self->product->kernel.node->op->name, "Transpose"))
         self->turns[2] = turn_of(self->product--, true);
     for (int i = 0; i < 2; i++) {
-        const tr_source source = self->product->operands[i];
+        const tr_recipe_operand source = self->product->operands[i];
         self->sources[i] = source.step < 0 ? source : steps[source.step].operands[0];
         if (source.step >= 0) self->turns[i] = turn_of(&steps[source.step], false);
     }
@@ -48,8 +48,8 @@ static void look_at(const tr_tensor *tensor, const turn *how, tr_region *region,
 
 static tr_status *turned_product_run(tr_call *call) {
     const turned_product *self = call->params;
-    tr_contraction job = {.a = tr_source_value(call, self->sources[0]),
-                          .b = tr_source_value(call, self->sources[1])};
+    tr_contraction job = {.a = tr_operand_value(call, self->sources[0]),
+                          .b = tr_operand_value(call, self->sources[1])};
     tr_region regions[3];
     tr_shape shapes[3];
     for (int i = 0; i < 2; i++) {
@@ -59,8 +59,8 @@ static tr_status *turned_product_run(tr_call *call) {
         look_at(operand, &self->turns[i], &regions[i], &shapes[i]);
     }
     const turn *last = &self->turns[2];
-    if (!tr_step_shape(self->product, (const tr_shape *[]){&shapes[0], &shapes[1]}, (const tr_tensor *[2]){0},
-                       &shapes[2]) ||
+    if (!tr_recipe_step_shape(self->product, (const tr_shape *[]){&shapes[0], &shapes[1]},
+                              (const tr_tensor *[2]){0}, &shapes[2]) ||
         (last->rank && last->rank != shapes[2].rank))
         return tr_follow_recipe(call, self->recipe);
     tr_shape shape = shapes[2];

@@ -17,7 +17,7 @@ static sample sample_at(float position, int64_t size) {
 }
 
 static sample resized_sample(const tr_alignment *alignment, int64_t source, int64_t resized, int64_t pixel) {
-    return sample_at(tr_source_position(alignment, tr_resize_scale(alignment, source, resized), pixel),
+    return sample_at(tr_sample_position(alignment, tr_resize_scale(alignment, source, resized), pixel),
                      source);
 }
 

@@ -46,7 +46,7 @@ static inline float tr_resize_scale(const tr_alignment *alignment, int64_t sourc
     return (float)(source - ends) / (float)(resized - ends);
 }
 
-static inline float tr_source_position(const tr_alignment *alignment, float scale, int64_t pixel) {
+static inline float tr_sample_position(const tr_alignment *alignment, float scale, int64_t pixel) {
     return alignment->half_pixel_centers ? ((float)pixel + 0.5f) * scale - 0.5f : (float)pixel * scale;
 }
 

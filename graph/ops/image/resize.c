@@ -81,7 +81,7 @@ static tr_status *design_bicubic(tr_call *call, tr_filter *filter) {
     const float scale = tr_resize_scale(alignment, filter->source_size, filter->resized_size);
     TR_TRY(tr_filter_reserve(call, filter, 4));
     for (int64_t i = 0; i < filter->resized_size; i++) {
-        const float position = tr_source_position(alignment, scale, i), whole = floorf(position);
+        const float position = tr_sample_position(alignment, scale, i), whole = floorf(position);
         const float fraction = rintf((position - whole) * steps) / steps;
         for (int tap = -1; tap <= 2; tap++) {
             const int64_t source = (int64_t)whole + tap;

@@ -111,7 +111,7 @@ static void multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
     const struct tr_loop rows = remove_loop(kept, longest);
     const struct tr_loop depth = job->summed.count ? job->summed.items[0] : (struct tr_loop){1, {1, 1, 0}};
 
-    tr_batch batch = {.rank = kept->count};
+    tr_product_batch batch = {.rank = kept->count};
     for (int i = 0; i < kept->count; i++) {
         batch.sizes[i] = kept->items[i].size;
         batch.strides[i] = kept->items[i].strides;

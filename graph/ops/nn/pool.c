@@ -129,7 +129,7 @@ static tr_status *second_gradient_shape(tr_shapes *shapes) {
 }
 
 /* Groups of channels become the last spatial axis, and each pixel an image. */
-static tr_status *lay_out_over_channels(const pooling *how, const tr_shape *input, tr_pool *out) {
+static tr_status *lay_out_over_channels(const pooling *how, const tr_shape *input, tr_pooling *out) {
     const int axis = tr_channel_axis(&how->window);
     const int64_t size = how->sizes[axis];
     for (int i = 0; i < TR_MAX_WINDOW_RANK; i++)
@@ -138,20 +138,20 @@ static tr_status *lay_out_over_channels(const pooling *how, const tr_shape *inpu
     if (size != how->window.channel_stride || input->dims[axis] % size != 0)
         return tr_error(TR_UNIMPLEMENTED,
                         "a window over channels must equal its stride, and divide their number");
-    *out = (tr_pool){tr_shape_product(input, 0, axis),
-                     tr_shape_product(input, axis + 1, input->rank),
-                     {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
+    *out = (tr_pooling){tr_shape_product(input, 0, axis),
+                        tr_shape_product(input, axis + 1, input->rank),
+                        {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
     return slide_over_channels(how, input->dims[axis], &out->axes[2]);
 }
 
-static tr_status *lay_out(const tr_call *call, const tr_shape *input, tr_pool *out) {
+static tr_status *lay_out(const tr_call *call, const tr_shape *input, tr_pooling *out) {
     pooling how;
     tr_shape pooled;
     TR_TRY(settle(call->params, (const tr_tensor *const *)call->in, call->input_count, &how));
     TR_TRY(check_window(&how));
-    *out = (tr_pool){input->dims[0],
-                     input->dims[tr_channel_axis(&how.window)],
-                     {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
+    *out = (tr_pooling){input->dims[0],
+                        input->dims[tr_channel_axis(&how.window)],
+                        {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
     TR_TRY(slide(&how, input, out->axes, &pooled));
     if (tr_shape_count(input) == 0 && tr_shape_count(&pooled) != 0)
         return tr_invalid("there is only padding to pool");
@@ -163,10 +163,10 @@ static tr_status *lay_out(const tr_call *call, const tr_shape *input, tr_pool *o
     return NULL;
 }
 
-static tr_status *pool_input(tr_call *call, tr_pool_kind kind) {
-    tr_pool pool;
+static tr_status *pool_input(tr_call *call, tr_pooling_kind kind) {
+    tr_pooling pool;
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
-    tr_pool_forward(call->team, &pool, kind, call->in[0], call->out[0]);
+    tr_pooling_forward(call->team, &pool, kind, call->in[0], call->out[0]);
     return NULL;
 }
 
@@ -187,9 +187,9 @@ static tr_status *max_run(tr_call *call) {
 }
 
 static tr_status *spread_gradient(tr_call *call) {
-    tr_pool pool;
+    tr_pooling pool;
     TR_TRY(lay_out(call, &call->out[0]->shape, &pool));
-    tr_pool_backward(call->team, &pool, TR_POOL_AVERAGE, NULL, call->in[1], call->out[0]);
+    tr_pooling_backward(call->team, &pool, TR_POOL_AVERAGE, NULL, call->in[1], call->out[0]);
     return NULL;
 }
 
@@ -198,17 +198,17 @@ static tr_status *average_gradient_run(tr_call *call) {
 }
 
 static tr_status *route_gradient(tr_call *call) {
-    tr_pool pool;
+    tr_pooling pool;
     const tr_tensor *input = NULL;
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
     TR_TRY(tr_input_as(call, 0, call->out[0]->dtype, &input));
-    const tr_pool_kind kind = call->node->op->variant == 3 ? TR_POOL_TIED_MAX : TR_POOL_MAX;
-    if (tr_pool_routes_in_place(&pool, kind, call->node->input_types[0]) && input == call->in[0] &&
+    const tr_pooling_kind kind = call->node->op->variant == 3 ? TR_POOL_TIED_MAX : TR_POOL_MAX;
+    if (tr_pooling_routes_in_place(&pool, kind, call->node->input_types[0]) && input == call->in[0] &&
         tr_may_overwrite(call, 0)) {
         tr_tensor_release(call->out[0]);
         call->out[0] = tr_tensor_retain(input);
     }
-    tr_pool_backward(call->team, &pool, kind, input, call->in[2], call->out[0]);
+    tr_pooling_backward(call->team, &pool, kind, input, call->in[2], call->out[0]);
     return NULL;
 }
 
@@ -219,10 +219,10 @@ static tr_status *max_gradient_run(tr_call *call) {
 /* Makes output 0 the elements of `source` at the places of the maxima of input 0. */
 static tr_status *gather_at_maxima(tr_call *call, const tr_tensor *source, int64_t **indices) {
     tr_tensor *out = call->out[0];
-    tr_pool pool;
+    tr_pooling pool;
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
     TR_TRY(tr_scratch(call, out->count, sizeof **indices, indices));
-    if (out->count) tr_pool_locate(&pool, call->in[0], *indices);
+    if (out->count) tr_pooling_locate(&pool, call->in[0], *indices);
     for (int64_t i = 0; i < out->count; i++)
         tr_copy_elements(out->dtype, tr_tensor_at(out, i), tr_tensor_at(source, (*indices)[i]), 1);
     return NULL;

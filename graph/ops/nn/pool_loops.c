@@ -41,7 +41,7 @@ typedef struct {
 } loops;
 
 struct job {
-    const tr_pool *pool;
+    const tr_pooling *pool;
     row_fn *handle;
     const void *input, *pooled; /* what is read */
     void *out;
@@ -78,7 +78,7 @@ INLINED void over_row(const job *work, const box *row, lanes_fn *handle) {
 
 /* ---- The commonest pool, whose windows are squares of four that tile the input ---- */
 
-bool tr_pool_routes_in_place(const tr_pool *pool, tr_pool_kind kind, tr_dtype dtype) {
+bool tr_pooling_routes_in_place(const tr_pooling *pool, tr_pooling_kind kind, tr_dtype dtype) {
     const tr_window_axis *deep = &pool->axes[0];
     bool fits = kind == TR_POOL_MAX && dtype == TR_FLOAT && deep->size == 1 && deep->stride == 1;
     for (const tr_window_axis *axis = deep + 1; axis < deep + TR_MAX_WINDOW_RANK; axis++)
@@ -144,17 +144,17 @@ static void max_row_i64(const job *work, const box *row) {
     over_row(work, row, max_lanes_i64);
 }
 
-static int64_t rows_per_image(const tr_pool *pool) {
+static int64_t rows_per_image(const tr_pooling *pool) {
     return pool->axes[0].output * pool->axes[1].output;
 }
 
-static int64_t image_size(const tr_pool *pool) {
+static int64_t image_size(const tr_pooling *pool) {
     return pool->axes[0].input * pool->axes[1].input * pool->axes[2].input * pool->channels;
 }
 
 static void visit_rows(void *context, int64_t begin, int64_t end) {
     const job *work = context;
-    const tr_pool *pool = work->pool;
+    const tr_pooling *pool = work->pool;
     const tr_window_axis *axes = pool->axes;
     const int64_t row_step = axes[2].input * pool->channels;
     for (int64_t row = begin; row < end; row++) {
@@ -167,7 +167,7 @@ static void visit_rows(void *context, int64_t begin, int64_t end) {
     }
 }
 
-static int64_t row_cost(const tr_pool *pool) {
+static int64_t row_cost(const tr_pooling *pool) {
     double taps = 1;
     for (int i = 0; i < TR_MAX_WINDOW_RANK; i++)
         taps *= (double)tr_min(pool->axes[i].size, pool->axes[i].input);
@@ -175,13 +175,13 @@ static int64_t row_cost(const tr_pool *pool) {
     return cost < INT32_MAX ? (int64_t)cost : INT32_MAX;
 }
 
-static loops loops_for(tr_dtype dtype, tr_pool_kind kind) {
+static loops loops_for(tr_dtype dtype, tr_pooling_kind kind) {
     if (dtype == TR_INT64) return (loops){max_row_i64};
     return dtype == TR_FLOAT ? loops_f32[kind] : loops_f64[kind];
 }
 
-void tr_pool_forward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
-                     tr_tensor *pooled) {
+void tr_pooling_forward(tr_team team, const tr_pooling *pool, tr_pooling_kind kind, const tr_tensor *input,
+                        tr_tensor *pooled) {
     if (pooled->count == 0) return;
     job work = {pool, loops_for(input->dtype, kind).forward, input->data, .out = pooled->data};
     tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
@@ -198,8 +198,8 @@ static void visit_images(void *context, int64_t begin, int64_t end) {
     }
 }
 
-void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, const tr_tensor *input,
-                      const tr_tensor *pooled_gradient, tr_tensor *input_gradient) {
+void tr_pooling_backward(tr_team team, const tr_pooling *pool, tr_pooling_kind kind, const tr_tensor *input,
+                         const tr_tensor *pooled_gradient, tr_tensor *input_gradient) {
     if (input_gradient->count == 0) return;
     job work = {pool,
                 loops_for(input_gradient->dtype, kind).backward,
@@ -207,7 +207,7 @@ void tr_pool_backward(tr_team team, const tr_pool *pool, tr_pool_kind kind, cons
                 .pooled = pooled_gradient->data,
                 .out = input_gradient->data,
                 .element_size = tr_dtype_size(input_gradient->dtype)};
-    if (tr_pool_routes_in_place(pool, kind, input_gradient->dtype)) {
+    if (tr_pooling_routes_in_place(pool, kind, input_gradient->dtype)) {
         work.handle = route_fours;
         tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
         return;
@@ -231,6 +231,6 @@ static void locate_row(const job *work, const box *row) {
     over_row(work, row, locate_lanes);
 }
 
-void tr_pool_locate(const tr_pool *pool, const tr_tensor *input, int64_t *indices) {
+void tr_pooling_locate(const tr_pooling *pool, const tr_tensor *input, int64_t *indices) {
     visit_rows(&(job){pool, locate_row, input, .out = indices}, 0, pool->images * rows_per_image(pool));
 }

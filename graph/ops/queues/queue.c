@@ -24,7 +24,7 @@ static tr_queue_line *line_of(const request *self) {
 
 static void put_back(request *self) {
     while (self->taken.count > 0)
-        tr_store_put_back(&self->queue->store, self->taken.items[--self->taken.count]);
+        tr_queue_ring_put_back(&self->queue->store, self->taken.items[--self->taken.count]);
 }
 
 static void leave(request *self) {
@@ -55,11 +55,11 @@ static bool serve_giver(tr_queue *queue, request *self) {
     tr_status *status = NULL;
     while (!status && self->given < self->wanted && queue->store.count < queue->spec.capacity) {
         tr_element element = NULL;
-        status = tr_store_make_room(&queue->store);
+        status = tr_queue_ring_make_room(&queue->store);
         if (!status)
             status =
                 tr_element_from_inputs(self->call, self->action == TR_ENQUEUE ? -1 : self->given, &element);
-        if (!status) tr_store_add(&queue->store, element);
+        if (!status) tr_queue_ring_add(&queue->store, element);
         self->given++;
     }
     if (!status && self->given < self->wanted) return self->given > before;
@@ -94,7 +94,7 @@ static bool serve_taker(tr_queue *queue, request *self) {
     const int64_t reserve = queue->closed ? 0 : queue->spec.min_after_dequeue;
     const int before = self->taken.count;
     while (self->taken.count < self->wanted && queue->store.count > reserve)
-        tr_vec_push(&self->taken, tr_store_take(&queue->store));
+        tr_vec_push(&self->taken, tr_queue_ring_take(&queue->store));
     if (self->taken.count < self->wanted) return self->taken.count > before;
     end(self, deliver(queue, self));
     return true;
@@ -165,7 +165,7 @@ static void clear_queue(tr_object *object) {
     tr_queue *queue = (tr_queue *)object;
     cancel_line(queue, &queue->givers);
     cancel_line(queue, &queue->takers);
-    tr_store_clear(&queue->store);
+    tr_queue_ring_clear(&queue->store);
     free(queue->spec.types);
     free(queue->spec.shapes);
     free(queue->name);
@@ -180,7 +180,7 @@ tr_queue *tr_queue_new(const char *name, const tr_queue_spec *spec) {
     queue->spec = *spec;
     queue->spec.types = tr_memdup(spec->types, components * sizeof *spec->types);
     if (spec->shapes) queue->spec.shapes = tr_memdup(spec->shapes, components * sizeof *spec->shapes);
-    queue->store = (tr_store){.order = spec->order, .components = spec->components};
+    queue->store = (tr_queue_ring){.order = spec->order, .components = spec->components};
     TAILQ_INIT(&queue->givers);
     TAILQ_INIT(&queue->takers);
     return queue;

@@ -3,7 +3,7 @@
  * Enqueues and closes wait in one line and dequeues in another. Each line is served in order of arrival. */
 #pragma once
 
-#include "graph/ops/queues/store.h"
+#include "graph/ops/queues/ring.h"
 
 #include <sys/queue.h>
 
@@ -23,7 +23,7 @@ typedef struct {
     tr_object object;
     char *name;
     tr_queue_spec spec; /* its arrays are owned */
-    tr_store store;
+    tr_queue_ring store;
     bool closed;
     tr_queue_line givers, takers;
 } tr_queue;

@@ -2,7 +2,7 @@
 
 #include "base/clones.h"
 #include "base/memory.h"
-#include "proto/witness.h"
+#include "proto/input_log.h"
 
 #include <Random123/philox.h>
 

@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "graph/ops/tables/table.h"
 #include "proto/file.h"
-#include "proto/witness.h"
+#include "proto/input_log.h"
 
 /* Where a key or a value comes from, besides a column. */
 enum {

@@ -27,7 +27,7 @@ static tr_status *extract_all(const tr_graph *graph, const tr_split_wish *wish, 
     for (int id = 0; id < graph->nodes.count; id++)
         if (uses.first[id] == uses.first[id + 1]) tr_vec_push(&ends, (tr_endpoint){graph->nodes.items[id]});
     tr_uses_free(&uses);
-    const tr_request request = {ends.items, 0, fetch_count, ends.count - fetch_count};
+    const tr_plan_request request = {ends.items, 0, fetch_count, ends.count - fetch_count};
     tr_status *status = tr_extract(draft, &request, NULL);
     tr_vec_free(&ends);
     return status;

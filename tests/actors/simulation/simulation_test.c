@@ -1,8 +1,8 @@
 /* Random programs, on three devices and on clusters whose links and workers fail: whole steps, crowds of
  * them, partial runs, and timeouts and closes at any message. Arguments: how many seeds, and the first. Given
  * one seed alone, it prints the graph too. */
-#include "api/session.h"
-#include "api/tensor.h"
+#include "api/tf/session.h"
+#include "api/tf/tensor.h"
 #include "mailbox/internal.h"
 #include "tests/actors/simulation/stage.h"
 #include "tests/support/text_model.h"

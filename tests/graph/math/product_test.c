@@ -89,7 +89,7 @@ static void check_doubles(int64_t rows, int64_t columns, int64_t depth, int way)
     const int64_t size = rows * columns;
     double *a = double_noise(2 * rows * depth), *b = double_noise(depth * columns), *results[2];
     tr_product product = product_of(rows, columns, depth, a, b, way);
-    product.batch = &(tr_batch){1, {2}, {{rows * depth, 0, size}}};
+    product.batch = &(tr_product_batch){1, {2}, {{rows * depth, 0, size}}};
     for (int shared = 0; shared < 2; shared++) {
         product.c = results[shared] = double_noise(2 * size);
         tr_multiply(shared ? crowd() : (tr_team){0}, TR_DOUBLE, &product);

@@ -1,5 +1,5 @@
 /* Which nodes the fusing passes leave in a plan. Their results are tested with the fused ops. */
-#include "api/graph.h"
+#include "api/tf/graph.h"
 #include "graph/plan/plan.h"
 #include "tests/support/text_graph.h"
 
@@ -11,11 +11,11 @@ static void expect_ops(const char *text, const char *want) {
     tr_device_set *devices = NULL;
     assert_ok(
         tr_device_set_new((const char *[]){"/job:localhost/replica:0/task:0/device:CPU:0"}, 1, &devices));
-    const tr_pass_options options = {devices, .fold_constants = true, .merge_twins = true, .fuse = true};
+    const tr_pass_options options = {devices, .fold_constants = true, .cse = true, .fuse = true};
     const tr_endpoint ends[] = {{tr_graph_find(graph, "x")}, {tr_graph_find(graph, "y")}};
     int *placement = tr_alloc_array((size_t)graph->nodes.count, sizeof(int));
     tr_plan *plan = NULL;
-    assert_ok(tr_plan_compile(graph, &(tr_request){ends, 1, 1, 0}, placement, &options, &plan));
+    assert_ok(tr_plan_compile(graph, &(tr_plan_request){ends, 1, 1, 0}, placement, &options, &plan));
 
     tr_text ops = {0};
     const tr_nodes *nodes = &plan->parts[0].draft.graph->nodes;

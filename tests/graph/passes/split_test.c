@@ -1,5 +1,5 @@
 /* Where the automatic split puts nodes, and what then crosses between devices. */
-#include "api/session.h"
+#include "api/tf/session.h"
 #include "graph/passes/split/split.h"
 #include "tests/support/text_graph.h"
 
@@ -64,7 +64,7 @@ static int count_transfers(const trial *self) {
     options.split = self->split;
     const tr_endpoint ends[] = {{tr_graph_find(self->graph, "x")}, {tr_graph_find(self->graph, "y")}};
     tr_plan *plan = NULL;
-    assert_ok(tr_plan_compile(self->graph, &(tr_request){ends, 1, 1, 0}, NULL, &options, &plan));
+    assert_ok(tr_plan_compile(self->graph, &(tr_plan_request){ends, 1, 1, 0}, NULL, &options, &plan));
     int count = 0;
     for (const tr_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
         for (int id = 0; id < part->draft.graph->nodes.count; id++)
