@@ -2,6 +2,7 @@
 #include "base/convert.h"
 
 #include "base/clones.h"
+#include "base/float8.h"
 #include "base/halves.h"
 #include "base/memory.h"
 
@@ -87,6 +88,8 @@ static uint64_t truncate_unsigned(double value) {
 static void load_integers(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(int64_t, uint8_t, x != 0);
+    case TR_INT4: EACH(int64_t, uint8_t, (x & 7) - (x & 8));
+    case TR_UINT4: EACH(int64_t, uint8_t, x & 15);
     case TR_INT8: EACH(int64_t, int8_t, x);
     case TR_INT16: EACH(int64_t, int16_t, x);
     case TR_INT32: EACH(int64_t, int32_t, x);
@@ -100,6 +103,8 @@ static void load_integers(void *restrict to, tr_dtype type, const void *restrict
 static void store_integers(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(uint8_t, int64_t, x != 0);
+    case TR_INT4:
+    case TR_UINT4: EACH(uint8_t, int64_t, x & 15);
     case TR_INT8:
     case TR_UINT8: EACH(uint8_t, int64_t, x);
     case TR_INT16:
@@ -131,6 +136,8 @@ static void load_reals(void *restrict to, tr_dtype type, const void *restrict fr
 static void store_reals(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(uint8_t, double, x != 0);
+    case TR_INT4:
+    case TR_UINT4: EACH(uint8_t, double, truncate_32(x) & 15);
     case TR_INT8:
     case TR_UINT8: EACH(uint8_t, double, truncate_32(x));
     case TR_INT16:
@@ -175,6 +182,19 @@ TR_CLONED static void narrow_floats(tr_dtype type, void *restrict to, const void
     EACH(uint16_t, float, tr_float_to_bfloat16(x));
 }
 
+/* At most a block, where either type is an 8-bit float. */
+static void convert_float8(tr_dtype to_type, void *to, tr_dtype from_type, const void *from, int64_t count) {
+    double reals[BLOCK];
+    if (tr_dtype_is_float8(from_type))
+        tr_widen_float8(reals, from_type, from, count);
+    else
+        tr_convert(TR_DOUBLE, reals, from_type, from, count);
+    if (tr_dtype_is_float8(to_type))
+        tr_narrow_to_float8(to_type, to, reals, count);
+    else
+        store_reals(to_type, to, reals, count);
+}
+
 void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from, int64_t count) {
     to_type = storage_of(to_type);
     from_type = storage_of(from_type);
@@ -204,7 +224,9 @@ void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from
         const int64_t piece = tr_min(BLOCK, count - done);
         const void *source = (const char *)from + (size_t)done * tr_dtype_size(from_type);
         void *target = (char *)to + (size_t)done * tr_dtype_size(to_type);
-        if (through_reals) {
+        if (tr_dtype_is_float8(from_type) || tr_dtype_is_float8(to_type)) {
+            convert_float8(to_type, target, from_type, source, piece);
+        } else if (through_reals) {
             double reals[BLOCK];
             load_reals(reals, from_type, source, piece);
             store_reals(to_type, target, reals, piece);

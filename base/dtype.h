@@ -30,6 +30,13 @@ typedef enum {
     TR_VARIANT = 21,  /* the same */
     TR_UINT32 = 22,
     TR_UINT64 = 23,
+    TR_FLOAT8_E5M2 = 24,
+    TR_FLOAT8_E4M3FN = 25,
+    TR_FLOAT8_E4M3FNUZ = 26,
+    TR_FLOAT8_E4M3B11FNUZ = 27,
+    TR_FLOAT8_E5M2FNUZ = 28,
+    TR_INT4 = 29,  /* an element is the low half of a byte */
+    TR_UINT4 = 30, /* the same */
     TR_DTYPE_COUNT,
     /* Added to the type of a graph's edge that refers to a variable. No tensor has such a type. */
     TR_REF = 100,
@@ -67,6 +74,15 @@ static inline tr_dtype_kind tr_kind_of(tr_dtype dtype) {
 
 static inline bool tr_dtype_is_integer(tr_dtype dtype) {
     return tr_kind_of(dtype) == TR_KIND_SIGNED || tr_kind_of(dtype) == TR_KIND_UNSIGNED;
+}
+
+static inline bool tr_dtype_is_float8(tr_dtype dtype) {
+    return dtype >= TR_FLOAT8_E5M2 && dtype <= TR_FLOAT8_E5M2FNUZ;
+}
+
+/* The 8-bit floats and 4-bit integers are kept, moved and cast. A signature's groups of types lack them. */
+static inline bool tr_dtype_is_for_storage(tr_dtype dtype) {
+    return dtype >= TR_FLOAT8_E5M2 && dtype <= TR_UINT4;
 }
 
 /* Whether memcpy copies its elements. */

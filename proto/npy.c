@@ -223,11 +223,17 @@ static tr_status *encode_strings(const tr_tensor *tensor, tr_text *out) {
     return put_data(padded, out);
 }
 
+/* A type that NumPy lacks is written as one that holds all its values. */
+static tr_dtype numpy_type(tr_dtype dtype) {
+    if (dtype == TR_BFLOAT16 || tr_dtype_is_float8(dtype)) return TR_FLOAT;
+    return dtype == TR_INT4 ? TR_INT8 : dtype == TR_UINT4 ? TR_UINT8 : dtype;
+}
+
 tr_status *tr_npy_encode(const tr_tensor *tensor, tr_text *out) {
     TR_TRY(tr_check_serializable(tensor->dtype));
     if (tensor->dtype == TR_STRING) return encode_strings(tensor, out);
     tr_tensor *stored;
-    TR_TRY(tr_tensor_cast(tensor, tensor->dtype == TR_BFLOAT16 ? TR_FLOAT : tensor->dtype, &stored));
+    TR_TRY(tr_tensor_cast(tensor, numpy_type(tensor->dtype), &stored));
     for (size_t i = 0; i < TR_COUNT(types); i++)
         if (types[i].dtype == stored->dtype)
             put_header(types[i].letter, tr_dtype_size(stored->dtype), &stored->shape, out);

@@ -69,6 +69,8 @@ typedef struct {
 } value_list;
 
 static value_list list_of(const Tensorflow__TensorProto *proto, tr_dtype dtype) {
+    if (tr_dtype_is_float8(dtype))
+        return (value_list){dtype, dtype, proto->float8_val.data, proto->float8_val.len};
     switch (dtype) {
     case TR_FLOAT: return (value_list){dtype, dtype, proto->float_val, proto->n_float_val};
     case TR_DOUBLE: return (value_list){dtype, dtype, proto->double_val, proto->n_double_val};

@@ -47,7 +47,6 @@ static void replace_value(TF_Tensor *tensor, tr_tensor *taken) {
 }
 
 size_t TF_DataTypeSize(TF_DataType dt) {
-    if (dt >= TF_FLOAT8_E5M2 && dt <= TF_UINT4) return 1;
     return tr_dtype_is_plain((tr_dtype)dt) ? tr_dtype_size((tr_dtype)dt) : 0;
 }
 

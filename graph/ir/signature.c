@@ -207,7 +207,8 @@ static uint32_t types_named(tr_bytes word) {
     if (!kinds) return 1U << dtype_of(word) & ~1U;
     uint32_t types = 0;
     for (int dtype = 1; dtype < TR_DTYPE_COUNT; dtype++)
-        if (kinds >> tr_dtypes[dtype].kind & 1) types |= 1U << dtype;
+        if (kinds >> tr_dtypes[dtype].kind & 1 && !tr_dtype_is_for_storage((tr_dtype)dtype))
+            types |= 1U << dtype;
     return types;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     int fraction_bits; /* of a 16-bit float */
 } dtype_info;
 
-static const dtype_info dtypes[TF_UINT64 + 1] = {
+static const dtype_info dtypes[TF_UINT4 + 1] = {
     [TF_FLOAT] = {"float", "float32", 1e-5},
     [TF_DOUBLE] = {"double", "float64", 1e-9},
     [TF_HALF] = {"half", "float16", 2e-3, .fraction_bits = 10},
@@ -30,6 +30,14 @@ static const dtype_info dtypes[TF_UINT64 + 1] = {
     [TF_UINT64] = {"uint64"},
     [TF_QUINT8] = {"quint8"},
     [TF_QUINT16] = {"quint16"},
+    /* The elements of these are written as their bytes. */
+    [TF_FLOAT8_E5M2] = {"float8_e5m2"},
+    [TF_FLOAT8_E4M3FN] = {"float8_e4m3fn"},
+    [TF_FLOAT8_E4M3FNUZ] = {"float8_e4m3fnuz"},
+    [TF_FLOAT8_E4M3B11FNUZ] = {"float8_e4m3b11fnuz"},
+    [TF_FLOAT8_E5M2FNUZ] = {"float8_e5m2fnuz"},
+    [TF_INT4] = {"int4"},
+    [TF_UINT4] = {"uint4"},
     [TF_BOOL] = {"bool"},
     [TF_STRING] = {"string"},
     [TF_RESOURCE] = {"resource"},
@@ -37,7 +45,7 @@ static const dtype_info dtypes[TF_UINT64 + 1] = {
 };
 
 TF_DataType dtype_named(const char *name) {
-    for (int i = TF_FLOAT; i <= TF_UINT64; i++)
+    for (int i = TF_FLOAT; i <= TF_UINT4; i++)
         if (strcmp(name, dtypes[i].name) == 0 || (dtypes[i].alias && strcmp(name, dtypes[i].alias) == 0))
             return (TF_DataType)i;
     return (TF_DataType)0;

@@ -1,5 +1,6 @@
 /* Cast. */
 #include "base/convert.h"
+#include "base/float8.h"
 #include "graph/ops/math/define.h"
 
 /* The casts that models spend time in skip tr_convert's detour through a wide type. */
@@ -39,7 +40,7 @@ static int mantissa_bits(tr_dtype dtype) {
     case TR_COMPLEX64: return 23;
     case TR_DOUBLE:
     case TR_COMPLEX128: return 52;
-    default: return 0;
+    default: return tr_dtype_is_float8(dtype) ? tr_float8_fraction_bits(dtype) : 0;
     }
 }
 

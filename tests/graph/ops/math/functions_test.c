@@ -72,5 +72,10 @@ static const op_case cases[] = {
     {"SqrtGrad(float[2] 0, float[2] 0 1)", "float[2] 0 inf"},
     {"TanhGrad(complex64[] 1+1i, complex64[] 3+0i)", "complex64[] 3-6i"},
     {"RsqrtGrad(float[] 2, float[] 3)", "float[] -12"},
+    {"Cast(float[5] 0.3 1.1875 448 465 -3.7) DstT=float8_e4m3fn", "float8_e4m3fn[5] 42 58 126 127 199"},
+    {"Cast(float8_e5m2[4] 1 60 123 252) DstT=double", "double[4] 1.52587890625e-5 1 57344 -inf"},
+    {"Cast(int32[3] -3 7 17) DstT=int4", "int4[3] 13 7 1"},
+    {"Cast(int4[2] 13 7) DstT=int8", "int8[2] -3 7"},
+    {"c = Identity(const float8_e4m3fn[2] 56 199)\nCast(c) DstT=float", "float[2] 1 -3.75"},
 };
 OP_TESTS(cases)
