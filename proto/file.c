@@ -3,11 +3,13 @@
 #include "base/headroom.h"
 #include "base/memory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* ---- Paths ---- */
@@ -140,13 +142,64 @@ tr_status *tr_sync_path(const char *path) {
     return err;
 }
 
-/* Not mkstemp, whose files only their owner may read. */
-static void open_draft(tr_output_file *file) {
-    for (int attempt = 0; !file->stream && (attempt == 0 || errno == EEXIST); attempt++) {
+#define DRAFT_MARK ".draft-"
+#define OWN_FILES "/proc/self/fd/"
+
+/* Tries names until `take` finds one free. Not mkstemp, whose files only their owner may read. */
+static bool name_draft(tr_output_file *file, bool (*take)(tr_output_file *file)) {
+    for (int attempt = 0; attempt == 0 || errno == EEXIST; attempt++) {
+        file->draft_path = tr_format("%s" DRAFT_MARK "%d-%d", file->path, (int)getpid(), attempt);
+        if (take(file)) return true;
         free(file->draft_path);
-        file->draft_path = tr_format("%s.draft-%d-%d", file->path, (int)getpid(), attempt);
-        file->stream = fopen(file->draft_path, "wbxe");
+        file->draft_path = NULL;
     }
+    return false;
+}
+
+static bool create_draft(tr_output_file *file) {
+    file->stream = fopen(file->draft_path, "wbxe");
+    return file->stream;
+}
+
+static bool link_draft(tr_output_file *file) {
+    char source[sizeof OWN_FILES + 12];
+    snprintf(source, sizeof source, OWN_FILES "%d", fileno(file->stream));
+    return linkat(AT_FDCWD, source, AT_FDCWD, file->draft_path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* A draft without a name goes with its process, however that ends. Some file systems, as NFS, have none. */
+static void open_draft(tr_output_file *file) {
+    tr_arena arena = {0};
+    const char *folder = tr_path_folder(file->path, &arena);
+    const int descriptor =
+        tr_is_folder(OWN_FILES) ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+    tr_arena_free(&arena);
+    file->is_unnamed = descriptor >= 0;
+    if (file->is_unnamed)
+        file->stream = tr_allocated(fdopen(descriptor, "wb"));
+    else
+        name_draft(file, create_draft);
+}
+
+static bool is_draft_name(const char *name) {
+    const char *mark = strstr(name, DRAFT_MARK);
+    int end = 0;
+    if (mark) sscanf(mark, DRAFT_MARK "%*[0-9]-%*[0-9]%n", &end);
+    return end && !mark[end];
+}
+
+void tr_remove_stale_drafts(const char *folder) {
+    enum {
+        STALE_SECONDS = 24 * 60 * 60 /* the writer may be on another machine, so only age tells */
+    };
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    struct stat about;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (is_draft_name(entry->d_name) && !fstatat(dirfd(listing), entry->d_name, &about, 0) &&
+            about.st_mtime < time(NULL) - STALE_SECONDS)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
 }
 
 static void forget(tr_output_file *file) {
@@ -188,8 +241,9 @@ tr_status *tr_output_flush(tr_output_file *file) {
 
 tr_status *tr_output_commit(tr_output_file *file) {
     int failure = file->error_number;
-    if (!failure && file->replaces && (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0))
+    if (!failure && (fflush(file->stream) != 0 || (file->replaces && fsync(fileno(file->stream)) != 0)))
         failure = errno;
+    if (!failure && file->is_unnamed && !name_draft(file, link_draft)) failure = errno;
     if (fclose(file->stream) != 0 && !failure) failure = errno;
     if (!failure && file->draft_path && rename(file->draft_path, file->path) != 0) failure = errno;
     if (failure && file->draft_path) unlink(file->draft_path);

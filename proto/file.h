@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* A path that came from a tensor. Fails for a NUL, and for any scheme but file://. */
+/* A path that came from a tensor or a user. Fails for a NUL, and for any scheme but file://. */
 tr_status *tr_path_from(tr_bytes name, tr_arena *arena, const char **out);
 /* "a/b" for "a/b/c", and "." for "c". */
 const char *tr_path_folder(const char *path, tr_arena *arena);
@@ -34,12 +34,13 @@ tr_status *tr_read_file(const char *path, int64_t limit, tr_text *out);
 /* The same, into an arena. */
 tr_status *tr_read_file_into(const char *path, int64_t limit, tr_arena *arena, tr_bytes *out);
 
-/* A file that is written under another name, and takes its own only when whole. A device or a pipe is
+/* A file that is written as a draft, and takes its name only when whole. A device or a pipe is
  * written directly. */
 typedef struct {
     FILE *stream;
     char *path, *draft_path;
-    bool replaces; /* then it must be on the disk first, lest a power cut leave neither */
+    bool is_unnamed; /* until it is committed */
+    bool replaces;   /* then it must be on the disk first, lest a power cut leave neither */
     uint64_t size;
     int error_number; /* of the first write that failed */
 } tr_output_file;
@@ -51,6 +52,8 @@ void tr_output_write(tr_output_file *file, const void *bytes, size_t size);
 tr_status *tr_output_flush(tr_output_file *file);
 tr_status *tr_output_commit(tr_output_file *file);
 void tr_output_abandon(tr_output_file *file);
+/* Removes the named drafts that killed writers left there a day ago or more. */
+void tr_remove_stale_drafts(const char *folder);
 
 tr_status *tr_write_file(const char *path, tr_bytes contents);
 

@@ -45,6 +45,7 @@ static int highest_first(const void *a, const void *b) {
 }
 
 tr_model_versions tr_model_versions_in(const char *path, tr_arena *arena) {
+    tr_status_free(tr_path_from(tr_bytes_of(path), arena, &path)); /* reading the model will say why */
     DIR *listing = saved_model_in(path, arena) ? NULL : opendir(path);
     if (!listing) return (tr_model_versions){0};
     TR_VEC(tr_model_version) found = {0};

@@ -264,7 +264,8 @@ static tr_status *read_contents(tr_text *contents, bool from_folder, tag_set tag
 tr_status *tr_model_read(const char *path, const char *const *tags, int tag_count, tr_model_files *out) {
     *out = (tr_model_files){0};
     tr_text contents = {0};
-    tr_status *err = tr_model_locate(path, &out->arena, &out->path);
+    tr_status *err = tr_path_from(tr_bytes_of(path), &out->arena, &path);
+    if (!err) err = tr_model_locate(path, &out->arena, &out->path);
     if (!err) err = tr_read_file(out->path, TR_MAX_PROTO_BYTES, &contents);
     if (!err) {
         err = read_contents(&contents, tr_is_folder(path), (tag_set){tags, tag_count}, out);

@@ -35,17 +35,23 @@ void TF_OperationGetAttrName(TF_Operation *oper, int i, char *output, TF_Status 
 
 /* Each of these reports its outcome, and returns NULL for a failure. */
 
-static const tr_attr *find(TF_Operation *oper, const char *name, TF_Status *status) {
+static const tr_attr *find(TF_Operation *oper, const char *name, tr_code if_absent, TF_Status *status) {
     const tr_attr *attr = name ? tr_attrs_find(attrs_of(oper), name) : NULL;
-    tr_status *failure =
-        attr ? tr_status_copy(tr_attr_failure(attr))
-             : tr_invalid("node '%s' has no attribute '%s'", TF_OperationName(oper), name ? name : "");
+    tr_status *failure = attr ? tr_status_copy(tr_attr_failure(attr))
+                              : tr_error(if_absent, "node '%s' has no attribute '%s'", TF_OperationName(oper),
+                                         name ? name : "");
     return tr_report(status, failure) ? attr : NULL;
+}
+
+/* TensorFlow's getters differ in their code for a missing attribute. */
+static tr_code code_if_absent(tr_attr_kind kind, bool is_list) {
+    if (kind == TR_ATTR_SHAPE || kind == TR_ATTR_TENSOR) return TR_NOT_FOUND;
+    return is_list || kind == TR_ATTR_STRING ? TR_INVALID_ARGUMENT : TR_NOT_FOUND;
 }
 
 static const tr_attr *find_as(TF_Operation *oper, const char *name, tr_attr_kind kind, bool is_list,
                               bool has_room, TF_Status *status) {
-    const tr_attr *attr = find(oper, name, status);
+    const tr_attr *attr = find(oper, name, code_if_absent(kind, is_list), status);
     if (!attr) return NULL;
     tr_status *failure = NULL;
     if (attr->is_list != is_list || (attr->kind != kind && (attr->count || !is_list)))
@@ -80,7 +86,7 @@ TF_AttrType tr_api_attr_type(tr_attr_kind kind) {
 }
 
 TF_AttrMetadata TF_OperationGetAttrMetadata(TF_Operation *oper, const char *attr_name, TF_Status *status) {
-    const tr_attr *attr = find(oper, attr_name, status);
+    const tr_attr *attr = find(oper, attr_name, TR_INVALID_ARGUMENT, status);
     if (attr && !attr->kind && !attr->is_list)
         tr_report(status, tr_invalid("attribute '%s' has no value", attr_name));
     if (!attr) return (TF_AttrMetadata){.list_size = -1, .total_size = -1};
@@ -201,12 +207,14 @@ static tr_status *pack_shape(const tr_shape *shape, TF_Buffer *out) {
 
 void TF_OperationGetAttrTensorShapeProto(TF_Operation *oper, const char *attr_name, TF_Buffer *value,
                                          TF_Status *status) {
+    if (!find(oper, attr_name, TR_INVALID_ARGUMENT, status)) return;
     const tr_attr *attr = find_as(oper, attr_name, TR_ATTR_SHAPE, false, value, status);
     if (attr) tr_report(status, pack_shape(attr->shapes, value));
 }
 
 void TF_OperationGetAttrTensorShapeProtoList(TF_Operation *oper, const char *attr_name, TF_Buffer **values,
                                              int max_values, TF_Status *status) {
+    if (!find(oper, attr_name, TR_INVALID_ARGUMENT, status)) return;
     const tr_attr *attr = find_as(oper, attr_name, TR_ATTR_SHAPE, true, values || max_values <= 0, status);
     for (int i = 0; i < fitting(attr, max_values); i++) {
         values[i] = TF_NewBuffer();
@@ -255,6 +263,6 @@ static tr_status *pack_attr(const tr_attr *attr, TF_Buffer *out) {
 
 void TF_OperationGetAttrValueProto(TF_Operation *oper, const char *attr_name, TF_Buffer *output_attr_value,
                                    TF_Status *status) {
-    const tr_attr *attr = find(oper, attr_name, status);
+    const tr_attr *attr = find(oper, attr_name, TR_INVALID_ARGUMENT, status);
     if (attr) tr_report(status, pack_attr(attr, output_attr_value));
 }

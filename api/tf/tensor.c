@@ -166,12 +166,23 @@ TF_Tensor *TF_TensorMaybeMove(TF_Tensor *tensor) {
     return tr_tensor_is_unique(tensor->tensor) ? tensor : NULL;
 }
 
+/* How many elements a tensor's memory has room for, whatever its shape is now. */
+static int64_t capacity_of(const TF_Tensor *tensor) {
+    const tr_tensor *now = tensor->tensor, *owner = now->base ? now->base : now;
+    if (!tr_dtype_is_plain(now->dtype)) return now->data == owner->data ? owner->count : now->count;
+    return tr_max(now->count, (int64_t)(tensor->byte_size / tr_dtype_size(now->dtype)));
+}
+
 void TF_SetShape(TF_Tensor *tensor, const int64_t *dims, int num_dims) {
     tr_shape shape;
     tr_tensor *view = NULL;
-    if (tr_report(NULL, read_shape(dims, num_dims, &shape)) &&
-        tr_report(NULL, tr_tensor_view(tensor->tensor, 0, &shape, &view)))
-        replace_value(tensor, view);
+    if (!tr_report(NULL, read_shape(dims, num_dims, &shape))) return;
+    tr_tensor room = *tensor->tensor;
+    room.count = capacity_of(tensor);
+    if (!room.base) room.base = tensor->tensor;
+    if (!tr_report(NULL, tr_tensor_view(&room, 0, &shape, &view))) return;
+    tr_tensor_release(tensor->tensor);
+    tensor->tensor = view;
 }
 
 static void release_tensor(void *tensor) {

@@ -47,6 +47,7 @@ static tr_status *draft_index(draft *self) {
 
 static tr_status *commit_index(draft *self) {
     TR_TRY(tr_output_commit(&self->index));
+    tr_remove_stale_drafts(tr_path_folder(self->prefix, &self->arena));
     return tr_drop_previous(self->prefix, &self->arena);
 }
 

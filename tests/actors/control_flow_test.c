@@ -29,6 +29,21 @@ typedef struct {
     "next_sum = NextIteration(added)\n"                                                                      \
     "total = Exit(fork_sum)\n"
 
+/* `read` is an alias of a ref variable, which starts as 2. The loop's body is to define `write`. */
+#define ASSIGNING                                                                                            \
+    "n = Placeholder() dtype=int32\n zero = int32[] 0\n two = int32[] 2\n"                                   \
+    "v = VariableV2() dtype=int32 shape=<>\n set = Assign(v, two)\n read = Identity(v, ^set)\n"              \
+    "enter_i = Enter(n, ^set) frame_name='loop'\n i = Merge(enter_i, next_i) T=int32 N=2\n"                  \
+    "floor = Enter(zero) frame_name='loop' is_constant=true\n"                                               \
+    "ref = RefEnter(v) frame_name='loop' is_constant=true\n"                                                 \
+    "alias = Enter(read) frame_name='loop' is_constant=true\n"                                               \
+    "more = Greater(i, floor)\n goes_on = LoopCond(more)\n fork_i = Switch(i, goes_on)\n"                    \
+    "body_i = Identity(fork_i:1)\n done = Exit(fork_i)\n last = Add(read, done)\n"
+#define STEP "one = int32[] 1 ^write\n less = Sub(body_i, one)\n next_i = NextIteration(less)\n"
+#define CARRIED                                                                                              \
+    "enter_x = Enter(read) frame_name='loop'\n x = Merge(enter_x, next_x) T=int32 N=2\n"                     \
+    "fork_x = Switch(x, goes_on)\n body_x = Identity(fork_x:1)\n"
+
 #define BRANCHES                                                                                             \
     "def Double(a: float) -> (sum: float) {\n sum = AddV2(a, a)\n}\n"                                        \
     "def Negate(a: float) -> (minus: float) {\n minus = Neg(a)\n}\n"                                         \
@@ -85,6 +100,21 @@ static const flow_case cases[] = {
      "n = Placeholder() dtype=int32\n zero = int32[] 0\n three = int32[] 3\n y = For(zero, n, three, zero) "
      "body=&Tally",
      "n = int32[] 10", "y", "int32[] 18"},
+    {"a loop sees its own assignments",
+     ASSIGNING "square = Square(alias, ^body_i)\n write = Assign(ref, square)\n" STEP, "n = int32[] 4",
+     "last", "int32[] 65536"},
+    {"so does a branch in a loop",
+     ASSIGNING "limit = int32[] 2 ^body_i\n early = Greater(body_i, limit)\n fork_v = Switch(alias, early)\n"
+               "fork_ref = RefSwitch(ref, early)\n square = Square(fork_v:1)\n"
+               "set_v = Assign(fork_ref:1, square)\n write = Merge(fork_v, set_v) T=int32 N=2\n" STEP,
+     "n = int32[] 5", "last", "int32[] 256"},
+    {"and a loop variable that is passed on as it is",
+     ASSIGNING CARRIED "write = AssignAdd(ref, body_x, ^body_i)\n next_x = NextIteration(body_x)\n" STEP,
+     "n = int32[] 3", "last", "int32[] 16"},
+    {"but not one that changes",
+     ASSIGNING CARRIED "minus = Neg(body_x)\n write = AssignSub(ref, minus, ^body_i)\n"
+                       "next_x = NextIteration(minus)\n" STEP,
+     "n = int32[] 3", "last", "int32[] 4"},
     {"recursion", FACTORIAL, "n = int32[] 10", "y", "int32[] 3628800"},
     {"calls that stay calls",
      "noinline def Half(a: float) -> (b: float) {\n half = float[] 0.5\n b = Mul(a, half)\n}\n"

@@ -42,6 +42,16 @@ static void plain_values_come_back(void **state) {
     assert_code(TF_OK);
     TF_OperationGetAttrString(node, "_type", text, sizeof text, status);
     assert_code(TF_INVALID_ARGUMENT);
+
+    /* The getters' codes for a missing attribute differ, as in TensorFlow. */
+    TF_OperationGetAttrType(node, "absent", &type, status);
+    assert_code(TF_NOT_FOUND);
+    TF_OperationGetAttrShape(node, "absent", NULL, 0, status);
+    assert_code(TF_NOT_FOUND);
+    TF_OperationGetAttrFloatList(node, "absent", floats, 2, status);
+    assert_code(TF_INVALID_ARGUMENT);
+    TF_OperationGetAttrMetadata(node, "absent", status);
+    assert_code(TF_INVALID_ARGUMENT);
 }
 
 static void shapes_come_back_as_sizes_and_as_messages(void **state) {

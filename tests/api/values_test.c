@@ -80,6 +80,22 @@ static void a_tensor_is_bitcast_onto_itself(void **state) {
     TF_DeleteStatus(status);
 }
 
+static void a_shape_may_shrink_and_grow_back(void **state) {
+    (void)state;
+    TF_Tensor *tensor = TF_AllocateTensor(TF_FLOAT, (int64_t[]){4}, 1, 24);
+    const void *data = TF_TensorData(tensor);
+    const int64_t sizes[] = {2, 0, 6, 4};
+    for (int i = 0; i < 4; i++) {
+        TF_SetShape(tensor, &sizes[i], 1);
+        assert_int_equal(TF_TensorElementCount(tensor), sizes[i]);
+        assert_int_equal(TF_TensorByteSize(tensor), 24);
+        assert_ptr_equal(TF_TensorData(tensor), data);
+    }
+    TF_SetShape(tensor, (int64_t[]){7}, 1);
+    assert_int_equal(TF_Dim(tensor, 0), 4);
+    TF_DeleteTensor(tensor);
+}
+
 static void only_plain_types_have_sizes(void **state) {
     (void)state;
     assert_int_equal(TF_DataTypeSize(TF_COMPLEX128), 16);
@@ -151,6 +167,7 @@ int main(void) {
         cmocka_unit_test(impossible_tensors_are_refused),
         cmocka_unit_test(spare_bytes_are_usable),
         cmocka_unit_test(a_tensor_is_bitcast_onto_itself),
+        cmocka_unit_test(a_shape_may_shrink_and_grow_back),
         cmocka_unit_test(only_plain_types_have_sizes),
         cmocka_unit_test(a_string_grows_and_shrinks),
         cmocka_unit_test(a_buffer_holds_a_copy),

@@ -5,6 +5,7 @@
 #include "proto/tfrecord.h"
 #include "tests/support/scratch.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,6 +28,26 @@ static void writing_keeps_links_and_modes(void **state) {
     assert_fails(tr_path_from(BYTES("a\0b"), scratch_arena(), &path), TR_INVALID_ARGUMENT, "NUL");
     assert_fails(tr_path_from(BYTES("gs://bucket/a"), scratch_arena(), &path), TR_UNIMPLEMENTED,
                  "not a local file");
+}
+
+static void drafts_do_not_stay(void **state) {
+    (void)state;
+    tr_output_file file;
+    tr_paths found;
+    assert_ok(tr_output_open(scratch_path("drafts/whole"), &file));
+    tr_output_write(&file, "half", 4);
+    assert_ok(tr_output_flush(&file));
+    assert_ok(tr_match_paths(scratch_path("drafts/*"), scratch_arena(), &found));
+    assert_int_equal(found.count, !file.is_unnamed);
+    tr_output_abandon(&file);
+
+    const char *stale = scratch_text("drafts/a.draft-1-0", ""),
+               *fresh = scratch_text("drafts/a.draft-1-1", ""),
+               *other = scratch_text("drafts/a.draft-1-0.txt", "");
+    const struct timespec long_ago[2] = {{1}, {1}};
+    assert_int_equal(utimensat(AT_FDCWD, stale, long_ago, 0) | utimensat(AT_FDCWD, other, long_ago, 0), 0);
+    tr_remove_stale_drafts(tr_path_folder(stale, scratch_arena()));
+    assert_true(!tr_path_exists(stale) && tr_path_exists(fresh) && tr_path_exists(other));
 }
 
 typedef tr_status *take_fn(tr_stream *stream, tr_bytes *out);
@@ -156,6 +177,7 @@ static void bad_arrays_are_explained(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(writing_keeps_links_and_modes),
+        cmocka_unit_test(drafts_do_not_stay),
         cmocka_unit_test(lines_end_in_any_way),
         cmocka_unit_test(reads_tensorflows_records_and_notices_damage),
         cmocka_unit_test(a_record_may_outgrow_the_buffer),
