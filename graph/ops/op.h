@@ -65,6 +65,7 @@ struct tr_op {
     unsigned flags;
     tr_site site; /* where `run` runs; any but the executor implies TR_OP_STATEFUL */
     tr_flow flow;
+    int role; /* a tr_role: see roles.h */
 
     /* Optional. Once for each node, when its plan is compiled, or when its shapes are inferred: then
      * `node->placed` is NULL. `params` is zeroed, and immutable afterwards. It may point into the node. */

@@ -1,4 +1,5 @@
 /* Which values are the same in every step of a plan, until some other plan writes a variable. */
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/variables.h"
 
@@ -60,7 +61,7 @@ static void find_fresh_reads(survey *self) {
 }
 
 static bool is_read(const tr_node *node) {
-    return tr_is_op(node, "ReadVariableOp") || tr_is_op(node, "_ReadRef");
+    return tr_role_of(node) == TR_ROLE_READ;
 }
 
 static bool is_frozen_read(survey *self, const tr_node *node) {

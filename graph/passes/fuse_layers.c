@@ -2,6 +2,7 @@
  * them. What is frozen of all that is folded and packed by nodes of its own, which later passes compute once.
  */
 #include "graph/ops/fused/layer.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
 enum {
@@ -36,9 +37,10 @@ static bool is_frozen(const layer *self, tr_port port) {
 
 static bool start_product(layer *self) {
     const tr_shape *weights = self->filter;
-    if (!weights) return tr_is_op(self->core, "MatMul");
+    if (!weights) return tr_role_of(self->core) == TR_ROLE_MATRIX_PRODUCT;
     const int depth_axes = tr_depth_axes(self->core);
-    if (tr_is_op(self->core, "Einsum") ? weights->rank <= depth_axes : weights->rank != 2) return false;
+    if (tr_role_of(self->core) == TR_ROLE_EINSUM ? weights->rank <= depth_axes : weights->rank != 2)
+        return false;
     self->columns = tr_weights_are_transposed(self->core)
                         ? weights->dims[0]
                         : tr_shape_product(weights, depth_axes, weights->rank);
@@ -221,7 +223,7 @@ tr_status *tr_fuse_layers(tr_draft *draft) {
     TR_TRY(tr_run_fusion(draft, is_core, make_layers));
     bool has_layers = false;
     for (int id = 0; id < draft->graph->nodes.count; id++)
-        has_layers |= tr_is_op(draft->graph->nodes.items[id], "_Layer");
+        has_layers |= tr_role_of(draft->graph->nodes.items[id]) == TR_ROLE_LAYER;
     if (!has_layers) return NULL;
     /* Layers that share weights share one packed copy. */
     TR_TRY(tr_cse(draft));

@@ -1,9 +1,11 @@
 /* Lets a product read and write through the transposes around it, as attention has them. */
+#include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
 /* With a constant order that leaves the last axis one of a matrix's two, so that rows stay contiguous. */
 static bool is_cheap_transpose(const tr_node *node) {
-    const tr_tensor *perm = tr_is_op(node, "Transpose") ? tr_recipe_constant(node->inputs[1]) : NULL;
+    const tr_tensor *perm =
+        tr_role_of(node) == TR_ROLE_TRANSPOSE ? tr_recipe_constant(node->inputs[1]) : NULL;
     if (!perm || perm->shape.rank != 1 || perm->count < 2 || perm->count > TR_MAX_RANK) return false;
     bool seen[TR_MAX_RANK] = {false};
     for (int i = 0; i < perm->count; i++) {
@@ -16,7 +18,7 @@ static bool is_cheap_transpose(const tr_node *node) {
 }
 
 static bool is_product(const tr_node *node) {
-    return (tr_is_op(node, "MatMul") || tr_is_op(node, "BatchMatMul") || tr_is_op(node, "BatchMatMulV2")) &&
+    return (tr_role_of(node) == TR_ROLE_MATRIX_PRODUCT || tr_role_of(node) == TR_ROLE_BATCH_PRODUCT) &&
            node->output_types[0] == TR_FLOAT;
 }
 

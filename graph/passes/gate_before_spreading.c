@@ -1,11 +1,13 @@
 /* In the gradient of MaxPool(Relu(x)), only maxima get anything, and the pooled tensor tells which of those
  * were positive. So ReluGrad can work on the small tensor, before MaxPoolGrad spreads it. */
+#include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
 #include <string.h>
 
 static bool is_gate(const tr_node *node) {
-    return tr_is_op(node, "ReluGrad") && tr_is_op(node->inputs[0].node, "MaxPoolGrad");
+    return tr_role_of(node) == TR_ROLE_RELU_GRADIENT &&
+           tr_role_of(node->inputs[0].node) == TR_ROLE_MAX_POOL_GRADIENT;
 }
 
 static bool have_same_windows(const tr_node *pool, const tr_node *spread) {
@@ -27,7 +29,7 @@ static void move_gates(tr_fusion *self) {
         if (!is_gate(gate) || gate->control_count) continue;
         tr_node *spread = gate->inputs[0].node;
         const tr_node *pool = spread->inputs[1].node;
-        if (tr_next_in_line(self, spread) != gate || !tr_is_op(pool, "MaxPool") ||
+        if (tr_next_in_line(self, spread) != gate || tr_role_of(pool) != TR_ROLE_MAX_POOL ||
             !have_same_windows(pool, spread) || !tr_same_port(pool->inputs[0], gate->inputs[1]) ||
             !tr_same_port(spread->inputs[0], gate->inputs[1]))
             continue;

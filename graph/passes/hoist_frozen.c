@@ -1,6 +1,7 @@
 /* A model's weights are variables. Their reads, and all that is computed from them alone, become one
  * `_Prologue` node: one message to the device, which has the results ready. */
 #include "graph/ops/control/prologue.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 typedef struct {
@@ -112,7 +113,7 @@ static void skip_checks(tr_draft *draft, tr_node *layer) {
     tr_follow(draft, layer);
     for (int i = 0; i < layer->input_count; i++) {
         const tr_node *check = layer->inputs[i].node;
-        if (!tr_is_op(check, "_Hoisted")) continue;
+        if (tr_role_of(check) != TR_ROLE_HOISTED) continue;
         layer->inputs[i] = check->inputs[0];
         tr_add_controls(draft, layer, check->controls, check->control_count);
     }
@@ -151,7 +152,7 @@ tr_status *tr_hoist_frozen(tr_draft *draft) {
             find_exports(&self);
             add_prologue(&self);
             for (int id = 0; id < self.count; id++)
-                if (!self.hoisted[id] && tr_is_op(draft->graph->nodes.items[id], "_Layer"))
+                if (!self.hoisted[id] && tr_role_of(draft->graph->nodes.items[id]) == TR_ROLE_LAYER)
                     skip_checks(draft, draft->graph->nodes.items[id]);
         }
     }

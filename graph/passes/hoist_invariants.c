@@ -5,6 +5,7 @@
  * node waits for an Enter, and its readers get a Merge of its output and of what the last iteration had. */
 #include "graph/ir/infer.h"
 #include "graph/ops/call.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 enum {
@@ -53,7 +54,8 @@ static bool is_loop_variable(const tr_node *node) {
 /* Whether it stands for the loop's condition or body as a whole, and so is live at first if it ever is. */
 static bool is_gate(const loop *own, const tr_node *node) {
     if (is_loop_variable(node)) return true;
-    if (!tr_is_op(node, "Identity") || node->control_count || node->inputs[0].index != 1) return false;
+    if (!(node->op->flags & TR_OP_IS_IDENTITY) || tr_source_count(node) != 1 || node->inputs[0].index != 1)
+        return false;
     const tr_node *fork = node->inputs[0].node;
     if (tr_flow_of(fork) != TR_FLOW_SWITCH || fork->control_count || fork->inputs[1].node != own->predicate)
         return false;
@@ -67,8 +69,8 @@ static bool is_large(const hoister *self, tr_port port) {
 
 static bool is_costly(const hoister *self, tr_node *node) {
     const bool touches_no_elements = !node->input_count || (node->op->flags & TR_OP_IS_IDENTITY) ||
-                                     node->op->run == tr_run_reshape || tr_is_op(node, "_Hoisted") ||
-                                     tr_starts_with(node->op->name, "Shape");
+                                     tr_role_of(node) == TR_ROLE_RESHAPE ||
+                                     tr_role_of(node) == TR_ROLE_HOISTED || tr_role_of(node) == TR_ROLE_SHAPE;
     if (touches_no_elements) return false;
     for (int i = 0; i < node->input_count; i++)
         if (is_large(self, node->inputs[i])) return true;

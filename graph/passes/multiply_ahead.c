@@ -4,6 +4,7 @@
 #include "graph/math/convolution.h"
 #include "graph/ops/fused/layer.h"
 #include "graph/ops/fused/recipe.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static const tr_node *item_of(const tr_node *layer, const tr_recipe *recipe) {
     const tr_recipe_step *first = &recipe->steps[0];
     if (tr_part_of(first->kernel.node) != TR_PART_PRODUCT || first->operands[0].input < 0) return NULL;
     const tr_node *item = layer->inputs[first->operands[0].input].node;
-    const bool reads_outer_list = tr_is_op(item, "TensorListGetItem") && item->frame == layer->frame &&
+    const bool reads_outer_list = tr_role_of(item) == TR_ROLE_LIST_ITEM && item->frame == layer->frame &&
                                   tr_output_frame(item->inputs[0].node) != layer->frame;
     return reads_outer_list ? item : NULL;
 }
@@ -23,7 +24,7 @@ static tr_port outer_weights(tr_draft *draft, const tr_node *layer) {
     const tr_port packed = layer->inputs[layer->input_count - 1 - tr_attr_int(layer, "biases")];
     tr_tensor *constant = tr_const_value(packed.node);
     if (constant) return tr_out(tr_add_const(draft, packed.node, tr_tensor_retain(constant)), 0);
-    return tr_is_op(packed.node, "_Prologue") ? packed : (tr_port){0};
+    return tr_role_of(packed.node) == TR_ROLE_PROLOGUE ? packed : (tr_port){0};
 }
 
 static void replace(tr_draft *draft, tr_node *layer, tr_port products, tr_port index) {
@@ -57,7 +58,7 @@ tr_status *tr_multiply_ahead(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     for (int id = 0, count = draft->frame_count ? nodes->count : 0; id < count; id++) {
         tr_node *node = nodes->items[id];
-        if (node->frame && tr_is_op(node, "_Layer") && tr_attr_int(node, "form") == TR_FILTER_PANELS)
+        if (node->frame && tr_role_of(node) == TR_ROLE_LAYER && tr_attr_int(node, "form") == TR_FILTER_PANELS)
             TR_TRY(multiply_ahead(draft, node));
     }
     return tr_tidy_if_redirected(draft);

@@ -38,6 +38,8 @@ typedef struct {
     bool fold_constants, cse, fuse; /* the optimisations */
     bool keep_calls;                /* plain calls of functions are not inlined */
     bool keep_nodes;                /* even identities stay, so that they can be watched */
+    tr_dtype
+        precision; /* of large products by frozen weights: TR_BFLOAT16, TR_INT8, or none for as written */
     tr_op_override override;
     tr_team team; /* for folding */
 } tr_pass_options;

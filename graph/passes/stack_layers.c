@@ -2,10 +2,11 @@
  * memory. As one `_Stack` they can hand on their images a row at a time. */
 #include "graph/ops/fused/layer.h"
 #include "graph/ops/fused/recipe.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
 static bool is_layer(const tr_node *node) {
-    return tr_is_op(node, "_Layer");
+    return tr_role_of(node) == TR_ROLE_LAYER;
 }
 
 static bool is_depthwise(const tr_node *layer) {

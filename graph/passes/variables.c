@@ -1,7 +1,9 @@
 #include "graph/passes/variables.h"
 
+#include "graph/ops/roles.h"
+
 bool tr_is_variable(const tr_node *node) {
-    return tr_is_op(node, "VarHandleOp") || tr_is_op(node, "VariableV2") || tr_is_op(node, "Variable");
+    return tr_role_of(node) == TR_ROLE_VARIABLE;
 }
 
 const char *tr_variable_name(const tr_node *variable) {

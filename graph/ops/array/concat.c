@@ -1,6 +1,7 @@
 /* Joining tensors along an axis, and cutting them apart. */
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 
 /* Where an op's axis is among its inputs. */
 enum {
@@ -255,7 +256,8 @@ static const tr_op ops[] = {
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = concat_shape,
      .run = concat_run,
-     .variant = AXIS_LAST},
+     .variant = AXIS_LAST,
+     .role = TR_ROLE_CONCATENATE},
     {.name = "Pack",
      .inputs = "values: N * T",
      .outputs = "output: T",

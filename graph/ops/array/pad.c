@@ -3,6 +3,7 @@
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/math/loops.h"
+#include "graph/ops/roles.h"
 
 enum {
     CONSTANT,
@@ -156,7 +157,8 @@ static const tr_op ops[] = {
      .attrs = PAD_ATTRS,
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = pad_shape,
-     .run = pad_run},
+     .run = pad_run,
+     .role = TR_ROLE_PAD},
     {.name = "PadV2",
      .inputs = "input: T; paddings: Tpaddings; constant_values: T",
      .outputs = "output: T",

@@ -1,6 +1,7 @@
 /* Ops that repeat a tensor, or one value. */
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/variant.h"
 
 static tr_status *tile_shape(tr_shapes *shapes) {
@@ -78,7 +79,8 @@ static const tr_op ops[] = {
      .attrs = "T: type; Tidx: {int32, int64} = int32",
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
      .shape = broadcast_to_shape,
-     .run = broadcast_to_run},
+     .run = broadcast_to_run,
+     .role = TR_ROLE_BROADCAST},
     {.name = "ZerosLike",
      .inputs = "x: T",
      .outputs = "y: T",

@@ -1,5 +1,6 @@
 /* Ops that keep a tensor's bytes and change what they mean. */
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 
 /* Where the new shape has a zero, the zeros of both shapes are left out of the division. */
 static tr_status *infer_size(const tr_shape *input, tr_shape *shape, int open_axis) {
@@ -138,7 +139,8 @@ static const tr_op ops[] = {
      .attrs = "T: type; Tshape: {int32, int64} = int32",
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
      .shape = reshape_shape,
-     .run = reshape_run},
+     .run = reshape_run,
+     .role = TR_ROLE_RESHAPE},
     {.name = "Squeeze",
      .inputs = "input: T",
      .outputs = "output: T",
@@ -147,14 +149,16 @@ static const tr_op ops[] = {
      .params_size = sizeof(squeeze),
      .prepare = squeeze_prepare,
      .shape = squeeze_shape,
-     .run = tr_run_reshape},
+     .run = tr_run_reshape,
+     .role = TR_ROLE_RESHAPE},
     {.name = "ExpandDims",
      .inputs = "input: T; dim: Tdim",
      .outputs = "output: T",
      .attrs = "T: type; Tdim: {int32, int64} = int32",
      .flags = TR_OP_CHECKS_ITSELF,
      .shape = expand_dims_shape,
-     .run = tr_run_reshape},
+     .run = tr_run_reshape,
+     .role = TR_ROLE_RESHAPE},
     {.name = "EnsureShape",
      .inputs = "input: T",
      .outputs = "output: T",

@@ -1,5 +1,6 @@
 /* Ops that tell a tensor's shape, or compute with shapes. */
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 
 static tr_status *set_size(tr_tensor *tensor, int64_t at, int64_t size) {
     if (tensor->dtype == TR_INT32 && size > INT32_MAX)
@@ -108,28 +109,32 @@ static const tr_op ops[] = {
      .attrs = "T: type; out_type: {int32, int64} = int32",
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
      .shape = shape_shape,
-     .run = shape_run},
+     .run = shape_run,
+     .role = TR_ROLE_SHAPE},
     {.name = "ShapeN",
      .inputs = "input: N * T",
      .outputs = "output: N * out_type",
      .attrs = "N: int >= 1; T: type; out_type: {int32, int64} = int32",
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
      .shape = shape_shape,
-     .run = shape_run},
+     .run = shape_run,
+     .role = TR_ROLE_SHAPE},
     {.name = "Size",
      .inputs = "input: T",
      .outputs = "output: out_type",
      .attrs = "T: type; out_type: {int32, int64} = int32",
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = tr_shape_of_scalars,
-     .run = size_run},
+     .run = size_run,
+     .role = TR_ROLE_SHAPE},
     {.name = "Rank",
      .inputs = "input: T",
      .outputs = "output: int32",
      .attrs = "T: type",
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = tr_shape_of_scalars,
-     .run = rank_run},
+     .run = rank_run,
+     .role = TR_ROLE_SHAPE},
     {.name = "BroadcastArgs",
      .inputs = "s0: T; s1: T",
      .outputs = "r0: T",

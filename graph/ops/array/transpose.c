@@ -1,6 +1,7 @@
 /* Reordering axes. */
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 
 static tr_status *read_order(const tr_tensor *perm, int rank, int order[TR_MAX_RANK]) {
     TR_TRY(tr_expect_vector(&perm->shape, &(int64_t){rank}, "perm"));
@@ -75,7 +76,8 @@ static const tr_op ops[] = {
      .attrs = "T: type; Tperm: {int32, int64} = int32",
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
      .shape = transpose_shape,
-     .run = transpose_run},
+     .run = transpose_run,
+     .role = TR_ROLE_TRANSPOSE},
     {.name = "ConjugateTranspose",
      .inputs = "x: T; perm: Tperm",
      .outputs = "y: T",

@@ -4,6 +4,7 @@
 
 #include "graph/ops/lists/list.h"
 #include "graph/ops/resource.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/variables/variable.h"
 
 static void clear_program(tr_object *object) {
@@ -165,11 +166,13 @@ static const tr_op ops[] = {
      .params_size = sizeof(prologue),
      .prepare = prologue_prepare,
      .release = prologue_release,
-     .run = prologue_run},
+     .run = prologue_run,
+     .role = TR_ROLE_PROLOGUE},
     {.name = "_Hoisted",
      .inputs = "input: T",
      .outputs = "output: T",
      .attrs = "T: type",
-     .run = hoisted_run},
+     .run = hoisted_run,
+     .role = TR_ROLE_HOISTED},
 };
 TR_REGISTER_OPS(ops);

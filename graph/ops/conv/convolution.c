@@ -2,6 +2,7 @@
 #include "base/convert.h"
 #include "graph/math/vector.h"
 #include "graph/ops/conv/geometry.h"
+#include "graph/ops/roles.h"
 
 /* An op's `detail`; its `variant` is the role of what it computes. */
 typedef struct {
@@ -147,12 +148,17 @@ static const conv_kind any_rank = {0}, planar = {2}, solid = {3}, depthwise = {2
 #define FOR_INPUT "input_sizes: int32; filter: T; out_backprop: T"
 #define FOR_FILTER "input: T; filter_sizes: int32; out_backprop: T"
 
-#define CONVOLUTION(name, inputs, attrs, kind, role)                                                         \
+#define ROLE_OF(wanted)                                                                                      \
+    ((wanted) == TR_CONV_OUTPUT  ? TR_ROLE_CONVOLUTION                                                       \
+     : (wanted) == TR_CONV_INPUT ? TR_ROLE_TRANSPOSED_CONVOLUTION                                            \
+                                 : TR_ROLE_NONE)
+#define CONVOLUTION(name, inputs, attrs, kind, wanted)                                                       \
     {                                                                                                        \
-        name, inputs, "output: T", attrs, .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES,                  \
-                                          .params_size = sizeof(tr_conv_attrs), .prepare = conv_prepare,     \
-                                          .shape = (role) == TR_CONV_OUTPUT ? conv_shape : gradient_shape,   \
-                                          .run = conv_run, .variant = (role), .detail = &(kind)              \
+        name, inputs, "output: T", attrs,                                                                    \
+            .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES, .role = ROLE_OF(wanted),                       \
+            .params_size = sizeof(tr_conv_attrs), .prepare = conv_prepare,                                   \
+            .shape = (wanted) == TR_CONV_OUTPUT ? conv_shape : gradient_shape, .run = conv_run,              \
+            .variant = (wanted), .detail = &(kind)                                                           \
     }
 
 static const tr_op ops[] = {

@@ -4,6 +4,7 @@
 #include "graph/math/vector.h"
 #include "graph/ops/fused/recipe.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/roles.h"
 
 enum {
     BLOCK = 512,           /* elements of each value that are worked on at a time */
@@ -47,11 +48,12 @@ static float mean(const float *x, int64_t count) {
 typedef float reduction_fn(const float *x, int64_t count);
 
 static reduction_fn *reduction_of(const tr_node *node) {
-    const char *name = node->op->name;
-    return tr_streq(name, "Mean")  ? mean
-           : tr_streq(name, "Sum") ? tr_sum_f32
-           : tr_streq(name, "Max") ? tr_max_f32
-                                   : NULL;
+    switch (tr_role_of(node)) {
+    case TR_ROLE_REDUCE_MEAN: return mean;
+    case TR_ROLE_REDUCE_SUM: return tr_sum_f32;
+    case TR_ROLE_REDUCE_MAX: return tr_max_f32;
+    default: return NULL;
+    }
 }
 
 bool tr_is_chain_reduction(const tr_node *node) {

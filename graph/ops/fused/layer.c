@@ -3,6 +3,7 @@
 #include "graph/math/prefetch.h"
 #include "graph/ops/control/prologue.h"
 #include "graph/ops/fused/recipe.h"
+#include "graph/ops/roles.h"
 
 #include <math.h>
 
@@ -45,7 +46,7 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
                    : tr_invalid("its convolution is ill formed");
     self->depth_axes = tr_depth_axes(core);
     self->transposed = tr_weights_are_transposed(core);
-    self->is_matmul = tr_streq(core->op->name, "MatMul");
+    self->is_matmul = tr_role_of(core) == TR_ROLE_MATRIX_PRODUCT;
     return NULL;
 }
 
@@ -74,7 +75,7 @@ static bool lay_out_product(const layer *self, layout *run) {
         return false;
     run->depth = self->transposed ? tr_size_at(weights, -1) : tr_shape_product(weights, 0, self->depth_axes);
     run->columns = run->weights->count / run->depth;
-    return weights->rank == 2 || tr_streq(step->kernel.node->op->name, "Einsum");
+    return weights->rank == 2 || tr_role_of(step->kernel.node) == TR_ROLE_EINSUM;
 }
 
 /* The pass chose its form for the likely shapes, which a feed need not have. */
@@ -233,7 +234,8 @@ static const tr_op ops[] = {
      .flags = TR_OP_MULTIPLIES,
      .params_size = sizeof(layer),
      .prepare = layer_prepare,
-     .run = layer_run},
+     .run = layer_run,
+     .role = TR_ROLE_LAYER},
     {.name = "_ItemLayer",
      .inputs = LAYER_INPUTS "; products: float; index: int32",
      .outputs = "output: float",

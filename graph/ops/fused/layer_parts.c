@@ -1,6 +1,7 @@
 /* What both the pass that makes layers and the op that runs them must know of a node. */
 #include "graph/ops/fused/layer.h"
 #include "graph/ops/linalg/equation.h"
+#include "graph/ops/roles.h"
 
 #include <string.h>
 
@@ -29,46 +30,33 @@ static int einsum_depth_axes(const tr_node *node) {
 }
 
 int tr_depth_axes(const tr_node *product) {
-    return tr_streq(product->op->name, "Einsum") ? einsum_depth_axes(product) : 1;
+    return tr_role_of(product) == TR_ROLE_EINSUM ? einsum_depth_axes(product) : 1;
 }
 
-static tr_layer_part part_by_name(const char *name) {
-    static const struct {
-        const char *name;
-        tr_layer_part part;
-    } parts[] = {
-        {"Pad", TR_PART_PAD},
-        {"MatMul", TR_PART_PRODUCT},
-        {"BatchMatMulV2", TR_PART_PRODUCT},
-        {"BatchMatMulV3", TR_PART_PRODUCT},
-        {"Einsum", TR_PART_PRODUCT},
-        {"Conv2D", TR_PART_CONVOLUTION},
-        {"Conv3D", TR_PART_CONVOLUTION},
-        {"DepthwiseConv2dNative", TR_PART_CONVOLUTION},
-        {"Reshape", TR_PART_RESHAPE},
-        {"Squeeze", TR_PART_RESHAPE},
-        {"ExpandDims", TR_PART_RESHAPE},
-        {"Mul", TR_PART_MULTIPLY},
-        {"Sub", TR_PART_SUBTRACT},
-        {"Add", TR_PART_ADD},
-        {"AddV2", TR_PART_ADD},
-        {"BiasAdd", TR_PART_BIAS},
-        {"FusedBatchNorm", TR_PART_NORMALISE},
-        {"FusedBatchNormV2", TR_PART_NORMALISE},
-        {"FusedBatchNormV3", TR_PART_NORMALISE},
-        {"Relu", TR_PART_RELU},
-        {"Relu6", TR_PART_RELU6},
-    };
-    for (size_t i = 0; i < TR_COUNT(parts); i++)
-        if (name[0] == parts[i].name[0] && tr_streq(name, parts[i].name)) return parts[i].part;
-    return TR_PART_NONE;
+static tr_layer_part part_by_role(tr_role role) {
+    switch (role) {
+    case TR_ROLE_PAD: return TR_PART_PAD;
+    case TR_ROLE_MATRIX_PRODUCT:
+    case TR_ROLE_BATCH_PRODUCT:
+    case TR_ROLE_EINSUM: return TR_PART_PRODUCT;
+    case TR_ROLE_CONVOLUTION: return TR_PART_CONVOLUTION;
+    case TR_ROLE_RESHAPE: return TR_PART_RESHAPE;
+    case TR_ROLE_MULTIPLY: return TR_PART_MULTIPLY;
+    case TR_ROLE_SUBTRACT: return TR_PART_SUBTRACT;
+    case TR_ROLE_ADD: return TR_PART_ADD;
+    case TR_ROLE_BIAS: return TR_PART_BIAS;
+    case TR_ROLE_BATCH_NORM: return TR_PART_NORMALISE;
+    case TR_ROLE_RELU: return TR_PART_RELU;
+    case TR_ROLE_RELU6: return TR_PART_RELU6;
+    default: return TR_PART_NONE;
+    }
 }
 
 tr_layer_part tr_part_of(const tr_node *node) {
     if (!node->input_count || !node->output_count || node->input_types[0] != TR_FLOAT ||
         node->output_types[0] != TR_FLOAT)
         return TR_PART_NONE;
-    const tr_layer_part part = part_by_name(node->op->name);
+    const tr_layer_part part = part_by_role(tr_role_of(node));
     if (!part || tr_starts_with(tr_attr_string(node, "data_format"), "NC") ||
         tr_attr_bool(node, "is_training"))
         return TR_PART_NONE;
@@ -92,10 +80,10 @@ static bool add_padding(tr_window *window, const tr_tensor *paddings) {
 }
 
 bool tr_layer_conv_attrs(const tr_node *node, const tr_tensor *paddings, tr_conv_attrs *out) {
-    const char *name = node->op->name;
-    tr_status *status = tr_read_conv_attrs(node, tr_streq(name, "Conv3D") ? 3 : 2,
-                                           tr_streq(name, "DepthwiseConv2dNative"), out);
-    const bool is_valid = !status && out->window.batch_stride == 1 && out->window.channel_stride == 1;
+    *out = (tr_conv_attrs){0};
+    tr_status *status = node->op->prepare(node, out);
+    const bool is_valid = !status && out->batch_axes == 1 && !out->window.channels_first &&
+                          out->window.batch_stride == 1 && out->window.channel_stride == 1;
     tr_status_free(status);
     return is_valid && (!paddings || add_padding(&out->window, paddings));
 }

@@ -2,6 +2,7 @@
  * tensors and no failure: the layer then follows its recipe. */
 #include "graph/math/vector.h"
 #include "graph/ops/fused/layer.h"
+#include "graph/ops/roles.h"
 
 #include <math.h>
 
@@ -128,6 +129,7 @@ static const tr_op ops[] = {
      .outputs = "packed: float",
      .attrs =
          "N: int >= 0; shape: shape; transposed: bool; columns: int >= 1; groups: int >= 1; form: int >= 0",
-     .run = pack_filter_run},
+     .run = pack_filter_run,
+     .role = TR_ROLE_PACK},
 };
 TR_REGISTER_OPS(ops);

@@ -1,6 +1,7 @@
 /* A product whose operands or result are transposed: the transposes become strides. */
 #include "graph/ops/fused/recipe.h"
 #include "graph/ops/linalg/matmul.h"
+#include "graph/ops/roles.h"
 
 /* A tensor's axes as the product sees them. */
 typedef struct {
@@ -28,7 +29,7 @@ static tr_status *turned_product_prepare(const tr_node *node, void *params) {
     TR_TRY(tr_recipe_of(node, &self->recipe));
     const tr_recipe_step *steps = self->recipe->steps;
     self->product = &steps[self->recipe->step_count - 1];
-    if (tr_streq(self->product->kernel.node->op->name, "Transpose"))
+    if (tr_role_of(self->product->kernel.node) == TR_ROLE_TRANSPOSE)
         self->turns[2] = turn_of(self->product--, true);
     for (int i = 0; i < 2; i++) {
         const tr_recipe_operand source = self->product->operands[i];

@@ -1,6 +1,7 @@
 #include "graph/ops/array/region.h"
 #include "graph/ops/linalg/contraction.h"
 #include "graph/ops/linalg/equation.h"
+#include "graph/ops/roles.h"
 
 enum {
     /* The axes under an ellipsis get labels too, counted back from the last of these. */
@@ -164,6 +165,7 @@ static const tr_op ops[] = {
      .params_size = sizeof(tr_equation),
      .prepare = einsum_prepare,
      .shape = einsum_shape,
-     .run = einsum_run},
+     .run = einsum_run,
+     .role = TR_ROLE_EINSUM},
 };
 TR_REGISTER_OPS(ops);

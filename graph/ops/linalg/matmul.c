@@ -1,6 +1,8 @@
 /* Products of matrices, and of batches of them. */
 #include "graph/ops/linalg/matmul.h"
 
+#include "graph/ops/roles.h"
+
 enum {
     ONE_PAIR,
     EQUAL_BATCHES,
@@ -126,7 +128,8 @@ static tr_status *matmul_run(tr_call *call) {
 #define ADJOINTS "; adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false"
 #define PRODUCT(kind)                                                                                        \
     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES | ((kind) == ONE_PAIR ? TR_OP_CHECKS_ITSELF : 0),       \
-    .variant = (kind), .params_size = sizeof(tr_matmul), .prepare = matmul_prepare, .shape = matmul_shape,   \
+    .role = (kind) == ONE_PAIR ? TR_ROLE_MATRIX_PRODUCT : TR_ROLE_BATCH_PRODUCT, .variant = (kind),          \
+    .params_size = sizeof(tr_matmul), .prepare = matmul_prepare, .shape = matmul_shape,                      \
     .run = (kind) == ONE_PAIR ? matmul_run : batch_matmul_run
 
 static const tr_op ops[] = {

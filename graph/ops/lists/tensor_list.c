@@ -3,6 +3,7 @@
 #include "graph/ops/lists/list.h"
 #include "graph/ops/lists/pieces.h"
 #include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 typedef struct {
     tr_dtype dtype;       /* TR_NO_DTYPE if the op takes any list */
@@ -324,7 +325,7 @@ static const tr_op ops[] = {
     {"TensorListElementShape", "input_handle: variant", "element_shape: shape_type",
      "shape_type: {int32, int64}", LIST_OP(NULL, element_shape_run)},
     {"TensorListGetItem", "input_handle: variant; index: int32; element_shape: int32", "item: element_dtype",
-     TYPED, LIST_OP(item_shape, get_item_run)},
+     TYPED, LIST_OP(item_shape, get_item_run), .role = TR_ROLE_LIST_ITEM},
     {"TensorListStack", "input_handle: variant; element_shape: int32", "tensor: element_dtype",
      TYPED "; num_elements: int = -1", LIST_OP(rows_shape, stack_run)},
     {"TensorListGather", "input_handle: variant; indices: int32; element_shape: int32",

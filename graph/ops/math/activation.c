@@ -1,5 +1,6 @@
 /* Activation functions, and the gradients that have ops of their own. */
 #include "graph/ops/math/define.h"
+#include "graph/ops/roles.h"
 
 #define SELU_SCALE 1.0507009873554805
 #define SELU_FLOOR 1.7580993408473768 /* how far below zero it levels off */
@@ -99,14 +100,16 @@ WITH_POLE(rsqrt_gradient, -0.5F * x * x * x)
     { name, "y: T; dy: T", "z: T", "T: {" TR_INEXACT_TYPES "}", PAIRWISE(operation) }
 
 static const tr_op ops[] = {
-    {"Relu", "features: T", "activations: T", "T: {realnumbertype, qint8}", TR_UNARY(relu)},
-    {"Relu6", "features: T", "activations: T", "T: realnumbertype", TR_UNARY(relu6)},
+    {"Relu", "features: T", "activations: T", "T: {realnumbertype, qint8}", TR_UNARY(relu),
+     .role = TR_ROLE_RELU},
+    {"Relu6", "features: T", "activations: T", "T: realnumbertype", TR_UNARY(relu6), .role = TR_ROLE_RELU6},
     {"LeakyRelu", "features: T", "activations: T", LEAKY, TR_UNARY(leaky_relu)},
     {"Elu", "features: T", "activations: T", FLOATS, TR_UNARY(elu)},
     {"Selu", "features: T", "activations: T", FLOATS, TR_UNARY(selu)},
     {"Softplus", "features: T", "activations: T", FLOATS, TR_UNARY(softplus)},
     {"Softsign", "features: T", "activations: T", FLOATS, TR_UNARY(softsign)},
-    {"ReluGrad", "gradients: T; features: T", "backprops: T", "T: realnumbertype", PAIRWISE(relu_gradient)},
+    {"ReluGrad", "gradients: T; features: T", "backprops: T", "T: realnumbertype", PAIRWISE(relu_gradient),
+     .role = TR_ROLE_RELU_GRADIENT},
     {"Relu6Grad", "gradients: T; features: T", "backprops: T", "T: realnumbertype", PAIRWISE(relu6_gradient)},
     {"LeakyReluGrad", "gradients: T; features: T", "backprops: T", LEAKY, PAIRWISE(leaky_relu_gradient)},
     {"EluGrad", "gradients: T; outputs: T", "backprops: T", FLOATS, PAIRWISE(elu_gradient)},

@@ -1,5 +1,6 @@
 /* Sums, products, quotients and remainders of two operands. */
 #include "graph/ops/math/define.h"
+#include "graph/ops/roles.h"
 
 #define RING_LOOPS(name, vector_loop, expression)                                                            \
     TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                     \
@@ -174,28 +175,29 @@ static tr_status *add_or_join_run(tr_call *call) {
     return failed ? tr_error(TR_RESOURCE_EXHAUSTED, "no memory for the joined strings") : NULL;
 }
 
-#define RING_OP(name, operation, tiny)                                                                       \
+#define RING_OP(name, operation, tiny, ...)                                                                  \
     {                                                                                                        \
         name, "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES "}",                                          \
-            TR_ELEMENTWISE(operation, tr_shape_of_broadcast, tr_run_binary), .shortcut = (tiny)              \
+            TR_ELEMENTWISE(operation, tr_shape_of_broadcast, tr_run_binary), .shortcut = (tiny), __VA_ARGS__ \
     }
 #define REAL_TYPES TR_FLOAT_TYPES ", " TR_INTEGER_TYPES
 
 static const tr_op ops[] = {
     {"Add", "x: T; y: T", "z: T", "T: {" TR_ARITHMETIC_TYPES ", string}",
-     TR_ELEMENTWISE(tr_addition, tr_shape_of_broadcast, add_or_join_run), .shortcut = add_tiny},
-    RING_OP("AddV2", tr_addition, add_tiny),
-    RING_OP("Sub", tr_subtraction, subtract_tiny),
-    RING_OP("Mul", tr_multiplication, multiply_tiny),
-    TR_BINARY_OP("Div", TR_ARITHMETIC_TYPES, tr_division),
-    TR_BINARY_OP("RealDiv", TR_ARITHMETIC_TYPES, tr_division),
+     TR_ELEMENTWISE(tr_addition, tr_shape_of_broadcast, add_or_join_run), .shortcut = add_tiny,
+     .role = TR_ROLE_ADD},
+    RING_OP("AddV2", tr_addition, add_tiny, .role = TR_ROLE_ADD),
+    RING_OP("Sub", tr_subtraction, subtract_tiny, .role = TR_ROLE_SUBTRACT),
+    RING_OP("Mul", tr_multiplication, multiply_tiny, .role = TR_ROLE_MULTIPLY),
+    TR_BINARY_OP("Div", TR_ARITHMETIC_TYPES, tr_division, .role = TR_ROLE_DIVIDE),
+    TR_BINARY_OP("RealDiv", TR_ARITHMETIC_TYPES, tr_division, .role = TR_ROLE_DIVIDE),
     TR_BINARY_OP("TruncateDiv", TR_ARITHMETIC_TYPES, truncate_divide),
     TR_BINARY_OP("FloorDiv", TR_ARITHMETIC_TYPES, floor_divide),
     TR_BINARY_OP("Mod", TR_FLOAT_TYPES ", int32, int64", modulo),
     TR_BINARY_OP("TruncateMod", TR_FLOAT_TYPES ", int32, int64", modulo),
     TR_BINARY_OP("FloorMod", REAL_TYPES, floor_modulo),
-    TR_BINARY_OP("Maximum", REAL_TYPES, tr_maximum),
-    TR_BINARY_OP("Minimum", REAL_TYPES, tr_minimum),
+    TR_BINARY_OP("Maximum", REAL_TYPES, tr_maximum, .role = TR_ROLE_MAXIMUM),
+    TR_BINARY_OP("Minimum", REAL_TYPES, tr_minimum, .role = TR_ROLE_MINIMUM),
     TR_BINARY_OP("SquaredDifference", TR_INEXACT_TYPES ", int32, int64", squared_difference),
 };
 TR_REGISTER_OPS(ops);

@@ -1,6 +1,7 @@
 /* A bias for each channel, and its gradient. */
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reducer.h"
+#include "graph/ops/roles.h"
 
 typedef struct {
     tr_inner_loop add;
@@ -59,7 +60,7 @@ static tr_status *bias_gradient_run(tr_call *call) {
     {                                                                                                        \
         name, "value: T; bias: T", "output: T", attrs,                                                       \
             .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK, .params_size = sizeof(biasing),             \
-            .prepare = bias_prepare, .shape = bias_add_shape, .run = bias_add_run                            \
+            .prepare = bias_prepare, .shape = bias_add_shape, .run = bias_add_run, .role = TR_ROLE_BIAS      \
     }
 
 static const tr_op ops[] = {

@@ -52,11 +52,11 @@ static inline tr_small_pair tr_small_pair_of(tr_tensor *x, tr_tensor *y, unsigne
 #define TR_BINARY(operation)                                                                                 \
     TR_ELEMENTWISE(operation, tr_shape_of_broadcast, tr_run_binary), .shortcut = tr_binary_shortcut
 
-/* Whole rows, for the usual signatures. */
-#define TR_UNARY_OP(name, types, operation)                                                                  \
-    { name, "x: T", "y: T", "T: {" types "}", TR_UNARY(operation) }
-#define TR_BINARY_OP(name, types, operation)                                                                 \
-    { name, "x: T; y: T", "z: T", "T: {" types "}", TR_BINARY(operation) }
+/* Whole rows, for the usual signatures. More members may follow. */
+#define TR_UNARY_OP(name, types, operation, ...)                                                             \
+    { name, "x: T", "y: T", "T: {" types "}", TR_UNARY(operation), __VA_ARGS__ }
+#define TR_BINARY_OP(name, types, operation, ...)                                                            \
+    { name, "x: T; y: T", "z: T", "T: {" types "}", TR_BINARY(operation), __VA_ARGS__ }
 
 /* Makes output 0, with its numbers unset: an input of that type and shape if one may be written over. */
 tr_status *tr_make_output_in_place(tr_call *call, const tr_shape *shape);

@@ -1,5 +1,6 @@
 /* Roots, powers, logarithms, trigonometry and special functions. */
 #include "graph/ops/math/define.h"
+#include "graph/ops/roles.h"
 
 enum {
     VECTOR_COST = 6,
@@ -144,13 +145,13 @@ GUARDED(times_log, LIBRARY_COST, x == 0 ? 0 : x * log(y), x == 0 ? 0 : x * log(y
 GUARDED(times_log_one_plus, LIBRARY_COST, x == 0 ? 0 : x * log1p(y), x == 0 ? 0 : x * log(1 + y))
 
 static const tr_op ops[] = {
-    TR_UNARY_OP("Exp", TR_INEXACT_TYPES, exponential),
+    TR_UNARY_OP("Exp", TR_INEXACT_TYPES, exponential, .role = TR_ROLE_EXP),
     TR_UNARY_OP("Expm1", TR_INEXACT_TYPES, exp_minus_one),
     TR_UNARY_OP("Log", TR_INEXACT_TYPES, logarithm),
     TR_UNARY_OP("Log1p", TR_INEXACT_TYPES, log_one_plus),
     TR_UNARY_OP("Sqrt", TR_INEXACT_TYPES, tr_square_root),
     TR_UNARY_OP("Rsqrt", TR_INEXACT_TYPES, inverse_root),
-    TR_UNARY_OP("Sigmoid", TR_INEXACT_TYPES, sigmoid),
+    TR_UNARY_OP("Sigmoid", TR_INEXACT_TYPES, sigmoid, .role = TR_ROLE_SIGMOID),
     TR_UNARY_OP("Sin", TR_INEXACT_TYPES, sine),
     TR_UNARY_OP("Cos", TR_INEXACT_TYPES, cosine),
     TR_UNARY_OP("Tan", TR_INEXACT_TYPES, tangent),
@@ -159,15 +160,15 @@ static const tr_op ops[] = {
     TR_UNARY_OP("Atan", TR_INEXACT_TYPES, arc_tangent),
     TR_UNARY_OP("Sinh", TR_INEXACT_TYPES, hyperbolic_sine),
     TR_UNARY_OP("Cosh", TR_INEXACT_TYPES, hyperbolic_cosine),
-    TR_UNARY_OP("Tanh", TR_INEXACT_TYPES, hyperbolic_tangent),
+    TR_UNARY_OP("Tanh", TR_INEXACT_TYPES, hyperbolic_tangent, .role = TR_ROLE_TANH),
     TR_UNARY_OP("Asinh", TR_INEXACT_TYPES, area_sine),
     TR_UNARY_OP("Acosh", TR_INEXACT_TYPES, area_cosine),
     TR_UNARY_OP("Atanh", TR_INEXACT_TYPES, area_tangent),
-    TR_UNARY_OP("Erf", TR_FLOAT_TYPES, error_function),
-    TR_UNARY_OP("Erfc", TR_FLOAT_TYPES, error_complement),
+    TR_UNARY_OP("Erf", TR_FLOAT_TYPES, error_function, .role = TR_ROLE_ERF),
+    TR_UNARY_OP("Erfc", TR_FLOAT_TYPES, error_complement, .role = TR_ROLE_ERFC),
     TR_UNARY_OP("Lgamma", TR_FLOAT_TYPES, log_gamma),
     TR_UNARY_OP("Digamma", TR_FLOAT_TYPES, digamma),
-    TR_BINARY_OP("Pow", TR_INEXACT_TYPES ", " TR_SIGNED_TYPES, power),
+    TR_BINARY_OP("Pow", TR_INEXACT_TYPES ", " TR_SIGNED_TYPES, power, .role = TR_ROLE_POWER),
     TR_BINARY_OP("DivNoNan", TR_INEXACT_TYPES, divide_or_zero),
     TR_BINARY_OP("MulNoNan", TR_INEXACT_TYPES, multiply_or_zero),
     TR_BINARY_OP("Xdivy", TR_INEXACT_TYPES, zero_or_divide),

@@ -2,6 +2,7 @@
 #include "base/convert.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/math/reducer.h"
+#include "graph/ops/roles.h"
 
 typedef struct {
     bool keep_dims;
@@ -127,25 +128,26 @@ static tr_status *l2_loss_run(tr_call *call) {
     return narrow_output(call);
 }
 
-#define REDUCTION(op_name, type, type_attr, runner, reducer)                                                 \
+#define REDUCTION(op_name, type, type_attr, runner, reducer, ...)                                            \
     {                                                                                                        \
         .name = (op_name), .inputs = "input: " type "; reduction_indices: Tidx", .outputs = "output: " type, \
         .attrs = "keep_dims: bool = false; " type_attr "Tidx: {int32, int64} = int32",                       \
         .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK, .params_size = sizeof(reduction),               \
-        .prepare = reduction_prepare, .shape = reduction_shape, .run = (runner), .detail = (reducer)         \
+        .prepare = reduction_prepare, .shape = reduction_shape, .run = (runner), .detail = (reducer),        \
+        __VA_ARGS__                                                                                          \
     }
 
 #define NUMBERS "T: numbertype; "
 #define ORDERED "T: {realnumbertype, quantizedtype}; "
 
 static const tr_op ops[] = {
-    REDUCTION("Sum", "T", NUMBERS, reduction_run, &tr_by_sum),
+    REDUCTION("Sum", "T", NUMBERS, reduction_run, &tr_by_sum, .role = TR_ROLE_REDUCE_SUM),
     REDUCTION("Prod", "T", NUMBERS, reduction_run, &tr_by_product),
-    REDUCTION("Max", "T", ORDERED, reduction_run, &tr_by_maximum),
+    REDUCTION("Max", "T", ORDERED, reduction_run, &tr_by_maximum, .role = TR_ROLE_REDUCE_MAX),
     REDUCTION("Min", "T", ORDERED, reduction_run, &tr_by_minimum),
     REDUCTION("All", "bool", "", reduction_run, &tr_by_all),
     REDUCTION("Any", "bool", "", reduction_run, &tr_by_any),
-    REDUCTION("Mean", "T", NUMBERS, mean_run, NULL),
+    REDUCTION("Mean", "T", NUMBERS, mean_run, NULL, .role = TR_ROLE_REDUCE_MEAN),
     REDUCTION("EuclideanNorm", "T", NUMBERS, norm_run, NULL),
     {.name = "L2Loss",
      .inputs = "t: T",

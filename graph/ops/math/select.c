@@ -1,5 +1,6 @@
 /* Ops that choose among their operands, element by element. */
 #include "graph/ops/math/define.h"
+#include "graph/ops/roles.h"
 
 /* Both sides are read before the choice, which lets the loop vectorise. */
 #define CHOOSE(name, type)                                                                                   \
@@ -127,13 +128,15 @@ static const tr_op ops[] = {
      .attrs = "T: type",
      .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
      .shape = tr_shape_of_broadcast,
-     .run = select_v2_run},
+     .run = select_v2_run,
+     .role = TR_ROLE_SELECT},
     {.name = "ClipByValue",
      .inputs = "t: T; clip_value_min: T; clip_value_max: T",
      .outputs = "output: T",
      .attrs = "T: numbertype",
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = clip_shape,
-     .run = clip_run},
+     .run = clip_run,
+     .role = TR_ROLE_CLIP},
 };
 TR_REGISTER_OPS(ops);

@@ -1,5 +1,6 @@
 /* Signs, rounding and reciprocals, and the parts of complex numbers. */
 #include "graph/ops/math/define.h"
+#include "graph/ops/roles.h"
 
 TR_UNARY_FLOATS(negate, -x)
 TR_UNARY_INTEGERS(negate, -x)
@@ -64,10 +65,10 @@ static const tr_operation from_parts = {.binary = {[TR_F64] = from_parts_f64}};
 #define COMPLEX_TO_REAL "T: {complex64, complex128} = complex64; Tout: {float, double} = float"
 
 static const tr_op ops[] = {
-    TR_UNARY_OP("Neg", SIGNED_NUMBERS, negate),
+    TR_UNARY_OP("Neg", SIGNED_NUMBERS, negate, .role = TR_ROLE_NEGATE),
     TR_UNARY_OP("Abs", TR_FLOAT_TYPES ", " TR_SIGNED_TYPES, absolute),
     TR_UNARY_OP("Sign", SIGNED_NUMBERS, sign),
-    TR_UNARY_OP("Square", TR_ARITHMETIC_TYPES, square),
+    TR_UNARY_OP("Square", TR_ARITHMETIC_TYPES, square, .role = TR_ROLE_SQUARE),
     TR_UNARY_OP("Reciprocal", SIGNED_NUMBERS, reciprocal),
     TR_UNARY_OP("Inv", SIGNED_NUMBERS, reciprocal),
     TR_UNARY_OP("Floor", TR_FLOAT_TYPES, round_down),

@@ -2,6 +2,7 @@
  * channel: with channels last a row is a pixel, and with channels first a whole image. */
 #include "base/clones.h"
 #include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 #include <math.h>
 
@@ -268,21 +269,24 @@ static const tr_op ops[] = {
      .attrs = "T: {float}; " FORMAT_2D SETTINGS AVERAGING,
      PREPARED,
      .shape = norm_shape,
-     .run = norm_run},
+     .run = norm_run,
+     .role = TR_ROLE_BATCH_NORM},
     {.name = "FusedBatchNormV2",
      .inputs = INPUTS("U"),
      .outputs = OUTPUTS("U"),
      .attrs = MIXED_TYPES FORMAT_2D SETTINGS AVERAGING,
      PREPARED,
      .shape = norm_shape,
-     .run = norm_run},
+     .run = norm_run,
+     .role = TR_ROLE_BATCH_NORM},
     {.name = "FusedBatchNormV3",
      .inputs = INPUTS("U"),
      .outputs = OUTPUTS("U") "; reserve_space_3: U",
      .attrs = MIXED_TYPES ANY_FORMAT SETTINGS AVERAGING,
      PREPARED,
      .shape = norm_shape,
-     .run = norm_run},
+     .run = norm_run,
+     .role = TR_ROLE_BATCH_NORM},
     {.name = "FusedBatchNormGrad",
      .inputs = "y_backprop: T; x: T; scale: T; reserve_space_1: T; reserve_space_2: T",
      .outputs = GRADIENTS("T") "; reserve_space_3: T; reserve_space_4: T",

@@ -3,6 +3,7 @@
 #include "graph/ops/conv/window.h"
 #include "graph/ops/nn/common.h"
 #include "graph/ops/nn/pool_loops.h"
+#include "graph/ops/roles.h"
 
 /* An op's `variant` is its number of spatial axes. */
 typedef struct {
@@ -301,6 +302,7 @@ static const tr_op ops[] = {
      .attrs = ATTRS_3D TR_REAL_TYPE,
      POOLS(3, average_gradient_shape, average_gradient_run)},
     {.name = "MaxPool",
+     .role = TR_ROLE_MAX_POOL,
      .inputs = "input: T",
      .outputs = "output: T",
      .attrs = WINDOW_2D ANY_PADDING FORMAT_2D MAX_TYPE,
@@ -316,6 +318,7 @@ static const tr_op ops[] = {
      .attrs = ATTRS_3D "T: {half, bfloat16, float}",
      POOLS(3, pool_shape, max_run)},
     {.name = "MaxPoolGrad",
+     .role = TR_ROLE_MAX_POOL_GRADIENT,
      .inputs = GRADIENT_INPUTS,
      .outputs = "output: T",
      .attrs = WINDOW_2D ANY_PADDING FORMAT_2D "T: realnumbertype = float",

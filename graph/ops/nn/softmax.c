@@ -2,6 +2,7 @@
 #include "graph/math/vector.h"
 #include "graph/ops/array/region.h"
 #include "graph/ops/nn/common.h"
+#include "graph/ops/roles.h"
 
 #include <math.h>
 
@@ -194,7 +195,8 @@ static const tr_op ops[] = {
      .outputs = "softmax: T",
      .attrs = TR_REAL_TYPE,
      .shape = softmax_shape,
-     .run = softmax_run},
+     .run = softmax_run,
+     .role = TR_ROLE_SOFTMAX},
     {.name = "LogSoftmax",
      .inputs = "logits: T",
      .outputs = "logsoftmax: T",

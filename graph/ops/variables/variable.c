@@ -3,6 +3,7 @@
 
 #include "base/convert.h"
 #include "graph/ops/prepared_handle.h"
+#include "graph/ops/roles.h"
 
 /* The shared name by which a graph asks for a variable that lives only as long as its handles. */
 #define ANONYMOUS_NAME "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -160,22 +161,24 @@ static tr_status *destroy_temporary_run(tr_call *call) {
 
 static const tr_op ops[] = {
     {"Variable", NULL, "ref: Ref(dtype)", REF_ATTRS, TR_OP_STATEFUL, TR_PREPARES_HANDLE(handle_prepare),
-     .shape = ref_shape, .run = handle_run},
+     .shape = ref_shape, .run = handle_run, .role = TR_ROLE_VARIABLE},
     {"VariableV2", NULL, "ref: Ref(dtype)", REF_ATTRS, TR_OP_STATEFUL, TR_PREPARES_HANDLE(handle_prepare),
-     .shape = ref_shape, .run = handle_run},
+     .shape = ref_shape, .run = handle_run, .role = TR_ROLE_VARIABLE},
     {"VarHandleOp", NULL, "resource: resource",
      "container: string = ''; shared_name: string = ''; debug_name: string = ''; dtype: type; shape: shape; "
      "allowed_devices: list(string) = []",
      TR_OP_STATEFUL | TR_OP_CHECKS_ITSELF, TR_PREPARES_HANDLE(handle_prepare), .shape = tr_shape_of_scalars,
-     .run = handle_run},
+     .run = handle_run, .role = TR_ROLE_VARIABLE},
     {"DestroyResourceOp", "resource: resource", NULL, "ignore_lookup_error: bool = true", TR_OP_HAS_EFFECTS,
      TR_ON_DEVICE, .run = destroy_run},
     {"TemporaryVariable", NULL, "ref: Ref(dtype)", "shape: shape; dtype: type; var_name: string = ''",
      TR_OP_STATEFUL, TR_PREPARES_HANDLE(temporary_prepare), .shape = ref_shape, .run = temporary_run},
     {"DestroyTemporaryVariable", "ref: Ref(T)", "value: T", "T: type; var_name: string", TR_OP_HAS_EFFECTS,
      TR_PREPARES_HANDLE(temporary_prepare), .shape = tr_shape_of_first_input, .run = destroy_temporary_run},
-    {"_ReadRef", "ref: Ref(T)", "value: T", "T: type", READS(tr_shape_of_first_input, read_run)},
-    {"ReadVariableOp", "resource: resource", "value: dtype", "dtype: type", READS(read_shape, read_run)},
+    {"_ReadRef", "ref: Ref(T)", "value: T", "T: type", READS(tr_shape_of_first_input, read_run),
+     .role = TR_ROLE_READ},
+    {"ReadVariableOp", "resource: resource", "value: dtype", "dtype: type", READS(read_shape, read_run),
+     .role = TR_ROLE_READ},
     {"IsVariableInitialized", "ref: Ref(dtype)", "is_initialized: bool", "dtype: type",
      READS(tr_shape_of_scalars, is_initialised_run)},
     {"VarIsInitializedOp", "resource: resource", "is_initialized: bool",

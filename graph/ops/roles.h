@@ -1,0 +1,65 @@
+/* What an op computes, for the passes that rewrite it. Versions of an op, and its synonyms, share a role. */
+#pragma once
+
+#include "graph/ops/op.h"
+
+typedef enum {
+    TR_ROLE_NONE,
+
+    /* Element-wise. */
+    TR_ROLE_ADD,
+    TR_ROLE_SUBTRACT,
+    TR_ROLE_MULTIPLY,
+    TR_ROLE_DIVIDE,
+    TR_ROLE_NEGATE,
+    TR_ROLE_SQUARE,
+    TR_ROLE_POWER,
+    TR_ROLE_MAXIMUM,
+    TR_ROLE_MINIMUM,
+    TR_ROLE_CLIP,
+    TR_ROLE_SELECT, /* with broadcasting */
+    TR_ROLE_EXP,
+    TR_ROLE_ERF,
+    TR_ROLE_ERFC,
+    TR_ROLE_TANH,
+    TR_ROLE_SIGMOID,
+    TR_ROLE_RELU,
+    TR_ROLE_RELU6,
+    TR_ROLE_RELU_GRADIENT,
+
+    TR_ROLE_REDUCE_SUM,
+    TR_ROLE_REDUCE_MEAN,
+    TR_ROLE_REDUCE_MAX,
+
+    TR_ROLE_MATRIX_PRODUCT,
+    TR_ROLE_BATCH_PRODUCT,
+    TR_ROLE_EINSUM,
+    TR_ROLE_CONVOLUTION,
+    TR_ROLE_TRANSPOSED_CONVOLUTION,
+    TR_ROLE_BIAS,
+    TR_ROLE_BATCH_NORM,
+    TR_ROLE_SOFTMAX,
+    TR_ROLE_MAX_POOL,
+    TR_ROLE_MAX_POOL_GRADIENT,
+
+    TR_ROLE_SHAPE, /* reads no elements */
+    TR_ROLE_RESHAPE,
+    TR_ROLE_TRANSPOSE,
+    TR_ROLE_BROADCAST,
+    TR_ROLE_PAD, /* with zeros */
+    TR_ROLE_CONCATENATE,
+    TR_ROLE_LIST_ITEM,
+    TR_ROLE_VARIABLE,
+    TR_ROLE_READ, /* all of a variable */
+
+    /* Made by passes. */
+    TR_ROLE_GATE,
+    TR_ROLE_PACK,
+    TR_ROLE_LAYER,
+    TR_ROLE_PROLOGUE,
+    TR_ROLE_HOISTED,
+} tr_role;
+
+static inline tr_role tr_role_of(const tr_node *node) {
+    return node->op ? (tr_role)node->op->role : TR_ROLE_NONE;
+}
