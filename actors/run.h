@@ -19,7 +19,8 @@ typedef struct tr_run {
     tr_pool *pool;      /* where the step runs; held by the caller. NULL for the shared pool */
     int64_t timeout_ms; /* 0 for none */
     int64_t deadline_ns;
-    uint64_t partial; /* the partial run that "set up" made, or that "continue" is for */
+    const char *label; /* names the step in traces: "load", or a signature's key. NULL for none; borrowed */
+    uint64_t partial;  /* the partial run that "set up" made, or that "continue" is for */
 
     bool caller_runs_all;   /* on the caller's thread alone, whatever pools the session has */
     int64_t collective_key; /* if not 0, the plan's must be the same */

@@ -1,8 +1,10 @@
 #include "base/arena.h"
 
+#include "base/buffer.h"
 #include "base/headroom.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/tuning.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -11,7 +13,7 @@ enum {
     ALIGNMENT = 16,
     FIRST_CHUNK = 1024,
     LARGEST_CHUNK = 256 << 10,
-    HUGE_PAGE = 2 << 20,
+    HUGE_PAGE = TR_HUGE_PAGE_BYTES,
     /* An arena this large goes on in huge pages: walking it would otherwise miss the TLB at most steps. */
     LARGE_ARENA = 2 * HUGE_PAGE,
 };
@@ -54,20 +56,9 @@ static char *add_chunk(tr_arena *arena, size_t size) {
     return link_chunk(arena, tr_alloc(sizeof(struct tr_arena_chunk) + size), size);
 }
 
-/* Zeroed, or NULL. Not from malloc, whose heap such an alignment would fill with gaps. */
-static void *map_huge_page(void) {
-    char *room = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room == MAP_FAILED) return NULL;
-    const size_t before = -(uintptr_t)room % HUGE_PAGE;
-    if (before) munmap(room, before);
-    munmap(room + before + HUGE_PAGE, HUGE_PAGE - before);
-    madvise(room + before, HUGE_PAGE, MADV_HUGEPAGE);
-    return room + before;
-}
-
 /* False if the arena is too small for one, or there is none to be had. */
 static bool open_huge_page(tr_arena *arena) {
-    struct tr_arena_chunk *chunk = arena->total < LARGE_ARENA ? NULL : map_huge_page();
+    struct tr_arena_chunk *chunk = arena->total < LARGE_ARENA ? NULL : tr_map_pages(HUGE_PAGE, HUGE_PAGE);
     if (!chunk) return false;
     tr_count_allocation(HUGE_PAGE);
     chunk->is_huge_page = true;

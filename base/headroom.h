@@ -1,6 +1,6 @@
 /* Bookkeeping cannot fail, so under a cap on memory inputs must never take the last of it. Each thread counts
  * what it allocates, and code that allocates at an input's bidding asks here first. The system is consulted
- * only once in a few megabytes. */
+ * only once in a few megabytes. Threads that ask at once may still take it all, so a reserve is held too. */
 #pragma once
 
 #include "base/status.h"
@@ -23,7 +23,7 @@ static inline void tr_count_allocation(size_t size) {
 
 /* Whether `size` bytes could be allocated, and TR_MIN_HEADROOM_BYTES would be left. */
 bool tr_has_memory(size_t size);
-/* The same as a status: "no memory for <what>". */
+/* The same as a status. */
 tr_status *tr_need_memory(size_t size, const char *what) __attribute__((warn_unused_result));
 
 /* tr_has_memory(0), for hot paths. */

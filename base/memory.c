@@ -3,14 +3,7 @@
 #include "base/block.h"
 #include "base/headroom.h"
 
-#include <stdio.h>
 #include <string.h>
-
-void *tr_allocated(void *memory) {
-    if (memory) return memory;
-    fputs("troupe: no memory left for bookkeeping\n", stderr);
-    abort();
-}
 
 void *tr_alloc(size_t size) {
     return tr_alloc_array(1, size);

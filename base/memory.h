@@ -1,6 +1,6 @@
-/* Bookkeeping memory, freed with free(). These never return NULL: like ZeroMQ and libev, we cannot go on
- * without it. Memory whose size an input dictates comes from tr_tensor_new, which can fail, or is asked for
- * first (base/headroom.h). */
+/* Bookkeeping memory, freed with free(). These never return NULL: when malloc fails they draw on a reserve,
+ * and steps fail with a status until that is whole again. Memory whose size an input dictates comes from
+ * tr_tensor_new, which can fail, or is asked for first (base/headroom.h). */
 #pragma once
 
 #include <stddef.h>
@@ -17,8 +17,17 @@ void *tr_alloc_lines(size_t size) __attribute__((returns_nonnull));
 void *tr_realloc(void *memory, size_t size) __attribute__((returns_nonnull));
 void *tr_memdup(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *tr_strdup(const char *text) __attribute__((returns_nonnull));
-/* Passes on what another allocator returned, unless that is NULL. */
-void *tr_allocated(void *memory) __attribute__((returns_nonnull));
+
+/* For bookkeeping from another allocator: evaluates `allocation` until it is not NULL. */
+#define tr_allocated(allocation)                                                                             \
+    ({                                                                                                       \
+        void *allocated_;                                                                                    \
+        for (int failures_ = 0; !(allocated_ = (allocation));) tr_make_memory(++failures_);                  \
+        allocated_;                                                                                          \
+    })
+
+/* Frees more with each failure. It ends the process only when nothing has helped for some seconds. */
+void tr_make_memory(int failures) __attribute__((cold));
 
 static inline int64_t tr_min(int64_t a, int64_t b) {
     return a < b ? a : b;

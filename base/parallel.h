@@ -5,16 +5,15 @@
 
 typedef void tr_range_fn(void *context, int64_t begin, int64_t end);
 
-typedef void tr_warm_up_fn(void);
-
 typedef struct tr_crew tr_crew;
 
 /* Threads that help with loops. */
 struct tr_crew {
-    /* Calls body for each `grain` of [0, count), on the caller and up to threads - 1 others. */
-    void (*run)(tr_crew *self, int threads, int64_t count, int64_t grain, tr_range_fn *body, void *context);
+    /* Calls body for each `grain` of [0, count), on the caller and up to threads - 1 others. `cycles` is
+     * about what all of it takes. */
+    void (*run)(tr_crew *self, int threads, int64_t count, int64_t grain, int64_t cycles, tr_range_fn *body,
+                void *context);
     int64_t (*extend)(const void *context, int64_t end);
-    void (*rouse)(tr_crew *self, tr_warm_up_fn *warm_up);
 };
 
 /* A zeroed team is the calling thread alone. */
@@ -27,12 +26,6 @@ typedef struct {
  * item takes; a cheap loop stays on the caller. The pieces may vary with the team, so a result must not
  * depend on them: a sum over items fixes its own blocks, and makes each block an item. */
 void tr_parallel_for(tr_team team, int64_t count, int64_t cost, tr_range_fn *body, void *context);
-
-/* For a caller that expects loops soon. The helpers wake, and from now on each calls `warm_up` whenever it
- * has waited for one in vain. */
-static inline void tr_rouse_team(tr_team team, tr_warm_up_fn *warm_up) {
-    if (team.threads > 1) team.crew->rouse(team.crew, warm_up);
-}
 
 /* For a body that does an item more cheaply after the one before it. At the `end` of its piece it claims the
  * next, unless another thread has. Returns the new end, or else `end`. */

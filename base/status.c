@@ -29,6 +29,10 @@ tr_status *tr_invalid(const char *format, ...) {
     return status_of(TR_INVALID_ARGUMENT, message);
 }
 
+tr_status *tr_no_memory(const char *what) {
+    return tr_error(TR_RESOURCE_EXHAUSTED, "no memory for %s", what);
+}
+
 static tr_code code_of_errno(int error_number) {
     switch (error_number) {
     case ENOENT: return TR_NOT_FOUND;

@@ -40,6 +40,8 @@ typedef struct tr_status {
 TR_FAILURE tr_status *tr_error(tr_code code, const char *format, ...) TR_PRINTF(2);
 /* The same, with TR_INVALID_ARGUMENT. */
 TR_FAILURE tr_status *tr_invalid(const char *format, ...) TR_PRINTF(1);
+/* TR_RESOURCE_EXHAUSTED: "no memory for <what>". */
+TR_FAILURE tr_status *tr_no_memory(const char *what);
 /* "<context>: <what errno says>", with the nearest code. */
 TR_FAILURE tr_status *tr_errno_error(int error_number, const char *format, ...) TR_PRINTF(2);
 

@@ -102,9 +102,8 @@ tr_status *tr_tensor_copy(const tr_tensor *tensor, tr_tensor **out) {
 }
 
 tr_tensor *tr_small_tensor_like(const tr_tensor *like, tr_dtype dtype) {
-    tr_tensor *tensor =
-        allocate(dtype, &like->shape, like->count, (size_t)like->count * tr_dtypes[dtype].size);
-    return tensor ? tensor : tr_allocated(NULL);
+    return tr_allocated(
+        allocate(dtype, &like->shape, like->count, (size_t)like->count * tr_dtypes[dtype].size));
 }
 
 static tr_tensor *zero_scalar(tr_dtype dtype) {

@@ -32,9 +32,17 @@ uint64_t tr_hash(tr_bytes bytes) {
     return mix(hash, word);
 }
 
-char *tr_vformat(const char *format, va_list arguments) {
+static char *try_format(const char *format, va_list arguments) {
     char *text;
-    return tr_allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    va_list copy;
+    va_copy(copy, arguments);
+    const int size = vasprintf(&text, format, copy);
+    va_end(copy);
+    return size < 0 ? NULL : text;
+}
+
+char *tr_vformat(const char *format, va_list arguments) {
+    return tr_allocated(try_format(format, arguments));
 }
 
 char *tr_format(const char *format, ...) {

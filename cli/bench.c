@@ -1,8 +1,8 @@
 /* troupe bench: how long a model takes to load and run, its memory, and where its time goes. */
+#include "base/thread.h"
 #include "cli/model/step.h"
 #include "cli/profile/profile.h"
 #include "cli/values/json.h"
-#include "mailbox/thread.h"
 #include "proto/file.h"
 
 #include <inttypes.h>

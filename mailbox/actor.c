@@ -1,7 +1,6 @@
 /* Mailboxes, turns, and the one send function. */
 #include "base/text.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 
 _Thread_local tr_ctx *tr_current;
 
@@ -78,15 +77,14 @@ void tr_hand_over(tr_scheduler *scheduler, tr_actor *actor) {
     scheduler->shared->kind->push(scheduler->shared, actor);
 }
 
-static inline bool may_run(const tr_ctx *ctx, tr_actor *actor, const tr_pool *pool) {
-    if (pool ? pool == ctx->pool : ctx->runs_unbound) return true;
-    return ctx->runs_brief && (!pool || pool == ctx->scheduler->shared) && first_message(actor)->is_brief;
+static inline bool may_run(const tr_ctx *ctx, const tr_pool *pool) {
+    return pool ? pool == ctx->pool : ctx->runs_unbound;
 }
 
 /* True if it is this thread that will run it. */
 static inline bool make_runnable(tr_ctx *ctx, tr_actor *actor) {
     const tr_pool *pool = pool_of(actor);
-    const bool runs_here = may_run(ctx, actor, pool);
+    const bool runs_here = may_run(ctx, pool);
     if (runs_here)
         tr_line_push(pool ? &ctx->bound : &ctx->unbound, actor);
     else
@@ -132,27 +130,9 @@ uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message) {
 
 /* ---- Bursts. What a handler sends to one actor in a row reaches the mailbox at once. ---- */
 
-/* Many messages are handled much faster on the core that made them. So a thread that has nothing else to do
- * waits for the receiver to be idle, and then runs it. It waits about as long as moving them would take. */
-static void wait_to_run_receiver(const tr_ctx *ctx) {
-    enum {
-        MOVE_NS = 250, /* a message's cache lines to another core, and back for its next use */
-        LONGEST_WAIT_NS = 500000,
-    };
-    tr_actor *receiver = ctx->burst.to;
-    const tr_pool *pool = pool_of(receiver);
-    const bool could_run_it = receiver != ctx->self && (pool ? pool == ctx->pool : ctx->runs_unbound);
-    if (!could_run_it || ctx->bound.first || ctx->unbound.first) return;
-    const int64_t wait_ns = tr_min(TR_SPIN_NS + (int64_t)ctx->burst.count * MOVE_NS, LONGEST_WAIT_NS);
-    tr_spin spin = {0};
-    while (atomic_load_explicit(&receiver->mailbox, memory_order_relaxed))
-        if (!tr_spin_on(&spin, wait_ns)) return;
-}
-
 __attribute__((noinline)) static void deliver_burst(tr_ctx *ctx) {
     tr_burst *burst = &ctx->burst;
     tr_actor *receiver = burst->to;
-    if (burst->count >= TR_TURN_MESSAGES) wait_to_run_receiver(ctx);
     burst->count = 0;
     burst->newest->next = NULL;
     if (burst->is_ours) {
@@ -262,7 +242,7 @@ void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {
     const bool anywhere = ctx->scheduler->seeded != NULL;
     bool idle = false;
     ctx->self = actor;
-    for (; !idle && most > 0 && (anywhere || may_run(ctx, actor, pool_of(actor))); most--) {
+    for (; !idle && most > 0 && (anywhere || may_run(ctx, pool_of(actor))); most--) {
         if (tr_ring_level(ctx->ring) >= TR_TRACE_STEPS)
             handle_timed(ctx, actor, next_message(actor));
         else
@@ -300,7 +280,7 @@ static tr_actor *take_unused(tr_scheduler *scheduler) {
         unused[i] = unused[--scheduler->unused.count];
         return candidate;
     }
-    tr_actor *actor = memset(tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *actor)), 0, sizeof *actor);
+    tr_actor *actor = tr_alloc_lines(sizeof *actor);
     atomic_init(&actor->mailbox, TAKEN);
     actor->place = scheduler->actors.count;
     tr_vec_push(&scheduler->actors, actor);
@@ -370,10 +350,6 @@ tr_addr tr_self(const tr_ctx *ctx) {
 
 tr_pool *tr_own_pool(const tr_ctx *ctx) {
     return pool_of(ctx->self);
-}
-
-bool tr_must_be_brief(const tr_ctx *ctx) {
-    return ctx->runs_brief;
 }
 
 void tr_keep(tr_ctx *ctx) {

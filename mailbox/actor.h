@@ -35,8 +35,14 @@ void tr_bind(tr_addr actor, tr_pool *pool);
 
 /* The one way that a message travels. Takes it, and only enqueues. */
 void tr_send(tr_ctx *ctx, tr_addr to, void *message);
-/* Sends it once tr_now has reached `time_ns`. Until then the scheduler holds it. */
-void tr_send_at(tr_ctx *ctx, tr_addr to, void *message, int64_t time_ns);
+
+typedef uint64_t tr_timer; /* 0 is none */
+
+/* Sends it once tr_now has reached `time_ns`. Until then the scheduler holds it. It needs
+ * tr_loop_start. */
+tr_timer tr_send_at(tr_ctx *ctx, tr_addr to, void *message, int64_t time_ns);
+/* For the actor that set it. Frees the message, unless that is on its way already, and zeroes *timer. */
+void tr_cancel_timer(tr_ctx *ctx, tr_timer *timer);
 /* Nanoseconds on the scheduler's monotonic clock, which is virtual under a seed. */
 int64_t tr_now(const tr_ctx *ctx);
 
@@ -52,8 +58,6 @@ tr_addr tr_self(const tr_ctx *ctx);
 tr_pool *tr_own_pool(const tr_ctx *ctx);
 /* Takes ownership of the message being handled. */
 void tr_keep(tr_ctx *ctx);
-/* Whether this is the loop's thread. Anything long must then wait for a message that is not brief. */
-bool tr_must_be_brief(const tr_ctx *ctx);
 /* Call before anything long. It hands the actors that wait for this thread to others. */
 void tr_share_work(tr_ctx *ctx);
 

@@ -1,17 +1,13 @@
 /* The program's threads, while they are inside the scheduler. Each borrows a record that is a pool of one,
  * so that its own step's actors come back to it whoever writes to them. */
+#include "base/thread.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 
 #include <sched.h>
 
 enum {
-    /* Turns that a caller still gives others once it has its answer. */
-    PARTING_TURNS = 8,
     /* Under a seed nobody else would deliver what a caller leaves behind, but that may be endless. */
     SEEDED_PARTING_MESSAGES = 20000,
-    /* Outlasts an interrupt of the thread that has the session. Yielding to another client costs far more. */
-    PATIENCE_NS = 30000,
 };
 
 typedef struct {
@@ -82,7 +78,7 @@ static bool claim(tr_pool *pool) {
 static caller *find_record(tr_scheduler *scheduler) {
     caller *self = (caller *)tr_scheduler_reuse_pool(scheduler, &caller_kind, claim);
     if (self) return self;
-    self = tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *self));
+    self = tr_alloc_lines(sizeof *self);
     *self = (caller){.ctx = {.scheduler = scheduler, .ring = tr_recorder_add_ring(scheduler->recorder)}};
     tr_scheduler_own_pool(scheduler, &self->pool, &caller_kind);
     self->ctx.self = tr_root_actor(scheduler, &caller_behaviour, self, &self->pool);
@@ -139,7 +135,7 @@ static void close_record(caller *self) {
 void tr_leave(tr_ctx *ctx) {
     caller *self = caller_of(ctx);
     if (ctx->scheduler->seeded && !self->outer) tr_seeded_settle(ctx, SEEDED_PARTING_MESSAGES);
-    for (int turn = 0; turn < PARTING_TURNS && ctx->unbound.first; turn++)
+    for (int turn = 0; turn < TR_PARTING_TURNS && ctx->unbound.first; turn++)
         tr_run_turn(ctx, tr_line_pop(&ctx->unbound), TR_TURN_MESSAGES);
     close_record(self);
 }
@@ -147,7 +143,7 @@ void tr_leave(tr_ctx *ctx) {
 static void wait_for_inbox(caller *self) {
     tr_ring_forget_time(self->ctx.ring);
     if (self->ctx.has_woken_loop) sched_yield();
-    tr_spin spin = {.patience_ns = self->ctx.has_woken_loop ? 0 : PATIENCE_NS};
+    tr_spin spin = {.patience_ns = self->ctx.has_woken_loop ? 0 : TR_CALLER_PATIENCE_NS};
     self->ctx.has_woken_loop = false;
     while (tr_spin_on(&spin, TR_SPIN_NS))
         if (atomic_load_explicit(&self->inbox, memory_order_relaxed)) return;

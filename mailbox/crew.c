@@ -1,14 +1,13 @@
 /* The threads that help with parallel loops. A loop's owner claims pieces like any helper, and waits only
  * for those already running, so a loop never depends on a helper showing up. */
+#include "base/thread.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 
 #include <limits.h>
 #include <sched.h>
 
 enum {
-    BOARDS = 32,             /* loops that can be helped at once; more run alone */
-    HELPER_SPIN_NS = 200000, /* bridges the serial kernels between a model's parallel ones */
+    BOARDS = 32, /* loops that can be helped at once; more run alone */
 };
 
 /* Each thread begins with a stretch of its own, so that successive kernels find their data in the same
@@ -43,10 +42,10 @@ typedef struct crew {
     atomic_int hired;
     helper *helpers;
     atomic_bool closed;
-    _Atomic(tr_warm_up_fn *) warm_up;          /* or NULL */
     _Alignas(TR_CACHE_LINE) atomic_int posted; /* counts loops; helpers watch it and sleep on it */
     atomic_int sleeping;
-    atomic_int boards_used; /* the rest have never been */
+    _Atomic(int64_t) last_loop_ns, busy_cycles; /* noted only while a helper sleeps */
+    atomic_int boards_used;                     /* the rest have never been */
     board boards[BOARDS];
 } crew;
 
@@ -90,10 +89,9 @@ static void visit_boards(crew *self, int seat, const board *around) {
 }
 
 static void wait_for_post(crew *self, int seen) {
-    for (tr_spin spin = {0}; tr_spin_on(&spin, HELPER_SPIN_NS);)
+    for (tr_spin spin = {0}; tr_spin_on(&spin, TR_SPIN_NS);)
         if (atomic_load_explicit(&self->posted, memory_order_relaxed) != seen) return;
-    tr_warm_up_fn *warm_up = self->warm_up;
-    if (warm_up) warm_up();
+    self->last_loop_ns = tr_monotonic_ns() - TR_SPIN_NS;
     self->sleeping++;
     tr_futex_wait(&self->posted, seen);
     self->sleeping--;
@@ -121,16 +119,18 @@ static void hire(crew *self, int wanted) {
     pthread_mutex_unlock(&self->hiring);
 }
 
-static int post(crew *self) {
-    const int posted = atomic_fetch_add(&self->posted, 1);
-    if (self->sleeping) tr_futex_wake(&self->posted, INT_MAX);
-    return (int)((unsigned)posted + 1);
+/* Whether enough work has come of late to be worth a helper's waking. Racing loops may lose counts. */
+static bool is_busy(crew *self, int64_t cycles) {
+    const int64_t now = tr_monotonic_ns();
+    if (now - atomic_exchange(&self->last_loop_ns, now) < TR_BUSY_GAP_NS) cycles += self->busy_cycles;
+    self->busy_cycles = tr_min(cycles, TR_WAKE_CYCLES);
+    return cycles >= TR_WAKE_CYCLES;
 }
 
-static void rouse(tr_crew *interface, tr_warm_up_fn *warm_up) {
-    crew *self = (crew *)interface;
-    self->warm_up = warm_up;
-    post(self);
+static int post(crew *self, int64_t cycles) {
+    const int posted = atomic_fetch_add(&self->posted, 1);
+    if (self->sleeping && is_busy(self, cycles)) tr_futex_wake(&self->posted, INT_MAX);
+    return (int)((unsigned)posted + 1);
 }
 
 /* A piece that is still running may begin loops of its own. */
@@ -153,8 +153,8 @@ static board *take_board(crew *self) {
     return NULL;
 }
 
-static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t grain, tr_range_fn *body,
-                     void *context) {
+static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t grain, int64_t cycles,
+                     tr_range_fn *body, void *context) {
     crew *self = (crew *)interface;
     board *loop = take_board(self);
     if (!loop) {
@@ -174,7 +174,7 @@ static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t gra
         loop->stretches[seat].end = begin;
     }
     atomic_store_explicit(&loop->open, true, memory_order_release);
-    const int seen = post(self);
+    const int seen = post(self, cycles);
     work_on(loop, 0);
     loop->open = false;
     wait_for_helpers(self, loop, seen);
@@ -182,13 +182,12 @@ static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t gra
 }
 
 tr_crew *tr_crew_new(int helpers) {
-    crew *self = tr_allocated(aligned_alloc(TR_CACHE_LINE, sizeof *self));
-    *self = (crew){.interface = {run_loop, extend_piece, rouse}, .size = helpers};
+    crew *self = tr_alloc_lines(sizeof *self);
+    *self = (crew){.interface = {run_loop, extend_piece}, .size = helpers};
     self->helpers = tr_alloc_array((size_t)helpers, sizeof(helper));
     pthread_mutex_init(&self->hiring, NULL);
     for (int i = 0; i < BOARDS; i++)
-        self->boards[i].stretches =
-            tr_allocated(aligned_alloc(TR_CACHE_LINE, ((size_t)helpers + 1) * sizeof(stretch)));
+        self->boards[i].stretches = tr_alloc_lines(((size_t)helpers + 1) * sizeof(stretch));
     return &self->interface;
 }
 
@@ -202,7 +201,7 @@ void tr_crew_after_fork(tr_crew *interface) {
 void tr_crew_free(tr_crew *interface) {
     crew *self = (crew *)interface;
     self->closed = true;
-    post(self);
+    post(self, TR_WAKE_CYCLES);
     for (int i = 0; i < self->hired; i++) pthread_join(self->helpers[i].thread, NULL);
     for (int i = 0; i < BOARDS; i++) free(self->boards[i].stretches);
     pthread_mutex_destroy(&self->hiring);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "base/tuning.h"
 #include "base/vec.h"
 #include "mailbox/pool.h"
 #include "mailbox/scheduler.h"
@@ -14,8 +15,6 @@
 
 enum {
     TR_CACHE_LINE = 64,
-    TR_TURN_MESSAGES = 64, /* then an actor goes to the back of the line */
-    TR_SPIN_NS = 50000,    /* before an idle thread sleeps: several times what a wake-up costs */
 };
 
 /* An actor's memory is reused but never freed before its scheduler, so a stale address is safe. */
@@ -60,7 +59,8 @@ typedef struct {
     void (*join)(tr_pool *self);  /* ends its threads, if it has any */
     void (*destroy)(tr_pool *self);
     bool (*is_busy)(tr_pool *self); /* NULL if it has no threads that a fork could wait for */
-    /* In a child process: forgets its threads. False, or NULL, if it cannot go on without them. */
+    /* In a child process: forgets its threads. False, or NULL, if it cannot go on without them.
+     * For a kind without `is_busy` it changes nothing. */
     bool (*after_fork)(tr_pool *self);
 } tr_pool_kind;
 
@@ -83,7 +83,6 @@ struct tr_ctx {
     tr_scheduler *scheduler;
     tr_pool *pool;          /* the one that this thread works for */
     bool runs_unbound;      /* it also runs the actors that have no pool */
-    bool runs_brief;        /* and any actor, for a message that is brief */
     bool shares_bound;      /* tr_share_work may move its pool's actors to the shared pool */
     bool has_woken_loop;    /* since it last waited. The kernel often puts that thread on this core */
     tr_line unbound, bound; /* runnable, and waiting for this thread */
@@ -100,7 +99,7 @@ struct tr_scheduler {
     struct tr_network *network; /* a seeded one's, or NULL */
     tr_gate *gate;              /* in a replay */
     int holders;                /* under the lock in process.c */
-    atomic_ullong numbers;
+    atomic_ullong numbers, timers;
     int cores;
     bool is_lost;
     tr_crew *crew;
@@ -174,13 +173,15 @@ void tr_zmq_end(tr_scheduler *scheduler);
 void tr_network_free(struct tr_network *network);
 
 /* loop.c */
-void tr_loop_add_timer(tr_ctx *ctx, tr_addr to, tr_msg *message, int64_t time_ns);
+void tr_loop_add_timer(tr_ctx *ctx, tr_timer id, tr_addr to, tr_msg *message, int64_t time_ns);
+void tr_loop_cancel_timer(tr_ctx *ctx, tr_timer id);
 
 /* seeded.c */
 struct tr_seeded *tr_seeded_new(uint64_t seed);
 void tr_seeded_free(struct tr_seeded *self);
 void tr_seeded_push(struct tr_seeded *self, tr_actor *actor);
-void tr_seeded_add_timer(struct tr_seeded *self, tr_addr to, tr_msg *message, int64_t time_ns);
+void tr_seeded_add_timer(struct tr_seeded *self, tr_timer id, tr_addr to, tr_msg *message, int64_t time_ns);
+void tr_seeded_cancel_timer(struct tr_seeded *self, tr_timer id);
 int64_t tr_seeded_now(struct tr_seeded *self);
 uint64_t tr_seeded_seed(const struct tr_seeded *self);
 /* Delivers messages until `done` (which runs while nothing else does), waiting for other threads' and

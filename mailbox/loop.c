@@ -1,25 +1,20 @@
 #include "mailbox/loop.h"
 
+#include "base/thread.h"
 #include "mailbox/internal.h"
 #include "mailbox/machine.h"
-#include "mailbox/thread.h"
 
 #include <ev.h>
 #include <sched.h>
 
-/* About what an answer takes to come back from a process on this host. */
-enum {
-    LINGER_NS = 200000
-};
-
-/* A request to send a message later. While it waits, it is in the loop's list. */
-typedef struct timer {
+/* A request to send a message later. While it waits, it is in the loop's table. */
+typedef struct {
     tr_msg header;
     tr_addr to;
     tr_msg *message;
     int64_t time_ns;
     ev_timer watcher;
-    struct timer *later, **earlier;
+    tr_timer id;
 } timer;
 
 typedef struct tr_loop {
@@ -34,7 +29,7 @@ typedef struct tr_loop {
     ev_prepare before_sleep;
     ev_idle lingering;
     int64_t lingers_until_ns;
-    timer *timers;
+    tr_table timers; /* by id */
 
     pthread_mutex_t lock; /* for the rest */
     tr_line line;
@@ -46,10 +41,11 @@ static void clear_timer(void *message) {
 }
 
 static const tr_msg_type timer_type = {"timer", sizeof(timer), clear_timer};
+static const tr_msg_type cancel_type = {"cancel timer", sizeof(timer), NULL};
 
-static void drop_timer(timer *dropped) {
-    *dropped->earlier = dropped->later;
-    if (dropped->later) dropped->later->earlier = dropped->earlier;
+static void drop_timer(loop *self, tr_timer id) {
+    timer *dropped = tr_table_remove(&self->timers, tr_id_key(&id));
+    if (dropped) ev_timer_stop(self->events, &dropped->watcher);
     tr_msg_free(dropped);
 }
 
@@ -58,17 +54,14 @@ static void fire(struct ev_loop *events, ev_timer *watcher, int flags) {
     timer *fired = watcher->data;
     tr_send(tr_loop_ctx(events), fired->to, fired->message);
     fired->message = NULL;
-    drop_timer(fired);
+    drop_timer(ev_userdata(events), fired->id);
 }
 
 static void start_timer(void *state, void *message, tr_ctx *ctx) {
     loop *self = state;
     timer *started = message;
     tr_keep(ctx);
-    started->later = self->timers;
-    started->earlier = &self->timers;
-    if (self->timers) self->timers->earlier = &started->later;
-    self->timers = started;
+    tr_table_put(&self->timers, tr_id_key(&started->id), started);
     const double delay = 1e-9 * (double)(started->time_ns - tr_monotonic_ns());
     ev_now_update(self->events);
     ev_timer_init(&started->watcher, fire, delay, 0);
@@ -76,8 +69,13 @@ static void start_timer(void *state, void *message, tr_ctx *ctx) {
     ev_timer_start(self->events, &started->watcher);
 }
 
-static const tr_behaviour clock_behaviour = {"event loop",
-                                             (const tr_handler[]){{&timer_type, start_timer}, {0}}, NULL};
+static void cancel_timer(void *state, void *message, tr_ctx *ctx) {
+    (void)ctx;
+    drop_timer(state, ((timer *)message)->id);
+}
+
+static const tr_handler handlers[] = {{&timer_type, start_timer}, {&cancel_type, cancel_timer}, {0}};
+static const tr_behaviour clock_behaviour = {"event loop", handlers, NULL};
 
 static void take_work(struct ev_loop *events, ev_async *watcher, int flags) {
     (void)watcher, (void)flags;
@@ -105,12 +103,14 @@ static void linger(struct ev_loop *events, ev_idle *watcher, int flags) {
 
 void tr_loop_linger(struct ev_loop *events) {
     loop *self = ev_userdata(events);
-    self->lingers_until_ns = tr_monotonic_ns() + LINGER_NS;
+    self->lingers_until_ns = tr_monotonic_ns() + TR_SPIN_NS;
     ev_idle_start(events, &self->lingering);
 }
 
 static void *run_loop(void *argument) {
     loop *self = argument;
+    pthread_mutex_lock(&self->lock);
+    pthread_mutex_unlock(&self->lock);
     tr_current = &self->ctx;
     tr_flush_denormals();
     ev_run(self->events, 0);
@@ -141,57 +141,70 @@ static void loop_join(tr_pool *pool) {
 static void loop_destroy(tr_pool *pool) {
     loop *self = (loop *)pool;
     ev_loop_destroy(self->events);
-    while (self->timers) drop_timer(self->timers);
+    for (int i = 0; i < self->timers.count; i++) tr_msg_free(self->timers.entries[i].value);
+    tr_table_free(&self->timers);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }
 
 static const tr_pool_kind loop_kind = {.push = loop_push, .join = loop_join, .destroy = loop_destroy};
 
-static loop *start_loop(tr_scheduler *scheduler) {
+static tr_status *start_loop(tr_scheduler *scheduler) {
+    TR_TRY(tr_check_room_for_sockets());
+    struct ev_loop *events = ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (!events) return tr_error(TR_RESOURCE_EXHAUSTED, "no event loop can be made");
     loop *self = tr_alloc(sizeof *self);
+    self->events = events;
     pthread_mutex_init(&self->lock, NULL);
-    self->events = tr_allocated(ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK));
-    ev_set_userdata(self->events, self);
+    ev_set_userdata(events, self);
     ev_async_init(&self->wake, take_work);
-    ev_async_start(self->events, &self->wake);
+    ev_async_start(events, &self->wake);
     ev_prepare_init(&self->before_sleep, run_actors);
-    ev_prepare_start(self->events, &self->before_sleep);
+    ev_prepare_start(events, &self->before_sleep);
     ev_idle_init(&self->lingering, linger);
-    tr_scheduler_own_pool(scheduler, &self->pool, &loop_kind);
-    tr_actor *clock = tr_root_actor(scheduler, &clock_behaviour, self, &self->pool);
-    self->clock = (tr_addr){clock, clock->id};
-    self->ctx = (tr_ctx){.scheduler = scheduler,
-                         .pool = &self->pool,
-                         .runs_brief = true,
-                         .self = clock,
-                         .ring = tr_recorder_add_ring(scheduler->recorder)};
-    tr_allocated(tr_thread_start(&self->thread, "troupe-loop", run_loop, self) ? self : NULL);
-    return self;
-}
-
-tr_pool *tr_loop_pool(tr_scheduler *scheduler) {
-    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
-    if (!scheduler->loop) {
-        pthread_mutex_lock(&starting);
-        if (!scheduler->loop) scheduler->loop = start_loop(scheduler);
-        pthread_mutex_unlock(&starting);
+    pthread_mutex_lock(&self->lock); /* holds the thread back until its context is whole */
+    const bool started = tr_thread_start(&self->thread, "troupe-loop", run_loop, self);
+    if (started) {
+        tr_scheduler_own_pool(scheduler, &self->pool, &loop_kind);
+        tr_actor *clock = tr_root_actor(scheduler, &clock_behaviour, self, &self->pool);
+        self->clock = (tr_addr){clock, clock->id};
+        self->ctx = (tr_ctx){.scheduler = scheduler,
+                             .pool = &self->pool,
+                             .self = clock,
+                             .ring = tr_recorder_add_ring(scheduler->recorder)};
+        scheduler->loop = self;
     }
-    return (tr_pool *)atomic_load(&scheduler->loop);
+    pthread_mutex_unlock(&self->lock);
+    if (started) return NULL;
+    loop_destroy(&self->pool);
+    return tr_error(TR_RESOURCE_EXHAUSTED, "no thread can be started");
 }
 
 tr_status *tr_loop_start(tr_scheduler *scheduler) {
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
     if (scheduler->loop || scheduler->seeded) return NULL;
-    TR_TRY(tr_status_wrap(tr_check_room_for_sockets(), "starting the thread of timers and sockets"));
-    tr_loop_pool(scheduler);
-    return NULL;
+    pthread_mutex_lock(&starting);
+    tr_status *status = scheduler->loop ? NULL : start_loop(scheduler);
+    pthread_mutex_unlock(&starting);
+    return tr_status_wrap(status, "starting the thread of timers and sockets");
 }
 
-void tr_loop_add_timer(tr_ctx *ctx, tr_addr to, tr_msg *message, int64_t time_ns) {
+tr_pool *tr_loop_pool(tr_scheduler *scheduler) {
+    return (tr_pool *)atomic_load(&scheduler->loop);
+}
+
+void tr_loop_add_timer(tr_ctx *ctx, tr_timer id, tr_addr to, tr_msg *message, int64_t time_ns) {
     timer *request = tr_msg_new(&timer_type, message->step, 0);
+    request->id = id;
     request->to = to;
     request->message = message;
     request->time_ns = time_ns;
+    tr_send(ctx, ((loop *)tr_loop_pool(ctx->scheduler))->clock, request);
+}
+
+void tr_loop_cancel_timer(tr_ctx *ctx, tr_timer id) {
+    timer *request = tr_msg_new(&cancel_type, 0, 0);
+    request->id = id;
     tr_send(ctx, ((loop *)tr_loop_pool(ctx->scheduler))->clock, request);
 }
 

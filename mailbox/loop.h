@@ -4,9 +4,9 @@
 #include "base/status.h"
 #include "mailbox/actor.h"
 
-/* Once this has succeeded, neither tr_loop_pool nor a timer can lack a thread or a file descriptor. */
+/* Before the first timer, and before tr_loop_pool. */
 tr_status *tr_loop_start(tr_scheduler *scheduler);
-/* Starts it if need be. The scheduler holds it. */
+/* The scheduler holds it. */
 tr_pool *tr_loop_pool(tr_scheduler *scheduler);
 
 /* For the handlers of actors in that pool. */

@@ -1,8 +1,8 @@
 #include "mailbox/machine.h"
 
 #include "base/memory.h"
+#include "base/thread.h"
 #include "mailbox/scheduler.h"
-#include "mailbox/thread.h"
 #include "proto/file.h"
 
 #include <errno.h>

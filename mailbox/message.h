@@ -25,8 +25,6 @@ typedef struct tr_msg {
     const tr_msg_type *type;
     size_t size;
     uint64_t step; /* the step that it serves, or 0 */
-    /* Its handler is quick, and may run on the loop's thread in place of waking another. */
-    bool is_brief;
     /* For traces, and optional: the bytes of the tensors in it, and the name of the node that it is about. */
     uint64_t bytes;
     uint32_t node;

@@ -1,7 +1,7 @@
 /* The scheduler that a process's sessions share. It lives only while something holds it. */
 #include "base/block.h"
+#include "base/thread.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `shared`, and all schedulers' holders */
 static tr_scheduler *shared;

@@ -1,13 +1,9 @@
 #include "base/text.h"
+#include "base/thread.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 
 #include <sys/random.h>
 #include <unistd.h>
-
-enum {
-    FILE_THREADS = 4
-};
 
 static tr_scheduler *scheduler_new(struct tr_seeded *seeded, tr_gate *gate) {
     static atomic_ullong serials;
@@ -23,7 +19,7 @@ static tr_scheduler *scheduler_new(struct tr_seeded *seeded, tr_gate *gate) {
     scheduler->crew = tr_crew_new(scheduler->cores - 1);
     /* A second thread lets a cancellation through while the first runs a long kernel. */
     scheduler->shared = tr_pool_new(scheduler, "troupe", (int)tr_max(scheduler->cores, 2));
-    scheduler->files = tr_pool_new(scheduler, "troupe-files", FILE_THREADS);
+    scheduler->files = tr_pool_new(scheduler, "troupe-files", TR_FILE_THREADS);
     return scheduler;
 }
 
@@ -89,21 +85,26 @@ void tr_scheduler_free(tr_scheduler *scheduler) {
     free(scheduler);
 }
 
-static bool has_busy_pool(tr_scheduler *scheduler) {
+static bool is_tidying(tr_scheduler *scheduler) {
+    bool is_busy = false;
     tr_pool *pool;
-    for (int i = 0; (pool = pool_at(scheduler, i)); i++)
-        if (pool->kind->is_busy && pool->kind->is_busy(pool)) return true;
-    return false;
+    for (int i = 0; (pool = pool_at(scheduler, i)); i++) {
+        if (pool->kind->is_busy)
+            is_busy |= pool->kind->is_busy(pool);
+        else if (!pool->kind->after_fork || !pool->kind->after_fork(pool))
+            return false; /* a step is under way, or sockets are open: the child cannot have them anyway */
+    }
+    return is_busy;
 }
 
 /* A step that has just answered may have left some tidying to the pools. */
 void tr_scheduler_before_fork(tr_scheduler *scheduler) {
     enum {
-        MOST_NAPS = 2000,
-        NAP_US = 100
+        PATIENCE_NS = 25000000,
+        NAP_US = 50
     };
-    for (int naps = 0; naps < MOST_NAPS && !scheduler->loop && has_busy_pool(scheduler); naps++)
-        usleep(NAP_US);
+    const int64_t end = tr_monotonic_ns() + PATIENCE_NS;
+    while (is_tidying(scheduler) && tr_monotonic_ns() < end) usleep(NAP_US);
 }
 
 void tr_scheduler_after_fork(tr_scheduler *scheduler) {
@@ -181,12 +182,23 @@ int64_t tr_now(const tr_ctx *ctx) {
     return ctx->scheduler->seeded ? tr_seeded_now(ctx->scheduler->seeded) : tr_monotonic_ns();
 }
 
-void tr_send_at(tr_ctx *ctx, tr_addr to, void *message, int64_t time_ns) {
+tr_timer tr_send_at(tr_ctx *ctx, tr_addr to, void *message, int64_t time_ns) {
+    const tr_timer timer = ++ctx->scheduler->timers;
     if (message == ctx->handled) tr_keep(ctx);
     if (ctx->scheduler->seeded)
-        tr_seeded_add_timer(ctx->scheduler->seeded, to, message, time_ns);
+        tr_seeded_add_timer(ctx->scheduler->seeded, timer, to, message, time_ns);
     else
-        tr_loop_add_timer(ctx, to, message, time_ns);
+        tr_loop_add_timer(ctx, timer, to, message, time_ns);
+    return timer;
+}
+
+void tr_cancel_timer(tr_ctx *ctx, tr_timer *timer) {
+    if (!*timer) return;
+    if (ctx->scheduler->seeded)
+        tr_seeded_cancel_timer(ctx->scheduler->seeded, *timer);
+    else
+        tr_loop_cancel_timer(ctx, *timer);
+    *timer = 0;
 }
 
 uint64_t tr_entropy(tr_ctx *ctx) {

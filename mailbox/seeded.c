@@ -11,6 +11,7 @@ typedef struct {
     int64_t time_ns;
     tr_addr to;
     tr_msg *message;
+    tr_timer id;
 } timer;
 
 typedef struct tr_seeded {
@@ -59,8 +60,8 @@ void tr_seeded_push(seeded *self, tr_actor *actor) {
     pthread_mutex_unlock(&self->lock);
 }
 
-void tr_seeded_add_timer(seeded *self, tr_addr to, tr_msg *message, int64_t time_ns) {
-    const timer added = {time_ns, to, message};
+void tr_seeded_add_timer(seeded *self, tr_timer id, tr_addr to, tr_msg *message, int64_t time_ns) {
+    const timer added = {time_ns, to, message, id};
     pthread_mutex_lock(&self->lock);
     tr_vec_push(&self->timers, added);
     int at = self->timers.count - 1;
@@ -69,6 +70,20 @@ void tr_seeded_add_timer(seeded *self, tr_addr to, tr_msg *message, int64_t time
     self->timers.items[at] = added;
     pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
+}
+
+void tr_seeded_cancel_timer(seeded *self, tr_timer id) {
+    tr_msg *message = NULL;
+    pthread_mutex_lock(&self->lock);
+    timer *timers = self->timers.items;
+    int at = 0;
+    while (at < self->timers.count && timers[at].id != id) at++;
+    if (at < self->timers.count) {
+        message = timers[at].message;
+        memmove(&timers[at], &timers[at + 1], (size_t)(--self->timers.count - at) * sizeof *timers);
+    }
+    pthread_mutex_unlock(&self->lock);
+    tr_msg_free(message);
 }
 
 static tr_actor *pick(seeded *self) {

@@ -1,8 +1,8 @@
 /* Pools with threads of their own, which start as work finds the others busy. */
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 
 typedef struct {
     tr_pool pool;
@@ -42,16 +42,13 @@ static tr_actor *wait_for_actor(thread_pool *self) {
 
 /* Runs an actor and all that follows from it, letting the pool's other work in now and then. */
 static void follow(thread_pool *self, tr_ctx *ctx, tr_actor *actor) {
-    enum {
-        FAIR_TURNS = 16
-    };
     tr_ring_forget_time(ctx->ring);
     for (int turns = 0; actor; actor = tr_next_runnable(ctx)) {
         /* A backlog goes first: the others may well add to it. */
         const bool must_share = atomic_load_explicit(&self->waiting, memory_order_relaxed) > 0 &&
                                 !(actor->queue && actor->queue->next);
         tr_run_turn(ctx, actor, must_share ? 1 : TR_TURN_MESSAGES);
-        if (must_share && ++turns >= FAIR_TURNS) tr_share_work(ctx);
+        if (must_share && ++turns >= TR_FAIR_TURNS) tr_share_work(ctx);
     }
 }
 

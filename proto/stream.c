@@ -54,7 +54,7 @@ tr_status *tr_stream_open(const char *path, tr_compression compression, tr_strea
                         .capacity = READ_SIZE};
     if (compression != TR_UNCOMPRESSED) {
         self->compressed = tr_realloc(NULL, READ_SIZE);
-        if (inflateInit2(&self->inflater, window_bits(compression)) != Z_OK) tr_allocated(NULL);
+        tr_allocated(inflateInit2(&self->inflater, window_bits(compression)) == Z_MEM_ERROR ? NULL : self);
     }
     *out = self;
     return NULL;

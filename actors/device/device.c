@@ -74,6 +74,7 @@ static void answer_parked(device *self, tr_effect *effect, tr_status *status, tr
     *(effect->later ? &effect->later->earlier : &self->parked) = effect->earlier;
     if (effect->earlier) effect->earlier->later = effect->later;
     tr_wait_free(ctx, effect->wait);
+    tr_cancel_timer(ctx, &effect->timeout);
     effect->request.status = status;
     tr_effect_answer(ctx, effect);
 }
@@ -108,7 +109,7 @@ static void start_timeout(device *self, tr_effect *effect, tr_ctx *ctx) {
     timeout *alarm = tr_msg_new(&timeout_type, header->step, 0);
     alarm->sender = header->from.id;
     alarm->sequence = header->sequence;
-    tr_send_at(ctx, tr_self(ctx), alarm, tr_now(ctx) + (int64_t)(seconds * 1e9));
+    effect->timeout = tr_send_at(ctx, tr_self(ctx), alarm, tr_now(ctx) + (int64_t)(seconds * 1e9));
 }
 
 static void on_timeout(void *state, void *message, tr_ctx *ctx) {

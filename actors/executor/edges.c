@@ -8,7 +8,6 @@ void tr_do_send(tr_executor *self, tr_activation *activation, const tr_instructi
     transfer->device = instruction->peer;
     transfer->peer = to->rendezvous;
     if (!dead) transfer->tensor = tr_take_value(tr_operand(activation, instruction, 0));
-    transfer->header.is_brief = to->is_remote && (dead || tr_dtype_is_plain(transfer->tensor->dtype));
     transfer->header.node = tr_name_of(self, activation, instruction->kernel.node);
     transfer->header.bytes = dead ? 0 : tr_tensor_bytes(transfer->tensor);
     tr_consume_operands(activation, instruction, dead ? 0 : 1);

@@ -1,13 +1,7 @@
 /* The executor's messages, and the beginning and end of a step. */
 #include "actors/executor/state.h"
 #include "base/headroom.h"
-#include "graph/math/product.h"
-
-/* A turn ends after about this many instructions, so that an abort is heard. */
-enum {
-    TURN_BUDGET = 8192,
-    MOST_BRANCHES = 16,
-};
+#include "base/tuning.h"
 
 static void clear_start(void *message) {
     tr_start *start = message;
@@ -130,7 +124,7 @@ static bool expects_mail(const tr_executor *self) {
 static void advance(tr_executor *self) {
     if (!self->start) return;
     if (!tr_has_headroom()) tr_fail(self, NULL, tr_error(TR_RESOURCE_EXHAUSTED, "no memory to go on"));
-    self->budget = TURN_BUDGET;
+    self->budget = TR_TURN_INSTRUCTIONS;
     self->must_pause = self->failure != NULL;
     tr_sweep(self);
     if (!self->agenda.count && !self->failure && self->root->waiting && !expects_mail(self))
@@ -140,8 +134,6 @@ static void advance(tr_executor *self) {
     } else if (!self->failure && self->agenda.count && !self->resume_sent) {
         self->resume_sent = true;
         tr_send(self->ctx, tr_self(self->ctx), tr_msg_new(&resume_type, self->step, 0));
-    } else if (self->stays_warm) {
-        tr_warm_multipliers();
     }
     if (self->activations.count || self->open_requests || self->waits.kernel || self->waits.loop ||
         self->waits.request)
@@ -178,7 +170,6 @@ static void on_start(void *state, void *message, tr_ctx *ctx) {
     self->observed = start->observation || self->trace_level >= TR_TRACE_STEPS;
     if (self->root && (start->observation || self->trace_level == TR_TRACE_VALUES)) tr_observe_sources(self);
     take_early_transfers(self);
-    if (self->stays_warm && !tr_must_be_brief(ctx)) tr_rouse_team(self->call.team, tr_warm_multipliers);
     advance(self);
 }
 
@@ -272,13 +263,6 @@ static const tr_handler handlers[] = {
 };
 static const tr_behaviour behaviour = {"executor", handlers, destroy};
 
-static bool multiplies(const tr_part *part) {
-    const tr_nodes *nodes = &part->draft.graph->nodes;
-    for (int id = 0; id < nodes->count; id++)
-        if (nodes->items[id]->op->flags & TR_OP_MULTIPLIES) return true;
-    return false;
-}
-
 tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, const tr_part *part) {
     tr_executor *self = tr_alloc(sizeof *self);
     self->env = tr_object_retain(env);
@@ -288,8 +272,7 @@ tr_addr tr_executor_spawn(tr_ctx *ctx, const tr_env *env, const tr_plan *plan, c
     self->trace_level = tr_trace_level_of(ctx);
     self->inlets = tr_alloc_array((size_t)part->edge_count, sizeof(tr_inlet));
     self->call = (tr_call){.team = env->options.team, .resources = &self->resources};
-    self->most_branches = (int)tr_min(env->options.team.threads, MOST_BRANCHES);
-    self->stays_warm = env->membership && part->edge_count && multiplies(part);
+    self->most_branches = (int)tr_min(env->options.team.threads, TR_MOST_BRANCHES);
     self->resources.plan = &plan->object;
     tr_reset_inlets(self);
     tr_make_room(self, part->body);

@@ -45,7 +45,6 @@ typedef struct {
     tr_tensor **tensors; /* room for any instruction's inputs and outputs */
     int widest;
     int most_branches; /* that run side by side */
-    bool stays_warm;   /* it multiplies after long waits, for other processes */
 
     /* For the flight recorder. All are made when first needed. */
     tr_name *names;        /* of the part's nodes, by id */

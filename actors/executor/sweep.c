@@ -76,7 +76,7 @@ __attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activati
  * turn, or for its siblings. */
 __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation *activation,
                                                const tr_instruction *instruction, int64_t elements) {
-    if ((self->has_sent || tr_must_be_brief(self->ctx)) && instruction->operand_count) {
+    if (self->has_sent && instruction->operand_count) {
         tr_make_ready(activation, instruction);
         activation->waiting++;
         self->must_pause = true;

@@ -128,7 +128,6 @@ static void start_part(tr_member *self, sent_part *sent, tr_start *start) {
 
 /* Takes the status. */
 static void finish_part(tr_member *self, sent_step *step, int part, tr_status *status) {
-    step->starts[part]->header.is_brief = !step->starts[part]->observation;
     tr_wait_free(self->ctx, step->starts[part]->wait);
     tr_start_finish(self->ctx, step->starts[part], status);
     step->starts[part] = NULL;

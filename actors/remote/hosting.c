@@ -8,8 +8,6 @@ typedef struct {
     int device;
     const tr_plan *plan; /* NULL if it could not be compiled; every step then gets the failure */
     tr_status *failure;
-    bool is_light;
-    bool is_brief;  /* it is light, and its last step went well, so its peers have been dialled */
     bool *talks_to; /* by task */
     TR_VEC(tr_addr) idle;
     int holders; /* the table, and its live steps */
@@ -61,19 +59,6 @@ static void find_partners(const tr_member *self, hosted_part *part) {
     }
 }
 
-/* Whether small inputs mean little work. Integers and strings can ask for any amount, and an executor moves
- * to a pool by itself for large inputs and long loops. */
-static bool is_light(const tr_part *part) {
-    for (int id = 0; id < part->draft.graph->nodes.count; id++) {
-        const tr_node *node = part->draft.graph->nodes.items[id];
-        if (tr_is_functional(node) || tr_op_is_stateful(node->op)) return false;
-        if (tr_flow_of(node) != TR_FLOW_NONE || node->op->shortcut) continue;
-        for (int i = 0; i < node->input_count; i++)
-            if (tr_kind_of(node->input_types[i]) != TR_KIND_FLOAT) return false;
-    }
-    return true;
-}
-
 tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     (void)from;
     TR_TRY(tr_check_device(self, rpc, self->task));
@@ -87,8 +72,6 @@ tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_rpc *rpc) {
                                    &self->env->options, &plan);
     part->plan = plan;
     if (plan) find_partners(self, part);
-    /* An executor pauses at other points on the loop's thread, which a replay could not repeat. */
-    part->is_light = plan && self->traced_at < TR_TRACE_VALUES && is_light(plan->parts);
     let_go(self, tr_table_put(&self->parts, tr_id_key(&part->id), part));
     return NULL;
 }
@@ -190,7 +173,6 @@ static void start_executor(tr_member *self, share *each) {
     start->token = each;
     start->observation = each->observation;
     each->observation = NULL;
-    start->header.is_brief = each->part->is_brief;
     start->gets_transfers_directly = !each->part->talks_to[self->task];
     for (int i = 0; !partial && i < part->body->entrance_count; i++) start->arguments[i] = each->arguments[i];
     tr_send(self->ctx, each->executor, start);
@@ -271,7 +253,6 @@ tr_status *tr_take_abort(tr_member *self, tr_peer *from, tr_rpc *rpc) {
 void tr_on_hosted_done(tr_member *self, tr_start *done) {
     share *ended = done->token;
     hosted_step *step = ended->step;
-    ended->part->is_brief = ended->part->is_light && !done->status;
     end_share(self, ended, done, done->status);
     if (!step->shares.count) drop_step(self, step);
 }
@@ -297,7 +278,6 @@ void tr_pass_to_hosted(tr_member *self, tr_transfer *transfer) {
         return;
     }
     const share *receiver = share_on(step, transfer->device);
-    transfer->header.is_brief = receiver && receiver->part->is_brief;
     if (receiver) tr_vet_transfer(receiver->part->plan->parts, transfer);
     tr_send(self->ctx, receiver ? receiver->executor : (tr_addr){0}, transfer);
 }

@@ -43,7 +43,8 @@ typedef struct {
     const char *cluster; /* running ones: "[JOB=]HOST:PORT,HOST:PORT", with a space before each further job */
     const char *const *place; /* "GLOB=JOB:N" for nodes that must go to a certain worker; ends with NULL */
     const char *signature;    /* the one that the split balances; by default that of a step */
-    void *reserved[8];
+    const char *precision;    /* "float32", "bfloat16" or "int8"; by default TROUPE_PRECISION, else exact */
+    void *reserved[7];
 } troupe_options;
 
 /* `path` is a SavedModel's folder, the saved_model.pb in one, a folder of numbered versions (the highest is

@@ -1,7 +1,7 @@
 /* Puts the records of all threads and processes in one order, in which each comes after its parent. Clocks
  * only break ties, and are shifted where they say otherwise. */
+#include "base/thread.h"
 #include "cli/trace/trace.h"
-#include "mailbox/thread.h"
 
 enum {
     NEIGHBOURS = 16, /* ids that share a cache line of the index */

@@ -56,24 +56,6 @@ void tr_multiply_f32(tr_team team, const tr_product *product) {
                         (void *)product);
 }
 
-void tr_warm_multipliers(void) {
-    enum {
-        TERMS = 50, /* a fifth of a microsecond; much less often goes unnoticed */
-        WIDEST_PANEL = TR_MAX_TILE_VECTORS * 16,
-    };
-    static const float zeros[WIDEST_PANEL];
-    float sums[WIDEST_PANEL];
-    const tr_product_loops *loops = tr_isa_in_use->product;
-    tr_band band = {.segments = (const int64_t[]){0},
-                    .segment_count = 1,
-                    .depth = TERMS,
-                    .b = zeros,
-                    .c = sums,
-                    .columns = loops->panel_width};
-    for (int row = 0; row < TR_TILE_ROWS; row++) band.a[row] = zeros;
-    loops->bands[TR_TILE_ROWS - 1][loops->panel_width / loops->lanes - 1](&band);
-}
-
 int64_t tr_product_batch_count(const tr_product_batch *batch) {
     int64_t count = 1;
     for (int axis = 0; batch && axis < batch->rank; axis++) count *= batch->sizes[axis];

@@ -67,7 +67,3 @@ void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, i
 int64_t tr_product_batch_count(const tr_product_batch *batch);
 /* Where the operands of one of the products start. */
 tr_operand_strides tr_product_batch_offsets(const tr_product_batch *batch, int64_t index);
-
-/* For a thread that expects to multiply soon. An Intel server core that has not done so for 0.7 ms runs at a
- * quarter of its speed until it has been granted more power, which takes up to 0.3 ms. This asks ahead. */
-void tr_warm_multipliers(void);

@@ -2,7 +2,6 @@
  * before it next looks for events goes as one ZeroMQ message, in which an empty frame ends each of ours.
  *
  * The peer sees none of a backlog before all of it has come, so a stretch of a large blob travels alone. */
-#include "base/block.h"
 #include "mailbox/link/state.h"
 
 #ifdef TR_SANITIZE_THREAD
@@ -24,7 +23,6 @@ static void release_blob(void *data, void *blob) {
     (void)data;
     SANITIZER_ACQUIRE(blob);
     tr_tensor_release(blob);
-    tr_block_pass_on();
 }
 
 /* It is its message's last frame: one more would cost a system call and a wake-up of its own. */
@@ -32,9 +30,8 @@ static bool send_stretch(void *socket, tr_stretch stretch) {
     zmq_msg_t frame;
     tr_tensor *blob = tr_tensor_retain(stretch.blob);
     SANITIZER_RELEASE(blob);
-    const int error =
-        zmq_msg_init_data(&frame, (char *)blob->data + stretch.offset, stretch.size, release_blob, blob);
-    tr_allocated(error ? NULL : blob);
+    char *data = (char *)blob->data + stretch.offset;
+    tr_allocated(zmq_msg_init_data(&frame, data, stretch.size, release_blob, blob) ? NULL : blob);
     if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) >= 0) return true;
     zmq_msg_close(&frame);
     return false;

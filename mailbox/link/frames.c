@@ -97,7 +97,6 @@ static bool read_hello(tr_bytes frame, uint32_t *version) {
 static void deliver(tr_link *link, const tr_connection *connection, tr_packet *packet) {
     if (!packet) return;
     packet->connection = connection->id;
-    packet->header.is_brief = packet->header.step && tr_stream_size(packet) <= SMALL_PACKET_BYTES;
     packet->header.bytes = tr_stream_size(packet);
     tr_set_cause(link->ctx, packet->record);
     tr_send(link->ctx, connection->owner, packet);

@@ -38,7 +38,7 @@ uint64_t tr_link_dial(tr_ctx *ctx, tr_addr link, const tr_tcp_address *address, 
 void tr_link_hang_up(tr_ctx *ctx, tr_addr link, uint64_t connection);
 
 /* "packet", to the link or from it. Packets of one `step` keep their order, and one of step 0 keeps its place
- * among all. Otherwise small ones overtake large ones. A small one of a step arrives as a brief message. */
+ * among all. Otherwise small ones overtake large ones. */
 typedef struct {
     tr_msg header;
     uint64_t connection;

@@ -55,8 +55,6 @@ static bool fill(tr_stream_reader *reader, void *place, size_t size, tr_bytes *b
 static tr_status *add_blob(tr_packet *packet, size_t size) {
     tr_tensor *blob = NULL;
     TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE((int64_t)size), &blob));
-    /* Another thread will free it, and should not keep it for a use that is ours. */
-    if (size > SMALL_BLOB_BYTES) blob->block_size |= TR_BLOCK_FOR_OTHERS;
     tr_vec_push(&packet->blobs, blob);
     return NULL;
 }

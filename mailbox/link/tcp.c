@@ -70,7 +70,7 @@ static tr_tensor *keep_last_frame(tr_link *link) {
     tr_tensor *blob = NULL;
     tr_status_free(tr_tensor_wrap(TR_UINT8, &TR_SHAPE((int64_t)zmq_msg_size(frame)), zmq_msg_data(frame),
                                   close_kept_frame, frame, &blob));
-    return tr_allocated(blob);
+    return blob;
 }
 
 void tr_socket_read_soon(tr_socket *socket) {
@@ -172,21 +172,11 @@ static void start_accepting(tr_link *link) {
     read_all(link);
 }
 
-/* ZeroMQ takes each piece that it reads from malloc. glibc would give those pages back to the system between
- * steps, and fault them in again, which costs a quarter of the bandwidth. It keeps twice the largest block
- * that has been freed. Only the first such block is mapped: another would swell its thread's heap. */
-static void keep_pieces_in_the_heap(void) {
-    void *volatile largest = malloc(TR_MAX_LINK_FRAME_BYTES);
-    free(largest);
-}
-
 static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int *port) {
     TR_TRY(tr_loop_start(tr_scheduler_of(link->ctx)));
     TR_TRY(tr_check_room_for_sockets());
     ev_timer_init(&link->beat, on_beat, 0, TR_BEAT_MS / 1000.0);
     link->beat.data = link;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, keep_pieces_in_the_heap);
     link->context = zmq_ctx_new();
     if (!link->context) return tr_errno_error(errno, "starting ZeroMQ");
     zmq_ctx_set(link->context, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);

@@ -1,7 +1,7 @@
 #include "mailbox/trace/collect.h"
 
+#include "base/thread.h"
 #include "mailbox/internal.h"
-#include "mailbox/thread.h"
 #include "proto/file.h"
 
 #include <errno.h>

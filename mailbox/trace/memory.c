@@ -1,7 +1,8 @@
 #include "mailbox/trace/memory.h"
 
+#include "base/buffer.h"
 #include "base/limits.h"
-#include "mailbox/thread.h"
+#include "base/thread.h"
 #include "proto/file.h"
 
 #include <errno.h>
@@ -69,8 +70,8 @@ static void make_room(tr_trace_memory *self, size_t wanted) {
     size_t size = last ? (size_t)tr_min(2 * (int64_t)last, LARGEST_EXTENT) : SMALLEST_EXTENT;
     while (size < wanted) size *= 2;
     char *memory = self->growing ? map_more(self, size) : NULL;
-    if (!memory) memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    tr_vec_push(&self->extents, (tr_extent){tr_allocated(memory == MAP_FAILED ? NULL : memory), size});
+    if (!memory) memory = tr_allocated(tr_map_pages(size, 0));
+    tr_vec_push(&self->extents, (tr_extent){memory, size});
     self->used = 0;
 }
 

@@ -1,8 +1,10 @@
 #include "base/arena.h"
 #include "base/block.h"
+#include "base/buffer.h"
 #include "base/convert.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "base/tuning.h"
 #include "tests/support/check.h"
 
 #include <math.h>
@@ -68,6 +70,21 @@ static void blocks_are_aligned_and_as_long_as_asked(void **state) {
         tr_block_free(other, size);
     }
     tr_block_trim();
+}
+
+static void idle_blocks_stay_within_the_budget(void **state) {
+    (void)state;
+    tr_block_trim();
+    const size_t before = tr_memory_in_use().live, largest = 48 << 20;
+    for (size_t size = largest; size > TR_MAPPED_BYTES; size -= size / 5) {
+        void *block = tr_block_alloc(size);
+        assert_true(!TR_RECYCLES_BLOCKS || tr_memory_in_use().live >= before + size);
+        tr_block_free(block, size);
+        assert_true(tr_memory_in_use().idle <= largest + TR_BUDGET_SLACK_BYTES);
+        assert_int_equal(tr_memory_in_use().live, before);
+    }
+    tr_block_trim();
+    assert_int_equal(tr_memory_in_use().idle, 0);
 }
 
 static void arrays_of_narrow_floats_convert_as_they_do_through_float64(void **state) {
@@ -143,6 +160,7 @@ int main(void) {
         cmocka_unit_test(a_table_agrees_with_an_array),
         cmocka_unit_test(an_arena_gives_zeroed_memory_of_its_own_at_any_size),
         cmocka_unit_test(blocks_are_aligned_and_as_long_as_asked),
+        cmocka_unit_test(idle_blocks_stay_within_the_budget),
         cmocka_unit_test(every_half_survives_a_round_trip_and_ties_go_to_even),
         cmocka_unit_test(arrays_of_narrow_floats_convert_as_they_do_through_float64),
         cmocka_unit_test(impossible_tensors_are_refused),

@@ -8,6 +8,7 @@
 #include "tests/support/check.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 typedef struct {
     tr_msg header;
@@ -155,49 +156,6 @@ static void an_actor_runs_on_its_pool_or_else_on_its_caller(void **state) {
     end(ctx, unbound);
 }
 
-typedef struct {
-    tr_addr counter, asker;
-} go_between;
-
-/* The message to itself ends each burst, so all but the first wait in the counter's mailbox. */
-static void ask_briefly_twice_then_not(void *state, void *message, tr_ctx *ctx) {
-    go_between *self = state;
-    const tr_msg *order = message;
-    if (order->from.id == tr_self(ctx).id) return;
-    self->asker = order->from;
-    for (int i = 0; i < 3; i++) {
-        note *echo = new_note(&echo_type, 0, i);
-        echo->header.is_brief = i < 2;
-        tr_send(ctx, self->counter, echo);
-        tr_send(ctx, tr_self(ctx), new_note(&note_type, 0, 0));
-    }
-}
-
-static void pass_back(void *state, void *message, tr_ctx *ctx) {
-    tr_send(ctx, ((go_between *)state)->asker, message);
-}
-
-static void the_loop_runs_brief_messages_and_no_others(void **state) {
-    (void)state;
-    static const tr_handler relaying[] = {
-        {&note_type, ask_briefly_twice_then_not}, {&echo_type, pass_back}, {0}};
-    static const tr_behaviour behaviour = {"go-between", relaying, NULL};
-    static go_between between;
-    tr_scheduler *scheduler = tr_scheduler_new();
-    tr_ctx *ctx = tr_enter(scheduler);
-    between.counter = tr_spawn(ctx, &counter, NULL, NULL, "");
-    const tr_addr on_loop = tr_spawn(ctx, &behaviour, &between, tr_loop_pool(scheduler), "");
-    tr_send(ctx, on_loop, new_note(&note_type, 0, 0));
-    for (int i = 0; i < 3; i++) {
-        note *answer = tr_await(ctx);
-        assert_int_equal(answer->number, i);
-        assert_int_equal(tr_streq(answer->thread, "troupe-loop"), i < 2);
-        tr_msg_free(answer);
-    }
-    tr_stop(ctx, between.counter);
-    end(ctx, on_loop);
-}
-
 static void run_at_once(void *calls, void (*work)(void *), void *argument) {
     ++*(int *)calls;
     work(argument);
@@ -254,9 +212,23 @@ static void mail_for_a_stopped_actor_never_reaches_its_successor(void **state) {
     end(ctx, successor);
 }
 
+static atomic_int freed_notes;
+
+static void count_freed(void *message) {
+    (void)message;
+    freed_notes++;
+}
+
+static const tr_msg_type counted_type = {"note", sizeof(note), count_freed};
+
 static void check_timers(tr_scheduler *scheduler, int64_t unit_ns) {
     tr_ctx *ctx = tr_enter(scheduler);
+    assert_ok(tr_loop_start(scheduler));
     const int64_t start = tr_now(ctx);
+    tr_timer cancelled =
+        tr_send_at(ctx, tr_self(ctx), new_note(&counted_type, 0, 0), start + 900000 * unit_ns);
+    freed_notes = 0;
+    tr_cancel_timer(ctx, &cancelled);
     tr_send_at(ctx, tr_self(ctx), new_note(&note_type, 0, 0), start + 1000000 * unit_ns);
     for (int i = 1; i <= 3; i++)
         tr_send_at(ctx, tr_self(ctx), new_note(&note_type, 0, i), start + i * unit_ns);
@@ -265,6 +237,7 @@ static void check_timers(tr_scheduler *scheduler, int64_t unit_ns) {
         assert_true(fired->number > 0 && tr_now(ctx) >= start + fired->number * unit_ns);
         tr_msg_free(fired);
     }
+    assert_true(freed_notes == 1 && !cancelled);
     end(ctx, (tr_addr){0});
 }
 
@@ -337,7 +310,6 @@ int main(void) {
         cmocka_unit_test(bursts_keep_their_order_and_come_before_what_follows),
         cmocka_unit_test(each_senders_messages_come_once_and_in_order),
         cmocka_unit_test(an_actor_runs_on_its_pool_or_else_on_its_caller),
-        cmocka_unit_test(the_loop_runs_brief_messages_and_no_others),
         cmocka_unit_test(a_runner_gets_its_actors_work),
         cmocka_unit_test(stopped_actors_are_used_again),
         cmocka_unit_test(mail_for_a_stopped_actor_never_reaches_its_successor),

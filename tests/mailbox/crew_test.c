@@ -1,8 +1,6 @@
 #include "mailbox/internal.h"
 #include "tests/support/check.h"
 
-#include <semaphore.h>
-
 enum {
     ITEMS = 1009,
     COSTLY = 1000000,
@@ -56,29 +54,8 @@ static void an_inner_loop_cannot_take_an_outer_one_s_pieces(void **state) {
     tr_crew_free(self.team.crew);
 }
 
-static sem_t warmed;
-
-static void count_warm_up(void) {
-    sem_post(&warmed);
-}
-
-static void a_roused_helper_warms_up_each_time(void **state) {
-    (void)state;
-    tally self = {{tr_crew_new(1), 2}};
-    sem_init(&warmed, 0, 0);
-    tr_parallel_for(self.team, ITEMS, COSTLY, visit_and_extend, &self); /* hires it */
-    for (int round = 0; round < 5; round++) {
-        tr_rouse_team(self.team, count_warm_up);
-        const struct timespec deadline = {.tv_sec = time(NULL) + 60};
-        assert_int_equal(sem_timedwait(&warmed, &deadline), 0);
-    }
-    tr_crew_free(self.team.crew);
-    sem_destroy(&warmed);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(extended_pieces_cover_each_item_once),
-                                       cmocka_unit_test(an_inner_loop_cannot_take_an_outer_one_s_pieces),
-                                       cmocka_unit_test(a_roused_helper_warms_up_each_time)};
+                                       cmocka_unit_test(an_inner_loop_cannot_take_an_outer_one_s_pieces)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

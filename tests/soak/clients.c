@@ -1,6 +1,6 @@
 #include "tests/soak/clients.h"
 
-#include "mailbox/thread.h"
+#include "base/thread.h"
 #include "tests/support/text_model.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * The argument is how many minutes. It fails on a wrong answer, on a hang, and if a process grows. */
 #include "base/limits.h"
 #include "base/memory.h"
-#include "mailbox/thread.h"
+#include "base/thread.h"
 #include "tests/soak/clients.h"
 #include "tests/soak/gauges.h"
 

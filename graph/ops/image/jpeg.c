@@ -174,12 +174,13 @@ static tr_status *write_or_escape(writer *self) {
 tr_status *tr_encode_jpeg(const tr_tensor *image, const tr_jpeg_writing *how, tr_string *out) {
     char *data = NULL;
     size_t size = 0;
-    writer self = {.image = image, .how = how, .file = tr_allocated(open_memstream(&data, &size))};
+    writer self = {.image = image, .how = how, .file = open_memstream(&data, &size)};
+    if (!self.file) return tr_no_memory("a JPEG file");
     self.codec.err = catch_failures(&self.failure);
     tr_status *status = write_or_escape(&self);
     jpeg_destroy_compress(&self.codec);
     fclose(self.file);
-    if (!status) status = tr_string_assign(out, (tr_bytes){tr_allocated(data), size});
+    if (!status) status = data ? tr_string_assign(out, (tr_bytes){data, size}) : tr_no_memory("a JPEG file");
     free(data);
     return status;
 }

@@ -84,10 +84,10 @@ static tr_status *read_or_escape(png_state *self, int channels, tr_dtype dtype, 
 
 tr_status *tr_decode_png(tr_bytes file, int channels, tr_dtype dtype, tr_tensor **out) {
     png_state self = {0};
-    self.codec = tr_allocated(png_create_read_struct(PNG_LIBPNG_VER_STRING, &self, escape, ignore_warning));
-    self.info = tr_allocated(png_create_info_struct(self.codec));
+    self.codec = png_create_read_struct(PNG_LIBPNG_VER_STRING, &self, escape, ignore_warning);
+    self.info = png_create_info_struct(self.codec);
     png_set_read_fn(self.codec, &file, take_bytes);
-    tr_status *status = read_or_escape(&self, channels, dtype, out);
+    tr_status *status = self.info ? read_or_escape(&self, channels, dtype, out) : tr_no_memory("a PNG codec");
     png_destroy_read_struct(&self.codec, &self.info, NULL);
     return status;
 }
@@ -117,17 +117,18 @@ tr_status *tr_encode_png(const tr_tensor *images, int64_t index, int compression
     const int largest_memory_level = 9;
     char *data = NULL;
     size_t size = 0;
-    FILE *file = tr_allocated(open_memstream(&data, &size));
+    FILE *file = open_memstream(&data, &size);
+    if (!file) return tr_no_memory("a PNG file");
     png_state self = {0};
-    self.codec = tr_allocated(png_create_write_struct(PNG_LIBPNG_VER_STRING, &self, escape, ignore_warning));
-    self.info = tr_allocated(png_create_info_struct(self.codec));
+    self.codec = png_create_write_struct(PNG_LIBPNG_VER_STRING, &self, escape, ignore_warning);
+    self.info = png_create_info_struct(self.codec);
     png_init_io(self.codec, file);
     png_set_compression_level(self.codec, compression);
     png_set_compression_mem_level(self.codec, largest_memory_level);
-    tr_status *status = write_or_escape(&self, images, index);
+    tr_status *status = self.info ? write_or_escape(&self, images, index) : tr_no_memory("a PNG codec");
     png_destroy_write_struct(&self.codec, &self.info);
     fclose(file);
-    if (!status) status = tr_string_assign(out, (tr_bytes){tr_allocated(data), size});
+    if (!status) status = data ? tr_string_assign(out, (tr_bytes){data, size}) : tr_no_memory("a PNG file");
     free(data);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "mailbox/thread.h"
+#include "base/thread.h"
 
 #include <linux/futex.h>
 #include <sched.h>

@@ -1,0 +1,55 @@
+/* The constants that trade speed against memory or CPU time, each with its reason. None changes a result,
+ * and none is a limit that users meet: those are in limits.h. */
+#pragma once
+
+#include <stdint.h>
+
+/* ---- Memory ---- */
+
+/* From this size on a block is a mapping, so freeing it returns it to the system. glibc starts here too. */
+#define TR_MAPPED_BYTES (128 << 10)
+#define TR_HUGE_PAGE_BYTES (2 << 20)
+/* The budget: live and idle blocks together may pass the recent peak of the live ones by so much. A step
+ * needs some slack, as its blocks of different sizes are not all live at once. */
+#define TR_BUDGET_SLACK_BYTES (64 << 20)
+/* A block that is idle for one whole period goes back to the system. */
+#define TR_IDLE_SECONDS 2
+/* So little is not worth the thread that would give it back. */
+#define TR_IDLE_FLOOR_BYTES (4 << 20)
+/* Small blocks pass between threads in lists of so much, which spreads the cost of the lock. */
+#define TR_BLOCK_LIST_BYTES (32 << 10)
+/* What a thread keeps for itself of blocks between small and mapped: about one core's L2 cache. */
+#define TR_THREAD_CACHE_BYTES (1 << 20)
+
+/* ---- Threads ---- */
+
+/* Before an idle thread sleeps: a few times what a wake-up costs. */
+#define TR_SPIN_NS 50000
+/* Outlasts an interrupt of the thread that has the session. Yielding to another client costs far more. */
+#define TR_CALLER_PATIENCE_NS 30000
+/* Then an actor goes to the back of the line. */
+#define TR_TURN_MESSAGES 64
+/* A pool's thread follows one actor's messages for so many turns while other actors wait. */
+#define TR_FAIR_TURNS 16
+/* Turns that a caller still gives others once it has its answer. */
+#define TR_PARTING_TURNS 8
+/* Reads that overlap keep a disk busy; more only queue there. */
+#define TR_FILE_THREADS 4
+
+/* ---- Parallel loops ---- */
+
+/* Less would be lost in claiming a piece and moving its data to another core. */
+#define TR_PIECE_CYCLES 8000
+/* Enough to even out threads that start late. */
+#define TR_PIECES_A_THREAD 8
+/* A helper that is woken for less work than this spends more on waking and waiting than it takes over. */
+#define TR_WAKE_CYCLES 400000
+/* Loops that follow each other this closely count as one stretch of work. */
+#define TR_BUSY_GAP_NS 300000
+
+/* ---- Executors ---- */
+
+/* A turn ends after about so many instructions, so that an abort is heard. */
+#define TR_TURN_INSTRUCTIONS 8192
+/* Long kernels that run side by side. */
+#define TR_MOST_BRANCHES 16
