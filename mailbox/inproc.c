@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 #include <zmq.h>
 
 /* Made on first use. It ends with the scheduler, once every socket is closed. */
@@ -40,7 +41,8 @@ tr_status *tr_inproc_open(tr_ctx *ctx, tr_inproc **sending, tr_inproc **receivin
     void *context = NULL;
     TR_TRY(find_context(ctx->scheduler, &context));
     void *from = open_socket(context), *to = from ? open_socket(context) : NULL;
-    if (!to || zmq_bind(to, name) < 0 || zmq_connect(from, name) < 0) {
+    if (!to || TEMP_FAILURE_RETRY(zmq_bind(to, name)) < 0 ||
+        TEMP_FAILURE_RETRY(zmq_connect(from, name)) < 0) {
         tr_status *status = tr_errno_error(errno, "opening ZeroMQ inproc sockets");
         tr_inproc_close(from);
         tr_inproc_close(to);

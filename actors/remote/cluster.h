@@ -3,6 +3,7 @@
 
 #include "graph/passes/device_set.h"
 #include "mailbox/link/access.h"
+#include "mailbox/message.h"
 #include "proto/schema/envelope.pb-c.h"
 
 /* The session's own process, which is the last task and has one device. Nothing dials it. */
@@ -24,6 +25,7 @@ typedef struct tr_cluster {
     bool isolated;        /* the session shares no resources with others */
     int intra_op_threads; /* 0 for as many as each worker likes */
     const char *target;   /* where this process finds the first task, if not at its address */
+    tr_addr supervisor;   /* hears of lost tasks (supervision.h); may be nobody */
     tr_arena arena;
 } tr_cluster;
 

@@ -1,5 +1,6 @@
 /* The member's messages, and its beginning and end. */
 #include "actors/remote/state.h"
+#include "actors/remote/supervision.h"
 #include "mailbox/scheduler.h"
 #include "mailbox/trace/collect.h"
 
@@ -187,6 +188,12 @@ static void on_clear(void *state, void *message, tr_ctx *ctx) {
     }
 }
 
+static void on_roll_call(void *state, void *message, tr_ctx *ctx) {
+    tr_member *self = begin_turn(state, ctx);
+    for (int task = 0; task < self->task; task++) tr_status_free(tr_reach(self, task, &(tr_peer *){NULL}));
+    tr_send(ctx, ((tr_msg *)message)->from, tr_msg_retype(message, &tr_roll_called_type));
+}
+
 static void on_run_function(void *state, void *message, tr_ctx *ctx) {
     tr_keep(ctx);
     tr_send_call(begin_turn(state, ctx), message);
@@ -237,6 +244,7 @@ static const tr_handler handlers[] = {
     {&tr_instantiate_type, on_run_function},
     {&tr_instantiated_type, on_function_done},
     {&tr_clear_type, on_clear},
+    {&tr_roll_call_type, on_roll_call},
     {&tr_withdraw_type, on_withdraw},
     {&tr_cancel_functions_type, on_cancel_functions},
     {&tr_effect_type, on_effect},

@@ -1,5 +1,6 @@
 /* A member's connections. */
 #include "actors/remote/state.h"
+#include "actors/remote/supervision.h"
 #include "mailbox/trace/collect.h"
 #include "proto/message.h"
 
@@ -90,9 +91,18 @@ void tr_fail_steps_of_task(tr_member *self, int task, const tr_status *why) {
         tr_fail_hosted(self, task, why);
 }
 
+static void tell_supervisor(const tr_member *self, int task, const tr_status *why) {
+    tr_task_lost *notice = tr_msg_new(&tr_task_lost_type, 0, 0);
+    notice->session = self->env->options.session;
+    notice->task = task;
+    notice->why = tr_status_copy(why);
+    tr_send(self->ctx, self->cluster->supervisor, notice);
+}
+
 void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
     const int task = peer->task;
     why = tr_blame_peer(self->cluster->tasks[task].name, tr_task_address(self->cluster, task), why);
+    if (tr_is_home(self) && !self->leaving) tell_supervisor(self, task, why);
     tr_link_hang_up(self->ctx, self->link, peer->connection);
     tr_table_remove(&self->peers, tr_id_key(&peer->connection));
     if (self->contacts[task].peer == peer) {
