@@ -29,6 +29,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
     set(CPACK_DEBIAN_PACKAGE_SECTION science)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblapack3 | liblapack.so.3") # loaded on first use
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
     include(CPack)
 endif()

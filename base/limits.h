@@ -82,3 +82,4 @@ enum {
 #define TR_MAX_STRING_BYTES ((size_t)INT32_MAX) /* of a string that an op builds */
 /* A tensor must also fit in the machine's memory. */
 #define TR_MAX_TENSOR_BYTES (INT64_C(1) << 40)
+#define TR_MAX_MATRIX_ELEMENTS (1 << 28) /* of one that is solved or decomposed: LAPACK counts in 32 bits */

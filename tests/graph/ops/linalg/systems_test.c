@@ -1,0 +1,71 @@
+#include "tests/support/op_cases.h"
+
+#define A "float[3,3] 1 2 3 4 -5 6 7 8 10"
+#define Z "complex128[2,2] 2+1i 1-3i 4i -1+1i"
+/* Large enough to be halved several times: a matrix m, and a positive definite p. */
+#define LARGE "m = Identity(double[2,203,203] noise)\n"
+#define DEFINITE "w = Identity(double[203,300] noise)\np = MatMul(w, w) transpose_b=true\n"
+
+static const op_case cases[] = {
+    {"Cholesky(float[2,2,2] 4 99 2 5 1 0 3 1)", "float[2,2,2] 2 0 1 2 nan 0 nan nan"},
+    {"Cholesky(complex64[2,2] 4 0 1+2i 6)", "complex64[2,2] 2 0 0.5+1i 2.17945"},
+    {"Cholesky(half[1,1] 9)", "half[1,1] 3", .differs = "it has no float16 kernel"},
+    {"Cholesky(float[0,3,3])", "float[0,3,3]"},
+    {"Cholesky(float[2,3] 1)", REFUSED},
+    {DEFINITE "l = Cholesky(p)\nMatMul(l, l) transpose_b=true", .same_as = DEFINITE "Identity(p)"},
+    {"Lu(" A ")",
+     "float[3,3] 7 8 10 0.5714286 -9.571428 0.285714 0.1428571 -0.08955224 1.597015; int32[3] 2 1 0"},
+    {"Lu(" Z ") output_idx_type=int64", "complex128[2,2] 0+4i -1+1i 0.25-0.5i 0.75-3.75i; int64[2] 1 0"},
+    {"Lu(float[2,2] 1 2 2 4)", REFUSED},
+    {"MatrixDeterminant(" A ")", "float[] 107"},
+    {"MatrixDeterminant(" Z ")", "complex128[] -15-3i"},
+    {"LogMatrixDeterminant(float[2,1,1] -inf nan)", "float[2] -1 nan; float[2] inf nan"},
+    {"MatrixDeterminant(double[2,0,0])", "double[2] 1 1"},
+    {"LogMatrixDeterminant(float[3,2,2] 0 1e30 1e30 0 1 2 2 4 2 0 0 3)",
+     "float[3] -1 0 1; float[3] 138.1551 -inf 1.791759"},
+    {LARGE "LogMatrixDeterminant(m)", "double[2] 1 1; double[2] 323.83183548 324.08273905"},
+    {"MatrixInverse(" A ")", "float[3,3] -0.915888 0.03738318 0.2523365 0.01869157 -0.1028037 0.05607478 "
+                             "0.6261683 0.05607477 -0.1214953"},
+    {"MatrixInverse(" Z ") adjoint=true",
+     "complex128[2,2] 0.051282051282+0.076923076923i 0.051282051282-0.25641025641i "
+     "0.025641025641+0.20512820513i -0.14102564103+0.038461538462i"},
+    {"MatrixInverse(float[2,2,2] 1 0 0 1 1 2 2 4)", REFUSED},
+    {"MatrixSolve(" A ", float[3,2] iota) adjoint=true",
+     "float[3,2] 2.542056 2.271028 0.01869161 0.009345807 -0.3738318 -0.1869159"},
+    {"MatrixSolve(" Z ", complex128[2,1] 1 1i)",
+     "complex128[2,1] 0.25641025641-0.051282051282i 0.089743589744+0.11538461538i"},
+    {"MatrixSolve(" A ", float[2,1] 1)", REFUSED},
+    {LARGE "x = MatrixSolve(m, double[2,203,37] noise)\nBatchMatMulV2(m, x)",
+     .same_as = LARGE "Identity(double[2,203,37] noise)"},
+    {"MatrixTriangularSolve(" A ", float[2,3,1] iota)", "float[2,3,1] 0 -0.2 0.36 3 1.6 -2.88"},
+    {"MatrixTriangularSolve(" A ", float[3,1] 1 2 3) lower=false", "float[3,1] 0.1799999 -0.03999999 0.3"},
+    {"MatrixTriangularSolve(" Z ", complex128[2,2] 1 1i 2 3) adjoint=true",
+     "complex128[2,2] -0.4-2.2i -1.4-3.2i -1+1i -1.5+1.5i"},
+    {"MatrixTriangularSolve(" Z ", complex128[2,1] 1 1i) lower=false", "complex128[2,1] 1.2+0.4i 0.5-0.5i"},
+    {DEFINITE "l = Cholesky(p)\nx = MatrixTriangularSolve(l, w) adjoint=true\nMatMul(l, x) transpose_a=true",
+     .same_as = DEFINITE "Identity(w)"},
+    {"BandedTriangularSolve(float[2,3] 2 3 4 9 1 5, float[2,3,1] iota)",
+     "float[2,3,1] 0 0.3333333 0.08333331 1.5 0.8333333 0.2083334"},
+    {"BandedTriangularSolve(complex64[2,2] 1i 9 2 3+1i, complex64[2,1] 1 2) lower=false adjoint=true",
+     "complex64[2,1] 0.5 0.55+0.35i"},
+    {"BandedTriangularSolve(float[1,2] 1 0, float[2,1] 1)", REFUSED},
+    {"MatrixSolveLs(float[3,2] 1 2 3 4 5 7, float[3,1] 1 0 2, double[] 0.5)",
+     "float[2,1] -0.2943377 0.4377344", .tolerance = 1e-4},
+    {"MatrixSolveLs(complex128[1,2] 1+1i 2, complex128[1,2] 3 1i, double[] 0)",
+     "complex128[2,2] 0.5-0.5i 0.16666666667+0.16666666667i 1 0+0.33333333333i"},
+    {"MatrixSolveLs(double[3,2] 1 2 2 4 3 6, double[3,1] 1 0 2, double[] 0) fast=false",
+     "double[2,1] 0.1 0.2"},
+    {"MatrixSolveLs(complex64[1,2] 1i 2, complex64[1,1] 3, double[] 0) fast=false",
+     "complex64[2,1] 0-0.6i 1.2"},
+    {"MatrixSolveLs(float[2,2] 0, float[2,1] 1, double[] 0)", REFUSED},
+    {"TridiagonalMatMul(float[1,3] 1 2 99, float[1,3] 3 4 5, float[1,3] 99 6 7, float[3,2] iota)",
+     "float[3,2] 2 6 16 28 34 46"},
+    {"TridiagonalSolve(double[3,3] 1 2 99 0 4 5 99 6 7, double[3,2] iota)",
+     "double[3,2] 0.066666666667 -0.033333333333 -3.1720657846e-17 1 0.8 -0.4"},
+    {"TridiagonalSolve(complex64[3,1] 0 2i 0, complex64[1,1] 4) partial_pivoting=false",
+     "complex64[1,1] 0-2i"},
+    {"TridiagonalSolve(float[3,2] 1 0 1 1 0 1, float[2,1] 1)", "float[2,1] nan nan"},
+    {"TridiagonalSolve(float[3,2] 1 0 1 1 0 1, float[2,1] 1) perturb_singular=true", "float[2,1] 1 0"},
+    {"TridiagonalSolve(float[2,2] 1, float[2,1] 1)", REFUSED},
+};
+OP_TESTS(cases)
