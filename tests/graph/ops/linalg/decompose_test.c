@@ -32,7 +32,7 @@ static const op_case cases[] = {
     {"SelfAdjointEigV2(double[2,2] 2 0 0 1) compute_v=false", "double[2] 1 2; double[] ?"},
     {"SelfAdjointEigV2(float[2,2] nan)", REFUSED},
     {"d = Eig(float[3,3] 1 2 3 4 -5 6 7 8 10) Tout=complex64\nIdentity(d:0)",
-     "complex64[3] -0.9256954 14.75799 -7.832296"},
+     "complex64[3] -0.92569423 -7.8322949 14.757989", .differs = "it leaves a real matrix's values unsorted"},
     {"d = Eig(" Z ") Tout=complex128\ns = MatrixDiag(d:0)\nMatMul(d:1, s)",
      .same_as = "d = Eig(" Z ") Tout=complex128\nMatMul(" Z ", d:1)"},
     {"MatrixSquareRoot(float[3,3] 4 1 0 -2 5 1 0 3 6)",
