@@ -230,7 +230,8 @@ static tr_dtype numpy_type(tr_dtype dtype) {
 }
 
 tr_status *tr_npy_encode(const tr_tensor *tensor, tr_text *out) {
-    TR_TRY(tr_check_serializable(tensor->dtype));
+    if (tr_kind_of(tensor->dtype) == TR_KIND_OBJECT)
+        return tr_error(TR_UNIMPLEMENTED, "NumPy has no form for a %s tensor", tr_dtype_name(tensor->dtype));
     if (tensor->dtype == TR_STRING) return encode_strings(tensor, out);
     tr_tensor *stored;
     TR_TRY(tr_tensor_cast(tensor, numpy_type(tensor->dtype), &stored));

@@ -4,6 +4,7 @@
 #include "base/headroom.h"
 #include "base/hold.h"
 #include "base/memory.h"
+#include "proto/variant_proto.h"
 #include "proto/wire.h"
 
 #include <inttypes.h>
@@ -38,22 +39,25 @@ void tr_normalize_bools(tr_tensor *tensor) {
     for (int64_t i = 0; i < tensor->count; i++) flags[i] = flags[i] != 0;
 }
 
-/* The lengths come first, as varints, and then all the bytes. */
-static tr_status *read_string_content(tr_bytes content, tr_tensor *tensor) {
+/* Strings, or packed variants. The lengths come first, as varints, and then all the bytes. */
+static tr_status *read_pieces(tr_bytes content, int depth, tr_tensor *tensor) {
     tr_bytes lengths = content, value;
     uint64_t length;
     bool fits = true;
     for (int64_t i = 0; fits && i < tensor->count; i++) fits = tr_take_varint(&content, &length);
     for (int64_t i = 0; fits && i < tensor->count; i++) {
         fits = tr_take_varint(&lengths, &length) && tr_take_bytes(&content, length, &value);
-        if (fits) tr_string_set(tr_tensor_at(tensor, i), value);
+        if (fits && tensor->dtype == TR_STRING) tr_string_set(tr_tensor_at(tensor, i), value);
+        if (fits && tensor->dtype == TR_VARIANT)
+            TR_TRY(tr_variant_unpack(value, depth, tr_tensor_at(tensor, i)));
     }
     if (fits && content.size == 0) return NULL;
-    return tr_invalid("a tensor's content is not %" PRId64 " strings", tensor->count);
+    return tr_invalid("a tensor's content is not %" PRId64 " %ss", tensor->count,
+                      tr_dtype_name(tensor->dtype));
 }
 
-static tr_status *read_content(tr_bytes content, tr_tensor *tensor) {
-    if (tensor->dtype == TR_STRING) return read_string_content(content, tensor);
+static tr_status *read_content(tr_bytes content, int depth, tr_tensor *tensor) {
+    if (!tr_dtype_is_plain(tensor->dtype)) return read_pieces(content, depth, tensor);
     if (content.size != tr_tensor_bytes(tensor))
         return tr_invalid("a %s%s tensor needs %zu bytes, but has %zu", tr_dtype_name(tensor->dtype),
                           tr_shape_text(&tensor->shape).text, tr_tensor_bytes(tensor), content.size);
@@ -107,14 +111,31 @@ static tr_status *read_list(const Tensorflow__TensorProto *proto, tr_tensor *ten
     return NULL;
 }
 
+/* Those that are missing stay empty. */
+static tr_status *read_variants(const Tensorflow__TensorProto *proto, int depth, tr_tensor *tensor) {
+    for (int64_t i = 0; i < tr_min((int64_t)proto->n_variant_val, tensor->count); i++)
+        TR_TRY(tr_variant_from_proto(proto->variant_val[i], depth, tr_tensor_at(tensor, i)));
+    return NULL;
+}
+
+static tr_status *read_values(const Tensorflow__TensorProto *proto, int depth, tr_tensor *tensor) {
+    const tr_bytes content = tr_binary_bytes(proto->tensor_content);
+    if (content.size > 0 && tensor->count > 0) return read_content(content, depth, tensor);
+    return tensor->dtype == TR_VARIANT ? read_variants(proto, depth, tensor) : read_list(proto, tensor);
+}
+
 tr_status *tr_check_serializable(tr_dtype dtype) {
     if (tr_kind_of(dtype) == TR_KIND_NONE) return tr_invalid("a tensor cannot have dtype number %d", dtype);
-    if (tr_kind_of(dtype) == TR_KIND_OBJECT)
+    if (dtype == TR_RESOURCE)
         return tr_error(TR_UNIMPLEMENTED, "a %s tensor has no serialized form", tr_dtype_name(dtype));
     return NULL;
 }
 
 tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor **out) {
+    return tr_inner_tensor_from_proto(proto, 0, out);
+}
+
+tr_status *tr_inner_tensor_from_proto(const Tensorflow__TensorProto *proto, int depth, tr_tensor **out) {
     const tr_dtype dtype = proto ? (tr_dtype)proto->dtype : TR_NO_DTYPE;
     tr_shape shape;
     tr_tensor *tensor;
@@ -126,8 +147,7 @@ tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor 
                           tr_shape_text(&shape).text);
     TR_TRY(tr_tensor_new(dtype, &shape, &tensor));
     tr_strings_begin();
-    tr_status *err = tr_strings_end(content.size > 0 && tensor->count > 0 ? read_content(content, tensor)
-                                                                          : read_list(proto, tensor));
+    tr_status *err = tr_strings_end(read_values(proto, depth, tensor));
     if (err)
         tr_tensor_release(tensor);
     else
@@ -147,6 +167,12 @@ tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorfl
         proto->string_val = tr_arena_array(arena, proto->n_string_val, sizeof *proto->string_val);
         for (int64_t i = 0; i < tensor->count; i++)
             proto->string_val[i] = tr_binary_of(tr_string_at(tensor, i));
+    } else if (tensor->dtype == TR_VARIANT) {
+        TR_TRY(tr_need_memory((size_t)tensor->count * sizeof **proto->variant_val, "a tensor's message"));
+        proto->n_variant_val = (size_t)tensor->count;
+        proto->variant_val = tr_arena_array(arena, proto->n_variant_val, sizeof *proto->variant_val);
+        for (int64_t i = 0; i < tensor->count; i++)
+            TR_TRY(tr_variant_to_proto(tr_object_at(tensor, i), arena, &proto->variant_val[i]));
     } else {
         proto->tensor_content = (ProtobufCBinaryData){tr_tensor_bytes(tensor), tensor->data};
     }
@@ -163,11 +189,33 @@ tr_status *tr_tensor_unpack(tr_bytes bytes, tr_tensor **out) {
     return err;
 }
 
-tr_status *tr_tensor_pack(const tr_tensor *tensor, tr_text *out) {
+static tr_status *move_strings_to_content(Tensorflow__TensorProto *proto, tr_text *content) {
+    for (size_t i = 0; i < proto->n_string_val; i++) tr_put_varint(content, proto->string_val[i].len);
+    for (size_t i = 0; i < proto->n_string_val; i++) {
+        TR_TRY(tr_text_reserve(content, proto->string_val[i].len));
+        tr_text_add(content, proto->string_val[i].data, proto->string_val[i].len);
+    }
+    proto->n_string_val = 0;
+    proto->tensor_content = tr_binary_of(tr_text_bytes(content));
+    return NULL;
+}
+
+static tr_status *pack(const tr_tensor *tensor, bool as_content, tr_text *out) {
     tr_arena arena = {0};
+    tr_text content = {0};
     Tensorflow__TensorProto *proto;
     tr_status *err = tr_tensor_to_proto(tensor, &arena, &proto);
+    if (!err && as_content && tensor->dtype == TR_STRING) err = move_strings_to_content(proto, &content);
     if (!err) err = tr_message_pack(proto, out);
+    tr_text_free(&content);
     tr_arena_free(&arena);
     return err;
+}
+
+tr_status *tr_tensor_pack(const tr_tensor *tensor, tr_text *out) {
+    return pack(tensor, false, out);
+}
+
+tr_status *tr_tensor_pack_as_content(const tr_tensor *tensor, tr_text *out) {
+    return pack(tensor, true, out);
 }

@@ -9,7 +9,7 @@
 tr_status *tr_shape_from_proto(const Tensorflow__TensorShapeProto *proto, tr_shape *out);
 Tensorflow__TensorShapeProto *tr_shape_to_proto(const tr_shape *shape, tr_arena *arena);
 
-/* Resources and variants, whose classes are unknown here, are UNIMPLEMENTED. */
+/* Resources are UNIMPLEMENTED. */
 tr_status *tr_check_serializable(tr_dtype dtype);
 
 /* Copies the values. */
@@ -21,6 +21,8 @@ tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorfl
 /* The same, from and to a serialized TensorProto. Packing appends. */
 tr_status *tr_tensor_unpack(tr_bytes bytes, tr_tensor **out);
 tr_status *tr_tensor_pack(const tr_tensor *tensor, tr_text *out);
+/* The same with strings in `tensor_content` too, as the parts of a serialized sparse tensor have them. */
+tr_status *tr_tensor_pack_as_content(const tr_tensor *tensor, tr_text *out);
 
 /* Makes each element of a bool tensor that was read from outside 0 or 1. Other tensors stay as they are. */
 void tr_normalize_bools(tr_tensor *tensor);

@@ -2,7 +2,6 @@
 
 #include "graph/ops/lists/list.h"
 #include "graph/ops/resource.h"
-#include "graph/ops/sparse/part.h"
 #include "proto/tensor_proto.h"
 #include "proto/wire.h"
 
@@ -36,17 +35,20 @@ static tr_status *encode_element(const tr_object *object, tr_arena *arena, tr_pa
         out->name = (char *)handle->name;
         return NULL;
     }
-    const tr_sparse_part *part = tr_object_as(object, &tr_sparse_part_class);
-    if (part) {
-        out->kind = TROUPE__ELEMENT__KIND__SPARSE_PART;
-        return tr_values_encode(&part->tensor, out->n_items = 1, arena, packet, &out->items);
-    }
     const tr_slots *slots = tr_variant_slots(object);
     if (!slots)
         return tr_invalid("%s %s cannot leave its process", handle ? "an anonymous" : "a",
                           handle ? handle->owned->class->name : object->class->name);
     const tr_tensor_list *list = tr_object_as(object, &tr_tensor_list_class);
-    out->kind = list ? TROUPE__ELEMENT__KIND__LIST : TROUPE__ELEMENT__KIND__OPTIONAL;
+    const tr_composite *composite = tr_object_as(object, &tr_composite_class);
+    out->kind = list                                    ? TROUPE__ELEMENT__KIND__LIST
+                : composite                             ? TROUPE__ELEMENT__KIND__COMPOSITE
+                : object->class == &tr_tensor_map_class ? TROUPE__ELEMENT__KIND__MAP
+                                                        : TROUPE__ELEMENT__KIND__OPTIONAL;
+    if (composite) {
+        out->name = composite->kind;
+        out->metadata = tr_binary_of(tr_string_bytes(&composite->metadata));
+    }
     if (list) {
         out->dtype = (int32_t)list->dtype;
         out->most = list->most;
@@ -107,7 +109,7 @@ static tr_status *decode_strings(const tr_tensor *blob, tr_tensor *tensor) {
     return rest.size ? mismatch(TR_STRING, &tensor->shape) : NULL;
 }
 
-/* A list's items have its type and fit its shape, and an optional's are all there. */
+/* A list's items have its type and fit its shape, and any other variant's are all there. */
 static tr_status *decode_items(const Troupe__Element *element, tr_unpacking *from, const tr_tensor_list *list,
                                tr_slots *slots) {
     tr_status *status = tr_slots_resize(slots, (int64_t)element->n_items);
@@ -133,6 +135,15 @@ static tr_status *decode_list(const Troupe__Element *element, tr_unpacking *from
     return decode_items(element, from, list, &list->slots);
 }
 
+static tr_status *decode_map(const Troupe__Element *element, tr_unpacking *from, tr_object **out) {
+    tr_slots items = {0};
+    *out = tr_object_new(&tr_tensor_map_class);
+    tr_status *status = decode_items(element, from, NULL, &items);
+    if (!status) status = tr_tensor_map_fill((tr_tensor_map *)*out, &items);
+    tr_slots_free(&items);
+    return status;
+}
+
 static tr_status *decode_element(const Troupe__Element *element, tr_unpacking *from, tr_object **out) {
     switch (element->kind) {
     case TROUPE__ELEMENT__KIND__EMPTY: return NULL;
@@ -146,11 +157,10 @@ static tr_status *decode_element(const Troupe__Element *element, tr_unpacking *f
     case TROUPE__ELEMENT__KIND__OPTIONAL:
         *out = tr_object_new(&tr_optional_class);
         return decode_items(element, from, NULL, &((tr_optional *)*out)->slots);
-    case TROUPE__ELEMENT__KIND__SPARSE_PART:
-        if (element->n_items != 1 || !element->items[0]->dtype)
-            return tr_invalid("a sparse tensor's part is missing");
-        *out = tr_object_new(&tr_sparse_part_class);
-        return tr_value_decode(element->items[0], from, &((tr_sparse_part *)*out)->tensor);
+    case TROUPE__ELEMENT__KIND__MAP: return decode_map(element, from, out);
+    case TROUPE__ELEMENT__KIND__COMPOSITE:
+        TR_TRY(tr_composite_new(element->name, tr_binary_bytes(element->metadata), NULL, 0, out));
+        return decode_items(element, from, NULL, &((tr_composite *)*out)->slots);
     default: return tr_invalid("an element is of unknown kind %d", (int)element->kind);
     }
 }

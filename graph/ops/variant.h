@@ -1,4 +1,5 @@
-/* Arithmetic on variant tensors, which gradients need. The elements must be tensor lists or optionals. */
+/* Arithmetic on variant tensors, which gradients need. They must hold lists, maps, optionals or ragged
+ * tensors. */
 #pragma once
 
 #include "base/tensor.h"

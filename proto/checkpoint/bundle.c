@@ -1,8 +1,9 @@
 /* Numbers are stored as they lie in memory. Strings are their lengths as varints, a checksum of the lengths,
- * and then their bytes. */
+ * and then their bytes. Each variant is its length, its message, and the checksum so far. */
 #include "proto/checkpoint/bundle.h"
 
 #include "proto/crc32c.h"
+#include "proto/variant_proto.h"
 #include "proto/wire.h"
 
 #include <errno.h>
@@ -126,12 +127,31 @@ static bool decode_strings(tr_bytes rest, tr_tensor *tensor, uint32_t *crc) {
     return true;
 }
 
-static tr_status *read_strings(int descriptor, const tr_bundle_entry *entry, tr_tensor *tensor,
+static tr_status *decode_variants(tr_bytes rest, tr_tensor *tensor, uint32_t *crc) {
+    for (int64_t i = 0; i < tensor->count; i++) {
+        uint64_t length;
+        tr_bytes message, sum;
+        if (!tr_take_varint(&rest, &length) || !tr_take_bytes(&rest, length, &message) ||
+            !tr_take_bytes(&rest, sizeof *crc, &sum))
+            return tr_error(TR_DATA_LOSS, "the length of variant %" PRId64 " is damaged", i);
+        *crc = tr_crc32c(tr_crc32c(*crc, &length, sizeof length), message.data, message.size);
+        if (memcmp(sum.data, &(uint32_t){tr_crc_mask(*crc)}, sum.size) != 0)
+            return tr_error(TR_DATA_LOSS, "variant %" PRId64 " fails its checksum", i);
+        *crc = tr_crc32c(*crc, sum.data, sum.size);
+        TR_TRY(tr_as_data_loss(tr_variant_unpack(message, 0, tr_tensor_at(tensor, i))));
+    }
+    return NULL;
+}
+
+static tr_status *read_encoded(int descriptor, const tr_bundle_entry *entry, tr_tensor *tensor,
                                uint32_t *crc) {
     tr_tensor *bytes;
     TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE(entry->size), &bytes));
     tr_status *err = read_bytes(descriptor, entry, bytes->data, NULL);
-    if (!err && !decode_strings((tr_bytes){bytes->data, (size_t)entry->size}, tensor, crc))
+    const tr_bytes stored = {bytes->data, (size_t)entry->size};
+    if (!err && tensor->dtype == TR_VARIANT)
+        err = decode_variants(stored, tensor, crc);
+    else if (!err && !decode_strings(stored, tensor, crc))
         err = tr_error(TR_DATA_LOSS, "the lengths of the strings are damaged");
     tr_tensor_release(bytes);
     return err;
@@ -148,7 +168,7 @@ static tr_status *check_extent(int descriptor, const tr_bundle_entry *entry, con
     const tr_dtype dtype = (tr_dtype)entry->dtype;
     const int64_t count = tr_shape_count(shape);
     if (count >= 0 && count <= entry->size &&
-        (dtype == TR_STRING || count * (int64_t)tr_dtype_size(dtype) == entry->size))
+        (!tr_dtype_is_plain(dtype) || count * (int64_t)tr_dtype_size(dtype) == entry->size))
         return NULL;
     return tr_error(TR_DATA_LOSS, "%" PRId64 " bytes are no %s%s", entry->size, tr_dtype_name(dtype),
                     tr_shape_text(shape).text);
@@ -161,8 +181,8 @@ static tr_status *read_tensor(int descriptor, const tr_bundle_entry *entry, tr_t
     TR_TRY(tr_tensor_new((tr_dtype)entry->dtype, &shape, out));
     tr_tensor *tensor = *out;
     uint32_t crc = 0;
-    TR_TRY(tensor->dtype == TR_STRING ? read_strings(descriptor, entry, tensor, &crc)
-                                      : read_bytes(descriptor, entry, tensor->data, &crc));
+    TR_TRY(tr_dtype_is_plain(tensor->dtype) ? read_bytes(descriptor, entry, tensor->data, &crc)
+                                            : read_encoded(descriptor, entry, tensor, &crc));
     if (tr_crc_mask(crc) != entry->crc32c) return tr_error(TR_DATA_LOSS, "the bytes fail their checksum");
     tr_normalize_bools(tensor);
     return NULL;
@@ -227,10 +247,30 @@ static uint32_t write_strings(tr_output_file *data, const tr_tensor *tensor) {
     return crc;
 }
 
-void tr_bundle_write_tensor(tr_output_file *data, const tr_tensor *tensor, tr_bundle_entry *entry) {
+static tr_status *write_variant(tr_output_file *data, const tr_object *object, uint32_t *crc) {
+    tr_text message = {0}, length = {0};
+    TR_TRY(tr_variant_pack(object, &message));
+    tr_put_varint(&length, message.size);
+    tr_output_write(data, length.data, length.size);
+    *crc = tr_crc32c(*crc, &(uint64_t){message.size}, sizeof(uint64_t));
+    *crc = write_bytes(data, *crc, message.data, message.size);
+    *crc = write_bytes(data, *crc, &(uint32_t){tr_crc_mask(*crc)}, sizeof *crc);
+    tr_text_free(&message);
+    tr_text_free(&length);
+    return NULL;
+}
+
+tr_status *tr_bundle_write_tensor(tr_output_file *data, const tr_tensor *tensor, tr_bundle_entry *entry) {
+    uint32_t crc = 0;
     entry->offset = (int64_t)data->size;
-    entry->crc32c =
-        tr_crc_mask(tensor->dtype == TR_STRING ? write_strings(data, tensor)
-                                               : write_bytes(data, 0, tensor->data, tr_tensor_bytes(tensor)));
+    if (tensor->dtype == TR_VARIANT)
+        for (int64_t i = 0; i < tensor->count; i++)
+            TR_TRY(write_variant(data, tr_object_at(tensor, i), &crc));
+    else if (tensor->dtype == TR_STRING)
+        crc = write_strings(data, tensor);
+    else
+        crc = write_bytes(data, 0, tensor->data, tr_tensor_bytes(tensor));
+    entry->crc32c = tr_crc_mask(crc);
     entry->size = (int64_t)data->size - entry->offset;
+    return NULL;
 }

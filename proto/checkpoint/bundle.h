@@ -31,4 +31,4 @@ tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *e
 /* Whether the entry and its bytes are those of `value`. False for strings, and if anything fails. */
 bool tr_bundle_holds(const char *data_path, const tr_bundle_entry *entry, const tr_tensor *value);
 /* Appends a tensor's bytes, and notes their offset, size and checksum in the entry. */
-void tr_bundle_write_tensor(tr_output_file *data, const tr_tensor *tensor, tr_bundle_entry *entry);
+tr_status *tr_bundle_write_tensor(tr_output_file *data, const tr_tensor *tensor, tr_bundle_entry *entry);

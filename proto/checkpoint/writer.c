@@ -85,8 +85,7 @@ static tr_status *add_tensor(draft *self, const tr_saved_tensor *saved) {
     if (saved->slice.size > 0) TR_TRY(list_slice(self, saved, &key));
     tr_bundle_entry *entry = new_entry(saved->value->dtype, &saved->value->shape, &self->arena);
     TR_TRY(tr_bundle_add_entry(&self->entries, key, entry, &self->arena));
-    tr_bundle_write_tensor(&self->data, saved->value, entry);
-    return NULL;
+    return tr_bundle_write_tensor(&self->data, saved->value, entry);
 }
 
 static tr_status *write_files(draft *self, const tr_saved_tensor *tensors, int count) {

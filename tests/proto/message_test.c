@@ -166,7 +166,7 @@ static void impossible_tensors_are_refused(void **state) {
     (void)state;
     tr_tensor *tensor;
     assert_fails(tensor_of("dtype: 77", &tensor), TR_INVALID_ARGUMENT, "77");
-    assert_fails(tensor_of("dtype: DT_VARIANT", &tensor), TR_UNIMPLEMENTED, "variant");
+    assert_fails(tensor_of("dtype: DT_RESOURCE", &tensor), TR_UNIMPLEMENTED, "resource");
     assert_fails(tensor_of("dtype: DT_FLOAT" THREE "tensor_content: 'abcd'", &tensor), TR_INVALID_ARGUMENT,
                  "needs 12 bytes");
     assert_fails(tensor_of("dtype: DT_STRING" THREE "tensor_content: '\\1\\1\\7ab'", &tensor),

@@ -23,6 +23,8 @@ static tr_status *read_model(const char *path) {
 
 static void reads_what_tensorflow_exports(void **state) {
     (void)state;
+    assert_ok(read_model("file://" MODEL));
+    assert_string_equal(files.checkpoint, MODEL "/variables/variables");
     assert_ok(read_model(MODEL "/saved_model.pb"));
     assert_string_equal(files.checkpoint, MODEL "/variables/variables");
     assert_string_equal(files.checkpoint_tensor, "saver_filename:0");

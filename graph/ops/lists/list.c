@@ -1,20 +1,5 @@
 #include "graph/ops/lists/list.h"
 
-static void clear_slots(tr_object *object) {
-    tr_slots_free((tr_slots *)tr_variant_slots(object));
-}
-
-const tr_class tr_tensor_list_class = {"tensor list", sizeof(tr_tensor_list), clear_slots};
-const tr_class tr_optional_class = {"optional", sizeof(tr_optional), clear_slots};
-
-tr_tensor_list *tr_tensor_list_new(tr_dtype dtype, const tr_shape *element_shape) {
-    tr_tensor_list *list = tr_object_new(&tr_tensor_list_class);
-    list->dtype = dtype;
-    list->element_shape = *element_shape;
-    list->most = -1;
-    return list;
-}
-
 tr_status *tr_optional_new(tr_tensor *const *components, int count, tr_tensor **out) {
     tr_optional *optional = tr_object_new(&tr_optional_class);
     tr_status *status = NULL;
@@ -33,10 +18,4 @@ tr_status *tr_variant_in(const tr_tensor *tensor, const tr_class *class, void *o
     if (object) return NULL;
     return tr_invalid("a %s tensor of shape %s is not one %s", tr_dtype_name(tensor->dtype),
                       tr_shape_text(&tensor->shape).text, class->name);
-}
-
-const tr_slots *tr_variant_slots(const tr_object *object) {
-    if (tr_object_as(object, &tr_tensor_list_class)) return &((const tr_tensor_list *)object)->slots;
-    if (tr_object_as(object, &tr_optional_class)) return &((const tr_optional *)object)->slots;
-    return NULL;
 }

@@ -2,8 +2,8 @@
  * share these. */
 #pragma once
 
+#include "base/slots.h"
 #include "graph/ops/call.h"
-#include "graph/ops/lists/slots.h"
 
 /* The shape of one row. An unknown rank stays unknown; a scalar fails. */
 tr_status *tr_row_shape(const tr_shape *shape, tr_shape *out);

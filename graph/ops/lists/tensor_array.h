@@ -2,7 +2,7 @@
  * gradient, writes add up instead. */
 #pragma once
 
-#include "graph/ops/lists/slots.h"
+#include "base/slots.h"
 
 typedef struct {
     tr_object object;

@@ -3,8 +3,42 @@
 #include "graph/ops/lists/step_resource.h"
 #include "graph/ops/lists/tensor_array.h"
 
+/* The handle of a V2 op is two strings: its container and its name. */
+static tr_status *input_handle(tr_call *call, const tr_tensor **out) {
+    *out = call->in[0];
+    if ((*out)->dtype != TR_STRING) return NULL;
+    if ((*out)->count != 2) return tr_invalid("a tensor array's handle must be two strings");
+    char *words[2];
+    for (int i = 0; i < 2; i++)
+        words[i] = tr_format("%.*s", (int)tr_string_at(*out, i).size, tr_string_at(*out, i).data);
+    *out = tr_hold(call, tr_handle_new(call->node->placed, words[0], words[1]));
+    free(words[0]);
+    free(words[1]);
+    return NULL;
+}
+
+/* Finishes the outputs of an op that has made output 0 a handle. */
+static tr_status *give_handle(tr_call *call) {
+    if (call->output_count > 1) {
+        call->out[1] = call->input_count > 1 ? tr_tensor_retain(call->in[1]) : tr_scalar_int(TR_FLOAT, 0);
+        return NULL;
+    }
+    const tr_handle *handle = (const tr_handle *)tr_object_at(tr_hold(call, call->out[0]), 0);
+    call->out[0] = NULL;
+    TR_TRY(tr_make_output(call, 0, &TR_SHAPE(2)));
+    tr_string_set(tr_tensor_at(call->out[0], 0), tr_bytes_of(handle->container));
+    tr_string_set(tr_tensor_at(call->out[0], 1), tr_bytes_of(handle->name));
+    return NULL;
+}
+
+static tr_status *find_array(tr_call *call, tr_tensor_array **out) {
+    const tr_tensor *handle = NULL;
+    TR_TRY(input_handle(call, &handle));
+    return tr_resource_get(call, handle, &tr_tensor_array_class, out);
+}
+
 static tr_status *input_array(tr_call *call, tr_tensor_array **out) {
-    TR_TRY(tr_resource_get(call, call->in[0], &tr_tensor_array_class, out));
+    TR_TRY(find_array(call, out));
     return (*out)->closed ? tr_invalid("the tensor array is closed") : NULL;
 }
 
@@ -20,10 +54,10 @@ static tr_status *array_to_write(tr_call *call, tr_tensor_array **out) {
     return input_array(call, out);
 }
 
-/* Graphs declare a handle as a vector of two, though in a run it is a scalar. */
+/* Graphs declare a handle as a vector of two, though in a run a resource is a scalar. */
 static tr_status *maker_shape(tr_shapes *shapes) {
     shapes->out[0] = TR_SHAPE(2);
-    shapes->out[1] = TR_SCALAR;
+    if (shapes->output_count > 1) shapes->out[1] = TR_SCALAR;
     return NULL;
 }
 
@@ -38,7 +72,7 @@ static tr_status *make_run(tr_call *call) {
     array->shapes_are_identical = tr_attr_bool(node, "identical_element_shapes");
     array->split_count = -1;
     TR_TRY(tr_output_step_resource(call, array));
-    call->out[1] = tr_scalar_int(TR_FLOAT, 0);
+    TR_TRY(give_handle(call));
     return tr_tensor_array_grow(array, tr_int_at(call->in[0], 0));
 }
 
@@ -51,13 +85,15 @@ static tr_status *gradient_run(tr_call *call) {
     if (call->input_count > 2) TR_TRY(tr_tensor_as_shape(call->in[2], &prefix));
     forward->grows = false;
 
-    const tr_handle *handle = (const tr_handle *)tr_object_at(call->in[0], 0);
+    const tr_tensor *named = NULL;
+    TR_TRY(input_handle(call, &named));
+    const tr_handle *handle = (const tr_handle *)tr_object_at(named, 0);
     char *name = tr_format("%s@%s", handle->name, tr_attr_string(call->node, "source"));
     call->out[0] = tr_handle_new(handle->device, handle->container, name);
-    call->out[1] = tr_tensor_retain(call->in[1]);
     free(name);
     bool is_new = false;
     TR_TRY(tr_resource_find_or_add(call, call->out[0], &tr_tensor_array_class, &gradient, &is_new));
+    TR_TRY(give_handle(call));
     return is_new ? tr_tensor_array_start_gradient(gradient, forward, &prefix) : NULL;
 }
 
@@ -70,7 +106,7 @@ static tr_status *size_run(tr_call *call) {
 
 static tr_status *close_run(tr_call *call) {
     tr_tensor_array *array = NULL;
-    TR_TRY(tr_resource_get(call, call->in[0], &tr_tensor_array_class, &array));
+    TR_TRY(find_array(call, &array));
     tr_tensor_array_close(array);
     return NULL;
 }
@@ -179,31 +215,56 @@ enum {
     WRITES = READS | TR_OP_HAS_EFFECTS,
 };
 
+#define MAKER_ATTRS                                                                                          \
+    "dtype: type; element_shape: shape = unknown; dynamic_size: bool = false; clear_after_read: bool = "     \
+    "true; tensor_array_name: string = ''"
+#define WRITER(run_fn) "flow_out: float", "T: type", WRITES, .shape = tr_shape_of_scalars, .run = run_fn
+#define USERS(version, handle)                                                                               \
+    {"TensorArraySize" version,                                                                              \
+     handle "; flow_in: float",                                                                              \
+     "size: int32",                                                                                          \
+     NULL,                                                                                                   \
+     READS,                                                                                                  \
+     .shape = tr_shape_of_scalars,                                                                           \
+     .run = size_run},                                                                                       \
+        {"TensorArrayClose" version, handle, .flags = WRITES, .run = close_run},                             \
+        {"TensorArrayWrite" version, handle "; index: int32; value: T; flow_in: float", WRITER(write_run)},  \
+        {"TensorArrayScatter" version, handle "; indices: int32; value: T; flow_in: float",                  \
+         WRITER(scatter_run)},                                                                               \
+        {"TensorArraySplit" version, handle "; value: T; lengths: int64; flow_in: float",                    \
+         WRITER(split_run)},                                                                                 \
+        {"TensorArrayRead" version,                                                                          \
+         handle "; index: int32; flow_in: float",                                                            \
+         "value: dtype",                                                                                     \
+         "dtype: type",                                                                                      \
+         READS,                                                                                              \
+         .run = read_run},                                                                                   \
+        {"TensorArrayGather" version,                                                                        \
+         handle "; indices: int32; flow_in: float",                                                          \
+         "value: dtype",                                                                                     \
+         "dtype: type; element_shape: shape = unknown",                                                      \
+         READS,                                                                                              \
+         .shape = gather_shape,                                                                              \
+         .run = gather_run},                                                                                 \
+    {                                                                                                        \
+        "TensorArrayConcat" version, handle "; flow_in: float", "value: dtype; lengths: int64",              \
+            "dtype: type; element_shape_except0: shape = unknown", READS, .shape = concat_shape,             \
+                                                                          .run = concat_run                  \
+    }
+
 static const tr_op ops[] = {
+    {"TensorArrayV2", "size: int32", "handle: string", MAKER_ATTRS, READS | TR_OP_OUTPUT_STAYS,
+     .shape = maker_shape, .run = make_run},
     {"TensorArrayV3", "size: int32", "handle: resource; flow: float",
-     "dtype: type; element_shape: shape = unknown; dynamic_size: bool = false; clear_after_read: bool = "
-     "true; "
-     "identical_element_shapes: bool = false; tensor_array_name: string = ''",
-     READS, .shape = maker_shape, .run = make_run},
+     MAKER_ATTRS "; identical_element_shapes: bool = false", READS, .shape = maker_shape, .run = make_run},
+    {"TensorArrayGradV2", "handle: string; flow_in: float", "grad_handle: string", "source: string",
+     READS | TR_OP_OUTPUT_STAYS, .shape = maker_shape, .run = gradient_run},
     {"TensorArrayGradV3", "handle: resource; flow_in: float", "grad_handle: resource; flow_out: float",
      "source: string", READS, .shape = maker_shape, .run = gradient_run},
     {"TensorArrayGradWithShape", "handle: resource; flow_in: float; shape_to_prepend: int32",
      "grad_handle: resource; flow_out: float", "source: string", READS, .shape = maker_shape,
      .run = gradient_run},
-    {"TensorArraySizeV3", "handle: resource; flow_in: float", "size: int32", NULL, READS,
-     .shape = tr_shape_of_scalars, .run = size_run},
-    {"TensorArrayCloseV3", "handle: resource", .flags = WRITES, .run = close_run},
-    {"TensorArrayWriteV3", "handle: resource; index: int32; value: T; flow_in: float", "flow_out: float",
-     "T: type", WRITES, .shape = tr_shape_of_scalars, .run = write_run},
-    {"TensorArrayScatterV3", "handle: resource; indices: int32; value: T; flow_in: float", "flow_out: float",
-     "T: type", WRITES, .shape = tr_shape_of_scalars, .run = scatter_run},
-    {"TensorArraySplitV3", "handle: resource; value: T; lengths: int64; flow_in: float", "flow_out: float",
-     "T: type", WRITES, .shape = tr_shape_of_scalars, .run = split_run},
-    {"TensorArrayReadV3", "handle: resource; index: int32; flow_in: float", "value: dtype", "dtype: type",
-     READS, .run = read_run},
-    {"TensorArrayGatherV3", "handle: resource; indices: int32; flow_in: float", "value: dtype",
-     "dtype: type; element_shape: shape = unknown", READS, .shape = gather_shape, .run = gather_run},
-    {"TensorArrayConcatV3", "handle: resource; flow_in: float", "value: dtype; lengths: int64",
-     "dtype: type; element_shape_except0: shape = unknown", READS, .shape = concat_shape, .run = concat_run},
+    USERS("V2", "handle: string"),
+    USERS("V3", "handle: resource"),
 };
 TR_REGISTER_OPS(ops);

@@ -58,6 +58,13 @@ static tr_status *output_new_list(tr_call *call, int shape_input, tr_tensor_list
     return NULL;
 }
 
+/* Sets *out, even on failure. */
+static tr_status *copy_list(const tr_tensor_list *list, tr_tensor_list **out) {
+    *out = tr_tensor_list_new(list->dtype, &list->element_shape);
+    (*out)->most = list->most;
+    return tr_slots_extend(&(*out)->slots, &list->slots);
+}
+
 /* Makes output 0 a list like input 0, which the op may change. */
 static tr_status *output_same_list(tr_call *call, tr_tensor_list **out) {
     const tr_tensor_list *list = NULL;
@@ -66,10 +73,9 @@ static tr_status *output_same_list(tr_call *call, tr_tensor_list **out) {
         *out = (tr_tensor_list *)list;
         return tr_run_identity(call);
     }
-    *out = tr_tensor_list_new(list->dtype, &list->element_shape);
-    (*out)->most = list->most;
+    tr_status *status = copy_list(list, out);
     call->out[0] = tr_scalar_object(TR_VARIANT, *out);
-    return tr_slots_extend(&(*out)->slots, &list->slots);
+    return status;
 }
 
 static tr_status *check_fits(const tr_shape *element, const tr_shape *shape) {
@@ -181,6 +187,62 @@ static tr_status *resize_run(tr_call *call) {
     TR_TRY(output_same_list(call, &list));
     TR_TRY(number_in(call, 1, "size", &count));
     return tr_slots_resize(&list->slots, count);
+}
+
+/* ---- Changing each of a tensor's lists ---- */
+
+static tr_status *list_at(const tr_call *call, int input, int64_t index, tr_tensor_list **out) {
+    *out = tr_object_as(tr_object_at(call->in[input], index), &tr_tensor_list_class);
+    if (!*out) return tr_invalid("element %" PRId64 " of input %d is no list", index, input);
+    return tr_check_element_type((*out)->dtype, ((const list_params *)call->params)->dtype);
+}
+
+/* Makes an element of output 0 a list like that of input 0, which the op may change. */
+static tr_status *output_same_list_at(tr_call *call, int64_t index, tr_tensor_list **out) {
+    TR_TRY(list_at(call, 0, index, out));
+    tr_status *status = NULL;
+    if (tr_may_overwrite(call, 0) && tr_is_sole_owner(&(*out)->object.refs))
+        tr_object_retain(*out);
+    else
+        status = copy_list(*out, out);
+    ((tr_object **)call->out[0]->data)[index] = &(*out)->object;
+    return status;
+}
+
+static tr_status *concat_lists_run(tr_call *call) {
+    TR_TRY(tr_shape_merge(&call->in[0]->shape, &call->in[1]->shape, &(tr_shape){0}));
+    TR_TRY(tr_make_output(call, 0, &call->in[0]->shape));
+    for (int64_t i = 0; i < call->out[0]->count; i++) {
+        tr_tensor_list *joined = NULL, *more = NULL;
+        TR_TRY(output_same_list_at(call, i, &joined));
+        TR_TRY(list_at(call, 1, i, &more));
+        if (!tr_shape_equal(&joined->element_shape, &more->element_shape))
+            return tr_invalid("the lists at %" PRId64 " differ in their elements' shape", i);
+        TR_TRY(tr_slots_extend(&joined->slots, &more->slots));
+    }
+    return NULL;
+}
+
+static tr_status *push_rows(tr_call *call, const tr_slots *rows) {
+    for (int64_t i = 0; i < rows->count; i++) {
+        tr_tensor_list *list = NULL;
+        TR_TRY(output_same_list_at(call, i, &list));
+        TR_TRY(check_fits(&list->element_shape, &rows->items[i]->shape));
+        TR_TRY(tr_slots_push(&list->slots, rows->items[i]));
+    }
+    return NULL;
+}
+
+static tr_status *push_batch_run(tr_call *call) {
+    TR_TRY(tr_expect_rank(&call->in[0]->shape, 1, "input_handles"));
+    TR_TRY(tr_merge_size(&(int64_t){call->in[0]->count}, tr_size_at(&call->in[1]->shape, 0),
+                         "the counts of lists and of rows"));
+    TR_TRY(tr_make_output(call, 0, &call->in[0]->shape));
+    tr_slots rows = {0};
+    tr_status *status = tr_cut_rows(call->in[1], &rows);
+    if (!status) status = push_rows(call, &rows);
+    tr_slots_free(&rows);
+    return status;
 }
 
 /* ---- Reading lists ---- */
@@ -315,6 +377,10 @@ static const tr_op ops[] = {
      NEW_LIST, TYPED, LIST_OP(tr_shape_of_scalars, scatter_into_run)},
     {"TensorListPushBack", "input_handle: variant; tensor: element_dtype", NEW_LIST, TYPED,
      LIST_OP(tr_shape_of_scalars, push_back_run)},
+    {"TensorListPushBackBatch", "input_handles: variant; tensor: element_dtype", "output_handles: variant",
+     TYPED, LIST_OP(tr_shape_of_first_input, push_batch_run)},
+    {"TensorListConcatLists", "input_a: variant; input_b: variant", "output: variant", TYPED,
+     LIST_OP(tr_shape_of_first_input, concat_lists_run)},
     {"TensorListPopBack", "input_handle: variant; element_shape: int32", NEW_LIST "; tensor: element_dtype",
      TYPED, LIST_OP(item_shape, pop_back_run)},
     {"TensorListSetItem", "input_handle: variant; index: int32; item: element_dtype", NEW_LIST,

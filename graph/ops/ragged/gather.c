@@ -15,17 +15,6 @@ static tr_status *gather_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-/* Each axis of the indices but the first becomes a level whose rows are equally long. */
-static tr_status *split_evenly(tr_call *call, const tr_shape *indices) {
-    for (int axis = 1; axis < indices->rank; axis++) {
-        const int64_t rows = tr_shape_product(indices, 0, axis);
-        TR_TRY(tr_check_split_range(TR_INT64, rows));
-        TR_TRY(tr_make_output(call, axis - 1, &TR_SHAPE(rows + 1)));
-        for (int64_t i = 0; i <= rows; i++) tr_set_index(call->out[axis - 1], i, i * indices->dims[axis]);
-    }
-    return NULL;
-}
-
 static int64_t total_length(const span *spans, int64_t count) {
     int64_t total = 0;
     for (int64_t i = 0; i < count && total <= TR_MAX_TENSOR_BYTES; i++)
@@ -79,7 +68,7 @@ static tr_status *gather_run(tr_call *call) {
             return tr_invalid("index %" PRId64 " is not in [0, %" PRId64 ")", row, rows);
         spans[i] = (span){row, row + 1};
     }
-    TR_TRY(split_evenly(call, &indices->shape));
+    TR_TRY(tr_output_even_splits(call, &indices->shape));
     for (int level = 0; level < levels; level++)
         TR_TRY(descend(call, call->in[level], spans, indices->count, indices->shape.rank - 1 + level));
     return copy_values(call, call->in[levels], spans, indices->count);

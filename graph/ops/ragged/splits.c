@@ -1,5 +1,7 @@
 #include "graph/ops/ragged/splits.h"
 
+#include "graph/ops/array/sizes.h"
+
 tr_status *tr_check_splits(const tr_tensor *splits, int64_t total) {
     TR_TRY(tr_expect_rank(&splits->shape, 1, "row splits"));
     if (splits->count == 0 || tr_int_at(splits, 0) != 0) return tr_invalid("row splits must start with 0");
@@ -26,4 +28,15 @@ tr_status *tr_check_nested_splits(const tr_call *call, int levels) {
 tr_status *tr_check_split_range(tr_dtype dtype, int64_t total) {
     if (total <= (dtype == TR_INT32 ? INT32_MAX : TR_MAX_TENSOR_BYTES)) return NULL;
     return tr_invalid("there are too many values for row splits of type %s", tr_dtype_name(dtype));
+}
+
+tr_status *tr_output_even_splits(tr_call *call, const tr_shape *shape) {
+    for (int axis = 1; axis < shape->rank; axis++) {
+        const int64_t rows = tr_shape_product(shape, 0, axis);
+        TR_TRY(tr_check_split_range(TR_INT64, rows));
+        TR_TRY(tr_check_split_range(tr_output_type(call, 0), rows * shape->dims[axis]));
+        TR_TRY(tr_make_output(call, axis - 1, &TR_SHAPE(rows + 1)));
+        for (int64_t i = 0; i <= rows; i++) tr_set_index(call->out[axis - 1], i, i * shape->dims[axis]);
+    }
+    return NULL;
 }

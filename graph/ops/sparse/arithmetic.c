@@ -1,4 +1,4 @@
-/* Sums and element-wise arithmetic on sparse tensors. */
+/* Element-wise arithmetic on sparse tensors. */
 #include "base/convert.h"
 #include "graph/ops/sparse/numbers.h"
 #include "graph/ops/sparse/sparse.h"
@@ -64,40 +64,6 @@ static tr_status *dense_add_run(tr_call *call) {
     return NULL;
 }
 
-static tr_status *reduce_shape(const tr_shape *input, const tr_tensor *axes, bool keep_dims, tr_shape *out) {
-    bool reduced[TR_MAX_RANK] = {0};
-    for (int64_t i = 0; i < axes->count; i++) {
-        int axis = 0;
-        TR_TRY(tr_resolve_axis(tr_int_at(axes, i), input->rank, &axis));
-        reduced[axis] = true;
-    }
-    *out = TR_SCALAR;
-    for (int axis = 0; axis < input->rank; axis++)
-        if (keep_dims || !reduced[axis]) out->dims[out->rank++] = reduced[axis] ? 1 : input->dims[axis];
-    return NULL;
-}
-
-static tr_status *reduce_sum_shape(tr_shapes *shapes) {
-    tr_shape input;
-    TR_TRY(tr_input_as_shape(shapes, 2, &input));
-    if (tr_shape_is_known(&input) && tr_shape_count(&input) < 0)
-        return tr_invalid("shape %s has too many elements to count", tr_shape_text(&input).text);
-    if (input.rank < 0 || !shapes->values[3]) return NULL;
-    return reduce_shape(&input, shapes->values[3], tr_attr_bool(shapes->node, "keep_dims"), &shapes->out[0]);
-}
-
-static tr_status *reduce_sum_run(tr_call *call) {
-    tr_tensor *sums = call->out[0];
-    tr_sparse input;
-    tr_shape kept;
-    TR_TRY(checked_input(call, &input));
-    TR_TRY(reduce_shape(&input.shape, call->in[3], true, &kept));
-    tr_zero_elements(sums->dtype, sums->data, sums->count);
-    for (int64_t i = 0; i < input.count; i++)
-        tr_sparse_combine(TR_SPARSE_ADD, sums, broadcast_offset(&input, i, &kept), input.values, i);
-    return NULL;
-}
-
 static tr_status *add_shape(tr_shapes *shapes) {
     int64_t a_count = TR_UNKNOWN_SIZE, b_count = TR_UNKNOWN_SIZE, rank = TR_UNKNOWN_SIZE;
     TR_TRY(tr_check_sparse_input(shapes, 0, &a_count, &rank));
@@ -115,9 +81,7 @@ static double magnitude_at(const tr_tensor *tensor, int64_t index) {
 /* Both are in row-major order. Where they meet, a sum below the threshold is dropped. */
 static void merge(const tr_sparse *a, const tr_sparse *b, double threshold, tr_sparse *sum) {
     for (int64_t i = 0, j = 0; i < a->count || j < b->count;) {
-        int order = i < a->count ? -1 : 1;
-        if (i < a->count && j < b->count)
-            order = tr_compare_indices(tr_sparse_index(a, i), tr_sparse_index(b, j), a->shape.rank);
+        const int order = tr_sparse_merge_order(a, i, b, j);
         if (order <= 0)
             tr_sparse_copy_entry(sum, sum->count, a, i++);
         else
@@ -182,6 +146,9 @@ static tr_status *fill_gradient_run(tr_call *call) {
 #define CWISE_OP                                                                                             \
     .inputs = "sp_indices: int64; sp_values: T; sp_shape: int64; dense: T", .outputs = "output: T",          \
     .attrs = "T: numbertype", .shape = cwise_shape, WIDENED(cwise_run)
+#define FILL_GRADIENT_OP                                                                                     \
+    .inputs = "reverse_index_map: int64; grad_values: T", .outputs = "d_values: T; d_default_value: T",      \
+    .attrs = "T: type", .shape = fill_gradient_shape, WIDENED(fill_gradient_run)
 
 static const tr_op ops[] = {
     {.name = "SparseDenseCwiseAdd", CWISE_OP, .variant = TR_SPARSE_ADD},
@@ -193,12 +160,6 @@ static const tr_op ops[] = {
      .attrs = "T: numbertype; Tindices: {int32, int64}",
      .shape = dense_add_shape,
      WIDENED(dense_add_run)},
-    {.name = "SparseReduceSum",
-     .inputs = "input_indices: int64; input_values: T; input_shape: int64; reduction_axes: int32",
-     .outputs = "output: T",
-     .attrs = "keep_dims: bool = false; T: numbertype",
-     .shape = reduce_sum_shape,
-     WIDENED(reduce_sum_run)},
     {.name = "SparseAdd",
      .inputs = "a_indices: int64; a_values: T; a_shape: int64; b_indices: int64; b_values: T; b_shape: "
                "int64; thresh: Treal",
@@ -207,11 +168,7 @@ static const tr_op ops[] = {
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MAKES_OUTPUTS,
      .shape = add_shape,
      .run = add_run},
-    {.name = "SparseFillEmptyRowsGrad",
-     .inputs = "reverse_index_map: int64; grad_values: T",
-     .outputs = "d_values: T; d_default_value: T",
-     .attrs = "T: type",
-     .shape = fill_gradient_shape,
-     WIDENED(fill_gradient_run)},
+    {.name = "SparseFillEmptyRowsGrad", FILL_GRADIENT_OP},
+    {.name = "RaggedFillEmptyRowsGrad", FILL_GRADIENT_OP},
 };
 TR_REGISTER_OPS(ops);

@@ -42,6 +42,17 @@ static tr_status *fill_rows_shape(tr_shapes *shapes) {
     return NULL;
 }
 
+static tr_status *fill_ragged_shape(tr_shapes *shapes) {
+    int64_t count = tr_size_at(shapes->in[0], 0);
+    for (int i = 0; i < 4; i++)
+        TR_TRY(tr_expect_rank(shapes->in[i], i < 2,
+                              i < 2 ? "value_rowids and values" : "nrows and default_value"));
+    TR_TRY(tr_merge_size(&count, tr_size_at(shapes->in[1], 0), "the counts of value_rowids and values"));
+    shapes->out[0] = shapes->out[1] = shapes->out[2] = TR_SHAPE(TR_UNKNOWN_SIZE);
+    shapes->out[3] = TR_SHAPE(count);
+    return shapes->values[2] ? tr_tensor_as_shape(shapes->values[2], &shapes->out[2]) : NULL;
+}
+
 /* Sets starts[row] to where the row begins in the output, and starts[rows] to the total. */
 static tr_status *lay_out_rows(const tr_sparse *input, bool *is_empty, int64_t *starts) {
     const int64_t rows = input->shape.dims[0];
@@ -59,15 +70,18 @@ static tr_status *lay_out_rows(const tr_sparse *input, bool *is_empty, int64_t *
     return NULL;
 }
 
+/* A ragged tensor's row ids are the indices of a sparse vector. */
 static tr_status *fill_rows_run(tr_call *call) {
-    tr_sparse input;
-    TR_TRY(tr_sparse_input(call, 0, &input));
+    tr_shape indices = call->in[0]->shape;
+    tr_sparse input = {call->in[1]->count, .indices = call->in[0]->data, .values = call->in[1]};
+    TR_TRY(tr_tensor_as_shape(call->in[2], &input.shape));
     const int64_t rows = input.shape.dims[0];
     bool *is_empty = call->out[2]->data;
     int64_t *next = NULL, *places = call->out[3]->data;
     TR_TRY(tr_scratch_zeros(call, rows + 1, sizeof *next, &next));
     TR_TRY(lay_out_rows(&input, is_empty, next));
-    TR_TRY(tr_tensor_zeros(TR_INT64, &TR_SHAPE(next[rows], input.shape.rank), &call->out[0]));
+    indices.dims[0] = next[rows];
+    TR_TRY(tr_tensor_zeros(TR_INT64, &indices, &call->out[0]));
     TR_TRY(tr_make_output(call, 1, &TR_SHAPE(next[rows])));
 
     const tr_sparse filled = {next[rows], input.shape, call->out[0]->data, call->out[1]};
@@ -98,6 +112,14 @@ static const tr_op ops[] = {
      .attrs = "T: type",
      .flags = TR_OP_TAKES_ANY_RANK,
      .shape = fill_rows_shape,
+     .run = fill_rows_run},
+    {.name = "RaggedFillEmptyRows",
+     .inputs = "value_rowids: int64; values: T; nrows: int64; default_value: T",
+     .outputs =
+         "output_value_rowids: int64; output_values: T; empty_row_indicator: bool; reverse_index_map: int64",
+     .attrs = "T: type",
+     .flags = TR_OP_TAKES_ANY_RANK,
+     .shape = fill_ragged_shape,
      .run = fill_rows_run},
 };
 TR_REGISTER_OPS(ops);

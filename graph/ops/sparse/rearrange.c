@@ -1,4 +1,4 @@
-/* Ops that move a sparse tensor's entries: reorder, reshape, concatenate and slice. */
+/* Ops that move a sparse tensor's entries: reorder, reshape, concatenate, slice and split. */
 #include "graph/ops/sparse/sparse.h"
 
 static tr_status *reorder_shape(tr_shapes *shapes) {
@@ -123,9 +123,10 @@ static tr_status *slice_run(tr_call *call) {
     tr_shape start, size;
     TR_TRY(tr_sparse_input(call, 0, &input));
     TR_TRY(tr_tensor_as_shape(call->in[3], &start));
-    TR_TRY(tr_tensor_as_shape(call->in[4], &size));
+    size.rank = start.rank;
     for (int axis = 0; axis < size.rank; axis++)
-        size.dims[axis] = tr_max(0, tr_min(size.dims[axis], input.shape.dims[axis] - start.dims[axis]));
+        size.dims[axis] =
+            tr_max(0, tr_min(tr_int_at(call->in[4], axis), input.shape.dims[axis] - start.dims[axis]));
     int64_t count = 0;
     for (int64_t i = 0; i < input.count; i++) count += lies_in(tr_sparse_index(&input, i), &start, &size);
     TR_TRY(tr_make_sparse_outputs(call, count, &size, &slice));
@@ -133,6 +134,57 @@ static tr_status *slice_run(tr_call *call) {
         if (!lies_in(tr_sparse_index(&input, i), &start, &size)) continue;
         int64_t *index = tr_sparse_copy_entry(&slice, made++, &input, i);
         for (int axis = 0; axis < size.rank; axis++) index[axis] -= start.dims[axis];
+    }
+    return NULL;
+}
+
+static tr_status *split_shape(tr_shapes *shapes) {
+    const int parts = shapes->output_count / 3;
+    int64_t count = TR_UNKNOWN_SIZE, rank = TR_UNKNOWN_SIZE;
+    TR_TRY(tr_expect_rank(shapes->in[0], 0, "split_dim"));
+    TR_TRY(tr_check_sparse_input(shapes, 1, &count, &rank));
+    for (int i = 0; i < parts; i++) {
+        shapes->out[i] = TR_SHAPE(TR_UNKNOWN_SIZE, rank);
+        shapes->out[parts + i] = TR_SHAPE(TR_UNKNOWN_SIZE);
+        shapes->out[2 * parts + i] = TR_SHAPE(rank);
+    }
+    return NULL;
+}
+
+/* The first `size % parts` parts are longer by one. */
+static int64_t start_of_part(int64_t size, int parts, int64_t part) {
+    return part * (size / parts) + tr_min(part, size % parts);
+}
+
+static int64_t part_at(int64_t size, int parts, int64_t place) {
+    const int64_t longer = size % parts, border = start_of_part(size, parts, longer);
+    return place < border ? place / (size / parts + 1) : longer + (place - border) / (size / parts);
+}
+
+static tr_status *split_run(tr_call *call) {
+    const int parts = call->output_count / 3;
+    tr_sparse input, *pieces = NULL;
+    int axis = 0;
+    TR_TRY(tr_sparse_input(call, 1, &input));
+    TR_TRY(tr_resolve_axis(tr_int_at(call->in[0], 0), input.shape.rank, &axis));
+    const int64_t size = input.shape.dims[axis];
+    if (parts > size) return tr_invalid("a size of %" PRId64 " cannot be split in %d", size, parts);
+    TR_TRY(tr_sparse_check_bounds(&input));
+    TR_TRY(tr_scratch_zeros(call, parts, sizeof *pieces, &pieces));
+    for (int64_t i = 0; i < input.count; i++)
+        pieces[part_at(size, parts, tr_sparse_index(&input, i)[axis])].count++;
+    for (int i = 0; i < parts; i++) {
+        tr_shape shape = input.shape;
+        shape.dims[axis] = start_of_part(size, parts, i + 1) - start_of_part(size, parts, i);
+        TR_TRY(tr_make_output(call, i, &TR_SHAPE(pieces[i].count, shape.rank)));
+        TR_TRY(tr_make_output(call, parts + i, &TR_SHAPE(pieces[i].count)));
+        TR_TRY(tr_tensor_from(TR_INT64, &TR_SHAPE(shape.rank), shape.dims, &call->out[2 * parts + i]));
+        pieces[i] = (tr_sparse){0, shape, call->out[i]->data, call->out[parts + i]};
+    }
+    for (int64_t i = 0; i < input.count; i++) {
+        const int64_t part = part_at(size, parts, tr_sparse_index(&input, i)[axis]);
+        tr_sparse_copy_entry(&pieces[part], pieces[part].count++, &input, i)[axis] -=
+            start_of_part(size, parts, part);
     }
     return NULL;
 }
@@ -167,5 +219,13 @@ static const tr_op ops[] = {
      .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MAKES_OUTPUTS,
      .shape = slice_shape,
      .run = slice_run},
+    {.name = "SparseSplit",
+     .inputs = "split_dim: int64; indices: int64; values: T; shape: int64",
+     .outputs =
+         "output_indices: num_split * int64; output_values: num_split * T; output_shape: num_split * int64",
+     .attrs = "num_split: int >= 1; T: type",
+     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MAKES_OUTPUTS,
+     .shape = split_shape,
+     .run = split_run},
 };
 TR_REGISTER_OPS(ops);

@@ -1,4 +1,4 @@
-/* Set operations on the last axis of two dense tensors. Each result is sorted. */
+/* Set operations on the last axis of two tensors, dense or sparse. Each result is sorted. */
 #include "graph/ops/sparse/sparse.h"
 
 /* Which sets an element is in. An operation is a mask over these. */
@@ -26,16 +26,40 @@ static tr_status *sets_prepare(const tr_node *node, void *kept) {
     return *(int *)kept ? NULL : tr_invalid("'%s' is no set operation", name);
 }
 
+/* An op's `variant` has bit i set if its set i is sparse. */
+static bool is_sparse(const tr_node *node, int side) {
+    return node->op->variant >> side & 1;
+}
+
+static int first_input(const tr_node *node, int side) {
+    return side * (is_sparse(node, 0) ? 3 : 1);
+}
+
+/* Merges the shape of a set's tensor, without its last axis, into `groups`. */
+static tr_status *merge_groups(const tr_shapes *shapes, int side, tr_shape *groups) {
+    const int first = first_input(shapes->node, side);
+    tr_shape shape = *shapes->in[first];
+    if (is_sparse(shapes->node, side)) {
+        TR_TRY(
+            tr_check_sparse_input(shapes, first, &(int64_t){TR_UNKNOWN_SIZE}, &(int64_t){TR_UNKNOWN_SIZE}));
+        TR_TRY(tr_input_as_shape(shapes, first + 2, &shape));
+    }
+    TR_TRY(tr_expect_rank_at_least(&shape, 2, side ? "set2" : "set1"));
+    if (shape.rank > 0) shape.rank--;
+    if (tr_shape_is_known(&shape) && tr_shape_count(&shape) < 0)
+        return tr_invalid("there are too many sets to count");
+    return tr_shape_merge(groups, &shape, groups);
+}
+
 static tr_status *sets_shape(tr_shapes *shapes) {
     tr_shape groups = TR_ANY_SHAPE;
-    for (int i = 0; i < 2; i++) {
-        tr_shape shape = *shapes->in[i];
-        TR_TRY(tr_expect_rank_at_least(&shape, 2, i ? "set2" : "set1"));
-        if (shape.rank > 0) shape.dims[shape.rank - 1] = TR_UNKNOWN_SIZE;
-        TR_TRY(tr_shape_merge(&groups, &shape, &groups));
-    }
-    tr_give_sparse_shapes(shapes->out, TR_UNKNOWN_SIZE, groups.rank);
+    for (int side = 0; side < 2; side++) TR_TRY(merge_groups(shapes, side, &groups));
+    tr_give_sparse_shapes(shapes->out, TR_UNKNOWN_SIZE, groups.rank < 0 ? TR_UNKNOWN_SIZE : groups.rank + 1);
     return NULL;
+}
+
+static tr_status *size_shape(tr_shapes *shapes) {
+    return merge_groups(shapes, 0, &shapes->out[0]);
 }
 
 static int compare_members(const void *first, const void *second) {
@@ -59,20 +83,59 @@ static int64_t keep_members(member *members, int64_t count, int kept) {
     return left;
 }
 
-static tr_status *sets_run(tr_call *call) {
-    tr_shape groups = call->in[0]->shape;
-    const int last = --groups.rank;
+static const tr_tensor *values_of(const tr_call *call, int side) {
+    return call->in[first_input(call->node, side) + is_sparse(call->node, side)];
+}
+
+static tr_status *list_members(tr_call *call, int side, member *members, tr_shape *groups) {
+    const tr_tensor *values = values_of(call, side);
+    tr_sparse set = {.shape = values->shape};
+    if (is_sparse(call->node, side)) {
+        TR_TRY(tr_sparse_input(call, first_input(call->node, side), &set));
+        TR_TRY(tr_attr_bool(call->node, "validate_indices") ? tr_sparse_check_order(&set)
+                                                            : tr_sparse_check_bounds(&set));
+    }
+    *groups = set.shape;
+    const int last = --groups->rank;
+    for (int64_t i = 0; i < values->count; i++) {
+        members[i] = (member){values, i, set.indices ? 0 : i / set.shape.dims[last], 1 << side};
+        for (int axis = 0; set.indices && axis < last; axis++)
+            members[i].group = members[i].group * groups->dims[axis] + tr_sparse_index(&set, i)[axis];
+    }
+    return NULL;
+}
+
+/* The distinct members of so many sets that the operation keeps, in order. */
+static tr_status *find_members(tr_call *call, int sets, int kept, member **out, int64_t *count,
+                               tr_shape *groups) {
+    const int64_t first = values_of(call, 0)->count,
+                  total = first + (sets > 1 ? values_of(call, 1)->count : 0);
+    TR_TRY(tr_scratch(call, total, sizeof **out, out));
+    for (int side = 0; side < sets; side++) TR_TRY(list_members(call, side, *out + side * first, groups));
+    qsort(*out, (size_t)total, sizeof **out, compare_members);
+    *count = keep_members(*out, total, kept);
+    return NULL;
+}
+
+static tr_status *size_run(tr_call *call) {
     member *members = NULL;
     int64_t count = 0;
-    TR_TRY(tr_scratch(call, call->in[0]->count + call->in[1]->count, sizeof *members, &members));
-    for (int side = 0; side < 2; side++)
-        for (int64_t i = 0; i < call->in[side]->count; i++)
-            members[count++] = (member){call->in[side], i, i / call->in[side]->shape.dims[last], 1 << side};
-    qsort(members, (size_t)count, sizeof *members, compare_members);
-    count = keep_members(members, count, *(const int *)call->params);
+    TR_TRY(find_members(call, 1, ONLY_A, &members, &count, &(tr_shape){0}));
+    tr_zero_elements(TR_INT32, call->out[0]->data, call->out[0]->count);
+    for (int64_t i = 0; i < count; i++) ((int32_t *)call->out[0]->data)[members[i].group]++;
+    return NULL;
+}
 
+static tr_status *sets_run(tr_call *call) {
+    tr_shape groups;
+    member *members = NULL;
+    int64_t count = 0;
+    TR_TRY(find_members(call, 2, *(const int *)call->params, &members, &count, &groups));
+    const int last = groups.rank;
+    tr_shape shape = groups;
     tr_sparse result;
-    TR_TRY(tr_make_sparse_outputs(call, count, &call->in[0]->shape, &result));
+    TR_TRY(tr_shape_append(&shape, 0));
+    TR_TRY(tr_make_sparse_outputs(call, count, &shape, &result));
     int64_t widest = 0;
     for (int64_t i = 0, column = 0; i < count; i++) {
         column = i && members[i].group == members[i - 1].group ? column + 1 : 0;
@@ -85,16 +148,19 @@ static tr_status *sets_run(tr_call *call) {
     return NULL;
 }
 
+#define SPARSE(set) set "_indices: int64; " set "_values: T; " set "_shape: int64"
+#define ATTRS "validate_indices: bool = true; T: {int8, int16, int32, int64, uint8, uint16, string}"
+#define SET_OP(sparse_sides)                                                                                 \
+    "result_indices: int64; result_values: T; result_shape: int64", "set_operation: string; " ATTRS,         \
+        TR_OP_TAKES_ANY_RANK | TR_OP_MAKES_OUTPUTS, .params_size = sizeof(int), .prepare = sets_prepare,     \
+                                                    .shape = sets_shape, .run = sets_run,                    \
+                                                    .variant = sparse_sides
+
 static const tr_op ops[] = {
-    {.name = "DenseToDenseSetOperation",
-     .inputs = "set1: T; set2: T",
-     .outputs = "result_indices: int64; result_values: T; result_shape: int64",
-     .attrs = "set_operation: string; validate_indices: bool = true; T: {int8, int16, int32, int64, uint8, "
-              "uint16, string}",
-     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MAKES_OUTPUTS,
-     .params_size = sizeof(int),
-     .prepare = sets_prepare,
-     .shape = sets_shape,
-     .run = sets_run},
+    {"DenseToDenseSetOperation", "set1: T; set2: T", SET_OP(0)},
+    {"DenseToSparseSetOperation", "set1: T; " SPARSE("set2"), SET_OP(2)},
+    {"SparseToSparseSetOperation", SPARSE("set1") "; " SPARSE("set2"), SET_OP(3)},
+    {"SetSize", SPARSE("set"), "size: int32", ATTRS, TR_OP_TAKES_ANY_RANK, .shape = size_shape,
+     .run = size_run, .variant = 1},
 };
 TR_REGISTER_OPS(ops);

@@ -84,6 +84,11 @@ int tr_compare_indices(const int64_t *a, const int64_t *b, int rank) {
     return 0;
 }
 
+int tr_sparse_merge_order(const tr_sparse *a, int64_t i, const tr_sparse *b, int64_t j) {
+    if (i == a->count || j == b->count) return i < a->count ? -1 : 1;
+    return tr_compare_indices(tr_sparse_index(a, i), tr_sparse_index(b, j), a->shape.rank);
+}
+
 void tr_sparse_set_value(const tr_sparse *to, int64_t entry, const void *element) {
     tr_copy_elements(to->values->dtype, tr_tensor_at(to->values, entry), element, 1);
 }

@@ -45,6 +45,8 @@ tr_status *tr_sparse_check_order(const tr_sparse *sparse);
 int64_t tr_sparse_offset(const tr_sparse *sparse, int64_t entry);
 /* Row-major order: negative, zero or positive. */
 int tr_compare_indices(const int64_t *a, const int64_t *b, int rank);
+/* The same for entry i of `a` and entry j of `b`. One that is past the end comes last. */
+int tr_sparse_merge_order(const tr_sparse *a, int64_t i, const tr_sparse *b, int64_t j);
 void tr_sparse_set_value(const tr_sparse *to, int64_t entry, const void *element);
 /* Returns the coordinates of the copy. */
 int64_t *tr_sparse_copy_entry(const tr_sparse *to, int64_t to_entry, const tr_sparse *from, int64_t entry);

@@ -8,6 +8,8 @@
 #define STACK                                                                                                \
     "s = StackV2(int32[] 2) elem_type=float\np = StackPushV2(s, float[] 1)\nq = StackPushV2(s, float[1] 2, " \
     "^p)\n"
+#define OLD_ARRAY "a = TensorArrayV2(int32[] 2) dtype=float\n"
+#define RETIRED .differs = "it takes the V2 ops only in old graphs"
 #define OLD_STACK "s = Stack() elem_type=float\np = StackPush(s, float[] 1)\n"
 
 static const op_case cases[] = {
@@ -58,5 +60,19 @@ static const op_case cases[] = {
     {STACK "c = StackCloseV2(s, ^q)\nStackPopV2(s, ^c) elem_type=float", .error = TF_INVALID_ARGUMENT},
     {OLD_STACK "StackPop(s, ^p) elem_type=float", "float[] 1"},
     {OLD_STACK "c = StackClose(s, ^p)\nStackPop(s, ^c) elem_type=float", .error = TF_INVALID_ARGUMENT},
+
+    {OLD_ARRAY "w = TensorArrayWriteV2(a, int32[] 1, float[2] 3 4, float[] 0)\n"
+               "TensorArrayReadV2(a, int32[] 1, w) dtype=float",
+     "float[2] 3 4", RETIRED},
+    {OLD_ARRAY "w = TensorArrayScatterV2(a, int32[2] 1 0, float[2,1] 5 6, float[] 0)\n"
+               "TensorArrayConcatV2(a, w) dtype=float",
+     "float[2] 6 5; int64[2] 1 1", RETIRED},
+    {OLD_ARRAY "w = TensorArraySplitV2(a, float[2] 1 2, int64[2] 1 1, float[] 0)\n"
+               "g = TensorArrayGradV2(a, w) source='s'\n TensorArrayGatherV2(g, int32[1] 1, w) dtype=float",
+     "float[1,1] 0", RETIRED},
+    {OLD_ARRAY "size = TensorArraySizeV2(a, float[] 0)\n closed = TensorArrayCloseV2(a, ^size)\n "
+               "Identity(size, ^closed)",
+     "int32[] 2", RETIRED},
+    {"TensorArraySizeV2(string[2] 'a' 'b', float[] 0)", .error = TF_NOT_FOUND, RETIRED},
 };
 OP_TESTS(cases)

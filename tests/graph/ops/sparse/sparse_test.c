@@ -90,5 +90,78 @@ static const op_case cases[] = {
     {"SparseCross({}, {}, {}, {int64[1,1] 1, int64[2,1] 1}) hashed_output=true num_buckets=0 hash_key=0 "
      "out_type=int64 internal_type=int64",
      REFUSED},
+
+    {"SparseSplit(int64[] -1, " MATRIX("float") ") num_split=2",
+     "int64[2,2] 0 1 2 0; int64[1,2] 2 0; float[2] 1 2; float[1] 3; int64[2] 3 2; int64[2] 3 1"},
+    {"SparseSplit(int64[] 0, " MATRIX("float") ") num_split=4", REFUSED},
+    {"SparseReduceMax(int64[3,2] 0 1 2 0 2 2, int8[3] -1 2 3, int64[2] 3 3, int32[] 1)", "int8[3] -1 0 3"},
+    {"SparseReduceSumSparse(" MATRIX("half") ", int32[1] -1) keep_dims=true",
+     "int64[2,2] 0 0 2 0; half[2] 1 5; int64[2] 3 1"},
+    {"SparseReduceMaxSparse(" MATRIX("float") ", int32[1] 0)",
+     "int64[3,1] 0 1 2; float[3] 2 1 3; int64[1] 3"},
+    {"SparseReduceMax(" MATRIX("float") ", int32[1] 2)", REFUSED},
+    {"SparseSoftmax(" MATRIX("float") ")", "float[3] 1 0.26894142 0.73105858"},
+    {"SparseSoftmax(int64[1,1] 0, float[1] 1, int64[1] 2)", REFUSED},
+    {"SparseSparseMaximum(int64[2,1] 0 2, float[2] -1 5, int64[1] 4, int64[2,1] 2 3, float[2] 6 7, int64[1] "
+     "4)",
+     "int64[3,1] 0 2 3; float[3] 0 6 7"},
+    {"SparseSparseMinimum(int64[2,1] 0 2, int32[2] -1 5, int64[1] 4, int64[2,1] 2 3, int32[2] 6 7, int64[1] "
+     "4)",
+     "int64[3,1] 0 2 3; int32[3] -1 5 0"},
+    {"SparseSparseMinimum(int64[0,1], int32[0], int64[1] 4, int64[0,1], int32[0], int64[1] 5)", REFUSED},
+    {"SparseAddGrad(float[2] 7 8, int64[2,1] 0 2, int64[2,1] 2 3, int64[2,1] 0 3)",
+     "float[2] 7 0; float[2] 0 8"},
+    {"SparseAddGrad(float[1] 7, int64[2,1] 0 2, int64[2,1] 2 3, int64[2,1] 0 3)", REFUSED},
+    {"SparseSliceGrad(float[1] 7, int64[3,2] 0 1 2 0 2 2, int64[2] 1 1, int64[1,2] 1 1)", "float[3] 0 0 7"},
+
+    {"SetSize(int64[3,2] 0 0 2 0 2 1, string[3] 'a' 'b' 'b', int64[2] 3 2)", "int32[3] 1 0 1"},
+    {"SetSize(int64[2,2] 1 0 0 0, int8[2] 1 2, int64[2] 3 2)", REFUSED},
+    {"DenseToSparseSetOperation(int32[3,1] 1 5 3, " MATRIX("int32") ") set_operation='union'",
+     "int64[4,2] 0 0 1 0 2 0 2 1; int32[4] 1 5 2 3; int64[2] 3 2"},
+    {"SparseToSparseSetOperation(" MATRIX(
+         "int64") ", int64[1,2] 2 0, int64[1] 2, int64[2] 3 1) set_operation='a-b'",
+     "int64[2,2] 0 0 2 0; int64[2] 1 3; int64[2] 3 1"},
+
+    {"RaggedBincount(int64[4] 0 2 2 4, int32[4] 1 1 0 9, int32[] 2, float[4] 1 2 3 4)",
+     "float[3,2] 0 3 0 0 3 0"},
+    {"RaggedBincount(int64[2] 0 3, int32[2] 1 1, int32[] 2, float[0])", REFUSED},
+    {"SparseBincount(" MATRIX("int64") ", int64[] 3, int32[0]) binary_output=true",
+     "int32[3,3] 0 1 0 0 0 0 0 0 1"},
+    {"SparseBincount(int64[2,1] 0 4, int32[2] 1 1, int64[1] 5, int32[] 2, int64[0])", "int64[2] 0 2"},
+    {"DenseCountSparseOutput(int32[2,2] 5 5 7 1, int64[0]) binary_output=false",
+     "int64[3,2] 0 5 1 1 1 7; int64[3] 2 1 1; int64[2] 2 8"},
+    {"DenseCountSparseOutput(int64[3] 2 9 2, float[3] 1 2 4) binary_output=false maxlength=5",
+     "int64[1,1] 2; float[1] 5; int64[1] 5"},
+    {"DenseCountSparseOutput(int32[1] -1, int64[0]) binary_output=false", REFUSED},
+    {"RaggedCountSparseOutput(int64[3] 0 0 2, int32[2] 3 3, int32[0]) binary_output=true minlength=6",
+     "int64[1,2] 1 3; int32[1] 1; int64[2] 2 6"},
+    {"RaggedCountSparseOutput(int64[2] 0 0, int32[0], int32[0]) binary_output=true",
+     "int64[0,2]; int32[0]; int64[2] 1 1"},
+    {"SparseCountSparseOutput(" MATRIX("int32") ", double[3] 4 5 6) binary_output=false",
+     "int64[3,2] 0 1 2 2 2 3; double[3] 4 5 6; int64[2] 3 4"},
+
+    {"SparseCrossV2({int64[1,2] 1 0}, {string[1] 'a'}, {int64[2] 2 2}, {int64[2,2] 1 2 3 4}, string[] '+')",
+     "int64[2,2] 1 0 1 1; string[2] 'a+3' 'a+4'; int64[2] 2 2"},
+    {"SparseCrossHashed({int64[1,2] 0 0}, {int64[1] 5000000000}, {int64[2] 1 1}, {int64[1,1] 7, string[1,1] "
+     "'b'}, int64[] 1000000, bool[] 0, int64[2] 1 2)",
+     "int64[1,2] 0 0; int64[1] 313414; int64[2] 1 1"},
+    {"SparseCrossHashed({int64[1,2] 0 0}, {int64[1] 5000000000}, {int64[2] 1 1}, {string[1,1] 'b'}, int64[] "
+     "1000000, bool[] 1, int64[2] 1 2)",
+     "int64[1,2] 0 0; int64[1] 566064; int64[2] 1 1"},
+    {"SparseCrossHashed({}, {}, {}, {string[1,1] 'b'}, int64[] 9, bool[] 1, int64[1] 1)", REFUSED},
+
+    {"all = AddManySparseToTensorsMap(" MATRIX(
+         "float") ") shared_name='m'\n"
+                  "TakeManySparseFromTensorsMap(all) dtype=float shared_name='m'",
+     "int64[3,2] 0 1 2 0 2 2; float[3] 1 2 3; int64[2] 3 3"},
+    {"AddManySparseToTensorsMap(" MATRIX("float") ")", "int64[3] 0 2 1"},
+    {"AddSparseToTensorsMap(int64[1,1] 1, string[1] 'a', int64[1] 2) shared_name='m'\n"
+     "TakeManySparseFromTensorsMap(int64[1] 0) dtype=string shared_name='m'",
+     "int64[1,2] 0 1; string[1] 'a'; int64[2] 1 2"},
+    {"TakeManySparseFromTensorsMap(int64[1] 0) dtype=string", REFUSED},
+    {"parts = SerializeSparse(int64[1,1] 1, string[1] 'a', int64[1] 2)\n Gather(parts, int32[] 1)",
+     "string[] '\\x08\\x07\\x12\\x04\\x12\\x02\\x08\\x01\\x22\\x02\\x01\\x61'"},
+
+    {"SparseSlice(" MATRIX("float") ", int64[2] 0 0, int64[2] 2 -1)", "int64[0,2]; float[0]; int64[2] 2 0"},
 };
 OP_TESTS(cases)

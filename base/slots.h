@@ -1,4 +1,4 @@
-/* A growing row of tensors, some of which may be missing: what lists, optionals, arrays and stacks hold. */
+/* A growing row of tensors, some of which may be missing: what variants, tensor arrays and stacks hold. */
 #pragma once
 
 #include "base/tensor.h"
@@ -7,7 +7,7 @@
 typedef struct {
     tr_tensor **items; /* owned; NULL where one is missing */
     int64_t count, capacity;
-    int nesting; /* at least how deep the lists and optionals among the items go */
+    int nesting; /* at least how deep the variants among the items go */
 } tr_slots;
 
 /* New slots are missing. Fails for a count that is negative, or too large for an int32. */

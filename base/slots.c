@@ -1,8 +1,8 @@
-#include "graph/ops/lists/slots.h"
+#include "base/slots.h"
 
 #include "base/block.h"
 #include "base/memory.h"
-#include "graph/ops/lists/list.h"
+#include "base/variant.h"
 
 #include <inttypes.h>
 
@@ -37,7 +37,7 @@ static tr_status *note_nesting(tr_slots *slots, const tr_tensor *variants) {
         const tr_slots *inner = tr_variant_slots(tr_object_at(variants, i));
         if (!inner) continue;
         if (inner->nesting + 1 >= TR_MAX_VARIANT_NESTING)
-            return tr_invalid("lists and optionals cannot nest more than %d deep", TR_MAX_VARIANT_NESTING);
+            return tr_invalid("variants cannot nest more than %d deep", TR_MAX_VARIANT_NESTING);
         slots->nesting = (int)tr_max(slots->nesting, inner->nesting + 1);
     }
     return NULL;
