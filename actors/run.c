@@ -1,5 +1,7 @@
 #include "actors/run.h"
 
+#include "mailbox/trace/recorder.h"
+
 static void clear_run(void *message) {
     tr_run *run = message;
     tr_tensors_release(run->fetches, run->key->fetch_count);
@@ -36,6 +38,7 @@ tr_run *tr_run_with_key(const tr_msg_type *type, const tr_run_key *key) {
 }
 
 void tr_run_answer(tr_ctx *ctx, tr_run *run) {
+    if (run->status) tr_record_failure(ctx, run->header.step, run->status->code);
     tr_send(ctx, run->caller, tr_msg_retype(run, &tr_ran_type));
 }
 

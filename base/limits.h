@@ -83,3 +83,6 @@ enum {
 /* A tensor must also fit in the machine's memory. */
 #define TR_MAX_TENSOR_BYTES (INT64_C(1) << 40)
 #define TR_MAX_MATRIX_ELEMENTS (1 << 28) /* of one that is solved or decomposed: LAPACK counts in 32 bits */
+/* Of one step's records, in one process, that only repeat what it has done: its first and its latest. */
+#define TR_MAX_TRACED_LOOP_BYTES (8 << 20)
+#define TR_MAX_JOURNALED_LOOP_BYTES (2 << 20) /* of such a step's receipts, once it loses records */

@@ -224,17 +224,15 @@ static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
 
 __attribute__((noinline)) static void handle_timed(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
     tr_ring *ring = ctx->ring;
-    tr_record turn = {.id = id_of(ring, message), .time_ns = tr_ring_now(ring), .kind = TR_KIND_TURN};
-    ring->busy_until = turn.time_ns;
+    const uint64_t id = id_of(ring, message);
+    const int64_t start_ns = tr_ring_begin_turn(ring);
     tr_input_log *outer = tr_turn_input_log;
     tr_turn_notes notes;
     tr_turn_input_log =
         tr_ring_level(ring) == TR_TRACE_VALUES ? tr_journal_receipt(ctx, actor, message, &notes) : NULL;
     handle(ctx, actor, message);
     tr_turn_input_log = outer;
-    turn.duration_ns = tr_ring_now(ring) - turn.time_ns;
-    *tr_ring_next(ring) = turn;
-    tr_ring_commit(ring);
+    tr_ring_end_turn(ring, id, start_ns);
 }
 
 void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {

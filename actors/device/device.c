@@ -1,5 +1,6 @@
 #include "actors/device/rendezvous.h"
 #include "actors/tracing/names.h"
+#include "actors/tracing/values.h"
 #include "graph/ops/collective/collective.h"
 #include "mailbox/loop.h"
 
@@ -134,6 +135,7 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     tr_effect *effect = message;
 
     const bool ended = tr_effect_perform(ctx, effect, TR_ON_DEVICE, &self->resources);
+    tr_trace_variables(ctx, &effect->call);
     if (self->parked) describe_again(self, effect, ctx);
     /* A call may park, and be ended by its own stage. */
     bool is_finished = false;

@@ -90,7 +90,7 @@ void tr_do_result(tr_executor *self, tr_activation *activation, const tr_instruc
     const bool wanted = !dead && !activation->results[instruction->index];
     tr_tensor *value = wanted ? tr_take_value(tr_operand(activation, instruction, 0)) : NULL;
     tr_consume_operands(activation, instruction, wanted ? 1 : 0);
-    if (self->trace_level == TR_TRACE_VALUES && activation->parent && !in_loop)
+    if (self->trace_level == TR_TRACE_VALUES && !in_loop)
         tr_trace_handover(self, activation, instruction->kernel.node, instruction->index, value);
     if (!activation->parent && self->start->partial)
         send_fetched(self, instruction->index, value);

@@ -152,7 +152,7 @@ void tr_observe_sources(tr_executor *self);
 tr_name tr_learn_name(tr_executor *self, const tr_activation *activation, const tr_node *node);
 void tr_trace_outputs(tr_executor *self, const tr_activation *activation, const tr_node *node,
                       int64_t start_ns, tr_tensor *const *outputs, int count);
-/* At level `values`, for a tensor that comes from another device or leaves a call, so that a NaN can be
+/* At level `values`, for a tensor that comes from another device or is a result, so that a NaN can be
  * followed. */
 void tr_trace_handover(tr_executor *self, const tr_activation *activation, const tr_node *node, int output,
                        tr_tensor *value);

@@ -12,6 +12,7 @@ typedef struct {
     int device, depth;  /* where functions run, and how many calls deep */
     tr_pool *pool;      /* a thread-pool stage's, or NULL */
     tr_refcount *scope; /* of the actors in it, or NULL; see tr_open_scope */
+    tr_name iterator;   /* as traces name that actor; TR_NO_NAME before its first turn */
 } tr_surroundings;
 
 typedef struct tr_engine tr_engine;
@@ -28,6 +29,7 @@ struct tr_engine {
     int instantiating;
     tr_table branches; /* the cursors that stand for them, by their ids */
     bool closed, stopping, resume_sent;
+    tr_wait_cell *wait; /* made when first needed */
 
     tr_ctx *ctx;   /* of this turn */
     uint64_t step; /* that it is working for, or 0 */

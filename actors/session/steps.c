@@ -2,6 +2,7 @@
 #include "actors/device/device.h"
 #include "actors/session/state.h"
 #include "actors/tracing/inputs.h"
+#include "actors/tracing/names.h"
 #include "graph/ops/control/kept_tensor.h"
 #include "mailbox/trace/journal.h"
 
@@ -144,6 +145,8 @@ void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr
     step->running = cached->plan->part_count;
     step->deadline_ns = 0;
     tr_wait_begin(ctx, step->wait, step->id);
+    if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS)
+        tr_record_step(ctx, step->id, run->label, tr_trace_goals(ctx, run->key));
     if (partial) {
         tr_open_partial(self, step);
     } else {

@@ -57,6 +57,7 @@ void tr_journal_opening(tr_ctx *ctx, const tr_env *env, const tr_session_config 
     tr_arena arena = {0};
     Troupe__Opening opening = TROUPE__OPENING__INIT;
     opening.kernels = (char *)tr_isa_in_use->name;
+    opening.release = TR_VERSION;
     opening.cpu_count = config->cpu_count;
     opening.soft_placement = config->passes.soft_placement;
     opening.fold_constants = config->passes.fold_constants;

@@ -5,6 +5,7 @@
 enum {
     MOST_LISTED_INPUTS = 1024,
     MOST_LISTED_MEMBERS = 64,
+    MOST_LISTED_GOALS = 3,
     MOST_HOPS = 256, /* back along an edge, through nodes that only pass a value on */
 };
 
@@ -98,6 +99,7 @@ static void add_input(tr_text *text, tr_port input, const tr_calls *calls) {
 static void add_key_and_inputs(tr_text *text, const tr_node *node, const tr_calls *calls) {
     end_field(text);
     tr_text_printf(text, "%c%" PRIx64, TR_FIELD_KEY, key_of(node));
+    if (tr_flow_of(node) == TR_FLOW_RESULT && !calls->outward[0]) tr_text_printf(text, "%c", TR_OUTERMOST);
     if (tr_is_op(node, "_Recv")) {
         end_field(text);
         tr_text_printf(text, "%" PRIx64 ":0", key_from("", node->placed, tr_attr_int(node, "edge")));
@@ -132,8 +134,10 @@ tr_name tr_trace_node(tr_ctx *ctx, const tr_node *node, const tr_calls *calls) {
     tr_text_add(&text, node->op_name, strlen(node->op_name) + 1);
     add_calls(&text, named, call ? strlen(call->name) + 1 : 0, function_prefix(named, call));
     if (call) add_calls(&text, call, 0, 0);
-    if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS) add_members(&text, node, call, &(int){MOST_LISTED_MEMBERS});
-    if (tr_trace_level_of(ctx) == TR_TRACE_VALUES) add_key_and_inputs(&text, node, calls);
+    if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS) {
+        add_members(&text, node, call, &(int){MOST_LISTED_MEMBERS});
+        add_key_and_inputs(&text, node, calls);
+    }
     return intern_and_free(ctx, &text);
 }
 
@@ -174,4 +178,13 @@ tr_name tr_trace_goal(tr_ctx *ctx, const tr_plan *plan) {
         if (plan->parts[i].draft.targets.count && plan->parts[i].draft.targets.items[0]->op_name[0] != '_')
             goal = plan->parts[i].draft.targets.items[0];
     return goal ? tr_intern(ctx, tr_bytes_of(goal->name)) : TR_NO_NAME;
+}
+
+tr_name tr_trace_goals(tr_ctx *ctx, const tr_run_key *key) {
+    const int count = key->fetch_count + key->target_count;
+    tr_text text = {0};
+    for (int i = 0; i < tr_min(count, MOST_LISTED_GOALS); i++)
+        tr_text_printf(&text, "%s%s", i ? ", " : "", key->endpoints[key->feed_count + i].node->name);
+    if (count > MOST_LISTED_GOALS) tr_text_printf(&text, " and %d more", count - MOST_LISTED_GOALS);
+    return intern_and_free(ctx, &text);
 }

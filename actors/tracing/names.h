@@ -1,6 +1,7 @@
 /* How traces name nodes. */
 #pragma once
 
+#include "actors/run.h"
 #include "graph/plan/plan.h"
 #include "mailbox/trace/recorder.h"
 
@@ -23,3 +24,5 @@ tr_name tr_trace_queue_use(tr_ctx *ctx, const tr_node *node);
 tr_name tr_trace_queue_uses(tr_ctx *ctx, const tr_plan *plan);
 /* Its first fetch, or else its first target. */
 tr_name tr_trace_goal(tr_ctx *ctx, const tr_plan *plan);
+/* The first few fetches and targets of a request. */
+tr_name tr_trace_goals(tr_ctx *ctx, const tr_run_key *key);

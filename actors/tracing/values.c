@@ -1,7 +1,7 @@
 #include "actors/tracing/values.h"
 
 #include "base/convert.h"
-#include "base/memory.h"
+#include "graph/ops/variables/variable.h"
 
 #include <math.h>
 #include <sodium.h>
@@ -41,7 +41,8 @@ static void survey(tr_ctx *ctx, const tr_tensor *tensor, tr_value_record *value)
                           : tensor->dtype == TR_COMPLEX128 ? TR_DOUBLE
                                                            : tensor->dtype;
     const int parts = part == tensor->dtype ? 1 : 2;
-    value->count *= parts;
+    value->count = tensor->count * parts;
+    if (part == TR_STRING) return;
     double numbers[BLOCK];
     for (int64_t start = 0; start < value->count; start += BLOCK) {
         const int64_t count = tr_min(BLOCK, value->count - start);
@@ -61,15 +62,53 @@ static void survey(tr_ctx *ctx, const tr_tensor *tensor, tr_value_record *value)
     }
 }
 
+static tr_value_record blank(tr_name kind, uint64_t id, int output) {
+    return (tr_value_record){
+        .id = id, .least = INFINITY, .most = -INFINITY, .output = (uint32_t)output, .kind = kind};
+}
+
+static const tr_handle *handle_in(const tr_tensor *tensor) {
+    return tensor->dtype == TR_RESOURCE && tensor->count
+               ? tr_object_as(tr_object_at(tensor, 0), &tr_handle_class)
+               : NULL;
+}
+
+static uint64_t identity_of(const tr_handle *handle) {
+    return hash_more(handle->owned ? (uintptr_t)handle->owned : handle->hash, handle->device,
+                     strlen(handle->device));
+}
+
 void tr_trace_value(tr_ctx *ctx, uint64_t id, int output, const tr_tensor *tensor) {
-    if (tensor->dtype == TR_RESOURCE || tensor->dtype == TR_VARIANT) return;
-    tr_value_record value = {.id = id,
-                             .hash = hash_of(tensor),
-                             .count = tensor->count,
-                             .least = INFINITY,
-                             .most = -INFINITY,
-                             .output = (uint32_t)output,
-                             .kind = TR_KIND_VALUE};
-    if (tensor->dtype != TR_STRING) survey(ctx, tensor, &value);
+    tr_value_record value = blank(TR_KIND_VARIANT, id, output);
+    const tr_handle *handle = handle_in(tensor);
+    if (handle) {
+        value.kind = TR_KIND_HANDLE;
+        value.hash = identity_of(handle);
+        value.resource = handle->owned ? TR_NO_NAME : tr_intern(ctx, tr_bytes_of(handle->name));
+    } else if (tensor->dtype != TR_RESOURCE && tensor->dtype != TR_VARIANT) {
+        value.kind = TR_KIND_VALUE;
+        value.hash = hash_of(tensor);
+        survey(ctx, tensor, &value);
+    }
     tr_record_value(ctx, &value);
+}
+
+/* The tensor of the variable that an input names, or NULL. */
+static const tr_tensor *variable_at(tr_call *call, int input) {
+    tr_tensor *value = NULL;
+    if (handle_in(call->in[input]))
+        tr_status_free(tr_variable_read(call, call->in[input], TR_NO_DTYPE, &value));
+    return value;
+}
+
+void tr_trace_variables(tr_ctx *ctx, tr_call *call) {
+    if (tr_trace_level_of(ctx) < TR_TRACE_VALUES || !call->node || !tr_op_has_effects(call->node->op)) return;
+    for (int i = 0; i < call->input_count; i++) {
+        const tr_tensor *tensor = variable_at(call, i);
+        if (!tensor || tensor->dtype == TR_RESOURCE || tensor->dtype == TR_VARIANT) continue;
+        tr_value_record state = blank(TR_KIND_STATE, tr_cause(ctx), i);
+        state.hash = identity_of(handle_in(call->in[i]));
+        survey(ctx, tensor, &state);
+        tr_record_value(ctx, &state);
+    }
 }

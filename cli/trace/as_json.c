@@ -83,9 +83,15 @@ void tr_print_findings(const tr_trace *trace, const tr_findings *findings, FILE 
         if (i) fputc(',', out);
         print_finding(trace, &quoted, &findings->items[i], out);
     }
+    tr_print_gaps(trace, out);
+    tr_arena_free(&quoted.arena);
+}
+
+void tr_print_gaps(const tr_trace *trace, FILE *out) {
+    tr_arena arena = {0};
     fputs("],\"missing\":[", out);
     for (int i = 0; i < trace->gaps.count; i++)
-        fprintf(out, "%s%s", i ? "," : "", tr_quote(trace->gaps.items[i], &quoted.arena));
+        fprintf(out, "%s%s", i ? "," : "", tr_quote(trace->gaps.items[i], &arena));
     fputs("]}\n", out);
-    tr_arena_free(&quoted.arena);
+    tr_arena_free(&arena);
 }

@@ -4,6 +4,7 @@
 #include "cli/trace/as_json.h"
 #include "cli/trace/export.h"
 #include "cli/trace/replay/replay.h"
+#include "cli/trace/step_table.h"
 #include "mailbox/trace/recorder.h"
 #include "proto/file.h"
 
@@ -20,7 +21,7 @@ typedef struct {
     tr_findings findings;
 } inquiry;
 
-/* ---- list ---- */
+/* ---- Tables ---- */
 
 static bool is_matched(const tr_label *label, const char *pattern) {
     for (const char *field = NULL, *member; (member = tr_next_member(label, &field));)
@@ -76,6 +77,11 @@ static tr_status *list(inquiry *self) {
     }
     tr_arena_free(&quoted.arena);
     tr_vec_free(&chosen);
+    return NULL;
+}
+
+static tr_status *steps(inquiry *self) {
+    tr_print_steps(self->traces, self->step, self->options->last, self->options->json);
     return NULL;
 }
 
@@ -172,16 +178,8 @@ static const verb verbs[] = {
     {"list", list, TR_TRACE_RING, 1},       {"stuck", stuck, TR_TRACE_RING, 1},
     {"nan", first_nan, TR_TRACE_VALUES, 1}, {"path", path, TR_TRACE_STEPS, 1},
     {"diff", diff, TR_TRACE_VALUES, 2},     {"export", export, TR_TRACE_RING, 1},
-    {"replay", replay, TR_TRACE_VALUES, 1},
+    {"replay", replay, TR_TRACE_VALUES, 1}, {"steps", steps, TR_TRACE_RING, 1},
 };
-
-static bool has_step(const tr_trace *trace, int64_t step) {
-    for (int i = 0; i < trace->events.count; i++)
-        if (trace->events.items[i].step == step) return true;
-    for (int i = 0; i < trace->waits.count; i++)
-        if (trace->waits.items[i].cell.step == (uint64_t)step) return true;
-    return false;
-}
 
 static tr_status *load(const inquiry *self, const verb *chosen, const char *where, tr_trace *trace) {
     tr_access access;
@@ -201,7 +199,7 @@ static tr_status *load(const inquiry *self, const verb *chosen, const char *wher
         if (trace->processes.items[i].source.head.level < chosen->level)
             fprintf(stderr, "troupe: missing: %s was not traced at level %s\n", tr_task_of(trace, i),
                     tr_trace_level_name(chosen->level));
-    if (self->step && !has_step(trace, self->step))
+    if (self->step && !tr_step_numbered(trace, self->step))
         return tr_error(TR_NOT_FOUND, "%s has no step %" PRId64, where, self->step);
     return NULL;
 }
@@ -221,11 +219,14 @@ static tr_status *run(tr_invocation *invocation) {
     const verb *chosen = verbs;
     while (chosen < verbs + TR_COUNT(verbs) && !tr_streq(chosen->name, words[0])) chosen++;
     if (chosen == verbs + TR_COUNT(verbs))
-        return tr_invalid("'%s' is none of the verbs: list stuck nan path diff replay export", words[0]);
+        return tr_invalid("'%s' is none of the verbs: list steps stuck nan path diff replay export",
+                          words[0]);
     if (options->operands.count != 1 + chosen->traces)
         return tr_invalid("%s takes %s", chosen->name, chosen->traces == 1 ? "one TRACE" : "two TRACEs");
-    if (chosen->run != list && (options->actor || options->node || options->kind || options->last >= 0))
-        return tr_invalid("--actor, --node, --kind and --last are for list");
+    if (chosen->run != list && (options->actor || options->node || options->kind))
+        return tr_invalid("--actor, --node and --kind are for list");
+    if (chosen->run != list && chosen->run != steps && options->last >= 0)
+        return tr_invalid("--last is for list and steps");
     if (chosen->run != export && options->export_to) return tr_invalid("-o is for export");
     if (chosen->run != replay && options->stop_at > 0) return tr_invalid("--stop-at is for replay");
     inquiry self = {invocation, options, tr_max(options->step, 0)};
@@ -239,7 +240,7 @@ static tr_status *run(tr_invocation *invocation) {
 
 const tr_command tr_trace_command = {
     .name = "trace",
-    .operands = "list|stuck|nan|path|diff|replay|export TRACE [TRACE]",
+    .operands = "list|steps|stuck|nan|path|diff|replay|export TRACE [TRACE]",
     .least_operands = 2,
     .most_operands = 3,
     .summary = "Tells from a trace's folder, a pid or HOST:PORT why a step is stuck, wrong or slow.",

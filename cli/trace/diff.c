@@ -1,12 +1,20 @@
 /* The first output that differs between two traces. Outputs are matched by step, node and how often the node
  * has run before in that step, so the two may be placed and scheduled differently. */
 #include "cli/trace/findings.h"
+#include "mailbox/trace/repeats.h"
 
 #include <inttypes.h>
 
 static int by_key(const void *a, const void *b) {
     const tr_keyed_output *x = a, *y = b;
     return x->key != y->key ? (x->key > y->key) - (x->key < y->key) : x->event - y->event;
+}
+
+/* Where some runs of a node were left out, it is not known which run a later one is. */
+static bool follows_omission(const tr_trace *trace, const tr_table *omissions, const tr_event *event) {
+    const tr_tally key = {(uint64_t)event->step, (tr_name)event->node};
+    const tr_tally *tally = trace->omissions.count ? tr_table_get(omissions, tr_tally_key(&key)) : NULL;
+    return tally && event->time_ns >= tally->first_ns;
 }
 
 tr_keyed_outputs tr_key_outputs(const tr_trace *trace, int64_t step) {
@@ -17,18 +25,28 @@ tr_keyed_outputs tr_key_outputs(const tr_trace *trace, int64_t step) {
         if (*label->op && !tr_only_passes_on(label))
             hashes[i] = tr_hash((tr_bytes){label->whole.data, name_and_op});
     }
+    tr_table omissions = {0};
+    for (int i = 0; i < trace->omissions.count; i++) {
+        tr_tally *tally = &trace->omissions.items[i].tally,
+                 *other = tr_table_get(&omissions, tr_tally_key(tally));
+        if (!other || tally->first_ns < other->first_ns) tr_table_put(&omissions, tr_tally_key(tally), tally);
+    }
     tr_keyed_outputs found = {0};
     for (int at = 0; at < trace->events.count; at++) {
         const tr_event *event = &trace->events.items[at];
-        if (!hashes[event->node] || (step && event->step != step)) continue;
+        if (!hashes[event->node] || (step && event->step != step) ||
+            follows_omission(trace, &omissions, event))
+            continue;
         for (const tr_value_record *value = tr_first_value(trace, event); value;
              value = tr_next_value(trace, value)) {
+            if (value->kind != TR_KIND_VALUE) continue;
             const uint64_t key[] = {hashes[event->node], (uint64_t)event->step, value->output};
             tr_vec_push(&found, (tr_keyed_output){tr_hash((tr_bytes){(const char *)key, sizeof key}), at,
                                                   (int)(value - trace->values.items)});
         }
     }
     if (found.count) qsort(found.items, (size_t)found.count, sizeof(tr_keyed_output), by_key);
+    tr_table_free(&omissions);
     free(hashes);
     return found;
 }

@@ -1,5 +1,7 @@
 #include "cli/trace/findings.h"
 
+#include "cli/values/json.h"
+
 #include <inttypes.h>
 
 void tr_findings_free(tr_findings *findings) {
@@ -39,6 +41,19 @@ tr_phrase tr_size_phrase(uint64_t bytes) {
     return in_units((double)bytes, (const char *[]){"B", "kB", "MB"});
 }
 
+void tr_say_step(const tr_traced_step *step, tr_text *out) {
+    tr_text_printf(out, *step->name ? "step %" PRId64 " (%s)" : "step %" PRId64 "%s", step->number,
+                   step->name);
+}
+
+const char *tr_step_outcome(const tr_traced_step *step) {
+    return step->failure ? step->failure : step->answer == TR_NONE ? "unfinished" : "OK";
+}
+
+json_t *tr_json_name(const char *name) {
+    return *name ? tr_json_text(name) : json_null();
+}
+
 void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out) {
     const tr_label *label = &trace->labels.items[node->node];
     tr_text_printf(out, "%s (%s)", label->text, label->shown_op);
@@ -47,7 +62,12 @@ void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out) {
 }
 
 void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *out) {
-    if (value->nans || value->infinities)
+    if (value->kind == TR_KIND_HANDLE)
+        tr_text_printf(out, "is a handle%s%s", value->resource ? " of " : "",
+                       tr_label_text(trace, (int)value->resource));
+    else if (value->kind == TR_KIND_VARIANT)
+        tr_text_printf(out, "is a variant");
+    else if (value->nans || value->infinities)
         tr_text_printf(out, "has %" PRIu32 " %s of %" PRId64 " value%s",
                        value->nans ? value->nans : value->infinities, value->nans ? "NaN" : "Inf",
                        value->count, value->count == 1 ? "" : "s");
@@ -68,4 +88,8 @@ bool tr_only_passes_on(const tr_label *node) {
     for (size_t i = 0; i < TR_COUNT(endings); i++)
         if (tr_ends_with(node->op, endings[i])) return true;
     return false;
+}
+
+bool tr_reads_checkpoint(const tr_label *node) {
+    return tr_starts_with(node->op, "Restore");
 }

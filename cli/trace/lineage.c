@@ -4,8 +4,6 @@
 
 #include "cli/trace/findings.h"
 
-typedef TR_VEC(int) event_list;
-
 static const tr_output unknown = {TR_NONE};
 /* The results of all calls are kept under one key, as a call does not list them. */
 static const char result_key[] = "";
@@ -14,11 +12,18 @@ static const tr_label *node_of(const tr_lineage *self, int event) {
     return &self->trace->labels.items[self->trace->events.items[event].node];
 }
 
-static const char *key_of(const tr_label *node) {
-    if (tr_streq(node->op, "_Retval")) return result_key;
+static const char *own_key(const tr_label *node) {
     for (const char *field = tr_first_detail(node); field; field = tr_next_field(node, field))
         if (*field == TR_FIELD_KEY) return field + 1;
     return node->whole.data;
+}
+
+bool tr_is_steps_result(const tr_label *node) {
+    return tr_streq(node->op, "_Retval") && strchr(own_key(node), TR_OUTERMOST);
+}
+
+static const char *key_of(const tr_label *node) {
+    return tr_streq(node->op, "_Retval") && !tr_is_steps_result(node) ? result_key : own_key(node);
 }
 
 const char *tr_first_input(const tr_label *node) {
@@ -27,34 +32,34 @@ const char *tr_first_input(const tr_label *node) {
     return field;
 }
 
-static event_list *runs_for(tr_lineage *self, const char *key) {
-    event_list *runs = tr_table_find(&self->runs, key);
-    if (runs) return runs;
-    runs = tr_arena_alloc(&self->arena, sizeof *runs);
-    tr_table_put(&self->runs, tr_bytes_of(key), runs);
-    return runs;
+static uint64_t in_step(uint64_t hash, const tr_event *event) {
+    return hash + (uint64_t)event->step * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-tr_lineage tr_lineage_of(const tr_trace *trace, int last) {
-    tr_lineage self = {trace, trace->events.items[last].step};
-    event_list **by_label = tr_alloc_array((size_t)trace->labels.count, sizeof(event_list *));
-    for (int at = 0; at < last; at++) {
+static int by_key(const void *a, const void *b) {
+    const tr_keyed_run *x = a, *y = b;
+    return x->key != y->key ? (x->key > y->key) - (x->key < y->key) : x->event - y->event;
+}
+
+tr_lineage tr_lineage_of(const tr_trace *trace) {
+    tr_lineage self = {trace, .makers = tr_alloc_array((size_t)trace->values.count + 1, sizeof(tr_output))};
+    uint64_t *hashes = tr_alloc_array((size_t)trace->labels.count, sizeof *hashes);
+    for (int at = 0; at < trace->events.count; at++) {
         const tr_event *event = &trace->events.items[at];
         const tr_label *node = node_of(&self, at);
         /* A _Send leaves no record but its message. */
-        if (event->step != self.step || (event->first_value == TR_NONE && !tr_streq(node->op, "_Send")))
-            continue;
-        if (!by_label[event->node]) by_label[event->node] = runs_for(&self, key_of(node));
-        tr_vec_push(by_label[event->node], at);
+        if (!tr_is_node(event) && !tr_streq(node->op, "_Send")) continue;
+        if (!hashes[event->node]) hashes[event->node] = tr_hash(tr_bytes_of(key_of(node)));
+        tr_vec_push(&self.runs, (tr_keyed_run){in_step(hashes[event->node], event), at});
     }
-    free(by_label);
+    if (self.runs.count) qsort(self.runs.items, (size_t)self.runs.count, sizeof(tr_keyed_run), by_key);
+    free(hashes);
     return self;
 }
 
 void tr_lineage_free(tr_lineage *self) {
-    for (int i = 0; i < self->runs.count; i++) tr_vec_free((event_list *)self->runs.entries[i].value);
-    tr_table_free(&self->runs);
-    tr_arena_free(&self->arena);
+    tr_vec_free(&self->runs);
+    free(self->makers);
 }
 
 /* ---- Searching ---- */
@@ -65,6 +70,7 @@ enum {
      * device by many. */
     RUNS_NEARBY = 2,
     RUNS_AFAR = 4096,
+    MOST_SEARCHED = 1 << 16, /* events, for one whose key is not known */
 };
 
 typedef struct {
@@ -80,16 +86,22 @@ static query query_for(const char *input, const tr_value_record *like) {
     return (query){{input, (size_t)(colon - input)}, strtol(colon + 1, NULL, 10), like};
 }
 
-static int count_before(const event_list *runs, int event) {
+/* The last run of that key before `event`, in its step; or NULL. */
+static const tr_keyed_run *run_before(const tr_lineage *self, tr_bytes key, int event) {
+    const tr_keyed_run bound = {in_step(tr_hash(key), &self->trace->events.items[event]), event};
     int low = 0;
-    for (int high = runs ? runs->count : 0; low < high;) {
+    for (int high = self->runs.count; low < high;) {
         const int middle = low + (high - low) / 2;
-        if (runs->items[middle] < event)
+        if (by_key(&self->runs.items[middle], &bound) < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    return low;
+    return low && self->runs.items[low - 1].key == bound.key ? &self->runs.items[low - 1] : NULL;
+}
+
+static const tr_keyed_run *previous_run(const tr_lineage *self, const tr_keyed_run *run) {
+    return run > self->runs.items && run[-1].key == run->key ? run - 1 : NULL;
 }
 
 static const tr_value_record *value_for(const tr_trace *trace, int event, query wanted) {
@@ -101,12 +113,12 @@ static const tr_value_record *value_for(const tr_trace *trace, int event, query 
 }
 
 static tr_output find_before(const tr_lineage *self, int event, query wanted, int most_runs) {
-    const event_list *runs = tr_table_get(&self->runs, wanted.key);
-    for (int i = count_before(runs, event) - 1, left = most_runs; i >= 0 && left; i--, left--) {
-        const tr_value_record *value = value_for(self->trace, runs->items[i], wanted);
+    for (const tr_keyed_run *run = run_before(self, wanted.key, event); run && most_runs--;
+         run = previous_run(self, run)) {
+        const tr_value_record *value = value_for(self->trace, run->event, wanted);
         if (value &&
-            (!wanted.other_than || self->trace->events.items[runs->items[i]].iteration != wanted.other_than))
-            return (tr_output){runs->items[i], value};
+            (!wanted.other_than || self->trace->events.items[run->event].iteration != wanted.other_than))
+            return (tr_output){run->event, value};
     }
     return unknown;
 }
@@ -124,9 +136,8 @@ static tr_output find_input(const tr_lineage *self, int consumer, const char *in
 }
 
 static tr_output behind_edge(const tr_lineage *self, tr_output received, const char *edge) {
-    const event_list *sends = tr_table_get(&self->runs, query_for(edge, NULL).key);
-    const int count = count_before(sends, received.event);
-    const char *source = count ? tr_first_input(node_of(self, sends->items[count - 1])) : NULL;
+    const tr_keyed_run *send = run_before(self, query_for(edge, NULL).key, received.event);
+    const char *source = send ? tr_first_input(node_of(self, send->event)) : NULL;
     return source ? find_input(self, received.event, source, received.value, RUNS_AFAR) : unknown;
 }
 
@@ -136,10 +147,11 @@ static tr_output behind_call(const tr_lineage *self, tr_output call) {
     if (!tr_streq(node_of(self, call.event)->op, "RemoteCall"))
         return find_before(self, call.event, (query){tr_bytes_of(result_key), call.value->output, call.value},
                            RUNS_AFAR);
-    for (int at = call.event - 1; at >= 0; at--) {
+    for (int at = call.event - 1; at >= tr_max(call.event - MOST_SEARCHED, 0); at--) {
         const tr_value_record *value =
             value_for(trace, at, (query){.output = ANY_OUTPUT, .like = call.value});
-        if (value && trace->events.items[at].step == self->step) return (tr_output){at, value};
+        if (value && trace->events.items[at].step == trace->events.items[call.event].step)
+            return (tr_output){at, value};
     }
     return unknown;
 }
@@ -161,12 +173,29 @@ static tr_output behind(const tr_lineage *self, tr_output seen) {
     return latest;
 }
 
-tr_output tr_maker_of_input(const tr_lineage *self, int consumer, const char *input) {
-    tr_output seen = find_input(self, consumer, input, NULL, RUNS_NEARBY);
+/* A loop may hand a value on a million times, so each way is gone only once. */
+tr_output tr_maker_of(const tr_lineage *self, tr_output seen) {
+    const tr_value_record *values = self->trace->values.items;
+    TR_VEC(tr_output *) passed = {0};
     while (seen.value && tr_only_passes_on(node_of(self, seen.event))) {
-        const tr_output earlier = behind(self, seen);
-        if (!earlier.value) break;
+        tr_output *known = &self->makers[seen.value - values];
+        const tr_output earlier = known->value ? *known : behind(self, seen);
+        if (!earlier.value || earlier.value == seen.value) break;
+        tr_vec_push(&passed, known);
         seen = earlier;
     }
+    for (int i = 0; i < passed.count; i++) *passed.items[i] = seen;
+    tr_vec_free(&passed);
     return seen;
+}
+
+tr_output tr_maker_of_input(const tr_lineage *self, int consumer, const char *input) {
+    return tr_maker_of(self, find_input(self, consumer, input, NULL, RUNS_NEARBY));
+}
+
+int tr_run_of_input(const tr_lineage *self, int consumer, const char *input) {
+    const char *later =
+        self->trace->events.items[consumer].iteration > 0 ? strchr(input, TR_LATER_SOURCE) : NULL;
+    const tr_keyed_run *run = run_before(self, query_for(later ? later + 1 : input, NULL).key, consumer);
+    return run ? run->event : TR_NONE;
 }

@@ -69,7 +69,14 @@ void tr_trace_free(tr_trace *trace) {
     tr_vec_free(&trace->events);
     tr_vec_free(&trace->values);
     tr_vec_free(&trace->waits);
+    tr_vec_free(&trace->omissions);
+    for (int i = 0; i < trace->steps.count; i++) {
+        tr_vec_free(&trace->steps.items[i].events);
+        tr_vec_free(&trace->steps.items[i].omissions);
+    }
+    tr_vec_free(&trace->steps);
     tr_vec_free(&trace->turns);
+    tr_vec_free(&trace->marks);
     tr_vec_free(&trace->gaps);
     tr_vec_free(&trace->sessions);
     tr_arena_free(&trace->arena);

@@ -28,6 +28,33 @@ static int find(const id_index *index, uint64_t id) {
     return id ? *place_for(index, id) - 1 : TR_NONE;
 }
 
+/* A node's values may lie in several blocks, or be there without it. Afterwards each event's are together. */
+static void link_values(tr_trace *trace, const id_index *index) {
+    tr_event *events = trace->events.items;
+    int *owners = tr_alloc_array((size_t)trace->values.count + 1, sizeof *owners);
+    int *ends = tr_alloc_array((size_t)trace->events.count + 1, sizeof *ends), count = 0;
+    for (int i = 0, process = 0; i < trace->values.count; i++) {
+        while (process + 1 < trace->processes.count && trace->processes.items[process + 1].first_value <= i)
+            process++;
+        owners[i] = find(index, trace->values.items[i].id);
+        if (owners[i] != TR_NONE && events[owners[i]].process != process) owners[i] = TR_NONE;
+        if (owners[i] != TR_NONE) ends[owners[i]]++;
+    }
+    for (int i = 0; i < trace->events.count; i++) {
+        if (ends[i]) events[i].first_value = count;
+        count += ends[i];
+        ends[i] = events[i].first_value;
+    }
+    tr_value_record *sorted = tr_alloc_array((size_t)count + 1, sizeof *sorted);
+    for (int i = 0; i < trace->values.count; i++)
+        if (owners[i] != TR_NONE) sorted[ends[owners[i]]++] = trace->values.items[i];
+    if (count) memcpy(trace->values.items, sorted, (size_t)count * sizeof *sorted);
+    trace->values.count = count;
+    free(sorted);
+    free(ends);
+    free(owners);
+}
+
 static void link_records(tr_trace *trace) {
     tr_event *events = trace->events.items;
     id_index index = {events, .shift = 56};
@@ -48,11 +75,9 @@ static void link_records(tr_trace *trace) {
         if (handled == TR_NONE) continue;
         events[handled].handled_ns = trace->turns.items[i].time_ns;
         events[handled].duration_ns = trace->turns.items[i].duration_ns;
+        events[handled].off_cpu_us = (int)(trace->turns.items[i].bytes / 1000 & INT32_MAX);
     }
-    for (int i = trace->values.count - 1; i >= 0; i--) {
-        const int node = find(&index, trace->values.items[i].id);
-        if (node != TR_NONE) events[node].first_value = i;
-    }
+    link_values(trace, &index);
     for (int i = 0; i < trace->waits.count; i++)
         trace->waits.items[i].event = find(&index, trace->waits.items[i].cell.cause);
     tr_vec_free(&trace->turns);
@@ -111,6 +136,11 @@ static void align_clocks(tr_trace *trace) {
         const int64_t shift = processes[trace->waits.items[i].process].shift_ns;
         cell->since_ns = cell->since_ns ? cell->since_ns + shift : TR_NEVER;
         cell->failed_ns = cell->failed_ns ? cell->failed_ns + shift : TR_NEVER;
+    }
+    for (tr_omission *each = trace->omissions.items; each < trace->omissions.items + trace->omissions.count;
+         each++) {
+        each->tally.first_ns += processes[each->process].shift_ns;
+        each->tally.last_ns += processes[each->process].shift_ns;
     }
 }
 
@@ -211,4 +241,5 @@ void tr_trace_merge(tr_trace *trace) {
     align_clocks(trace);
     sort_events(trace);
     tr_trace_number_steps(trace);
+    tr_trace_index_steps(trace);
 }

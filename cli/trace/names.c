@@ -37,6 +37,7 @@ static bool *find_used(const tr_trace *trace) {
         const tr_wait_cell *wait = &trace->waits.items[i].cell;
         used[wait->node] = used[wait->actor] = true;
     }
+    for (int i = 0; i < trace->omissions.count; i++) used[trace->omissions.items[i].tally.node] = true;
     return used;
 }
 

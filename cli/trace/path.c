@@ -1,257 +1,283 @@
-/* A step's critical path. From its answer back to its request, each turn leads to the one that it had to wait
- * for, and every nanosecond between goes to computing, to transfer or to waiting. */
-#include "base/table.h"
-#include "cli/trace/findings.h"
+#include "cli/trace/path.h"
 
-#include <inttypes.h>
+#include "base/table.h"
 
 enum {
-    MOST_LINES = 8
+    LONG_GAP_NS = 50000 /* between nodes: no dispatch takes so long */
 };
 
-typedef enum {
-    COMPUTE,
-    TRANSFER,
-    WAIT,
-} use;
+const char *const tr_use_names[TR_USES] = {"compute", "transfer", "wait"};
 
-static const char *const use_names[] = {"compute", "transfer", "wait"};
-
-typedef struct {
-    use use;
-    int label; /* of a node or an actor */
-    int process;
-} share_key;
-
-/* The time on the path that has one use, node and place. */
-typedef struct {
-    share_key key;
-    int64_t ns;
-    uint64_t bytes;
-} share;
-
-typedef struct {
-    const tr_trace *trace;
-    int64_t step, start_ns, end_ns;
-    int first, last;
-    int *earlier;  /* by message: the one of this step that its receiver handled before it */
-    int *source;   /* by message: the latest of this step that had reached its sender */
-    int *children; /* by message: the latest node that ran in its turn. By node: the one before it */
-    tr_table shares;
-    int64_t totals[3];
-    int crossings;
-    tr_arena arena;
-} walk;
-
-typedef struct {
-    int64_t number, start_ns, end_ns;
-    int first, last; /* its request and its answer */
-} span;
-
-/* Of the finished steps, the wanted or else the slowest. */
-static span choose_step(const tr_trace *trace, int64_t wanted) {
-    tr_table spans = {0};
-    tr_arena arena = {0};
-    span chosen = {0};
-    for (int at = 0; at < trace->events.count; at++) {
-        const tr_event *event = &trace->events.items[at];
-        if (!event->step || tr_is_node(event) || (wanted && event->step != wanted)) continue;
-        span *each = tr_table_get(&spans, tr_id_key((const uint64_t *)&event->step));
-        if (!each) {
-            each = tr_arena_copy(&arena, &(span){event->step, event->time_ns, .first = at}, sizeof *each);
-            tr_table_put(&spans, tr_id_key((const uint64_t *)&each->number), each);
-        }
-        if (!tr_streq(tr_event_kind(trace, event), "ran")) continue;
-        each->last = at;
-        each->end_ns = tr_max(event->time_ns, event->handled_ns);
-        if (!chosen.number || each->end_ns - each->start_ns > chosen.end_ns - chosen.start_ns) chosen = *each;
-    }
-    tr_table_free(&spans);
-    tr_arena_free(&arena);
-    return chosen;
+tr_use tr_use_of(tr_reason reason) {
+    return reason < TR_FOR_MOVING ? TR_USE_COMPUTE : reason == TR_FOR_MOVING ? TR_USE_TRANSFER : TR_USE_WAIT;
 }
 
-static void link_turns(walk *self) {
-    const tr_trace *trace = self->trace;
-    const size_t count = (size_t)self->last + 1;
-    int *latest = tr_arena_array(&self->arena, (size_t)trace->labels.count, sizeof(int)); /* by actor, + 1 */
-    self->earlier = tr_arena_array(&self->arena, count, sizeof(int));
-    self->source = tr_arena_array(&self->arena, count, sizeof(int));
-    self->children = memset(tr_arena_array(&self->arena, count, sizeof(int)), TR_NONE, count * sizeof(int));
-    for (int at = self->first; at <= self->last; at++) {
-        const tr_event *event = &trace->events.items[at];
-        if (event->step != self->step) continue;
+/* ---- Links ---- */
+
+static int *new_links(int count) {
+    return memset(tr_alloc_array((size_t)count + 1, sizeof(int)), TR_NONE, (size_t)count * sizeof(int));
+}
+
+static int if_in_step(const tr_trace *trace, int at, const tr_traced_step *step) {
+    return at != TR_NONE && trace->events.items[at].step == step->number ? at : TR_NONE;
+}
+
+/* `latest` is by actor. */
+static void link_step(tr_pathfinder *self, const tr_traced_step *step, int *latest) {
+    for (int i = 0; i < step->events.count; i++) {
+        const int at = step->events.items[i];
+        const tr_event *event = &self->trace->events.items[at];
         if (!tr_is_node(event)) {
-            self->source[at] = latest[event->from] - 1;
-            self->earlier[at] = latest[event->to] - 1;
-            if (event->handled_ns != TR_NEVER) latest[event->to] = at + 1;
-        } else if (event->parent != TR_NONE) {
+            self->source[at] = if_in_step(self->trace, latest[event->from], step);
+            self->earlier[at] = if_in_step(self->trace, latest[event->to], step);
+            if (event->handled_ns != TR_NEVER) latest[event->to] = at;
+        } else if (event->parent != TR_NONE && !tr_is_node(&self->trace->events.items[event->parent])) {
             self->children[at] = self->children[event->parent];
             self->children[event->parent] = at;
         }
     }
 }
 
-static void charge(walk *self, use kind, int label, const tr_event *event, int64_t ns) {
-    if (ns <= 0) return;
-    const share fresh = {{kind, label, event->process}};
-    share *each = tr_table_get(&self->shares, (tr_bytes){(const char *)&fresh.key, sizeof fresh.key});
-    if (!each) {
-        each = tr_arena_copy(&self->arena, &fresh, sizeof fresh);
-        tr_table_put(&self->shares, (tr_bytes){(const char *)&each->key, sizeof each->key}, each);
+tr_pathfinder tr_pathfinder_of(const tr_trace *trace) {
+    const int count = trace->events.count;
+    tr_pathfinder self = {trace, new_links(count), new_links(count), new_links(count), new_links(count)};
+    int *latest = new_links(trace->labels.count);
+    for (int i = 0; i < trace->steps.count; i++) link_step(&self, &trace->steps.items[i], latest);
+    memset(latest, TR_NONE, (size_t)trace->labels.count * sizeof *latest);
+    for (int at = 0; at < count; at++) {
+        const tr_event *event = &trace->events.items[at];
+        if (tr_is_node(event) || event->handled_ns == TR_NEVER) continue;
+        self.previous[at] = latest[event->to];
+        latest[event->to] = at;
     }
-    each->ns += ns;
-    if (kind == TRANSFER && event->bytes > each->bytes) each->bytes = event->bytes;
-    self->totals[kind] += ns;
+    free(latest);
+    return self;
 }
 
-/* The turn for a message, from its beginning to `until`. */
-static void charge_turn(walk *self, int at, int64_t until, tr_finding *finding) {
-    const tr_trace *trace = self->trace;
-    const tr_event *message = &trace->events.items[at];
-    int64_t left = until - message->handled_ns;
-    for (int node = self->children[at]; node != TR_NONE; node = self->children[node]) {
-        const tr_event *run = &trace->events.items[node];
-        if (run->time_ns >= until) continue;
-        const int64_t ns = tr_min(tr_min(run->duration_ns, until - run->time_ns), left);
-        charge(self, COMPUTE, run->node, run, ns);
-        tr_vec_push(&finding->chain, node);
-        left -= ns;
+void tr_pathfinder_free(tr_pathfinder *self) {
+    free(self->previous);
+    free(self->earlier);
+    free(self->source);
+    free(self->children);
+}
+
+/* ---- Accounts ---- */
+
+typedef struct {
+    const tr_pathfinder *links;
+    const tr_trace *trace;
+    const tr_event *events;
+    tr_critical_path path;
+    int64_t until;      /* all later time has been charged */
+    int64_t omitted_ns; /* of it, what lies where records were left out */
+    tr_table shares;
+    tr_arena arena;
+} walk;
+
+static void add_share(walk *self, tr_share more) {
+    if (more.ns <= 0) return;
+    tr_share *each = tr_table_get(&self->shares, (tr_bytes){(const char *)&more.key, sizeof more.key});
+    if (!each) {
+        each = tr_arena_copy(&self->arena, &(tr_share){more.key}, sizeof more);
+        tr_table_put(&self->shares, (tr_bytes){(const char *)&each->key, sizeof each->key}, each);
     }
-    if (tr_starts_with(tr_label_text(trace, message->to), "executor"))
-        charge(self, COMPUTE, message->to, message, left);
-    else if (tr_moves_tensors(trace, message))
-        charge(self, TRANSFER, message->node, message, left);
-    else if (message->node && tr_streq(tr_event_kind(trace, message), "effect"))
-        charge(self, COMPUTE, message->node, message, left);
+    each->ns += more.ns;
+    if (more.bytes > each->bytes) each->bytes = more.bytes;
+    if (more.ns > each->longest_ns) {
+        each->longest_ns = more.ns;
+        each->event = more.event;
+    }
+    self->path.totals[tr_use_of(more.key.reason)] += more.ns;
+}
+
+static void add_leg(tr_critical_path *path, tr_leg leg) {
+    tr_leg *later = path->legs.count ? &path->legs.items[path->legs.count - 1] : NULL;
+    if (later && later->actor == leg.actor && later->use == leg.use)
+        later->from_ns = leg.from_ns;
     else
-        charge(self, WAIT, message->to, message, left);
+        tr_vec_push(&path->legs, leg);
+}
+
+/* Takes the path back to `from_ns`, at `actor`. */
+static void charge(walk *self, int64_t from_ns, tr_reason reason, int label, int at, int actor) {
+    const tr_traced_step *step = self->path.step;
+    const tr_event *event = &self->events[at];
+    from_ns = tr_max(from_ns, step->start_ns);
+    if (from_ns >= self->until) return;
+    int64_t omitted = tr_min(self->until, step->omitted_to_ns) - tr_max(from_ns, step->omitted_from_ns);
+    if (omitted < LONG_GAP_NS || (reason == TR_FOR_NODE && tr_is_node(event))) omitted = 0;
+    self->omitted_ns += omitted;
+    add_share(self, (tr_share){{reason, label, event->process},
+                               self->until - from_ns - omitted,
+                               reason == TR_FOR_MOVING ? event->bytes : 0,
+                               at});
+    add_leg(&self->path, (tr_leg){actor, omitted ? TR_USE_COMPUTE : tr_use_of(reason), from_ns, self->until});
+    self->until = from_ns;
+}
+
+/* The nodes that ran meanwhile were counted and timed. On several devices they may add up to more. */
+static void charge_omitted(walk *self) {
+    const tr_traced_step *step = self->path.step;
+    double busy_ns = 1;
+    for (int i = 0; i < step->omissions.count; i++)
+        busy_ns += (double)self->trace->omissions.items[step->omissions.items[i]].tally.busy_ns;
+    const double part = (double)self->omitted_ns < busy_ns ? (double)self->omitted_ns / busy_ns : 1;
+    for (int i = 0; i < step->omissions.count; i++) {
+        const tr_omission *each = &self->trace->omissions.items[step->omissions.items[i]];
+        const int64_t ns = (int64_t)(part * (double)each->tally.busy_ns);
+        add_share(self,
+                  (tr_share){{TR_FOR_NODE, (int)each->tally.node, each->process}, ns, .event = TR_NONE});
+        self->omitted_ns -= ns;
+    }
+    add_share(self, (tr_share){{TR_FOR_OMITTED}, self->omitted_ns, .event = TR_NONE});
+}
+
+/* ---- The walk ---- */
+
+static int64_t end_of(const tr_event *event) {
+    return tr_max(event->time_ns, event->handled_ns) + event->duration_ns;
+}
+
+/* An executor's time after a node, or with TR_NONE before the first of the turn. */
+static void charge_gap(walk *self, int turn, int node, int64_t *off_cpu_ns) {
+    const int actor = self->events[turn].to;
+    const int64_t from_ns = node == TR_NONE ? self->events[turn].handled_ns : end_of(&self->events[node]);
+    if (self->until - from_ns > LONG_GAP_NS && *off_cpu_ns >= (self->until - from_ns) / 2) {
+        const int64_t ns = tr_min(*off_cpu_ns, self->until - from_ns);
+        *off_cpu_ns -= ns;
+        charge(self, self->until - ns, TR_FOR_CPU, 0, turn, actor);
+    }
+    if (node != TR_NONE && self->events[node].first_value != TR_NONE)
+        charge(self, from_ns, TR_FOR_RECORDING, 0, turn, actor);
+    else if (node != TR_NONE && self->until - from_ns > LONG_GAP_NS)
+        charge(self, from_ns, TR_FOR_FREEING, self->events[node].node, node, actor);
+    else
+        charge(self, from_ns, TR_FOR_DISPATCH, 0, turn, actor);
+}
+
+static void charge_turn(walk *self, int at) {
+    const tr_event *message = &self->events[at];
+    if (message->handled_ns == TR_NEVER || message->handled_ns >= self->until) return;
+    /* Only so much of it can be on the path. */
+    int64_t off_cpu_ns =
+        tr_max(message->off_cpu_us * INT64_C(1000) - tr_max(end_of(message) - self->until, 0), 0);
+    for (int node = self->links->children[at]; node != TR_NONE; node = self->links->children[node]) {
+        if (self->events[node].time_ns >= self->until) continue;
+        charge_gap(self, at, node, &off_cpu_ns);
+        charge(self, self->events[node].time_ns, TR_FOR_NODE, self->events[node].node, node, message->to);
+        tr_vec_push(&self->path.chain, node);
+    }
+    if (tr_is_executor(self->trace, message->to))
+        charge_gap(self, at, TR_NONE, &off_cpu_ns);
+    else if (tr_moves_tensors(self->trace, message))
+        charge(self, message->handled_ns, TR_FOR_MOVING, message->node, at, message->to);
+    else if (message->node && tr_streq(tr_event_kind(self->trace, message), "effect"))
+        charge(self, message->handled_ns, TR_FOR_NODE, message->node, at, message->to);
+    else
+        charge(self, message->handled_ns, TR_FOR_ACTOR, message->to, at, message->to);
+    self->path.off_cpu_ns += off_cpu_ns;
+}
+
+/* From a message's turn back to when it was sent. */
+static void charge_mail(walk *self, int at) {
+    const tr_event *message = &self->events[at];
+    const int previous = self->links->previous[at];
+    const bool is_behind =
+        previous != TR_NONE && self->events[previous].step && self->events[previous].step != message->step;
+    const int64_t free_ns =
+        is_behind ? tr_max(end_of(&self->events[previous]), message->time_ns) : message->time_ns;
+    if (tr_moves_tensors(self->trace, message) && !tr_is_executor(self->trace, message->to))
+        charge(self, free_ns, TR_FOR_MOVING, message->node, at, message->to);
+    else
+        charge(self, free_ns, TR_FOR_THREAD, message->to, at, message->to);
+    charge(self, message->time_ns, TR_FOR_OTHERS, message->to, at, message->to);
 }
 
 /* The step's latest message in another process before `at`. A worker keeps nothing from before it joined a
  * session, so the way that a first step came to it has a gap. */
 static int latest_elsewhere(const walk *self, int at) {
-    const tr_event *events = self->trace->events.items;
-    for (int other = at - 1; other >= self->first; other--)
-        if (events[other].step == self->step && !tr_is_node(&events[other]) &&
-            events[other].process != events[at].process)
+    for (int other = at - 1; other >= self->path.step->events.items[0]; other--)
+        if (self->events[other].step == self->events[at].step && !tr_is_node(&self->events[other]) &&
+            self->events[other].process != self->events[at].process)
             return other;
     return TR_NONE;
 }
 
-/* The turn before the one for message `at`: of its receiver if that was still busy, else of its sender. Sets
- * *until to where the path leaves that turn. */
-static int step_back(walk *self, int at, int64_t *until) {
-    const tr_event *events = self->trace->events.items, *message = &events[at];
-    const int64_t reached = *until;
-    const tr_event *busy = self->earlier[at] == TR_NONE ? NULL : &events[self->earlier[at]];
-    if (busy && busy->handled_ns + busy->duration_ns > message->time_ns && busy->handled_ns <= reached) {
-        *until = tr_min(reached, busy->handled_ns + busy->duration_ns);
-        charge(self, WAIT, message->to, message, reached - *until);
-        return self->earlier[at];
+/* A deadline or a lost task has sent message `at`. Until then the step was held up by what `stuck` finds. */
+static int back_to_hang(walk *self, int at) {
+    const tr_traced_step *step = self->path.step;
+    tr_open_wait root;
+    if (!tr_find_root_wait(self->trace, step->number, &root) || root.event >= at ||
+        if_in_step(self->trace, root.event, step) == TR_NONE || root.cell.since_ns == TR_NEVER ||
+        root.cell.kind == TR_WAIT_KERNEL)
+        return TR_NONE;
+    charge(self, root.cell.since_ns, TR_FOR_PARKED, (int)root.cell.node, root.event, (int)root.cell.actor);
+    return root.event;
+}
+
+/* The turn before the one for message `at`: of its receiver if that was still busy, else of its sender. */
+static int step_back(walk *self, int at) {
+    const tr_event *message = &self->events[at];
+    const int earlier = self->links->earlier[at];
+    if (earlier != TR_NONE && end_of(&self->events[earlier]) > message->time_ns &&
+        self->events[earlier].handled_ns <= self->until) {
+        charge(self, end_of(&self->events[earlier]), TR_FOR_THREAD, message->to, at, message->to);
+        return earlier;
     }
-    const bool moves = tr_moves_tensors(self->trace, message);
-    *until = tr_min(reached, message->time_ns);
-    charge(self, moves ? TRANSFER : WAIT, moves ? message->node : message->to, message, reached - *until);
+    charge_mail(self, at);
     /* What another step or a timer sets free has been parked since this step's last message to it. */
-    const bool is_own = message->parent >= self->first && events[message->parent].step == self->step &&
-                        !tr_is_node(&events[message->parent]);
-    int before = is_own ? message->parent : self->source[at];
+    int before = if_in_step(self->trace, message->parent, self->path.step);
+    if (before != TR_NONE && tr_is_node(&self->events[before])) before = TR_NONE;
+    if (before == TR_NONE && tr_streq(tr_event_kind(self->trace, message), "abort"))
+        before = back_to_hang(self, at);
+    if (before == TR_NONE) before = self->links->source[at];
     if (before == TR_NONE) before = latest_elsewhere(self, at);
     if (before == TR_NONE) return TR_NONE;
-    const bool crosses = events[before].process != message->process;
-    const int64_t sent = *until;
-    *until =
-        tr_min(sent, tr_max(events[before].time_ns, events[before].handled_ns) + events[before].duration_ns);
-    self->crossings += crosses;
-    charge(self, crosses ? TRANSFER : WAIT, message->node || crosses ? message->node : message->from, message,
-           sent - *until);
+    const bool crosses = self->events[before].process != message->process;
+    self->path.crossings += crosses;
+    if (crosses)
+        charge(self, end_of(&self->events[before]), TR_FOR_MOVING, message->node, at, message->from);
+    else
+        charge(self, end_of(&self->events[before]), TR_FOR_PARKED,
+               message->node ? message->node : message->from, message->node ? before : at, message->from);
     return before;
 }
 
-static int by_time(const void *a, const void *b) {
-    const share *x = ((const tr_table_entry *)a)->value, *y = ((const tr_table_entry *)b)->value;
+static int largest_first(const void *a, const void *b) {
+    const tr_share *x = a, *y = b;
     return (x->ns < y->ns) - (x->ns > y->ns);
 }
 
-static void say_share(const tr_trace *trace, const share *each, tr_text *story) {
-    const tr_label *label = &trace->labels.items[each->key.label];
-    if (each->key.use == TRANSFER)
-        tr_text_printf(story, "moving %s", *label->text ? label->text : "messages");
-    else if (*label->op)
-        tr_text_printf(story, "%s%s (%s)", each->key.use == WAIT ? "parked in " : "", label->text,
-                       label->shown_op);
-    else if (tr_starts_with(label->text, "planner"))
-        tr_text_printf(story, "compiling the plan");
-    else
-        tr_text_printf(story, each->key.use == WAIT ? "waiting for %s" : "%s, between nodes", label->text);
-    if (each->bytes && *label->text) tr_text_printf(story, " (%s)", tr_size_phrase(each->bytes).text);
-    if (trace->processes.count > 1)
-        tr_text_printf(story, " %s %s", each->key.use == TRANSFER ? "at" : "on",
-                       tr_task_of(trace, each->key.process));
+void tr_sort_shares(tr_critical_path *path) {
+    if (path->shares.count)
+        qsort(path->shares.items, (size_t)path->shares.count, sizeof(tr_share), largest_first);
 }
 
-static void tell(walk *self, tr_finding *finding) {
-    const tr_trace *trace = self->trace;
-    const int64_t *totals = self->totals, whole = tr_max(self->end_ns - self->start_ns, 1);
-    tr_text *story = &finding->story;
-    const use most = totals[COMPUTE] >= tr_max(totals[TRANSFER], totals[WAIT]) ? COMPUTE
-                     : totals[TRANSFER] >= totals[WAIT]                        ? TRANSFER
-                                                                               : WAIT;
-    tr_text_printf(story, "step %" PRId64 " took %s: compute %s, transfer %s, waiting %s\n", self->step,
-                   tr_duration_phrase(whole).text, tr_duration_phrase(totals[COMPUTE]).text,
-                   tr_duration_phrase(totals[TRANSFER]).text, tr_duration_phrase(totals[WAIT]).text);
-    if (self->shares.count)
-        qsort(self->shares.entries, (size_t)self->shares.count, sizeof(tr_table_entry), by_time);
-    const share *chief = NULL;
-    for (int i = 0; i < self->shares.count; i++) {
-        const share *each = self->shares.entries[i].value;
-        if (!chief && each->key.use == most) chief = each;
-        if (!finding->node && *trace->labels.items[each->key.label].op) {
-            finding->node = each->key.label;
-            finding->process = each->key.process;
-        }
-        if (i >= MOST_LINES) continue;
-        tr_text_printf(story, "  %8s %3.0f%%  %-8s  ", tr_duration_phrase(each->ns).text,
-                       100.0 * (double)each->ns / (double)whole, use_names[each->key.use]);
-        say_share(trace, each, story);
-        tr_text_printf(story, "\n");
+tr_critical_path tr_walk_path(const tr_pathfinder *finder, const tr_traced_step *step) {
+    walk self = {finder, finder->trace, finder->trace->events.items, {step}, step->end_ns};
+    for (int at = step->answer; at != TR_NONE; at = step_back(&self, at)) {
+        charge_turn(&self, at);
+        tr_vec_push(&self.path.chain, at);
     }
-    tr_text_printf(story, "cause: %.0f%% of the time is %s", 100.0 * (double)totals[most] / (double)whole,
-                   most == WAIT ? "waiting" : use_names[most]);
-    if (chief) {
-        tr_text_printf(story, ", most of all ");
-        say_share(trace, chief, story);
-    }
-    if (self->crossings)
-        tr_text_printf(story, "; the path crosses between processes %d times", self->crossings);
-    tr_text_printf(story, "\n");
-    finding->cause = use_names[most];
-    finding->more = json_pack("{s:f,s:f,s:f,s:f}", "step_us", (double)whole / 1000, "compute_us",
-                              (double)totals[COMPUTE] / 1000, "transfer_us", (double)totals[TRANSFER] / 1000,
-                              "wait_us", (double)totals[WAIT] / 1000);
-}
-
-void tr_find_path(const tr_trace *trace, int64_t step, tr_findings *out) {
-    const span chosen = choose_step(trace, step);
-    if (!chosen.number) return;
-    walk self = {trace, chosen.number, chosen.start_ns, chosen.end_ns, chosen.first, chosen.last};
-    tr_finding finding = {chosen.number};
-    link_turns(&self);
-    int64_t until = self.end_ns;
-    for (int at = self.last; at != TR_NONE; at = step_back(&self, at, &until)) {
-        const int64_t handled_ns = trace->events.items[at].handled_ns;
-        if (handled_ns != TR_NEVER && handled_ns < until) {
-            charge_turn(&self, at, until, &finding);
-            until = handled_ns;
-        }
-        tr_vec_push(&finding.chain, at);
-    }
-    /* Where records are missing. */
-    charge(&self, WAIT, 1, &trace->events.items[self.first], until - self.start_ns);
-    tr_reverse_chain(&finding);
-    tell(&self, &finding);
-    tr_vec_push(out, finding);
+    charge(&self, step->start_ns, TR_FOR_UNKNOWN, 0, step->events.items[0],
+           self.events[step->events.items[0]].from);
+    charge_omitted(&self);
+    for (int i = 0; i < self.shares.count; i++)
+        tr_vec_push(&self.path.shares, *(const tr_share *)self.shares.entries[i].value);
+    tr_sort_shares(&self.path);
     tr_table_free(&self.shares);
     tr_arena_free(&self.arena);
+    return self.path;
+}
+
+void tr_critical_path_free(tr_critical_path *path) {
+    tr_vec_free(&path->shares);
+    tr_vec_free(&path->legs);
+    tr_vec_free(&path->chain);
+}
+
+const tr_share *tr_costliest_node(const tr_trace *trace, const tr_critical_path *path) {
+    for (const tr_share *each = path->shares.items; each < path->shares.items + path->shares.count; each++)
+        if (*trace->labels.items[each->key.label].op) return each;
+    return NULL;
 }

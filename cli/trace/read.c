@@ -9,6 +9,8 @@
 
 /* Times are clamped to this, so that sums of a few cannot overflow. */
 #define LONGEST_NS (INT64_C(1) << 60)
+/* And counts to this, for sums of many. */
+#define MOST_COUNTED ((INT64_C(1) << 36) - 1)
 
 typedef struct {
     tr_trace *trace;
@@ -28,7 +30,7 @@ static tr_process *process_of(const reader *self) {
 
 static void take_record(reader *self, const tr_record *record) {
     tr_trace *trace = self->trace;
-    if (record->kind == TR_KIND_VALUE) {
+    if (record->kind == TR_KIND_VALUE || (record->kind >= TR_KIND_VARIANT && record->kind <= TR_KIND_STATE)) {
         tr_vec_push(&trace->values, (tr_value_record){0});
         memcpy(&trace->values.items[trace->values.count - 1], record, sizeof *record);
         return;
@@ -38,7 +40,11 @@ static void take_record(reader *self, const tr_record *record) {
     const bool is_node = record->kind == TR_KIND_NODE;
     process_of(self)->now_ns = tr_max(process_of(self)->now_ns, sane_time(time_ns + duration_ns));
     if (record->kind == TR_KIND_TURN)
-        tr_vec_push(&trace->turns, (tr_record){record->id, .time_ns = time_ns, .duration_ns = duration_ns});
+        tr_vec_push(&trace->turns, (tr_record){record->id, .time_ns = time_ns, .bytes = record->bytes,
+                                               .duration_ns = duration_ns});
+    else if (record->kind == TR_KIND_STEP || record->kind == TR_KIND_FAILURE)
+        tr_vec_push(&trace->marks, (tr_mark){(int64_t)record->step, record->kind, (int)record->node,
+                                             (int)record->from, self->process});
     else
         tr_vec_push(&trace->events,
                     (tr_event){.id = record->id,
@@ -80,14 +86,26 @@ static void take_waits(reader *self, const tr_trace_block *block, size_t size) {
     if (width < sizeof(tr_wait_cell) || width % sizeof(tr_wait_cell)) return;
     for (size_t at = 0; at < block->used && (at + 1) * width <= size; at++) {
         tr_open_wait wait = {*(const tr_wait_cell *)(self->buffer + at * width), .process = self->process};
-        if (!wait.cell.step || wait.cell.kind < TR_WAIT_STEP || wait.cell.kind > TR_WAIT_LOST) continue;
+        if (!wait.cell.step || wait.cell.kind < TR_WAIT_STEP || wait.cell.kind >= TR_WAIT_KINDS) continue;
         if (wait.cell.failed_ns && wait.cell.failed_ns < process_of(self)->source.head.since_ns) continue;
         wait.cell.since_ns = sane_time(wait.cell.since_ns);
         wait.cell.failed_ns = sane_time(wait.cell.failed_ns);
         wait.text = tr_arena_text(&self->trace->arena, self->buffer + at * width + sizeof wait.cell,
                                   width - sizeof wait.cell);
-        self->has_open_wait |= !wait.cell.failed_ns;
+        self->has_open_wait |= !wait.cell.failed_ns && wait.cell.step != TR_ANY_STEP;
         tr_vec_push(&self->trace->waits, wait);
+    }
+}
+
+static void take_tallies(reader *self, const tr_trace_block *block, size_t size) {
+    for (size_t at = 0; at < block->used && (at + 1) * sizeof(tr_tally) <= size; at++) {
+        tr_tally tally = ((const tr_tally *)self->buffer)[at];
+        tally.count &= MOST_COUNTED;
+        tally.busy_ns = sane_time(tally.busy_ns);
+        tally.first_ns = sane_time(tally.first_ns);
+        tally.last_ns = sane_time(tally.last_ns);
+        if (tally.last_ns >= process_of(self)->source.head.since_ns)
+            tr_vec_push(&self->trace->omissions, (tr_omission){tally, self->process});
     }
 }
 
@@ -118,6 +136,7 @@ static int64_t read_blocks(reader *self, bool names) {
             pread(self->file, self->buffer, block.size - sizeof block, offset + (off_t)sizeof block), 0);
         if (block.kind == TR_BLOCK_RECORDS) take_records(self, &block, size, offset);
         if (block.kind == TR_BLOCK_WAITS) take_waits(self, &block, size);
+        if (block.kind == TR_BLOCK_TALLIES) take_tallies(self, &block, size);
         if (block.kind == TR_BLOCK_NAMES) take_names(self, size < block.used ? size : block.used);
     }
     return offset;
@@ -151,6 +170,40 @@ static void link_labels(tr_trace *trace, const tr_trace *before, const tr_proces
         cell->node = (tr_name)label_of(process, cell->node);
         cell->other = (tr_name)label_of(process, cell->other);
     }
+    for (tr_mark *mark = trace->marks.items + before->marks.count;
+         mark < trace->marks.items + trace->marks.count; mark++) {
+        mark->text = label_of(process, (uint32_t)mark->text);
+        mark->goals = label_of(process, (uint32_t)mark->goals);
+    }
+    for (int i = before->omissions.count; i < trace->omissions.count; i++)
+        trace->omissions.items[i].tally.node =
+            (tr_name)label_of(process, trace->omissions.items[i].tally.node);
+}
+
+/* Each open wait of a pipeline's stage becomes one of each step that waits for its iterator. */
+static void give_stages_steps(tr_trace *trace, int first) {
+    TR_VEC(tr_open_wait) stages = {0};
+    int kept = first;
+    for (int i = first; i < trace->waits.count; i++) {
+        if (trace->waits.items[i].cell.step == TR_ANY_STEP)
+            tr_vec_push(&stages, trace->waits.items[i]);
+        else
+            trace->waits.items[kept++] = trace->waits.items[i];
+    }
+    trace->waits.count = kept;
+    for (int i = first; i < kept; i++) {
+        const tr_wait_cell request = trace->waits.items[i].cell;
+        const tr_open_wait *chosen = NULL;
+        for (int at = 0; request.kind == TR_WAIT_REQUEST && !request.failed_ns && at < stages.count; at++)
+            if (stages.items[at].cell.other == request.other &&
+                (!chosen || stages.items[at].cell.count > chosen->cell.count))
+                chosen = &stages.items[at];
+        if (!chosen) continue;
+        tr_open_wait stage = *chosen;
+        stage.cell.step = request.step;
+        tr_vec_push(&trace->waits, stage);
+    }
+    tr_vec_free(&stages);
 }
 
 static void note_gaps(reader *self, int64_t reached) {
@@ -182,7 +235,10 @@ void tr_trace_read(tr_trace *trace, const tr_trace_source *source) {
     reader self = {trace, trace->processes.count, open(source->path, O_RDONLY | O_CLOEXEC)};
     struct stat about;
     if (fstat(self.file, &about) == 0) self.size = about.st_size;
-    const tr_process added = {*source, tr_short_task(source->head.task, &trace->arena), trace->labels.count,
+    const tr_process added = {*source,
+                              tr_short_task(source->head.task, &trace->arena),
+                              trace->labels.count,
+                              .first_value = trace->values.count,
                               .shift_ns = source->head.wall_offset_ns,
                               .now_ns = sane_time(source->head.closed_ns)};
     tr_vec_push(&trace->processes, added);
@@ -191,6 +247,7 @@ void tr_trace_read(tr_trace *trace, const tr_trace_source *source) {
     read_blocks(&self, false);
     note_gaps(&self, read_blocks(&self, true));
     link_labels(trace, &before, process_of(&self));
+    give_stages_steps(trace, before.waits.count);
     free(self.buffer);
     if (self.file >= 0) close(self.file);
 }

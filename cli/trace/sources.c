@@ -20,9 +20,9 @@ static tr_status *read_head(const char *path, tr_trace_head *head) {
         return tr_invalid("%s is not a trace", path);
     if ((size_t)size < sizeof *head)
         return tr_error(TR_DATA_LOSS, "%s is cut short before its first record", path);
-    if (head->version != TR_TRACE_VERSION)
+    if (!head->version || head->version > TR_TRACE_VERSION)
         return tr_error(TR_UNIMPLEMENTED,
-                        "%s is a trace of version %" PRIu32 ", and this troupe reads version %d", path,
+                        "%s is a trace of version %" PRIu32 ", and this troupe reads up to version %d", path,
                         head->version, TR_TRACE_VERSION);
     if (head->level > TR_TRACE_VALUES) return tr_error(TR_DATA_LOSS, "%s has an unknown level", path);
     head->task[sizeof head->task - 1] = head->address[sizeof head->address - 1] = 0;

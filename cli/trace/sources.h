@@ -17,7 +17,7 @@ typedef struct {
 
 typedef TR_VEC(tr_trace_source) tr_trace_sources;
 
-/* Fails unless the file begins with a whole head of our version. */
+/* Fails unless the file begins with a whole head of a version that we read. */
 tr_status *tr_trace_source_open(const char *path, tr_arena *arena, tr_trace_source *out);
 /* Takes the bytes of a recorder, and keeps them for as long as the arena. */
 tr_status *tr_trace_source_of_copy(tr_tensor *copy, tr_arena *arena, tr_trace_source *out);

@@ -1,5 +1,6 @@
 /* From the waits of each unfinished or failed step to the one that holds up the others. */
 #include "cli/trace/findings.h"
+#include "graph/ops/data/cursor.h"
 #include "mailbox/trace/waits.h"
 
 #include <inttypes.h>
@@ -36,8 +37,7 @@ static const tr_label *label_of(const survey *self, tr_name label) {
 
 static int64_t age_of(const survey *self, const tr_open_wait *wait) {
     if (!wait || wait->cell.since_ns == TR_NEVER) return 0;
-    const int64_t now = self->trace->processes.items[wait->process].now_ns;
-    return (wait->cell.failed_ns == TR_NEVER ? now : wait->cell.failed_ns) - wait->cell.since_ns;
+    return tr_wait_end(self->trace, wait) - wait->cell.since_ns;
 }
 
 static int64_t step_age(const survey *self, const step *held) {
@@ -152,18 +152,30 @@ static void blame_peer(survey *self, const step *held, const tr_open_wait *peer,
 
 /* ---- One step ---- */
 
+static const tr_open_wait *busiest_stage(const step *held) {
+    const tr_open_wait *found = NULL;
+    for (const tr_open_wait *wait = held->first; wait < held->end; wait++)
+        if (wait->cell.kind == TR_WAIT_STAGE && (!found || wait->cell.count > found->cell.count))
+            found = wait;
+    return found;
+}
+
 static const tr_open_wait *find_root(survey *self, const step *held) {
     for (const tr_open_wait *wait = held->first; wait < held->end; wait++)
         if (trouble_with(self, wait)) return wait;
-    /* In a loop that goes on, kernels and requests come and go. */
-    const tr_open_wait *loop = wait_of(held, TR_WAIT_LOOP);
-    const int64_t long_ns = loop ? tr_min(step_age(self, held) / 2, 4 * (int64_t)YOUNG_NS) : 0;
+    /* In a loop or a pipeline that goes on, kernels and requests come and go. */
+    const tr_open_wait *loop = wait_of(held, TR_WAIT_LOOP), *stage = busiest_stage(held);
+    const int64_t long_ns = loop || stage ? tr_min(step_age(self, held) / 2, 4 * (int64_t)YOUNG_NS) : 0;
     static const tr_wait_kind kinds[] = {TR_WAIT_QUEUE, TR_WAIT_KERNEL, TR_WAIT_FEED, TR_WAIT_REQUEST};
     for (size_t i = 0; i < TR_COUNT(kinds); i++) {
         const tr_open_wait *wait = wait_of(held, kinds[i]);
-        if (wait && age_of(self, wait) >= long_ns) return wait;
+        if (!wait || age_of(self, wait) < long_ns) continue;
+        if (!stage || wait->cell.kind != TR_WAIT_REQUEST) return wait;
+        /* The loop may be in the stage's function. */
+        return loop && loop->cell.actor != wait->cell.actor && stage->cell.count <= TR_MANY_TAKEN ? loop
+                                                                                                  : stage;
     }
-    if (loop) return loop;
+    if (loop || stage) return loop ? loop : stage;
     for (const tr_open_wait *wait = held->first; wait < held->end; wait++)
         if (wait->cell.kind == TR_WAIT_PEER && !process_named(self, wait->cell.other)) return wait;
     return wait_of(held, TR_WAIT_PEER);
@@ -211,6 +223,15 @@ static void blame(survey *self, step *held, const tr_open_wait *root, tr_finding
         tr_text_printf(story, "cause: the loop %s has not ended after %" PRId64 " iterations\n", node,
                        root->cell.count);
         break;
+    case TR_WAIT_STAGE:
+        finding->cause = "stage";
+        tr_text_printf(story, "cause: the pipeline's stage %s (%s) ", node,
+                       label_of(self, root->cell.node)->shown_op);
+        if (root->cell.count > 1)
+            tr_text_printf(story, "has taken %" PRId64 " elements, and given none\n", root->cell.count);
+        else
+            tr_text_printf(story, "waits for its function or its file\n");
+        break;
     case TR_WAIT_STEP:
         tr_text_printf(story, "cause: it waits for nothing, so it is computing or has no thread yet\n");
         break;
@@ -238,6 +259,9 @@ static void examine(survey *self, step *held, tr_findings *out) {
         tr_text_printf(&finding.story, " for %s", label_of(self, goal->cell.node)->text);
     tr_text_printf(&finding.story, "\n");
     say_tensors(self, held, root, &finding.story);
+    const tr_open_wait *stage = busiest_stage(held), *request = wait_of(held, TR_WAIT_REQUEST);
+    if (stage && request && request != root) say_wait(self, request, &finding.story);
+    if (stage && stage != root) say_wait(self, stage, &finding.story);
     if (root) say_wait(self, root, &finding.story);
     if (is_stopped) {
         finding.cause = "peer";
@@ -245,7 +269,7 @@ static void examine(survey *self, step *held, tr_findings *out) {
     } else {
         blame(self, held, root, &finding);
     }
-    int event = origin->event;
+    int event = origin->cell.kind == TR_WAIT_STAGE && request ? request->event : origin->event;
     for (int at = trace->events.count - 1; event == TR_NONE && at >= 0; at--)
         if (trace->events.items[at].step == held->number) event = at;
     for (; event != TR_NONE && finding.chain.count < MOST_CHAINED; event = trace->events.items[event].parent)
@@ -265,20 +289,39 @@ static int by_step(const void *a, const void *b) {
     return (int)x->node - (int)y->node;
 }
 
-void tr_find_stuck(const tr_trace *trace, int64_t wanted, tr_findings *out) {
-    if (!trace->waits.count) return;
+/* Of the waits of one step, or with 0 of all. */
+static survey survey_of(const tr_trace *trace, int64_t wanted) {
     survey self = {trace};
-    tr_open_wait *waits =
-        tr_arena_copy(&self.arena, trace->waits.items, (size_t)trace->waits.count * sizeof *waits);
-    qsort(waits, (size_t)trace->waits.count, sizeof *waits, by_step);
-    for (const tr_open_wait *wait = waits; wait < waits + trace->waits.count; wait++) {
+    tr_open_wait *waits = tr_arena_array(&self.arena, (size_t)trace->waits.count + 1, sizeof *waits),
+                 *end = waits;
+    for (int i = 0; i < trace->waits.count; i++)
+        if (!wanted || trace->waits.items[i].cell.step == (uint64_t)wanted) *end++ = trace->waits.items[i];
+    qsort(waits, (size_t)(end - waits), sizeof *waits, by_step);
+    for (const tr_open_wait *wait = waits; wait < end; wait++) {
         if (wait == waits || wait->cell.step != wait[-1].cell.step)
             tr_vec_push(&self.steps,
                         (step){(int64_t)wait->cell.step, wait, .failed = wait->cell.failed_ns != TR_NEVER});
         self.steps.items[self.steps.count - 1].end = wait + 1;
     }
+    return self;
+}
+
+static void survey_free(survey *self) {
+    tr_vec_free(&self->steps);
+    tr_arena_free(&self->arena);
+}
+
+void tr_find_stuck(const tr_trace *trace, int64_t wanted, tr_findings *out) {
+    survey self = survey_of(trace, 0);
     for (int i = 0; i < self.steps.count; i++)
         if (!wanted || self.steps.items[i].number == wanted) examine(&self, &self.steps.items[i], out);
-    tr_vec_free(&self.steps);
-    tr_arena_free(&self.arena);
+    survey_free(&self);
+}
+
+bool tr_find_root_wait(const tr_trace *trace, int64_t wanted, tr_open_wait *out) {
+    survey self = survey_of(trace, wanted);
+    const tr_open_wait *root = self.steps.count ? find_root(&self, self.steps.items) : NULL;
+    if (root) *out = *root;
+    survey_free(&self);
+    return root != NULL;
 }

@@ -22,6 +22,7 @@ typedef struct {
     tr_trace_source source;
     const char *task;
     int first_label, label_count;
+    int first_value; /* only until the merge */
     bool has_session;
     bool forgets;     /* a ring has gone round */
     int64_t shift_ns; /* from its clock to the trace's */
@@ -38,6 +39,7 @@ typedef struct {
     int parent;
     int kind, node, from, to; /* labels. A node's run has 0 for `kind` and `to` */
     int process;
+    int off_cpu_us;  /* of a long turn: for how long its thread was not running */
     int iteration;   /* from 0, or TR_NONE */
     int first_value; /* or TR_NONE; the rest follow, with the same id */
 } tr_event;
@@ -48,16 +50,42 @@ typedef struct {
     int process, event;
 } tr_open_wait;
 
+/* A record of TR_KIND_STEP or TR_KIND_FAILURE. */
+typedef struct {
+    int64_t step;
+    tr_name kind;
+    int text, goals; /* labels */
+    int process;
+} tr_mark;
+
+typedef struct {
+    tr_tally tally; /* with a label, and the step and times as the events have them */
+    int process;
+} tr_omission;
+
+typedef struct {
+    int64_t number;
+    const char *name;         /* "load", "warm-up", a signature's, or else what it fetches */
+    const char *failure;      /* a code's name, or NULL */
+    int64_t start_ns, end_ns; /* it ends with its answer, or else with the last that is known of it */
+    int answer;               /* an event, or TR_NONE */
+    TR_VEC(int) events, omissions;
+    int64_t omitted_from_ns, omitted_to_ns;
+} tr_traced_step;
+
 typedef struct {
     TR_VEC(tr_process) processes;
     TR_VEC(tr_label) labels;
     TR_VEC(tr_event) events;
     TR_VEC(tr_value_record) values; /* with labels for their names */
     TR_VEC(tr_open_wait) waits;
-    TR_VEC(tr_record) turns;   /* only until the merge */
-    TR_VEC(const char *) gaps; /* what is missing, in words */
-    TR_VEC(uint64_t) sessions; /* their numbers as recorded, in the order in which they are shown */
-    tr_trace_level level;      /* the lowest of its processes' */
+    TR_VEC(tr_omission) omissions;
+    TR_VEC(tr_traced_step) steps; /* by number */
+    TR_VEC(tr_record) turns;      /* only until the merge */
+    TR_VEC(tr_mark) marks;        /* the same */
+    TR_VEC(const char *) gaps;    /* what is missing, in words */
+    TR_VEC(uint64_t) sessions;    /* their numbers as recorded, in the order in which they are shown */
+    tr_trace_level level;         /* the lowest of its processes' */
     tr_arena arena;
 } tr_trace;
 
@@ -69,10 +97,35 @@ void tr_trace_free(tr_trace *trace);
 void tr_trace_read(tr_trace *trace, const tr_trace_source *source);
 void tr_trace_shorten_names(tr_trace *trace);
 void tr_trace_merge(tr_trace *trace);
-/* The last stage of the merge. */
+/* The last stages of the merge. */
 void tr_trace_number_steps(tr_trace *trace);
+void tr_trace_index_steps(tr_trace *trace);
 /* For a replay's records, whose sessions may have begun in another order. */
 void tr_trace_number_steps_as(tr_trace *trace, const tr_trace *model);
+
+/* ---- Steps ---- */
+
+/* NULL if there is none. */
+tr_traced_step *tr_step_numbered(const tr_trace *trace, int64_t number);
+
+static inline int64_t tr_step_duration(const tr_traced_step *step) {
+    return step->end_ns - step->start_ns;
+}
+
+/* The answered steps of one name, quickest first. */
+typedef TR_VEC(const tr_traced_step *) tr_step_group;
+typedef TR_VEC(tr_step_group) tr_step_groups;
+
+tr_step_groups tr_group_steps(const tr_trace *trace);
+void tr_step_groups_free(tr_step_groups *groups);
+/* Of the user's own steps, the commonest; of equals, the last to begin. NULL if there is no group. */
+const tr_step_group *tr_main_group(const tr_step_groups *groups);
+
+static inline const tr_traced_step *tr_median_step(const tr_step_group *group) {
+    return group->items[(group->count - 1) / 2];
+}
+
+/* ---- Labels, events and values ---- */
 
 static inline const char *tr_label_text(const tr_trace *trace, int label) {
     return trace->labels.items[label].text;
@@ -106,6 +159,16 @@ static inline bool tr_moves_tensors(const tr_trace *trace, const tr_event *messa
            tr_streq(kind, "packet");
 }
 
+static inline bool tr_is_executor(const tr_trace *trace, int actor) {
+    return !*trace->labels.items[actor].op && tr_starts_with(tr_label_text(trace, actor), "executor");
+}
+
+/* When it failed, or else the last moment of its process. */
+static inline int64_t tr_wait_end(const tr_trace *trace, const tr_open_wait *wait) {
+    return wait->cell.failed_ns == TR_NEVER ? trace->processes.items[wait->process].now_ns
+                                            : wait->cell.failed_ns;
+}
+
 static inline const char *tr_task_of(const tr_trace *trace, int process) {
     return trace->processes.items[process].task;
 }
@@ -118,4 +181,17 @@ static inline const tr_value_record *tr_first_value(const tr_trace *trace, const
 static inline const tr_value_record *tr_next_value(const tr_trace *trace, const tr_value_record *value) {
     return value + 1 < trace->values.items + trace->values.count && value[1].id == value->id ? value + 1
                                                                                              : NULL;
+}
+
+/* The same for the variables that a node has written. Its device recorded them, with the node's effect. */
+static inline const tr_value_record *tr_first_state(const tr_trace *trace, const tr_event *node) {
+    const tr_event *events = trace->events.items;
+    const int effect = tr_is_node(node) && node->parent != TR_NONE ? events[node->parent].parent : TR_NONE;
+    const bool is_its =
+        effect != TR_NONE && events[effect].node == node->node && !tr_is_node(&events[effect]);
+    return is_its ? tr_first_value(trace, &events[effect]) : NULL;
+}
+
+static inline bool tr_is_finite(const tr_value_record *value) {
+    return !value->nans && !value->infinities;
 }

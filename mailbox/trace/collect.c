@@ -20,6 +20,7 @@ static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
     if (!self->memory.path || self->level > self->memory.head->level) self->memory.head->level = self->level;
     /* With the last traced session gone, the next may have the memory. */
     if (self->level < TR_TRACE_STEPS) self->stale = self->full.count;
+    if (self->level < TR_TRACE_STEPS) tr_repeats_clear(&self->repeats);
     if (self->level < TR_TRACE_STEPS && self->memory.growing) self->memory.head->stopped_growing = false;
     if (self->level < TR_TRACE_VALUES && !self->memory.path) tr_journal_empty(&self->journal);
     pthread_mutex_unlock(&self->lock);

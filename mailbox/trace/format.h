@@ -2,6 +2,7 @@
  * Numbers are little-endian. docs/tracing.md describes it for other readers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define TR_TRACE_MAGIC "TroupeTr"
@@ -9,7 +10,7 @@
 #define TR_RECORDER_NAME "troupe-recorder" /* of the memfd */
 
 enum {
-    TR_TRACE_VERSION = 1
+    TR_TRACE_VERSION = 2 /* it only adds to version 1, so one reader serves both */
 };
 
 typedef enum {
@@ -40,35 +41,48 @@ typedef enum {
     TR_BLOCK_NAMES,
     TR_BLOCK_WAITS,
     TR_BLOCK_JOURNAL,
+    TR_BLOCK_TALLIES,
 } tr_block_kind;
 
 typedef struct {
     uint32_t kind;
     uint32_t size;  /* with this header */
-    uint64_t used;  /* records written, which go round; bytes of names or of the journal; cells of waits */
+    uint64_t used;  /* records written, which go round; bytes of names or the journal; cells; tallies */
     uint32_t width; /* of a wait's cell */
     uint32_t reserved[11];
 } tr_trace_block;
 
 /* The number of a text. Those in the blocks of names count on from TR_FIRST_NAME; each is its size in four
  * bytes, then its bytes. A node's name goes on, after NULs, with its op, the places where its calls' names
- * end, the marked fields below and, at level `values`, its inputs as "KEY:OUTPUT". */
+ * end, the marked fields below and, from level `steps` on, its inputs as "KEY:OUTPUT". */
 typedef uint32_t tr_name;
 
 enum {
     TR_FIELD_MEMBER = '+', /* the name of a node that was fused, folded or merged into it */
     TR_FIELD_KEY = '=',    /* what its consumers call it, if not by its name */
+    TR_OUTERMOST = '!',    /* after the key of a result that no call takes */
     TR_LATER_SOURCE = '|', /* in an input that a loop carries, before its source after the first iteration */
 };
 
 enum {
     TR_NO_NAME,
     /* The kinds of record that are not messages. */
-    TR_KIND_TURN,  /* message `id` was handled, from `time_ns` on */
+    TR_KIND_TURN,  /* message `id` was handled, from `time_ns` on. For `bytes` ns the thread did not run */
     TR_KIND_NODE,  /* a node ran */
     TR_KIND_VALUE, /* a tr_value_record */
     TR_FIRST_NAME,
+    /* More of them, past all names. */
+    TR_KIND_STEP = 1 << 30, /* `step` begins. `node` is its label, if it has one, and `from` its goals */
+    TR_KIND_FAILURE,        /* `step` has failed with the code that `node` names */
+    /* Each of these is a tr_value_record. */
+    TR_KIND_VARIANT, /* of which nothing more is known */
+    TR_KIND_HANDLE,  /* `hash` tells its resource from others, and `resource` names it */
+    TR_KIND_STATE,   /* a variable, by its handle's `hash`, as the effect `id` has left it */
 };
+
+static inline bool tr_is_message_kind(tr_name kind) {
+    return kind >= TR_FIRST_NAME && kind < TR_KIND_STEP;
+}
 
 typedef struct {
     uint64_t id;
@@ -91,10 +105,23 @@ typedef struct {
     int64_t count;
     double least, most; /* of the finite elements; `least` is the greater if there is none */
     uint32_t nans, infinities;
-    tr_name first_nan, first_infinity; /* their places, as "[1,0]" */
+    union {
+        tr_name first_nan; /* its place, as "[1,0]" */
+        tr_name resource;
+    };
+    tr_name first_infinity;
     uint32_t output;
     tr_name kind;
 } tr_value_record;
+
+/* Records from the middle of a long loop, which were left out. */
+typedef struct {
+    uint64_t step;
+    tr_name node; /* whose runs they were, or TR_NO_NAME for messages */
+    uint32_t unused;
+    int64_t count, busy_ns, first_ns, last_ns;
+    uint64_t reserved[2];
+} tr_tally;
 
 typedef enum {
     TR_WAIT_STEP = 1, /* for `node`, its first fetch. `other` lists its uses of queues, between NULs */
@@ -106,7 +133,12 @@ typedef enum {
     TR_WAIT_QUEUE,    /* `node` waits as the text says. `other` is its use of a queue */
     TR_WAIT_PEER,     /* for task `other`, whose address is `node` */
     TR_WAIT_LOST,     /* the same, but the task is lost, as the text says */
+    TR_WAIT_STAGE,    /* stage `node` of iterator `other` has taken `count` elements since it gave one */
+    TR_WAIT_KINDS,
 } tr_wait_kind;
+
+/* A stage may work ahead of any step. It holds up those that wait for its iterator. */
+#define TR_ANY_STEP UINT64_MAX
 
 /* A use of a queue is one of these, then the queue's name. */
 enum {
@@ -136,6 +168,7 @@ typedef enum {
     TR_ENTRY_RECEIPT = 1,
     TR_ENTRY_ANSWER, /* a troupe.Answer follows, which that turn got from outside */
     TR_ENTRY_INPUT,  /* a troupe.Input follows */
+    TR_ENTRY_END,    /* a loop has gone on for too long, and no more is written */
 } tr_entry_kind;
 
 /* The journal's blocks, joined, are a series of these, each with `size` more bytes. */
@@ -146,6 +179,6 @@ typedef struct {
 } tr_journal_entry;
 
 _Static_assert(sizeof(tr_trace_head) == 256 && sizeof(tr_trace_block) == 64 && sizeof(tr_record) == 64 &&
-                   sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64 &&
+                   sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64 && sizeof(tr_tally) == 64 &&
                    sizeof(tr_journal_entry) == 40,
                "the format is fixed");

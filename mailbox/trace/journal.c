@@ -50,20 +50,31 @@ void tr_journal_empty(tr_journal *self) {
     for (int i = 0; i < self->blocks.count; i++)
         __atomic_store_n(&self->blocks.items[i]->used, 0, __ATOMIC_RELEASE);
     self->filled = 0;
+    self->has_ended = false;
 }
 
-static void add_entry(tr_ring *ring, tr_journal_entry entry, tr_bytes contents) {
-    tr_recorder *self = ring->recorder;
+static void append_entry(tr_recorder *self, tr_journal_entry entry, tr_bytes contents) {
     entry.size = (uint32_t)contents.size;
-    pthread_mutex_lock(&self->lock);
-    entry.time_ns = tr_ring_now(ring);
     append(self, (tr_bytes){(const char *)&entry, sizeof entry});
     append(self, contents);
+}
+
+/* `loop` is the step of a receipt, or NULL. */
+static void add_entry(tr_ring *ring, tr_journal_entry entry, tr_bytes contents, const uint64_t *loop) {
+    tr_recorder *self = ring->recorder;
+    pthread_mutex_lock(&self->lock);
+    entry.time_ns = tr_ring_now(ring);
+    if (!self->journal.has_ended) {
+        self->journal.has_ended =
+            loop && !tr_repeats_allow_entry(&self->repeats, *loop, sizeof entry + contents.size);
+        if (self->journal.has_ended) entry.kind = TR_ENTRY_END;
+        append_entry(self, entry, contents);
+    }
     pthread_mutex_unlock(&self->lock);
 }
 
 void tr_journal_input(tr_ctx *ctx, tr_bytes input) {
-    add_entry(ctx->ring, (tr_journal_entry){.kind = TR_ENTRY_INPUT}, input);
+    add_entry(ctx->ring, (tr_journal_entry){.kind = TR_ENTRY_INPUT}, input, NULL);
 }
 
 /* ---- Receipts ---- */
@@ -100,7 +111,7 @@ static void note_answer(tr_input_log *input_log, tr_bytes answer) {
     const tr_turn_notes *self = (const tr_turn_notes *)input_log;
     tr_journal_entry entry = self->receipt;
     entry.kind = TR_ENTRY_ANSWER;
-    add_entry(self->ring, entry, answer);
+    add_entry(self->ring, entry, answer, NULL);
 }
 
 tr_input_log *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *message, tr_turn_notes *notes) {
@@ -113,7 +124,7 @@ tr_input_log *tr_journal_receipt(tr_ctx *ctx, tr_actor *actor, const tr_msg *mes
                               .sender = ctx->ring->origin + message->from.id,
                               .sequence = message->sequence}};
     tr_text key = key_of(ctx->scheduler, actor, message);
-    add_entry(ctx->ring, notes->receipt, tr_text_bytes(&key));
+    add_entry(ctx->ring, notes->receipt, tr_text_bytes(&key), &message->step);
     tr_text_free(&key);
     return &notes->input_log;
 }

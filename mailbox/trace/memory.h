@@ -6,6 +6,11 @@
 #include "base/vec.h"
 #include "mailbox/trace/format.h"
 
+enum {
+    TR_RING_BYTES = 32 << 10, /* of a block of records */
+    TR_RING_RECORDS = (TR_RING_BYTES - sizeof(tr_trace_block)) / sizeof(tr_record),
+};
+
 typedef struct {
     char *memory;
     size_t size;

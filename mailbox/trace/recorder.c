@@ -4,9 +4,8 @@
 #include <stdio.h>
 
 enum {
-    RING_BYTES = 32 << 10,
-    RING_RECORDS = (RING_BYTES - sizeof(tr_trace_block)) / sizeof(tr_record),
     NAME_BLOCK_BYTES = 3 << 10,
+    LONG_TURN_NS = 200000, /* beside which a system call is cheap */
 };
 
 static const char *const level_names[] = {"off", "ring", "steps", "values"};
@@ -62,6 +61,7 @@ void tr_recorder_free(tr_recorder *self) {
     tr_vec_free(&self->rings);
     tr_vec_free(&self->full);
     tr_vec_free(&self->journal.blocks);
+    tr_repeats_clear(&self->repeats);
     free(self->folder);
     tr_table_free(&self->numbers);
     tr_vec_free(&self->names);
@@ -150,9 +150,17 @@ tr_ring *tr_recorder_add_ring(tr_recorder *self) {
 /* The same block, if there is to be no other. */
 static tr_trace_block *next_block(tr_recorder *self, tr_trace_block *full) {
     tr_trace_memory *memory = &self->memory;
+    tr_trace_block *repeat =
+        full && !memory->head->stopped_growing ? tr_repeats_review(&self->repeats, memory, full) : NULL;
+    if (repeat) {
+        for (int i = self->stale; i < self->full.count; i++)
+            if (self->full.items[i] == repeat) self->full.items[i] = full;
+        __atomic_store_n(&repeat->used, 0, __ATOMIC_RELEASE);
+        return repeat;
+    }
     if (full && !memory->path && !self->keeps_all) {
-        if (!self->stale && (self->full.count >= TR_MAX_COLLECTED_BYTES / RING_BYTES ||
-                             !tr_trace_memory_has_room(memory, RING_BYTES))) {
+        if (!self->stale && (self->full.count >= TR_MAX_COLLECTED_BYTES / TR_RING_BYTES ||
+                             !tr_trace_memory_has_room(memory, TR_RING_BYTES))) {
             memory->head->stopped_growing = true;
             return full;
         }
@@ -164,8 +172,8 @@ static tr_trace_block *next_block(tr_recorder *self, tr_trace_block *full) {
         __atomic_store_n(&reused->used, 0, __ATOMIC_RELEASE);
         return reused;
     }
-    return !full || tr_trace_memory_has_room(memory, RING_BYTES)
-               ? tr_trace_memory_add_block(memory, TR_BLOCK_RECORDS, RING_BYTES, 0)
+    return !full || tr_trace_memory_has_room(memory, TR_RING_BYTES)
+               ? tr_trace_memory_add_block(memory, TR_BLOCK_RECORDS, TR_RING_BYTES, 0)
                : full;
 }
 
@@ -175,12 +183,13 @@ void tr_ring_turn_over(tr_ring *ring) {
         pthread_mutex_lock(&self->lock);
         tr_trace_block *full = ring->block;
         ring->block = next_block(self, full);
+        if (ring->block == full) tr_repeats_clear(&self->repeats); /* it must not be handed out again */
         /* It may have gone round at a lower level. Now it stays as it is, oldest first. */
-        if (full && full != ring->block) __atomic_store_n(&full->used, RING_RECORDS, __ATOMIC_RELEASE);
+        if (full && full != ring->block) __atomic_store_n(&full->used, TR_RING_RECORDS, __ATOMIC_RELEASE);
         pthread_mutex_unlock(&self->lock);
     }
     ring->next = (tr_record *)(ring->block + 1);
-    ring->end = ring->next + RING_RECORDS;
+    ring->end = ring->next + TR_RING_RECORDS;
 }
 
 tr_name tr_ring_learn_kind(tr_ring *ring, const tr_msg_type *type) {
@@ -191,6 +200,56 @@ tr_name tr_ring_learn_kind(tr_ring *ring, const tr_msg_type *type) {
         ring->kinds[place].name = tr_recorder_intern(ring->recorder, tr_bytes_of(type->name));
     }
     return ring->kinds[place].name;
+}
+
+/* ---- Turns, nodes and steps ---- */
+
+/* Returns for how long the thread has not run since the last call. */
+static int64_t take_time_off_cpu(tr_ring *ring, int64_t now_ns) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    const int64_t before = ring->off_cpu_ns;
+    ring->off_cpu_ns = now_ns - (used.tv_sec * INT64_C(1000000000) + used.tv_nsec);
+    ring->off_cpu_read_ns = now_ns;
+    return ring->off_cpu_ns - before;
+}
+
+int64_t tr_ring_begin_turn(tr_ring *ring) {
+    ring->busy_until = tr_ring_now(ring);
+    if (ring->busy_until - ring->off_cpu_read_ns > LONG_TURN_NS / 4)
+        take_time_off_cpu(ring, ring->busy_until);
+    return ring->busy_until;
+}
+
+void tr_ring_end_turn(tr_ring *ring, uint64_t message, int64_t start_ns) {
+    const int64_t now = tr_ring_now(ring), duration = now - start_ns;
+    const int64_t off_cpu = duration > LONG_TURN_NS ? take_time_off_cpu(ring, now) : 0;
+    *tr_ring_next(ring) = (tr_record){.id = message,
+                                      .time_ns = start_ns,
+                                      .bytes = (uint64_t)tr_max(tr_min(off_cpu, duration), 0),
+                                      .duration_ns = duration,
+                                      .kind = TR_KIND_TURN};
+    tr_ring_commit(ring);
+}
+
+static void record_mark(tr_ctx *ctx, tr_name kind, uint64_t step, const char *text, tr_name goals) {
+    const tr_name name = text ? tr_intern(ctx, tr_bytes_of(text)) : TR_NO_NAME;
+    *tr_ring_next(ctx->ring) = (tr_record){
+        .step = step, .time_ns = tr_ring_now(ctx->ring), .node = name, .from = goals, .kind = kind};
+    tr_ring_commit(ctx->ring);
+}
+
+void tr_record_step(tr_ctx *ctx, uint64_t step, const char *label, tr_name goals) {
+    record_mark(ctx, TR_KIND_STEP, step, label, goals);
+}
+
+void tr_record_failure(tr_ctx *ctx, uint64_t step, tr_code code) {
+    if (step && tr_ring_level(ctx->ring) != TR_TRACE_OFF)
+        record_mark(ctx, TR_KIND_FAILURE, step, tr_code_name(code), TR_NO_NAME);
+}
+
+uint64_t tr_cause(const tr_ctx *ctx) {
+    return ctx->cause;
 }
 
 void tr_set_cause(tr_ctx *ctx, uint64_t id) {
@@ -230,9 +289,9 @@ tr_record *tr_recent_messages(const tr_scheduler *scheduler, int *count) {
     for (int i = 0; i < self->rings.count; i++) {
         const tr_trace_block *block = self->rings.items[i]->block;
         const int64_t written = block ? (int64_t)block->used : 0;
-        for (int64_t at = tr_max(written - RING_RECORDS, 0); at < written; at++) {
-            const tr_record *record = (const tr_record *)(block + 1) + at % RING_RECORDS;
-            if (record->kind >= TR_FIRST_NAME) tr_vec_push(&records, *record);
+        for (int64_t at = tr_max(written - TR_RING_RECORDS, 0); at < written; at++) {
+            const tr_record *record = (const tr_record *)(block + 1) + at % TR_RING_RECORDS;
+            if (tr_is_message_kind(record->kind)) tr_vec_push(&records, *record);
         }
     }
     pthread_mutex_unlock(&self->lock);

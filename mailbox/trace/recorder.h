@@ -23,9 +23,14 @@ tr_name tr_actor_name(tr_addr actor);
 uint64_t tr_record_node(tr_ctx *ctx, uint64_t step, tr_name node, int64_t start_ns, uint64_t bytes,
                         uint32_t iteration);
 void tr_record_value(tr_ctx *ctx, const tr_value_record *value);
+/* A step begins, or is answered with a failure. `label` may be NULL. */
+void tr_record_step(tr_ctx *ctx, uint64_t step, const char *label, tr_name goals);
+void tr_record_failure(tr_ctx *ctx, uint64_t step, tr_code code);
 
 /* A message's id among those of all processes. */
 uint64_t tr_record_id(const tr_ctx *ctx, const tr_msg *message);
+/* The id of the message that is being handled. */
+uint64_t tr_cause(const tr_ctx *ctx);
 /* What is sent from now on, to the end of the turn, follows from this record. */
 void tr_set_cause(tr_ctx *ctx, uint64_t id);
 

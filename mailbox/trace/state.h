@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "mailbox/trace/memory.h"
 #include "mailbox/trace/recorder.h"
+#include "mailbox/trace/repeats.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,8 +25,9 @@ typedef struct {
     tr_record *next, *end;
     uint64_t origin;
     int64_t recent_ns;
-    int recent_uses;    /* that are left */
-    int64_t busy_until; /* the start of the turn, or the end of its latest node */
+    int recent_uses;                     /* that are left */
+    int64_t busy_until;                  /* the start of the turn, or the end of its latest node */
+    int64_t off_cpu_ns, off_cpu_read_ns; /* the clock less the thread's CPU time, and when that was read */
     struct {
         const tr_msg_type *type;
         tr_name name;
@@ -41,6 +43,7 @@ typedef struct {
 typedef struct {
     TR_VEC(tr_trace_block *) blocks;
     int filled;
+    bool has_ended;
 } tr_journal;
 
 struct tr_recorder {
@@ -55,6 +58,7 @@ struct tr_recorder {
     /* Without a file, the blocks that a raised level has filled. The first `stale` ones may be reused. */
     TR_VEC(tr_trace_block *) full;
     int stale;
+    tr_repeats repeats;
     tr_journal journal;
 
     tr_table numbers; /* of the names */
@@ -79,6 +83,9 @@ tr_bytes tr_recorder_text(const tr_recorder *self, tr_name name);
 void tr_journal_empty(tr_journal *self);
 
 void tr_ring_turn_over(tr_ring *ring);
+/* From level `steps` on. The first returns the `start_ns` for the second. */
+int64_t tr_ring_begin_turn(tr_ring *ring);
+void tr_ring_end_turn(tr_ring *ring, uint64_t message, int64_t start_ns);
 tr_name tr_ring_learn_kind(tr_ring *ring, const tr_msg_type *type);
 
 static inline size_t tr_kind_place(const tr_msg_type *type) {

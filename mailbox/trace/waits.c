@@ -83,6 +83,12 @@ void tr_wait_phrase(const tr_wait_cell *cell, tr_bytes node, tr_bytes other, con
     case TR_WAIT_FEED: tr_text_printf(out, "for '%.*s' to be fed", size, node.data); break;
     case TR_WAIT_KERNEL: tr_text_printf(out, "for the kernel of '%.*s' to return", size, node.data); break;
     case TR_WAIT_QUEUE: tr_text_printf(out, "in '%.*s' for %s", size, node.data, said); break;
+    case TR_WAIT_STAGE:
+        tr_text_printf(out, "for the pipeline's stage '%.*s'", size, node.data);
+        if (cell->count)
+            tr_text_printf(out, ", which has taken %" PRId64 " element%s since it last gave one", cell->count,
+                           cell->count == 1 ? "" : "s");
+        break;
     case TR_WAIT_PEER:
     case TR_WAIT_LOST:
         tr_text_printf(out, "for %.*s at %.*s", other_size, other.data, size, node.data);
@@ -111,16 +117,21 @@ static tr_wait_cell *keep_copy(tr_recorder *self, const tr_wait_cell *cell, uint
     return copy;
 }
 
-/* A step may wait for thousands of tensors, all for the same few reasons. */
-static void keep_waits(tr_recorder *self, uint64_t step, int64_t now, const tr_wait_cell **first_of_kind) {
-    int kept_of_kind[TR_WAIT_LOST + 1] = {0};
+/* Keeps the open waits of `owner`; for TR_ANY_STEP, those of one iterator's stages. A step may wait for
+ * thousands of tensors, all for the same few reasons. */
+static void keep_waits(tr_recorder *self, uint64_t step, uint64_t owner, int64_t now,
+                       const tr_wait_cell **first_of_kind) {
+    const tr_wait_cell *request = first_of_kind[TR_WAIT_REQUEST];
+    int kept_of_kind[TR_WAIT_KINDS] = {0};
     for (int i = 0, count = self->wait_blocks.count; i < count; i++) {
         for (uint64_t at = 0; at < self->wait_blocks.items[i]->used; at++) {
             const tr_wait_cell *cell = cell_at(self->wait_blocks.items[i], at);
-            if (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != step || cell->failed_ns) continue;
+            if (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != owner || cell->failed_ns) continue;
+            if (owner == TR_ANY_STEP && __atomic_load_n(&cell->other, __ATOMIC_RELAXED) != request->other)
+                continue;
             if (kept_of_kind[cell->kind]++ >= TR_MAX_KEPT_WAITS_OF_STEP) continue;
-            const tr_wait_cell *copy = keep_copy(self, cell, step, now);
-            if (!first_of_kind[cell->kind]) first_of_kind[cell->kind] = copy;
+            const tr_wait_cell *copy = keep_copy(self, cell, step, now), **first = &first_of_kind[cell->kind];
+            if (!*first || (owner == TR_ANY_STEP && copy->count > (*first)->count)) *first = copy;
         }
     }
 }
@@ -130,14 +141,16 @@ tr_status *tr_explain_waits(tr_ctx *ctx, uint64_t step, const char *task, tr_sta
     static const struct {
         tr_wait_kind kind;
         bool is_cause;
-    } telling[] = {{TR_WAIT_QUEUE, true}, {TR_WAIT_KERNEL, true},   {TR_WAIT_FEED, true},
-                   {TR_WAIT_LOOP, true},  {TR_WAIT_REQUEST, false}, {TR_WAIT_TENSOR, false},
-                   {TR_WAIT_PEER, false}};
+    } telling[] = {{TR_WAIT_QUEUE, true},   {TR_WAIT_KERNEL, true}, {TR_WAIT_FEED, true},
+                   {TR_WAIT_LOOP, true},    {TR_WAIT_STAGE, true},  {TR_WAIT_REQUEST, false},
+                   {TR_WAIT_TENSOR, false}, {TR_WAIT_PEER, false}};
     tr_recorder *self = ctx->ring->recorder;
-    const tr_wait_cell *first_of_kind[TR_WAIT_LOST + 1] = {0};
+    const tr_wait_cell *first_of_kind[TR_WAIT_KINDS] = {0};
     tr_text text = {0};
     pthread_mutex_lock(&self->lock);
-    keep_waits(self, step, tr_ring_now(ctx->ring), first_of_kind);
+    const int64_t now = tr_ring_now(ctx->ring);
+    keep_waits(self, step, step, now, first_of_kind);
+    if (first_of_kind[TR_WAIT_REQUEST]) keep_waits(self, step, TR_ANY_STEP, now, first_of_kind);
     for (size_t i = 0; i < TR_COUNT(telling); i++) {
         const tr_wait_cell *cell = first_of_kind[telling[i].kind];
         if (!cell || (text.size && !telling[i].is_cause)) continue;

@@ -120,6 +120,7 @@ static tr_status *open_session(tr_cast *self, const tr_process *process, const T
     *opened = (session){input->session, input->step, input->step, process, .graph = tr_graph_new()};
     tr_vec_push(&self->sessions, opened);
     if (!input->opening) return tr_invalid("a session's options are missing");
+    self->release = tr_arena_strdup(&self->arena, input->opening->release);
     if (input->opening->is_eager) return tr_error(TR_UNIMPLEMENTED, "eager execution is not replayed");
     TR_TRY(spawn_session(self, opened, input->opening));
     return choose_kernels(self, input->opening->kernels);

@@ -12,6 +12,7 @@ typedef struct {
     TR_VEC(struct tr_cast_session *) sessions;
     tr_table workers;        /* those that listen, by address */
     TR_VEC(tr_addr) engaged; /* every worker that has been */
+    const char *release; /* that made the trace: "" if it does not say, and NULL before the first session */
     tr_arena arena;
 } tr_cast;
 

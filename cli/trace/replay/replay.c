@@ -2,6 +2,7 @@
  * whichever process can go on, the earliest first, and after each delivers the messages that cannot race. */
 #include "cli/trace/replay/replay.h"
 
+#include "api/include/troupe.h"
 #include "cli/trace/replay/cast.h"
 #include "cli/trace/replay/scene.h"
 #include "mailbox/link/network.h"
@@ -121,12 +122,25 @@ static tr_status *read_own_records(const replay *self, tr_trace *out) {
     return NULL;
 }
 
+/* Another release may add in another order, or compile other plans. That is the likelier cause then. */
+static void blame_release(const char *recorded, tr_finding *finding) {
+    if (!recorded || tr_streq(recorded, troupe_version())) return;
+    tr_text *story = &finding->story;
+    story->size = (size_t)(strstr(story->data, "\ncause: ") + 1 - story->data);
+    tr_text_printf(story,
+                   "cause: the trace is from %s%s and this is troupe %s, so last bits may differ; replay it "
+                   "with the release that made it\n",
+                   *recorded ? "troupe " : "an earlier release", recorded, troupe_version());
+    finding->cause = "release";
+}
+
 static int compare(const replay *self, const tr_trace *replayed, int64_t step, tr_findings *out) {
     const tr_trace *trace = self->trace;
     const int compared = tr_find_difference(trace, replayed, step, out);
     const int recorded = tr_find_difference(trace, trace, step, out);
     if (!out->count && compared < recorded && self->missed && !trace->gaps.count)
         tr_describe_parting(trace, self->missed, out);
+    if (out->count) blame_release(self->cast.release, out->items);
     return compared;
 }
 
@@ -161,6 +175,10 @@ tr_status *tr_replay(tr_trace *trace, tr_replay_options options, tr_findings *ou
         return tr_error(TR_NOT_FOUND, "the trace has only %d records to stop at", trace->events.count);
     replay self = {trace};
     tr_script_read(trace, &self.script);
+    for (const tr_role *role = self.script.roles.items;
+         role < self.script.roles.items + self.script.roles.count; role++)
+        if (role->is_cut)
+            note_gap(&self, role, tr_invalid("its journal ends in a loop that went on too long"));
     tr_status *err = NULL;
     if (options.stop_at != TR_NONE && !(self.stop = find_stop(&self, &trace->events.items[options.stop_at])))
         err = tr_error(TR_NOT_FOUND, "no step does anything after record %d", options.stop_at + 1);

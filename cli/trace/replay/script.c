@@ -89,6 +89,7 @@ static void add_cues(const entries *all, tr_arena *arena, tr_role *role) {
             cue.input = next->contents;
             tr_vec_push(&role->cues, cue);
         }
+        role->is_cut |= next->head.kind == TR_ENTRY_END;
     }
     tr_table_free(&latest);
 }

@@ -27,6 +27,7 @@ typedef struct {
     const tr_process *process;
     TR_VEC(tr_cue) cues;
     int next;
+    bool is_cut; /* its journal ended in a long loop */
 } tr_role;
 
 typedef struct {

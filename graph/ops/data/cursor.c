@@ -27,6 +27,7 @@ void tr_cursor_close(tr_cursor **cursor) {
     if (self->kind->close) self->kind->close(self);
     tr_job_drop(self, self->job);
     tr_cursor_close(&self->input);
+    if (self->driver->holding == self) self->driver->holding = NULL;
     tr_object_release(self->dataset);
     free(self);
     *cursor = NULL;
@@ -48,13 +49,30 @@ tr_status *tr_check_element(const tr_tuple *element, int width, const tr_dtype *
     return NULL;
 }
 
+/* Calls the kind's `next`, and keeps count of who holds the pipeline up. The innermost cursor returns first.
+ */
+static tr_status *advance(tr_cursor *self, tr_tuple **out) {
+    tr_driver *driver = self->driver;
+    tr_cursor *asker = driver->asking;
+    driver->asking = self;
+    tr_status *status = self->kind->next(self, out);
+    driver->asking = asker;
+    if (status != TR_LATER) {
+        self->taken = 0;
+        if (asker) asker->taken++;
+    } else if (!driver->holding || self->taken > tr_max(driver->holding->taken, TR_MANY_TAKEN)) {
+        driver->holding = self;
+    }
+    return status;
+}
+
 tr_status *tr_next(tr_cursor *self, tr_tuple **out) {
     if (self->ended) return TR_END;
     if (self->driver->budget <= 0) return TR_LATER;
     self->driver->budget--;
     const tr_dataset *dataset = self->dataset;
     tr_tuple *element = NULL;
-    tr_status *status = self->kind->next(self, &element);
+    tr_status *status = advance(self, &element);
     if (status == TR_END) {
         self->ended = true;
         tr_cursor_close(&self->input);

@@ -41,6 +41,13 @@ struct tr_driver {
     const tr_driver_calls *calls;
     tr_team team;
     int budget; /* elements that may still be asked for in this turn */
+    /* For traces. */
+    tr_cursor *asking;  /* the one whose `next` is running */
+    tr_cursor *holding; /* of those that have said TR_LATER in this turn, the one to blame */
+};
+
+enum {
+    TR_MANY_TAKEN = 256 /* a stage that has taken more for one element is to blame, whatever its inputs do */
 };
 
 struct tr_cursor {
@@ -49,6 +56,8 @@ struct tr_cursor {
     tr_driver *driver;
     int depth;
     bool ended;
+    int64_t taken;       /* from its inputs, since it last gave an element */
+    uint32_t trace_name; /* its driver's to set */
     /* For the kind's use. The first two are closed and dropped with the cursor. */
     tr_cursor *input;
     tr_job *job;

@@ -121,8 +121,8 @@ static void the_sample_is_read_whole_cut_or_damaged(void **state) {
         scratch_file("changed" TR_TRACE_SUFFIX, (tr_bytes){bytes, whole.size});
         expect(line, 0, "");
     }
-    expect(TEXT("printf '\\2' | dd of='%s' bs=1 seek=8 conv=notrunc 2>/dev/null; %s", file, line), 2,
-           "version 2");
+    expect(TEXT("printf '\\3' | dd of='%s' bs=1 seek=8 conv=notrunc 2>/dev/null; %s", file, line), 2,
+           "version 3");
 }
 
 static void vast_durations_do_not_add_up_to_negative_times(void **state) {

@@ -1,4 +1,4 @@
-/* `path` and `list`. */
+/* `path`, `steps` and `list`; and what is kept of a long loop. */
 #include "tests/cli/trace/stage.h"
 
 #include <math.h>
@@ -20,7 +20,7 @@ static void the_parts_add_up_to_the_steps_time(void **state) {
         assert_true(fabs(parts / number_after(said, "step_us") - 1) < 0.01);
         assert_true(parts >= 0.95 * (time_of(folder, "ran", "time_us") - time_of(folder, "run", "time_us")));
         assert_true(number_after(said, "compute_us") > 0 && number_after(said, "transfer_us") > 0);
-        if (strstr(said, "waiting for ?")) fail_msg("some of it is unexplained: %s", said);
+        if (strstr(said, "records are missing")) fail_msg("some of it is unexplained: %s", said);
     }
 }
 
@@ -70,9 +70,75 @@ static void fused_nodes_keep_the_users_names(void **state) {
     }
 }
 
+/* Its second kind of step is the commonest, and one of those is given a thousand times the work. */
+static void path_shows_a_typical_step_and_then_the_slow_one(void **state) {
+    (void)state;
+    const char *graph =
+        "size = Placeholder() dtype=int32 @0\n one = float[] 1\n axis = int32[] 0\n"
+        "wide = Fill(size, one) @0\n heavy = Lgamma(wide) @0\n sum = Sum(heavy, axis) @0\n y = Neg(sum) @1\n"
+        "other = Neg(one) @1";
+    for (int remote = 0; remote < 2; remote++) {
+        const stage staged = open_stage(graph, remote, "steps", 0);
+        run_step(staged, "", "other");
+        for (int step = 2; step < 9; step++)
+            run_step(staged, step == 5 ? "size = int32[1] 8000000" : "size = int32[1] 8", "y");
+        expect_failure(staged.opened, "size = int32[1] -1", "sum", TF_INVALID_ARGUMENT, "");
+        close_text_graph(staged.opened);
+        const char *said =
+            expect(TEXT("troupe trace path '%s'", staged.folder), 0, "it is the median of 7 such steps");
+        assert_true(strstr(said, " (y) took") < strchr(said, '\n') && !tr_starts_with(said, "step 5"));
+        if (!strstr(said, "cause: step 5 is slow most of all because of heavy (Lgamma)"))
+            fail_msg("%s", said);
+        expect(TEXT("troupe trace steps '%s' | tr -s ' '", staged.folder), 0, "\n 7 y ");
+        expect(TEXT("troupe trace steps '%s' --step 5 --json", staged.folder), 0, "\"node\":\"heavy\"");
+        expect(TEXT("troupe trace steps '%s' --last 1 --json", staged.folder), 0,
+               "{\"steps\":[{\"step\":9,\"name\":\"sum\",\"outcome\":\"INVALID_ARGUMENT\"");
+    }
+}
+
+static void the_path_of_a_step_that_timed_out_blames_what_it_waited_for(void **state) {
+    (void)state;
+    for (int remote = 0; remote < 2; remote++) {
+        const stage staged =
+            open_stage("q = FIFOQueueV2() component_types=[float] @1\n"
+                       "take = QueueDequeueV2(q) component_types=[float] @1\n y = Neg(take) @0",
+                       remote, "steps", 700);
+        expect_failure(staged.opened, "", "y", TF_DEADLINE_EXCEEDED, "");
+        close_text_graph(staged.opened);
+        expect(TEXT("troupe trace path '%s'", staged.folder), 0,
+               "is waiting, most of all parked in take (QueueDequeueV2)");
+    }
+}
+
+/* The first NaN comes in the middle of the loop, where all else is left out. */
+static void a_long_loop_keeps_its_ends_and_its_first_nan(void **state) {
+    (void)state;
+    const char *graph =
+        "def Above(x: float, sum: float) -> (more: bool) {\n end = float[] -20000\n more = Greater(x, "
+        "end)\n}\n"
+        "def Step(x: float, sum: float) -> (less: float, more: float) {\n one = float[] 1\n less = Sub(x, "
+        "one)\n"
+        "root = Sqrt(x)\n more = AddV2(sum, root)\n}\n"
+        "x = Placeholder() dtype=float\n loop = While(x, x) cond=&Above body=&Step\n y = Neg(loop:1)";
+    const char *folder = record_step(graph, false, "values", "x = float[] 20000", "y");
+    assert_in_range(strtol(expect(TEXT("cat '%s'/* | wc -c", folder), 0, ""), NULL, 10), 8 << 20, 10 << 20);
+    const char *list = TEXT("troupe trace list '%s' --node root --json", folder);
+    expect(TEXT("%s | head -1", list), 0, "\"iteration\":0}");
+    expect(TEXT("%s --last 1", list), 0, "\"iteration\":39999}");
+    expect(TEXT("troupe trace nan '%s'", folder), 1,
+           "cause: root (Sqrt) in iteration 20001 made NaN from finite input; the NaN reaches y");
+    const char *said = expect(TEXT("troupe trace path '%s' --json | cut -c -3000", folder), 0,
+                              "of a long loop in step 1 were only counted");
+    assert_true(number_after(said, "compute_us") > 0.2 * number_after(said, "step_us"));
+    expect(TEXT("troupe trace replay '%s'", folder), 0, "bit for bit");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_add_up_to_the_steps_time),
+        cmocka_unit_test(path_shows_a_typical_step_and_then_the_slow_one),
+        cmocka_unit_test(the_path_of_a_step_that_timed_out_blames_what_it_waited_for),
+        cmocka_unit_test(a_long_loop_keeps_its_ends_and_its_first_nan),
         cmocka_unit_test(list_gives_each_record_after_its_parent),
         cmocka_unit_test(fused_nodes_keep_the_users_names),
     };

@@ -102,15 +102,19 @@ stage open_stage(const char *graph, bool remote, const char *level, int timeout_
         {remote ? "worker:0" : "localhost:0", remote ? "worker:1" : "localhost:0"}};
 }
 
-const char *record_step(const char *graph, bool remote, const char *level, const char *feeds,
-                        const char *fetch) {
-    const stage staged = open_stage(graph, remote, level, 0);
+void run_step(stage staged, const char *feeds, const char *fetch) {
     TF_Status *status = TF_NewStatus();
     TF_Tensor *result = NULL;
     run_text(staged.opened, feeds, fetch, &result, status);
     if (TF_GetCode(status) != TF_OK) fail_msg("%s", TF_Message(status));
     TF_DeleteTensor(result);
     TF_DeleteStatus(status);
+}
+
+const char *record_step(const char *graph, bool remote, const char *level, const char *feeds,
+                        const char *fetch) {
+    const stage staged = open_stage(graph, remote, level, 0);
+    run_step(staged, feeds, fetch);
     close_text_graph(staged.opened);
     return staged.folder;
 }

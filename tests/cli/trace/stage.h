@@ -50,6 +50,8 @@ typedef struct {
 stage open_stage(const char *graph, bool remote, const char *level, int timeout_ms);
 /* The same for the command, as a GraphDef whose places are workers. */
 const char *graph_file(const char *name, const char *graph);
+/* It must succeed, and have one result at most. */
+void run_step(stage staged, const char *feeds, const char *fetch);
 /* Runs one step, and returns the folder of its trace. */
 const char *record_step(const char *graph, bool remote, const char *level, const char *feeds,
                         const char *fetch);

@@ -16,6 +16,16 @@
     "def Flip(x: float) -> (y: float) {\n y = Neg(x) @1\n}\n"                                                \
     "x = float[] 1\n spin = While(x) cond=&Always body=&Flip @0"
 
+#define NUMBERS " output_types=[int64] output_shapes=[<>] @1\n"
+/* `last` comes after repeat().map().filter(), which lets nothing through. */
+#define ENDLESS_FILTER(last)                                                                                 \
+    "def Same(x: int64) -> (y: int64) {\n y = Abs(x)\n}\n def Never(x: int64) -> (y: bool) {\n y = Less(x, " \
+    "x)\n}\n"                                                                                                \
+    "zero = int64[] 0\n one = int64[] 1\n ever = int64[] -1\n range = RangeDataset(zero, one, one)" NUMBERS  \
+    "again = RepeatDataset(range, ever)" NUMBERS "same = MapDataset(again) f=&Same" NUMBERS                  \
+    "sieve = FilterDataset(same) predicate=&Never" NUMBERS "last = " last "(sieve, one)" NUMBERS             \
+    "y = DatasetToSingleElement(last)" NUMBERS
+
 typedef struct {
     const char *cause, *node, *graph;
     const char *fetches[2]; /* of steps that run at once */
@@ -30,6 +40,12 @@ static const hang hangs[] = {
      {"y"},
      "in 'give' for room for 1 element"},
     {"loop", "spin", ENDLESS_LOOP, {"spin"}, "for the loop 'spin'"},
+    {"stage",
+     "sieve",
+     ENDLESS_FILTER("TakeDataset"),
+     {"y"},
+     "for the pipeline's stage 'sieve', which has taken"},
+    {"stage", "sieve", ENDLESS_FILTER("PrefetchDataset"), {"y"}, "for the pipeline's stage 'sieve'"},
     {"cycle",
      "take_a",
      QUEUE("a") QUEUE("b") TAKE("take_a", "a")
