@@ -86,3 +86,5 @@ enum {
 /* Of one step's records, in one process, that only repeat what it has done: its first and its latest. */
 #define TR_MAX_TRACED_LOOP_BYTES (8 << 20)
 #define TR_MAX_JOURNALED_LOOP_BYTES (2 << 20) /* of such a step's receipts, once it loses records */
+#define TR_MAX_SHARED_REGIONS 128 /* that a process sends tensors in; each takes a file descriptor */
+#define TR_MAX_IDLE_SHARED_BYTES (256 << 20)

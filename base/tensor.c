@@ -2,13 +2,9 @@
 
 #include "base/block.h"
 #include "base/convert.h"
+#include "base/foreign.h"
 #include "base/headroom.h"
 #include "base/memory.h"
-
-struct tr_foreign_buffer {
-    void (*release)(void *context);
-    void *context;
-};
 
 /* A tensor's own elements, or its foreign buffer's record, follow it in one block. */
 enum {

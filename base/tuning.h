@@ -53,3 +53,8 @@
 #define TR_TURN_INSTRUCTIONS 8192
 /* Long kernels that run side by side. */
 #define TR_MOST_BRANCHES 16
+
+/* ---- Links ---- */
+
+/* A smaller tensor travels with its envelope, which is cheaper than a region of shared memory. */
+#define TR_LEAST_SHARED_BYTES (32 << 10)

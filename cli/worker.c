@@ -67,7 +67,7 @@ static tr_status *serve(const tr_options *options, tr_bytes def) {
     struct pollfd ends[END_COUNT];
     TR_TRY(watch_for_end(options->tethered, ends));
     char key[TR_LOCAL_KEY_BYTES];
-    if (options->tethered && read(STDIN_FILENO, key, sizeof key) != sizeof key)
+    if (options->tethered && TEMP_FAILURE_RETRY(read(STDIN_FILENO, key, sizeof key)) != sizeof key)
         return tr_invalid("--tethered needs a key of %d bytes on standard input", TR_LOCAL_KEY_BYTES);
     const troupe_access access = {key, sizeof key};
     TF_Status *status = TF_NewStatus();

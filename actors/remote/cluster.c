@@ -37,13 +37,15 @@ static tr_status *fill(tr_cluster *cluster, Troupe__Task *const *tasks, size_t c
     int devices = 0;
     for (size_t i = 0; i < count; i++) {
         const int cpus = tasks[i]->cpu_count;
-        if (cpus < 1 || cpus > TR_MAX_DEVICES || devices + cpus > TR_MAX_CLUSTER_DEVICES)
-            return tr_invalid("a task must have from 1 to %d CPU devices, and a cluster at most %d",
-                              TR_MAX_DEVICES, TR_MAX_CLUSTER_DEVICES);
+        if (cpus < 0 || cpus > TR_MAX_DEVICES || devices + cpus > TR_MAX_CLUSTER_DEVICES)
+            return tr_invalid("a task may have at most %d CPU devices, and a cluster %d", TR_MAX_DEVICES,
+                              TR_MAX_CLUSTER_DEVICES);
         cluster->tasks[i] = (tr_task){tr_arena_strdup(arena, tasks[i]->name),
                                       tr_arena_strdup(arena, tasks[i]->address), devices, cpus};
         devices += cpus;
     }
+    if (cluster->tasks[count - 1].cpu_count != 1 || devices < 2)
+        return tr_invalid("a cluster must have a device beside the session's own");
     return name_devices(cluster, devices);
 }
 

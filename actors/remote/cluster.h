@@ -11,7 +11,7 @@
 
 typedef struct {
     const char *name, *address;
-    int first_device, cpu_count;
+    int first_device, cpu_count; /* none if the session's filters hide it: only collectives go there */
 } tr_task;
 
 typedef struct tr_cluster {

@@ -1,7 +1,8 @@
 /* The session's side of parts that run on workers. A part is registered in front of its first start on each
  * connection, and nothing waits for an answer but the step itself. */
+#include "actors/remote/delegation.h"
+
 #include "actors/remote/node_stats.h"
-#include "actors/remote/state.h"
 #include "graph/plan/shipment.h"
 
 /* An aborted step waits so long for its workers to say that it has ended, and is over for us after that. */
@@ -18,17 +19,20 @@ typedef struct {
     int siblings; /* the plan's parts on its task, itself included */
 } sent_part;
 
+/* It lasts from the start of its first remote part to the end of its last. */
 typedef struct {
     uint64_t id;
     const tr_plan *plan;
     int64_t started_ns;
     tr_status *aborted;
-    int open;
+    tr_timer patience;
+    bool has_failed;
+    int open;           /* parts that run, or have yet to start */
     tr_start *starts[]; /* by the plan's parts; NULL unless it is running on a worker */
 } sent_step;
 
-static int task_of(const tr_member *self, const tr_part *part) {
-    return self->cluster->task_of[part->device];
+static int task_of(const tr_master *self, const tr_part *part) {
+    return self->member.cluster->task_of[part->device];
 }
 
 static tr_bytes key_of(const tr_part *const *part) {
@@ -37,10 +41,10 @@ static tr_bytes key_of(const tr_part *const *part) {
 
 /* ---- Parts ---- */
 
-static void hold_part(tr_member *self, const tr_relay *relay) {
+static void hold_part(tr_master *self, const tr_relay *relay) {
     sent_part *sent = tr_table_get(&self->parts, key_of(&relay->part));
     if (!sent) {
-        sent = tr_memdup(&(sent_part){relay->part, tr_object_retain(relay->plan), ++self->last_id},
+        sent = tr_memdup(&(sent_part){relay->part, tr_object_retain(relay->plan), ++self->member.last_id},
                          sizeof *sent);
         for (int i = 0; i < sent->plan->part_count; i++)
             sent->siblings += task_of(self, &sent->plan->parts[i]) == task_of(self, sent->part);
@@ -49,19 +53,19 @@ static void hold_part(tr_member *self, const tr_relay *relay) {
     sent->proxies++;
 }
 
-static void drop_part(tr_member *self, sent_part *sent) {
-    const tr_peer *peer = tr_table_get(&self->peers, tr_id_key(&sent->connection));
+static void drop_part(tr_master *self, sent_part *sent) {
+    const tr_peer *peer = tr_table_get(&self->member.peers, tr_id_key(&sent->connection));
     if (peer) {
         tr_rpc rpc = tr_rpc_new(TR_KIND(RELEASE), 0);
         rpc.envelope.id = sent->id;
-        tr_deliver(self, peer, &rpc);
+        tr_deliver(&self->member, peer, &rpc);
     }
     tr_table_remove(&self->parts, key_of(&sent->part));
     tr_object_release(sent->plan);
     free(sent);
 }
 
-static tr_status *register_part(tr_member *self, sent_part *sent, const tr_peer *peer) {
+static tr_status *register_part(tr_master *self, sent_part *sent, const tr_peer *peer) {
     if (sent->connection == peer->connection) return NULL;
     tr_rpc rpc = tr_rpc_new(TR_KIND(REGISTER), 0);
     rpc.envelope.id = sent->id;
@@ -69,7 +73,7 @@ static tr_status *register_part(tr_member *self, sent_part *sent, const tr_peer 
     tr_constants constants = {0};
     tr_status *status = tr_part_encode(sent->part, &rpc.arena, &rpc.envelope.part, &constants);
     tr_rpc_add(&rpc, (tr_tensor *const *)constants.items, constants.count);
-    if (!status) status = tr_rpc_post(&rpc, self->link, peer->connection, self->ctx);
+    if (!status) status = tr_rpc_post(&rpc, self->member.link, peer->connection, self->member.ctx);
     if (!status) sent->connection = peer->connection;
     tr_vec_free(&constants);
     tr_rpc_free(&rpc);
@@ -78,25 +82,26 @@ static tr_status *register_part(tr_member *self, sent_part *sent, const tr_peer 
 
 /* ---- Steps ---- */
 
-void tr_spoil_steps(tr_member *self, int task, uint64_t latest) {
-    if (latest > self->contacts[task].spoilt_through) self->contacts[task].spoilt_through = latest;
+void tr_spoil_steps(tr_master *self, int task, uint64_t latest) {
+    if (latest > self->spoilt_through[task]) self->spoilt_through[task] = latest;
 }
 
 /* A step's parts start one by one, and a connection may be lost between two. */
-static tr_status *check_unspoilt(const tr_member *self, const tr_plan *plan, uint64_t step) {
+static tr_status *check_unspoilt(const tr_master *self, const tr_plan *plan, uint64_t step) {
     for (int i = 0; i < plan->part_count; i++) {
         const int task = task_of(self, &plan->parts[i]);
-        if (step <= self->contacts[task].spoilt_through)
-            return tr_blame_peer(self->cluster->tasks[task].name, tr_task_address(self->cluster, task),
+        if (step <= self->spoilt_through[task])
+            return tr_blame_peer(self->member.cluster->tasks[task].name,
+                                 tr_task_address(self->member.cluster, task),
                                  tr_error(TR_UNAVAILABLE, "lost a connection as the step began"));
     }
     return NULL;
 }
 
-static tr_status *send_start(tr_member *self, sent_part *sent, tr_start *start) {
+static tr_status *send_start(tr_master *self, sent_part *sent, tr_start *start) {
     tr_peer *peer = NULL;
     TR_TRY(check_unspoilt(self, sent->plan, start->header.step));
-    TR_TRY(tr_reach(self, task_of(self, sent->part), &peer));
+    TR_TRY(tr_reach(&self->member, task_of(self, sent->part), &peer));
     tr_note_step(peer, start->header.step);
     TR_TRY(register_part(self, sent, peer));
     tr_rpc rpc = tr_rpc_new(TR_KIND(START), start->header.step);
@@ -104,67 +109,93 @@ static tr_status *send_start(tr_member *self, sent_part *sent, tr_start *start) 
     rpc.envelope.count = sent->siblings;
     if (start->observation) tr_put_interest(&rpc, &start->observation->interest);
     if (!start->partial) tr_rpc_add(&rpc, start->arguments, sent->part->body->entrance_count);
-    tr_status *status = tr_rpc_post(&rpc, self->link, peer->connection, self->ctx);
+    tr_status *status = tr_rpc_post(&rpc, self->member.link, peer->connection, self->member.ctx);
     tr_rpc_free(&rpc);
     return status;
 }
 
-static void start_part(tr_member *self, sent_part *sent, tr_start *start) {
-    tr_status *status = send_start(self, sent, start);
-    if (status) {
-        tr_start_finish(self->ctx, start, status);
-        return;
-    }
-    sent_step *step = tr_table_get(&self->steps, tr_id_key(&start->header.step));
-    if (!step) {
-        step = tr_alloc(sizeof *step + (size_t)sent->plan->part_count * sizeof(tr_start *));
-        *step = (sent_step){start->header.step, sent->plan, tr_now(self->ctx)};
-        tr_table_put(&self->steps, tr_id_key(&step->id), step);
-    }
-    step->starts[sent->part - sent->plan->parts] = start;
-    step->open++;
-    start->wait = tr_wait_for_task(self, TR_WAIT_PEER, step->id, task_of(self, sent->part));
+static sent_step *find_or_add_step(tr_master *self, const tr_plan *plan, uint64_t id) {
+    sent_step *step = tr_table_get(&self->steps, tr_id_key(&id));
+    if (step) return step;
+    step = tr_alloc(sizeof *step + (size_t)plan->part_count * sizeof(tr_start *));
+    *step = (sent_step){id, tr_object_retain(plan), tr_now(self->member.ctx)};
+    for (int i = 0; i < plan->part_count; i++) step->open += plan->parts[i].is_remote;
+    tr_table_put(&self->steps, tr_id_key(&step->id), step);
+    return step;
 }
 
 /* Takes the status. */
-static void finish_part(tr_member *self, sent_step *step, int part, tr_status *status) {
-    tr_wait_free(self->ctx, step->starts[part]->wait);
-    tr_start_finish(self->ctx, step->starts[part], status);
+static void finish_part(tr_master *self, sent_step *step, int part, tr_status *status) {
+    step->has_failed |= status != NULL;
+    tr_wait_free(self->member.ctx, step->starts[part]->wait);
+    tr_start_finish(self->member.ctx, step->starts[part], status);
     step->starts[part] = NULL;
     step->open--;
 }
 
-static void drop_if_over(tr_member *self, sent_step *step) {
-    if (step->open) return;
+/* Accepts NULL for the peer. It has no part to end, but may hold tensors of the step, parked or unsent. */
+static void tell_step_is_over(tr_master *self, const tr_peer *peer, uint64_t step) {
+    if (!peer) return;
+    tr_rpc rpc = tr_rpc_new(TR_KIND(ABORT), step);
+    rpc.envelope.device = -1;
+    rpc.envelope.code = TR_CANCELLED;
+    tr_deliver(&self->member, peer, &rpc);
+}
+
+static void drop_step(tr_master *self, sent_step *step) {
     tr_table_remove(&self->steps, tr_id_key(&step->id));
+    tr_cancel_timer(self->member.ctx, &step->patience);
     tr_status_free(step->aborted);
+    tr_object_release(step->plan);
     free(step);
 }
 
+static void drop_if_over(tr_master *self, sent_step *step) {
+    if (step->open) return;
+    if (step->has_failed) tr_drop_unsent(&self->member, step->id);
+    for (int i = 0; step->has_failed && i < step->plan->part_count; i++)
+        tell_step_is_over(self, self->member.contacts[task_of(self, &step->plan->parts[i])].peer, step->id);
+    drop_step(self, step);
+}
+
+static void start_part(tr_master *self, sent_part *sent, tr_start *start) {
+    sent_step *step = find_or_add_step(self, sent->plan, start->header.step);
+    const int part = (int)(sent->part - sent->plan->parts);
+    tr_status *status = send_start(self, sent, start);
+    step->starts[part] = start;
+    start->wait = tr_wait_for_task(&self->member, TR_WAIT_PEER, step->id, task_of(self, sent->part));
+    if (status) finish_part(self, step, part, status);
+    drop_if_over(self, step);
+}
+
 /* A part that is open has a connection: losing that finishes it. */
-static const tr_peer *peer_of(const tr_member *self, const tr_part *part) {
-    return self->contacts[task_of(self, part)].peer;
+static const tr_peer *peer_of(const tr_master *self, const tr_part *part) {
+    return self->member.contacts[task_of(self, part)].peer;
 }
 
-static void abort_part(tr_member *self, sent_step *step, const tr_part *part, const tr_status *why) {
+static void abort_part(tr_master *self, sent_step *step, const tr_part *part, const tr_status *why) {
+    tr_ctx *ctx = self->member.ctx;
+    const tr_peer *peer = peer_of(self, part);
+    tr_link_drop_step(ctx, self->member.link, peer->connection, step->id);
     tr_rpc rpc = tr_rpc_new(TR_KIND(ABORT), step->id);
+    rpc.envelope.device = part->device;
     tr_rpc_set_status(&rpc, why);
-    tr_deliver(self, peer_of(self, part), &rpc);
-    if (step->aborted) return;
-    step->aborted = tr_status_copy(why);
-    tr_send_at(self->ctx, tr_self(self->ctx), tr_msg_new(&tr_give_up_type, step->id, 0),
-               tr_now(self->ctx) + abort_patience_ns);
+    tr_deliver(&self->member, peer, &rpc);
+    if (!step->aborted) step->aborted = tr_status_copy(why);
+    if (!step->patience)
+        step->patience = tr_send_at(ctx, tr_self(ctx), tr_msg_new(&tr_give_up_type, step->id, 0),
+                                    tr_now(ctx) + abort_patience_ns);
 }
 
-static void feed_part(tr_member *self, sent_step *step, const tr_part *part, const tr_piece *piece) {
+static void feed_part(tr_master *self, sent_step *step, const tr_part *part, const tr_piece *piece) {
     tr_rpc rpc = tr_rpc_new(TR_KIND(FEED), step->id);
     rpc.envelope.device = part->device;
     rpc.envelope.index = piece->index;
     tr_rpc_add(&rpc, &piece->tensor, 1);
-    tr_deliver(self, peer_of(self, part), &rpc);
+    tr_deliver(&self->member, peer_of(self, part), &rpc);
 }
 
-void tr_on_relay(tr_member *self, tr_relay *relay) {
+void tr_on_relay(tr_master *self, tr_relay *relay) {
     if (relay->plan) {
         hold_part(self, relay);
         return;
@@ -184,22 +215,24 @@ void tr_on_relay(tr_member *self, tr_relay *relay) {
     }
 }
 
-void tr_on_give_up(tr_member *self, const tr_msg *alarm) {
+void tr_on_give_up(tr_master *self, const tr_msg *alarm) {
     sent_step *step = tr_table_get(&self->steps, tr_id_key(&alarm->step));
     if (!step || !step->aborted) return;
+    step->patience = 0;
     for (int i = 0; i < step->plan->part_count; i++)
         if (step->starts[i]) finish_part(self, step, i, tr_status_copy(step->aborted));
     drop_if_over(self, step);
 }
 
 /* A task that has finished its part may still have owed tensors to the others, so those end too. */
-void tr_fail_delegated(tr_member *self, int task, const tr_status *why) {
+void tr_fail_delegated(tr_member *member, int task, const tr_status *why) {
+    tr_master *self = (tr_master *)member;
     for (int at = self->steps.count - 1; at >= 0; at--) {
         sent_step *step = self->steps.entries[at].value;
         const tr_part *parts = step->plan->parts;
         bool needs_task = false;
         for (int i = 0; i < step->plan->part_count; i++) needs_task |= task_of(self, &parts[i]) == task;
-        tr_status *explained = needs_task ? tr_note_loss(self, step->id, task, why) : NULL;
+        tr_status *explained = needs_task ? tr_explain_loss(&self->member, step->id, task, why) : NULL;
         for (int i = 0; needs_task && i < step->plan->part_count; i++) {
             if (!step->starts[i]) continue;
             if (task_of(self, &parts[i]) == task)
@@ -212,8 +245,11 @@ void tr_fail_delegated(tr_member *self, int task, const tr_status *why) {
     }
 }
 
-void tr_free_delegated(tr_member *self) {
+void tr_free_delegated(tr_master *self) {
     while (self->parts.count) drop_part(self, self->parts.entries[0].value);
+    while (self->steps.count) drop_step(self, self->steps.entries[0].value);
+    tr_table_free(&self->parts);
+    tr_table_free(&self->steps);
 }
 
 /* ---- What workers send ---- */
@@ -241,8 +277,9 @@ static tr_status *take_results(const sent_step *step, tr_start *start, tr_rpc *r
                : NULL;
 }
 
-tr_status *tr_take_done(tr_member *self, tr_peer *from, tr_rpc *rpc) {
-    TR_TRY(tr_check_device(self, rpc, from->task));
+tr_status *tr_take_done(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_master *self = (tr_master *)member;
+    TR_TRY(tr_check_device(&self->member, rpc, from->task));
     sent_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
     const int part = part_on(step, rpc->envelope.device);
     if (part < 0 || !step->starts[part]) return NULL;
@@ -253,8 +290,9 @@ tr_status *tr_take_done(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     return NULL;
 }
 
-tr_status *tr_take_fetched(tr_member *self, tr_peer *from, tr_rpc *rpc) {
-    TR_TRY(tr_check_device(self, rpc, from->task));
+tr_status *tr_take_fetched(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_master *self = (tr_master *)member;
+    TR_TRY(tr_check_device(&self->member, rpc, from->task));
     sent_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
     const int part = part_on(step, rpc->envelope.device);
     const tr_start *start = part < 0 ? NULL : step->starts[part];
@@ -266,15 +304,16 @@ tr_status *tr_take_fetched(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     tr_piece *piece = tr_msg_new(&tr_fetched_type, step->id, 0);
     piece->index = (int)fetch;
     piece->tensor = tr_rpc_take(rpc, 0);
-    tr_send(self->ctx, start->header.from, piece);
+    tr_send(self->member.ctx, start->header.from, piece);
     return NULL;
 }
 
-tr_status *tr_take_lost(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+tr_status *tr_take_lost(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_master *self = (tr_master *)member;
     const int64_t task = rpc->envelope.index;
-    if (task < 0 || task >= self->task || !rpc->envelope.code)
+    if (task < 0 || task >= self->member.task || !rpc->envelope.code)
         return tr_invalid("the loss of task %" PRId64 ", which is unknown or has no cause", task);
-    tr_status *why = tr_status_wrap(tr_rpc_status(rpc), "%s", self->cluster->tasks[from->task].name);
+    tr_status *why = tr_status_wrap(tr_rpc_status(rpc), "%s", self->member.cluster->tasks[from->task].name);
     tr_spoil_steps(self, (int)task, rpc->envelope.id);
     for (int at = 0; at < self->steps.count; at++) {
         sent_step *step = self->steps.entries[at].value;
@@ -286,11 +325,19 @@ tr_status *tr_take_lost(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     return NULL;
 }
 
+tr_status *tr_take_parked(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_master *self = (tr_master *)member;
+    if (!tr_table_get(&self->steps, tr_id_key(&rpc->step))) tell_step_is_over(self, from, rpc->step);
+    return NULL;
+}
+
 /* The sender's part is still open, as its "done" comes later on the same connection. */
-void tr_pass_to_home(tr_member *self, tr_transfer *transfer) {
+void tr_pass_to_home(tr_member *member, tr_transfer *transfer) {
+    tr_master *self = (tr_master *)member;
     const sent_step *step = tr_table_get(&self->steps, tr_id_key(&transfer->header.step));
     const int part = part_on(step, transfer->device);
     if (part >= 0) tr_vet_transfer(&step->plan->parts[part], transfer);
-    tr_send(self->ctx, part < 0 ? (tr_addr){0} : self->env->device_actors[transfer->device].rendezvous,
+    tr_send(self->member.ctx,
+            part < 0 ? (tr_addr){0} : self->member.env->device_actors[transfer->device].rendezvous,
             tr_msg_retype(transfer, &tr_ring_type));
 }

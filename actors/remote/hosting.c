@@ -1,6 +1,7 @@
 /* A worker's side of a session's parts: it compiles them, and runs their steps. */
+#include "actors/remote/hosting.h"
+
 #include "actors/remote/node_stats.h"
-#include "actors/remote/state.h"
 #include "graph/plan/shipment.h"
 
 typedef struct {
@@ -37,9 +38,9 @@ struct hosted_step {
 
 /* ---- Parts ---- */
 
-static void let_go(tr_member *self, hosted_part *part) {
+static void let_go(tr_tenant *self, hosted_part *part) {
     if (!part || --part->holders) return;
-    for (int i = 0; i < part->idle.count; i++) tr_stop(self->ctx, part->idle.items[i]);
+    for (int i = 0; i < part->idle.count; i++) tr_stop(self->member.ctx, part->idle.items[i]);
     tr_vec_free(&part->idle);
     tr_object_release(part->plan);
     tr_status_free(part->failure);
@@ -47,36 +48,38 @@ static void let_go(tr_member *self, hosted_part *part) {
     free(part);
 }
 
-static void find_partners(const tr_member *self, hosted_part *part) {
+static void find_partners(const tr_tenant *self, hosted_part *part) {
     const tr_nodes *nodes = &part->plan->parts->draft.graph->nodes;
     for (int id = 0; id < nodes->count; id++) {
         const tr_flow flow = tr_flow_of(nodes->items[id]);
         if (flow != TR_FLOW_SEND && flow != TR_FLOW_RECV) continue;
         const char *name =
             tr_attr_string(nodes->items[id], flow == TR_FLOW_SEND ? "recv_device" : "send_device");
-        const int device = tr_device_set_index(self->cluster->devices, name);
-        if (device >= 0) part->talks_to[self->cluster->task_of[device]] = true;
+        const int device = tr_device_set_index(self->member.cluster->devices, name);
+        if (device >= 0) part->talks_to[self->member.cluster->task_of[device]] = true;
     }
 }
 
-tr_status *tr_take_register(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+tr_status *tr_take_register(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_tenant *self = (tr_tenant *)member;
     (void)from;
-    TR_TRY(tr_check_device(self, rpc, self->task));
+    TR_TRY(tr_check_device(&self->member, rpc, self->member.task));
     if (!rpc->envelope.part) return tr_invalid("a registration without its part");
     hosted_part *part = tr_alloc(sizeof *part);
     *part = (hosted_part){rpc->envelope.id, rpc->envelope.device, .holders = 1};
-    part->talks_to = tr_alloc_array((size_t)self->cluster->task_count, sizeof(bool));
+    part->talks_to = tr_alloc_array((size_t)self->member.cluster->task_count, sizeof(bool));
     tr_plan *plan = NULL;
-    tr_share_work(self->ctx);
+    tr_share_work(self->member.ctx);
     part->failure = tr_part_decode(rpc->envelope.part, rpc->values.items, rpc->values.count, part->device,
-                                   &self->env->options, &plan);
+                                   &self->member.env->options, &plan);
     part->plan = plan;
     if (plan) find_partners(self, part);
     let_go(self, tr_table_put(&self->parts, tr_id_key(&part->id), part));
     return NULL;
 }
 
-tr_status *tr_take_release(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+tr_status *tr_take_release(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_tenant *self = (tr_tenant *)member;
     (void)from;
     let_go(self, tr_table_remove(&self->parts, tr_id_key(&rpc->envelope.id)));
     return NULL;
@@ -84,7 +87,7 @@ tr_status *tr_take_release(tr_member *self, tr_peer *from, tr_rpc *rpc) {
 
 /* ---- Steps ---- */
 
-static hosted_step *find_or_add_step(tr_member *self, uint64_t id) {
+static hosted_step *find_or_add_step(tr_tenant *self, uint64_t id) {
     hosted_step *step = tr_table_get(&self->steps, tr_id_key(&id));
     if (step) return step;
     step = tr_memdup(&(hosted_step){id}, sizeof *step);
@@ -92,8 +95,13 @@ static hosted_step *find_or_add_step(tr_member *self, uint64_t id) {
     return step;
 }
 
-static void drop_step(tr_member *self, hosted_step *step) {
-    self->ended[step->id % TR_ENDED_STEPS] = step->id;
+static void note_end(tr_tenant *self, uint64_t step) {
+    self->ended[step % TR_ENDED_STEPS] = step;
+    if (step > self->latest_ended) self->latest_ended = step;
+}
+
+static void drop_step(tr_tenant *self, hosted_step *step) {
+    note_end(self, step->id);
     tr_table_remove(&self->steps, tr_id_key(&step->id));
     for (int i = 0; i < step->early.count; i++) tr_msg_free(step->early.items[i]);
     tr_vec_free(&step->early);
@@ -113,14 +121,15 @@ static const tr_nodes *arguments_of(const hosted_part *part) {
 }
 
 /* Reports it done, with the results if there are any. */
-static void end_share(tr_member *self, share *ended, const tr_start *done, const tr_status *status) {
+static void end_share(tr_tenant *self, share *ended, const tr_start *done, const tr_status *status) {
     hosted_step *step = ended->step;
+    if (status) tr_drop_unsent(&self->member, step->id);
     tr_rpc rpc = tr_rpc_new(TR_KIND(DONE), step->id);
     rpc.envelope.device = ended->part->device;
     if (done && !done->partial) tr_rpc_add(&rpc, done->results, done->result_count);
     if (!status && done->observation) tr_put_node_stats(&rpc, done->observation, ended->started_ns);
     tr_rpc_set_status(&rpc, status);
-    tr_rpc_deliver(&rpc, self->link, step->connection, self->ctx);
+    tr_rpc_deliver(&rpc, self->member.link, step->connection, self->member.ctx);
     for (int i = 0; i < step->shares.count; i++)
         if (step->shares.items[i] == ended) step->shares.items[i] = step->shares.items[--step->shares.count];
     if (ended->executor.actor) tr_vec_push(&ended->part->idle, ended->executor);
@@ -132,10 +141,10 @@ static void end_share(tr_member *self, share *ended, const tr_start *done, const
     free(ended);
 }
 
-static void abort_step(tr_member *self, hosted_step *step, const tr_status *why) {
+static void abort_step(tr_tenant *self, hosted_step *step, const tr_status *why) {
     if (step->launched) {
         for (int i = 0; i < step->shares.count; i++)
-            tr_executor_abort(self->ctx, step->shares.items[i]->executor, step->id, why);
+            tr_executor_abort(self->member.ctx, step->shares.items[i]->executor, step->id, why);
         return;
     }
     tr_status *kept = tr_status_copy(why); /* it may be a part's, which goes with its share */
@@ -144,43 +153,43 @@ static void abort_step(tr_member *self, hosted_step *step, const tr_status *why)
     drop_step(self, step);
 }
 
-static void prepare_executor(tr_member *self, share *each) {
+static void prepare_executor(tr_tenant *self, share *each) {
     hosted_part *part = each->part;
     if (part->idle.count) {
         each->executor = part->idle.items[--part->idle.count];
     } else {
-        each->executor = tr_executor_spawn(self->ctx, self->env, part->plan, part->plan->parts);
-        tr_bind(each->executor, tr_shared_pool(tr_scheduler_of(self->ctx)));
+        each->executor = tr_executor_spawn(self->member.ctx, self->member.env, part->plan, part->plan->parts);
+        tr_bind(each->executor, tr_shared_pool(tr_scheduler_of(self->member.ctx)));
     }
-    if (!part->plan->parts->edge_count || !part->talks_to[self->task]) return;
+    if (!part->plan->parts->edge_count || !part->talks_to[self->member.task]) return;
     tr_open_step *request = tr_msg_new(&tr_open_step_type, each->step->id, 0);
     request->executor = each->executor;
-    tr_send(self->ctx, self->env->device_actors[part->device].rendezvous, request);
+    tr_send(self->member.ctx, self->member.env->device_actors[part->device].rendezvous, request);
 }
 
-static void feed(tr_member *self, const share *fed, int index) {
+static void feed(tr_tenant *self, const share *fed, int index) {
     tr_piece *piece = tr_msg_new(&tr_feed_type, fed->step->id, 0);
     piece->index = index;
     piece->tensor = fed->arguments[index];
     fed->arguments[index] = NULL;
-    tr_send(self->ctx, fed->executor, piece);
+    tr_send(self->member.ctx, fed->executor, piece);
 }
 
-static void start_executor(tr_member *self, share *each) {
+static void start_executor(tr_tenant *self, share *each) {
     const tr_part *part = each->part->plan->parts;
     tr_start *start = tr_start_new(each->step->id, part);
     const bool partial = start->partial = part->draft.options.partial;
     start->token = each;
     start->observation = each->observation;
     each->observation = NULL;
-    start->gets_transfers_directly = !each->part->talks_to[self->task];
+    start->gets_transfers_directly = !each->part->talks_to[self->member.task];
     for (int i = 0; !partial && i < part->body->entrance_count; i++) start->arguments[i] = each->arguments[i];
-    tr_send(self->ctx, each->executor, start);
+    tr_send(self->member.ctx, each->executor, start);
     for (int i = 0; partial && i < part->body->entrance_count; i++)
         if (each->arguments[i]) feed(self, each, i);
 }
 
-static void launch(tr_member *self, hosted_step *step) {
+static void launch(tr_tenant *self, hosted_step *step) {
     for (int i = 0; i < step->shares.count; i++) {
         if (!step->shares.items[i]->part->failure) continue;
         abort_step(self, step, step->shares.items[i]->part->failure);
@@ -189,7 +198,7 @@ static void launch(tr_member *self, hosted_step *step) {
     step->launched = true;
     for (int i = 0; i < step->shares.count; i++) prepare_executor(self, step->shares.items[i]);
     for (int i = 0; i < step->shares.count; i++) start_executor(self, step->shares.items[i]);
-    for (int i = 0; i < step->early.count; i++) tr_pass_to_hosted(self, step->early.items[i]);
+    for (int i = 0; i < step->early.count; i++) tr_pass_to_hosted(&self->member, step->early.items[i]);
     step->early.count = 0;
 }
 
@@ -201,7 +210,8 @@ static tr_status *check_argument(const hosted_part *part, int64_t index, const t
     return tr_invalid("argument %" PRId64 " is missing, unknown or of the wrong type", index);
 }
 
-tr_status *tr_take_start(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+tr_status *tr_take_start(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_tenant *self = (tr_tenant *)member;
     hosted_part *part = tr_table_get(&self->parts, tr_id_key(&rpc->envelope.id));
     if (!part) return tr_invalid("a start for a part that is not registered");
     const int count = arguments_of(part)->count;
@@ -215,7 +225,7 @@ tr_status *tr_take_start(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     if (given < count) added->fed = tr_alloc_array((size_t)count, sizeof(bool));
     for (int i = 0; i < given; i++) added->arguments[i] = tr_rpc_take(rpc, i);
     added->observation = tr_read_interest(rpc);
-    if (added->observation) added->started_ns = tr_now(self->ctx);
+    if (added->observation) added->started_ns = tr_now(self->member.ctx);
     part->holders++;
     step->connection = from->connection;
     tr_vec_push(&step->shares, added);
@@ -223,12 +233,13 @@ tr_status *tr_take_start(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     return NULL;
 }
 
-tr_status *tr_take_feed(tr_member *self, tr_peer *from, tr_rpc *rpc) {
+tr_status *tr_take_feed(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_tenant *self = (tr_tenant *)member;
     (void)from;
     hosted_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
     share *fed = share_on(step, rpc->envelope.device);
     if (!fed || !fed->part->plan) return NULL;
-    if (rpc->envelope.code) return tr_take_abort(self, from, rpc);
+    if (rpc->envelope.code) return tr_take_abort(&self->member, from, rpc);
     const int64_t index = rpc->envelope.index;
     TR_TRY(check_argument(fed->part, index, rpc->values.count ? rpc->values.items[0] : NULL));
     if (!fed->fed || fed->fed[index]) return tr_invalid("argument %" PRId64 " is fed twice", index);
@@ -238,26 +249,36 @@ tr_status *tr_take_feed(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     return NULL;
 }
 
-tr_status *tr_take_abort(tr_member *self, tr_peer *from, tr_rpc *rpc) {
-    (void)from;
+tr_status *tr_take_abort(tr_member *member, tr_peer *from, tr_rpc *rpc) {
+    tr_tenant *self = (tr_tenant *)member;
     tr_status *why = tr_rpc_status(rpc);
     if (!why) return tr_invalid("an abort without a cause");
     hosted_step *step = tr_table_get(&self->steps, tr_id_key(&rpc->step));
     if (step && (why->code == TR_DEADLINE_EXCEEDED || why->code == TR_UNAVAILABLE))
-        why = tr_explain_waits(self->ctx, step->id, self->cluster->tasks[self->task].name, why);
+        why = tr_explain_waits(self->member.ctx, step->id,
+                               self->member.cluster->tasks[self->member.task].name, why);
+    tr_drop_unsent(member, rpc->step);
+    /* Its start or its results may have been dropped on their way, and the session still waits. */
+    if (rpc->envelope.device >= 0 && !share_on(step, rpc->envelope.device)) {
+        tr_rpc done = tr_rpc_new(TR_KIND(DONE), rpc->step);
+        done.envelope.device = rpc->envelope.device;
+        tr_rpc_set_status(&done, why);
+        tr_deliver(member, from, &done);
+    }
+    note_end(self, rpc->step);
     if (step) abort_step(self, step, why);
     tr_status_free(why);
     return NULL;
 }
 
-void tr_on_hosted_done(tr_member *self, tr_start *done) {
+void tr_on_hosted_done(tr_tenant *self, tr_start *done) {
     share *ended = done->token;
     hosted_step *step = ended->step;
     end_share(self, ended, done, done->status);
     if (!step->shares.count) drop_step(self, step);
 }
 
-void tr_on_hosted_fetched(tr_member *self, tr_piece *piece) {
+void tr_on_hosted_fetched(tr_tenant *self, tr_piece *piece) {
     hosted_step *step = tr_table_get(&self->steps, tr_id_key(&piece->header.step));
     tr_rpc rpc = tr_rpc_new(TR_KIND(FETCHED), step->id);
     for (int i = 0; i < step->shares.count; i++)
@@ -265,44 +286,55 @@ void tr_on_hosted_fetched(tr_member *self, tr_piece *piece) {
             rpc.envelope.device = step->shares.items[i]->part->device;
     rpc.envelope.index = piece->index;
     tr_rpc_add(&rpc, &piece->tensor, 1);
-    tr_rpc_deliver(&rpc, self->link, step->connection, self->ctx);
+    tr_rpc_deliver(&rpc, self->member.link, step->connection, self->member.ctx);
+}
+
+/* Steps may start out of order, so only the session knows whether an old one has yet to. */
+static void ask_if_over(tr_tenant *self, uint64_t step) {
+    const tr_peer *session = self->member.contacts[tr_home_task(&self->member)].peer;
+    if (!session || step > self->latest_ended) return;
+    tr_rpc rpc = tr_rpc_new(TR_KIND(PARKED), step);
+    tr_deliver(&self->member, session, &rpc);
 }
 
 /* One that comes before its step is parked, and one that comes after it is dropped. */
-void tr_pass_to_hosted(tr_member *self, tr_transfer *transfer) {
+void tr_pass_to_hosted(tr_member *member, tr_transfer *transfer) {
+    tr_tenant *self = (tr_tenant *)member;
     const uint64_t id = transfer->header.step;
     const bool is_late = self->ended[id % TR_ENDED_STEPS] == id;
     hosted_step *step = is_late ? NULL : find_or_add_step(self, id);
     if (step && !step->launched) {
+        if (!step->early.count && !step->shares.count) ask_if_over(self, id);
         tr_vec_push(&step->early, transfer);
         return;
     }
     const share *receiver = share_on(step, transfer->device);
     if (receiver) tr_vet_transfer(receiver->part->plan->parts, transfer);
-    tr_send(self->ctx, receiver ? receiver->executor : (tr_addr){0}, transfer);
+    tr_send(self->member.ctx, receiver ? receiver->executor : (tr_addr){0}, transfer);
 }
 
-void tr_fail_hosted(tr_member *self, int task, const tr_status *why) {
+void tr_fail_hosted(tr_member *member, int task, const tr_status *why) {
+    tr_tenant *self = (tr_tenant *)member;
     for (int at = self->steps.count - 1; at >= 0; at--) {
         hosted_step *step = self->steps.entries[at].value;
         /* One that has only parked transfers may yet be started, on the session's next connection. */
-        bool needs_task = step->shares.count && task == self->cluster->task_count - 1;
+        bool needs_task = step->shares.count && task == tr_home_task(member);
         for (int i = 0; i < step->shares.count; i++)
             needs_task |= step->shares.items[i]->part->talks_to[task];
         if (!needs_task) continue;
-        tr_status *explained = tr_note_loss(self, step->id, task, why);
+        tr_status *explained = tr_explain_loss(&self->member, step->id, task, why);
         abort_step(self, step, explained);
         tr_status_free(explained);
     }
 }
 
-bool tr_hosts_a_step(const tr_member *self) {
+bool tr_hosts_a_step(const tr_tenant *self) {
     for (int i = 0; i < self->steps.count; i++)
         if (((const hosted_step *)self->steps.entries[i].value)->shares.count) return true;
     return false;
 }
 
-void tr_free_hosted(tr_member *self) {
+void tr_free_hosted(tr_tenant *self) {
     while (self->steps.count) drop_step(self, self->steps.entries[0].value);
     while (self->parts.count) let_go(self, tr_table_remove(&self->parts, self->parts.entries[0].key));
 }

@@ -1,9 +1,9 @@
-/* To its session a proxy is an executor. It only tells the member which part each message is for. */
-#include "actors/remote/state.h"
+/* To its session a proxy is an executor. It only tells the master which part each message is for. */
+#include "actors/remote/delegation.h"
 
 typedef struct {
     const tr_env *env;
-    const tr_part *part; /* the member holds its plan */
+    const tr_part *part; /* the master holds its plan */
 } proxy;
 
 static void clear_relay(void *message) {

@@ -56,9 +56,18 @@ static tr_status *pack(tr_rpc *rpc, tr_packet *packet) {
     return NULL;
 }
 
+/* Nobody wants these once their step has failed. An ABORT is answered in any case, and so stands for a START
+ * or a DONE that was dropped. */
+static bool ends_with_step(const tr_rpc *rpc) {
+    const Troupe__Envelope__Kind kind = rpc->envelope.kind;
+    return kind == TR_KIND(START) || kind == TR_KIND(FEED) || kind == TR_KIND(TRANSFER) ||
+           kind == TR_KIND(FETCHED) || (kind == TR_KIND(DONE) && rpc->values.count);
+}
+
 tr_status *tr_rpc_post(tr_rpc *rpc, tr_addr link, uint64_t connection, tr_ctx *ctx) {
     tr_packet *packet = tr_msg_new(&tr_packet_type, rpc->step, 0);
     packet->connection = connection;
+    packet->ends_with_step = ends_with_step(rpc);
     tr_status *status = pack(rpc, packet);
     tr_send(ctx, status ? (tr_addr){0} : link, packet);
     return status;

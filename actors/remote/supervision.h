@@ -15,7 +15,7 @@ typedef struct {
 
 extern const tr_msg_type tr_task_lost_type;
 
-/* "roll call", to the session's member, dials every task. It returns to its sender as "roll called" once each
+/* "roll call", to the session's master, dials every task. It returns to its sender as "roll called" once each
  * has answered or has been lost. */
 typedef struct {
     tr_msg header;

@@ -6,7 +6,7 @@ void tr_send_transfer(tr_member *self, tr_transfer *transfer) {
     tr_peer *peer = NULL;
     tr_status *status = tr_reach(self, task, &peer);
     if (status) {
-        tr_fail_steps_of_task(self, task, status);
+        self->side->fail_steps(self, task, status);
         tr_status_free(status);
         return;
     }
@@ -28,10 +28,7 @@ tr_status *tr_take_transfer(tr_member *self, tr_peer *from, tr_rpc *rpc) {
     transfer->edge = (int)edge;
     transfer->status = tr_rpc_status(rpc);
     if (rpc->values.count) transfer->tensor = tr_rpc_take(rpc, 0);
-    if (tr_is_home(self))
-        tr_pass_to_home(self, transfer);
-    else
-        tr_pass_to_hosted(self, transfer);
+    self->side->pass_transfer(self, transfer);
     return NULL;
 }
 

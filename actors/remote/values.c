@@ -192,6 +192,10 @@ tr_status *tr_value_decode(const Troupe__Value *value, tr_unpacking *from, tr_te
     }
     if (count * size != blob->count) return mismatch(dtype, &shape);
     if (!count) return tr_tensor_new(dtype, &shape, out);
+    if (blob->lent && (dtype == TR_BOOL || (uintptr_t)blob->data % _Alignof(double))) {
+        TR_TRY(tr_tensor_make_unique(place));
+        blob = *place;
+    }
     /* Nothing else has the blob, so it can become the tensor. */
     *place = NULL;
     *out = blob;

@@ -1,37 +1,37 @@
 #include "actors/worker/worker.h"
 
 #include "actors/device/device.h"
-#include "actors/remote/member.h"
 #include "actors/remote/rpc.h"
+#include "actors/remote/tenant.h"
 #include "mailbox/trace/collect.h"
 #include "proto/message.h"
 
 typedef struct {
     uint64_t session;
-    tr_addr member;
+    tr_addr actor;
 } tenant;
 
 typedef struct {
     uint64_t connection;
-    tr_addr member;
+    tr_addr actor;
 } route;
 
 typedef enum {
     NEW,
     SERVING,
-    DRAINING, /* it waits for its members to leave, and for their last packets to go */
+    DRAINING, /* it waits for its tenants to leave, and for their last packets to go */
     CLOSING,
     STOPPED
 } phase;
 
 typedef struct {
-    tr_member_config member_config;
+    tr_tenant_config tenant_config;
     tr_access access;
     tr_arena arena;
     Troupe__Description description;
     phase phase;
     tr_table tenants; /* by session; those that take connections */
-    int members;      /* those too that are leaving */
+    int residents;    /* tenants, those too that are leaving */
     tr_table routes;  /* by connection */
     bool out_of_time;
     TR_VEC(tr_msg *) waiting;
@@ -54,14 +54,14 @@ static tr_status *admit(worker *self, const Troupe__Join *join, tr_packet *packe
     tenant *known = tr_table_get(&self->tenants, tr_id_key(&join->session));
     if (!known) {
         tenant added = {join->session};
-        TR_TRY(tr_member_spawn(ctx, join, &self->member_config, &added.member));
+        TR_TRY(tr_tenant_spawn(ctx, join, &self->tenant_config, &added.actor));
         known = tr_memdup(&added, sizeof added);
         tr_table_put(&self->tenants, tr_id_key(&known->session), known);
-        self->members++;
+        self->residents++;
     }
-    route *added = tr_memdup(&(route){packet->connection, known->member}, sizeof *added);
+    route *added = tr_memdup(&(route){packet->connection, known->actor}, sizeof *added);
     tr_table_put(&self->routes, tr_id_key(&added->connection), added);
-    tr_send(ctx, known->member, packet);
+    tr_send(ctx, known->actor, packet);
     return NULL;
 }
 
@@ -73,7 +73,7 @@ static tr_status *serve(worker *self, const tr_rpc *rpc, tr_packet *packet, tr_c
     if (envelope->kind != TR_KIND(DESCRIBE) && envelope->kind != TR_KIND(RESET) &&
         envelope->kind != TR_KIND(RECORDS))
         return tr_invalid("a connection cannot begin with an envelope of kind %d", (int)envelope->kind);
-    const tr_host *host = self->member_config.shared;
+    const tr_host *host = self->tenant_config.shared;
     for (size_t i = 0; envelope->kind == TR_KIND(RESET) && i < envelope->n_containers; i++)
         for (int device = 0; device < host->devices->count; device++)
             tr_clear_container(ctx, host->device_actors[device].device, envelope->containers[i]);
@@ -82,7 +82,7 @@ static tr_status *serve(worker *self, const tr_rpc *rpc, tr_packet *packet, tr_c
     tr_tensor *records = envelope->kind == TR_KIND(RECORDS) ? tr_recorder_copy(ctx, 0, "") : NULL;
     tr_rpc_add(&answer, &records, records != NULL);
     tr_tensor_release(records);
-    tr_rpc_deliver(&answer, self->member_config.link, packet->connection, ctx);
+    tr_rpc_deliver(&answer, self->tenant_config.link, packet->connection, ctx);
     return NULL;
 }
 
@@ -92,30 +92,30 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
     const uint64_t connection = packet->connection;
     const route *known = tr_table_get(&self->routes, tr_id_key(&connection));
     if (known) {
-        tr_send(ctx, known->member, packet);
+        tr_send(ctx, known->actor, packet);
         return;
     }
     tr_rpc rpc;
     tr_status *status = tr_rpc_open(packet, &rpc);
     if (!status) status = serve(self, &rpc, packet, ctx);
-    if (status) tr_refuse(ctx, self->member_config.link, connection, status);
+    if (status) tr_refuse(ctx, self->tenant_config.link, connection, status);
     tr_rpc_free(&rpc);
 }
 
 /* ---- Stopping ---- */
 
 static void close_if_drained(worker *self, tr_ctx *ctx) {
-    if (self->phase != DRAINING || self->members || (self->routes.count && !self->out_of_time)) return;
+    if (self->phase != DRAINING || self->residents || (self->routes.count && !self->out_of_time)) return;
     self->phase = CLOSING;
-    const tr_host *host = self->member_config.shared;
+    const tr_host *host = self->tenant_config.shared;
     for (int i = 0; i < host->devices->count; i++) tr_clear_all(ctx, host->device_actors[i].device);
-    tr_link_close(ctx, self->member_config.link);
+    tr_link_close(ctx, self->tenant_config.link);
 }
 
 static void on_lost(void *state, void *message, tr_ctx *ctx) {
     worker *self = state;
     route *known = tr_table_remove(&self->routes, tr_id_key(&((tr_lost *)message)->connection));
-    if (known) tr_send(ctx, known->member, message);
+    if (known) tr_send(ctx, known->actor, message);
     free(known);
     close_if_drained(self, ctx);
 }
@@ -123,27 +123,27 @@ static void on_lost(void *state, void *message, tr_ctx *ctx) {
 /* It may have stopped before it reads of connections that came meanwhile, so they all end here. */
 static void on_leaving(void *state, void *message, tr_ctx *ctx) {
     worker *self = state;
-    const uint64_t member = ((const tr_msg *)message)->from.id;
+    const uint64_t leaver = ((const tr_msg *)message)->from.id;
     for (int i = self->tenants.count - 1; i >= 0; i--) {
         const tenant *each = self->tenants.entries[i].value;
-        if (each->member.id == member) free(tr_table_remove(&self->tenants, tr_id_key(&each->session)));
+        if (each->actor.id == leaver) free(tr_table_remove(&self->tenants, tr_id_key(&each->session)));
     }
     for (int i = 0; i < self->routes.count; i++) {
         const route *each = self->routes.entries[i].value;
-        if (each->member.id == member) tr_link_hang_up(ctx, self->member_config.link, each->connection);
+        if (each->actor.id == leaver) tr_link_hang_up(ctx, self->tenant_config.link, each->connection);
     }
 }
 
 static void on_left(void *state, void *message, tr_ctx *ctx) {
     (void)message;
-    ((worker *)state)->members--;
+    ((worker *)state)->residents--;
     close_if_drained(state, ctx);
 }
 
 static void dismiss_all(worker *self, bool now, tr_ctx *ctx) {
     self->out_of_time |= now;
     for (int i = 0; i < self->tenants.count; i++)
-        tr_member_dismiss(ctx, ((const tenant *)self->tenants.entries[i].value)->member, now);
+        tr_tenant_dismiss(ctx, ((const tenant *)self->tenants.entries[i].value)->actor, now);
     close_if_drained(self, ctx);
 }
 
@@ -188,7 +188,7 @@ static void on_start(void *state, void *message, tr_ctx *ctx) {
     tr_worker_request *request = message;
     if (self->phase == NEW) {
         self->phase = SERVING;
-        tr_link_listen(ctx, self->member_config.link);
+        tr_link_listen(ctx, self->tenant_config.link);
     }
     if (self->phase != SERVING)
         request->status = tr_error(TR_FAILED_PRECONDITION, "the server has been stopped");
@@ -201,7 +201,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_table_free(&self->routes);
     tr_table_free(&self->tenants);
     tr_vec_free(&self->waiting);
-    tr_object_release(self->member_config.shared);
+    tr_object_release(self->tenant_config.shared);
     tr_arena_free(&self->arena);
     free(self);
 }
@@ -221,7 +221,7 @@ static void describe(worker *self, const tr_worker_config *config, const char *a
     tr_arena *arena = &self->arena;
     Troupe__Description *description = &self->description;
     troupe__description__init(description);
-    description->incarnation = self->member_config.shared->device_actors[0].incarnation;
+    description->incarnation = self->tenant_config.shared->device_actors[0].incarnation;
     description->self = tr_task_message(tr_arena_strdup(arena, config->task), tr_arena_strdup(arena, address),
                                         config->cpu_count, arena);
     description->cluster = tr_arena_array(arena, description->n_cluster = config->task_count, sizeof(void *));
@@ -235,13 +235,11 @@ static void describe(worker *self, const tr_worker_config *config, const char *a
 }
 
 tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr *out, char **address) {
-    tr_tcp_address resolved;
     tr_host *shared = NULL;
-    TR_TRY(tr_link_resolve(ctx, config->address, &config->access, &resolved));
     TR_TRY(tr_host_new(ctx, config->task, config->cpu_count, &shared));
     tr_addr link;
     int port = 0;
-    tr_status *status = tr_link_spawn(ctx, &config->access, &resolved, &link, &port);
+    tr_status *status = tr_link_spawn(ctx, &config->access, config->address, &link, &port);
     if (status) {
         tr_object_release(shared);
         return status;
@@ -250,7 +248,7 @@ tr_status *tr_worker_spawn(tr_ctx *ctx, const tr_worker_config *config, tr_addr 
         tr_format("%.*s:%d", (int)(strrchr(config->address, ':') - config->address), config->address, port);
     worker *self = tr_alloc(sizeof *self);
     self->access = config->access;
-    self->member_config = (tr_member_config){link, &self->access, shared, config->intra_op_threads};
+    self->tenant_config = (tr_tenant_config){link, &self->access, shared, config->intra_op_threads};
     describe(self, config, *address);
     tr_recorder_introduce(ctx, config->task, *address);
     /* On the link's thread, passing a packet on costs no wake-up. */

@@ -1,5 +1,5 @@
 /* The worker actor: a task behind a tcp endpoint. It has the devices that sessions share, answers questions
- * about itself, and gives each session a member, to which it passes that session's connections. */
+ * about itself, and gives each session a tenant, to which it passes that session's connections. */
 #pragma once
 
 #include "actors/remote/cluster.h"

@@ -4,6 +4,7 @@
 #include "api/tf/run_options.h"
 #include "api/tf/status.h"
 #include "api/tf/tensor.h"
+#include "base/shm.h"
 #include "mailbox/scheduler.h"
 
 void *tr_api_exchange(const TF_Session *session, tr_addr to, void *message, tr_addr *asker) {
@@ -51,9 +52,10 @@ static void submit(const TF_Session *session, tr_run *run, tr_addr caller, tr_ct
     tr_send(ctx, session->env->session, run);
 }
 
-/* A program may write to what it fetches, so that must not be a constant or a variable's value. */
+/* A program may write to what it fetches, so that must not be a constant, a variable's value or shared
+ * memory. */
 tr_status *tr_api_hand_over(tr_tensor **tensor) {
-    if ((*tensor)->lent) return NULL;
+    if ((*tensor)->lent && !tr_shm_of(*tensor)) return NULL;
     TR_TRY(tr_tensor_make_unique(tensor));
     (*tensor)->lent = true;
     return NULL;

@@ -104,6 +104,29 @@ static tr_status *learn_tasks(survey *self) {
     return NULL;
 }
 
+static tr_status *passes_filters(const Tensorflow__ConfigProto *config, const char *task, bool *out) {
+    tr_device_spec spec, filter;
+    TR_TRY(tr_device_spec_parse(task, &spec));
+    *out = !config->n_device_filters;
+    for (size_t i = 0; i < config->n_device_filters; i++) {
+        TR_TRY(tr_status_wrap(tr_device_spec_parse(config->device_filters[i], &filter), "device_filters"));
+        *out |= tr_device_specs_agree(&spec, &filter);
+    }
+    return NULL;
+}
+
+/* The session sees no device of a task that no filter names, but always those of its target. */
+static tr_status *apply_filters(survey *self) {
+    bool sees_any = self->target_is_first;
+    for (int i = self->target_is_first; i < self->tasks.count; i++) {
+        bool passes = false;
+        TR_TRY(passes_filters(self->config, self->tasks.items[i]->name, &passes));
+        if (!passes) self->tasks.items[i]->cpu_count = 0;
+        sees_any |= passes;
+    }
+    return sees_any ? NULL : tr_invalid("device_filters match no task of the cluster");
+}
+
 static tr_status *find_cluster(survey *self, const TF_SessionOptions *options, const tr_cluster **out) {
     TR_TRY(tr_message_unpack(&tensorflow__config_proto__descriptor, tr_text_bytes(&options->config),
                              &self->arena, &self->config));
@@ -121,6 +144,7 @@ static tr_status *find_cluster(survey *self, const TF_SessionOptions *options, c
         TR_TRY(learn_tasks(self));
     else if (self->target)
         put_target_first(self, "");
+    if (self->config->n_device_filters) TR_TRY(apply_filters(self));
     tr_vec_push(&self->tasks, tr_task_message(TR_HOME_TASK, "", 1, &self->arena));
     tr_cluster *cluster = NULL;
     TR_TRY(tr_cluster_new(self->tasks.items, (size_t)self->tasks.count, &cluster));

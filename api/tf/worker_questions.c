@@ -39,12 +39,10 @@ static tr_status *ask(const char *name, const char *address, manners how, tr_rpc
     *answer = tr_rpc_new(TR_KIND(INVALID), 0);
     tr_scheduler *scheduler = tr_api_link_scheduler();
     tr_ctx *ctx = tr_enter(scheduler);
-    tr_tcp_address resolved;
     tr_addr link;
-    tr_status *status = tr_link_resolve(ctx, address, how.access, &resolved);
-    if (!status) status = tr_link_spawn(ctx, how.access, NULL, &link, NULL);
+    tr_status *status = tr_link_spawn(ctx, how.access, NULL, &link, NULL);
     if (!status) {
-        tr_rpc_deliver(question, link, tr_link_dial(ctx, link, &resolved, true), ctx);
+        tr_rpc_deliver(question, link, tr_link_dial(ctx, link, address, true), ctx);
         status = await_answer(ctx, link, how.timeout_ms, answer);
         if (status) status = tr_blame_peer(name, address, status);
     }
@@ -64,6 +62,7 @@ tr_status *tr_api_reset_cluster(const tr_cluster *cluster, const char **containe
     static const char *default_container[] = {""};
     tr_status *status = NULL;
     for (int task = 0; task < cluster->task_count - 1; task++) {
+        if (!cluster->tasks[task].cpu_count) continue;
         tr_rpc question = tr_rpc_new(TR_KIND(RESET), 0), answer;
         question.envelope.containers = (char **)(count > 0 ? containers : default_container);
         question.envelope.n_containers = count > 0 ? (size_t)count : 1;
@@ -78,6 +77,7 @@ tr_status *tr_api_ask_incarnations(const tr_cluster *cluster, uint64_t *out) {
     tr_status *status = NULL;
     for (const tr_task *task = cluster->tasks; !status && task < cluster->tasks + cluster->task_count - 1;
          task++) {
+        if (!task->cpu_count) continue;
         tr_rpc question = tr_rpc_new(TR_KIND(DESCRIBE), 0), answer;
         status = ask(task->name, tr_task_address(cluster, (int)(task - cluster->tasks)),
                      (manners){&cluster->access, 0}, &question, &answer);

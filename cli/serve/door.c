@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "base/number.h"
-#include "mailbox/link/access.h"
+#include "mailbox/link/address.h"
 #include "proto/file.h"
 
 #include <errno.h>

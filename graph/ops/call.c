@@ -2,7 +2,8 @@
 
 #include "base/block.h"
 #include "base/convert.h"
-#include "graph/ops/op.h"
+#include "base/shm_pool.h"
+#include "graph/ops/kernel.h"
 #include "graph/ops/resource.h"
 
 /* Scratch memory and temporaries are all tensors. */
@@ -13,7 +14,9 @@ struct tr_call_extra {
 
 tr_status *tr_make_output(tr_call *call, int output, const tr_shape *shape) {
     tr_tensors_release(&call->out[output], 1);
-    return tr_tensor_new(tr_output_type(call, output), shape, &call->out[output]);
+    const bool crosses = tr_shm_pool_serves() && tr_attr_bool(call->node, TR_CROSSES);
+    return (crosses ? tr_tensor_new_shared : tr_tensor_new)(tr_output_type(call, output), shape,
+                                                            &call->out[output]);
 }
 
 tr_status *tr_reshape_output(tr_call *call, int output, const tr_tensor *input, const tr_shape *shape) {

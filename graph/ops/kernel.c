@@ -1,5 +1,7 @@
 #include "graph/ops/kernel.h"
 
+#include "base/shm_pool.h"
+
 static tr_status *apply_shape_rule(tr_call *call) {
     enum {
         FEW_OUTPUTS = 8
@@ -10,8 +12,7 @@ static tr_status *apply_shape_rule(tr_call *call) {
     TR_TRY(tr_call_shapes(call, shapes));
     if (call->node->op->flags & TR_OP_MAKES_OUTPUTS) return NULL;
     for (int i = 0; i < call->output_count; i++)
-        if (tr_shape_is_known(&shapes[i]))
-            TR_TRY(tr_tensor_new(tr_output_type(call, i), &shapes[i], &call->out[i]));
+        if (tr_shape_is_known(&shapes[i])) TR_TRY(tr_make_output(call, i, &shapes[i]));
     return NULL;
 }
 
@@ -59,12 +60,19 @@ static tr_stage_fn *first_stage(const tr_node *node) {
     return op->site == TR_IN_EXECUTOR ? op->run : go_to_site;
 }
 
+/* An output that took an input's place would have to be copied to shared memory afterwards. */
+static tr_status *start_crossing(tr_call *call) {
+    if (tr_shm_pool_serves()) call->spare = 0;
+    return first_stage(call->node)(call);
+}
+
 tr_status *tr_kernel_prepare(const tr_node *node, tr_arena *arena, tr_kernel *out) {
     const tr_op *op = node->op;
     void *params = op->params_size ? tr_arena_alloc(arena, op->params_size) : NULL;
     if (op->release) tr_arena_on_free(arena, op->release, params);
     if (op->prepare) TR_TRY(op->prepare(node, params));
     *out = (tr_kernel){node, params, op->run ? first_stage(node) : NULL};
+    if (op->run && tr_attr_bool(node, TR_CROSSES)) out->start = start_crossing;
     return NULL;
 }
 

@@ -3,6 +3,9 @@
 
 #include "graph/ops/op.h"
 
+/* A node with this attribute makes its outputs in shared memory, as another process will read them. */
+#define TR_CROSSES "_crosses"
+
 typedef struct {
     const tr_node *node;
     const void *params;

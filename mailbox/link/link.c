@@ -9,8 +9,8 @@
 typedef struct {
     tr_msg header;
     uint64_t connection;
-    tr_tcp_address address;
     bool patient;
+    char address[];
 } request;
 
 static void clear_packet(void *message) {
@@ -30,6 +30,7 @@ static const tr_msg_type close_type = {"close link", sizeof(tr_msg), NULL};
 static const tr_msg_type expire_type = {"expire", sizeof(tr_msg), NULL};
 static const tr_msg_type listen_type = {"listen", sizeof(tr_msg), NULL};
 static const tr_msg_type dial_type = {"dial", sizeof(request), NULL};
+static const tr_msg_type drop_step_type = {"drop step", sizeof(request), NULL};
 static const tr_msg_type hang_up_type = {"hang up", sizeof(request), NULL};
 
 /* ---- Connections ---- */
@@ -52,12 +53,12 @@ static void drop_connection(tr_link *link, tr_connection *connection) {
     tr_table_remove(&link->connections, tr_id_key(&connection->id));
     if (connection->route.size) tr_table_remove(&link->routes, tr_text_bytes(&connection->route));
     link->transport->release(link, connection);
-    for (tr_packet *packet = connection->first, *next; packet; packet = next) {
-        next = (tr_packet *)packet->header.next;
-        tr_msg_free(packet);
-    }
+    tr_free_outbox(connection);
+    tr_sharing_end(&connection->sharing);
+    tr_status_free(connection->obstacle);
     tr_lost *notice = tr_msg_new(&tr_lost_type, 0, 0);
     notice->connection = connection->id;
+    notice->was_silent = connection->silent_beats * TR_BEAT_MS > TR_MAX_SILENCE_MS;
     notice->status = connection->failure;
     tr_send(link->ctx, connection->owner, notice);
     tr_msg_free(connection->reader.packet);
@@ -69,19 +70,25 @@ void tr_drop_failed(tr_link *link) {
     while (link->failed.count) drop_connection(link, link->failed.items[--link->failed.count]);
 }
 
+static tr_status *explain_silence(const tr_connection *connection) {
+    const int seconds = TR_MAX_SILENCE_MS / 1000;
+    if (connection->is_open) return tr_error(TR_UNAVAILABLE, "has been silent for %d s", seconds);
+    if (!connection->obstacle) return tr_error(TR_UNAVAILABLE, "could not be reached in %d s", seconds);
+    return tr_error(TR_UNAVAILABLE, "could not be reached in %d s: it %s", seconds,
+                    connection->obstacle->message);
+}
+
 /* Silence is counted in our own beats, so a process that was itself held up blames nobody. A beat is also how
  * an accepted connection is found to be closed. */
 void tr_link_beat(tr_link *link) {
     for (int i = 0; i < link->connections.count; i++) {
         tr_connection *connection = link->connections.entries[i].value;
-        if (++connection->silent_beats * TR_BEAT_MS <= TR_MAX_SILENCE_MS)
-            tr_send_signal(link, connection, TR_FRAME_BEAT);
-        else
-            tr_connection_fail(
-                link, connection,
-                tr_error(TR_UNAVAILABLE,
-                         connection->greeted ? "has been silent for %d s" : "could not be reached in %d s",
-                         TR_MAX_SILENCE_MS / 1000));
+        if (++connection->silent_beats * TR_BEAT_MS > TR_MAX_SILENCE_MS)
+            tr_connection_fail(link, connection, explain_silence(connection));
+        if (!connection->is_open) continue;
+        tr_send_signal(link, connection, TR_FRAME_BEAT);
+        tr_ask_for_report(link, connection, connection->sharing.unreported.count > 0);
+        tr_sharing_beat(&connection->sharing);
     }
 }
 
@@ -113,10 +120,16 @@ static void on_dial(void *state, void *message, tr_ctx *ctx) {
     const request *dial = message;
     tr_connection *connection = tr_connection_new(link, dial->connection, dial->header.from);
     connection->patient = dial->patient;
-    tr_status *status = link->transport->dial(link, connection, &dial->address);
-    if (status) tr_connection_fail(link, connection, status);
-    tr_send_hello(link, connection);
+    link->transport->dial(link, connection, dial->address);
     end_sending(link, connection);
+}
+
+static void on_drop_step(void *state, void *message, tr_ctx *ctx) {
+    tr_link *link = begin_turn(state, ctx);
+    const request *drop = message;
+    tr_connection *connection = tr_table_get(&link->connections, tr_id_key(&drop->connection));
+    if (connection) tr_drop_packets(link, connection, drop->header.step);
+    tr_drop_failed(link);
 }
 
 static void on_hang_up(void *state, void *message, tr_ctx *ctx) {
@@ -153,7 +166,10 @@ static void on_expire(void *state, void *message, tr_ctx *ctx) {
 }
 
 static void free_link(tr_link *link) {
-    link->transport->close(link);
+    const tr_addr closer = link->closing ? link->closing->from : (tr_addr){0};
+    link->transport->close(link, closer,
+                           link->closing ? tr_msg_retype(link->closing, &tr_link_closed_type) : NULL);
+    tr_object_release(link->probe);
     tr_table_free(&link->connections);
     tr_table_free(&link->routes);
     tr_vec_free(&link->failed);
@@ -164,7 +180,6 @@ static void free_link(tr_link *link) {
 
 static void destroy(void *state, tr_ctx *ctx) {
     tr_link *link = begin_turn(state, ctx);
-    tr_msg *closing = link->closing;
     for (int i = 0; i < link->connections.count; i++) {
         tr_connection *connection = link->connections.entries[i].value;
         tr_send_signal(link, connection, TR_FRAME_GOODBYE);
@@ -172,28 +187,21 @@ static void destroy(void *state, tr_ctx *ctx) {
     }
     tr_drop_failed(link);
     free_link(link);
-    if (closing) tr_send(ctx, closing->from, tr_msg_retype(closing, &tr_link_closed_type));
 }
 
 static const tr_handler handlers[] = {
-    {&tr_packet_type, on_packet}, {&dial_type, on_dial},   {&hang_up_type, on_hang_up},
-    {&listen_type, on_listen},    {&close_type, on_close}, {&expire_type, on_expire},
-    {.handle = on_other},
+    {&tr_packet_type, on_packet},    {&dial_type, on_dial},   {&hang_up_type, on_hang_up},
+    {&listen_type, on_listen},       {&close_type, on_close}, {&expire_type, on_expire},
+    {&drop_step_type, on_drop_step}, {.handle = on_other},
 };
 static const tr_behaviour behaviour = {"link", handlers, destroy};
-
-tr_status *tr_link_resolve(const tr_ctx *ctx, const char *address, const tr_access *access,
-                           tr_tcp_address *out) {
-    return tr_network_of(tr_scheduler_of(ctx)) ? tr_made_up_address(address, out)
-                                               : tr_tcp_resolve(address, access, out);
-}
 
 tr_pool *tr_link_pool(const tr_ctx *ctx) {
     tr_scheduler *scheduler = tr_scheduler_of(ctx);
     return tr_network_of(scheduler) ? NULL : tr_loop_pool(scheduler);
 }
 
-tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const tr_tcp_address *listen_at, tr_addr *out,
+tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const char *listen_at, tr_addr *out,
                          int *port) {
     tr_link *link = tr_alloc(sizeof *link);
     link->transport = tr_network_of(tr_scheduler_of(ctx)) ? &tr_simulated_transport : &tr_tcp_transport;
@@ -216,13 +224,20 @@ void tr_link_close(tr_ctx *ctx, tr_addr link) {
 }
 
 /* Dialled connections have odd numbers, and accepted ones even. */
-uint64_t tr_link_dial(tr_ctx *ctx, tr_addr link, const tr_tcp_address *address, bool patient) {
-    request *dial = tr_msg_new(&dial_type, 0, 0);
+uint64_t tr_link_dial(tr_ctx *ctx, tr_addr link, const char *address, bool patient) {
+    const size_t size = strlen(address) + 1;
+    request *dial = tr_msg_new(&dial_type, 0, size);
     const uint64_t connection = dial->connection = tr_entropy(ctx) | 1;
-    dial->address = *address;
+    memcpy(dial->address, address, size);
     dial->patient = patient;
     tr_send(ctx, link, dial);
     return connection;
+}
+
+void tr_link_drop_step(tr_ctx *ctx, tr_addr link, uint64_t connection, uint64_t step) {
+    request *drop = tr_msg_new(&drop_step_type, step, 0);
+    drop->connection = connection;
+    tr_send(ctx, link, drop);
 }
 
 void tr_link_hang_up(tr_ctx *ctx, tr_addr link, uint64_t connection) {

@@ -10,17 +10,15 @@
 #include "mailbox/link/access.h"
 
 enum {
-    TR_PROTOCOL_VERSION = 1
+    TR_PROTOCOL_VERSION = 2
 };
 
-/* As tr_tcp_resolve, but on a simulated network any host will do. */
-tr_status *tr_link_resolve(const tr_ctx *ctx, const char *address, const tr_access *access,
-                           tr_tcp_address *out);
 /* Where links run. An actor there gets their packets without a wake-up. */
 tr_pool *tr_link_pool(const tr_ctx *ctx);
 
-/* With `listen_at`, it binds there, and sets *port. Stop it with tr_stop. */
-tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const tr_tcp_address *listen_at, tr_addr *out,
+/* With `listen_at`, "HOST:PORT", it binds there and sets *port. That may wait for a name server, so it is for
+ * a program's thread. Stop it with tr_stop. */
+tr_status *tr_link_spawn(tr_ctx *ctx, const tr_access *access, const char *listen_at, tr_addr *out,
                          int *port);
 
 /* Starts to accept. The sender gets what those connections bring. */
@@ -32,8 +30,11 @@ extern const tr_msg_type tr_link_closed_type;
 void tr_link_stop_at(tr_ctx *ctx, tr_addr link, int64_t time_ns);
 
 /* Returns the new connection's number, which can be used at once. The sender gets what it brings. A `patient`
- * one waits for a peer that is not listening yet, as long as for a silent one. */
-uint64_t tr_link_dial(tr_ctx *ctx, tr_addr link, const tr_tcp_address *address, bool patient);
+ * one waits for a peer that is not listening yet, or whose name is not known yet, as long as for a silent
+ * one. */
+uint64_t tr_link_dial(tr_ctx *ctx, tr_addr link, const char *address, bool patient);
+/* Forgets the packets that end with that step, if they have not yet gone in full. */
+void tr_link_drop_step(tr_ctx *ctx, tr_addr link, uint64_t connection, uint64_t step);
 /* Ends a connection after the packets that were given before. */
 void tr_link_hang_up(tr_ctx *ctx, tr_addr link, uint64_t connection);
 
@@ -42,8 +43,11 @@ void tr_link_hang_up(tr_ctx *ctx, tr_addr link, uint64_t connection);
 typedef struct {
     tr_msg header;
     uint64_t connection;
-    uint64_t record;           /* set by the link: the id that the packet has in its sender's trace */
-    TR_VEC(tr_tensor *) blobs; /* only their bytes travel: they arrive as uint8 vectors that nobody shares */
+    uint64_t record;     /* set by the link: the id that the packet has in its sender's trace */
+    bool ends_with_step; /* see tr_link_drop_step */
+    /* Only their bytes travel. They arrive as uint8 vectors that nobody shares, but `lent` ones are
+     * read-only. */
+    TR_VEC(tr_tensor *) blobs;
 } tr_packet;
 
 /* "lost": the last that is heard of a connection, however it ended. */
@@ -51,6 +55,7 @@ typedef struct {
     tr_msg header;
     uint64_t connection;
     tr_status *status; /* completes "the peer ..." */
+    bool was_silent;
 } tr_lost;
 
 extern const tr_msg_type tr_packet_type, tr_lost_type;

@@ -7,6 +7,7 @@
 #include "mailbox/link/state.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 enum {
@@ -69,6 +70,20 @@ static const tr_msg_type frames_type = {"frames", sizeof(segment), clear_segment
 static const tr_msg_type closed_type = {"wire closed", sizeof(segment), clear_segment};
 static const tr_msg_type redial_type = {"redial", sizeof(segment), clear_segment};
 static const tr_msg_type beat_type = {"beat", sizeof(tr_msg), NULL};
+
+/* "HOST:PORT", with a long host spelt by its hash. */
+static tr_status *spell_address(const char *address, tr_tcp_address *out) {
+    char *host = NULL;
+    long port = 0;
+    TR_TRY(tr_split_address(address, &host, &port));
+    *out = (tr_tcp_address){0};
+    if (strlen(host) < INET6_ADDRSTRLEN)
+        snprintf(out->text, sizeof out->text, "%s:%u", host, (uint16_t)port);
+    else
+        snprintf(out->text, sizeof out->text, "%" PRIx64 ":%u", tr_hash(tr_bytes_of(host)), (uint16_t)port);
+    free(host);
+    return NULL;
+}
 
 /* ---- Carrying ---- */
 
@@ -150,14 +165,16 @@ static tr_status *seek_listener(tr_link *link, const tr_connection *connection) 
     return NULL;
 }
 
-static tr_status *dial(tr_link *link, tr_connection *connection, const tr_tcp_address *address) {
+static void dial(tr_link *link, tr_connection *connection, const char *address) {
     wire *laid = connection->wire = tr_object_new(&wire_class);
     laid->id = connection->id;
-    laid->address = *address;
     laid->links[DIALLER] = tr_self(link->ctx);
     laid->outlets[DIALLER] = link->outlet;
     tr_table_put(&link->outlet->network->wires, tr_id_key(&laid->id), laid);
-    return seek_listener(link, connection);
+    tr_status *status = tr_status_wrap(spell_address(address, &laid->address), "cannot be dialled");
+    if (!status) status = seek_listener(link, connection);
+    if (status) tr_connection_fail(link, connection, status);
+    tr_send_hello(link, connection);
 }
 
 static void release(tr_link *link, tr_connection *connection) {
@@ -214,11 +231,12 @@ static void handle(tr_link *link, tr_msg *message) {
 
 /* ---- Outlets ---- */
 
-static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int *port) {
+static tr_status *open_link(tr_link *link, const char *listen_at, int *port) {
     tr_network *network = tr_network_of(tr_scheduler_of(link->ctx));
     link->outlet = tr_memdup(&(outlet){network}, sizeof(outlet));
     if (!listen_at) return NULL;
-    tr_tcp_address address = *listen_at;
+    tr_tcp_address address;
+    TR_TRY(spell_address(listen_at, &address));
     char *digits = strrchr(address.text, ':') + 1;
     *port = (int)strtol(digits, NULL, 10);
     for (const bool any = !*port; !*port || (any && tr_table_find(&network->listeners, address.text));) {
@@ -246,9 +264,10 @@ static void unplug(tr_ctx *ctx, outlet *gone) {
     }
 }
 
-static void close_link(tr_link *link) {
+static void close_link(tr_link *link, tr_addr closer, tr_msg *closed) {
     unplug(link->ctx, link->outlet);
     free(link->outlet);
+    if (closed) tr_send(link->ctx, closer, closed);
 }
 
 const tr_transport tr_simulated_transport = {.open = open_link,
@@ -284,7 +303,7 @@ void tr_network_set_faults(tr_network *network, tr_faults faults) {
 void tr_network_unplug(tr_ctx *ctx, const char *address) {
     tr_network *network = tr_network_of(tr_scheduler_of(ctx));
     tr_tcp_address spelt = {0};
-    tr_status_free(tr_made_up_address(address, &spelt));
+    tr_status_free(spell_address(address, &spelt));
     outlet *found = tr_table_find(&network->listeners, spelt.text);
     if (found) unplug(ctx, found);
     network->mishaps += found != NULL;

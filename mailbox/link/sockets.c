@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@ _Static_assert(TR_MAX_ENCRYPTED_FRAME_BYTES >= 2 * TR_PIECE_BYTES, "a piece may 
 enum {
     FLUSH_MS = 100,
     BACKLOG = 1024,
+    CONNECT_MS = 1000,
+    NEVER_MS = 1 << 29,
     LOOPBACK_SEND_BYTES = 512 << 10,
 };
 
@@ -75,7 +78,8 @@ void tr_socket_close(tr_socket *socket, bool flush) {
 
 /* ---- Listening ---- */
 
-/* ZAP, ZeroMQ's RFC 27. Only a holder of the secret has the dialler's key. */
+/* ZAP, ZeroMQ's RFC 27. Only a holder of the secret has the dialler's key. Each tcp connection gets a number
+ * for its "User-Id", as a route is the dialler's own choice. */
 static void authenticate(tr_socket *socket, const tr_bytes *frames, int count) {
     enum {
         REQUEST_ID = 1,
@@ -83,29 +87,49 @@ static void authenticate(tr_socket *socket, const tr_bytes *frames, int count) {
     };
     const uint8_t *wanted = socket->link->access.dialler.public_key;
     const tr_bytes given = count > CREDENTIALS ? frames[CREDENTIALS] : (tr_bytes){0};
-    const bool admitted = given.size == 32 && sodium_memcmp(given.data, wanted, given.size) == 0;
+    const bool admitted = !socket->link->access.has_key ||
+                          (given.size == 32 && sodium_memcmp(given.data, wanted, given.size) == 0);
+    char number[24];
+    snprintf(number, sizeof number, "%" PRIu64, ++socket->link->tcp_connections);
     const tr_bytes none = tr_bytes_of("");
     const tr_bytes reply[] = {tr_bytes_of("1.0"),
                               count > REQUEST_ID ? frames[REQUEST_ID] : none,
                               tr_bytes_of(admitted ? "200" : "400"),
                               none,
-                              none,
+                              tr_bytes_of(number),
                               none};
     for (size_t i = 0; i < TR_COUNT(reply); i++)
         zmq_send(socket->zmq, reply[i].data, reply[i].size,
                  ZMQ_DONTWAIT | (i + 1 < TR_COUNT(reply) ? ZMQ_SNDMORE : 0));
 }
 
-static void take_from_router(tr_socket *socket, const tr_bytes *frames, int count) {
-    tr_connection *connection = count > 1 ? tr_connection_by_route(socket->link, frames[0], frames[1]) : NULL;
-    if (connection) tr_take_frames(socket->link, connection, frames + 1, count - 1);
+/* All of a handshake must come over one tcp connection. Later the route will do, as nobody else can guess it.
+ */
+static bool is_impostor(const tr_link *link, tr_connection *connection) {
+    if (connection->is_open) return false;
+    const char *text = zmq_msg_gets(link->last_frame, "User-Id");
+    const uint64_t number = text ? strtoull(text, NULL, 10) : 0;
+    if (!connection->tcp_number) connection->tcp_number = number;
+    return !number || number != connection->tcp_number;
 }
 
-static tr_status *demand_key(tr_link *link) {
+static void take_from_router(tr_socket *socket, const tr_bytes *frames, int count) {
+    tr_connection *connection = count > 1 ? tr_connection_by_route(socket->link, frames[0], frames[1]) : NULL;
+    if (connection && !is_impostor(socket->link, connection))
+        tr_take_frames(socket->link, connection, frames + 1, count - 1);
+}
+
+/* This is on a program's thread, which signals may interrupt. */
+static int bind_socket(const tr_socket *socket, const char *address) {
+    return (int)TEMP_FAILURE_RETRY(zmq_bind(socket->zmq, address));
+}
+
+static tr_status *open_authenticator(tr_link *link) {
     link->authenticator = (tr_socket){.link = link, .take = authenticate};
     TR_TRY(open_socket(&link->authenticator, ZMQ_REP));
-    if (zmq_bind(link->authenticator.zmq, "inproc://zeromq.zap.01") < 0)
+    if (bind_socket(&link->authenticator, "inproc://zeromq.zap.01") < 0)
         return tr_errno_error(errno, "starting ZeroMQ's authenticator");
+    if (!link->access.has_key) return NULL;
     set_int(&link->router, ZMQ_CURVE_SERVER, 1);
     set_key(&link->router, ZMQ_CURVE_SECRETKEY, link->access.listener.secret_key);
     return NULL;
@@ -124,9 +148,9 @@ tr_status *tr_open_listener(tr_link *link, const tr_tcp_address *address, int *p
     set_int(router, ZMQ_ROUTER_MANDATORY, 1);
     suit_address(router, address);
     set_int(router, ZMQ_BACKLOG, BACKLOG);
-    if (link->access.has_key) TR_TRY(demand_key(link));
+    TR_TRY(open_authenticator(link));
     char bound[sizeof address->text];
-    if (zmq_bind(router->zmq, address->text) < 0 ||
+    if (bind_socket(router, address->text) < 0 ||
         zmq_getsockopt(router->zmq, ZMQ_LAST_ENDPOINT, bound, &(size_t){sizeof bound}) < 0)
         return tr_errno_error(errno, "listening at %s", address->text);
     *port = (int)strtol(strrchr(bound, ':') + 1, NULL, 10);
@@ -139,60 +163,35 @@ static void take_from_dealer(tr_socket *socket, const tr_bytes *frames, int coun
     tr_take_frames(socket->link, socket->connection, frames, count);
 }
 
-static tr_status *explain(const tr_link *link, const tr_connection *connection, int event) {
-    if (event == ZMQ_EVENT_CONNECT_RETRIED)
-        return connection->patient ? NULL : tr_error(TR_UNAVAILABLE, "is not listening");
-    if (event == ZMQ_EVENT_DISCONNECTED ||
-        (event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && !link->access.has_key))
-        return tr_error(TR_UNAVAILABLE, connection->greeted
-                                            ? "has closed its connection"
-                                            : "closed its connection unanswered; it may want a key");
-    return tr_error(TR_UNAUTHENTICATED,
-                    link->access.has_key ? "refuses the key" : "wants a key, or is not a worker");
+/* ZeroMQ must not dial again by itself: whoever has the port then has not been greeted. */
+static void set_up_dealer(const tr_socket *dealer, bool has_alternative) {
+    const tr_access *access = &dealer->link->access;
+    set_int(dealer, ZMQ_RECONNECT_IVL, NEVER_MS);
+    if (has_alternative) set_int(dealer, ZMQ_CONNECT_TIMEOUT, CONNECT_MS);
+    uint8_t route[17] = {'r'};
+    randombytes_buf(route + 1, sizeof route - 1);
+    zmq_setsockopt(dealer->zmq, ZMQ_ROUTING_ID, route, sizeof route);
+    if (!access->has_key) return;
+    set_key(dealer, ZMQ_CURVE_SERVERKEY, access->listener.public_key);
+    set_key(dealer, ZMQ_CURVE_PUBLICKEY, access->dialler.public_key);
+    set_key(dealer, ZMQ_CURVE_SECRETKEY, access->dialler.secret_key);
 }
 
-/* A listener with another key and one that dies while it is greeted both just hang up. ZeroMQ dials again,
- * and only the first is there to hang up twice. */
-static bool deserves_second_try(const tr_link *link, tr_connection *connection, int event) {
-    if (connection->was_cut_short && !connection->is_redialling) {
-        connection->is_redialling = event == ZMQ_EVENT_CONNECT_RETRIED;
-        return true;
-    }
-    if (!link->access.has_key || event != ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL || connection->was_cut_short)
-        return false;
-    connection->patient = false;
-    return connection->was_cut_short = true;
-}
-
-static void take_event(tr_socket *socket, const tr_bytes *frames, int count) {
-    (void)count;
-    uint16_t event = 0;
-    memcpy(&event, frames[0].data, sizeof event);
-    if (deserves_second_try(socket->link, socket->connection, event)) return;
-    tr_status *status = explain(socket->link, socket->connection, event);
-    if (status) tr_connection_fail(socket->link, socket->connection, status);
-}
-
-tr_status *tr_open_dialler(tr_link *link, tr_connection *connection, const tr_tcp_address *address) {
+tr_status *tr_open_dialler(tr_link *link, tr_connection *connection, const tr_tcp_address *address,
+                           bool has_alternative) {
     const int events = ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED |
                        ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
                        ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
     tr_socket *dealer = &connection->dealer, *monitor = &connection->monitor;
     *dealer = (tr_socket){
         .link = link, .connection = connection, .take = take_from_dealer, .carries_batches = true};
-    *monitor = (tr_socket){.link = link, .connection = connection, .take = take_event};
     TR_TRY(need_curve(link));
     TR_TRY(open_socket(dealer, ZMQ_DEALER));
     TR_TRY(open_socket(monitor, ZMQ_PAIR));
     suit_address(dealer, address);
-    set_int(dealer, ZMQ_RECONNECT_IVL, TR_REDIAL_MS);
-    if (link->access.has_key) {
-        set_key(dealer, ZMQ_CURVE_SERVERKEY, link->access.listener.public_key);
-        set_key(dealer, ZMQ_CURVE_PUBLICKEY, link->access.dialler.public_key);
-        set_key(dealer, ZMQ_CURVE_SECRETKEY, link->access.dialler.secret_key);
-    }
+    set_up_dealer(dealer, has_alternative);
     char name[48];
-    snprintf(name, sizeof name, "inproc://monitor-%" PRIx64, connection->id);
+    snprintf(name, sizeof name, "inproc://monitor-%" PRIx64, ++link->monitors);
     if (zmq_socket_monitor(dealer->zmq, name, events) < 0 || zmq_connect(monitor->zmq, name) < 0 ||
         zmq_connect(dealer->zmq, address->text) < 0)
         return tr_errno_error(errno, "cannot be dialled");

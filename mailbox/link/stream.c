@@ -1,6 +1,6 @@
 #include "mailbox/link/stream.h"
 
-#include "base/block.h"
+#include "base/shm.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,12 @@ static void add_number(tr_text *text, uint64_t number) {
     tr_text_add(text, &number, sizeof number);
 }
 
-bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, size_t whole,
+static bool goes_whole(const tr_tensor *blob, const tr_stream_cuts *cuts) {
+    const tr_shm *region = cuts->spares_regions ? tr_shm_of(blob) : NULL;
+    return tr_tensor_bytes(blob) <= cuts->whole || (region && region->is_ours);
+}
+
+bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, const tr_stream_cuts *cuts,
                      tr_text *copied, tr_stretch *stretch) {
     *stretch = (tr_stretch){0};
     if (!writer->begun) {
@@ -29,14 +34,15 @@ bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t m
         add_number(copied, (uint64_t)packet->blobs.count);
         writer->begun = true;
     }
-    while (writer->blob < packet->blobs.count && !stretch->blob && copied->size < most) {
+    while (writer->blob < packet->blobs.count && !stretch->blob && copied->size < cuts->copied) {
         const tr_tensor *blob = packet->blobs.items[writer->blob];
         const size_t size = tr_tensor_bytes(blob), left = size - writer->offset;
         if (!writer->offset) add_number(copied, size);
         if (size <= SMALL_BLOB_BYTES)
             tr_text_add(copied, blob->data, size);
         else
-            *stretch = (tr_stretch){blob, writer->offset, left < most || size <= whole ? left : most};
+            *stretch = (tr_stretch){blob, writer->offset,
+                                    left < cuts->stretch || goes_whole(blob, cuts) ? left : cuts->stretch};
         writer->offset += stretch->blob ? stretch->size : size;
         if (writer->offset == size) *writer = (tr_stream_writer){true, writer->blob + 1, 0};
     }

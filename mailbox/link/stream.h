@@ -19,9 +19,15 @@ typedef struct {
     size_t offset, size;
 } tr_stretch;
 
-/* Takes the next piece, of about `most` bytes: numbers and small blobs are appended to `copied`, and *stretch
- * follows them. A blob of up to `whole` bytes is not cut. True if the packet is finished. */
-bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, size_t most, size_t whole,
+typedef struct {
+    size_t copied, stretch; /* about so many bytes of each make a piece */
+    size_t whole;           /* a blob of up to so many is not cut */
+    bool spares_regions;    /* nor is one that lies in this process's shared memory */
+} tr_stream_cuts;
+
+/* Takes the next piece: numbers and small blobs are appended to `copied`, and *stretch follows them. True if
+ * the packet is finished. */
+bool tr_stream_write(tr_stream_writer *writer, const tr_packet *packet, const tr_stream_cuts *cuts,
                      tr_text *copied, tr_stretch *stretch);
 
 /* A zeroed one is between packets. */

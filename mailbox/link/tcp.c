@@ -1,11 +1,13 @@
 /* The transport between processes: ZeroMQ's sockets, read and written on the libev loop. */
 #include "base/limits.h"
+#include "mailbox/link/peer_user.h"
 #include "mailbox/link/state.h"
 #include "mailbox/loop.h"
 #include "mailbox/machine.h"
+#include "mailbox/pool.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <sodium.h>
 
 enum {
     BATCHES_A_TURN = 64, /* from one socket, before the others and the heartbeat get theirs */
@@ -73,6 +75,10 @@ static tr_tensor *keep_last_frame(tr_link *link) {
     return blob;
 }
 
+static bool find_user(const tr_link *link, uid_t *user) {
+    return tr_find_peer_user(zmq_msg_get(link->last_frame, ZMQ_SRCFD), user);
+}
+
 void tr_socket_read_soon(tr_socket *socket) {
     if (ev_is_active(&socket->watcher)) ev_timer_start(socket->link->loop, &socket->read_soon);
 }
@@ -128,7 +134,8 @@ void tr_socket_watch(tr_socket *socket) {
 /* ---- Writing ---- */
 
 static bool transmit(tr_link *link, tr_connection *connection, tr_stretch stretch) {
-    return tr_backlog_add(connection->dealer.zmq ? &connection->dealer : &link->router, connection, stretch);
+    tr_socket *socket = connection->route.size ? &link->router : &connection->dealer;
+    return !socket->zmq || tr_backlog_add(socket, connection, stretch);
 }
 
 static void after_sending(tr_link *link, tr_connection *connection) {
@@ -152,17 +159,12 @@ static void start_beating(tr_link *link) {
 
 /* ---- Beginnings and ends ---- */
 
-static tr_status *dial(tr_link *link, tr_connection *connection, const tr_tcp_address *address) {
-    TR_TRY(tr_open_dialler(link, connection, address));
-    tr_socket_read(&connection->monitor);
-    return NULL;
-}
-
 static void release(tr_link *link, tr_connection *connection) {
     if (!link->connections.count) ev_timer_stop(link->loop, &link->beat);
     if (link->router.backlog.peer == connection) tr_backlog_end(&link->router);
-    tr_socket_close(&connection->dealer, connection->greeted && connection->failure->code == TR_CANCELLED);
+    tr_socket_close(&connection->dealer, connection->is_open && connection->failure->code == TR_CANCELLED);
     tr_socket_close(&connection->monitor, false);
+    tr_end_dialling(connection);
 }
 
 static void start_accepting(tr_link *link) {
@@ -172,28 +174,62 @@ static void start_accepting(tr_link *link) {
     read_all(link);
 }
 
-static tr_status *open_link(tr_link *link, const tr_tcp_address *listen_at, int *port) {
+/* Where no region can be made, all goes by tcp. */
+static tr_status *offer_sharing(tr_link *link) {
+    const char *chosen = getenv("TROUPE_TRANSPORT");
+    if (!chosen || !*chosen || tr_streq(chosen, "auto"))
+        tr_status_free(tr_shm_new(0, &link->probe));
+    else if (!tr_streq(chosen, "tcp"))
+        return tr_invalid("TROUPE_TRANSPORT must be 'auto' or 'tcp', but is '%s'", chosen);
+    return NULL;
+}
+
+static tr_status *open_link(tr_link *link, const char *listen_at, int *port) {
+    tr_tcp_address address;
+    if (listen_at) TR_TRY(tr_listening_address(listen_at, &link->access, &address));
+    if (sodium_init() < 0) return tr_error(TR_INTERNAL, "libsodium cannot start");
     TR_TRY(tr_loop_start(tr_scheduler_of(link->ctx)));
+    TR_TRY(offer_sharing(link));
     TR_TRY(tr_check_room_for_sockets());
     ev_timer_init(&link->beat, on_beat, 0, TR_BEAT_MS / 1000.0);
     link->beat.data = link;
     link->context = zmq_ctx_new();
     if (!link->context) return tr_errno_error(errno, "starting ZeroMQ");
     zmq_ctx_set(link->context, ZMQ_MAX_SOCKETS, TR_MAX_SOCKETS);
-    return listen_at ? tr_open_listener(link, listen_at, port) : NULL;
+    return listen_at ? tr_open_listener(link, &address, port) : NULL;
 }
 
-static void close_link(tr_link *link) {
+/* Ending a context waits for the last frames to leave and for ZeroMQ's threads. So an actor on the pool for
+ * blocking work does it, as its only turn. */
+typedef struct {
+    void *context;
+    tr_addr closer;
+    tr_msg *closed;
+} closing;
+
+static void end_context(void *state, tr_ctx *ctx) {
+    closing *self = state;
+    TEMP_FAILURE_RETRY(zmq_ctx_term(self->context));
+    if (self->closed) tr_send(ctx, self->closer, self->closed);
+    free(self);
+}
+
+static const tr_behaviour closing_behaviour = {"closing link", (const tr_handler[]){{0}}, end_context};
+
+static void close_link(tr_link *link, tr_addr closer, tr_msg *closed) {
+    if (!link->context) return;
     tr_socket_close(&link->router, true);
     tr_socket_close(&link->authenticator, false);
-    while (link->context && zmq_ctx_term(link->context) < 0 && errno == EINTR) {
-    }
+    closing *state = tr_memdup(&(closing){link->context, closer, closed}, sizeof *state);
+    tr_stop(link->ctx,
+            tr_spawn(link->ctx, &closing_behaviour, state, tr_file_pool(tr_scheduler_of(link->ctx)), ""));
 }
 
 const tr_transport tr_tcp_transport = {.open = open_link,
                                        .close = close_link,
                                        .accept = start_accepting,
-                                       .dial = dial,
+                                       .dial = tr_begin_dialling,
+                                       .find_user = find_user,
                                        .release = release,
                                        .transmit = transmit,
                                        .keep_last_frame = keep_last_frame,

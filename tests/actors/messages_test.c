@@ -3,6 +3,9 @@
 #include "mailbox/trace/recorder.h"
 #include "tests/support/text_graph.h"
 
+#include <dlfcn.h>
+#include <zmq.h>
+
 #define THREE_DEVICES "device_count { key: 'CPU' value: 3 }"
 
 static int count_messages(text_session opened, const char *kind) {
@@ -32,7 +35,16 @@ static void a_warm_step_on_one_device_is_four_messages(void **state) {
     close_text_graph(opened);
 }
 
-/* A ring announces exactly one frame on an inproc socket. */
+/* The frames that have come out of a socket. This stands in front of ZeroMQ's function. */
+static int frames;
+
+int zmq_recv(void *s_, void *buf_, size_t len_, int flags_) {
+    const __typeof__(&zmq_recv) next = dlsym(RTLD_NEXT, "zmq_recv");
+    const int size = next(s_, buf_, len_, flags_);
+    frames += size >= 0;
+    return size;
+}
+
 static void each_cut_edge_is_one_frame(void **state) {
     (void)state;
     const text_session opened = open_seeded_text_graph("x = Placeholder() dtype=float @/cpu:0\n"
@@ -42,7 +54,11 @@ static void each_cut_edge_is_one_frame(void **state) {
                                                        "d = Identity(c) @/cpu:0\n" /* asked for, so kept */
                                                        "e = Square(d, ^a) @/cpu:0\n" /* a control edge */,
                                                        THREE_DEVICES, 1);
-    assert_int_equal(messages_a_step(opened, "ring", "x = float[] 3", "e", "float[] 36"), 5);
+    frames = 0;
+    for (int step = 1; step <= 3; step++) {
+        expect_run(opened, "x = float[] 3", "e", "float[] 36");
+        assert_int_equal(frames, 5 * step);
+    }
     assert_int_equal(messages_a_step(opened, "start", "x = float[] 3", "e", "float[] 36"), 3);
     close_text_graph(opened);
 }

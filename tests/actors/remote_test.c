@@ -1,4 +1,4 @@
-/* Sessions on workers. The workers are in this process, but all goes over tcp. */
+/* Sessions on workers. The workers are in this process, but all goes through their links. */
 #include "actors/remote/cluster.h"
 #include "base/memory.h"
 #include "proto/message.h"
@@ -295,6 +295,19 @@ static void a_target_tells_its_cluster(void **state) {
     TF_DeleteServer(chief);
 }
 
+static void device_filters_hide_tasks(void **state) {
+    (void)state;
+    const text_session opened = open_on_cluster(&cluster, "x = Placeholder() dtype=float\n y = Neg(x)",
+                                                "device_filters: '/job:worker/task:2'");
+    TF_ServerStop(cluster.servers[0], NULL);
+    expect_run(opened, "x = float[] 2", "y", "float[] -2");
+    TF_DeviceList *devices = TF_SessionListDevices(opened.session, status);
+    assert_int_equal(TF_DeviceListCount(devices), 1);
+    assert_string_equal(TF_DeviceListName(devices, 0, status), "/job:worker/replica:0/task:2/device:CPU:0");
+    TF_DeleteDeviceList(devices);
+    close_text_graph(opened);
+}
+
 typedef struct {
     text_session opened;
     pthread_t thread;
@@ -414,6 +427,7 @@ int main(void) {
         ON_CLUSTER(files_are_read_at_home_and_statistics_say_so),
         ON_CLUSTER(an_old_table_is_filled_from_home_too),
         ON_CLUSTER(a_target_tells_its_cluster),
+        ON_CLUSTER(device_filters_hide_tasks),
         ON_CLUSTER(a_stopped_worker_fails_steps_by_name_and_its_successor_serves),
         ON_CLUSTER(closing_withdraws_a_remote_dequeue),
         ON_CLUSTER(a_deadline_covers_connecting),

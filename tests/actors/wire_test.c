@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     tr_scheduler *scheduler;
     tr_addr link, actor;
-    tr_tcp_address worker;
+    char worker[80];
     TR_VEC(pair) pairs;
     /* The test's thread uses these between steps. */
     atomic_int transfers, registrations;
@@ -46,7 +46,7 @@ static uint64_t partner_of(tap *self, uint64_t connection, bool dials, tr_ctx *c
     for (const pair *each = self->pairs.items; each && each < self->pairs.items + self->pairs.count; each++)
         if (each->near == connection || each->far == connection) return each->near ^ each->far ^ connection;
     if (!dials) return 0;
-    const uint64_t far = tr_link_dial(ctx, self->link, &self->worker, true);
+    const uint64_t far = tr_link_dial(ctx, self->link, self->worker, true);
     tr_vec_push(&self->pairs, (pair){connection, far});
     return far;
 }
@@ -87,13 +87,11 @@ static const tr_behaviour behaviour = {
 /* From now on, sessions and workers find the task at the tap. */
 static void open_tap(tap *self, test_cluster *cluster, int task) {
     const tr_access access = {0};
-    tr_tcp_address any_port;
     int port = 0;
     *self = (tap){tr_scheduler_new()};
     tr_ctx *ctx = tr_enter(self->scheduler);
-    assert_ok(tr_tcp_resolve(cluster->addresses[task], &access, &self->worker));
-    assert_ok(tr_tcp_resolve("127.0.0.1:0", &access, &any_port));
-    assert_ok(tr_link_spawn(ctx, &access, &any_port, &self->link, &port));
+    snprintf(self->worker, sizeof self->worker, "%s", cluster->addresses[task]);
+    assert_ok(tr_link_spawn(ctx, &access, "127.0.0.1:0", &self->link, &port));
     snprintf(cluster->addresses[task], sizeof cluster->addresses[task], "127.0.0.1:%d", port);
     self->actor = tr_spawn(ctx, &behaviour, self, NULL, "");
     tr_send(ctx, self->actor, tr_msg_new(&begin_type, 0, 0));

@@ -17,6 +17,9 @@ static void take_message(tr_link *link, tr_connection *connection, const tr_byte
     const int count = parts[1].data ? 2 : 1;
     for (int i = 0; i < count; i++)
         frames[i] = (tr_bytes){tr_memdup(parts[i].data, parts[i].size), parts[i].size};
+    /* The input cannot know the challenge, so it is taken from the input. */
+    if (connection->challenge && frames[0].size > sizeof connection->challenge)
+        memcpy(&connection->challenge, frames[0].data + 1, sizeof connection->challenge);
     tr_take_frames(link, connection, frames, count);
     for (int i = 0; i < count; i++) free((char *)frames[i].data);
 }
@@ -37,6 +40,7 @@ bool try_input(tr_bytes input) {
     tr_scheduler *scheduler = tr_scheduler_new_seeded(1);
     tr_link link = {.transport = &(tr_transport){.transmit = drop_answer}, .ctx = tr_enter(scheduler)};
     tr_connection connection = {.id = 1, .owner = tr_self(link.ctx)};
+    tr_text_add(&connection.route, "r", 1);
     tr_bytes parts[2] = {0};
     for (tr_wire_field field; tr_take_field(&input, &field);) {
         parts[field.number == SECOND_FRAME] = field.payload;
@@ -48,6 +52,7 @@ bool try_input(tr_bytes input) {
     const bool is_sound = open_rpcs(link.ctx);
     tr_status_free(connection.failure);
     tr_msg_free(connection.reader.packet);
+    tr_text_free(&connection.route);
     tr_vec_free(&link.failed);
     tr_text_free(&link.frame);
     tr_leave(link.ctx);

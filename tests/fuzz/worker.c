@@ -1,9 +1,9 @@
-/* The RPCs of one connection, to the member that runs a session's parts on a worker. The target is the
- * member's link and its worker, so nothing is dialled. The input is a message of RPCs, each a message of a
+/* The RPCs of one connection, to the tenant that runs a session's parts on a worker. The target is the
+ * tenant's link and its worker, so nothing is dialled. The input is a message of RPCs, each a message of a
  * step and blobs. */
 #include "actors/device/device.h"
-#include "actors/remote/member.h"
 #include "actors/remote/rpc.h"
+#include "actors/remote/tenant.h"
 #include "mailbox/link/state.h"
 #include "mailbox/scheduler.h"
 #include "proto/wire.h"
@@ -25,8 +25,8 @@ static const tr_msg_type alarm_type = {"alarm", sizeof(tr_msg), NULL};
 
 typedef struct {
     tr_ctx *ctx;
-    tr_member_config config;
-    tr_addr member;
+    tr_tenant_config config;
+    tr_addr tenant;
     bool has_left, has_refused;
 } worker;
 
@@ -48,10 +48,7 @@ static bool admit(worker *self, tr_bytes first) {
     tr_packet *packet = packet_of(first);
     tr_rpc rpc;
     Troupe__Join *join = succeeded(tr_rpc_open(packet, &rpc)) ? rpc.envelope.join : NULL;
-    /* A host's name would go to a name server. */
-    for (size_t i = 0; join && i < join->n_tasks; i++)
-        if (*join->tasks[i]->address) join->tasks[i]->address = "127.0.0.1:1";
-    const bool joined = join && succeeded(tr_member_spawn(self->ctx, join, &self->config, &self->member));
+    const bool joined = join && succeeded(tr_tenant_spawn(self->ctx, join, &self->config, &self->tenant));
     tr_rpc_free(&rpc);
     tr_msg_free(packet);
     return joined;
@@ -79,7 +76,7 @@ static void wait_for(worker *self, const tr_msg_type *wanted) {
 static void serve(worker *self, tr_bytes rpcs) {
     tr_ctx *ctx = self->ctx;
     for (tr_wire_field field; !self->has_left && tr_take_field(&rpcs, &field);) {
-        tr_send(ctx, self->member, packet_of(field.payload));
+        tr_send(ctx, self->tenant, packet_of(field.payload));
         tr_send_at(ctx, tr_self(ctx), tr_msg_new(&alarm_type, 0, 0), tr_now(ctx) + NS_A_LETTER);
         wait_for(self, &alarm_type);
     }
@@ -87,7 +84,7 @@ static void serve(worker *self, tr_bytes rpcs) {
     tr_lost *loss = tr_msg_new(&tr_lost_type, 0, 0);
     loss->connection = CONNECTION;
     loss->status = tr_error(TR_UNAVAILABLE, "has hung up");
-    tr_send(ctx, self->member, loss);
+    tr_send(ctx, self->tenant, loss);
     wait_for(self, &tr_left_type);
 }
 

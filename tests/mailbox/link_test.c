@@ -1,96 +1,11 @@
 /* Links on loopback, against each other and against bare ZeroMQ sockets. */
 #include "base/limits.h"
+#include "mailbox/link/address.h"
 #include "mailbox/link/stream.h"
 #include "mailbox/link/window.h"
-#include "mailbox/scheduler.h"
-#include "tests/support/check.h"
+#include "tests/mailbox/link_rig.h"
 
-#include <stdio.h>
 #include <unistd.h>
-#include <zmq.h>
-
-#define KEY(letter) (tr_bytes_of(letter "123456789012345678901234567890123"))
-#define NO_KEY ((tr_bytes){0})
-
-/* The test's thread owns both links, and so gets what either brings. */
-typedef struct {
-    tr_scheduler *scheduler;
-    tr_ctx *ctx;
-    tr_addr listener, dialler;
-    tr_tcp_address address;
-    void *zmq;
-} rig;
-
-static rig open_rig(tr_bytes listener_key, tr_bytes dialler_key) {
-    rig self = {tr_scheduler_new(), .zmq = zmq_ctx_new()};
-    self.ctx = tr_enter(self.scheduler);
-    tr_access access;
-    int port = 0;
-    assert_ok(tr_access_from(listener_key, false, &access));
-    assert_ok(tr_tcp_resolve("localhost:0", &access, &self.address));
-    assert_ok(tr_link_spawn(self.ctx, &access, &self.address, &self.listener, &port));
-    snprintf(self.address.text, sizeof self.address.text, "tcp://127.0.0.1:%d", port);
-    tr_link_listen(self.ctx, self.listener);
-    assert_ok(tr_access_from(dialler_key, false, &access));
-    assert_ok(tr_link_spawn(self.ctx, &access, NULL, &self.dialler, NULL));
-    return self;
-}
-
-static void close_link(tr_ctx *ctx, tr_addr link) {
-    tr_link_close(ctx, link);
-    for (bool closed = false; !closed;) {
-        tr_msg *message = tr_await(ctx);
-        closed = message->type == &tr_link_closed_type;
-        tr_msg_free(message);
-    }
-}
-
-static void close_rig(rig *self) {
-    close_link(self->ctx, self->dialler);
-    close_link(self->ctx, self->listener);
-    tr_leave(self->ctx);
-    tr_scheduler_release(self->scheduler);
-    zmq_ctx_term(self->zmq);
-}
-
-/* Its blobs have these sizes, up to a negative one, and bytes that follow from their places. */
-static tr_packet *make_packet(uint64_t connection, uint64_t step, const int64_t *sizes) {
-    tr_packet *packet = tr_msg_new(&tr_packet_type, step, 0);
-    packet->connection = connection;
-    for (int i = 0; sizes[i] >= 0; i++) {
-        tr_tensor *blob = NULL;
-        assert_ok(tr_tensor_new(TR_UINT8, &TR_SHAPE(sizes[i]), &blob));
-        for (int64_t at = 0; at < sizes[i]; at++) ((uint8_t *)blob->data)[at] = (uint8_t)(at % 251 + i);
-        tr_vec_push(&packet->blobs, blob);
-    }
-    return packet;
-}
-
-/* Frees the packet, and returns its connection. */
-static uint64_t expect_packet(tr_packet *got, uint64_t step, const int64_t *sizes) {
-    tr_packet *want = make_packet(0, step, sizes);
-    assert_ptr_equal(got->header.type, &tr_packet_type);
-    assert_int_equal(got->header.step, step);
-    assert_int_equal(got->blobs.count, want->blobs.count);
-    for (int i = 0; i < got->blobs.count; i++) {
-        assert_int_equal(got->blobs.items[i]->count, sizes[i]);
-        assert_true(memcmp(got->blobs.items[i]->data, want->blobs.items[i]->data, (size_t)sizes[i]) == 0);
-    }
-    const uint64_t connection = got->connection;
-    tr_msg_free(got);
-    tr_msg_free(want);
-    return connection;
-}
-
-static void expect_loss(tr_ctx *ctx, tr_code code, const char *words) {
-    tr_lost *notice = tr_await(ctx);
-    assert_ptr_equal(notice->header.type, &tr_lost_type);
-    assert_fails(tr_status_copy(notice->status), code, words);
-    tr_msg_free(notice);
-}
-
-static const int64_t tiny[] = {3, 0, -1}, mixed[] = {10, 0, 700001, 32768, 32769, 5, -1},
-                     huge[] = {24 << 20, -1};
 
 static void a_stream_may_be_cut_anywhere(void **state) {
     (void)state;
@@ -99,7 +14,8 @@ static void a_stream_may_be_cut_anywhere(void **state) {
     tr_text bytes = {0};
     for (bool finished = false; !finished;) {
         tr_stretch stretch;
-        finished = tr_stream_write(&writer, packet, bytes.size + 1000, 0, &bytes, &stretch);
+        finished =
+            tr_stream_write(&writer, packet, &(tr_stream_cuts){bytes.size + 1000, 1000}, &bytes, &stretch);
         if (stretch.blob)
             tr_text_add(&bytes, (const char *)stretch.blob->data + stretch.offset, stretch.size);
     }
@@ -123,7 +39,8 @@ static void a_blob_is_cut_only_if_it_is_larger_than_may_go_whole(void **state) {
     const size_t stretches[] = {700000, 500000, 200001};
     for (size_t i = 0; i < TR_COUNT(stretches); i++) {
         tr_stretch stretch;
-        const bool finished = tr_stream_write(&writer, packet, 500000, 700000, &copied, &stretch);
+        const bool finished =
+            tr_stream_write(&writer, packet, &(tr_stream_cuts){500000, 500000, 700000}, &copied, &stretch);
         assert_int_equal(stretch.size, stretches[i]);
         assert_int_equal(finished, i + 1 == TR_COUNT(stretches));
     }
@@ -134,9 +51,9 @@ static void a_blob_is_cut_only_if_it_is_larger_than_may_go_whole(void **state) {
 /* The blob outlives its link. */
 static void a_blob_in_one_piece_is_not_copied(void **state) {
     (void)state;
-    const int64_t sizes[] = {5, TR_PIECE_BYTES / 2, TR_PIECE_BYTES / 2 + 1, 7, -1};
+    const int64_t sizes[] = {5, TR_LEAST_WINDOW_BYTES / 2, TR_LEAST_WINDOW_BYTES / 2 - 1, 7, -1};
     rig self = open_rig(NO_KEY, NO_KEY);
-    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, self.address, true);
     tr_send(self.ctx, self.dialler, make_packet(dialled, 1, sizes));
     tr_packet *got = tr_await(self.ctx);
     close_rig(&self);
@@ -150,7 +67,7 @@ static void blobs_about_the_largest_frame_arrive(void **state) {
     (void)state;
     const int64_t sizes[] = {TR_WINDOW_BYTES * 2, TR_MAX_LINK_FRAME_BYTES, TR_MAX_LINK_FRAME_BYTES + 1, -1};
     rig self = open_rig(NO_KEY, NO_KEY);
-    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, self.address, true);
     tr_send(self.ctx, self.dialler, make_packet(dialled, 1, sizes));
     expect_packet(tr_await(self.ctx), 1, sizes);
     close_rig(&self);
@@ -158,7 +75,7 @@ static void blobs_about_the_largest_frame_arrive(void **state) {
 
 static void talk(tr_bytes key) {
     rig self = open_rig(key, key);
-    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, self.address, true);
     tr_send(self.ctx, self.dialler, make_packet(dialled, 1, mixed));
     const uint64_t accepted = expect_packet(tr_await(self.ctx), 1, mixed);
     tr_send(self.ctx, self.listener, make_packet(accepted, 2, mixed));
@@ -182,35 +99,65 @@ static void packets_go_both_ways_with_or_without_a_key(void **state) {
     talk(KEY("a"));
 }
 
-/* Nothing is read before the link listens, so the window is full while all five are given. */
+/* The large packet is many windows long, and the link gets all five in one turn of the loop. */
+static void send_five(void *state, void *message, tr_ctx *ctx) {
+    const rig *self = state;
+    const uint64_t dialled = ((const tr_packet *)message)->connection, steps[] = {1, 2, 0, 3};
+    tr_send(ctx, self->dialler, message);
+    for (size_t i = 0; i < TR_COUNT(steps); i++)
+        tr_send(ctx, self->dialler, make_packet(dialled, steps[i], tiny));
+    tr_stop(ctx, tr_self(ctx));
+}
+
 static void only_other_steps_overtake_a_large_packet(void **state) {
     (void)state;
+    static const tr_handler handlers[] = {{.handle = send_five}};
+    static const tr_behaviour sender = {"sender", handlers};
     rig self = open_rig(NO_KEY, NO_KEY);
-    tr_addr late;
-    int port = 0;
-    assert_ok(tr_tcp_resolve("127.0.0.1:0", &(tr_access){0}, &self.address));
-    assert_ok(tr_link_spawn(self.ctx, &(tr_access){0}, &self.address, &late, &port));
-    snprintf(self.address.text, sizeof self.address.text, "tcp://127.0.0.1:%d", port);
-    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
-    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, huge));
-    tr_send(self.ctx, self.dialler, make_packet(dialled, 1, tiny));
-    tr_send(self.ctx, self.dialler, make_packet(dialled, 2, tiny));
-    tr_send(self.ctx, self.dialler, make_packet(dialled, 0, tiny));
-    tr_send(self.ctx, self.dialler, make_packet(dialled, 3, tiny));
-    tr_link_listen(self.ctx, late);
+    const uint64_t dialled = open_connection(&self);
+    tr_send(self.ctx, tr_spawn(self.ctx, &sender, &self, tr_link_pool(self.ctx), ""),
+            make_packet(dialled, 1, huge));
     expect_packet(tr_await(self.ctx), 2, tiny);
     expect_packet(tr_await(self.ctx), 1, huge);
     expect_packet(tr_await(self.ctx), 1, tiny);
     expect_packet(tr_await(self.ctx), 0, tiny);
     expect_packet(tr_await(self.ctx), 3, tiny);
-    close_link(self.ctx, late);
+    close_rig(&self);
+}
+
+/* When the link hears of the step's end, it has begun the first and not the others. */
+static void send_and_drop(void *state, void *message, tr_ctx *ctx) {
+    const rig *self = state;
+    const uint64_t dialled = ((const tr_packet *)message)->connection;
+    tr_packet *packets[] = {message, make_packet(dialled, 1, tiny), make_packet(dialled, 2, mixed),
+                            make_packet(dialled, 1, mixed)};
+    for (size_t i = 0; i < TR_COUNT(packets); i++) {
+        packets[i]->ends_with_step = i != 1;
+        tr_send(ctx, self->dialler, packets[i]);
+    }
+    tr_link_drop_step(ctx, self->dialler, dialled, 1);
+    tr_send(ctx, self->dialler, make_packet(dialled, 0, tiny));
+    tr_stop(ctx, tr_self(ctx));
+}
+
+static void the_packets_of_an_ended_step_leave_the_queue(void **state) {
+    (void)state;
+    static const tr_handler handlers[] = {{.handle = send_and_drop}};
+    static const tr_behaviour sender = {"sender", handlers};
+    rig self = open_rig(NO_KEY, NO_KEY);
+    const uint64_t dialled = open_connection(&self);
+    tr_send(self.ctx, tr_spawn(self.ctx, &sender, &self, tr_link_pool(self.ctx), ""),
+            make_packet(dialled, 1, huge));
+    expect_packet(tr_await(self.ctx), 1, tiny);
+    expect_packet(tr_await(self.ctx), 2, mixed);
+    expect_packet(tr_await(self.ctx), 0, tiny);
     close_rig(&self);
 }
 
 /* Had the packet come through, it would be the first message. */
 static void expect_refusal(tr_bytes listener_key, tr_bytes dialler_key) {
     rig self = open_rig(listener_key, dialler_key);
-    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    const uint64_t dialled = tr_link_dial(self.ctx, self.dialler, self.address, true);
     tr_send(self.ctx, self.dialler, make_packet(dialled, 1, tiny));
     tr_lost *notice = tr_await(self.ctx);
     assert_ptr_equal(notice->header.type, &tr_lost_type);
@@ -236,7 +183,7 @@ static void the_listeners_public_key_is_not_enough(void **state) {
     forged.listener = right.listener;
     tr_addr link;
     assert_ok(tr_link_spawn(self.ctx, &forged, NULL, &link, NULL));
-    tr_send(self.ctx, link, make_packet(tr_link_dial(self.ctx, link, &self.address, true), 1, tiny));
+    tr_send(self.ctx, link, make_packet(tr_link_dial(self.ctx, link, self.address, true), 1, tiny));
     expect_loss(self.ctx, TR_UNAUTHENTICATED, "refuses the key");
     close_link(self.ctx, link);
     close_rig(&self);
@@ -250,8 +197,8 @@ static void a_listener_that_dies_while_it_is_greeted_has_not_refused_the_key(voi
     assert_int_equal(bind(listener, (struct sockaddr *)&bound, sizeof bound), 0);
     assert_int_equal(getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}), 0);
     assert_int_equal(listen(listener, 1), 0);
-    snprintf(self.address.text, sizeof self.address.text, "tcp://127.0.0.1:%d", ntohs(bound.sin_port));
-    tr_link_dial(self.ctx, self.dialler, &self.address, true);
+    snprintf(self.address, sizeof self.address, "127.0.0.1:%d", ntohs(bound.sin_port));
+    tr_link_dial(self.ctx, self.dialler, self.address, true);
     const int accepted = accept(listener, NULL, NULL);
     assert_int_equal(read(accepted, &(char){0}, 1), 1);
     close(listener);
@@ -260,40 +207,25 @@ static void a_listener_that_dies_while_it_is_greeted_has_not_refused_the_key(voi
     close_rig(&self);
 }
 
-/* Only numbers are parsed here: no socket is opened. */
-static void addresses_beyond_loopback_need_a_key_or_a_waiver(void **state) {
-    (void)state;
-    tr_tcp_address address;
-    tr_access access = {0};
-    assert_fails(tr_tcp_resolve("0.0.0.0:1", &access, &address), TR_INVALID_ARGUMENT, "TROUPE_KEY");
-    assert_ok(tr_tcp_resolve("[::1]:65535", &access, &address));
-    assert_string_equal(address.text, "tcp://[::1]:65535");
-    const char *const malformed[] = {"", "127.0.0.1", ":1", "127.0.0.1:", "127.0.0.1:65536", "127.0.0.1:1x"};
-    for (size_t i = 0; i < TR_COUNT(malformed); i++)
-        assert_fails(tr_tcp_resolve(malformed[i], &access, &address), TR_INVALID_ARGUMENT, "HOST:PORT");
-    assert_ok(tr_access_from(NO_KEY, true, &access));
-    assert_ok(tr_tcp_resolve("0.0.0.0:1", &access, &address));
-    assert_ok(tr_access_from(KEY("a"), false, &access));
-    assert_ok(tr_tcp_resolve("0.0.0.0:1", &access, &address));
-    assert_fails(tr_access_from(tr_bytes_of("short"), false, &access), TR_INVALID_ARGUMENT,
-                 "at least 32 bytes");
-}
-
 #define FRAME(literal)                                                                                       \
     { literal, sizeof(literal) - 1 }
 #define NUMBER(byte) byte "\0\0\0\0\0\0\0"
 
+/* A hello has 11 bytes up to the end of its version, and then the terms, which begin with the challenge. */
 static void *greet(const rig *self, char version) {
     void *socket = zmq_socket(self->zmq, ZMQ_DEALER);
-    char hello[] = "Htroupe\0\0\0", answer[sizeof hello];
+    char hello[11 + 32] = "Htroupe", answer[sizeof hello], acceptance[1 + 32] = "A", address[80];
     hello[strlen(hello)] = version;
     zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int));
-    assert_int_equal(zmq_connect(socket, self->address.text), 0);
+    snprintf(address, sizeof address, "tcp://%s", self->address);
+    assert_int_equal(zmq_connect(socket, address), 0);
     zmq_send(socket, "noise before the hello", 22, 0);
     zmq_send(socket, hello, sizeof hello, 0);
     assert_int_equal(zmq_recv(socket, answer, sizeof answer, 0), sizeof answer);
     assert_int_equal(answer[strlen("Htroupe")], TR_PROTOCOL_VERSION);
+    memcpy(acceptance + 1, answer + 11, sizeof(uint64_t));
     assert_int_equal(zmq_recv(socket, answer, sizeof answer, 0), 0);
+    zmq_send(socket, acceptance, sizeof acceptance, 0);
     return socket;
 }
 
@@ -315,7 +247,9 @@ static void a_malformed_frame_costs_its_connection(void **state) {
         {FRAME(""), "malformed"},
         {FRAME("?"), "unknown kind"},
         {FRAME("T\1"), "malformed report"},
-        {FRAME("T\1\0\0\0"), "not sent"},
+        {FRAME("T" NUMBER("\1")), "not sent"},
+        {FRAME("S"), "malformed piece"},
+        {FRAME("S" NUMBER("\1") NUMBER("\1") NUMBER("\0") NUMBER("\1")), "not agreed on"},
         {FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\1") NUMBER("\5") "abc"), "cut short"},
         {FRAME("W" NUMBER("\1") NUMBER("\0") NUMBER("\0") "more"), "past the end"},
         {FRAME("P" NUMBER("\1") NUMBER("\0") "\xff\xff\xff\xff\xff\xff\xff\xff"), "blobs"},
@@ -363,7 +297,7 @@ static void packets_for_two_peers_in_turn_reach_the_right_ones(void **state) {
     rig self = open_rig(NO_KEY, NO_KEY);
     uint64_t dialled[2], accepted[2], next[2] = {0, 1};
     for (int i = 0; i < 2; i++) {
-        dialled[i] = tr_link_dial(self.ctx, self.dialler, &self.address, true);
+        dialled[i] = tr_link_dial(self.ctx, self.dialler, self.address, true);
         tr_send(self.ctx, self.dialler, make_packet(dialled[i], 1, tiny));
         accepted[i] = expect_packet(tr_await(self.ctx), 1, tiny);
     }
@@ -403,11 +337,14 @@ int main(void) {
         cmocka_unit_test(a_wrong_or_missing_key_is_refused),
         cmocka_unit_test(a_listener_that_dies_while_it_is_greeted_has_not_refused_the_key),
         cmocka_unit_test(the_listeners_public_key_is_not_enough),
-        cmocka_unit_test(addresses_beyond_loopback_need_a_key_or_a_waiver),
+        cmocka_unit_test(the_packets_of_an_ended_step_leave_the_queue),
         cmocka_unit_test(a_peer_of_another_version_is_told_ours),
         cmocka_unit_test(a_malformed_frame_costs_its_connection),
         cmocka_unit_test(messages_that_come_as_a_batch_are_taken_one_by_one),
         cmocka_unit_test(packets_for_two_peers_in_turn_reach_the_right_ones),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    setenv("TROUPE_TRANSPORT", "tcp", 1);
+    const int failures = cmocka_run_group_tests_name("by tcp", tests, NULL, NULL);
+    unsetenv("TROUPE_TRANSPORT");
+    return failures + cmocka_run_group_tests_name("by shared memory", tests, NULL, NULL);
 }

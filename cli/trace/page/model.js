@@ -58,7 +58,7 @@
 const TRANSFER_KINDS = new Set(['send', 'ring', 'recv', 'packet']);
 // From the caller's side to the network's, so that a step's arrows are short. Other actors come between.
 const FIRST_LANES = ['caller', 'session', 'planner', 'executor', 'proxy', 'device'];
-const LAST_LANES = ['member', 'worker', 'link', 'event'];
+const LAST_LANES = ['master', 'tenant', 'member', 'worker', 'link', 'event'];
 
 /** @param {Lane} lane */
 function rankOf(lane) {

@@ -87,7 +87,7 @@ static tr_status *cast_run(tr_call *call) {
     const tr_tensor *x = call->in[0];
     if (self->from == self->to || !tr_dtype_is_plain(self->from) || !tr_dtype_is_plain(self->to))
         return tr_tensor_cast(x, self->to, &call->out[0]);
-    TR_TRY(tr_tensor_new(self->to, &x->shape, &call->out[0]));
+    TR_TRY(tr_make_output(call, 0, &x->shape));
     tr_map(call->team, call->out[0], x, convert, self, self->shortcut ? 1 : 6);
     return NULL;
 }

@@ -23,7 +23,7 @@ tr_status *tr_make_output_in_place(tr_call *call, const tr_shape *shape) {
         call->out[0] = tr_tensor_retain(input);
         return NULL;
     }
-    return tr_tensor_new(dtype, shape, &call->out[0]);
+    return tr_make_output(call, 0, shape);
 }
 
 static void apply_unary(const void *loop, void *out, const tr_strip *operands, int64_t count) {
@@ -41,7 +41,7 @@ tr_status *tr_run_unary(tr_call *call) {
     if (loop->in_place && tr_may_overwrite(call, 0))
         call->out[0] = tr_tensor_retain(x);
     else
-        TR_TRY(tr_tensor_new(loop->out_type, &x->shape, &call->out[0]));
+        TR_TRY(tr_make_output(call, 0, &x->shape));
     tr_map_unary(call->team, loop, call->out[0], x);
     return NULL;
 }
