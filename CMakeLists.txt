@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(troupe VERSION 0.1.0 LANGUAGES C DESCRIPTION "Runs TensorFlow models, in place of libtensorflow")
+project(troupe VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Runs TensorFlow models, in place of libtensorflow")
 set(tensorflow_version 2.19.1) # the release that Troupe stands in for
 
 option(TROUPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -59,8 +59,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_program(TROUPE_PROTOC protoc-c REQUIRED)
 pkg_check_modules(troupe_core REQUIRED IMPORTED_TARGET
-    libzmq libprotobuf-c zlib libpcre2-8 libsodium libjpeg libpng)
-set(core_libraries PkgConfig::troupe_core Threads::Threads m ev snappy farmhash gif)
+    libzmq libprotobuf-c zlib re2 libsodium libjpeg libpng)
+set(core_libraries PkgConfig::troupe_core Threads::Threads m ev snappy farmhash gif unistring)
 
 # ---- The runtime's objects, which the library, the command and the tests all link ----
 
@@ -77,6 +77,7 @@ add_custom_target(troupe_messages DEPENDS ${messages})
 
 file(GLOB variant_sources CONFIGURE_DEPENDS graph/math/variants/*.c)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.c proto/*.c mailbox/*.c graph/*.c actors/*.c api/*.c)
+list(APPEND sources ${PROJECT_SOURCE_DIR}/graph/ops/strings/re2.cpp)
 list(REMOVE_ITEM sources ${variant_sources})
 add_library(troupe_objects OBJECT ${sources} ${messages} ${wrappers})
 add_dependencies(troupe_objects troupe_messages)

@@ -36,7 +36,7 @@ tr_status *tr_compression_named(tr_bytes name, tr_compression *out) {
     return tr_invalid("the compression must be '', 'ZLIB' or 'GZIP', not '%.*s'", (int)name.size, name.data);
 }
 
-static int window_bits(tr_compression compression) {
+int tr_window_bits(tr_compression compression) {
     return MAX_WBITS + (compression == TR_GZIP ? 16 : 0);
 }
 
@@ -54,7 +54,7 @@ tr_status *tr_stream_open(const char *path, tr_compression compression, tr_strea
                         .capacity = READ_SIZE};
     if (compression != TR_UNCOMPRESSED) {
         self->compressed = tr_realloc(NULL, READ_SIZE);
-        tr_allocated(inflateInit2(&self->inflater, window_bits(compression)) == Z_MEM_ERROR ? NULL : self);
+        tr_allocated(inflateInit2(&self->inflater, tr_window_bits(compression)) == Z_MEM_ERROR ? NULL : self);
     }
     *out = self;
     return NULL;

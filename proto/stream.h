@@ -12,6 +12,8 @@ typedef enum {
 
 /* "", "ZLIB" or "GZIP". */
 tr_status *tr_compression_named(tr_bytes name, tr_compression *out);
+/* What zlib's inflateInit2 takes for it. */
+int tr_window_bits(tr_compression compression);
 
 typedef struct tr_stream tr_stream;
 

@@ -241,10 +241,6 @@ static const greedy_case cases[] = {
      .limit = "a slice of 32"},
     {"a Fourier transform", "x = float[1,1] 1\n y = AudioSpectrogram(x) window_size=134217729 stride=1",
      .limit = "134217728"},
-    {"backtracking",
-     "x = string[] 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!b'\n"
-     "y = StaticRegexFullMatch(x) pattern='(a|aa)+b'",
-     .limit = "limit"},
     {"n-grams",
      "x = string[1] 'a'\n splits = int64[2] 0 1\n y = StringNGrams(x, splits) ngram_widths=[100000] "
      "separator=''"

@@ -1,11 +1,9 @@
 /* Ops on the characters of each string: counting, cutting, stripping and changing case. */
 #include "base/number.h"
 #include "graph/ops/coordinates.h"
-#include "graph/ops/strings/elements.h"
+#include "graph/ops/strings/utf8.h"
 
-#include <limits.h>
-#include <wchar.h>
-#include <wctype.h>
+#include <unicase.h>
 
 static tr_status *unit_prepare(const tr_node *node, void *utf8) {
     *(bool *)utf8 = tr_streq(tr_attr_string(node, "unit"), "UTF8_CHAR");
@@ -75,33 +73,22 @@ static tr_status *strip_run(tr_call *call) {
 
 enum {
     TO_LOWER,
-    TO_UPPER,
-    SHARP_S = 0xDF
+    TO_UPPER
 };
 
 typedef struct {
-    bool upper;
-    locale_t utf8; /* NULL to change ASCII letters only */
+    bool upper, utf8;
 } letter_case;
 
 static tr_status *case_prepare(const tr_node *node, void *params) {
-    letter_case *self = params;
     const char *encoding = tr_attr_string(node, "encoding");
-    self->upper = node->op->variant == TO_UPPER;
-    if (!encoding[0]) return NULL;
-    if (!tr_streq(encoding, "utf-8"))
-        return tr_invalid("encoding must be '' or 'utf-8', but is '%s'", encoding);
-    self->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    return self->utf8 ? NULL : tr_error(TR_FAILED_PRECONDITION, "the system lacks the locale C.UTF-8");
+    *(letter_case *)params = (letter_case){node->op->variant == TO_UPPER, encoding[0] != '\0'};
+    if (!encoding[0] || tr_streq(encoding, "utf-8")) return NULL;
+    return tr_invalid("encoding must be '' or 'utf-8', but is '%s'", encoding);
 }
 
-static void case_release(void *params) {
-    const letter_case *self = params;
-    if (self->utf8) freelocale(self->utf8);
-}
-
-static tr_status *change_ascii(const void *context, tr_bytes text, void *element) {
-    const char first = ((const letter_case *)context)->upper ? 'a' : 'A';
+static tr_status *change_ascii(bool upper, tr_bytes text, tr_string *element) {
+    const char first = upper ? 'a' : 'A';
     char *out = NULL;
     TR_TRY(tr_string_reserve(element, text.size, &out));
     for (size_t i = 0; i < text.size; i++)
@@ -110,40 +97,37 @@ static tr_status *change_ascii(const void *context, tr_bytes text, void *element
     return NULL;
 }
 
-/* In a UTF-8 locale. Malformed bytes become replacement characters. */
-static tr_status *change_utf8(const void *context, tr_bytes text, void *element) {
-    const bool upper = ((const letter_case *)context)->upper;
-    tr_text changed = {0};
-    while (text.size) {
-        wchar_t letter = 0;
-        size_t taken = mbrtowc(&letter, text.data, text.size, &(mbstate_t){0});
-        if (taken > text.size) letter = 0xFFFD;
-        if (taken > text.size || taken == 0) taken = 1;
-        text = tr_bytes_from(text, taken);
-        char bytes[MB_LEN_MAX];
-        const wint_t other = upper ? towupper((wint_t)letter) : towlower((wint_t)letter);
-        if (upper && letter == SHARP_S)
-            tr_text_add(&changed, "SS", 2);
-        else
-            tr_text_add(&changed, bytes, wcrtomb(bytes, (wchar_t)other, &(mbstate_t){0}));
-    }
-    return tr_string_take_text(element, &changed, NULL);
+static tr_status *change_utf8(bool upper, tr_bytes text, tr_string *element) {
+    uint8_t room[1024];
+    size_t size = sizeof room;
+    uint8_t *changed =
+        (upper ? u8_toupper : u8_tolower)((const uint8_t *)text.data, text.size, NULL, NULL, room, &size);
+    if (!changed) return tr_error(TR_RESOURCE_EXHAUSTED, "no memory for a string of %zu bytes", text.size);
+    tr_status *status = tr_string_assign(element, (tr_bytes){(const char *)changed, size});
+    if (changed != room) free(changed);
+    return status;
+}
+
+static tr_status *change_case(const void *context, tr_bytes text, void *element) {
+    const letter_case *self = context;
+    if (self->utf8) text = tr_before_nul(text);
+    if (!self->utf8 || tr_is_ascii(text)) return change_ascii(self->upper, text, element);
+    tr_text mended = {0};
+    tr_status *status = tr_append_mended(&mended, text);
+    if (!status) status = change_utf8(self->upper, tr_text_bytes(&mended), element);
+    tr_text_free(&mended);
+    return status;
 }
 
 static tr_status *case_run(tr_call *call) {
-    const letter_case *self = call->params;
-    if (!self->utf8) return tr_map_strings(call, change_ascii, self);
-    const locale_t callers = uselocale(self->utf8);
-    tr_status *status = tr_map_strings(call, change_utf8, self);
-    uselocale(callers);
-    return status;
+    return tr_map_strings(call, change_case, call->params);
 }
 
 #define UNIT "unit: {'BYTE', 'UTF8_CHAR'} = 'BYTE'"
 #define CASE_OP                                                                                              \
     .inputs = "input: string", .outputs = "output: string", .attrs = "encoding: string = ''",                \
-    .params_size = sizeof(letter_case), .prepare = case_prepare, .release = case_release,                    \
-    .shape = tr_shape_of_first_input, .run = case_run
+    .params_size = sizeof(letter_case), .prepare = case_prepare, .shape = tr_shape_of_first_input,           \
+    .run = case_run
 
 static const tr_op ops[] = {
     {.name = "StringLength",

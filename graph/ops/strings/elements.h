@@ -29,6 +29,10 @@ static inline tr_bytes tr_bytes_from(tr_bytes text, size_t begin) {
     return (tr_bytes){text.data + begin, text.size - begin};
 }
 
+static inline tr_bytes tr_bytes_between(tr_bytes text, size_t begin, size_t end) {
+    return (tr_bytes){text.data + begin, end - begin};
+}
+
 /* Where the character after the one at `at` starts. Malformed text is walked too. */
 static inline size_t tr_next_character(tr_bytes text, size_t at) {
     do at++;

@@ -1,4 +1,4 @@
-/* Hashing strings into buckets. */
+/* Hashing strings into buckets, and tensors into fingerprints. */
 #include "graph/ops/strings/elements.h"
 #include "graph/ops/strings/fingerprint.h"
 
@@ -76,12 +76,49 @@ static tr_status *bucket_run(tr_call *call) {
     return tr_map_strings(call, find_bucket, call->params);
 }
 
+static tr_status *fingerprint_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank_at_least(shapes->in[0], 1, "data"));
+    TR_TRY(tr_expect_rank(shapes->in[1], 0, "method"));
+    shapes->out[0] = TR_SHAPE(tr_size_at(shapes->in[0], 0), sizeof(uint64_t));
+    return NULL;
+}
+
+/* A row of several strings has the fingerprint of their fingerprints. */
+static tr_status *fingerprint_run(tr_call *call) {
+    const tr_tensor *data = call->in[0];
+    const int64_t rows = data->shape.dims[0];
+    uint64_t *out = call->out[0]->data;
+    if (!tr_bytes_equal(tr_string_at(call->in[1], 0), tr_bytes_of("farmhash64")))
+        return tr_invalid("the only method is 'farmhash64'");
+    if (tr_kind_of(data->dtype) == TR_KIND_OBJECT) return tr_unsupported_type(data->dtype);
+    if (data->dtype == TR_STRING) {
+        tr_tensor *prints = call->out[0];
+        if (data->count != rows) TR_TRY(tr_temporary(call, TR_UINT64, &data->shape, &prints));
+        for (int64_t i = 0; i < data->count; i++)
+            ((uint64_t *)prints->data)[i] =
+                tr_fingerprint(tr_string_at(data, i).data, tr_string_at(data, i).size);
+        if (data->count == rows) return NULL;
+        data = prints;
+    }
+    const size_t size = rows ? tr_tensor_bytes(data) / (size_t)rows : 0;
+    for (int64_t i = 0; i < rows; i++)
+        out[i] = tr_fingerprint((const char *)data->data + (size_t)i * size, size);
+    return NULL;
+}
+
 #define BUCKETS "num_buckets: int >= 1"
 #define BUCKET_OP                                                                                            \
     .outputs = "output: int64", .params_size = sizeof(bucketing), .prepare = bucket_prepare,                 \
     .shape = tr_shape_of_first_input, .run = bucket_run
 
 static const tr_op ops[] = {
+    {.name = "Fingerprint",
+     .inputs = "data: T; method: string",
+     .outputs = "fingerprint: uint8",
+     .attrs = "T: type",
+     .flags = TR_OP_TAKES_ANY_RANK,
+     .shape = fingerprint_shape,
+     .run = fingerprint_run},
     {.name = "StringToHashBucket",
      .inputs = "string_tensor: string",
      .attrs = BUCKETS,

@@ -1,4 +1,4 @@
-/* Joining strings: across tensors, and along axes. */
+/* Joining strings: across tensors, along axes, and by segments. */
 #include "graph/ops/strings/elements.h"
 
 static tr_status *separator_prepare(const tr_node *node, void *separator) {
@@ -96,7 +96,54 @@ static tr_status *reduce_join_run(tr_call *call) {
     return NULL;
 }
 
+static tr_status *segment_join_shape(tr_shapes *shapes) {
+    const tr_shape *input = shapes->in[0], *ids = shapes->in[1];
+    TR_TRY(tr_expect_rank_at_least(ids, 1, "segment_ids"));
+    TR_TRY(tr_expect_rank_at_least(input, ids->rank, "inputs"));
+    TR_TRY(tr_expect_rank(shapes->in[2], 0, "num_segments"));
+    for (int axis = 0; axis < ids->rank; axis++)
+        TR_TRY(tr_merge_size(&(int64_t){ids->dims[axis]}, input->dims[axis], "inputs and segment_ids"));
+    const int64_t count = shapes->values[2] ? tr_int_at(shapes->values[2], 0) : TR_UNKNOWN_SIZE;
+    if (shapes->values[2] && count < 0) return tr_invalid("num_segments cannot be negative");
+    shapes->out[0] = TR_SHAPE(count);
+    return tr_shape_extend(&shapes->out[0], input, ids->rank, input->rank);
+}
+
+/* As in TensorFlow, empty strings at the start of a segment get no separator. */
+static tr_status *join_segments(const tr_call *call, tr_text *joined) {
+    const tr_tensor *input = call->in[0], *ids = call->in[1];
+    const int64_t width = ids->count ? input->count / ids->count : 0, count = call->out[0]->shape.dims[0];
+    for (int64_t i = 0; i < ids->count; i++) {
+        const int64_t id = tr_int_at(ids, i);
+        if (id < 0 || id >= count)
+            return tr_invalid("segment %" PRId64 " is not in [0, %" PRId64 ")", id, count);
+        for (int64_t k = 0; k < width; k++) {
+            tr_text *to = &joined[id * width + k];
+            if (to->size) TR_TRY(tr_text_append(to, *(const tr_bytes *)call->params));
+            TR_TRY(tr_text_append(to, tr_string_at(input, i * width + k)));
+        }
+    }
+    return NULL;
+}
+
+static tr_status *segment_join_run(tr_call *call) {
+    tr_text *joined = NULL;
+    TR_TRY(tr_scratch_zeros(call, call->out[0]->count, sizeof *joined, &joined));
+    tr_status *status = join_segments(call, joined);
+    for (int64_t i = 0; i < call->out[0]->count; i++)
+        status = tr_string_take_text(tr_strings(call->out[0]) + i, &joined[i], status);
+    return status;
+}
+
 static const tr_op ops[] = {
+    {.name = "UnsortedSegmentJoin",
+     .inputs = "inputs: string; segment_ids: Tindices; num_segments: Tnumsegments",
+     .outputs = "output: string",
+     .attrs = "separator: string = ''; Tindices: {int32, int64}; Tnumsegments: {int32, int64} = int32",
+     .params_size = sizeof(tr_bytes),
+     .prepare = separator_prepare,
+     .shape = segment_join_shape,
+     .run = segment_join_run},
     {.name = "StringJoin",
      .inputs = "inputs: N * string",
      .outputs = "output: string",
