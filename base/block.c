@@ -6,6 +6,7 @@
 #include "base/tuning.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* Classes step by 64 bytes up to SMALL_BYTES, and then four times a doubling. */
 enum {
@@ -28,6 +29,18 @@ typedef struct {
 
 static _Thread_local thread_cache *cache;
 static pthread_key_t exit_hook;
+static void (*_Atomic block_watcher)(const void *block, size_t size);
+
+void tr_watch_blocks(void (*watcher)(const void *block, size_t size)) {
+    block_watcher = watcher;
+}
+
+/* Returns the block. */
+static void *announce(void *block, size_t size, bool is_taken) {
+    void (*watcher)(const void *, size_t) = block && size >= TR_MAPPED_BYTES ? block_watcher : NULL;
+    if (watcher) watcher(block, is_taken ? size : 0);
+    return block;
+}
 
 static void drop_cache(void *dropped) {
     thread_cache *self = dropped;
@@ -69,7 +82,7 @@ __attribute__((noinline)) static void *shared_or_fresh(size_t class, size_t size
     if (wanted > LARGEST_BYTES) return NULL;
     if (class >= SMALL_CLASSES) {
         void *block = tr_take_idle(class);
-        return block ? block : tr_fresh_block(size, wanted);
+        return announce(block ? block : tr_fresh_block(size, wanted), wanted, true);
     }
     thread_cache *self = cache ? cache : open_cache();
     tr_idle_block *list = self->full[class] ? self->full[class] : tr_take_idle(class);
@@ -81,7 +94,7 @@ __attribute__((noinline)) static void *shared_or_fresh(size_t class, size_t size
 
 void *tr_block_alloc(size_t size) {
     const size_t wanted = size;
-    if (!TR_RECYCLES_BLOCKS) return tr_fresh_block(size, size);
+    if (!TR_RECYCLES_BLOCKS) return announce(tr_fresh_block(size, size), size, true);
     const size_t class = class_of(&size);
     thread_cache *self = cache;
     tr_idle_block *block = self && class < OWN_CLASSES ? self->idle[class] : NULL;
@@ -107,12 +120,12 @@ __attribute__((noinline)) static void share(size_t class, size_t size, tr_idle_b
 
 void tr_block_free(void *block, size_t size) {
     if (!TR_RECYCLES_BLOCKS || !block) {
-        free(block);
+        free(announce(block, size, false));
         return;
     }
     const size_t class = class_of(&size);
     if (size >= TR_MAPPED_BYTES) {
-        share(class, size, block);
+        share(class, size, announce(block, size, false));
         return;
     }
     thread_cache *self = cache ? cache : open_cache();

@@ -20,6 +20,10 @@ void *tr_block_alloc(size_t size) __attribute__((malloc, warn_unused_result));
 /* `size` is what was asked for. Accepts NULL. */
 void tr_block_free(void *block, size_t size);
 
+/* For traces. The watcher, unless it is NULL, hears of each large block after it is taken, and with a size of
+ * 0 before it is freed. It may still be called a moment after it has been replaced. */
+void tr_watch_blocks(void (*watcher)(const void *block, size_t size));
+
 /* Gives this thread's idle blocks back to the system, and those that threads share. A thread's exit does so
  * with its own. */
 void tr_block_trim(void);

@@ -224,15 +224,14 @@ static inline void handle(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
 
 __attribute__((noinline)) static void handle_timed(tr_ctx *ctx, tr_actor *actor, tr_msg *message) {
     tr_ring *ring = ctx->ring;
-    const uint64_t id = id_of(ring, message);
-    const int64_t start_ns = tr_ring_begin_turn(ring);
+    const tr_record turn = tr_ring_begin_turn(ring, id_of(ring, message), message, name_of(actor));
     tr_input_log *outer = tr_turn_input_log;
     tr_turn_notes notes;
     tr_turn_input_log =
         tr_ring_level(ring) == TR_TRACE_VALUES ? tr_journal_receipt(ctx, actor, message, &notes) : NULL;
     handle(ctx, actor, message);
     tr_turn_input_log = outer;
-    tr_ring_end_turn(ring, id, start_ns);
+    tr_ring_end_turn(ring, turn);
 }
 
 void tr_run_turn(tr_ctx *ctx, tr_actor *actor, int most) {

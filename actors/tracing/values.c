@@ -102,12 +102,16 @@ static const tr_tensor *variable_at(tr_call *call, int input) {
 }
 
 void tr_trace_variables(tr_ctx *ctx, tr_call *call) {
-    if (tr_trace_level_of(ctx) < TR_TRACE_VALUES || !call->node || !tr_op_has_effects(call->node->op)) return;
+    const tr_trace_level level = tr_trace_level_of(ctx);
+    if (level < TR_TRACE_STEPS || !call->node || !tr_op_has_effects(call->node->op)) return;
     for (int i = 0; i < call->input_count; i++) {
         const tr_tensor *tensor = variable_at(call, i);
-        if (!tensor || tensor->dtype == TR_RESOURCE || tensor->dtype == TR_VARIANT) continue;
+        if (!tensor) continue;
+        const tr_handle *handle = handle_in(call->in[i]);
+        tr_record_variable(ctx, handle->name, tensor->base ? tensor->base : tensor);
+        if (level < TR_TRACE_VALUES || tensor->dtype == TR_RESOURCE || tensor->dtype == TR_VARIANT) continue;
         tr_value_record state = blank(TR_KIND_STATE, tr_cause(ctx), i);
-        state.hash = identity_of(handle_in(call->in[i]));
+        state.hash = identity_of(handle);
         survey(ctx, tensor, &state);
         tr_record_value(ctx, &state);
     }

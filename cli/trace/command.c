@@ -122,6 +122,15 @@ static tr_status *path(inquiry *self) {
                   "the trace has no such step that has ended; 'troupe trace stuck' tells why one has not");
 }
 
+static tr_status *memory(inquiry *self) {
+    tr_find_peaks(self->traces, self->step, &self->findings);
+    return report(self, false,
+                  self->traces->processes.items->source.head.version == 1
+                      ? "a trace of version 1 does not tell of memory; record it again"
+                  : self->step ? "no process needed most in that step"
+                               : "no step has run");
+}
+
 static tr_status *diff(inquiry *self) {
     const int compared = tr_compare_outputs(&self->traces[0], &self->traces[1], self->second_outputs,
                                             self->step, &self->findings);
@@ -179,6 +188,7 @@ static const verb verbs[] = {
     {"nan", first_nan, TR_TRACE_VALUES, 1}, {"path", path, TR_TRACE_STEPS, 1},
     {"diff", diff, TR_TRACE_VALUES, 2},     {"export", export, TR_TRACE_RING, 1},
     {"replay", replay, TR_TRACE_VALUES, 1}, {"steps", steps, TR_TRACE_RING, 1},
+    {"memory", memory, TR_TRACE_STEPS, 1},
 };
 
 static tr_status *load(const inquiry *self, const verb *chosen, const char *where, tr_trace *trace) {
@@ -219,7 +229,7 @@ static tr_status *run(tr_invocation *invocation) {
     const verb *chosen = verbs;
     while (chosen < verbs + TR_COUNT(verbs) && !tr_streq(chosen->name, words[0])) chosen++;
     if (chosen == verbs + TR_COUNT(verbs))
-        return tr_invalid("'%s' is none of the verbs: list steps stuck nan path diff replay export",
+        return tr_invalid("'%s' is none of the verbs: list steps stuck nan path memory diff replay export",
                           words[0]);
     if (options->operands.count != 1 + chosen->traces)
         return tr_invalid("%s takes %s", chosen->name, chosen->traces == 1 ? "one TRACE" : "two TRACEs");
@@ -240,7 +250,7 @@ static tr_status *run(tr_invocation *invocation) {
 
 const tr_command tr_trace_command = {
     .name = "trace",
-    .operands = "list|steps|stuck|nan|path|diff|replay|export TRACE [TRACE]",
+    .operands = "list|steps|stuck|nan|path|memory|diff|replay|export TRACE [TRACE]",
     .least_operands = 2,
     .most_operands = 3,
     .summary = "Tells from a trace's folder, a pid or HOST:PORT why a step is stuck, wrong or slow.",

@@ -22,6 +22,7 @@ typedef TR_VEC(tr_finding) tr_findings;
 void tr_find_stuck(const tr_trace *trace, int64_t wanted, tr_findings *out);
 void tr_find_nan(const tr_trace *trace, int64_t step, tr_findings *out);
 void tr_find_path(const tr_trace *trace, int64_t wanted, tr_findings *out);
+void tr_find_peaks(const tr_trace *trace, int64_t step, tr_findings *out);
 /* The wait that holds up the step's others. False if it has none. */
 bool tr_find_root_wait(const tr_trace *trace, int64_t wanted, tr_open_wait *out);
 /* Returns how many outputs it compared. */

@@ -125,6 +125,7 @@ static void align_clocks(tr_trace *trace) {
         if (processes[i].source.alive && !processes[i].source.is_remote)
             processes[i].now_ns = tr_monotonic_ns();
         processes[i].now_ns += processes[i].shift_ns;
+        processes[i].peak.time_ns += processes[i].shift_ns;
     }
     for (int i = 0; i < trace->events.count; i++) {
         tr_event *event = &trace->events.items[i];

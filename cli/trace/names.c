@@ -38,6 +38,9 @@ static bool *find_used(const tr_trace *trace) {
         used[wait->node] = used[wait->actor] = true;
     }
     for (int i = 0; i < trace->omissions.count; i++) used[trace->omissions.items[i].tally.node] = true;
+    for (const tr_process *each = trace->processes.items;
+         each < trace->processes.items + trace->processes.count; each++)
+        for (int i = 0; i < each->holdings.count; i++) used[each->holdings.items[i].name] = true;
     return used;
 }
 

@@ -43,6 +43,24 @@ static void adopt_request(tr_trace *trace, const tr_event *first) {
         events[between].step = first->step;
 }
 
+/* For what has no event to tell whose step it is. */
+static void renumber(const tr_trace *trace, sessions *known, int process, int usual, uint64_t *step) {
+    const int owner = trace->processes.items[process].has_session ? process : usual;
+    if (*step) *step = (uint64_t)shown_step(known, owner, *step);
+}
+
+static void number_the_rest(tr_trace *trace, sessions *known, int usual) {
+    for (int i = 0; i < trace->omissions.count; i++)
+        renumber(trace, known, trace->omissions.items[i].process, usual,
+                 &trace->omissions.items[i].tally.step);
+    for (int i = 0; i < trace->processes.count; i++) {
+        tr_process *process = &trace->processes.items[i];
+        renumber(trace, known, i, usual, &process->peak.step);
+        for (int at = 0; at < process->holdings.count; at++)
+            renumber(trace, known, i, usual, &process->holdings.items[at].step);
+    }
+}
+
 /* An id is unique only in its session's process. A worker's records belong to the one that led to them. */
 void tr_trace_number_steps(tr_trace *trace) {
     int *owners = tr_alloc_array((size_t)trace->events.count + 1, sizeof *owners), usual = 0;
@@ -66,12 +84,7 @@ void tr_trace_number_steps(tr_trace *trace) {
     }
     for (tr_mark *mark = trace->marks.items; mark < trace->marks.items + trace->marks.count; mark++)
         mark->step = shown_step(&known, mark->process, (uint64_t)mark->step);
-    for (tr_omission *each = trace->omissions.items; each < trace->omissions.items + trace->omissions.count;
-         each++)
-        if (each->tally.step)
-            each->tally.step = (uint64_t)shown_step(
-                &known, trace->processes.items[each->process].has_session ? each->process : usual,
-                each->tally.step);
+    number_the_rest(trace, &known, usual);
     for (int i = 0; i < known.count; i++) tr_vec_push(&trace->sessions, known.items[i].number);
     tr_vec_free(&known);
     free(owners);

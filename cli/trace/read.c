@@ -9,8 +9,8 @@
 
 /* Times are clamped to this, so that sums of a few cannot overflow. */
 #define LONGEST_NS (INT64_C(1) << 60)
-/* And counts to this, for sums of many. */
-#define MOST_COUNTED ((INT64_C(1) << 36) - 1)
+/* And counts and sizes to this, for sums of many. */
+#define MOST_COUNTED (INT64_C(1) << 42)
 
 typedef struct {
     tr_trace *trace;
@@ -22,6 +22,10 @@ typedef struct {
 
 static int64_t sane_time(int64_t time_ns) {
     return tr_min(tr_max(time_ns, 0), LONGEST_NS);
+}
+
+static int64_t sane_count(int64_t count) {
+    return tr_min(tr_max(count, 0), MOST_COUNTED);
 }
 
 static tr_process *process_of(const reader *self) {
@@ -100,12 +104,30 @@ static void take_waits(reader *self, const tr_trace_block *block, size_t size) {
 static void take_tallies(reader *self, const tr_trace_block *block, size_t size) {
     for (size_t at = 0; at < block->used && (at + 1) * sizeof(tr_tally) <= size; at++) {
         tr_tally tally = ((const tr_tally *)self->buffer)[at];
-        tally.count &= MOST_COUNTED;
+        tally.count = sane_count(tally.count);
         tally.busy_ns = sane_time(tally.busy_ns);
         tally.first_ns = sane_time(tally.first_ns);
         tally.last_ns = sane_time(tally.last_ns);
         if (tally.last_ns >= process_of(self)->source.head.since_ns)
             tr_vec_push(&self->trace->omissions, (tr_omission){tally, self->process});
+    }
+}
+
+static void take_peak(reader *self, const tr_trace_block *block, size_t size) {
+    tr_process *process = process_of(self);
+    tr_peak *peak = &process->peak;
+    if (size < sizeof *peak) return;
+    memcpy(peak, self->buffer, sizeof *peak);
+    peak->time_ns = sane_time(peak->time_ns);
+    int64_t *sizes[] = {&peak->first_resident, &peak->first_shared, &peak->most_resident, &peak->most_ever,
+                        &peak->resident,       &peak->shared,       &peak->idle,          &peak->large};
+    for (size_t i = 0; i < TR_COUNT(sizes); i++) *sizes[i] = sane_count(*sizes[i]);
+    for (size_t at = 0; at < block->used && sizeof *peak + (at + 1) * sizeof(tr_holding) <= size &&
+                        process->holdings.count < UINT16_MAX;
+         at++) {
+        tr_holding holding = ((const tr_holding *)(self->buffer + sizeof *peak))[at];
+        holding.bytes = sane_count(holding.bytes);
+        tr_vec_push(&process->holdings, holding);
     }
 }
 
@@ -137,6 +159,7 @@ static int64_t read_blocks(reader *self, bool names) {
         if (block.kind == TR_BLOCK_RECORDS) take_records(self, &block, size, offset);
         if (block.kind == TR_BLOCK_WAITS) take_waits(self, &block, size);
         if (block.kind == TR_BLOCK_TALLIES) take_tallies(self, &block, size);
+        if (block.kind == TR_BLOCK_PEAK) take_peak(self, &block, size);
         if (block.kind == TR_BLOCK_NAMES) take_names(self, size < block.used ? size : block.used);
     }
     return offset;
@@ -150,7 +173,10 @@ static int label_of(const tr_process *process, uint32_t name) {
                : 1;
 }
 
-static void link_labels(tr_trace *trace, const tr_trace *before, const tr_process *process) {
+static void link_labels(tr_trace *trace, const tr_trace *before, tr_process *process) {
+    process->peak.owner = (tr_name)label_of(process, process->peak.owner);
+    for (int i = 0; i < process->holdings.count; i++)
+        process->holdings.items[i].name = (tr_name)label_of(process, process->holdings.items[i].name);
     for (int i = before->events.count; i < trace->events.count; i++) {
         tr_event *event = &trace->events.items[i];
         event->kind =

@@ -27,6 +27,9 @@ typedef struct {
     bool forgets;     /* a ring has gone round */
     int64_t shift_ns; /* from its clock to the trace's */
     int64_t now_ns;   /* or its last moment */
+    /* With labels, and steps and times as the events have them. Zeroed if it was not recorded. */
+    tr_peak peak;
+    TR_VEC(tr_holding) holdings;
 } tr_process;
 
 /* A message, or the run of a node. Times count from the trace's beginning. */

@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "mailbox/internal.h"
+#include "mailbox/trace/holdings.h"
 #include "proto/file.h"
 
 #include <errno.h>
@@ -23,7 +24,9 @@ static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
     if (self->level < TR_TRACE_STEPS) tr_repeats_clear(&self->repeats);
     if (self->level < TR_TRACE_STEPS && self->memory.growing) self->memory.head->stopped_growing = false;
     if (self->level < TR_TRACE_VALUES && !self->memory.path) tr_journal_empty(&self->journal);
+    const bool watches = self->level >= TR_TRACE_STEPS;
     pthread_mutex_unlock(&self->lock);
+    tr_holdings_watch(self, watches);
 }
 
 int64_t tr_recorder_raise(tr_ctx *ctx, tr_trace_level level) {
@@ -47,15 +50,6 @@ static bool is_in(const tr_trace_memory *memory, const char *folder) {
     return found;
 }
 
-static int64_t resident_bytes(void) {
-    tr_text text = {0};
-    tr_status_free(tr_read_file("/proc/self/statm", 1 << 10, &text));
-    const char *second = strchr(tr_text_string(&text), ' ');
-    const int64_t pages = second ? strtoll(second, NULL, 10) : 0;
-    tr_text_free(&text);
-    return pages * sysconf(_SC_PAGESIZE);
-}
-
 /* Other threads go on writing records, so it reads the file as any outsider would. */
 tr_tensor *tr_recorder_copy(tr_ctx *ctx, int64_t since_ns, const char *folder) {
     tr_recorder *self = ctx->ring->recorder;
@@ -73,7 +67,7 @@ tr_tensor *tr_recorder_copy(tr_ctx *ctx, int64_t since_ns, const char *folder) {
     tr_trace_head *head = copy->data;
     head->since_ns = since_ns;
     head->closed_ns = tr_monotonic_ns();
-    head->resident_bytes = resident_bytes();
+    head->resident_bytes = tr_resident_bytes().resident;
     return copy;
 }
 

@@ -42,6 +42,7 @@ typedef enum {
     TR_BLOCK_WAITS,
     TR_BLOCK_JOURNAL,
     TR_BLOCK_TALLIES,
+    TR_BLOCK_PEAK, /* a tr_peak, and `used` tr_holdings, largest first */
 } tr_block_kind;
 
 typedef struct {
@@ -123,6 +124,35 @@ typedef struct {
     uint64_t reserved[2];
 } tr_tally;
 
+/* The process's memory, in bytes. */
+typedef struct {
+    int64_t first_resident, first_shared; /* when the trace began. Shared pages are code and mapped files */
+    int64_t most_resident;                /* after any node or turn */
+    int64_t most_ever;                    /* as the system has seen it */
+    /* The moment when most was needed, which is all but what is idle. */
+    int64_t time_ns;
+    uint64_t step;
+    int64_t resident, shared, idle;
+    int64_t large; /* in the blocks that have holders */
+    tr_name owner; /* the node or actor that had just run */
+    uint32_t reserved[11];
+} tr_peak;
+
+typedef enum {
+    TR_HELD_BY_PROGRAM,
+    TR_HELD_BY_MAKER, /* a node or an actor */
+    TR_HELD_BY_VARIABLE,
+    TR_HELD_AS_SCRATCH,
+    TR_HELD_IN_SMALL_BLOCKS, /* so much did they grow while that node or actor ran */
+} tr_holder_kind;
+
+typedef struct {
+    uint32_t kind;
+    tr_name name;
+    uint64_t step; /* that took the oldest block */
+    int64_t bytes, count;
+} tr_holding;
+
 typedef enum {
     TR_WAIT_STEP = 1, /* for `node`, its first fetch. `other` lists its uses of queues, between NULs */
     TR_WAIT_TENSOR,   /* for the output of `node`, from device `other` */
@@ -180,5 +210,5 @@ typedef struct {
 
 _Static_assert(sizeof(tr_trace_head) == 256 && sizeof(tr_trace_block) == 64 && sizeof(tr_record) == 64 &&
                    sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64 && sizeof(tr_tally) == 64 &&
-                   sizeof(tr_journal_entry) == 40,
+                   sizeof(tr_peak) == 128 && sizeof(tr_holding) == 32 && sizeof(tr_journal_entry) == 40,
                "the format is fixed");

@@ -1,5 +1,6 @@
 #include "base/limits.h"
 #include "mailbox/internal.h"
+#include "mailbox/trace/holdings.h"
 
 #include <stdio.h>
 
@@ -47,7 +48,9 @@ tr_recorder *tr_recorder_new(void) {
     tr_status *status = wanted ? tr_trace_level_parse(wanted, &level) : NULL;
     if (status) fprintf(stderr, "troupe: warning: TROUPE_TRACE_LEVEL is ignored: %s\n", status->message);
     tr_status_free(status);
-    return recorder_at(level, folder);
+    tr_recorder *self = recorder_at(level, folder);
+    tr_holdings_watch(self, level >= TR_TRACE_STEPS);
+    return self;
 }
 
 tr_recorder *tr_recorder_for_replay(void) {
@@ -57,7 +60,12 @@ tr_recorder *tr_recorder_for_replay(void) {
 }
 
 void tr_recorder_free(tr_recorder *self) {
-    for (int i = 0; i < self->rings.count; i++) free(self->rings.items[i]);
+    tr_holdings_watch(self, false);
+    for (int i = 0; i < self->rings.count; i++) {
+        tr_holdings_settle(self->rings.items[i], (tr_holding){0}, 0);
+        tr_vec_free(&self->rings.items[i]->unclaimed);
+        free(self->rings.items[i]);
+    }
     tr_vec_free(&self->rings);
     tr_vec_free(&self->full);
     tr_vec_free(&self->journal.blocks);
@@ -214,22 +222,29 @@ static int64_t take_time_off_cpu(tr_ring *ring, int64_t now_ns) {
     return ring->off_cpu_ns - before;
 }
 
-int64_t tr_ring_begin_turn(tr_ring *ring) {
-    ring->busy_until = tr_ring_now(ring);
-    if (ring->busy_until - ring->off_cpu_read_ns > LONG_TURN_NS / 4)
-        take_time_off_cpu(ring, ring->busy_until);
-    return ring->busy_until;
+tr_record tr_ring_begin_turn(tr_ring *ring, uint64_t id, const tr_msg *message, tr_name actor) {
+    const int64_t now = ring->busy_until = tr_ring_now(ring);
+    if (now - ring->off_cpu_read_ns > LONG_TURN_NS / 4) take_time_off_cpu(ring, now);
+    return (tr_record){.id = id,
+                       .step = message->step,
+                       .time_ns = now,
+                       .node = message->node,
+                       .to = actor,
+                       .kind = TR_KIND_TURN};
 }
 
-void tr_ring_end_turn(tr_ring *ring, uint64_t message, int64_t start_ns) {
-    const int64_t now = tr_ring_now(ring), duration = now - start_ns;
-    const int64_t off_cpu = duration > LONG_TURN_NS ? take_time_off_cpu(ring, now) : 0;
-    *tr_ring_next(ring) = (tr_record){.id = message,
-                                      .time_ns = start_ns,
-                                      .bytes = (uint64_t)tr_max(tr_min(off_cpu, duration), 0),
-                                      .duration_ns = duration,
-                                      .kind = TR_KIND_TURN};
+void tr_ring_end_turn(tr_ring *ring, tr_record turn) {
+    const int64_t now = tr_ring_now(ring);
+    turn.duration_ns = now - turn.time_ns;
+    if (turn.duration_ns > LONG_TURN_NS)
+        turn.bytes = (uint64_t)tr_max(tr_min(take_time_off_cpu(ring, now), turn.duration_ns), 0);
+    *tr_ring_next(ring) = turn;
     tr_ring_commit(ring);
+    tr_holdings_claim(ring, (tr_holding){TR_HELD_BY_MAKER, turn.node ? turn.node : turn.to, turn.step}, now);
+}
+
+void tr_record_variable(tr_ctx *ctx, const char *name, const void *block) {
+    tr_holdings_rename(ctx->ring, block, TR_HELD_BY_VARIABLE, tr_intern(ctx, tr_bytes_of(name)));
 }
 
 static void record_mark(tr_ctx *ctx, tr_name kind, uint64_t step, const char *text, tr_name goals) {
@@ -274,6 +289,7 @@ uint64_t tr_record_node(tr_ctx *ctx, uint64_t step, tr_name node, int64_t start_
                                            .iteration = iteration,
                                            .kind = TR_KIND_NODE};
     tr_ring_commit(ctx->ring);
+    tr_holdings_claim(ctx->ring, (tr_holding){TR_HELD_BY_MAKER, node, step}, now);
     return id;
 }
 

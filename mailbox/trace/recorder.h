@@ -23,6 +23,8 @@ tr_name tr_actor_name(tr_addr actor);
 uint64_t tr_record_node(tr_ctx *ctx, uint64_t step, tr_name node, int64_t start_ns, uint64_t bytes,
                         uint32_t iteration);
 void tr_record_value(tr_ctx *ctx, const tr_value_record *value);
+/* From level `steps` on: a block of memory has become the variable's. */
+void tr_record_variable(tr_ctx *ctx, const char *name, const void *block);
 /* A step begins, or is answered with a failure. `label` may be NULL. */
 void tr_record_step(tr_ctx *ctx, uint64_t step, const char *label, tr_name goals);
 void tr_record_failure(tr_ctx *ctx, uint64_t step, tr_code code);

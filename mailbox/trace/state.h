@@ -28,6 +28,8 @@ typedef struct {
     int recent_uses;                     /* that are left */
     int64_t busy_until;                  /* the start of the turn, or the end of its latest node */
     int64_t off_cpu_ns, off_cpu_read_ns; /* the clock less the thread's CPU time, and when that was read */
+    TR_VEC(struct tr_held_block *) unclaimed; /* see holdings.h */
+    int64_t sampled_ns;
     struct {
         const tr_msg_type *type;
         tr_name name;
@@ -60,6 +62,7 @@ struct tr_recorder {
     int stale;
     tr_repeats repeats;
     tr_journal journal;
+    tr_trace_block *peak; /* holdings.c's, or NULL */
 
     tr_table numbers; /* of the names */
     TR_VEC(tr_bytes) names;
@@ -83,9 +86,9 @@ tr_bytes tr_recorder_text(const tr_recorder *self, tr_name name);
 void tr_journal_empty(tr_journal *self);
 
 void tr_ring_turn_over(tr_ring *ring);
-/* From level `steps` on. The first returns the `start_ns` for the second. */
-int64_t tr_ring_begin_turn(tr_ring *ring);
-void tr_ring_end_turn(tr_ring *ring, uint64_t message, int64_t start_ns);
+/* From level `steps` on. The first returns the turn's record, for the second. */
+tr_record tr_ring_begin_turn(tr_ring *ring, uint64_t id, const tr_msg *message, tr_name actor);
+void tr_ring_end_turn(tr_ring *ring, tr_record turn);
 tr_name tr_ring_learn_kind(tr_ring *ring, const tr_msg_type *type);
 
 static inline size_t tr_kind_place(const tr_msg_type *type) {

@@ -17,6 +17,7 @@ static void ask_everything(const tr_trace *trace, int64_t step, FILE *out) {
     tr_find_stuck(trace, step, &findings);
     tr_find_nan(trace, step, &findings);
     tr_find_path(trace, step, &findings);
+    tr_find_peaks(trace, step, &findings);
     tr_find_difference(trace, trace, step, &findings);
     tr_print_findings(trace, &findings, out);
     tr_findings_free(&findings);
