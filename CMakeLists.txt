@@ -95,7 +95,7 @@ compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
     string(JOIN "|" step_files "base/(block|thread|tensor|elements|table|text|shape|object|parallel)"
         "mailbox/(actor|caller|message|sched|inproc)" "actors/(executor/|session/|device/|run|request)"
-        "api/tf/(ask|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
+        "api/tf/(ask|cancellation|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
         "graph/ops/(call|shape_rules|array/(sizes|concat|region)|control/prologue|fused/layer)")
     compile_with("${step_files}" -flto)
     add_link_options(-flto=auto)

@@ -30,9 +30,19 @@ typedef struct tr_run {
     /* Set by a caller that wants to know more of the step than its results. The session fills it in, and the
      * rest. For its cost model it may set this itself. */
     tr_observation *observation;
-    const tr_plan *plan;
+    const tr_plan *plan;               /* also set for a step whose plan has a writer */
     int64_t run_index, plan_run_index; /* how many steps the session, and the plan, have run before */
     tr_object *costs;                  /* the cost model, if this step has updated it */
+
+    uint64_t cancellation; /* what a "cancel" knows it by, or 0 */
+    bool must_not_write;   /* refuse it if its plan has a writer */
+    /* The model actor's, while a replica has the request. */
+    struct {
+        tr_addr caller;
+        int replica, tries, crashes;
+        bool is_retriable;
+        int64_t waiting_since_ns;
+    } dispatch;
 
     tr_run_key *key;
     uint64_t hash;

@@ -88,3 +88,6 @@ enum {
 #define TR_MAX_JOURNALED_LOOP_BYTES (2 << 20) /* of such a step's receipts, once it loses records */
 #define TR_MAX_SHARED_REGIONS 128 /* that a process sends tensors in; each takes a file descriptor */
 #define TR_MAX_IDLE_SHARED_BYTES (256 << 20)
+#define TR_MAX_REPLICA_WAIT_MS 30000 /* of a step, while no replica is ready */
+#define TR_MAX_CRASHES_OF_STEP 2     /* replicas that may die under one step */
+#define TR_MAX_TRIES_OF_STEP 16

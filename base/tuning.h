@@ -58,3 +58,11 @@
 
 /* A smaller tensor travels with its envelope, which is cheaper than a region of shared memory. */
 #define TR_LEAST_SHARED_BYTES (32 << 10)
+
+/* ---- Restarting workers ---- */
+
+/* A replica that fails again and again waits twice as long each time, between these two. */
+#define TR_FIRST_BACK_OFF_NS 50000000
+#define TR_LONGEST_BACK_OFF_NS INT64_C(2000000000)
+/* One that has been ready for so long is restarted at once. */
+#define TR_STEADY_NS 1000000000

@@ -60,6 +60,7 @@ tr_status *tr_choose_workers(tr_invocation *invocation, troupe_options *how) {
         tr_arena_array(&invocation->arena, (size_t)options->places.count + 1, sizeof(char *));
     for (int i = 0; i < options->places.count; i++) rules[i] = options->places.items[i];
     how->processes = (int)tr_max(options->processes, 0);
+    how->replicas = (int)tr_max(options->replicas, 0);
     how->cluster = flags.cluster;
     how->place = rules;
     how->signature = options->signature;

@@ -1,7 +1,7 @@
 /* troupe inspect: what a model takes, gives and is made of. It runs nothing. */
+#include "actors/model/interface.h"
 #include "api/troupe/model.h"
 #include "cli/cluster.h"
-#include "cli/model/interface.h"
 #include "cli/model/layout.h"
 #include "cli/values/json.h"
 #include "graph/ir/import.h"

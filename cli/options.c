@@ -56,6 +56,8 @@ static const flag flags[] = {
      "by default the only one, else serving_default"},
     {"--processes", "N", TR_FLAGS_SPLIT, INTEGER, AT(processes), "split the model over N new local workers",
      1, TR_MAX_LOCAL_WORKERS},
+    {"--replicas", "N", TR_FLAGS_SPLIT, INTEGER, AT(replicas), "run N copies, each on workers of its own", 1,
+     TR_MAX_LOCAL_WORKERS},
     {"--place", "GLOB=JOB:N", TR_FLAGS_SPLIT, TEXTS, AT(places), "put the nodes that match on that worker"},
     {"--listen", "HOST:PORT", TR_FLAGS_WORKER, TEXT, AT(listen),
      "by default its task's address, else 127.0.0.1:0"},

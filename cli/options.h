@@ -36,7 +36,7 @@ typedef struct {
     double timeout;
     tr_words feeds, fetches, targets, inits;
     /* Workers. */
-    int64_t processes;
+    int64_t processes, replicas;
     tr_words clusters, places;
     const char *key;
     bool insecure;

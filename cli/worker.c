@@ -1,6 +1,6 @@
 /* troupe worker: runs the parts of graphs that sessions send it, until it is told to stop. */
-#include "api/tf/local_workers.h"
-#include "api/tf/spread.h"
+#include "actors/model/local_workers.h"
+#include "actors/model/topology.h"
 #include "api/tf/status.h"
 #include "cli/cluster.h"
 #include "proto/message.h"
@@ -24,7 +24,7 @@ static tr_status *describe_server(tr_invocation *invocation, tr_text *out) {
     Tensorflow__ServerDef def = TENSORFLOW__SERVER_DEF__INIT;
     tr_device_spec task = {0};
     if (flags.task) TR_TRY(tr_parse_task(flags.task, &task));
-    if (flags.cluster) TR_TRY(tr_api_parse_cluster(flags.cluster, &invocation->arena, &def.cluster));
+    if (flags.cluster) TR_TRY(tr_parse_cluster(flags.cluster, &invocation->arena, &def.cluster));
     Tensorflow__ConfigProto config = TENSORFLOW__CONFIG_PROTO__INIT;
     config.intra_op_parallelism_threads = (int)tr_max(invocation->options.threads, 0);
     def.default_session_config = &config;

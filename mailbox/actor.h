@@ -62,7 +62,7 @@ void tr_keep(tr_ctx *ctx);
 void tr_share_work(tr_ctx *ctx);
 
 tr_scheduler *tr_scheduler_of(const tr_ctx *ctx);
-/* For parallel loops on at most `threads`; 0 is every core. */
+/* For parallel loops on at most `threads`; 0 is the default. */
 tr_team tr_team_of(const tr_ctx *ctx, int threads);
 /* A random number, or under a seed one that follows from it and from the actor. */
 uint64_t tr_entropy(tr_ctx *ctx);

@@ -100,7 +100,7 @@ struct tr_scheduler {
     tr_gate *gate;              /* in a replay */
     int holders;                /* under the lock in process.c */
     atomic_ullong numbers, timers;
-    int cores;
+    int cores, default_threads;
     bool is_lost;
     tr_crew *crew;
     tr_pool *shared, *files;

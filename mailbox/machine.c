@@ -1,6 +1,8 @@
 #include "mailbox/machine.h"
 
+#include "base/limits.h"
 #include "base/memory.h"
+#include "base/number.h"
 #include "base/thread.h"
 #include "mailbox/scheduler.h"
 #include "proto/file.h"
@@ -57,6 +59,23 @@ int tr_core_count(void) {
     pthread_once(&once, read_quota);
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (int)tr_min(CPU_COUNT(&allowed), quota) : 1;
+}
+
+/* As in TensorFlow, what is not a number counts as unset. */
+static int number_in(const char *variable) {
+    const char *text = getenv(variable);
+    int32_t number = 0;
+    if (text) tr_status_free(tr_parse_number(tr_bytes_of(text), TR_INT32, &number));
+    return number;
+}
+
+int tr_default_intra_op_threads(void) {
+    const int wanted = number_in("TF_NUM_INTRAOP_THREADS");
+    return (int)tr_min(wanted > 0 ? wanted : INT_MAX, tr_core_count());
+}
+
+int tr_default_inter_op_threads(void) {
+    return (int)tr_min(number_in("TF_NUM_INTEROP_THREADS"), TR_MAX_THREADS);
 }
 
 static tr_status *try_descriptors(void) {

@@ -12,13 +12,16 @@ static tr_scheduler *scheduler_new(struct tr_seeded *seeded, tr_gate *gate) {
     scheduler->holders = 1;
     scheduler->seeded = seeded;
     scheduler->cores = seeded ? 1 : tr_core_count();
+    scheduler->default_threads = seeded ? 1 : tr_default_intra_op_threads();
     pthread_mutex_init(&scheduler->lock, NULL);
     pthread_cond_init(&scheduler->all_stopped, NULL);
     scheduler->gate = gate;
     scheduler->recorder = gate ? tr_recorder_for_replay() : tr_recorder_new();
     scheduler->crew = tr_crew_new(scheduler->cores - 1);
     /* A second thread lets a cancellation through while the first runs a long kernel. */
-    scheduler->shared = tr_pool_new(scheduler, "troupe", (int)tr_max(scheduler->cores, 2));
+    const int wanted = tr_default_inter_op_threads();
+    scheduler->shared =
+        tr_pool_new(scheduler, "troupe", (int)tr_max(wanted > 0 ? wanted : scheduler->cores, 2));
     scheduler->files = tr_pool_new(scheduler, "troupe-files", TR_FILE_THREADS);
     return scheduler;
 }
@@ -174,8 +177,9 @@ tr_scheduler *tr_scheduler_of(const tr_ctx *ctx) {
 }
 
 tr_team tr_team_of(const tr_ctx *ctx, int threads) {
-    const int cores = ctx->scheduler->cores;
-    return (tr_team){ctx->scheduler->crew, threads > 0 && threads < cores ? threads : cores};
+    const tr_scheduler *scheduler = ctx->scheduler;
+    return (tr_team){scheduler->crew,
+                     threads > 0 ? (int)tr_min(threads, scheduler->cores) : scheduler->default_threads};
 }
 
 int64_t tr_now(const tr_ctx *ctx) {

@@ -22,6 +22,10 @@ bool tr_scheduler_is_seeded(const tr_scheduler *scheduler);
 uint64_t tr_scheduler_next_number(tr_scheduler *scheduler);
 /* The cores that this process may use, by its affinity and its CPU quota. */
 int tr_core_count(void);
+/* For a session that asks for no number: TF_NUM_INTRAOP_THREADS, else every core; and TF_NUM_INTEROP_THREADS,
+ * else 0. */
+int tr_default_intra_op_threads(void);
+int tr_default_inter_op_threads(void);
 
 /* ---- Callers: threads of the program ----
  *

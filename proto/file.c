@@ -100,7 +100,7 @@ static int read_to_end(int descriptor, size_t expected, size_t limit, tr_text *t
 }
 
 tr_status *tr_read_file(const char *path, int64_t limit, tr_text *out) {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0) return tr_errno_error(errno, "cannot open '%s'", path);
     struct stat about;
     tr_text text = {0};
@@ -134,7 +134,7 @@ tr_status *tr_refuse_utf16(tr_bytes text) {
 /* ---- Writing ---- */
 
 tr_status *tr_sync_path(const char *path) {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
     /* A folder may be unreadable, or of a file system that cannot do this. */
     const bool failed = descriptor >= 0 && fsync(descriptor) != 0 && errno != EINVAL;
     tr_status *err = failed ? tr_errno_error(errno, "cannot write '%s'", path) : NULL;

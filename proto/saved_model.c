@@ -169,9 +169,11 @@ static tr_status *find_assets(tr_model_files *files, const char *folder) {
 static void find_checkpoint(tr_model_files *files, const char *folder) {
     const Tensorflow__SaverDef *saver = files->meta->saver_def;
     const char *prefix = tr_arena_format(&files->arena, "%s/variables/variables", folder);
-    if (!saver || !*saver->restore_op_name ||
-        !tr_path_exists(tr_arena_format(&files->arena, "%s.index", prefix)))
+    if (!saver || !*saver->restore_op_name) return;
+    if (!tr_path_exists(tr_arena_format(&files->arena, "%s.index", prefix))) {
+        files->missing_checkpoint = prefix;
         return;
+    }
     files->restore_op = node_of(saver->restore_op_name, &files->arena);
     files->checkpoint_tensor = saver->filename_tensor_name;
     files->checkpoint = prefix;

@@ -25,6 +25,7 @@ typedef struct {
     /* First run `restore_op`, feeding `checkpoint` to `checkpoint_tensor`. All NULL if there is no
      * checkpoint. */
     const char *restore_op, *checkpoint_tensor, *checkpoint;
+    const char *missing_checkpoint; /* where it would be, if the model has a restore op and no checkpoint */
     /* Then this node, unless it is NULL. */
     const char *init_op;
 } tr_model_files;

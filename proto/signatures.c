@@ -65,7 +65,7 @@ static tr_status *signature_of(const char *key, const Tensorflow__SignatureDef *
     for (size_t i = 0; i < def->n_defaults && out->inputs.count > 0; i++) {
         tr_model_tensor *input = bsearch(&def->defaults[i]->key, out->inputs.items, (size_t)out->inputs.count,
                                          sizeof *input, compare_names);
-        if (input) input->default_value = def->defaults[i]->value;
+        if (input) input->default_proto = def->defaults[i]->value;
     }
     return NULL;
 }

@@ -11,7 +11,8 @@ typedef struct {
     const char *tensor; /* "node:0" */
     tr_dtype dtype;
     tr_shape shape;
-    const Tensorflow__TensorProto *default_value; /* or NULL */
+    const Tensorflow__TensorProto *default_proto; /* or NULL */
+    tr_tensor *default_value;                     /* in its place, once the model is loaded */
 } tr_model_tensor;
 
 /* Sorted by name. */

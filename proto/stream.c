@@ -42,7 +42,7 @@ int tr_window_bits(tr_compression compression) {
 
 static tr_status *open_file(const char *path, int *descriptor) {
     if (tr_is_replay()) return tr_recall_outcome();
-    *descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    *descriptor = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
     return tr_note_outcome(*descriptor < 0 ? tr_errno_error(errno, "cannot open '%s'", path) : NULL);
 }
 

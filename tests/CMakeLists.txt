@@ -100,6 +100,8 @@ add_dependencies(soak.run troupe_command)
 target_sources(actors.simulation.simulation PRIVATE
     actors/simulation/generate.c actors/simulation/interpret.c actors/simulation/stage.c actors/simulation/write.c)
 
+target_sources(actors.simulation.replicas PRIVATE actors/simulation/generate.c actors/simulation/stage.c)
+
 target_link_libraries(cli.trace.files PRIVATE troupe_command_parts)
 target_link_libraries(cli.trace.export PRIVATE jansson)
 

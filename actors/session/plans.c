@@ -110,17 +110,24 @@ const tr_name_order *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx) {
     if (!route) route = add_route(self, run->key, ctx);
     if (route->cached->plan) return route;
     tr_vec_push(&route->cached->parked, run);
+    tr_set_alarm(self, run->deadline_ns, ctx);
     return NULL;
 }
 
-static void refuse_parked(tr_cached_plan *cached, const tr_status *why, tr_ctx *ctx) {
-    for (int i = 0; i < cached->parked.count; i++)
-        tr_run_conclude(ctx, cached->parked.items[i], tr_status_copy(why));
-    cached->parked.count = 0;
-}
-
-void tr_refuse_parked(tr_session *self, const tr_status *why, tr_ctx *ctx) {
-    for (int i = 0; i < self->plans.count; i++) refuse_parked(self->plans.entries[i].value, why, ctx);
+void tr_refuse_parked(tr_session *self, tr_status *(*verdict)(const tr_run *run, void *context),
+                      void *context, tr_ctx *ctx) {
+    for (int at = 0; self->compiling && at < self->plans.count; at++) {
+        tr_cached_plan *cached = self->plans.entries[at].value;
+        int kept = 0;
+        for (int i = 0; i < cached->parked.count; i++) {
+            tr_status *why = verdict(cached->parked.items[i], context);
+            if (why)
+                tr_run_conclude(ctx, cached->parked.items[i], why);
+            else
+                cached->parked.items[kept++] = cached->parked.items[i];
+        }
+        cached->parked.count = kept;
+    }
 }
 
 /* A failure is not cached: the graph may yet get the function that it lacks. */
@@ -128,7 +135,8 @@ void tr_on_compiled(tr_session *self, tr_compile *answer, tr_ctx *ctx) {
     tr_cached_plan *cached = tr_table_get(&self->plans, tr_run_key_bytes(answer->key));
     self->compiling--;
     if (answer->status) {
-        refuse_parked(cached, answer->status, ctx);
+        for (int i = 0; i < cached->parked.count; i++)
+            tr_run_conclude(ctx, cached->parked.items[i], tr_status_copy(answer->status));
         drop_plan(self, cached, ctx);
         return;
     }

@@ -16,6 +16,17 @@ const tr_msg_type tr_close_type = {"close", sizeof(tr_msg), NULL};
 const tr_msg_type tr_closed_type = {"closed", sizeof(tr_msg), NULL};
 const tr_msg_type tr_end_type = {"end", sizeof(tr_msg), NULL};
 const tr_msg_type tr_abandon_type = {"abandon", sizeof(tr_msg), NULL};
+const tr_msg_type tr_cancel_type = {"cancel", sizeof(tr_cancel), NULL};
+
+tr_cancel *tr_cancel_new(uint64_t cancellation) {
+    tr_cancel *request = tr_msg_new(&tr_cancel_type, 0, 0);
+    request->cancellation = cancellation;
+    return request;
+}
+
+tr_status *tr_cancelled_failure(void) {
+    return tr_error(TR_CANCELLED, "the step was cancelled");
+}
 
 tr_status *tr_closed_failure(void) {
     return tr_error(TR_CANCELLED, "the session has been closed");
@@ -90,6 +101,20 @@ static void on_abort(void *state, void *message, tr_ctx *ctx) {
             tr_abort_step(self->steps.items[i], tr_status_copy(request->why), ctx);
 }
 
+static tr_status *cancel_parked(const tr_run *run, void *request) {
+    return run->cancellation == ((tr_cancel *)request)->cancellation ? tr_cancelled_failure() : NULL;
+}
+
+static void on_cancel(void *state, void *message, tr_ctx *ctx) {
+    tr_session *self = state;
+    tr_refuse_parked(self, cancel_parked, message, ctx);
+    for (int i = 0; i < self->steps.count; i++) {
+        tr_step *step = self->steps.items[i];
+        if (step->id && step->cancellation == ((tr_cancel *)message)->cancellation)
+            tr_abort_step(step, tr_cancelled_failure(), ctx);
+    }
+}
+
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
     tr_effect_perform(ctx, message, TR_ON_SESSION, &((tr_session *)state)->resources);
     tr_effect_answer(ctx, message);
@@ -99,10 +124,15 @@ static void on_request(void *state, void *message, tr_ctx *ctx) {
     tr_on_request(state, message, ctx);
 }
 
+static tr_status *close_parked(const tr_run *run, void *why) {
+    (void)run;
+    return tr_status_copy(why);
+}
+
 static void cancel_all(tr_session *self, tr_ctx *ctx) {
     self->closed = true;
     tr_status *why = tr_closed_failure();
-    tr_refuse_parked(self, why, ctx);
+    tr_refuse_parked(self, close_parked, why, ctx);
     /* Backwards, because freeing one moves the last. */
     for (int i = self->steps.count - 1; i >= 0; i--) {
         tr_step *step = self->steps.items[i];
@@ -140,6 +170,7 @@ static void leave_devices(const tr_env *env, tr_ctx *ctx) {
 
 static void destroy(void *state, tr_ctx *ctx) {
     tr_session *self = state;
+    tr_cancel_timer(ctx, &self->alarm);
     tr_drop_plans(self, ctx);
     tr_stop(ctx, self->env->planner);
     leave_devices(self->env, ctx);
@@ -161,6 +192,7 @@ static const tr_handler handlers[] = {
     {&tr_fetched_type, on_fetched},
     {&tr_abandon_type, on_abandon},
     {&tr_abort_type, on_abort},
+    {&tr_cancel_type, on_cancel},
     {&tr_compiled_type, on_compiled},
     {&tr_alarm_type, on_alarm},
     {&tr_effect_type, on_effect, TR_ORDER_MATTERS},

@@ -50,6 +50,19 @@ extern const tr_msg_type tr_session_request_type;
 /* Clears a container in every session of this scheduler that has devices of its own only. */
 void tr_reset_local_sessions(tr_ctx *ctx, const char *container);
 
+tr_status *tr_closed_failure(void);
+tr_status *tr_cancelled_failure(void);
+
+/* "cancel" ends the steps whose requests have that `cancellation`. */
+typedef struct {
+    tr_msg header;
+    uint64_t cancellation;
+} tr_cancel;
+
+extern const tr_msg_type tr_cancel_type;
+
+tr_cancel *tr_cancel_new(uint64_t cancellation);
+
 /* These are bare messages. */
 
 /* "close" cancels every step, and all later ones. It returns to its sender as "closed". */

@@ -62,7 +62,8 @@ struct tr_step {
     TR_VEC(tr_tensor *) held; /* kept tensors that are fed by their handles */
     tr_status *status;
     int64_t deadline_ns, timeout_ms; /* 0 for none */
-    int place;                       /* among the session's */
+    uint64_t cancellation;
+    int place; /* among the session's */
     bool is_regular;
     tr_wait_cell *wait;
     tr_addr executors[];
@@ -83,7 +84,8 @@ typedef struct {
     tr_table callables;
     uint64_t last_callable;
     tr_costs *costs;
-    int64_t alarm_ns;       /* when the next "alarm" is due, or 0 */
+    int64_t alarm_ns; /* when the next "alarm" is due, or 0 */
+    tr_timer alarm;
     tr_resources resources; /* for effects at TR_ON_SESSION */
     bool is_journaled;
     bool closed;
@@ -95,15 +97,15 @@ typedef struct {
 /* NULL if the plan has to be compiled first: the request is then kept, and submitted again. */
 const tr_name_order *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx);
 void tr_on_compiled(tr_session *self, tr_compile *answer, tr_ctx *ctx);
-void tr_refuse_parked(tr_session *self, const tr_status *why, tr_ctx *ctx);
+/* Answers each request that waits for its plan, if `verdict` gives a failure for it. */
+void tr_refuse_parked(tr_session *self, tr_status *(*verdict)(const tr_run *run, void *context),
+                      void *context, tr_ctx *ctx);
 void tr_drop_plans(tr_session *self, tr_ctx *ctx);
 /* The order of a plan's key. */
 int tr_compare_endpoints(const void *a, const void *b);
 
 /* session.c. Takes a "run" or a "set up". */
 void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx);
-
-tr_status *tr_closed_failure(void);
 
 /* requests.c */
 void tr_on_request(tr_session *self, tr_session_request *request, tr_ctx *ctx);
@@ -120,6 +122,8 @@ void tr_free_steps(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx);
 /* steps.c */
 void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr_ctx *ctx);
 void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx);
+/* Has an "alarm" come by then; 0 asks for none. */
+void tr_set_alarm(tr_session *self, int64_t time_ns, tr_ctx *ctx);
 void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx);
 /* Takes `why`. */
 void tr_abort_step(tr_step *step, tr_status *why, tr_ctx *ctx);

@@ -19,17 +19,18 @@ void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx) {
 }
 
 /* One alarm serves all steps, so a run with a timeout seldom has to wake the timers' thread. */
-static void set_alarm(tr_session *self, int64_t time_ns, tr_ctx *ctx) {
+void tr_set_alarm(tr_session *self, int64_t time_ns, tr_ctx *ctx) {
     if (!time_ns || (self->alarm_ns && self->alarm_ns <= time_ns)) return;
     alarm_message *alarm = tr_msg_new(&tr_alarm_type, 0, 0);
     alarm->time_ns = self->alarm_ns = time_ns;
-    tr_send_at(ctx, tr_self(ctx), alarm, time_ns);
+    tr_cancel_timer(ctx, &self->alarm);
+    self->alarm = tr_send_at(ctx, tr_self(ctx), alarm, time_ns);
 }
 
 void tr_set_deadline(tr_session *self, tr_step *step, const tr_run *run, tr_ctx *ctx) {
     step->deadline_ns = run->deadline_ns;
     step->timeout_ms = run->timeout_ms;
-    set_alarm(self, run->deadline_ns, ctx);
+    tr_set_alarm(self, run->deadline_ns, ctx);
 }
 
 static void time_out(tr_step *step, tr_ctx *ctx) {
@@ -38,20 +39,33 @@ static void time_out(tr_step *step, tr_ctx *ctx) {
     tr_abort_step(step, tr_explain_waits(ctx, step->id, NULL, why), ctx);
 }
 
+typedef struct {
+    int64_t now, next;
+} deadlines;
+
+/* Notes one that is still to come. */
+static bool has_passed(deadlines *self, int64_t deadline_ns) {
+    if (deadline_ns > self->now && (!self->next || deadline_ns < self->next)) self->next = deadline_ns;
+    return deadline_ns && deadline_ns <= self->now;
+}
+
+static tr_status *time_out_parked(const tr_run *run, void *context) {
+    if (!has_passed(context, run->deadline_ns)) return NULL;
+    return tr_error(TR_DEADLINE_EXCEEDED, "the step's plan was not compiled within %" PRId64 " ms",
+                    run->timeout_ms);
+}
+
 void tr_on_alarm(tr_session *self, const void *alarm, tr_ctx *ctx) {
-    const int64_t now = ((const alarm_message *)alarm)->time_ns;
-    int64_t next = 0;
-    if (now != self->alarm_ns) return;
+    deadlines seen = {((const alarm_message *)alarm)->time_ns};
+    if (seen.now != self->alarm_ns) return;
     self->alarm_ns = 0;
+    self->alarm = 0;
     for (int i = 0; i < self->steps.count; i++) {
         tr_step *step = self->steps.items[i];
-        if (!step->id || !step->deadline_ns || step->status) continue;
-        if (step->deadline_ns <= now)
-            time_out(step, ctx);
-        else if (!next || step->deadline_ns < next)
-            next = step->deadline_ns;
+        if (step->id && !step->status && has_passed(&seen, step->deadline_ns)) time_out(step, ctx);
     }
-    set_alarm(self, next, ctx);
+    tr_refuse_parked(self, time_out_parked, &seen, ctx);
+    tr_set_alarm(self, seen.next, ctx);
 }
 
 static void open_on_devices(const tr_session *self, const tr_step *step, tr_ctx *ctx) {
@@ -101,6 +115,10 @@ static tr_status *check_request(tr_session *self, const tr_name_order *route, co
         return tr_error(TR_INTERNAL,
                         "the run gives the collective graph key %" PRId64 ", but its plan has %" PRId64,
                         run->collective_key, plan->collective_key);
+    if (run->must_not_write && plan->writer)
+        return tr_error(TR_FAILED_PRECONDITION,
+                        "the node '%s' (%s) writes state, so the replicas would drift apart",
+                        plan->writer->name, plan->writer->op_name);
     for (int i = 0; !run->key->partial && !run->types && i < plan->feed_count; i++)
         TR_TRY(tr_plan_check_feed(plan, i, feed_value(self, route, run, i)));
     return NULL;
@@ -122,7 +140,7 @@ static void prepare_observation(const tr_session *self, tr_step *step, tr_run *r
     if (step->measured && !run->observation) run->observation = tr_observation_new((tr_interest){0});
     if (!run->observation) return;
     run->observation->interest.timing |= step->measured;
-    run->plan = tr_object_retain(step->cached->plan);
+    if (!run->plan) run->plan = tr_object_retain(step->cached->plan);
     run->run_index = (int64_t)(step->id - self->first_step) - 1;
     run->plan_run_index = step->cached->steps_run - 1;
 }
@@ -144,6 +162,8 @@ void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr
     if (self->is_journaled) tr_journal_request(ctx, self->env, run, step->id);
     step->running = cached->plan->part_count;
     step->deadline_ns = 0;
+    step->cancellation = run->cancellation;
+    if (cached->plan->writer) run->plan = tr_object_retain(cached->plan);
     tr_wait_begin(ctx, step->wait, step->id);
     if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS)
         tr_record_step(ctx, step->id, run->label, tr_trace_goals(ctx, run->key));

@@ -44,7 +44,17 @@ typedef struct {
     const char *const *place; /* "GLOB=JOB:N" for nodes that must go to a certain worker; ends with NULL */
     const char *signature;    /* the one that the split balances; by default that of a step */
     const char *precision;    /* "float32", "bfloat16" or "int8"; by default TROUPE_PRECISION, else exact */
-    void *reserved[7];
+    /* So many copies of the model, each on workers of its own: one, or `processes`, or a share of the
+     * cluster. A step goes to the least busy, and to another if that one dies. Steps that write state are
+     * refused. */
+    int replicas;
+    const char *split;       /* how a replica is cut: "stages", the default, or "layers" */
+    const char *const *init; /* nodes to run after loading, and after each restart; ends with NULL */
+    /* Told in a sentence of each worker that is lost, and of each recovery, until troupe_close returns. It
+     * runs on any thread, must be quick, and must not call the model. */
+    void (*on_event)(void *context, const char *event);
+    void *event_context;
+    void *reserved[2];
 } troupe_options;
 
 /* `path` is a SavedModel's folder, the saved_model.pb in one, a folder of numbered versions (the highest is
@@ -58,16 +68,72 @@ void troupe_extend(troupe_model *model, const TF_Buffer *graph_def, TF_Status *s
 /* Cancels the steps that are running, and waits for them. Accepts NULL. */
 void troupe_close(troupe_model *model);
 
-/* How many of the processes that the model started have died; it does not wait. Their share of the weights
- * died with them, so steps fail with TF_UNAVAILABLE from then on. To recover, load the model again, which
- * starts new workers and restores it, and close this one. */
+/* A model restarts the workers that it loses, and restores them from its files. */
+typedef enum {
+    TROUPE_READY,
+    TROUPE_RECOVERING, /* no replica is ready. Steps give TF_UNAVAILABLE, after a wait if there are several */
+    TROUPE_FAILED,     /* state that steps wrote was lost, or the files have changed: load the model again */
+} troupe_state;
+
+typedef struct {
+    troupe_state state;
+    int replicas, ready_replicas;
+    int64_t restarts; /* of replicas, so far */
+    void *reserved[4];
+} troupe_health;
+
+/* It waits for no step and no worker. The status is TF_OK if the model is ready, and otherwise says why not.
+ */
+void troupe_get_health(const troupe_model *model, troupe_health *health, TF_Status *status);
+/* How many of the processes that the model started have died or fallen silent so far. */
 int troupe_lost_workers(const troupe_model *model);
 
 /* Both are the model's, and last as long. */
 TF_Graph *troupe_graph(const troupe_model *model);
 TF_Session *troupe_session(const troupe_model *model);
 
+/* ---- Signatures. All that these return is the model's, and lasts as long. ---- */
+
+typedef struct {
+    const char *name;   /* as steps give it */
+    const char *tensor; /* "node:N" */
+    TF_DataType dtype;
+    int rank;            /* -1 if unknown */
+    const int64_t *dims; /* -1 where unknown */
+    bool is_optional;    /* an input that has a default */
+    bool is_target;      /* an output that is only a node to run: give it among the step's targets */
+    void *reserved[4];
+} troupe_tensor_info;
+
+typedef struct {
+    const char *key;
+    const char *method; /* such as "tensorflow/serving/predict"; may be empty */
+    const troupe_tensor_info *inputs;
+    int input_count;
+    const troupe_tensor_info *outputs;
+    int output_count;
+    void *reserved[4];
+} troupe_signature;
+
+/* Sorted by key. A graph that declares none has "serving_default": its placeholders, and the tensors that
+ * nothing consumes. An index out of range gives NULL. */
+int troupe_signature_count(const troupe_model *model);
+const troupe_signature *troupe_signature_at(const troupe_model *model, int index);
+/* With NULL for `key`, the one that a step would use. */
+const troupe_signature *troupe_find_signature(const troupe_model *model, const char *key, TF_Status *status);
+/* Compiles a signature, and runs nothing. It fails if an op is missing, or the checkpoint of a variable. */
+void troupe_check(const troupe_model *model, const char *key, TF_Status *status);
+
 /* ---- Steps ---- */
+
+/* Ends steps early, with TF_CANCELLED. Once cancelled it stays so, for later steps too. */
+typedef struct troupe_cancellation troupe_cancellation;
+
+troupe_cancellation *troupe_cancellation_new(void);
+/* Does not wait for the steps to end. Not for a signal handler. */
+void troupe_cancel(troupe_cancellation *cancellation);
+/* Its steps may still be running. Accepts NULL. */
+void troupe_cancellation_delete(troupe_cancellation *cancellation);
 
 /* A name is one of the signature's inputs or outputs, or else "node" or "node:N". A node inside a function is
  * "call/node", and can be fetched. */
@@ -87,7 +153,10 @@ typedef struct {
     int64_t timeout_ms;
     const TF_Buffer *run_options; /* a RunOptions */
     TF_Buffer *run_metadata;      /* an empty buffer, for a RunMetadata */
-    void *reserved[6];
+    troupe_cancellation *cancel;
+    const char *label; /* its name in traces, which must last until it ends; by default the signature's key */
+    bool any_shape;    /* the feeds need not have the shapes that the signature declares */
+    void *reserved[3];
 } troupe_step;
 
 void troupe_run(troupe_model *model, const troupe_step *step, TF_Status *status);

@@ -1,6 +1,7 @@
 /* Sending a request to a session, and what follows its answer. */
 #include "actors/notifier/notifier.h"
 #include "api/tf/buffer.h"
+#include "api/tf/cancellation.h"
 #include "api/tf/run_options.h"
 #include "api/tf/status.h"
 #include "api/tf/tensor.h"
@@ -36,7 +37,8 @@ tr_status *tr_api_request(const TF_Session *session, tr_session_request *request
     return request->status;
 }
 
-static void submit(const TF_Session *session, tr_run *run, tr_addr caller, tr_ctx *ctx) {
+static void submit(const TF_Session *session, tr_run *run, tr_addr caller, troupe_cancellation *cancellation,
+                   tr_subscription *subscription, tr_ctx *ctx) {
     enum {
         NS_A_MS = 1000000
     };
@@ -48,8 +50,8 @@ static void submit(const TF_Session *session, tr_run *run, tr_addr caller, tr_ct
     if (!run->pool && !run->caller_runs_all && session->pools.count) run->pool = session->pools.items[0];
     if (!run->pool && caller.id == tr_self(ctx).id)
         run->pool = tr_caller_pool(ctx, run->caller_runs_all || session->config.caller_runs_all);
-    tr_await_idle(session->env->session);
-    tr_send(ctx, session->env->session, run);
+    tr_await_idle(session->actor);
+    tr_send_cancellable(ctx, session->actor, run, cancellation, subscription);
 }
 
 /* A program may write to what it fetches, so that must not be a constant, a variable's value or shared
@@ -66,14 +68,20 @@ static void hand_over_fetches(tr_run *run) {
         if (run->fetches[i]) run->status = tr_api_hand_over(&run->fetches[i]);
 }
 
-tr_run *tr_api_ask(const TF_Session *session, tr_run *run) {
+static tr_run *ask(const TF_Session *session, tr_run *run, troupe_cancellation *cancellation) {
     if ((run->status = tr_api_check_process(session))) return run;
     tr_ctx *ctx = tr_enter(session->scheduler);
-    submit(session, run, tr_self(ctx), ctx);
+    tr_subscription subscription;
+    submit(session, run, tr_self(ctx), cancellation, &subscription, ctx);
     run = tr_await(ctx);
     tr_leave(ctx);
+    tr_unsubscribe(&subscription);
     hand_over_fetches(run);
     return run;
+}
+
+tr_run *tr_api_ask(const TF_Session *session, tr_run *run) {
+    return ask(session, run, NULL);
 }
 
 static tr_status *read_options(const TF_Session *session, tr_run *run, tr_run_buffers buffers,
@@ -92,10 +100,10 @@ static void report(const TF_Session *session, tr_run *run, tr_run_extras *extras
 }
 
 tr_run *tr_api_run(const TF_Session *session, tr_run *run, tr_run_buffers buffers) {
-    if (!buffers.options && !buffers.metadata) return tr_api_ask(session, run);
+    if (!buffers.options && !buffers.metadata) return ask(session, run, buffers.cancellation);
     tr_run_extras extras = {0};
     run->status = read_options(session, run, buffers, &extras);
-    if (!run->status) run = tr_api_ask(session, run);
+    if (!run->status) run = ask(session, run, buffers.cancellation);
     report(session, run, &extras, buffers.metadata);
     return run;
 }
@@ -126,12 +134,14 @@ typedef struct {
     troupe_value *fetches;
     troupe_done *done;
     void *context;
+    tr_subscription subscription;
 } started;
 
 static void finish_started(void *context, void *answer, tr_ctx *ctx) {
     (void)ctx;
     started *self = context;
     tr_run *run = answer;
+    tr_unsubscribe(&self->subscription);
     tr_tensors_release(run->feeds, run->key->feed_count);
     hand_over_fetches(run);
     report(&self->session, run, &self->extras, self->metadata);
@@ -155,6 +165,7 @@ void tr_api_start(const TF_Session *session, tr_run *run, const troupe_step *ste
         return;
     }
     tr_ctx *ctx = tr_enter(session->scheduler);
-    submit(session, run, tr_notifier_spawn(ctx, finish_started, self), ctx);
+    submit(session, run, tr_notifier_spawn(ctx, finish_started, self), step->cancel, &self->subscription,
+           ctx);
     tr_leave(ctx);
 }

@@ -1,8 +1,8 @@
 /* Listing devices, and resetting what they hold. */
 #include "actors/remote/member.h"
+#include "api/tf/session.h"
 #include "api/tf/status.h"
 #include "api/tf/worker_questions.h"
-#include "api/troupe/model.h"
 #include "mailbox/scheduler.h"
 
 struct TF_DeviceList {
@@ -58,28 +58,22 @@ uint64_t TF_DeviceListIncarnation(const TF_DeviceList *list, int index, TF_Statu
     return has_device(list, index, status) ? list->incarnations[index] : 0;
 }
 
-int troupe_find_device(const troupe_model *model, const char *name, TF_Status *status) {
-    int index = -1;
-    tr_report(status, model && name ? tr_device_set_find(model->session->env->options.devices, name, &index)
-                                    : tr_invalid("the model or the name is NULL"));
-    return index;
-}
-
 static tr_status *check_containers(const char *const *containers, int count) {
     for (int i = 0; i < count; i++)
         if (!containers || !containers[i]) return tr_invalid("a container's name is NULL");
     return NULL;
 }
 
-void troupe_reset(troupe_model *model, const char *const *containers, int count, TF_Status *status) {
-    tr_status *failure = model ? check_containers(containers, count) : tr_invalid("the model is NULL");
-    const tr_membership *membership = failure ? NULL : model->session->env->membership;
-    if (membership) failure = tr_api_reset_cluster(membership->cluster, (const char **)containers, count);
-    for (int i = 0; !failure && i < tr_max(count, 1); i++)
-        failure = tr_api_request(
-            model->session,
-            &(tr_session_request){.what = TR_RESET, .container = count > 0 ? containers[i] : ""});
-    tr_report(status, failure);
+tr_status *tr_api_reset(const TF_Session *session, const char *const *containers, int count) {
+    TR_TRY(check_containers(containers, count));
+    if (session->replicas.count > 1)
+        return tr_error(TR_FAILED_PRECONDITION, "the state of a model that has replicas cannot be changed");
+    const tr_membership *membership = session->env->membership;
+    if (membership) TR_TRY(tr_api_reset_cluster(membership->cluster, (const char **)containers, count));
+    for (int i = 0; i < tr_max(count, 1); i++)
+        TR_TRY(tr_api_request(
+            session, &(tr_session_request){.what = TR_RESET, .container = count > 0 ? containers[i] : ""}));
+    return NULL;
 }
 
 /* A session's devices are its own, so each open one is told. Their later steps come after, in their

@@ -1,6 +1,6 @@
 /* From a model's files to a session that is ready to run. */
 #include "api/tf/buffer.h"
-#include "api/tf/spread.h"
+#include "api/tf/session.h"
 #include "api/tf/status.h"
 #include "graph/ir/import.h"
 
@@ -12,64 +12,64 @@ static tr_status *import_graph(const tr_model_files *files, TF_Graph *graph) {
     return status;
 }
 
-/* An op may be named as one of its outputs. */
-static tr_status *find_target(const tr_graph *graph, const char *name, tr_endpoint *out) {
-    tr_port port = {tr_graph_find(graph, name), 0};
-    if (!port.node) TR_TRY(tr_graph_find_port(graph, name, &port));
-    *out = (tr_endpoint){port.node, NULL, 0};
+static tr_status *plan_setup(TF_Graph *graph, const tr_model_files *files, const troupe_options *how,
+                             tr_setup *setup) {
+    /* The split is made for the first step, so one that does nothing shows whether the rules are good. */
+    if (how->place && *how->place) tr_setup_add_target(setup, "placing its nodes", NULL);
+    if (files) {
+        tr_status *status = tr_setup_add_files(setup, tr_api_graph_lock(graph), files);
+        tr_api_graph_unlock(graph);
+        TR_TRY(status);
+    }
+    for (const char *const *name = how->init; name && *name; name++) {
+        tr_endpoint target;
+        TR_TRY(tr_api_find_endpoint(graph, *name, &target));
+        target.index = 0;
+        tr_setup_add_target(setup, "initialising it", &target);
+    }
     return NULL;
 }
 
-static tr_status *name_endpoints(const tr_graph *graph, const tr_model_asset *feeds, const char *target,
-                                 tr_run *run) {
-    for (int i = 0; i < run->key->feed_count; i++) {
-        tr_port port;
-        TR_TRY(tr_graph_find_port(graph, feeds[i].tensor, &port));
-        run->key->endpoints[i] = (tr_endpoint){port.node, NULL, port.index};
-        run->feeds[i] = tr_scalar_string(tr_bytes_of(feeds[i].path));
+static tr_status *set_up_replicas(const TF_Session *session, tr_setup *setup) {
+    tr_setup_note_files(setup);
+    tr_model_load *request = tr_msg_new(&tr_model_load_type, 0, 0);
+    request->replicas = session->replicas.items;
+    request->replica_count = session->replicas.count;
+    request->workers = session->workers;
+    request->setup = setup;
+    request = tr_api_exchange(session, session->actor, request, NULL);
+    tr_status *status = tr_status_copy(request->status);
+    tr_msg_free(request);
+    return status;
+}
+
+static tr_status *set_up(TF_Session *session, tr_setup *setup, const TF_Buffer *run_options) {
+    session->setup = tr_object_retain(setup);
+    if (tr_api_is_supervised(session)) return set_up_replicas(session, setup);
+    for (int i = 0; i < setup->steps.count; i++) {
+        const tr_setup_step *step = &setup->steps.items[i];
+        tr_run *run = tr_api_run(session, tr_setup_request(step), (tr_run_buffers){run_options});
+        TR_TRY(tr_status_wrap(tr_api_take_fetches(run, NULL, 0), "%s", step->what));
     }
-    return find_target(graph, target, &run->key->endpoints[run->key->feed_count]);
-}
-
-static tr_status *run_with_paths(TF_Session *session, const TF_Buffer *run_options,
-                                 const tr_model_asset *feeds, int feed_count, const char *target) {
-    tr_run *run = tr_run_new(&tr_run_type, feed_count, 0, 1);
-    run->status = name_endpoints(tr_api_graph_lock(session->graph), feeds, target, run);
-    tr_api_graph_unlock(session->graph);
-    if (!run->status) run = tr_api_run(session, run, (tr_run_buffers){run_options, NULL});
-    tr_status *status = tr_status_copy(run->status);
-    tr_tensors_release(run->feeds, feed_count);
-    tr_msg_free(run);
-    return status;
-}
-
-static tr_status *initialise(TF_Session *session, const tr_model_files *files, const TF_Buffer *run_options) {
-    const int assets = files->asset_count;
-    tr_model_asset *feeds = tr_alloc_array((size_t)assets + 1, sizeof *feeds);
-    for (int i = 0; i < assets; i++) feeds[i] = files->assets[i];
-    feeds[assets] = (tr_model_asset){files->checkpoint_tensor, files->checkpoint};
-    tr_status *status = NULL;
-    if (files->restore_op)
-        status = tr_status_wrap(run_with_paths(session, run_options, feeds, assets + 1, files->restore_op),
-                                "restoring its variables");
-    if (!status && files->init_op)
-        status = tr_status_wrap(run_with_paths(session, run_options, feeds, assets, files->init_op),
-                                "initialising it");
-    free(feeds);
-    return status;
+    return NULL;
 }
 
 tr_status *tr_api_open_model(const tr_model_files *files, TF_Graph *graph, const TF_SessionOptions *options,
                              const troupe_options *how, const TF_Buffer *run_options, TF_Session **out) {
+    static const troupe_options defaults;
+    if (!how) how = &defaults;
     TF_Session *session = NULL;
-    tr_status *status = import_graph(files, graph);
+    tr_setup *setup = tr_setup_new();
+    tr_status *status = files ? import_graph(files, graph) : NULL;
+    if (!status) status = plan_setup(graph, files, how, setup);
     if (!status) status = tr_api_spread_session_new(graph, options, how, files, &session);
-    if (!status) status = initialise(session, files, run_options);
+    if (!status) status = set_up(session, setup, run_options);
+    tr_object_release(setup);
     if (status)
         TF_DeleteSession(session, NULL);
     else
         *out = session;
-    return tr_status_wrap(status, "loading '%s'", files->path);
+    return files ? tr_status_wrap(status, "loading '%s'", files->path) : status;
 }
 
 static tr_status *load(const char *path, const char *const *tags, int tag_count, TF_Graph *graph,

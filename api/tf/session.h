@@ -1,6 +1,7 @@
 /* A TF_Session is a program's way to a session actor. All here runs on the program's threads. */
 #pragma once
 
+#include "actors/model/model.h"
 #include "actors/session/session.h"
 #include "api/tf/graph.h"
 #include "mailbox/link/access.h"
@@ -26,15 +27,20 @@ struct TF_SessionOptions {
     tr_debugger debugger;
     TR_VEC(tr_pin_request) pins; /* it owns their texts */
     const tr_split_wish *split;  /* borrowed; it asks for the automatic split */
+    int replicas;                /* of its cluster. With any, a model actor supervises them */
+    tr_model_listener listener;
 };
 
 struct TF_Session {
     tr_scheduler *scheduler;
-    const tr_env *env;
+    tr_addr actor;     /* takes its steps: the session, or the model actor in front of several */
+    const tr_env *env; /* the first replica's */
+    TR_VEC(const tr_env *) replicas; /* it holds these */
+    const tr_setup *setup;
     TF_Graph *graph;
     tr_session_config config;
-    struct tr_local_workers *workers; /* those that it started, or NULL */
-    tr_pools pools; /* for its steps; with none, they run on their callers and the shared pool */
+    tr_local_workers *workers; /* those that it started, or NULL */
+    tr_pools pools;            /* for its steps; with none, they run on their callers and the shared pool */
     tr_debugger debugger;
 };
 
@@ -45,6 +51,22 @@ TF_SessionOptions *tr_session_options_copy(const TF_SessionOptions *options);
 
 /* session.c */
 tr_status *tr_api_session_new(TF_Graph *graph, const TF_SessionOptions *options, TF_Session **out);
+
+static inline bool tr_api_is_supervised(const TF_Session *session) {
+    return session->actor.id != session->env->session.id;
+}
+
+/* workers.c. As tr_api_session_new, but on the workers that `how` or TROUPE_PROCESSES asks for, if any.
+ * `files` may be NULL. */
+tr_status *tr_api_spread_session_new(TF_Graph *graph, const TF_SessionOptions *options,
+                                     const troupe_options *how, const tr_model_files *files,
+                                     TF_Session **out);
+
+/* devices.c. Clears containers in this session alone; with none, the default one. */
+tr_status *tr_api_reset(const TF_Session *session, const char *const *containers, int count);
+
+/* endpoints.c. Resolves "node", "node:N" or "call/node:N". Takes the graph's lock. */
+tr_status *tr_api_find_endpoint(TF_Graph *graph, const char *name, tr_endpoint *out);
 
 /* ---- ask.c ---- */
 
@@ -58,10 +80,11 @@ tr_status *tr_api_request(const TF_Session *session, tr_session_request *request
 /* Takes a request, waits for its answer and returns that. The fetches are the program's to write to. */
 tr_run *tr_api_ask(const TF_Session *session, tr_run *run);
 
-/* Either may be NULL. */
+/* Any may be NULL. */
 typedef struct {
     const TF_Buffer *options;
     TF_Buffer *metadata;
+    troupe_cancellation *cancellation;
 } tr_run_buffers;
 
 /* The same, with a RunOptions and a RunMetadata. */
@@ -83,7 +106,7 @@ tr_scheduler *tr_api_link_scheduler(void);
 /* Sets *out to NULL for a session in this process. It may ask the target. `options` may be NULL. */
 tr_status *tr_api_cluster_of(const TF_SessionOptions *options, const struct tr_cluster **out);
 
-/* saved_model.c. Imports the files' graph into an empty one, restores it and initialises it. `how` may be
- * NULL. */
+/* saved_model.c. Opens a session and sets it up. With `files`, their graph is first imported into an empty
+ * one. `files`, `how` and `run_options` may be NULL. */
 tr_status *tr_api_open_model(const tr_model_files *files, TF_Graph *graph, const TF_SessionOptions *options,
                              const troupe_options *how, const TF_Buffer *run_options, TF_Session **out);

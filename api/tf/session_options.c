@@ -77,6 +77,10 @@ static void read_graph_options(const Tensorflow__GraphOptions *graph, tr_session
     out->planner.place_pruned_graph = graph->place_pruned_graph;
     out->cost_every = graph->build_cost_model;
     out->cost_after = tr_max(graph->build_cost_model_after, 0);
+    const Tensorflow__RewriterConfig *rewriter = graph->rewrite_options;
+    if (rewriter &&
+        (rewriter->disable_meta_optimizer || rewriter->remapping == TENSORFLOW__REWRITER_CONFIG__TOGGLE__OFF))
+        out->passes.fuse = false;
     if (!optimizer || optimizer->opt_level != TENSORFLOW__OPTIMIZER_OPTIONS__LEVEL__L0) return;
     out->passes.fold_constants = optimizer->do_constant_folding;
     out->passes.cse = optimizer->do_common_subexpression_elimination;
@@ -84,16 +88,22 @@ static void read_graph_options(const Tensorflow__GraphOptions *graph, tr_session
     out->passes.fuse = false;
 }
 
+static int inter_op_threads(const Tensorflow__ConfigProto *config) {
+    return config->inter_op_parallelism_threads ? config->inter_op_parallelism_threads
+                                                : tr_default_inter_op_threads();
+}
+
 static void read_config(const Tensorflow__ConfigProto *config, tr_session_config *out) {
-    *out = (tr_session_config){.cpu_count = tr_api_cpu_count(config),
-                               .intra_op_threads = config->intra_op_parallelism_threads,
-                               .caller_runs_all = config->inter_op_parallelism_threads < 0,
-                               .timeout_ms = config->operation_timeout_in_ms,
-                               .passes = {.soft_placement = config->allow_soft_placement,
-                                          .fold_constants = true,
-                                          .cse = true,
-                                          .fuse = true},
-                               .planner = {.log_placement = config->log_device_placement}};
+    *out =
+        (tr_session_config){.cpu_count = tr_api_cpu_count(config),
+                            .intra_op_threads = config->intra_op_parallelism_threads,
+                            .caller_runs_all = inter_op_threads(config) < 0 || inter_op_threads(config) == 1,
+                            .timeout_ms = config->operation_timeout_in_ms,
+                            .passes = {.soft_placement = config->allow_soft_placement,
+                                       .fold_constants = true,
+                                       .cse = true,
+                                       .fuse = true},
+                            .planner = {.log_placement = config->log_device_placement}};
     if (config->graph_options) read_graph_options(config->graph_options, out);
 }
 
@@ -117,7 +127,7 @@ tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_con
 static tr_status *add_pool(const Tensorflow__ConfigProto *config,
                            const Tensorflow__ThreadPoolOptionProto *wanted, tr_scheduler *scheduler,
                            tr_pools *out) {
-    int threads = wanted->num_threads ? wanted->num_threads : config->inter_op_parallelism_threads;
+    int threads = wanted->num_threads ? wanted->num_threads : inter_op_threads(config);
     if (wanted->num_threads < 0 || threads > TR_MAX_THREADS)
         return tr_invalid("a pool has from 1 to %d threads, not %d", TR_MAX_THREADS, threads);
     if (threads <= 0) threads = tr_core_count();

@@ -78,7 +78,7 @@ void TF_SessionPRunSetup(TF_Session *session, const TF_Output *inputs, int ninpu
     const uint64_t step = run->partial;
     if (!tr_report(status, tr_api_take_fetches(run, NULL, 0))) return;
     partial_handle *made = tr_alloc(sizeof *made);
-    *made = (partial_handle){tr_scheduler_retain(session->scheduler), session->env->session, step};
+    *made = (partial_handle){tr_scheduler_retain(session->scheduler), session->actor, step};
     snprintf(made->text, sizeof made->text, "%" PRIu64, step);
     *handle = made->text;
 }

@@ -2,8 +2,6 @@
 #include "api/troupe/model.h"
 
 #include "api/tf/buffer.h"
-#include "api/tf/local_workers.h"
-#include "api/tf/spread.h"
 #include "api/tf/status.h"
 #include "graph/ir/import.h"
 #include "proto/message.h"
@@ -37,29 +35,6 @@ static TF_SessionOptions *session_options_of(const troupe_options *options) {
     return made;
 }
 
-static void copy_tensors(tr_arena *arena, tr_model_tensors *tensors) {
-    tensors->items = tr_arena_copy(arena, tensors->items, (size_t)tensors->count * sizeof *tensors->items);
-    for (tr_model_tensor *each = tensors->items; each < tensors->items + tensors->count; each++) {
-        each->name = tr_arena_strdup(arena, each->name);
-        each->tensor = tr_arena_strdup(arena, each->tensor);
-        each->default_value = NULL;
-    }
-}
-
-/* The files hold a second copy of every constant, so they are not kept. */
-static void copy_signatures(troupe_model *model, const tr_model_files *files) {
-    tr_arena *arena = &model->arena;
-    const int count = model->signature_count = files->signature_count;
-    tr_model_signature *copies = tr_arena_copy(arena, files->signatures, (size_t)count * sizeof *copies);
-    for (tr_model_signature *each = copies; each < copies + count; each++) {
-        each->key = tr_arena_strdup(arena, each->key);
-        each->method = tr_arena_strdup(arena, each->method);
-        copy_tensors(arena, &each->inputs);
-        copy_tensors(arena, &each->outputs);
-    }
-    model->signatures = copies;
-}
-
 static tr_status *load(troupe_model *model, const char *path, const troupe_options *options) {
     if (!path) return tr_invalid("the model's path is NULL");
     tr_model_files files;
@@ -68,7 +43,9 @@ static tr_status *load(troupe_model *model, const char *path, const troupe_optio
     model->has_graph = true;
     tr_status *status =
         tr_api_open_model(&files, model->graph, session_options, options, NULL, &model->session);
-    copy_signatures(model, &files);
+    if (!status) status = tr_status_wrap(tr_api_keep_signatures(model, &files), "loading '%s'", files.path);
+    if (files.missing_checkpoint)
+        model->missing_checkpoint = tr_arena_strdup(&model->arena, files.missing_checkpoint);
     TF_DeleteSessionOptions(session_options);
     tr_model_files_free(&files);
     return status;
@@ -87,7 +64,7 @@ troupe_model *troupe_open(const troupe_options *options, TF_Status *status) {
     model->graph = TF_NewGraph();
     TF_SessionOptions *session_options = session_options_of(options ? options : &(troupe_options){0});
     const bool opened = tr_report(
-        status, tr_api_spread_session_new(model->graph, session_options, options, NULL, &model->session));
+        status, tr_api_open_model(NULL, model->graph, session_options, options, NULL, &model->session));
     TF_DeleteSessionOptions(session_options);
     if (!opened) troupe_close(model);
     return opened ? model : NULL;
@@ -131,6 +108,23 @@ void troupe_close(troupe_model *model) {
 
 int troupe_lost_workers(const troupe_model *model) {
     return model ? tr_local_workers_losses(model->session->workers) : 0;
+}
+
+void troupe_get_health(const troupe_model *model, troupe_health *health, TF_Status *status) {
+    troupe_health found = {TROUPE_FAILED};
+    tr_status *why = model ? tr_api_check_process(model->session) : tr_invalid("the model is NULL");
+    if (!why) found = (troupe_health){TROUPE_READY, model->session->replicas.count, 1};
+    if (!why && tr_api_is_supervised(model->session)) {
+        tr_model_health *answer = tr_api_exchange(model->session, model->session->actor,
+                                                  tr_msg_new(&tr_model_health_type, 0, 0), NULL);
+        found.state = (troupe_state)answer->state;
+        found.ready_replicas = answer->ready_replicas;
+        found.restarts = answer->restarts;
+        why = tr_status_copy(answer->why);
+        tr_msg_free(answer);
+    }
+    if (health) *health = found;
+    tr_report(status, why);
 }
 
 TF_Graph *troupe_graph(const troupe_model *model) {

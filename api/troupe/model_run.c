@@ -3,51 +3,13 @@
 #include "api/tf/tensor.h"
 #include "api/troupe/model.h"
 
-/* Plans are keyed by address, so each inner name has one copy, which lives as long as the graph. */
-static const char *intern(TF_Graph *graph, tr_bytes name) {
-    char *kept = tr_table_get(&graph->inner_names, name);
-    if (kept) return kept;
-    kept = tr_arena_text(&graph->graph->arena, name.data, name.size);
-    tr_table_put(&graph->inner_names, (tr_bytes){kept, name.size}, kept);
-    return kept;
-}
-
-/* True if the name begins with that of a call. Whether the rest exists shows when the call is inlined. */
-static bool find_inside(TF_Graph *graph, const char *name, tr_endpoint *out) {
-    const size_t size = strcspn(name, ":");
-    for (size_t end = size; end-- > 0;) {
-        const tr_node *call =
-            name[end] == '/' ? tr_table_get(&graph->graph->names, (tr_bytes){name, end}) : NULL;
-        if (!call || !tr_is_functional(call)) continue;
-        char *rest = NULL;
-        const int64_t index = name[size] ? strtol(name + size + 1, &rest, 10) : 0;
-        if (rest && (*rest || rest == name + size + 1)) return false;
-        *out = (tr_endpoint){call, intern(graph, (tr_bytes){name, size}), index};
-        return true;
-    }
-    return false;
-}
-
-tr_status *tr_api_find_endpoint(TF_Graph *graph, const char *name, tr_endpoint *out) {
-    if (!name) return tr_invalid("a name is NULL");
-    tr_port port = {tr_graph_find(tr_api_graph_lock(graph), name), 0};
-    tr_status *status = port.node ? NULL : tr_graph_find_port(graph->graph, name, &port);
-    *out = (tr_endpoint){port.node, NULL, port.index};
-    if (status && find_inside(graph, name, out)) {
-        tr_status_free(status);
-        status = NULL;
-    }
-    tr_api_graph_unlock(graph);
-    return status;
-}
-
 /* With no key given there may be none, and then steps use the nodes' names. */
 static tr_status *find_signature(const troupe_model *model, const char *key, const tr_model_signature **out) {
     static const tr_model_signature none = {"", ""};
     *out = model->signature_count == 1 && !key ? model->signatures : &none;
     for (int i = 0; i < model->signature_count; i++)
         if (tr_streq(model->signatures[i].key, key ? key : "serving_default")) *out = &model->signatures[i];
-    if (!key || *out != &none) return NULL;
+    if (!key || *out != &none || (!model->signature_count && tr_streq(key, "serving_default"))) return NULL;
     tr_text keys = {0};
     for (int i = 0; i < model->signature_count; i++)
         tr_text_printf(&keys, "%s%s", i ? ", " : "", model->signatures[i].key);
@@ -86,20 +48,37 @@ static tr_status *check_shape(const tr_model_tensors *declared, const troupe_val
     return NULL;
 }
 
-static tr_status *fill_request(const troupe_model *model, const troupe_step *step, tr_run *run) {
-    const tr_model_signature *signature = NULL;
-    TR_TRY(find_signature(model, step->signature, &signature));
+static bool needs_default(const troupe_step *step, const tr_model_tensor *input) {
+    if (!input->default_value) return false;
+    int index;
+    const tr_bytes node = tr_split_port_name(input->tensor, &index);
+    for (const troupe_value *feed = step->feeds; feed < step->feeds + step->feed_count; feed++)
+        if (feed->name && (tr_streq(feed->name, input->name) ||
+                           tr_bytes_equal(tr_split_port_name(feed->name, &index), node)))
+            return false;
+    return true;
+}
+
+static tr_status *fill_request(const troupe_model *model, const tr_model_signature *signature,
+                               const troupe_step *step, tr_run *run) {
+    const tr_model_tensors *inputs = &signature->inputs;
     tr_endpoint *next = run->key->endpoints;
     for (int i = 0; i < step->feed_count; i++) {
-        TR_TRY(resolve(model, &signature->inputs, step->feeds[i].name, next++));
-        TR_TRY(check_shape(&signature->inputs, &step->feeds[i]));
+        TR_TRY(resolve(model, inputs, step->feeds[i].name, next++));
+        if (!step->any_shape) TR_TRY(check_shape(inputs, &step->feeds[i]));
         if (step->feeds[i].tensor) run->feeds[i] = tr_tensor_of(step->feeds[i].tensor);
+    }
+    for (int i = 0; i < inputs->count; i++) {
+        if (!needs_default(step, &inputs->items[i])) continue;
+        run->feeds[next - run->key->endpoints] = inputs->items[i].default_value;
+        TR_TRY(tr_api_find_endpoint(model->graph, inputs->items[i].tensor, next++));
     }
     for (int i = 0; i < step->fetch_count; i++)
         TR_TRY(resolve(model, &signature->outputs, step->fetches[i].name, next++));
     for (int i = 0; i < step->target_count; i++)
         TR_TRY(resolve(model, &signature->outputs, step->targets[i], next++));
     run->timeout_ms = step->timeout_ms;
+    run->label = step->label ? step->label : *signature->key ? signature->key : NULL;
     return NULL;
 }
 
@@ -111,8 +90,13 @@ tr_status *tr_api_request_of(const troupe_model *model, const troupe_step *step,
         (step->target_count && !step->targets))
         return tr_invalid("a count of feeds, fetches or targets is negative, or its array is NULL");
     for (int i = 0; i < step->fetch_count; i++) step->fetches[i].tensor = NULL;
-    *out = tr_run_new(&tr_run_type, step->feed_count, step->fetch_count, step->target_count);
-    tr_status *status = fill_request(model, step, *out);
+    const tr_model_signature *signature = NULL;
+    TR_TRY(find_signature(model, step->signature, &signature));
+    int feed_count = step->feed_count;
+    for (int i = 0; i < signature->inputs.count; i++)
+        feed_count += needs_default(step, &signature->inputs.items[i]);
+    *out = tr_run_new(&tr_run_type, feed_count, step->fetch_count, step->target_count);
+    tr_status *status = fill_request(model, signature, step, *out);
     if (status) tr_msg_free(*out);
     return status;
 }
@@ -120,7 +104,8 @@ tr_status *tr_api_request_of(const troupe_model *model, const troupe_step *step,
 void troupe_run(troupe_model *model, const troupe_step *step, TF_Status *status) {
     tr_run *run = NULL;
     if (!tr_report(status, tr_api_request_of(model, step, &run))) return;
-    run = tr_api_run(model->session, run, (tr_run_buffers){step->run_options, step->run_metadata});
+    run = tr_api_run(model->session, run,
+                     (tr_run_buffers){step->run_options, step->run_metadata, step->cancel});
     tr_report(status,
               tr_api_take_fetches(run, step->fetches ? &step->fetches->tensor : NULL, sizeof(troupe_value)));
 }

@@ -1,4 +1,4 @@
-/* Looking at a model's placements and costs. */
+/* A model's devices, placements, costs and containers. */
 #include "api/tf/buffer.h"
 #include "api/tf/status.h"
 #include "api/troupe/model.h"
@@ -69,4 +69,16 @@ void troupe_costs(troupe_model *model, void (*each)(void *context, const troupe_
                                      cost->output_bytes, cost->output_count});
     }
     tr_object_release(costs);
+}
+
+int troupe_find_device(const troupe_model *model, const char *name, TF_Status *status) {
+    int index = -1;
+    tr_report(status, model && name ? tr_device_set_find(model->session->env->options.devices, name, &index)
+                                    : tr_invalid("the model or the name is NULL"));
+    return index;
+}
+
+void troupe_reset(troupe_model *model, const char *const *containers, int count, TF_Status *status) {
+    tr_report(status,
+              model ? tr_api_reset(model->session, containers, count) : tr_invalid("the model is NULL"));
 }

@@ -1,8 +1,8 @@
 #include "cli/model/layout.h"
 
+#include "actors/model/interface.h"
+#include "actors/model/topology.h"
 #include "actors/remote/cluster.h"
-#include "api/tf/spread.h"
-#include "cli/model/interface.h"
 #include "cli/values/json.h"
 #include "graph/passes/split/path.h"
 
@@ -11,7 +11,7 @@
 static tr_status *list_devices(tr_layout *self, const troupe_options *how) {
     TR_VEC(const char *) names = {0};
     Tensorflow__ClusterDef *cluster = NULL;
-    if (how->cluster) TR_TRY(tr_api_parse_cluster(how->cluster, &self->arena, &cluster));
+    if (how->cluster) TR_TRY(tr_parse_cluster(how->cluster, &self->arena, &cluster));
     for (size_t job = 0; job < (cluster ? cluster->n_job : 1); job++)
         for (int task = 0; task < (cluster ? (int)cluster->job[job]->n_tasks : how->processes); task++)
             tr_vec_push(&names, tr_arena_format(&self->arena, "/job:%s/replica:0/task:%d/device:CPU:0",
@@ -79,7 +79,7 @@ tr_status *tr_layout_of(const tr_graph *graph, const tr_outline *outline, const 
     *out = (tr_layout){.outline = outline};
     TR_TRY(list_devices(out, how));
     const tr_pass_options options = {.devices = out->devices, .remote_count = out->devices->count - 1};
-    tr_split_wish *wish = tr_api_split_wish(how, files);
+    tr_split_wish *wish = tr_split_wish_of(how->place, how->signature, files);
     tr_status *err = tr_survey_split(graph, &options, wish, NULL, &out->survey);
     tr_object_release(wish);
     TR_TRY(err);

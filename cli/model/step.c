@@ -33,6 +33,11 @@ tr_status *tr_command_step_load(tr_invocation *invocation, tr_command_step **out
                           .seeded = options->seed >= 0,
                           .seed = (uint64_t)tr_max(options->seed, 0)};
     TR_TRY(tr_choose_workers(invocation, &how));
+    /* Replicas refuse steps that write, so there each --init is part of loading. */
+    const char **inits = tr_arena_array(self->arena, (size_t)options->inits.count + 1, sizeof *inits);
+    for (int i = 0; options->replicas > 1 && i < options->inits.count; i++)
+        inits[i] = options->inits.items[i];
+    how.init = inits;
     TF_Status *status = TF_NewStatus();
     self->model = troupe_load(options->operands.items[0], &how, status);
     TR_TRY(tr_outcome_of(status));
@@ -141,14 +146,14 @@ tr_status *tr_command_step_prepare(tr_command_step *self, bool make_up_feeds) {
     if (wants_all) TR_TRY(add_all_outputs(self));
     for (int i = 0; i < options->fetches.count; i++) TR_TRY(add_fetch(self, options->fetches.items[i]));
     TR_TRY(add_targets(self, &options->targets, &self->targets));
-    TR_TRY(add_targets(self, &options->inits, &self->inits));
+    if (options->replicas <= 1) TR_TRY(add_targets(self, &options->inits, &self->inits));
     return tr_command_step_read_feeds(self, make_up_feeds);
 }
 
 /* ---- Running ---- */
 
 static troupe_step under_flags(const tr_command_step *self, const char *signature, troupe_step request) {
-    request.signature = self->model->signature_count > 0 ? signature : NULL;
+    request.signature = signature;
     request.timeout_ms = self->options->timeout > 0 ? (int64_t)ceil(self->options->timeout * 1000) : 0;
     return request;
 }

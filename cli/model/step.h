@@ -1,9 +1,9 @@
 /* A loaded model, and the step that the flags ask of it. */
 #pragma once
 
+#include "actors/model/interface.h"
 #include "actors/observation.h"
 #include "cli/command.h"
-#include "cli/model/interface.h"
 #include "cli/model/outline.h"
 #include "cli/values/values.h"
 #include "troupe.h"

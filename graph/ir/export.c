@@ -21,6 +21,18 @@ static char *name_of(const tr_node *node, const char *const *names) {
     return (char *)(names ? names[node->id] : node->name);
 }
 
+/* A node that a pass has made may hold its program in a variant, which has no serialized form. */
+static tr_attrs written_attrs(const tr_node *node, tr_arena *arena) {
+    const tr_attrs own = tr_node_own_attrs(node);
+    if (node->op_name[0] != '_') return own;
+    tr_attr *items = tr_arena_array(arena, (size_t)own.count, sizeof *items);
+    int count = 0;
+    for (const tr_attr *each = own.items; each < own.items + own.count; each++)
+        if (each->kind != TR_ATTR_TENSOR || !each->count || each->tensors[0]->dtype != TR_VARIANT)
+            items[count++] = *each;
+    return (tr_attrs){items, count};
+}
+
 tr_status *tr_node_encode(const tr_node *node, const char *const *names, tr_arena *arena,
                           Tensorflow__NodeDef **out) {
     Tensorflow__NodeDef *def = *out = tr_message_new(&tensorflow__node_def__descriptor, arena);
@@ -36,7 +48,7 @@ tr_status *tr_node_encode(const tr_node *node, const char *const *names, tr_aren
     }
     for (int i = 0; i < node->control_count; i++)
         def->input[def->n_input++] = tr_arena_format(arena, "^%s", name_of(node->controls[i], names));
-    return tr_node_blame(node, tr_attrs_encode(tr_node_own_attrs(node), arena, &def->attr, &def->n_attr));
+    return tr_node_blame(node, tr_attrs_encode(written_attrs(node, arena), arena, &def->attr, &def->n_attr));
 }
 
 /* Names that are unique, and that an input can spell. */

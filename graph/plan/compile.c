@@ -2,6 +2,7 @@
 #include "graph/ir/room.h"
 #include "graph/passes/split/split.h"
 #include "graph/plan/emit.h"
+#include "graph/plan/writers.h"
 
 static void clear_plan(tr_object *object) {
     tr_plan *plan = (tr_plan *)object;
@@ -88,6 +89,7 @@ static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
     plan->fetches =
         tr_arena_copy(&plan->arena, draft->results.items, (size_t)plan->fetch_count * sizeof(tr_node *));
     plan->collective_key = tr_collective_graph_key(draft);
+    if (draft->options.remote_count) plan->writer = tr_find_writer(draft);
     if (draft->options.partial) plan->needs = find_needs(draft, &plan->arena);
     TR_TRY(optimise(draft));
     tr_drafts parts = {0};

@@ -26,6 +26,7 @@ typedef struct {
     /* For a partial run: row f has, for each feed, whether fetch f needs it. */
     const bool *needs;
     int64_t collective_key;
+    const tr_node *writer; /* in a cluster: a node that changes state (writers.h), or NULL */
     tr_arena arena;
 } tr_plan;
 

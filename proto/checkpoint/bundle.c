@@ -189,7 +189,7 @@ static tr_status *read_tensor(int descriptor, const tr_bundle_entry *entry, tr_t
 }
 
 tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *entry, tr_tensor **out) {
-    const int descriptor = open(data_path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = TEMP_FAILURE_RETRY(open(data_path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0) return tr_errno_error(errno, "cannot open '%s'", data_path);
     *out = NULL;
     tr_status *err = read_tensor(descriptor, entry, out);
@@ -211,7 +211,7 @@ static bool has_bytes(int descriptor, const tr_bundle_entry *entry, const char *
 
 bool tr_bundle_holds(const char *data_path, const tr_bundle_entry *entry, const tr_tensor *value) {
     if ((tr_dtype)entry->dtype != value->dtype || !tr_dtype_is_plain(value->dtype)) return false;
-    const int descriptor = open(data_path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = TEMP_FAILURE_RETRY(open(data_path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0) return false;
     tr_shape shape;
     tr_status *err = tr_shape_from_proto(entry->shape, &shape);

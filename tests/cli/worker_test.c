@@ -1,5 +1,5 @@
 /* Workers as processes: how they start, whom they admit, and how they end. */
-#include "api/tf/local_workers.h"
+#include "actors/model/local_workers.h"
 #include "base/memory.h"
 #include "tests/support/children.h"
 #include "tests/support/scratch.h"
@@ -105,7 +105,7 @@ static void only_the_right_key_is_admitted(void **state) {
 static void local_workers_admit_no_stranger(void **state) {
     (void)state;
     tr_local_workers *workers = NULL;
-    assert_ok(tr_local_workers_start(1, &workers));
+    assert_ok(tr_local_workers_start(1, 0, &workers));
     expect_end(start(LINE(LOOK_UP "--cluster %s", tr_local_workers_addresses(workers))), 4,
                tr_local_workers_addresses(workers));
     tr_local_workers_end(workers);
@@ -137,42 +137,6 @@ static void an_unchanged_program_gets_workers_from_its_environment(void **state)
     assert_int_equal(find_children(getpid(), &worker), 0);
 }
 
-static TF_Code weigh(troupe_model *model) {
-    TF_Status *status = TF_NewStatus();
-    troupe_value in = {"x", TF_AllocateTensor(TF_FLOAT, (int64_t[]){1, 2}, 2, 2 * sizeof(float))},
-                 out = {"total"};
-    memcpy(TF_TensorData(in.tensor), (float[]){1, 2}, 2 * sizeof(float));
-    troupe_run(model, &(troupe_step){.feeds = &in, .feed_count = 1, .fetches = &out, .fetch_count = 1},
-               status);
-    if (out.tensor) expect_tensors(&out.tensor, 1, "float[1] 210");
-    const TF_Code code = TF_GetCode(status);
-    TF_DeleteTensor(in.tensor);
-    TF_DeleteStatus(status);
-    return code;
-}
-
-static void a_model_tells_of_a_dead_worker_and_can_be_loaded_again(void **state) {
-    (void)state;
-    const troupe_options how = {.processes = 2};
-    TF_Status *status = TF_NewStatus();
-    troupe_model *model = troupe_load(MODEL, &how, status);
-    assert_int_equal(weigh(model), TF_OK);
-    assert_int_equal(troupe_lost_workers(model), 0);
-    pid_t worker = 0;
-    assert_int_equal(find_children(getpid(), &worker), 2);
-    kill(worker, SIGKILL);
-    assert_int_equal(waitid(P_PID, (id_t)worker, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
-    assert_int_equal(troupe_lost_workers(model), 1);
-    assert_int_equal(weigh(model), TF_UNAVAILABLE);
-
-    troupe_model *fresh = troupe_load(MODEL, &how, status);
-    troupe_close(model);
-    assert_int_equal(weigh(fresh), TF_OK);
-    troupe_close(fresh);
-    assert_int_equal(find_children(getpid(), &worker), 0);
-    TF_DeleteStatus(status);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(workers_need_no_copy_of_the_model),
@@ -181,7 +145,6 @@ int main(void) {
         cmocka_unit_test(local_workers_admit_no_stranger),
         cmocka_unit_test(local_workers_do_not_outlive_a_killed_parent),
         cmocka_unit_test(an_unchanged_program_gets_workers_from_its_environment),
-        cmocka_unit_test(a_model_tells_of_a_dead_worker_and_can_be_loaded_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

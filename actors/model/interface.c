@@ -1,4 +1,4 @@
-#include "cli/model/interface.h"
+#include "actors/model/interface.h"
 
 #include "graph/passes/variables.h"
 
