@@ -91,3 +91,6 @@ enum {
 #define TR_MAX_REPLICA_WAIT_MS 30000 /* of a step, while no replica is ready */
 #define TR_MAX_CRASHES_OF_STEP 2     /* replicas that may die under one step */
 #define TR_MAX_TRIES_OF_STEP 16
+#define TR_MAX_COMPUTATION_VALUES 1024 /* of the function that an XLA reduction, scatter or sort applies */
+#define TR_MAX_WINDOW_OVERHANG 65536   /* by which a window of XLA's may exceed twice its axis */
+#define TR_MAX_MODULE_NESTING 200      /* regions and calls of a StableHLO module, one inside the other */

@@ -23,8 +23,10 @@ static tr_status *check_origin(const tr_draft *draft, const tr_node *node) {
     const tr_flow flow = tr_flow_of(node);
     const tr_nodes *ours = flow == TR_FLOW_ARGUMENT ? &draft->arguments : &draft->results;
     const int64_t index = tr_attr_int(node, "index");
-    bool foreign =
-        tr_starts_with(node->op->name, "_") && flow != TR_FLOW_SWITCH && !tr_is_op(node, "_InRange");
+    /* Lowering has added some of the runtime's own by now. Those check all that they are given. */
+    const bool is_lowered =
+        flow == TR_FLOW_SWITCH || tr_is_op(node, "_InRange") || tr_starts_with(node->op->name, "_Xla");
+    bool foreign = tr_starts_with(node->op->name, "_") && !is_lowered;
     if (flow == TR_FLOW_ARGUMENT || flow == TR_FLOW_RESULT)
         foreign = index < 0 || index >= ours->count || ours->items[index] != node;
     return foreign ? tr_invalid("the op is the runtime's own, and cannot be used in a graph") : NULL;

@@ -2,7 +2,9 @@
  * call waits for the body's stateful nodes. */
 #include "base/headroom.h"
 #include "graph/ir/room.h"
+#include "graph/ops/xla/computation.h"
 #include "graph/passes/callee.h"
+#include "graph/passes/computations.h"
 #include "graph/passes/lower.h"
 #include "graph/passes/passes.h"
 
@@ -253,6 +255,8 @@ tr_status *tr_inline_functions(tr_draft *draft) {
         tr_node *node = tr_walk_to(nodes, id);
         if (tr_flow_of(node) == TR_FLOW_REMOTE_CALL)
             tr_bypass_returned_handles(draft, node, tr_attr_func(node, "f"), 1);
+        if (node->op && tr_takes_computations(node->op))
+            TR_TRY(tr_node_blame(node, tr_spell_computations(draft, node)));
         if (!tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_REMOTE_CALL) continue;
         tr_status *status = tr_flow_of(node) == TR_FLOW_CALL
                                 ? inline_call(draft, node, id < first_count && is_target[id])

@@ -201,7 +201,7 @@ static void make_value(uint64_t *state, const theme *shared, const tr_attr_def *
         *(tr_tensor **)out = make_tensor((gene){draw(state)}, shared, make_type(state, allowed, false));
         tr_arena_on_free(arena, release_tensor, *(tr_tensor **)out);
         break;
-    default: *(tr_func *)out = (tr_func){"function"};
+    default: *(tr_func *)out = (tr_func){tr_streq(def->name, "select") || twisted ? "Less" : "Maximum"};
     }
 }
 

@@ -167,5 +167,15 @@ static const tr_op ops[] = {
      .shape = einsum_shape,
      .run = einsum_run,
      .role = TR_ROLE_EINSUM},
+    {.name = "XlaEinsum",
+     .inputs = "a: T; b: T",
+     .outputs = "product: T",
+     .attrs = "equation: string; T: {complex64, bfloat16, float}",
+     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES,
+     .params_size = sizeof(tr_equation),
+     .prepare = einsum_prepare,
+     .shape = einsum_shape,
+     .run = einsum_run,
+     .role = TR_ROLE_EINSUM},
 };
 TR_REGISTER_OPS(ops);
