@@ -240,7 +240,29 @@ static tr_status *split_v_run(tr_call *call) {
     return NULL;
 }
 
+/* Each input is one row of the result. */
+static tr_status *parallel_shape(tr_shapes *shapes) {
+    tr_shape row = *tr_attr_shape(shapes->node, "shape");
+    TR_TRY(tr_expect_rank_at_least(&row, 1, "shape"));
+    TR_TRY(tr_merge_size(&(int64_t){shapes->input_count}, tr_size_at(&row, 0), "the inputs and the rows"));
+    row.dims[0] = 1;
+    for (int i = 0; i < shapes->input_count; i++) TR_TRY(tr_shape_merge(&row, shapes->in[i], &row));
+    if (tr_size_at(&row, 0) != 1) return tr_invalid("each input must be one row");
+    row.dims[0] = shapes->input_count;
+    shapes->out[0] = row;
+    return NULL;
+}
+
+static tr_status *parallel_run(tr_call *call) {
+    const int64_t count = call->in[0]->count;
+    for (int i = 0; i < call->input_count; i++)
+        tr_copy_elements(call->in[i]->dtype, tr_tensor_at(call->out[0], i * count), call->in[i]->data, count);
+    return NULL;
+}
+
 static const tr_op ops[] = {
+    {"ParallelConcat", "values: N * T", "output: T", "N: int >= 1; T: type; shape: shape",
+     .shape = parallel_shape, .run = parallel_run},
     {.name = "Concat",
      .inputs = "concat_dim: int32; values: N * T",
      .outputs = "output: T",

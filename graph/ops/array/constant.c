@@ -58,6 +58,8 @@ static const tr_op ops[] = {
      .prepare = const_prepare,
      .shape = const_shape,
      .run = const_run},
+    {"HostConst", NULL, "output: dtype", "value: tensor; dtype: type", TR_OP_CHECKS_ITSELF,
+     .params_size = sizeof(constant), .prepare = const_prepare, .shape = const_shape, .run = const_run},
     {.name = "Placeholder",
      .outputs = "output: dtype",
      .attrs = "dtype: type; shape: shape = unknown",

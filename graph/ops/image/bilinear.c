@@ -1,6 +1,7 @@
 /* Bilinear resizing, of whole images and of boxes in them. */
 #include "base/convert.h"
 #include "graph/ops/image/geometry.h"
+#include "graph/ops/nn/common.h"
 
 #include <math.h>
 
@@ -35,6 +36,7 @@ typedef struct {
     const tr_call *call;
     const tr_tensor *images; /* the sources as floats, or the sums of their gradients as doubles */
     const sample *columns;
+    const tr_tensor *crops; /* or their gradients */
 } resize_job;
 
 static void resize_rows(void *context, int64_t begin, int64_t end) {
@@ -152,7 +154,7 @@ static tr_status *crop_shape(tr_shapes *shapes) {
 
 /* A box is (top, left, bottom, right), in fractions of the image. */
 static sample crop_sample(const resize_job *job, const float *box, int axis, int64_t pixel) {
-    const int64_t size = job->images->shape.dims[axis], crop_size = job->call->out[0]->shape.dims[axis];
+    const int64_t size = job->images->shape.dims[axis], crop_size = job->crops->shape.dims[axis];
     const float from = box[axis - TR_IMAGE_HEIGHT], to = box[axis - TR_IMAGE_HEIGHT + 2],
                 last = (float)(size - 1);
     const float position = crop_size > 1
@@ -207,11 +209,100 @@ static tr_status *crop_run(tr_call *call) {
     if (out->count == 0) return NULL;
     TR_TRY(tr_input_as(call, 0, TR_FLOAT, &images));
     const int64_t rows = tr_shape_product(&out->shape, 0, TR_IMAGE_WIDTH);
-    tr_parallel_for(call->team, rows, out->count / rows * 4, crop_rows, &(resize_job){call, images});
+    tr_parallel_for(call->team, rows, out->count / rows * 4, crop_rows,
+                    &(resize_job){call, images, .crops = out});
     return NULL;
 }
 
+/* An op's `variant`: what a crop's gradient is for, which is also the number of inputs before the boxes. */
+enum {
+    FOR_IMAGES = 1,
+    FOR_BOXES
+};
+
+static tr_status *crop_gradient_shape(tr_shapes *shapes) {
+    const int first = shapes->node->op->variant;
+    const tr_shape *crops = shapes->in[0];
+    tr_shape images = *shapes->in[1];
+    if (first == FOR_IMAGES) TR_TRY(tr_input_as_shape(shapes, 3, &images));
+    TR_TRY(tr_expect_rank(crops, TR_IMAGE_RANK, "grads"));
+    TR_TRY(tr_expect_rank(&images, TR_IMAGE_RANK, "the images"));
+    TR_TRY(tr_merge_size(&(int64_t){tr_size_at(crops, -1)}, tr_size_at(&images, -1), "the channels"));
+    const tr_shape boxes = TR_SHAPE(tr_size_at(crops, 0), 4);
+    TR_TRY(tr_expect_shape(shapes->in[first], &boxes, "boxes"));
+    TR_TRY(tr_expect_shape(shapes->in[first + 1], &TR_SHAPE(boxes.dims[0]), "box_ind"));
+    shapes->out[0] = first == FOR_IMAGES ? images : boxes;
+    return NULL;
+}
+
+/* Adds what one pixel of a crop owes to its box's corners, whose shares in it are `along` and the rest. */
+static void move_corners(const resize_job *job, int64_t image, sample y, sample x, const float *gradient,
+                         const double along[2], double *corners) {
+    const int64_t *dims = job->images->shape.dims, channels = dims[TR_IMAGE_CHANNELS];
+    const float *top = tr_image_row(job->images, image, y.before),
+                *bottom = tr_image_row(job->images, image, y.after);
+    double slopes[2] = {0};
+    for (int64_t c = 0, left = x.before * channels, right = x.after * channels; c < channels;
+         c++, left++, right++) {
+        slopes[0] += gradient[c] * ((1 - x.fraction) * (bottom[left] - top[left]) +
+                                    x.fraction * (bottom[right] - top[right]));
+        slopes[1] += gradient[c] * ((1 - y.fraction) * (top[right] - top[left]) +
+                                    y.fraction * (bottom[right] - bottom[left]));
+    }
+    for (int i = 0; i < 4; i++)
+        corners[i] += slopes[i % 2] * (double)(dims[TR_IMAGE_HEIGHT + i % 2] - 1) *
+                      (i < 2 ? 1 - along[i] : along[i - 2]);
+}
+
+static double share_of(int64_t pixel, int64_t size) {
+    return size > 1 ? (double)pixel / (double)(size - 1) : 0.5;
+}
+
+static void spread_crop(const resize_job *job, int64_t crop, tr_tensor *sums) {
+    const int first = job->call->node->op->variant;
+    const int64_t *dims = job->crops->shape.dims, channels = dims[TR_IMAGE_CHANNELS];
+    const int64_t image = tr_int_at(job->call->in[first + 1], crop);
+    const float *box = tr_tensor_at(job->call->in[first], crop * 4),
+                *gradient = tr_image_row(job->crops, crop, 0);
+    for (int64_t row = 0; row < dims[TR_IMAGE_HEIGHT]; row++) {
+        const sample y = crop_sample(job, box, TR_IMAGE_HEIGHT, row);
+        for (int64_t column = 0; column < dims[TR_IMAGE_WIDTH]; column++, gradient += channels) {
+            const sample x = crop_sample(job, box, TR_IMAGE_WIDTH, column);
+            if (x.outside || y.outside) continue;
+            if (first == FOR_BOXES) {
+                const double along[] = {share_of(row, dims[TR_IMAGE_HEIGHT]),
+                                        share_of(column, dims[TR_IMAGE_WIDTH])};
+                move_corners(job, image, y, x, gradient, along, tr_tensor_at(sums, crop * 4));
+                continue;
+            }
+            spread_pixel(gradient, 1 - y.fraction, x, channels, tr_image_row(sums, image, y.before));
+            spread_pixel(gradient, y.fraction, x, channels, tr_image_row(sums, image, y.after));
+        }
+    }
+}
+
+static tr_status *crop_gradient_run(tr_call *call) {
+    const int first = call->node->op->variant;
+    tr_tensor *out = call->out[0], *sums = NULL;
+    TR_TRY(tr_tensor_zeros(TR_DOUBLE, &out->shape, &sums));
+    resize_job job = {call, tr_hold(call, sums), .crops = call->in[0]};
+    if (first == FOR_BOXES) TR_TRY(tr_input_as(call, 1, TR_FLOAT, &job.images));
+    TR_TRY(tr_check_resize(job.images, job.crops));
+    TR_TRY(check_boxes(call->in[first], call->in[first + 1], job.images->shape.dims[TR_IMAGE_BATCH]));
+    for (int64_t crop = 0; crop < call->in[first + 1]->count; crop++) spread_crop(&job, crop, sums);
+    tr_convert(out->dtype, out->data, TR_DOUBLE, sums->data, out->count);
+    return NULL;
+}
+
+#define CROP_GRADIENT(what)                                                                                  \
+    TR_OP_TAKES_ANY_RANK, .params_size = sizeof(cropping), .prepare = crop_prepare,                          \
+                          .shape = crop_gradient_shape, .run = crop_gradient_run, .variant = (what)
+
 static const tr_op ops[] = {
+    {"CropAndResizeGradImage", "grads: float; boxes: float; box_ind: int32; image_size: int32", "output: T",
+     "T: {half, float, double}; method: {'bilinear', 'nearest'} = 'bilinear'", CROP_GRADIENT(FOR_IMAGES)},
+    {"CropAndResizeGradBoxes", "grads: float; image: T; boxes: float; box_ind: int32", "output: float",
+     "T: " TR_PIXEL_TYPES "; method: {'bilinear'} = 'bilinear'", CROP_GRADIENT(FOR_BOXES)},
     {.name = "ResizeBilinear",
      .inputs = "images: T; size: int32",
      .outputs = "resized_images: float",

@@ -16,6 +16,8 @@ typedef struct {
 } tr_jpeg_reading;
 
 tr_status *tr_decode_jpeg(tr_bytes file, int channels, const tr_jpeg_reading *how, tr_tensor **out);
+/* Reads only the header. Gives int64 height, width and channels. */
+tr_status *tr_measure_jpeg(tr_bytes file, tr_tensor **out);
 /* To uint8 or uint16. */
 tr_status *tr_decode_png(tr_bytes file, int channels, tr_dtype dtype, tr_tensor **out);
 /* To [frames, height, width, 3]. */

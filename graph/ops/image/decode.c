@@ -131,7 +131,21 @@ static tr_status *decode_run(tr_call *call) {
     "channels: int = 0; ratio: int = 1; fancy_upscaling: bool = true; try_recover_truncated: bool = false; " \
     "acceptable_fraction: float = 1; dct_method: string = ''"
 
+static tr_status *measure_shape(tr_shapes *shapes) {
+    shapes->out[0] = TR_SHAPE(3);
+    return tr_expect_rank(shapes->in[0], 0, "contents");
+}
+
+static tr_status *measure_run(tr_call *call) {
+    tr_tensor *sizes = NULL;
+    TR_TRY(tr_measure_jpeg(tr_string_at(call->in[0], 0), &sizes));
+    return tr_tensor_cast(tr_hold(call, sizes), tr_output_type(call, 0), &call->out[0]);
+}
+
 static const tr_op ops[] = {
+    {"ExtractJpegShape", "contents: string", "image_shape: output_type",
+     "output_type: {int32, int64} = int32", TR_OP_TAKES_ANY_RANK | TR_OP_MAKES_OUTPUTS,
+     .shape = measure_shape, .run = measure_run},
     {.name = "DecodeImage",
      .inputs = "contents: string",
      .outputs = "image: dtype",

@@ -29,12 +29,25 @@ static tr_status *jpeg_shape(tr_shapes *shapes) {
     return tr_shape_of_scalars(shapes);
 }
 
-static tr_status *jpeg_run(tr_call *call) {
-    const jpeg_encoding *how = call->params;
+static tr_status *encode_jpeg(tr_call *call, const jpeg_encoding *how) {
     int64_t channels = call->in[0]->shape.dims[2];
     if (channels != 1 && channels != 3) return tr_invalid("a JPEG image can have 1 or 3 channels");
     TR_TRY(tr_merge_size(&channels, how->channels, "the channels of the image and of its format"));
     return tr_encode_jpeg(call->in[0], &how->writing, call->out[0]->data);
+}
+
+static tr_status *jpeg_run(tr_call *call) {
+    return encode_jpeg(call, call->params);
+}
+
+/* The other settings are EncodeJpeg's defaults. */
+static tr_status *variable_quality_run(tr_call *call) {
+    TR_TRY(tr_expect_rank(&call->in[1]->shape, 0, "quality"));
+    const int64_t quality = tr_int_at(call->in[1], 0);
+    if (quality < 0 || quality > 100) return tr_invalid("quality must lie in [0, 100]");
+    const tr_jpeg_writing writing = {(int)quality, .downsample_chroma = true, .x_density = 300,
+                                     .y_density = 300};
+    return encode_jpeg(call, &(jpeg_encoding){writing, TR_UNKNOWN_SIZE});
 }
 
 static tr_status *png_prepare(const tr_node *node, void *params) {
@@ -72,6 +85,8 @@ static const tr_op ops[] = {
      .prepare = jpeg_prepare,
      .shape = jpeg_shape,
      .run = jpeg_run},
+    {"EncodeJpegVariableQuality", "images: uint8; quality: int32", "contents: string", NULL,
+     TR_OP_TAKES_ANY_RANK, .shape = jpeg_shape, .run = variable_quality_run},
     {.name = "EncodePng",
      .inputs = "image: T",
      .outputs = "contents: string",

@@ -52,7 +52,7 @@ typedef struct {
     failure failure;
     tr_bytes file;
     int channels;
-    const tr_jpeg_reading *how;
+    const tr_jpeg_reading *how; /* NULL to read only the sizes */
     tr_tensor **out;
 } reader;
 
@@ -82,6 +82,10 @@ static tr_status *read_image(reader *self) {
     codec->progress = &self->progress;
     jpeg_mem_src(codec, (const unsigned char *)self->file.data, self->file.size);
     jpeg_read_header(codec, TRUE);
+    if (!self->how)
+        return tr_tensor_from(TR_INT64, &TR_SHAPE(3),
+                              (int64_t[]){codec->image_height, codec->image_width, codec->num_components},
+                              self->out);
     const int64_t channels = self->channels ? self->channels : tr_min(codec->num_components, 3);
     if (channels != 1 && channels != 3) return tr_invalid("a JPEG image can have 1 or 3 channels");
     /* A progressive file takes memory for its full size, however much it is shrunk. */
@@ -103,14 +107,14 @@ static tr_status *read_image(reader *self) {
 
 static tr_status *read_or_escape(reader *self) {
     if (setjmp(self->failure.escape) == 0) return read_image(self);
-    const float rows_needed = self->how->least_fraction * (float)self->codec.output_height;
-    if (*self->out && (float)self->codec.output_scanline >= rows_needed) return NULL;
+    const float rows = (float)self->codec.output_scanline, height = (float)self->codec.output_height;
+    if (*self->out && rows >= self->how->least_fraction * height) return NULL;
     return tr_invalid("cannot decode the JPEG image: %s", self->failure.message);
 }
 
 tr_status *tr_decode_jpeg(tr_bytes file, int channels, const tr_jpeg_reading *how, tr_tensor **out) {
     reader self = {.progress.progress_monitor = limit_scans,
-                   .failure.pad_truncated = how->pad_truncated,
+                   .failure.pad_truncated = how && how->pad_truncated,
                    .file = file,
                    .channels = channels,
                    .how = how,
@@ -120,6 +124,10 @@ tr_status *tr_decode_jpeg(tr_bytes file, int channels, const tr_jpeg_reading *ho
     tr_status *status = read_or_escape(&self);
     jpeg_destroy_decompress(&self.codec);
     return status;
+}
+
+tr_status *tr_measure_jpeg(tr_bytes file, tr_tensor **out) {
+    return tr_decode_jpeg(file, 0, NULL, out);
 }
 
 typedef struct {

@@ -20,7 +20,8 @@ typedef struct {
     int64_t count, box_stride, score_stride;
     int64_t most;
     float most_overlap, score_floor;
-    float softness; /* if positive, overlap lowers a score instead of ruling the box out */
+    bool has_overlaps; /* a box is its row of overlaps with the others */
+    float softness;    /* if positive, overlap lowers a score instead of ruling the box out */
 } contest;
 
 static float lesser(float a, float b) {
@@ -58,7 +59,8 @@ static void sift_down(candidate *heap, int64_t size, int64_t at) {
 static bool survives(const contest *rules, candidate *next, const candidate *picks, int64_t picked) {
     const float *box = rules->boxes + next->index * rules->box_stride;
     for (int64_t i = picked - 1; i >= next->compared; i--) {
-        const float overlap = intersection_over_union(box, rules->boxes + picks[i].index * rules->box_stride);
+        const float *pick = rules->boxes + picks[i].index * rules->box_stride;
+        const float overlap = rules->has_overlaps ? box[picks[i].index] : intersection_over_union(box, pick);
         if (rules->softness > 0)
             next->score *= expf(-0.5f / rules->softness * overlap * overlap);
         else if (overlap > rules->most_overlap)
@@ -99,6 +101,12 @@ static tr_status *expect_scalar_settings(const tr_shapes *shapes) {
 
 /* ---- One image, one class. Later versions add inputs and outputs. ---- */
 
+/* An op's `variant`. */
+enum {
+    FROM_BOXES,
+    FROM_OVERLAPS
+};
+
 typedef struct {
     float most_overlap; /* in the first version */
     bool padded;
@@ -112,6 +120,7 @@ static tr_status *single_prepare(const tr_node *node, void *params) {
 
 static tr_status *single_shape(tr_shapes *shapes) {
     int64_t count = tr_size_at(shapes->in[0], 0), box_size = BOX_SIZE, picked = TR_UNKNOWN_SIZE;
+    if (shapes->node->op->variant == FROM_OVERLAPS) box_size = count;
     TR_TRY(tr_expect_rank(shapes->in[0], 2, "boxes"));
     TR_TRY(tr_expect_rank(shapes->in[1], 1, "scores"));
     TR_TRY(tr_merge_size(&box_size, tr_size_at(shapes->in[0], 1), "the coordinates of a box"));
@@ -136,13 +145,14 @@ static tr_status *single_floats(tr_call *call) {
     const contest rules = {.boxes = call->in[0]->data,
                            .scores = call->in[1]->data,
                            .count = call->in[1]->count,
-                           .box_stride = BOX_SIZE,
+                           .box_stride = call->in[0]->shape.dims[1],
+                           .has_overlaps = call->node->op->variant == FROM_OVERLAPS,
                            .score_stride = 1,
                            .most = tr_int_at(call->in[2], 0),
                            .most_overlap = setting(call, 3, params->most_overlap),
                            .score_floor = setting(call, 4, -FLT_MAX),
                            .softness = setting(call, 5, 0)};
-    TR_TRY(check_overlap(rules.most_overlap));
+    if (!rules.has_overlaps) TR_TRY(check_overlap(rules.most_overlap));
     if (!(rules.softness >= 0)) return tr_invalid("soft_nms_sigma must not be negative");
     candidate *heap = NULL, *picks = NULL;
     TR_TRY(tr_scratch(call, rules.count, sizeof *heap, &heap));
@@ -292,6 +302,12 @@ static const tr_op ops[] = {
      .outputs = "selected_indices: int32; selected_scores: T; valid_outputs: int32",
      .attrs = "T: {half, float} = float" PADDING,
      SINGLE},
+    {.name = "NonMaxSuppressionWithOverlaps",
+     .inputs = "overlaps: float; scores: float; max_output_size: int32; overlap_threshold: float; "
+               "score_threshold: float",
+     .outputs = "selected_indices: int32",
+     SINGLE,
+     .variant = FROM_OVERLAPS},
     {.name = "CombinedNonMaxSuppression",
      .inputs = "boxes: float; scores: float; max_output_size_per_class: int32; max_total_size: int32; "
                "iou_threshold: float; score_threshold: float",

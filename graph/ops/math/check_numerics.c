@@ -1,4 +1,4 @@
-/* CheckNumerics. */
+/* CheckNumerics, in both versions. */
 #include "base/convert.h"
 #include "graph/ops/math/define.h"
 
@@ -20,13 +20,10 @@ static tr_status *check_numerics_run(tr_call *call) {
     return tr_run_identity(call);
 }
 
-static const tr_op ops[] = {
-    {.name = "CheckNumerics",
-     .inputs = "tensor: T",
-     .outputs = "output: T",
-     .attrs = "T: {" TR_FLOAT_TYPES "}; message: string",
-     .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK | TR_OP_HAS_EFFECTS,
-     .shape = tr_shape_of_first_input,
-     .run = check_numerics_run},
-};
+#define CHECKS                                                                                               \
+    .inputs = "tensor: T", .outputs = "output: T", .attrs = "T: {" TR_FLOAT_TYPES "}; message: string",      \
+    .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK | TR_OP_HAS_EFFECTS,                                 \
+    .shape = tr_shape_of_first_input, .run = check_numerics_run
+
+static const tr_op ops[] = {{"CheckNumerics", CHECKS}, {"CheckNumericsV2", CHECKS}};
 TR_REGISTER_OPS(ops);

@@ -1,4 +1,4 @@
-/* Roots, powers, logarithms, trigonometry and special functions. */
+/* Roots, powers, logarithms, trigonometry and the error function. */
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
@@ -73,29 +73,6 @@ TR_UNARY_COMPLEX(exp_minus_one, complex_expm1(x))
 static const tr_operation exp_minus_one = {.unary = {TR_FLOATS(exp_minus_one), TR_COMPLEX(exp_minus_one)},
                                            .cost = LIBRARY_COST};
 
-TR_UNARY_LOOP(log_gamma_f64, double, double, lgamma_r(x, &(int){0}))
-static const tr_operation log_gamma = {.unary = {[TR_F64] = log_gamma_f64}, .cost = LIBRARY_COST};
-
-/* By reflection and recurrence up to where the asymptotic series is exact enough. */
-static double digamma_of(double x) {
-    /* The Bernoulli number B(2k) over 2k, from k = 7 down. */
-    static const double series[] = {1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
-                                    1.0 / 252, -1.0 / 120,     1.0 / 12};
-    double shift = 0;
-    if (x <= 0) {
-        if (x == floor(x)) return NAN;
-        shift = M_PI / tan(M_PI * (x - rint(x)));
-        x = 1 - x;
-    }
-    for (; x < 10; x++) shift += 1 / x;
-    double tail = 0;
-    for (size_t k = 0; k < TR_COUNT(series); k++) tail = (tail + series[k]) / (x * x);
-    return log(x) - 0.5 / x - tail - shift;
-}
-
-TR_UNARY_LOOP(digamma_f64, double, double, digamma_of(x))
-static const tr_operation digamma = {.unary = {[TR_F64] = digamma_f64}, .cost = 2 * LIBRARY_COST};
-
 static int64_t integer_power(int64_t base, int64_t exponent) {
     int64_t result = 1;
     for (; exponent > 0; exponent >>= 1, base *= base)
@@ -166,8 +143,6 @@ static const tr_op ops[] = {
     TR_UNARY_OP("Atanh", TR_INEXACT_TYPES, area_tangent),
     TR_UNARY_OP("Erf", TR_FLOAT_TYPES, error_function, .role = TR_ROLE_ERF),
     TR_UNARY_OP("Erfc", TR_FLOAT_TYPES, error_complement, .role = TR_ROLE_ERFC),
-    TR_UNARY_OP("Lgamma", TR_FLOAT_TYPES, log_gamma),
-    TR_UNARY_OP("Digamma", TR_FLOAT_TYPES, digamma),
     TR_BINARY_OP("Pow", TR_INEXACT_TYPES ", " TR_SIGNED_TYPES, power, .role = TR_ROLE_POWER),
     TR_BINARY_OP("DivNoNan", TR_INEXACT_TYPES, divide_or_zero),
     TR_BINARY_OP("MulNoNan", TR_INEXACT_TYPES, multiply_or_zero),

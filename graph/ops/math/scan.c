@@ -1,4 +1,4 @@
-/* Running sums and products along an axis. */
+/* Running sums, products and log-sum-exps along an axis. */
 #include "graph/ops/math/define.h"
 #include "graph/ops/math/reducer.h"
 
@@ -88,17 +88,27 @@ static tr_status *scan_run(tr_call *call) {
     return tr_run_widened(call, dtype, tr_arithmetic_type(dtype), scan_wide);
 }
 
-#define SCAN(op_name, reducer)                                                                               \
+static double log_add_exp(double x, double y) {
+    const double larger = TR_LARGER(x, y);
+    return isinf(larger) ? larger : larger + log1p(exp(-fabs(x - y)));
+}
+
+TR_BINARY_LOOP(log_add_exp_f64, double, double, log_add_exp(x, y))
+static const tr_operation log_addition = {.binary = {[TR_F64] = log_add_exp_f64}, .cost = 80};
+static const tr_reducer by_log_sum = {&log_addition, .start = TR_FROM_LOWEST};
+
+#define SCAN(op_name, types, reducer)                                                                        \
     {                                                                                                        \
         .name = (op_name), .inputs = "x: T; axis: Tidx", .outputs = "out: T",                                \
         .attrs =                                                                                             \
-            "exclusive: bool = false; reverse: bool = false; T: numbertype; Tidx: {int32, int64} = int32",   \
+            "exclusive: bool = false; reverse: bool = false; T: " types "; Tidx: {int32, int64} = int32",    \
         .flags = TR_OP_TAKES_ANY_RANK, .params_size = sizeof(scan), .prepare = scan_prepare,                 \
         .shape = scan_shape, .run = scan_run, .detail = &(reducer)                                           \
     }
 
 static const tr_op ops[] = {
-    SCAN("Cumsum", tr_by_sum),
-    SCAN("Cumprod", tr_by_product),
+    SCAN("Cumsum", "numbertype", tr_by_sum),
+    SCAN("Cumprod", "numbertype", tr_by_product),
+    SCAN("CumulativeLogsumexp", "{" TR_FLOAT_TYPES "}", by_log_sum),
 };
 TR_REGISTER_OPS(ops);

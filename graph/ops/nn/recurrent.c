@@ -1,4 +1,5 @@
 /* LSTM and GRU cells as single ops, and the LSTM over a whole sequence. */
+#include "graph/ops/nn/recurrent.h"
 #include "graph/math/product.h"
 #include "graph/math/vector.h"
 #include "graph/ops/nn/common.h"
@@ -54,32 +55,7 @@ static tr_status *expect_layer(sizes size, int gates, const tr_shape *weights, c
 
 /* ---- LSTM ---- */
 
-/* The inputs, after the length that a sequence has first. */
 enum {
-    X,
-    OLD_CELL,
-    OLD_HIDDEN,
-    WEIGHTS,
-    INPUT_PEEPHOLE,
-    FORGET_PEEPHOLE,
-    OUTPUT_PEEPHOLE,
-    BIAS,
-    LSTM_INPUTS
-};
-/* The outputs. */
-enum {
-    INPUT_GATE,
-    CELL,
-    FORGET_GATE,
-    OUTPUT_GATE,
-    CANDIDATE,
-    SQUASHED_CELL,
-    HIDDEN,
-    LSTM_OUTPUTS
-};
-
-enum {
-    LSTM_GATES = 4,
     PACKING_PAYS = 4, /* from this many steps on */
 };
 
@@ -217,7 +193,6 @@ static tr_status *gru_run(tr_call *call) {
     return NULL;
 }
 
-#define CELL_INPUTS "x: T; cs_prev: T; h_prev: T; w: T; wci: T; wcf: T; wco: T; b: T"
 #define LSTM(settings, forget_place)                                                                         \
     .outputs = "i: T; cs: T; f: T; o: T; ci: T; co: T; h: T",                                                \
     .attrs = settings "; use_peephole: bool = false; T: {half, float}",                                      \

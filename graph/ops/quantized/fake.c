@@ -33,18 +33,26 @@ static tr_status *fake_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-/* The range is first moved a little, to make zero a level. */
+/* The range, moved a little to make zero a level. */
+static tr_range nudge(const fake_quantizer *self, tr_range range) {
+    const float step = (range.max - range.min) / (self->highest - self->lowest);
+    const float zero = roundf(fminf(fmaxf(self->lowest - range.min / step, self->lowest), self->highest));
+    return (tr_range){(self->lowest - zero) * step, (self->highest - zero) * step};
+}
+
+static bool is_unset(tr_range range) {
+    return range.min == 0 && range.max == 0;
+}
+
 static void round_channel(const fake_quantizer *self, tr_range range, const float *x, float *y, int64_t count,
                           int64_t stride) {
     const float steps = self->highest - self->lowest;
     const float step = (range.max - range.min) / steps, scale = steps / (range.max - range.min);
-    const float zero = roundf(fminf(fmaxf(self->lowest - range.min / step, self->lowest), self->highest));
-    const float min = (self->lowest - zero) * step, max = (self->highest - zero) * step;
-    const float below_zero = floorf(-min * scale + 0.5F);
-    const bool is_unset = range.min == 0 && range.max == 0;
+    const tr_range kept = nudge(self, range);
+    const float below_zero = floorf(-kept.min * scale + 0.5F);
     for (int64_t i = 0; i < count; i += stride) {
-        const float inside = x[i] < min ? min : x[i] > max ? max : x[i];
-        y[i] = is_unset ? 0 : floorf((inside - min) * scale - below_zero + 0.5F) * step;
+        const float inside = x[i] < kept.min ? kept.min : x[i] > kept.max ? kept.max : x[i];
+        y[i] = is_unset(range) ? 0 : floorf((inside - kept.min) * scale - below_zero + 0.5F) * step;
     }
 }
 
@@ -57,6 +65,43 @@ static tr_status *fake_run(tr_call *call) {
     return NULL;
 }
 
+/* The gradients come before the forward op's inputs. */
+static tr_status *gradient_shape(tr_shapes *shapes) {
+    tr_shapes forward = *shapes;
+    forward.in++;
+    forward.input_count--;
+    TR_TRY(fake_shape(&forward));
+    for (int i = 1; i < shapes->output_count; i++) shapes->out[i] = *shapes->in[i + 1];
+    return tr_shape_merge(shapes->in[0], shapes->in[1], &shapes->out[0]);
+}
+
+/* A value's gradient goes to the end of the range that it was clamped to, if any. */
+static tr_status *gradient_run(tr_call *call) {
+    const fake_quantizer *self = call->params;
+    const bool has_range = call->input_count > 2;
+    const int64_t channels = has_range ? call->in[2]->count : 1;
+    const float *gradients = call->in[0]->data, *x = call->in[1]->data;
+    float *out = call->out[0]->data;
+    for (int64_t channel = 0; channel < channels; channel++) {
+        const tr_range range = has_range ? tr_range_at(call, 2, channel) : self->range;
+        const tr_range kept = is_unset(range) ? (tr_range){-INFINITY, INFINITY} : nudge(self, range);
+        double below = 0, above = 0;
+        for (int64_t i = channel; i < call->out[0]->count; i += channels) {
+            out[i] = x[i] >= kept.min && x[i] <= kept.max ? gradients[i] : 0;
+            below += x[i] < kept.min ? gradients[i] : 0;
+            above += x[i] > kept.max ? gradients[i] : 0;
+        }
+        if (has_range) tr_set_range(call, 1, channel, (tr_range){(float)below, (float)above});
+    }
+    return NULL;
+}
+
+#define FAKE_GRADIENT(form)                                                                                  \
+    TR_OP_TAKES_ANY_RANK, .params_size = sizeof(fake_quantizer), .prepare = fake_prepare,                    \
+                          .shape = gradient_shape, .run = gradient_run, .variant = (form)
+#define RANGE_GRADIENTS                                                                                      \
+    "gradients: float; inputs: float; min: float; max: float",                                               \
+        "backprops_wrt_input: float; backprop_wrt_min: float; backprop_wrt_max: float"
 #define BITS "num_bits: int = 8; narrow_range: bool = false"
 #define FAKE_OP                                                                                              \
     .outputs = "outputs: float", .flags = TR_OP_TAKES_ANY_RANK, .params_size = sizeof(fake_quantizer),       \
@@ -78,5 +123,9 @@ static const tr_op ops[] = {
      .attrs = BITS,
      FAKE_OP,
      .variant = RANGE_PER_CHANNEL},
+    {"FakeQuantWithMinMaxArgsGradient", "gradients: float; inputs: float", "backprops: float",
+     "min: float = -6; max: float = 6; " BITS, FAKE_GRADIENT(RANGE_IN_ATTRS)},
+    {"FakeQuantWithMinMaxVarsGradient", RANGE_GRADIENTS, BITS, FAKE_GRADIENT(RANGE_IN_INPUTS)},
+    {"FakeQuantWithMinMaxVarsPerChannelGradient", RANGE_GRADIENTS, BITS, FAKE_GRADIENT(RANGE_PER_CHANNEL)},
 };
 TR_REGISTER_OPS(ops);

@@ -46,3 +46,18 @@ static inline tr_status *tr_expect_scalar_ranges(const tr_shapes *shapes, int fi
         TR_TRY(tr_expect_rank(shapes->in[i], 0, "an end of a range"));
     return NULL;
 }
+
+/* Ops on quantized tensors read their ranges as in mode MIN_FIRST, where zero is a level. The level of a
+ * value lies outside the type if the value lies outside the range. */
+static inline double tr_level_of(tr_levels levels, tr_range range, float value) {
+    if (range.min == range.max) return levels.lowest;
+    const double scale = (levels.highest - levels.lowest) / (range.max - range.min);
+    return levels.lowest + round(value * scale) - round(range.min * scale);
+}
+
+static inline float tr_value_of(tr_levels levels, tr_range range, double level) {
+    if (range.min == range.max) return range.min;
+    const double step = (range.max - range.min) / (levels.highest - levels.lowest);
+    const float min = roundf(range.min / (float)step) * (float)step;
+    return (float)(min + (level - levels.lowest) * step);
+}

@@ -66,7 +66,7 @@ static void normal_floats(const uint32_t *words, float *values) {
     }
 }
 
-static void normal_doubles(const uint32_t *words, double *values) {
+void tr_normal_doubles(const uint32_t *words, double *values) {
     const double radius = sqrt(-2 * log(fmax(tr_unit_double(words[0], words[1]), 1e-7)));
     const double angle = 2 * M_PI * tr_unit_double(words[2], words[3]);
     values[0] = radius * sin(angle);
@@ -78,7 +78,7 @@ static void make_normal(const fill *job, int64_t first, int groups, batch *value
     read_words(job, first, groups, words);
     for (int i = 0; i < groups; i++) {
         if (is_wide(job))
-            normal_doubles(words + i * TR_PHILOX_WORDS, values->f64 + i * 2);
+            tr_normal_doubles(words + i * TR_PHILOX_WORDS, values->f64 + i * 2);
         else
             normal_floats(words + i * TR_PHILOX_WORDS, values->f32 + i * TR_PHILOX_WORDS);
     }
@@ -171,12 +171,12 @@ static tr_status *bounded_shape(tr_shapes *shapes) {
     return requested_shape(shapes);
 }
 
-static uint64_t blocks_for_output(const tr_call *call) {
+uint64_t tr_blocks_for_output(const tr_call *call) {
     return (uint64_t)call->out[0]->count * TR_BLOCKS_PER_VALUE;
 }
 
-const tr_sampler tr_uniform_sampler = {requested_shape, blocks_for_output, draw_uniform};
-const tr_sampler tr_normal_sampler = {requested_shape, blocks_for_output, draw_normal};
-const tr_sampler tr_truncated_normal_sampler = {requested_shape, blocks_for_output, draw_truncated_normal};
-const tr_sampler tr_bounded_int_sampler = {bounded_shape, blocks_for_output, draw_bounded_int};
-const tr_sampler tr_full_int_sampler = {requested_shape, blocks_for_output, draw_full_int};
+const tr_sampler tr_uniform_sampler = {requested_shape, tr_blocks_for_output, draw_uniform};
+const tr_sampler tr_normal_sampler = {requested_shape, tr_blocks_for_output, draw_normal};
+const tr_sampler tr_truncated_normal_sampler = {requested_shape, tr_blocks_for_output, draw_truncated_normal};
+const tr_sampler tr_bounded_int_sampler = {bounded_shape, tr_blocks_for_output, draw_bounded_int};
+const tr_sampler tr_full_int_sampler = {requested_shape, tr_blocks_for_output, draw_full_int};

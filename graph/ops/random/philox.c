@@ -46,3 +46,12 @@ void tr_philox_blocks(tr_philox *stream, int64_t blocks, uint32_t *words) {
         tr_philox_skip(stream, (uint64_t)run);
     }
 }
+
+uint64_t tr_philox_below(tr_philox *stream, uint64_t bound, int words) {
+    const uint64_t excess = ((words == 1 ? UINT32_MAX : UINT64_MAX) % bound + 1) % bound;
+    for (;;) {
+        const uint32_t low = tr_philox_word(stream);
+        const uint64_t number = join(low, words == 1 ? 0 : tr_philox_word(stream));
+        if (number >= excess) return number % bound;
+    }
+}

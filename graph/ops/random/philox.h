@@ -36,6 +36,9 @@ static inline uint32_t tr_philox_word(tr_philox *stream) {
     return stream->words[TR_PHILOX_WORDS - stream->words_left--];
 }
 
+/* Uniform in [0, bound), without bias, from numbers of one word or of two. */
+uint64_t tr_philox_below(tr_philox *stream, uint64_t bound, int words);
+
 /* Uniform in [0, 1), from the low bits. */
 static inline float tr_unit_float(uint32_t word) {
     return (float)(int32_t)(word & 0x7fffff) * 0x1p-23f;

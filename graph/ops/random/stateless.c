@@ -35,14 +35,18 @@ static tr_status *seeded_run(tr_call *call) {
 static tr_status *keyed_shape(tr_shapes *shapes) {
     TR_TRY(expect_vector(shapes->in[1], 1, "key"));
     TR_TRY(tr_expect_rank(shapes->in[2], 1, "counter"));
-    TR_TRY(tr_expect_rank(shapes->in[3], 0, "alg"));
     return tr_sampler_of(shapes->node)->shape(shapes);
 }
 
+tr_status *tr_expect_philox(const tr_tensor *algorithm) {
+    TR_TRY(tr_expect_rank(&algorithm->shape, 0, "the algorithm"));
+    const int64_t number = tr_int_at(algorithm, 0);
+    if (number == ALGORITHM_PHILOX || number == ALGORITHM_ANY) return NULL;
+    return tr_invalid("the algorithm is number %" PRId64 ", but the only one is Philox", number);
+}
+
 static tr_status *keyed_run(tr_call *call) {
-    const int64_t algorithm = tr_int_at(call->in[3], 0);
-    if (algorithm != ALGORITHM_PHILOX && algorithm != ALGORITHM_ANY)
-        return tr_invalid("alg is %" PRId64 ", but the only algorithm is Philox", algorithm);
+    TR_TRY(tr_expect_philox(call->in[3]));
     if (call->in[2]->count < 2) return tr_invalid("counter needs two elements");
     const uint64_t *key = call->in[1]->data, *counter = call->in[2]->data;
     return tr_sampler_of(call->node)->draw(call, (tr_philox){key[0], counter[0], counter[1]});
@@ -100,6 +104,27 @@ static const tr_op ops[] = {
      .outputs = "output: output_dtype",
      .attrs = "T: realnumbertype; " SEED_TYPE "; output_dtype: {int32, int64} = int64",
      SEEDED(tr_multinomial_sampler, 2)},
+    {"StatelessRandomUniformFullInt", "shape: T; seed: Tseed", "output: dtype",
+     "dtype: {int32, int64, uint32, uint64} = uint64; T: {int32, int64} = int32; "
+     "Tseed: {int32, int64, uint32, uint64} = int64",
+     SEEDED(tr_full_int_sampler, 1)},
+    {"StatelessRandomGammaV2", "shape: T; seed: Tseed; alpha: dtype", "output: dtype",
+     "dtype: {half, float, double}; T: {int32, int64}; " SEED_TYPE, SEEDED(tr_shaped_gamma_sampler, 1)},
+    {"StatelessRandomGammaV3", "shape: shape_dtype; " KEY_INPUTS "; alpha: dtype", "output: dtype",
+     "dtype: {half, float, double}; shape_dtype: {int32, int64} = int32", KEYED(tr_shaped_gamma_sampler)},
+    {"StatelessRandomPoisson", "shape: T; seed: Tseed; lam: Rtype", "output: dtype",
+     "Rtype: " TR_COUNT_TYPES "; dtype: " TR_COUNT_TYPES "; T: {int32, int64}; " SEED_TYPE,
+     SEEDED(tr_shaped_poisson_sampler, 1)},
+    {"StatelessRandomBinomial", "shape: S; seed: Tseed; counts: T; probs: T", "output: dtype",
+     "S: {int32, int64}; " SEED_TYPE "; T: " TR_COUNT_TYPES " = double; dtype: " TR_COUNT_TYPES " = int64",
+     SEEDED(tr_binomial_sampler, 1)},
+    {"StatelessParameterizedTruncatedNormal",
+     "shape: S; seed: Tseed; means: dtype; stddevs: dtype; minvals: dtype; maxvals: dtype", "output: dtype",
+     "S: {int32, int64}; " SEED_TYPE "; dtype: {half, float, double}",
+     SEEDED(tr_shaped_truncated_sampler, 1)},
+    {"StatelessSampleDistortedBoundingBox",
+     "image_size: T; bounding_boxes: float; min_object_covered: float; seed: Tseed", TR_CROP_OUTPUTS,
+     TR_CROP_ATTRS "Tseed: {int32, int64}", SEEDED(tr_crop_sampler, 3)},
     {.name = "StatelessRandomUniformV2", KEYED_REALS, KEYED(tr_uniform_sampler)},
     {.name = "StatelessRandomNormalV2", KEYED_REALS, KEYED(tr_normal_sampler)},
     {.name = "StatelessTruncatedNormalV2", KEYED_REALS, KEYED(tr_truncated_normal_sampler)},

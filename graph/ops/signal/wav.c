@@ -1,6 +1,9 @@
-/* Reading WAV files of 16-bit samples. */
+/* Reading and writing WAV files of 16-bit samples. */
 #include "graph/ops/op.h"
+#include "graph/ops/strings/elements.h"
 #include "proto/wire.h"
+
+#include <math.h>
 
 /* The start of the "fmt " chunk. */
 typedef struct {
@@ -75,7 +78,54 @@ static tr_status *wav_run(tr_call *call) {
     return NULL;
 }
 
+typedef struct {
+    char riff[4];
+    uint32_t riff_size;
+    char wave[8];
+    uint32_t format_size;
+    wav_format format;
+    char data[4];
+    uint32_t data_size;
+} wav_header;
+
+static tr_status *encode_shape(tr_shapes *shapes) {
+    TR_TRY(tr_expect_rank(shapes->in[0], 2, "audio"));
+    TR_TRY(tr_expect_rank(shapes->in[1], 0, "sample_rate"));
+    return tr_shape_of_scalars(shapes);
+}
+
+static tr_status *encode_run(tr_call *call) {
+    const tr_tensor *audio = call->in[0];
+    const int64_t rate = tr_int_at(call->in[1], 0), channels = audio->shape.dims[1];
+    if (rate <= 0 || channels == 0 || channels > INT16_MAX)
+        return tr_invalid("a WAV file cannot have %" PRId64 " channels at a rate of %" PRId64, channels,
+                          rate);
+    const size_t size = (size_t)audio->count * sizeof(int16_t), frame = (size_t)channels * sizeof(int16_t);
+    const wav_header header = {
+        "RIFF",
+        (uint32_t)(size + sizeof header - 8),
+        "WAVEfmt ",
+        sizeof(wav_format),
+        {PCM, (uint16_t)channels, (uint32_t)rate, (uint32_t)((size_t)rate * frame), (uint16_t)frame, 16},
+        "data",
+        (uint32_t)size};
+    char *file = NULL;
+    TR_TRY(tr_string_reserve(call->out[0]->data, sizeof header + size, &file));
+    memcpy(file, &header, sizeof header);
+    for (int64_t i = 0; i < audio->count; i++) {
+        const float level = roundf(((const float *)audio->data)[i] * 32768);
+        const int16_t sample = (int16_t)(level > INT16_MAX   ? INT16_MAX
+                                         : level < INT16_MIN ? INT16_MIN
+                                         : isnan(level)      ? 0
+                                                             : level);
+        memcpy(file + sizeof header + (size_t)i * sizeof sample, &sample, sizeof sample);
+    }
+    return NULL;
+}
+
 static const tr_op ops[] = {
+    {"EncodeWav", "audio: float; sample_rate: int32", "contents: string", NULL, TR_OP_TAKES_ANY_RANK,
+     .shape = encode_shape, .run = encode_run},
     {.name = "DecodeWav",
      .inputs = "contents: string",
      .outputs = "audio: float; sample_rate: int32",

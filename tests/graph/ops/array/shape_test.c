@@ -40,5 +40,11 @@ static const op_case cases[] = {
     {"DataFormatVecPermute(int32[4] 1 2 3 4)", "int32[4] 1 4 2 3"},
     {"DataFormatVecPermute(int64[2,2] 1 2 3 4) dst_format='WHCN'", "int64[2,2] 3 4 1 2"},
     {"DataFormatVecPermute(int32[3] 1 2 3)", .error = TF_INVALID_ARGUMENT},
+    {"UnravelIndex(int32[3] 2 5 7, int32[2] 3 3)", "int32[2,3] 0 1 2 2 2 1"},
+    {"UnravelIndex(int64[] 9, int64[2] 3 3)", REFUSED},
+    {"HostConst() value=int32[2] 4 5 dtype=int32", "int32[2] 4 5"},
+    {"ParallelConcat({float[1,2] 1 2, float[1,2] 3 4}) shape=<2,2>", "float[2,2] 1 2 3 4"},
+    {"ExtractVolumePatches(float[1,2,3,2,1] iota) ksizes=[1,2,2,1,1] strides=[1,1,2,2,1] padding='SAME'",
+     "float[1,2,2,1,4] 0 2 6 8 4 0 10 0 6 8 0 0 10 0 0 0"},
 };
 OP_TESTS(cases)

@@ -46,5 +46,9 @@ static const op_case cases[] = {
     {SAMPLE("column.bmp") CUT(58) "DecodeBmp(cut)", .error = TF_INVALID_ARGUMENT},
     {"DecodeImage(string[] 'plain text')", .error = TF_INVALID_ARGUMENT},
     {"DecodeImage(string[] '')", .error = TF_INVALID_ARGUMENT},
+    {"j = EncodeJpegVariableQuality(uint8[5,9,3] iota, int32[] 40)\nExtractJpegShape(j)", "int32[3] 5 9 3"},
+    {"EncodeJpegVariableQuality(uint8[5,9,3] iota, int32[] 40)",
+     .same_as = "EncodeJpeg(uint8[5,9,3] iota) quality=40"},
+    {"ExtractJpegShape(string[] 'no')", REFUSED},
 };
 OP_TESTS(cases)

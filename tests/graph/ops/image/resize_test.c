@@ -70,5 +70,31 @@ static const op_case cases[] = {
      "float[1,1,3,1] 2 3 3"},
     {"ImageProjectiveTransformV2(" PAIR ", float[2,8] 0, int32[2] 1 1) interpolation='NEAREST'",
      .error = TF_INVALID_ARGUMENT},
+    {"CropAndResizeGradImage(float[2,2,2,1] iota, float[2,4] 0.1 0.2 0.9 1.2 1 0 0.3 0.6, int32[2] 0 0, "
+     "int32[4] 1 3 3 1) T=float",
+     "float[1,3,3,1] 2.4 2.24 0.5600001 3.84 3.52 0.8400003 4.96 4.64 1"},
+    {"CropAndResizeGradImage(float[1,1,2,1] 1 2, float[1,4] 0.1 0.2 0.9 1, int32[1] 0, int32[4] 1 2 3 1) "
+     "T=double method='nearest'",
+     "double[1,2,3,1] 0 0 0 1 0 2"},
+    {"CropAndResizeGradBoxes(float[2,2,3,1] iota, float[1,3,4,1] noise, float[2,4] 0.1 0.2 0.9 1.2 1 0 0.3 "
+     "0.6, int32[2] 0 0)",
+     "float[2,4] 0.1584505 11.88107 -0.2380666 4.889073 0 22.43861 26.26653 -49.4942"},
+    {"FusedPadConv2D(float[1,2,2,1] 1 2 3 4, int32[4,2] 0 0 1 0 0 1 0 0, float[2,2,1,1] 1 -2 3 5) "
+     "mode='REFLECT' strides=[1,1,1,1] padding='VALID'",
+     "float[1,2,2,1] 8 9 26 27"},
+    {"FusedResizeAndPadConv2D(double[1,2,2,1] 1 2 3 4, int32[2] 3 3, int32[4,2] 0 0 1 0 0 1 0 0, "
+     "double[2,2,1,1] 1 -2 3 5) mode='SYMMETRIC' strides=[1,2,2,1] padding='SAME' resize_align_corners=true",
+     "double[1,2,2,1] 8.5 14 23.5 29"},
+    {"ExtractGlimpse(float[1,4,4,1] iota, int32[2] 2 2, float[1,2] 0.5 -0.5)", "float[1,2,2,1] 8 9 12 13"},
+    {"ExtractGlimpseV2(float[1,3,3,1] iota, int32[2] 2 3, float[1,2] -1 1) centered=false normalized=false "
+     "uniform_noise=false noise='zero'",
+     "float[1,2,3,1] 0 0 0 1 2 0"},
+    {"ExtractGlimpseV2(float[1,2,2,2] 5 7 5 7 5 7 5 7, int32[2] 1 1, float[1,2] 9 9) uniform_noise=false "
+     "noise='gaussian'",
+     "float[1,1,1,2] 5 7", .differs = "it mixes the channels"},
+    {"DrawBoundingBoxes(float[1,4,4,1] 0, float[1,1,4] 0.4 -1 1 0.7)",
+     "float[1,4,4,1] 0 0 0 0 1 1 1 0 0 0 1 0 1 1 1 0"},
+    {"DrawBoundingBoxesV2(half[1,2,2,3] 0, float[1,2,4] 0 0 0 1 1 1 1 1, float[2,4] 1 2 3 4 5 6 7 8)",
+     "half[1,2,2,3] 1 2 3 1 2 3 0 0 0 5 6 7"},
 };
 OP_TESTS(cases)

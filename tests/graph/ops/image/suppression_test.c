@@ -30,5 +30,8 @@ static const op_case cases[] = {
      "float[1,2,4] 1 1 0 0 0 0 1 1; float[1,2] 0.9 0.7; float[1,2] 0 1; int32[1] 2"},
     {"CombinedNonMaxSuppression(" TWO_CLASSES ", int32[] 1, int32[] 0, float[] 0.4, float[] 0.1)",
      .error = TF_INVALID_ARGUMENT},
+    {"NonMaxSuppressionWithOverlaps(float[3,3] 1 0.7 0.1 0.2 1 0.9 0.9 0 1, float[3] 0.7 0.9 0.1, int32[] 3, "
+     "float[] 0.6, float[] 0)",
+     "int32[2] 1 2"},
 };
 OP_TESTS(cases)

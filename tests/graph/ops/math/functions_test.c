@@ -77,5 +77,9 @@ static const op_case cases[] = {
     {"Cast(int32[3] -3 7 17) DstT=int4", "int4[3] 13 7 1"},
     {"Cast(int4[2] 13 7) DstT=int8", "int8[2] -3 7"},
     {"c = Identity(const float8_e4m3fn[2] 56 199)\nCast(c) DstT=float", "float[2] 1 -3.75"},
+    {"Cross(float[2,3] 1 2 3 4 5 6, float[2,3] 0 1 0 7 -8 9)", "float[2,3] -3 0 1 93 6 -67"},
+    {"Cross(int8[3] 1 -2 3, int8[3] 4 5 6)", "int8[3] -27 6 13"},
+    {"Cross(float[2] 1, float[2] 1)", REFUSED},
+    {"CheckNumericsV2(float[1] 2) message='m'", "float[1] 2"},
 };
 OP_TESTS(cases)

@@ -41,5 +41,17 @@ static const op_case cases[] = {
     {"LinSpace(float[] 1, float[] 2, int32[] 5)", "float[5] 1 1.25 1.5 1.75 2"},
     {"LinSpace(double[] 1, double[] 2, int32[] 1)", "double[1] 1"},
     {"LinSpace(float[] 1, float[] 2, int32[] 0)", .error = TF_INVALID_ARGUMENT},
+    {"NthElement(float[2,4] 3 -1 2 2 9 8 -7 6, int32[] 1)", "float[2] 2 6"},
+    {"NthElement(int64[3000] noise, int32[] 700) reverse=true", "int64[] 54"},
+    {"NthElement(float[2] 1 2, int32[] 2)", REFUSED},
+    {"ApproxTopK(float[3,2] 1 6 5 4 3 2) k=2 reduction_dimension=0 is_max_k=false",
+     "float[2,2] 1 2 3 4; int32[2,2] 0 2 2 1", .differs = "only its compiler has the op"},
+    {"ApproxTopK(float[2,1000] noise) k=5 aggregate_to_topk=false", "float[2,256] ?; int32[2,256] ?",
+     .differs = "only its compiler has the op"},
+    {"IsotonicRegression(float[2,4] 3 1 2 2 1 3 4 0)",
+     "float[2,4] 3 1.666667 1.666667 1.666667 2.666667 2.666667 2.666667 0; int32[2,4] 0 1 1 1 0 0 0 1"},
+    {"HistogramFixedWidth(float[6] -1 0 1.5 2 5 15, float[2] 0 5, int32[] 5)", "int32[5] 2 1 1 0 2"},
+    {"HistogramFixedWidth(int32[1] 1, int32[2] 3 3, int32[] 5)", REFUSED},
+    {"HistogramFixedWidth(float[1] nan, float[2] 0 3, int32[] 5)", REFUSED},
 };
 OP_TESTS(cases)

@@ -46,5 +46,54 @@ static const op_case cases[] = {
     {"FakeQuantWithMinMaxVarsPerChannel(float[2,2] 1.2 1.2 9 -9, float[2] 0 -2, float[2] 3 4) num_bits=2",
      "float[2,2] 1 2 3 -2"},
     {"FakeQuantWithMinMaxVarsPerChannel(float[2] 0, float[3] 0, float[3] 1)", REFUSED},
+    {"QuantizeAndDequantizeV2(float[4] -1 -0.3 0.5 0.8, float[] 0, float[] 0) num_bits=4",
+     "float[4] -1 -0.25 0.5 0.75"},
+    {"QuantizeAndDequantize(float[3] -1 0.3 2) range_given=true input_max=1.0 signed_input=false num_bits=2",
+     "float[3] 0 0.33333334 1", .differs = "it has retired the op"},
+    {"QuantizeAndDequantizeV3(double[2,2] -1 0.3 0.5 9, double[2] -1 -2, double[2] 1 4, int32[] 3) axis=1 "
+     "narrow_range=true",
+     "double[2,2] -1 0 0.66666666667 4"},
+    {"QuantizeAndDequantizeV4(float[2,2] -0.5 0.5 2.5 0, float[] -128, float[] 127) range_given=true "
+     "round_mode='HALF_UP'",
+     "float[2,2] 0 1 3 0"},
+    {"QuantizeAndDequantizeV4(float[2,2] 0 0 2.5 1, float[2] 0, float[2] 0) axis=0",
+     "float[2,2] 0 0 2.5 1.003937"},
+    {"QuantizeAndDequantizeV4(float[1] 0, float[] 1, float[] 0) range_given=true", REFUSED},
+    {"QuantizeAndDequantizeV4Grad(float[3] 1 2 3, float[3] -2 0 2, float[] -1, float[] 1)",
+     "float[3] 0 2 0; float[] 0; float[] 0"},
+    {"QuantizeAndDequantizeV4Grad(float[2,2] 1 2 3 4, float[2,2] -2 0 0 2, float[2] -1 -1, float[2] 1 1) "
+     "axis=0",
+     "float[2,2] 0 2 3 0; float[2] 0 0; float[2] 0 0"},
+    {"FakeQuantWithMinMaxArgsGradient(float[3] 1 2 3, float[3] -7 0 7)", "float[3] 0 2 0"},
+    {"FakeQuantWithMinMaxVarsGradient(float[4] 1 2 3 4, float[4] -7 0 7 8, float[] -1, float[] 2)",
+     "float[4] 0 2 0 0; float[] 1; float[] 7"},
+    {"FakeQuantWithMinMaxVarsPerChannelGradient(float[2,2] 1 2 3 4, float[2,2] -7 9 7 8, float[2] -1 0, "
+     "float[2] 2 0)",
+     "float[2,2] 0 2 0 4; float[2] 1 0; float[2] 3 0"},
+    {"QuantizeDownAndShrinkRange(qint32[3] -1000000 0 9000000, float[] -256, float[] 256) out_type=quint8",
+     "quint8[3] 0 25 255; float[] -0.1192092; float[] 1.072884"},
+    {"QuantizedRelu6(quint8[3] 0 100 255, float[] -4, float[] 12)",
+     "quint8[3] 64 100 160; float[] -4; float[] 12"},
+    {"QuantizedAvgPool(quint8[1,2,3,1] 1 2 4 8 16 33, float[] 0, float[] 1) ksize=[1,2,2,1] "
+     "strides=[1,1,2,1] padding='SAME'",
+     "quint8[1,2,2,1] 6 18 12 33; float[] 0; float[] 1"},
+    {"QuantizedMaxPool(quint8[1,2,3,1] 1 2 4 8 16 33, float[] 0, float[] 1) ksize=[1,2,2,1] "
+     "strides=[1,2,2,1] padding='VALID'",
+     "quint8[1,1,1,1] 16; float[] 0; float[] 1"},
+    {"QuantizedResizeBilinear(quint8[1,1,3,1] 0 100 254, int32[2] 1 6, float[] 0, float[] 1)",
+     "quint8[1,1,6,1] 0 50 100 177 254 254; float[] 0; float[] 1"},
+    {"QuantizedConcat(int32[] 1, {quint8[2,1] 9 200, quint8[2,2] 0 50 100 255}, {float[] -1, float[] 0}, "
+     "{float[] 3, float[] 9})",
+     "quint8[2,3] 4 26 71 80 116 255; float[] -1; float[] 9"},
+    {"QuantizedMatMul(quint8[2,2] 1 200 30 4, quint8[1,2] 255 7, float[] -1, float[] 3, float[] -2, float[] "
+     "5) transpose_b=true",
+     "qint32[2,1] -20442 -2228; float[] -924714.3; float[] 924714.3"},
+    {"QuantizedMul(quint8[2,2] 1 200 30 4, quint8[2] 255 7, float[] -1, float[] 3, float[] -2, float[] 5)",
+     "qint32[2,2] -11466 -8976 -6188 3960; float[] -924714.3; float[] 924714.3"},
+    {"QuantizedAdd(quint8[2,2] 1 200 30 4, quint8[2] 255 7, float[] -1, float[] 3, float[] -2, float[] 5)",
+     "qint32[2,2] 105162 8391 117081 -72165; float[] -81920; float[] 81920"},
+    {"QuantizedBiasAdd(quint8[2,2] 1 200 30 4, quint8[2] 255 7, float[] -1, float[] 3, float[] -2, float[] "
+     "5) out_type=qint32",
+     "qint32[2,2] 13133 1054 14623 -9021; float[] -655360; float[] 655360"},
 };
 OP_TESTS(cases)

@@ -51,6 +51,12 @@ static const op_case cases[] = {
     {"Mfcc(float[1,1,129] iota, int32[] 16000) filterbank_channel_count=8 dct_coefficient_count=4",
      "float[1,1,4] 12.799811 -2.5596845 -0.19595656 -0.32795003"},
     {"Mfcc(float[1,1,65] 0, int32[] 8000) filterbank_channel_count=4", REFUSED},
+    {"EncodeWav(float[2,2] 0.5 -1 2 0.001, int32[] 8000)",
+     "string[] "
+     "'RI\\x46\\x46\\x2c\\x00\\x00\\x00W\\x41V\\x45\\x66mt\\x20\\x10\\x00\\x00\\x00\\x01\\x00\\x02\\x00\\x40"
+     "\\x1f\\x00\\x00\\x00\\x7d\\x00\\x00\\x04\\x00\\x10\\x00\\x64\\x61t\\x61\\x08\\x00\\x00\\x00\\x00\\x40\\"
+     "x00\\x80\\xff\\x7f\\x21\\x00'"},
+    {"EncodeWav(float[2,2] 0, int32[] 0)", REFUSED},
 };
 
 static void check_against_the_definition(const char *program, int length) {

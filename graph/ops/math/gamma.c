@@ -1,0 +1,210 @@
+/* The gamma function's family: its logarithm's derivatives, and the incomplete gamma and beta functions. */
+#include "graph/ops/math/define.h"
+#include "graph/ops/math/special.h"
+
+#include <float.h>
+
+enum {
+    COST = 400,
+    MOST_TERMS = 10000,
+    HUGE_SHAPE = 100000, /* from here on the gamma distribution is nearly a normal one */
+};
+
+static double log_gamma(double x) {
+    return lgamma_r(x, &(int){0});
+}
+
+/* The Bernoulli numbers B(2), B(4) and so on. */
+static const double bernoulli[] = {1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,    5.0 / 66,
+                                   -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798};
+
+/* By reflection and recurrence up to where the asymptotic series is exact enough. */
+double tr_digamma(double x) {
+    double shift = 0, tail = 0;
+    if (x <= 0) {
+        if (x == floor(x)) return NAN;
+        shift = M_PI / tan(M_PI * (x - rint(x)));
+        x = 1 - x;
+    }
+    for (; x < 10; x++) shift += 1 / x;
+    const double inverse_square = 1 / (x * x);
+    for (int k = 7; k > 0; k--) tail = (tail + bernoulli[k - 1] / (2 * k)) * inverse_square;
+    return log(x) - 0.5 / x - tail - shift;
+}
+
+/* Hurwitz's: the sum of (q + k)^-s over k >= 0, by the Euler-Maclaurin formula. */
+static double zeta(double s, double q) {
+    if (!(s > 1)) return s == 1 ? INFINITY : NAN;
+    if (q <= 0) {
+        const double sign = fmod(s, 2) == 0 ? 1 : -1, part = q - floor(q);
+        if (part == 0) return sign > 0 ? INFINITY : NAN;
+        return s != floor(s) || !(part < 1) ? NAN
+                                            : zeta(s, part) + sign * (zeta(s, 1 - part) - zeta(s, 1 - q));
+    }
+    double sum = 0, power = pow(q, -s);
+    for (int k = 0; k < 12; k++, power = pow(++q, -s)) sum += power;
+    if (power == 0) return sum;
+    sum += power * (q / (s - 1) + 0.5);
+    double factor = power * s / (2 * q);
+    for (int k = 1; k <= (int)TR_COUNT(bernoulli); k++) {
+        sum += factor * bernoulli[k - 1];
+        factor *= (s + 2 * k - 1) * (s + 2 * k) / ((2 * k + 1) * (2 * k + 2) * q * q);
+    }
+    return sum;
+}
+
+static double polygamma(double order, double x) {
+    if (order < 0 || order != floor(order)) return NAN;
+    if (order == 0) return tr_digamma(x);
+    return (fmod(order, 2) == 0 ? -1 : 1) * tgamma(order + 1) * zeta(order + 1, x);
+}
+
+/* ---- The incomplete gamma function ---- */
+
+/* One tail of the distribution, over x times its density, and the derivative of that by the shape. */
+typedef struct {
+    bool is_upper;
+    double value, slope;
+} tail;
+
+static tail lower_tail(double a, double x) {
+    tail sum = {.is_upper = false};
+    double term = 0, log_slope = 0;
+    for (int k = 0; k < MOST_TERMS; k++) {
+        const double inverse = 1 / (a + k);
+        term = k ? term * x * inverse : inverse;
+        log_slope -= inverse;
+        sum.value += term;
+        sum.slope += term * log_slope;
+        if (!(term > sum.value * (DBL_EPSILON / 4))) break;
+    }
+    return sum;
+}
+
+/* Legendre's continued fraction, by Lentz's method. Its denominators stay positive for x >= a. */
+static tail upper_tail(double a, double x) {
+    double b = x + 1 - a, c = INFINITY, d = 1 / b, c_slope = 0, d_slope = d * d;
+    double value = d, log_slope = d;
+    for (int k = 1; k < MOST_TERMS; k++) {
+        const double numerator = k * (a - k), next = 1 / (numerator * d + (b += 2));
+        d_slope = (1 - k * d - numerator * d_slope) * next * next;
+        d = next;
+        c_slope = (k - numerator * c_slope / c) / c - 1;
+        c = b + numerator / c;
+        const double change = c_slope / c + d_slope / d;
+        value *= c * d;
+        log_slope += change;
+        if (!(fabs(c * d - 1) > DBL_EPSILON || fabs(change) > 16 * DBL_EPSILON)) break;
+    }
+    return (tail){true, value, value * log_slope};
+}
+
+static tail smaller_tail(double a, double x) {
+    return x > 1 && x > a ? upper_tail(a, x) : lower_tail(a, x);
+}
+
+/* x times the density. */
+static double gamma_weight(double a, double x) {
+    if (a < HUGE_SHAPE) return exp(a * log(x) - x - log_gamma(a));
+    return exp(a * (log1p((x - a) / a) - (x - a) / a) - 1 / (12 * a)) * sqrt(a / (2 * M_PI));
+}
+
+/* The first two terms of Temme's expansion. */
+static double nearly_normal_tail(double a, double x, bool upper) {
+    const double excess = (x - a) / a, eta = copysign(sqrt(2 * (excess - log1p(excess))), excess);
+    const double correction = fabs(excess) < 1e-3 ? eta / 12 - 1.0 / 3 : 1 / excess - 1 / eta;
+    const double sign = upper ? 1 : -1;
+    return erfc(sign * eta * sqrt(a / 2)) / 2 + sign * correction * gamma_weight(a, x) / a;
+}
+
+static double incomplete_gamma(double a, double x, bool upper) {
+    if (!upper && x == 0) return 0;
+    if (!(a > 0 && x >= 0)) return NAN;
+    if (x == 0 || isinf(x)) return (x == 0) == upper;
+    if (a >= HUGE_SHAPE) return nearly_normal_tail(a, x, upper);
+    const tail found = smaller_tail(a, x);
+    const double mass = found.value * gamma_weight(a, x);
+    return found.is_upper == upper ? mass : 1 - mass;
+}
+
+/* How a sample x moves with the shape, while its quantile stays. */
+static double sample_slope(double a, double x) {
+    if (x == 0) return 0;
+    if (!(a > 0 && x > 0)) return NAN;
+    if (a >= HUGE_SHAPE) return (x == a ? 1 : x * log1p((x - a) / a) / (x - a)) + 1 / (6 * a);
+    const tail found = smaller_tail(a, x);
+    return (found.is_upper ? x : -x) * (found.slope + found.value * (log(x) - tr_digamma(a)));
+}
+
+/* ---- The incomplete beta function ---- */
+
+/* By its continued fraction, on the side of the mean where that converges quickly. */
+static double incomplete_beta(double a, double b, double x) {
+    if (!(a > 0 && b > 0 && x >= 0 && x <= 1)) return NAN;
+    if (x == 0 || x == 1) return x;
+    const double weight = exp(a * log(x) + b * log1p(-x) + log_gamma(a + b) - log_gamma(a) - log_gamma(b));
+    const bool is_mirrored = x > (a + 1) / (a + b + 2);
+    const double p = is_mirrored ? b : a, q = is_mirrored ? a : b, z = is_mirrored ? 1 - x : x;
+    double c = INFINITY, d = 1, value = 1;
+    for (int k = 1; k < MOST_TERMS; k++) {
+        const int m = k / 2;
+        const double numerator = (k % 2 ? -(p + m) * (p + q + m) : m * (q - m)) * z / ((p + k - 1) * (p + k));
+        d = 1 / (1 + numerator * d);
+        c = 1 + numerator / c;
+        value *= c * d;
+        if (k % 2 && !(fabs(c * d - 1) > DBL_EPSILON)) break;
+    }
+    return is_mirrored ? 1 - weight * value / p : weight * value / p;
+}
+
+static void beta_strip(const void *context, void *out, const tr_strip *operands, int64_t count) {
+    (void)context;
+    const double *a = operands[0].data, *b = operands[1].data, *x = operands[2].data;
+    for (int64_t i = 0; i < count; i++)
+        ((double *)out)[i] =
+            incomplete_beta(a[i * operands[0].step], b[i * operands[1].step], x[i * operands[2].step]);
+}
+
+static tr_status *beta_doubles(tr_call *call) {
+    tr_broadcast_run(
+        call->team,
+        &(tr_broadcast){
+            call->out[0], 3, {call->in[0], call->in[1], call->in[2]}, .function = beta_strip, .cost = COST});
+    return NULL;
+}
+
+static tr_status *beta_run(tr_call *call) {
+    return tr_run_widened(call, call->in[0]->dtype, TR_DOUBLE, beta_doubles);
+}
+
+#define OF_ONE(name, expression)                                                                             \
+    TR_UNARY_LOOP(name##_f64, double, double, expression)                                                    \
+    static const tr_operation name = {.unary = {[TR_F64] = name##_f64}, .cost = COST / 4};
+#define OF_TWO(name, expression)                                                                             \
+    TR_BINARY_LOOP(name##_f64, double, double, expression)                                                   \
+    static const tr_operation name = {.binary = {[TR_F64] = name##_f64}, .cost = COST};
+
+OF_ONE(logarithm, log_gamma(x))
+OF_ONE(digamma, tr_digamma(x))
+OF_TWO(hurwitz, zeta(x, y))
+OF_TWO(derivative, polygamma(x, y))
+OF_TWO(lower, incomplete_gamma(x, y, false))
+OF_TWO(upper, incomplete_gamma(x, y, true))
+OF_TWO(lower_slope, y == 0 ? 0 : -sample_slope(x, y) * gamma_weight(x, y) / y)
+OF_TWO(sample_gradient, sample_slope(x, y))
+
+#define WIDE "T: {float, double}"
+
+static const tr_op ops[] = {
+    TR_UNARY_OP("Lgamma", TR_FLOAT_TYPES, logarithm),
+    TR_UNARY_OP("Digamma", TR_FLOAT_TYPES, digamma),
+    {"Zeta", "x: T; q: T", "z: T", WIDE, TR_BINARY(hurwitz)},
+    {"Polygamma", "a: T; x: T", "z: T", WIDE, TR_BINARY(derivative)},
+    {"Igamma", "a: T; x: T", "z: T", "T: {" TR_FLOAT_TYPES "}", TR_BINARY(lower)},
+    {"Igammac", "a: T; x: T", "z: T", "T: {" TR_FLOAT_TYPES "}", TR_BINARY(upper)},
+    {"IgammaGradA", "a: T; x: T", "z: T", WIDE, TR_BINARY(lower_slope)},
+    {"RandomGammaGrad", "alpha: T; sample: T", "output: T", WIDE, TR_BINARY(sample_gradient)},
+    {"Betainc", "a: T; b: T; x: T", "z: T", WIDE, TR_OP_TAKES_ANY_RANK, .shape = tr_shape_of_broadcast,
+     .run = beta_run},
+};
+TR_REGISTER_OPS(ops);
