@@ -53,6 +53,10 @@
 #define TR_TURN_INSTRUCTIONS 8192
 /* Long kernels that run side by side. */
 #define TR_MOST_BRANCHES 16
+/* Of one part of a plan: enough for every connection of a busy server. */
+#define TR_MOST_IDLE_EXECUTORS 2048
+/* Threads that each have a step of a plan to themselves; finding one is a walk through them. */
+#define TR_MOST_REGULAR_STEPS 128
 
 /* ---- Links ---- */
 

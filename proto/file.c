@@ -228,6 +228,11 @@ tr_status *tr_output_open(const char *path, tr_output_file *out) {
     return NULL;
 }
 
+const char *tr_output_draft(const tr_output_file *file, tr_arena *arena) {
+    if (file->is_unnamed) return tr_arena_format(arena, OWN_FILES "%d", fileno(file->stream));
+    return file->draft_path ? file->draft_path : file->path;
+}
+
 void tr_output_write(tr_output_file *file, const void *bytes, size_t size) {
     if (size > 0 && !file->error_number && fwrite(bytes, 1, size, file->stream) != size)
         file->error_number = errno;

@@ -47,6 +47,8 @@ typedef struct {
 
 /* On success, exactly one of tr_output_commit and tr_output_abandon must follow. */
 tr_status *tr_output_open(const char *path, tr_output_file *out);
+/* For a library that opens its file itself, in place of tr_output_write. */
+const char *tr_output_draft(const tr_output_file *file, tr_arena *arena);
 /* A failure is kept for the flush or the commit to report. */
 void tr_output_write(tr_output_file *file, const void *bytes, size_t size);
 tr_status *tr_output_flush(tr_output_file *file);

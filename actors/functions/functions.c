@@ -3,7 +3,7 @@
 
 #include "graph/ir/function.h"
 
-#include "actors/executor/executor.h"
+#include "actors/executor/pool.h"
 
 typedef struct {
     tr_msg header;
@@ -17,7 +17,7 @@ typedef struct {
     int handed_out, running;
     bool pinned;    /* it has been run by name, so it stays until its session goes */
     bool forgotten; /* in no table any more; it goes with its last run */
-    TR_VEC(tr_addr) idle;
+    tr_executor_pool executors;
 } instance;
 
 typedef struct {
@@ -114,8 +114,7 @@ static void forget(runtime *self, instance *function, tr_ctx *ctx) {
         function->forgotten = true;
     }
     if (function->running) return;
-    for (int i = 0; i < function->idle.count; i++) tr_stop(ctx, function->idle.items[i]);
-    tr_vec_free(&function->idle);
+    tr_executor_pool_free(&function->executors, ctx);
     tr_object_release(function->plan);
     tr_text_free(&function->key);
     free(function);
@@ -168,9 +167,8 @@ static void start_run(runtime *self, instance *function, tr_function_run *reques
     const tr_part *part = function->plan->parts;
     live_run *run = tr_alloc(sizeof *run);
     *run = (live_run){request, function, .place = self->runs.count};
-    run->executor = function->idle.count
-                        ? function->idle.items[--function->idle.count]
-                        : tr_executor_spawn(ctx, request->function.env, function->plan, part);
+    run->executor = tr_executor_take(&function->executors, tr_executor_spawn, request->function.env,
+                                     function->plan, part, ctx);
     tr_vec_push(&self->runs, run);
     function->running++;
     tr_start *start = tr_start_new(request->request.header.step, part);
@@ -210,7 +208,7 @@ static void on_done(void *state, void *message, tr_ctx *ctx) {
     tr_bind(run->executor, NULL);
     answer(run->request, done->status, ctx);
     done->status = NULL;
-    tr_vec_push(&run->function->idle, run->executor);
+    tr_executor_give_back(&run->function->executors, run->executor, ctx);
     run->function->running--;
     if (run->function->forgotten) forget(self, run->function, ctx);
     live_run *last = self->runs.items[--self->runs.count];

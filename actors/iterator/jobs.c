@@ -1,6 +1,7 @@
 /* What cursors ask of other actors. A function is instantiated once, and then run by executors that the
  * engine keeps, on the engine's own pool: a call is two messages, and wakes no thread. */
 #include "actors/executor/executor.h"
+#include "actors/executor/pool.h"
 #include "actors/files/files.h"
 #include "actors/functions/functions.h"
 #include "actors/iterator/engine.h"
@@ -13,7 +14,7 @@ typedef struct {
     tr_callee callee;
     bool asked;
     const tr_plan *plan; /* NULL until it is instantiated */
-    TR_VEC(tr_addr) idle;
+    tr_executor_pool executors;
 } function;
 
 typedef struct tr_open_job {
@@ -84,8 +85,8 @@ static void start_call(tr_engine *self, open_job *job) {
         end_job(self, job, status, NULL, 0);
         return;
     }
-    job->executor = callee->idle.count ? callee->idle.items[--callee->idle.count]
-                                       : tr_executor_spawn(self->ctx, self->around.env, callee->plan, part);
+    job->executor = tr_executor_take(&callee->executors, tr_executor_spawn, self->around.env, callee->plan,
+                                     part, self->ctx);
     tr_start *start = tr_start_new(job->step, part);
     start->token = job;
     start->depth = self->around.depth;
@@ -97,7 +98,7 @@ static void start_call(tr_engine *self, open_job *job) {
 
 static void on_done(tr_engine *self, tr_start *done) {
     open_job *job = done->token;
-    tr_vec_push(&job->function->idle, job->executor);
+    tr_executor_give_back(&job->function->executors, job->executor, self->ctx);
     end_job(self, job, done->status, done->results, done->result_count);
     done->status = NULL;
 }
@@ -169,11 +170,7 @@ tr_job *tr_engine_call(tr_driver *driver, const tr_dataset *dataset, tr_tuple *a
 void tr_free_functions(tr_engine *self) {
     for (int i = 0; i < self->functions.count; i++) {
         function *each = self->functions.entries[i].value;
-        for (int at = 0; at < each->idle.count; at++) {
-            tr_bind(each->idle.items[at], NULL);
-            tr_stop(self->ctx, each->idle.items[at]);
-        }
-        tr_vec_free(&each->idle);
+        tr_executor_pool_free(&each->executors, self->ctx);
         tr_object_release(each->plan);
         tr_object_release(each->owner);
         tr_arena_free(&each->arena);

@@ -1,6 +1,7 @@
 /* A worker's side of a session's parts: it compiles them, and runs their steps. */
 #include "actors/remote/hosting.h"
 
+#include "actors/executor/pool.h"
 #include "actors/remote/node_stats.h"
 #include "graph/plan/shipment.h"
 
@@ -10,7 +11,7 @@ typedef struct {
     const tr_plan *plan; /* NULL if it could not be compiled; every step then gets the failure */
     tr_status *failure;
     bool *talks_to; /* by task */
-    TR_VEC(tr_addr) idle;
+    tr_executor_pool executors;
     int holders; /* the table, and its live steps */
 } hosted_part;
 
@@ -40,8 +41,7 @@ struct hosted_step {
 
 static void let_go(tr_tenant *self, hosted_part *part) {
     if (!part || --part->holders) return;
-    for (int i = 0; i < part->idle.count; i++) tr_stop(self->member.ctx, part->idle.items[i]);
-    tr_vec_free(&part->idle);
+    tr_executor_pool_free(&part->executors, self->member.ctx);
     tr_object_release(part->plan);
     tr_status_free(part->failure);
     free(part->talks_to);
@@ -132,7 +132,8 @@ static void end_share(tr_tenant *self, share *ended, const tr_start *done, const
     tr_rpc_deliver(&rpc, self->member.link, step->connection, self->member.ctx);
     for (int i = 0; i < step->shares.count; i++)
         if (step->shares.items[i] == ended) step->shares.items[i] = step->shares.items[--step->shares.count];
-    if (ended->executor.actor) tr_vec_push(&ended->part->idle, ended->executor);
+    if (ended->executor.actor)
+        tr_executor_give_back(&ended->part->executors, ended->executor, self->member.ctx);
     tr_tensors_release(ended->arguments, arguments_of(ended->part)->count);
     let_go(self, ended->part);
     tr_observation_free(ended->observation);
@@ -155,12 +156,9 @@ static void abort_step(tr_tenant *self, hosted_step *step, const tr_status *why)
 
 static void prepare_executor(tr_tenant *self, share *each) {
     hosted_part *part = each->part;
-    if (part->idle.count) {
-        each->executor = part->idle.items[--part->idle.count];
-    } else {
-        each->executor = tr_executor_spawn(self->member.ctx, self->member.env, part->plan, part->plan->parts);
-        tr_bind(each->executor, tr_shared_pool(tr_scheduler_of(self->member.ctx)));
-    }
+    each->executor = tr_executor_take(&part->executors, tr_executor_spawn, self->member.env, part->plan,
+                                      part->plan->parts, self->member.ctx);
+    tr_bind(each->executor, tr_shared_pool(tr_scheduler_of(self->member.ctx)));
     if (!part->plan->parts->edge_count || !part->talks_to[self->member.task]) return;
     tr_open_step *request = tr_msg_new(&tr_open_step_type, each->step->id, 0);
     request->executor = each->executor;

@@ -2,7 +2,7 @@
 #include "actors/session/state.h"
 
 enum {
-    MOST_ROUTES = 4 * TR_MAX_CACHED_PLANS
+    MOST_ORDERS = 4 * TR_MAX_CACHED_PLANS
 };
 
 int tr_compare_endpoints(const void *a, const void *b) {
@@ -31,22 +31,23 @@ static int *sort_endpoints(const tr_run_key *key, int first, int count, tr_run_k
     return order;
 }
 
-static void free_route(tr_name_order *route) {
-    free(route->key);
-    free(route->feed_order);
-    free(route->fetch_order);
-    free(route);
+static void free_name_order(tr_name_order *name_order) {
+    free(name_order->key);
+    free(name_order->feed_order);
+    free(name_order->fetch_order);
+    free(name_order);
 }
 
-static void drop_routes(tr_session *self, const tr_cached_plan *cached) {
-    for (int i = self->routes.count - 1; i >= 0; i--) {
-        tr_name_order *route = self->routes.entries[i].value;
-        if (route->cached == cached) free_route(tr_table_remove(&self->routes, tr_run_key_bytes(route->key)));
+static void drop_name_orders(tr_session *self, const tr_cached_plan *cached) {
+    for (int i = self->name_orders.count - 1; i >= 0; i--) {
+        tr_name_order *name_order = self->name_orders.entries[i].value;
+        if (name_order->cached == cached)
+            free_name_order(tr_table_remove(&self->name_orders, tr_run_key_bytes(name_order->key)));
     }
 }
 
 static void drop_plan(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
-    drop_routes(self, cached);
+    drop_name_orders(self, cached);
     tr_table_remove(&self->plans, tr_run_key_bytes(cached->key));
     tr_free_steps(self, cached, ctx);
     tr_object_release(cached->plan);
@@ -58,12 +59,12 @@ static void drop_plan(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
 void tr_drop_plans(tr_session *self, tr_ctx *ctx) {
     while (self->plans.count) drop_plan(self, self->plans.entries[0].value, ctx);
     tr_table_free(&self->plans);
-    tr_table_free(&self->routes);
+    tr_table_free(&self->name_orders);
 }
 
-/* Live steps use their plan's routes, so only a plan at rest can go. */
+/* Live steps use their plan's name orders, so only a plan at rest can go. */
 static void evict(tr_session *self, tr_ctx *ctx) {
-    while (self->plans.count >= TR_MAX_CACHED_PLANS || self->routes.count >= MOST_ROUTES) {
+    while (self->plans.count >= TR_MAX_CACHED_PLANS || self->name_orders.count >= MOST_ORDERS) {
         tr_cached_plan *oldest = NULL;
         for (int i = 0; i < self->plans.count; i++) {
             tr_cached_plan *cached = self->plans.entries[i].value;
@@ -92,24 +93,25 @@ static tr_cached_plan *find_plan(tr_session *self, tr_run_key *sorted, tr_ctx *c
     return cached;
 }
 
-static tr_name_order *add_route(tr_session *self, const tr_run_key *key, tr_ctx *ctx) {
+static tr_name_order *add_name_order(tr_session *self, const tr_run_key *key, tr_ctx *ctx) {
     evict(self, ctx);
     tr_run_key *sorted = copy_key(key);
-    tr_name_order *route = tr_alloc(sizeof *route);
-    route->key = copy_key(key);
-    route->feed_order = sort_endpoints(key, 0, key->feed_count, sorted);
-    route->fetch_order = sort_endpoints(key, key->feed_count, key->fetch_count, sorted);
+    tr_name_order *name_order = tr_alloc(sizeof *name_order);
+    name_order->key = copy_key(key);
+    name_order->feed_order = sort_endpoints(key, 0, key->feed_count, sorted);
+    name_order->fetch_order = sort_endpoints(key, key->feed_count, key->fetch_count, sorted);
     free(sort_endpoints(key, key->feed_count + key->fetch_count, key->target_count, sorted));
-    route->cached = find_plan(self, sorted, ctx);
-    tr_table_put(&self->routes, tr_run_key_bytes(route->key), route);
-    return route;
+    name_order->cached = find_plan(self, sorted, ctx);
+    tr_table_put(&self->name_orders, tr_run_key_bytes(name_order->key), name_order);
+    return name_order;
 }
 
-const tr_name_order *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx) {
-    const tr_name_order *route = tr_table_get_hashed(&self->routes, tr_run_key_bytes(run->key), run->hash);
-    if (!route) route = add_route(self, run->key, ctx);
-    if (route->cached->plan) return route;
-    tr_vec_push(&route->cached->parked, run);
+const tr_name_order *tr_find_name_order(tr_session *self, tr_run *run, tr_ctx *ctx) {
+    const tr_name_order *name_order =
+        tr_table_get_hashed(&self->name_orders, tr_run_key_bytes(run->key), run->hash);
+    if (!name_order) name_order = add_name_order(self, run->key, ctx);
+    if (name_order->cached->plan) return name_order;
+    tr_vec_push(&name_order->cached->parked, run);
     tr_set_alarm(self, run->deadline_ns, ctx);
     return NULL;
 }

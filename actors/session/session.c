@@ -33,8 +33,8 @@ tr_status *tr_closed_failure(void) {
 }
 
 void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx) {
-    const tr_name_order *route = tr_find_route(self, run, ctx);
-    if (route) tr_start_step(self, route, run, ctx);
+    const tr_name_order *name_order = tr_find_name_order(self, run, ctx);
+    if (name_order) tr_start_step(self, name_order, run, ctx);
 }
 
 static void end_if_idle(tr_session *self, tr_ctx *ctx) {

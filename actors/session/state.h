@@ -1,7 +1,7 @@
 /* What the session's files share. */
 #pragma once
 
-#include "actors/executor/executor.h"
+#include "actors/executor/pool.h"
 #include "actors/request.h"
 #include "actors/session/session.h"
 #include "base/block.h"
@@ -17,7 +17,9 @@ typedef struct {
 /* A plan's steps, which are kept for the next. */
 typedef struct {
     TR_VEC(tr_regular) regulars; /* live or idle */
-    TR_VEC(tr_step *) spares;    /* for a pool whose regular is live. Only the idle ones */
+    TR_VEC(tr_step *)
+    spares; /* for a pool whose regular is live. Only the idle ones, which have no executors */
+    tr_executor_pool *executors; /* by part */
     int live_spares;
 } tr_step_stock;
 
@@ -51,7 +53,7 @@ typedef struct {
     TR_VEC(tr_run *) waiting;
 } tr_partial;
 
-/* A live step; or, between steps, the executors that are kept for the next. */
+/* A live step; or, between steps, what is kept for the next. */
 struct tr_step {
     tr_cached_plan *cached;
     uint64_t id;              /* 0 while it is idle */
@@ -76,7 +78,7 @@ typedef struct {
     _Alignas(TR_BLOCK_ALIGNMENT) const tr_env *env;
     tr_session_config config;
 
-    tr_table routes, plans; /* by key */
+    tr_table name_orders, plans; /* by key */
     int compiling;
     TR_VEC(tr_step *) steps; /* live or idle */
     tr_table partials;       /* their steps, by id */
@@ -95,7 +97,7 @@ typedef struct {
 
 /* plans.c */
 /* NULL if the plan has to be compiled first: the request is then kept, and submitted again. */
-const tr_name_order *tr_find_route(tr_session *self, tr_run *run, tr_ctx *ctx);
+const tr_name_order *tr_find_name_order(tr_session *self, tr_run *run, tr_ctx *ctx);
 void tr_on_compiled(tr_session *self, tr_compile *answer, tr_ctx *ctx);
 /* Answers each request that waits for its plan, if `verdict` gives a failure for it. */
 void tr_refuse_parked(tr_session *self, tr_status *(*verdict)(const tr_run *run, void *context),
@@ -120,7 +122,7 @@ bool tr_has_live_steps(const tr_cached_plan *cached);
 void tr_free_steps(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx);
 
 /* steps.c */
-void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr_ctx *ctx);
+void tr_start_step(tr_session *self, const tr_name_order *name_order, tr_run *run, tr_ctx *ctx);
 void tr_bind_step(tr_step *step, const tr_run *run, tr_ctx *ctx);
 /* Has an "alarm" come by then; 0 asks for none. */
 void tr_set_alarm(tr_session *self, int64_t time_ns, tr_ctx *ctx);

@@ -79,14 +79,14 @@ static void open_on_devices(const tr_session *self, const tr_step *step, tr_ctx 
 }
 
 /* The handle of a kept tensor may be fed in the tensor's place. */
-static tr_tensor *feed_value(tr_session *self, const tr_name_order *route, const tr_run *run, int feed) {
-    tr_tensor *value = run->feeds[route->feed_order[feed]];
+static tr_tensor *feed_value(tr_session *self, const tr_name_order *name_order, const tr_run *run, int feed) {
+    tr_tensor *value = run->feeds[name_order->feed_order[feed]];
     if (!value || value->dtype != TR_RESOURCE) return value;
     tr_tensor *kept = tr_kept_tensor(&self->resources, value);
     return kept ? kept : value;
 }
 
-static void start_executors(tr_session *self, tr_step *step, const tr_name_order *route, tr_run *run,
+static void start_executors(tr_session *self, tr_step *step, const tr_name_order *name_order, tr_run *run,
                             tr_ctx *ctx) {
     const tr_plan *plan = step->cached->plan;
     const bool partial = step->partial != NULL, lone = plan->part_count == 1 && !partial && !run->observation;
@@ -97,20 +97,20 @@ static void start_executors(tr_session *self, tr_step *step, const tr_name_order
         start->token = step;
         start->partial = partial;
         start->run = lone ? run : NULL;
-        start->fetch_order = route->fetch_order;
+        start->fetch_order = name_order->fetch_order;
         if (step->run && run->observation)
             start->observation = tr_observation_new(run->observation->interest);
         for (int at = 0; !partial && at < part->body->entrance_count; at++) {
-            tr_tensor *value = start->arguments[at] = feed_value(self, route, run, part->feeds[at]);
-            if (value != run->feeds[route->feed_order[part->feeds[at]]])
+            tr_tensor *value = start->arguments[at] = feed_value(self, name_order, run, part->feeds[at]);
+            if (value != run->feeds[name_order->feed_order[part->feeds[at]]])
                 tr_vec_push(&step->held, tr_tensor_retain(value));
         }
         tr_send(ctx, step->executors[i], start);
     }
 }
 
-static tr_status *check_request(tr_session *self, const tr_name_order *route, const tr_run *run) {
-    const tr_plan *plan = route->cached->plan;
+static tr_status *check_request(tr_session *self, const tr_name_order *name_order, const tr_run *run) {
+    const tr_plan *plan = name_order->cached->plan;
     if (run->collective_key && run->collective_key != plan->collective_key)
         return tr_error(TR_INTERNAL,
                         "the run gives the collective graph key %" PRId64 ", but its plan has %" PRId64,
@@ -120,17 +120,17 @@ static tr_status *check_request(tr_session *self, const tr_name_order *route, co
                         "the node '%s' (%s) writes state, so the replicas would drift apart",
                         plan->writer->name, plan->writer->op_name);
     for (int i = 0; !run->key->partial && !run->types && i < plan->feed_count; i++)
-        TR_TRY(tr_plan_check_feed(plan, i, feed_value(self, route, run, i)));
+        TR_TRY(tr_plan_check_feed(plan, i, feed_value(self, name_order, run, i)));
     return NULL;
 }
 
-static void describe_plan(const tr_name_order *route, tr_run *run) {
-    const tr_plan *plan = route->cached->plan;
+static void describe_plan(const tr_name_order *name_order, tr_run *run) {
+    const tr_plan *plan = name_order->cached->plan;
     run->collective_key = plan->collective_key;
     for (int i = 0; i < plan->feed_count; i++)
-        run->types[route->feed_order[i]] = plan->feeds[i]->output_types[0];
+        run->types[name_order->feed_order[i]] = plan->feeds[i]->output_types[0];
     for (int i = 0; i < plan->fetch_count; i++)
-        run->types[plan->feed_count + route->fetch_order[i]] = plan->fetches[i]->input_types[0];
+        run->types[plan->feed_count + name_order->fetch_order[i]] = plan->fetches[i]->input_types[0];
 }
 
 static void prepare_observation(const tr_session *self, tr_step *step, tr_run *run) {
@@ -145,15 +145,15 @@ static void prepare_observation(const tr_session *self, tr_step *step, tr_run *r
     run->plan_run_index = step->cached->steps_run - 1;
 }
 
-void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr_ctx *ctx) {
-    tr_cached_plan *cached = route->cached;
+void tr_start_step(tr_session *self, const tr_name_order *name_order, tr_run *run, tr_ctx *ctx) {
+    tr_cached_plan *cached = name_order->cached;
     const bool partial = run->key->partial;
     /* Another core may hold these lines. Asked for together, they come in the time of one. */
     __builtin_prefetch(&self->last_step, 1);
     __builtin_prefetch(&cached->last_used, 1);
-    tr_status *status = check_request(self, route, run);
+    tr_status *status = check_request(self, name_order, run);
     if (status || run->types) {
-        if (!status) describe_plan(route, run);
+        if (!status) describe_plan(name_order, run);
         tr_run_conclude(ctx, run, status);
         return;
     }
@@ -175,7 +175,7 @@ void tr_start_step(tr_session *self, const tr_name_order *route, tr_run *run, tr
     }
     tr_bind_step(step, run, ctx);
     open_on_devices(self, step, ctx);
-    start_executors(self, step, route, run, ctx);
+    start_executors(self, step, name_order, run, ctx);
     if (!partial) return;
     tr_show_missing_feed(step, ctx);
     run->partial = step->id;

@@ -3,12 +3,24 @@
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
 #include "actors/tracing/names.h"
+#include "base/tuning.h"
 
-/* Of one plan. */
-enum {
-    MOST_REGULARS = 128,
-    MOST_IDLE_SPARES = 2048,
-};
+static void take_executors(const tr_session *self, tr_step *step, tr_ctx *ctx) {
+    const tr_plan *plan = step->cached->plan;
+    tr_step_stock *stock = &step->cached->stock;
+    if (!stock->executors)
+        stock->executors = tr_alloc_array((size_t)plan->part_count, sizeof *stock->executors);
+    for (int i = 0; i < plan->part_count; i++) {
+        tr_spawn_executor_fn *spawn = plan->parts[i].is_remote ? tr_proxy_spawn : tr_executor_spawn;
+        step->executors[i] =
+            tr_executor_take(&stock->executors[i], spawn, self->env, plan, &plan->parts[i], ctx);
+    }
+}
+
+static void give_executors_back(const tr_step *step, tr_ctx *ctx) {
+    for (int i = 0; i < step->cached->plan->part_count; i++)
+        tr_executor_give_back(&step->cached->stock.executors[i], step->executors[i], ctx);
+}
 
 static tr_step *new_step(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
     const tr_plan *plan = cached->plan;
@@ -18,21 +30,13 @@ static tr_step *new_step(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) 
     tr_vec_push(&self->steps, step);
     if (cached->key->partial) step->partial = tr_partial_new(plan, ctx);
     step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
-    for (int i = 0; i < plan->part_count; i++) {
-        const tr_part *part = &plan->parts[i];
-        step->executors[i] = part->is_remote ? tr_proxy_spawn(ctx, self->env, plan, part)
-                                             : tr_executor_spawn(ctx, self->env, plan, part);
-    }
     return step;
 }
 
 static void free_step(tr_session *self, tr_step *step, tr_ctx *ctx) {
     tr_step *last = self->steps.items[--self->steps.count];
     self->steps.items[last->place = step->place] = last;
-    for (int i = 0; i < step->cached->plan->part_count; i++) {
-        tr_bind(step->executors[i], NULL);
-        tr_stop(ctx, step->executors[i]);
-    }
+    if (step->is_regular) give_executors_back(step, ctx);
     tr_vec_free(&step->held);
     tr_partial_free(step->partial, ctx);
     tr_wait_free(ctx, step->wait);
@@ -51,7 +55,8 @@ tr_step *tr_take_step(tr_session *self, tr_cached_plan *cached, const tr_pool *p
     if (regular && !regular->id) return regular;
     tr_step *step =
         stock->spares.count ? stock->spares.items[--stock->spares.count] : new_step(self, cached, ctx);
-    step->is_regular = !regular && stock->regulars.count < MOST_REGULARS;
+    take_executors(self, step, ctx);
+    step->is_regular = !regular && stock->regulars.count < TR_MOST_REGULAR_STEPS;
     if (step->is_regular)
         tr_vec_push(&stock->regulars, (tr_regular){pool, step});
     else
@@ -63,7 +68,8 @@ void tr_put_step_back(tr_session *self, tr_step *step, tr_ctx *ctx) {
     if (step->is_regular) return;
     tr_step_stock *stock = &step->cached->stock;
     stock->live_spares--;
-    if (stock->spares.count < MOST_IDLE_SPARES)
+    give_executors_back(step, ctx);
+    if (stock->spares.count < TR_MOST_IDLE_EXECUTORS)
         tr_vec_push(&stock->spares, step);
     else
         free_step(self, step, ctx);
@@ -80,6 +86,9 @@ void tr_free_steps(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) {
     tr_step_stock *stock = &cached->stock;
     for (int i = 0; i < stock->regulars.count; i++) free_step(self, stock->regulars.items[i].step, ctx);
     for (int i = 0; i < stock->spares.count; i++) free_step(self, stock->spares.items[i], ctx);
+    for (int i = 0; stock->executors && i < cached->plan->part_count; i++)
+        tr_executor_pool_free(&stock->executors[i], ctx);
+    free(stock->executors);
     tr_vec_free(&stock->regulars);
     tr_vec_free(&stock->spares);
 }

@@ -130,7 +130,9 @@ static tr_status *write_archive(const char *path, const tr_named_tensors *arrays
 tr_status *tr_npz_write(const char *path, const tr_named_tensors *arrays) {
     tr_output_file file;
     TR_TRY(tr_output_open(path, &file));
-    tr_status *err = write_archive(file.draft_path ? file.draft_path : path, arrays);
+    tr_arena arena = {0};
+    tr_status *err = write_archive(tr_output_draft(&file, &arena), arrays);
+    tr_arena_free(&arena);
     if (!err) return tr_output_commit(&file);
     tr_output_abandon(&file);
     return tr_status_wrap(err, "writing '%s'", path);
