@@ -94,26 +94,15 @@ static void copy_part(tr_builder *builder, const loop_part *part, const tr_port 
 static void build_loop(tr_builder *builder, tr_ports inputs, const loop_part *cond, const loop_part *body,
                        TF_Output *outputs) {
     const int count = inputs.count;
-    tr_port *merges = tr_arena_array(&builder->namer.arena, 4 * (size_t)count, sizeof *merges);
-    tr_port *switches = merges + count, *current = switches + count, *next = current + count, goes_on = {0};
-    const tr_attr frame = tr_make_string_attr(&builder->graph->arena, "frame_name", builder->scope);
-    for (int i = 0; i < count; i++) {
-        const tr_port enter = tr_emit_with(builder, "Enter", &inputs.items[i], 1, (tr_attrs){&frame, 1});
-        merges[i] = tr_emit_op(builder, "Merge", (tr_port[]){enter, {0}}, 2);
-    }
-    copy_part(builder, cond, merges, count, &goes_on);
-    goes_on = tr_emit_op(builder, "LoopCond", &goes_on, 1);
-    for (int i = 0; i < count; i++) {
-        switches[i] = tr_emit_op(builder, "Switch", (tr_port[]){merges[i], goes_on}, 2);
-        current[i] = tr_emit_op(builder, "Identity", (tr_port[]){tr_output(switches[i], 1)}, 1);
-    }
-    copy_part(builder, body, current, count, next);
-    for (int i = 0; i < count; i++) {
-        const tr_port back = tr_emit_op(builder, "NextIteration", &next[i], 1);
-        if (back.node) tr_builder_note(builder, tr_node_connect(merges[i].node, 1, back));
-    }
-    for (int i = 0; i < count; i++) next[i] = tr_emit_op(builder, "Exit", &switches[i], 1);
-    for (int i = 0; i < count && !builder->status; i++) outputs[i] = tr_api_output(next[i]);
+    tr_port *variables =
+        tr_arena_copy(&builder->namer.arena, inputs.items, (size_t)count * sizeof *variables);
+    tr_port goes_on = {0};
+    tr_frame_builder frame = tr_open_frame(builder, builder->scope, variables, count);
+    copy_part(builder, cond, variables, count, &goes_on);
+    tr_begin_body(&frame, goes_on);
+    copy_part(builder, body, variables, count, variables);
+    tr_close_frame(&frame);
+    for (int i = 0; i < count && !builder->status; i++) outputs[i] = tr_api_output(variables[i]);
 }
 
 static tr_status *finish_loop(const TF_WhileParams *params, loop_part *cond, loop_part *body,

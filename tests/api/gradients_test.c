@@ -23,12 +23,12 @@ static const struct {
     const char *ops, *arguments;
 } rows[] = {
     {"Neg Abs Square Reciprocal Exp Expm1 Log1p Sigmoid Tanh Sin Cos Tan Sinh Cosh Asin Acos Atan Asinh "
-     "Atanh Erf Erfc "
+     "Atanh Erf Erfc Erfinv MatrixDiag "
      "Floor Relu Relu6 LeakyRelu Elu Selu Softplus Softsign L2Loss Identity Diag",
      "(" SMALL ")"},
-    {"Sqrt Rsqrt Log Acosh Lgamma", "(" ABOVE_ONE ")"},
+    {"Sqrt Rsqrt Log Acosh Lgamma Digamma", "(" ABOVE_ONE ")"},
     {"Square Exp Log Sin Tanh Sqrt Conj", "(" COMPLEX ")"},
-    {"Real Imag ComplexAbs", "(" COMPLEX ") Tout=double"},
+    {"Real Imag ComplexAbs Angle", "(" COMPLEX ") Tout=double"},
     {"Complex", "(" PAIR ") Tout=complex128"},
     {"Mul RealDiv", "(" COMPLEX ", complex128[] 1+2i)"},
     {"Cast", "(float[2] 1 2) DstT=double"},
@@ -38,7 +38,7 @@ static const struct {
     {"ClipByValue", "(" SMALL ", double[] -0.5, double[] 0.5)"},
     {"Select SelectV2", "(bool[3] 1 0 1, " SMALL ", " ABOVE_ONE ")"},
     {"AddN Pack IdentityN", "({" SMALL ", " ABOVE_ONE "})"},
-    {"ReluGrad SigmoidGrad TanhGrad", "(" ABOVE_ONE ", " SMALL ")"},
+    {"ReluGrad LeakyReluGrad SigmoidGrad TanhGrad", "(" ABOVE_ONE ", " SMALL ")"},
     {"Sum Mean Max Min Prod EuclideanNorm", "(double[2,3,2] noise, int32[2] 0 -1)"},
     {"Sum Mean Max Prod", "(" MATRIX ", int64[] 1) keep_dims=true"},
     {"Prod", "(double[2,3] 0 2 3 0 0 4, int32[] 1)"},
@@ -46,7 +46,7 @@ static const struct {
     {"Cumsum", "(" MATRIX ", int32[] 1) reverse=true"},
     {"Cumsum", "(" MATRIX ", int32[] 1) reverse=true exclusive=true"},
     {"SegmentSum Gather", "(" MATRIX ", int32[2] 1 1)"},
-    {"UnsortedSegmentSum", "(" SMALL ", int64[3] 1 -1 0, int32[] 2)"},
+    {"UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin", "(" SMALL ", int64[3] 1 -1 0, int32[] 2)"},
     {"MatMul", "(" SQUARES ")"},
     {"MatMul", "(" SQUARES ") transpose_a=true"},
     {"MatMul", "(" SQUARES ") transpose_b=true"},
@@ -75,11 +75,26 @@ static const struct {
     {"GatherV2", "(double[2,3,2] noise, int32[2,2] 2 0 2 1, int32[] -2)"},
     {"GatherNd", "(" MATRIX ", int64[2,2] 1 2 1 2)"},
     {"ScatterNd", "(int32[3,1] 1 1 3, " SMALL ", int32[1] 4)"},
-    {"TensorScatterAdd TensorScatterSub TensorScatterUpdate", "(" SMALL ", int32[1,1] 1, double[1] 4)"},
+    {"ScatterNdNonAliasingAdd TensorScatterAdd TensorScatterSub TensorScatterUpdate",
+     "(" SMALL ", int32[1,1] 1, double[1] 4)"},
     {"DiagPart Softmax LogSoftmax", "(double[3,3] noise)"},
     {"MatrixBandPart", "(" MATRIX ", int64[] 0, int64[] 1)"},
     {"SpaceToDepth DepthToSpace", "(double[1,2,2,4] noise) block_size=2"},
     {"SpaceToBatchND BatchToSpaceND", "(double[2,2,1] noise, int32[1] 2, int32[1,2] 0 0)"},
+    {"Ndtri", "(double[2] 0.1 0.7)"},
+    {"TopKV2", "(double[2,2,3] noise, int32[] 2)"},
+    {"GatherV2", "(double[2,2,3] noise, int32[2,2] 2 0 1 1, int32[] 2) batch_dims=1"},
+    {"DynamicPartition", "(double[2,2,2] noise, int32[2,2] 2 0 2 2) num_partitions=3"},
+    {"DynamicStitch", "({int32[1] 1, int32[2] 2 0}, {double[1,2] noise, double[2,2] noise})"},
+    {"SpaceToBatch BatchToSpace", "(double[4,2,2,1] noise, int32[2,2] 0 0 0 0) block_size=2"},
+    {"Einsum", "({" MATRIX ", double[3,2] noise}) equation='ij,jk->ki'"},
+    {"Einsum", "({double[2,1,3] noise, double[3,2,2] noise}) equation='a...b,b...->...a'"},
+    {"Einsum", "({double[2,2,3] noise, double[2,2] noise}) equation='iij,...k->...i'"},
+    {"Einsum", "({" MATRIX "}) equation='ij->i'"},
+    {"Einsum", "({" COMPLEX ", " COMPLEX "}) equation='i,j->ij'"},
+    {"LRN", "(float[1,1,2,3] noise) depth_radius=1"},
+    {"CTCLoss", "(double[3,2,3] noise, int64[2,2] 0 0 1 0, int32[2] 0 1, int32[2] 3 2)"},
+    {"CropAndResize", "(float[1,3,3,1] noise, float[1,4] 0.1 0.2 0.8 0.9, int32[1] 0, int32[2] 2 2)"},
     {"BiasAdd", "(" MATRIX ", " SMALL ")"},
     {"SoftmaxCrossEntropyWithLogits", "(" MATRIX ", double[2,3] 0.2 0.3 0.5 0 1 0)"},
     {"SparseSoftmaxCrossEntropyWithLogits", "(" MATRIX ", int32[2] 2 0)"},
@@ -90,7 +105,7 @@ static const struct {
     {"MaxPool AvgPool", "(" IMAGE ") " WINDOW},
     {"MaxPoolV2", "(" IMAGE ", int32[4] 1 2 2 1, int32[4] 1 2 2 1) padding='VALID'"},
     {"MaxPool3D AvgPool3D", "(float[1,2,2,2,1] iota) ksize=[1,2,2,1,1] strides=[1,1,1,1,1] padding='VALID'"},
-    {"ResizeBilinear ResizeNearestNeighbor", "(float[1,2,2,1] noise, int32[2] 3 4)"},
+    {"ResizeBicubic ResizeBilinear ResizeNearestNeighbor", "(float[1,2,2,1] noise, int32[2] 3 4)"},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "(" BATCH "float[0], float[0]) epsilon=0.1"},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
      "(" BATCH "float[2] 0 1, float[2] 1 2) is_training=false"},
@@ -140,8 +155,9 @@ static application apply(const char *op, const char *arguments, nudge change) {
     scan_expect(&in, ')');
     while (scan_peek(&in)) scan_attr(&in, desc);
     TF_Operation *oper = finished(desc).oper;
-    /* A batch norm's other outputs are statistics, which have no gradients. */
-    self.output_count = strstr(op, "BatchNorm") ? 1 : TF_OperationNumOutputs(oper);
+    /* The other outputs of these are statistics, indices or gradients themselves. */
+    self.output_count =
+        strstr(op, "BatchNorm") || strstr(op, "TopK") || strstr(op, "CTC") ? 1 : TF_OperationNumOutputs(oper);
     for (int i = 0; i < self.output_count; i++) self.outputs[i] = (TF_Output){oper, i};
     return self;
 }
@@ -261,6 +277,13 @@ static void some_gradients_do_not_exist(void **state) {
     TF_AddGradients(graph, &refused, 1, &x, 1, NULL, status, &gradient);
     assert_code(TF_NOT_FOUND);
     assert_int_equal(TF_OperationOutputNumConsumers(refused), 0);
+
+    TF_Output whole = binary(graph, "FloorDiv", "whole", x, unused),
+              scaled = binary(graph, "Mul", "scaled", whole, x);
+    TF_AddGradients(graph, &whole, 1, &x, 1, NULL, status, &gradient);
+    assert_code(TF_NOT_FOUND);
+    TF_AddGradients(graph, &scaled, 1, &x, 1, NULL, status, &gradient);
+    assert_true(run_for(gradient) == 3);
 }
 
 int main(void) {

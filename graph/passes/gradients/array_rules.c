@@ -53,10 +53,33 @@ static void concat(const tr_backward *step) {
     tr_vec_free(&inputs);
 }
 
+static void partition(const tr_backward *step) {
+    const tr_port places = tr_evaluate_expression(step, "DynamicPartition@(Places(Shape(x1)), x1)");
+    tr_ports inputs = {0};
+    for (int i = 0; i < step->node->output_count; i++) tr_vec_push(&inputs, tr_output(places, i));
+    for (int i = 0; i < step->node->output_count; i++) tr_vec_push(&inputs, tr_output_gradient(step, i));
+    const tr_port rows = tr_emit_op(step->builder, "DynamicStitch", inputs.items, inputs.count);
+    step->input_gradients[0] = tr_evaluate_over(step, "Reshape(a, Shape(x))", rows, rows);
+    tr_vec_free(&inputs);
+}
+
+static void stitch(const tr_backward *step) {
+    const int count = step->node->input_count / 2;
+    for (int i = 0; i < count; i++)
+        if (step->is_wanted[count + i])
+            step->input_gradients[count + i] =
+                tr_evaluate_over(step, "Gather(g, a)", step->node->inputs[i], (tr_port){0});
+}
+
 const tr_gradient_rule tr_array_gradients[] = {
-    {"StopGradient ZerosLike OnesLike OneHot", ""},
+    {"StopGradient ZerosLike OneHot Shape ShapeN Size Rank InvertPermutation ConcatOffset "
+     "BroadcastGradientArgs "
+     "EditDistance NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
+     "NonMaxSuppressionV5",
+     ""},
+    {"OnesLike", "", .is_dead_end = true},
     {"Identity RefIdentity Snapshot DeepCopy EnsureShape CheckNumerics GuaranteeConst PlaceholderWithDefault "
-     "ReadVariableOp",
+     "ReadVariableOp CheckNumericsV2 QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3",
      "g"},
     {"IdentityN", .build = identity_n},
     {"Reshape ExpandDims Squeeze", "Reshape(g, Shape(x))"},
@@ -88,17 +111,39 @@ const tr_gradient_rule tr_array_gradients[] = {
      "rows = Transpose(Reshape(g, sizes), [1, 0, 2]);"
      "Reshape(Transpose(UnsortedSegmentSum(rows, Reshape(x1, [-1]), Gather(shape, axis)), [1, 0, 2]), shape)",
      "!batch_dims"},
+    {"GatherV2", "Scattered(g, GatherV2@(Places(Shape(x)), x1, x2))"},
+    {"DynamicPartition", .build = partition},
+    {"DynamicStitch ParallelDynamicStitch", .build = stitch},
     {"GatherNd", "ScatterNd(x1, g, Shape(x, out_type=x1))"},
     {"ScatterNd", "; GatherNd(g, x0)"},
-    {"TensorScatterAdd", "g; ; GatherNd(g, x1)"},
+    {"TensorScatterAdd ScatterNdNonAliasingAdd", "g; ; GatherNd(g, x1)"},
     {"TensorScatterSub", "g; ; -GatherNd(g, x1)"},
     {"TensorScatterUpdate", "TensorScatterUpdate(g, x1, ZerosLike(x2)); ; GatherNd(g, x1)"},
     {"Diag", "DiagPart(g)"},
     {"DiagPart", "Diag(g)"},
+    {"MatrixDiag", "MatrixDiagPart(g)"},
+    {"MatrixDiagV3", "MatrixDiagPartV3@(g, x1, 0.0)"},
     {"MatrixBandPart", "MatrixBandPart(g, x1, x2)"},
     {"SpaceToDepth", "DepthToSpace@(g)"},
     {"DepthToSpace", "SpaceToDepth@(g)"},
     {"SpaceToBatchND", "BatchToSpaceND(g, x1, x2)"},
     {"BatchToSpaceND", "SpaceToBatchND(g, x1, x2)"},
+    {"SpaceToBatch", "BatchToSpace@(g, x1)"},
+    {"BatchToSpace", "SpaceToBatch@(g, x1)"},
+    {"QuantizeAndDequantizeV4", "all = QuantizeAndDequantizeV4Grad@(g, x, x1, x2); all; all:1; all:2"},
+    {"FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxArgsGradient@(g, x)"},
+    {"FakeQuantWithMinMaxVars", "all = FakeQuantWithMinMaxVarsGradient@(g, x, x1, x2); all; all:1; all:2"},
+
+    /* A list's gradient is a list, in which a missing item stands for zeros. */
+    {"EmptyTensorList TensorListReserve TensorListLength TensorListElementShape", ""},
+    {"TensorListFromTensor", "TensorListStack(g, Slice(Shape(x), [1], [-1]), element_dtype=x)"},
+    {"TensorListStack", "TensorListFromTensor(g, -1)"},
+    {"TensorListGetItem",
+     "TensorListSetItem(TensorListReserve(-1, TensorListLength(x), element_dtype=g), x1, g)"},
+    {"TensorListSetItem",
+     "TensorListSetItem(g, x1, ZerosLike(x2)); ; TensorListGetItem(g, x1, Shape(x2), element_dtype=x2)",
+     "!resize_if_index_out_of_bounds"},
+    {"TensorListPushBack", "both = TensorListPopBack(g, Shape(x1), element_dtype=x1); both; both:1"},
+    {"TensorListPopBack", "TensorListPushBack(g0, g1)"},
     {0},
 };

@@ -13,6 +13,12 @@ static const struct {
     {"Unbroadcast", "Reshape(Sum(a, BroadcastGradientArgs(Shape(b), Shape(a))), Shape(b))"},
     /* Gives a reduction of x over the axes x1 those axes back, with a size of 1. */
     {"Kept", "Reshape(a, DynamicStitch(Range(0, Rank(x), 1), Axis(x1), Shape(x), Fill(Shape(x1), 1)))"},
+    /* Each element's place in a tensor of shape `a`; and the sums of `a` into a tensor like x, at places `b`.
+     */
+    {"Places", "Reshape(Range(0, Prod(a, 0), 1), a)"},
+    {"Scattered", "Reshape(UnsortedSegmentSum(a, b, Size(x)), Shape(x))"},
+    /* The rows of `a` that the ids `b` name, and zeros for the negative ids, which drop their elements. */
+    {"RowsOf", "Gather(ConcatV2(ZerosLike(Sum(a, 0, keep_dims=true)), a, 0), Maximum(Int(b) + 1, 0))"},
     {"RowSums", "Sum(a, -1, keep_dims=true)"},
     /* `b` where `a` holds, and zero elsewhere. */
     {"Masked", "SelectV2(a, b, 0.0)"},
@@ -104,6 +110,7 @@ static tr_port read_sum(reader *self);
 static tr_attr read_attr(reader *self, tr_bytes label) {
     tr_arena *arena = &self->step->builder->graph->arena;
     const char *name = tr_arena_text(arena, label.data, label.size), *start = self->at;
+    if (accept(self, '-')) return tr_make_int_attr(arena, name, -read_digits(self));
     if (is_digit(*start)) return tr_make_int_attr(arena, name, read_digits(self));
     if (is(read_word(self), "true")) return tr_make_bool_attr(arena, name, true);
     self->at = start;
@@ -144,9 +151,7 @@ static tr_port read_call(reader *self, tr_bytes name, bool inherits) {
     if (is(name, "Like")) return tr_emit_cast(builder, a, tr_value_type(b));
     if (is(name, "Conj") && tr_kind_of(tr_value_type(a)) != TR_KIND_COMPLEX) return a;
     for (size_t i = 0; i < TR_COUNT(shorthands); i++)
-        if (is(name, shorthands[i].name))
-            return read_sum(
-                &(reader){self->step, shorthands[i].expression, {{{"a", 1}, a}, {{"b", 1}, b}}, 2});
+        if (is(name, shorthands[i].name)) return tr_evaluate_over(self->step, shorthands[i].expression, a, b);
     const char *op = tr_arena_text(&builder->namer.arena, name.data, name.size);
     if (inherits) inherit_attrs(self->step, op, &given);
     return tr_emit_with(builder, op, given.inputs, given.input_count,
@@ -207,6 +212,10 @@ static tr_port read_sum(reader *self) {
 
 tr_port tr_evaluate_expression(const tr_backward *step, const char *expression) {
     return read_sum(&(reader){step, expression});
+}
+
+tr_port tr_evaluate_over(const tr_backward *step, const char *expression, tr_port a, tr_port b) {
+    return read_sum(&(reader){step, expression, {{{"a", 1}, a}, {{"b", 1}, b}}, 2});
 }
 
 void tr_apply_formula(const tr_backward *step, const char *formula) {

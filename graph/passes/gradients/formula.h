@@ -33,3 +33,5 @@ tr_port tr_output_gradient(const tr_backward *step, int output);
 void tr_apply_formula(const tr_backward *step, const char *formula);
 /* The value of one expression. */
 tr_port tr_evaluate_expression(const tr_backward *step, const char *expression);
+/* The same, where it may name two more values. */
+tr_port tr_evaluate_over(const tr_backward *step, const char *expression, tr_port a, tr_port b);

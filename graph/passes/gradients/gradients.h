@@ -9,12 +9,16 @@ typedef struct {
     int y_count, x_count;
     const tr_port *y_gradients; /* NULL for ones */
     const char *scope;          /* the new nodes are published under "scope/", which must be free */
-    bool xs_may_be_unused;      /* else it is INVALID_ARGUMENT if no y depends on one of them */
+    /* The xs are the arguments of a function or of a loop's body. They may be unused, and a y that is not
+     * differentiable is passed over. */
+    bool is_for_body;
+    const tr_graph *library; /* that has the functions; NULL for the graph itself */
+    tr_node *pivot;          /* as a builder has it */
 } tr_gradient_request;
 
-/* `out` gets a port for each x, whose node is NULL if no gradient reaches it. Only floating-point, complex
- * and resource tensors have gradients. NOT_FOUND names an op that has none. After a failure, some nodes may
- * be left. */
+/* `out` gets a port for each x, whose node is NULL if no gradient reaches it. It is INVALID_ARGUMENT if no y
+ * depends on an x, and NOT_FOUND names an op that has no gradient. After a failure, some nodes may be left.
+ */
 tr_status *tr_gradients_add(tr_graph *graph, const tr_gradient_request *request, tr_port *out);
 
 /* What SymbolicGradient calls: from the arguments of a function or op, and the gradients of its results, to

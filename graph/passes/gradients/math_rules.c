@@ -5,12 +5,21 @@ static void add_n(const tr_backward *step) {
     for (int i = 0; i < step->node->input_count; i++) step->input_gradients[i] = tr_output_gradient(step, 0);
 }
 
+/* Nothing passes a cast to an integer. */
+static void cast(const tr_backward *step) {
+    if (step->is_wanted[0] && tr_is_differentiable(step->node->output_types[0]))
+        tr_apply_formula(step, "Like(g, x)");
+}
+
 #define BATCH_MAT_MUL "BatchMatMul BatchMatMulV2 BatchMatMulV3"
 
 const tr_gradient_rule tr_math_gradients[] = {
     {"Floor Ceil Round Rint Sign", "ZerosLike(x)"},
-    {"FloorDiv TruncateDiv Range", ""},
-    {"Cast Real", "Like(g, x)"},
+    {"Less LessEqual Greater GreaterEqual Equal NotEqual ApproximateEqual LogicalAnd LogicalOr LogicalNot",
+     ""},
+    {"FloorDiv TruncateDiv Range", "", .is_dead_end = true},
+    {"Cast", .build = cast},
+    {"Real", "Like(g, x)"},
     {"Neg", "-g"},
     {"Abs", "g * Sign(x)"},
     {"Square", "g * Conj(2.0 * x)"},
@@ -38,6 +47,11 @@ const tr_gradient_rule tr_math_gradients[] = {
     {"Erf", "g * 1.128379167095513 * Exp(-Square(x))"},
     {"Erfc", "g * -1.128379167095513 * Exp(-Square(x))"},
     {"Lgamma", "g * Digamma(x)"},
+    {"Digamma", "g * Polygamma(1.0, x)"},
+    /* The constants are half the root of pi, and the root of twice pi. */
+    {"Erfinv", "g * 0.886226925452758 * Exp(Square(y))"},
+    {"Ndtri", "g * 2.506628274631001 * Exp(0.5 * Square(y))"},
+    {"Angle", "Complex(ZerosLike(g), g, Tout=x) / Conj(x)"},
     {"Conj", "Conj(g)"},
     {"Imag", "Complex(ZerosLike(g), g, Tout=x)"},
     {"ComplexAbs", "Like(g, x) * Sign(x)"},
@@ -80,9 +94,10 @@ const tr_gradient_rule tr_math_gradients[] = {
     {"Cumsum", "Cumsum(g, x1, exclusive=true)", "exclusive"},
     {"Cumsum", "Cumsum(g, x1)"},
     {"SegmentSum", "Gather(g, x1)"},
-    /* Row 0 stands for the negative ids, which drop their elements. */
-    {"UnsortedSegmentSum", "none = ZerosLike(Sum(g, 0, keep_dims=true));"
-                           "Gather(ConcatV2(none, g, 0), Maximum(Int(x1) + 1, 0))"},
+    {"UnsortedSegmentSum", "RowsOf(g, x1)"},
+    {"UnsortedSegmentMax UnsortedSegmentMin", "won = Like(Equal(x, RowsOf(y, x1)), g); won * RowsOf(g / "
+                                              "Maximum(UnsortedSegmentSum(won, x1, x2), 1.0), x1)"},
+    {"TopK TopKV2", "Scattered(g, GatherV2(Places(Shape(x)), y1, -1, batch_dims=-1))"},
 
     {"MatMul", "MatMul(g, Conj(x1), transpose_b=true); MatMul(Conj(x0), g, transpose_a=true)",
      "!transpose_a !transpose_b"},
@@ -97,5 +112,6 @@ const tr_gradient_rule tr_math_gradients[] = {
     {BATCH_MAT_MUL,
      "Unbroadcast(BatchMatMulV2(x1, g, adj_y=true), x0); Unbroadcast(BatchMatMulV2(x0, g), x1)", "!adj_y"},
     {BATCH_MAT_MUL, "Unbroadcast(BatchMatMulV2@(x1, g), x0); Unbroadcast(BatchMatMulV2@(g, x0), x1)"},
+    {"Einsum", .build = tr_differentiate_einsum},
     {0},
 };

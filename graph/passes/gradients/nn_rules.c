@@ -10,6 +10,7 @@ const tr_gradient_rule tr_nn_gradients[] = {
     {"Softplus", "SoftplusGrad(g, x)"},
     {"Softsign", "SoftsignGrad(g, x)"},
     {"ReluGrad", "ReluGrad(g, x1); ZerosLike(x1)"},
+    {"LeakyReluGrad", "LeakyReluGrad@(g, x1); ZerosLike(x1)"},
     {"SigmoidGrad", "g * Conj(x1 * (1.0 - 2.0 * x0)); SigmoidGrad(Conj(x0), g)"},
     {"TanhGrad", "-2.0 * g * Conj(x1 * x0); TanhGrad(Conj(x0), g)"},
     {"Softmax", "y * (g - RowSums(g * y))"},
@@ -34,6 +35,15 @@ const tr_gradient_rule tr_nn_gradients[] = {
     {"MaxPool3D", "MaxPool3DGrad@(x, y, g)"},
     {"AvgPool", "AvgPoolGrad@(Shape(x), g)"},
     {"AvgPool3D", "AvgPool3DGrad@(Shape(x), g)"},
+    {"FractionalAvgPool", "FractionalAvgPoolGrad@(Shape(x, out_type=y1), g, y1, y2)"},
+    {"FractionalMaxPool", "FractionalMaxPoolGrad@(x, y, g, y1, y2)"},
+    {"LRN", "LRNGrad@(g, x, y)"},
+    {"CTCLoss", "ExpandDims(g, -1) * y1", "!g1"},
+    {"ResizeBicubic", "ResizeBicubicGrad@(g, x)"},
+    {"ScaleAndTranslate", "Like(ScaleAndTranslateGrad@(g, Like(x, g), x2, x3), x)"},
+    /* Boxes have the gradient of the bilinear method, whichever is used. */
+    {"CropAndResize",
+     "CropAndResizeGradImage@(g, x1, x2, Shape(x), T=x); CropAndResizeGradBoxes(g, x, x1, x2)"},
     {"ResizeBilinear", "ResizeBilinearGrad@(g, x)"},
     {"ResizeNearestNeighbor", "ResizeNearestNeighborGrad@(g, Slice(Shape(x), [1], [2]))"},
 

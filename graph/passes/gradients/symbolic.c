@@ -65,7 +65,8 @@ static tr_status *derive(derivation *self) {
                                          .x_count = self->xs.count,
                                          .y_gradients = self->y_gradients.items,
                                          .scope = tr_namer_fresh(namer, "gradients"),
-                                         .xs_may_be_unused = true};
+                                         .is_for_body = true,
+                                         .library = self->builder.library};
     tr_port *gradients = tr_arena_array(&namer->arena, (size_t)self->xs.count, sizeof *gradients);
     TR_TRY(tr_gradients_add(self->instance->graph, &request, gradients));
     for (int i = 0; i < self->xs.count; i++)
@@ -84,7 +85,7 @@ tr_status *tr_gradient_instantiate(const tr_graph *library, const tr_func *func,
     } else {
         TR_TRY(tr_function_instantiate(library, func, out));
     }
-    derivation self = {out, {out->graph}};
+    derivation self = {out, {out->graph, .library = library}};
     tr_namer_take_graph(&self.builder.namer, out->graph);
     self.builder.scope = tr_namer_fresh(&self.builder.namer, "backward");
     tr_status *status = op ? start_from_op(&self, op, func->attrs) : NULL;
