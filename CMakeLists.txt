@@ -95,7 +95,7 @@ compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
     string(JOIN "|" step_files "base/(block|thread|tensor|elements|table|text|shape|object|parallel)"
         "mailbox/(actor|caller|message|sched|inproc)" "actors/(executor/|session/|device/|run|request)"
-        "api/tf/(ask|cancellation|session_run|tensor|status)" "graph/math/(product|lone_row|habit)"
+        "api/tf/(ask|cancellation|session_run|tensor|status)" "graph/math/gemm/(product|lone_row)"
         "graph/ops/(call|shape_rules|array/(sizes|concat|region)|control/prologue|fused/layer)")
     compile_with("${step_files}" -flto)
     add_link_options(-flto=auto)
@@ -105,12 +105,12 @@ set_property(SOURCE actors/tracing/inputs.c PROPERTY COMPILE_DEFINITIONS TR_VERS
 set_property(SOURCE api/tf/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERSION="${tensorflow_version}")
 
 # Element-wise loops fuse only what functions.h tells them to.
-set_property(SOURCE graph/math/variants/vector.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+set_property(SOURCE graph/math/variants/vector.c graph/math/variants/rows.c APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 # The hottest files, once for each instruction set.
 function(add_variant name)
     add_library(troupe_${name} OBJECT ${variant_sources})
-    target_compile_definitions(troupe_${name} PRIVATE TR_VARIANT=${name})
+    target_compile_definitions(troupe_${name} PRIVATE TR_ISA_NAME=${name})
     target_compile_options(troupe_${name} PRIVATE ${inner_loop_options} -ffp-contract=fast ${ARGN})
     if(TROUPE_SANITIZE STREQUAL "fuzzer") # clang takes many minutes to instrument these
         target_compile_options(troupe_${name} PRIVATE -fno-sanitize=all)

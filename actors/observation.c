@@ -1,6 +1,7 @@
 #include "actors/observation.h"
 
 #include "base/hold.h"
+#include "graph/ops/roles.h"
 
 tr_observation *tr_observation_new(tr_interest interest) {
     return tr_memdup(&(tr_observation){interest}, sizeof(tr_observation));
@@ -20,7 +21,7 @@ static bool is_watched(const tr_interest *interest, const tr_node *node, int out
 }
 
 static bool is_fused(const tr_node *node) {
-    return node->absorbed && tr_attr_tensor(node, "recipe");
+    return node->absorbed && (tr_attr_tensor(node, "recipe") || tr_role_of(node) == TR_ROLE_GATE);
 }
 
 /* Returns their count so far. With NULL for `out` it only counts. */

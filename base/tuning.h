@@ -70,3 +70,11 @@
 #define TR_LONGEST_BACK_OFF_NS INT64_C(2000000000)
 /* One that has been ready for so long is restarted at once. */
 #define TR_STEADY_NS 1000000000
+/* ---- Weights ---- */
+
+/* A packed variable that has been read or updated keeps its plain form for so many uses of a packed one. So a
+ * table that each step also gathers from is unpacked once, and a save costs memory only for a while. */
+#define TR_PLAIN_WEIGHT_USES 16
+/* A lower precision is given only to so many weights or more, with so many rows and columns. */
+#define TR_FEWEST_NARROWED_WEIGHTS 32768
+#define TR_SHORTEST_NARROWED_SIDE 64

@@ -9,7 +9,7 @@ set_target_properties(troupe_internals PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMA
 
 # The geometry of AVX-512 in the baseline instruction set, so that any CPU tests its logic.
 add_library(troupe_wide STATIC ${variant_sources})
-target_compile_definitions(troupe_wide PRIVATE TR_VARIANT=wide LANES=16)
+target_compile_definitions(troupe_wide PRIVATE TR_ISA_NAME=wide LANES=16)
 target_compile_options(troupe_wide PRIVATE -O0 -g0 -Wno-psabi)
 
 add_compile_options(-O0)

@@ -1,4 +1,5 @@
 #include "actors/device/rendezvous.h"
+#include "actors/device/weights.h"
 #include "actors/tracing/names.h"
 #include "actors/tracing/values.h"
 #include "graph/ops/collective/collective.h"
@@ -8,6 +9,7 @@ const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
 
 typedef struct {
     tr_resources resources;
+    tr_weights weights;
     tr_effect *parked; /* latest first */
     tr_rendezvous rendezvous;
 } device;
@@ -170,6 +172,7 @@ static void on_clear(void *state, void *message, tr_ctx *ctx) {
     case TR_CLEAR_PRIVATE: tr_resources_clear_private(&self->resources, request->session); break;
     case TR_CLEAR_ALL: tr_resources_clear(&self->resources); break;
     }
+    self->weights.interface.sweep(&self->weights.interface);
     answer_finished(self, ctx);
 }
 
@@ -196,6 +199,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     (void)ctx;
     device *self = state;
     tr_resources_clear(&self->resources);
+    tr_weights_free(&self->weights);
     tr_rendezvous_free(&self->rendezvous);
     free(self);
 }
@@ -215,6 +219,8 @@ static const tr_behaviour behaviour = {"device", handlers, destroy};
 
 tr_addr tr_device_spawn(tr_ctx *ctx, const char *name) {
     device *self = tr_alloc(sizeof *self);
+    tr_weights_init(&self->weights);
+    self->resources.weights = &self->weights.interface;
     self->resources.entropy = tr_entropy(ctx);
     return tr_spawn(ctx, &behaviour, self, NULL, name);
 }

@@ -106,6 +106,7 @@ static void describe_ops(tr_trace *trace) {
                                            {"_Prologue", "weights"},
                                            {"_Layer", "fused"},
                                            {"_Chain", "fused"},
+                                           {"_Gate", "fused"},
                                            {"_TurnedProduct", "fused"},
                                            {"_Stack", "fused"},
                                            {"_ItemLayer", "fused"},

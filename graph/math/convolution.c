@@ -29,10 +29,10 @@ bool tr_form_suits(const tr_convolution *conv, tr_filter_form form) {
                                      : form == TR_FILTER_PLAIN || form == TR_FILTER_PANELS;
 }
 
-tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
-                          tr_filter_form form, tr_tensor **out) {
-    if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, scale, out);
-    if (form == TR_FILTER_CROSSED) return tr_cross_filter(conv, filter, scale, out);
+tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
+                          tr_tensor **out) {
+    if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, out);
+    if (form == TR_FILTER_CROSSED) return tr_cross_filter(conv, filter, out);
     const int64_t columns = conv->out_channels / conv->groups,
                   each = tr_packed_count(tr_filter_depth(conv), columns);
     TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(conv->groups * each), out));
@@ -40,15 +40,33 @@ tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float 
         float *packed = (float *)(*out)->data + group * each;
         tr_pack_f32(team, filter + group * columns, 1, conv->out_channels, tr_filter_depth(conv), columns,
                     packed);
-        if (scale) tr_scale_packed(team, packed, tr_filter_depth(conv), columns, scale + group * columns);
     }
     return NULL;
+}
+
+void tr_unpack_filter(tr_team team, const tr_convolution *conv, const float *packed, float *filter) {
+    const int64_t columns = conv->out_channels / conv->groups, depth = tr_filter_depth(conv);
+    for (int64_t group = 0; group < conv->groups; group++)
+        tr_unpack_f32(team, packed + group * tr_packed_count(depth, columns), 1, conv->out_channels, depth,
+                      columns, filter + group * columns);
+}
+
+tr_status *tr_convolve_words(tr_team team, const tr_convolution *conv, tr_word_kind kind, const void *x,
+                             const float *filter, void *y, const tr_finish *finish) {
+    const tr_product product = {.columns = conv->out_channels,
+                                .b = filter,
+                                .c = y,
+                                .c_stride = conv->out_channels,
+                                .packed = true,
+                                .finish = *finish,
+                                .words = kind};
+    return tr_multiply_patches(team, conv, x, false, product);
 }
 
 static tr_status *pack_and_convolve(tr_team team, const tr_convolution *conv, tr_filter_form form,
                                     const float *x, const float *filter, float *y, const tr_finish *finish) {
     tr_tensor *packed = NULL;
-    TR_TRY(tr_pack_filter(team, conv, filter, NULL, form, &packed));
+    TR_TRY(tr_pack_filter(team, conv, filter, form, &packed));
     tr_status *status = tr_convolve_f32(team, conv, x, packed->data, form, y, finish);
     tr_tensor_release(packed);
     return status;

@@ -53,14 +53,20 @@ typedef enum {
 bool tr_form_suits(const tr_convolution *conv, tr_filter_form form);
 /* The fastest form for a filter that is packed once for many calls, or for one. */
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once);
-/* Makes a vector of floats, for any form but the plain one. It suits any height and width. `scale` is NULL,
- * or a factor for each output channel. */
-tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, const float *scale,
-                          tr_filter_form form, tr_tensor **out);
+/* Makes a vector of floats, for any form but the plain one. It suits any height and width. */
+tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
+                          tr_tensor **out);
+
+/* The way back from TR_FILTER_PANELS. */
+void tr_unpack_filter(tr_team team, const tr_convolution *conv, const float *packed, float *filter);
 
 /* These fail only for want of memory. */
 tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
                            tr_filter_form form, float *y, const tr_finish *finish);
+/* Of one group. x's channels and the filter are words of that kind, which has one word of x for each of the
+ * filter; `conv` counts words. The filter is from tr_pack_words. */
+tr_status *tr_convolve_words(tr_team team, const tr_convolution *conv, tr_word_kind kind, const void *x,
+                             const float *filter, void *y, const tr_finish *finish);
 tr_status *tr_input_gradient_f32(tr_team team, const tr_convolution *conv, const float *filter,
                                  const float *dy, float *dx);
 tr_status *tr_filter_gradient_f32(tr_team team, const tr_convolution *conv, const float *x, const float *dy,

@@ -150,16 +150,17 @@ static tr_status *multiply_and_gather(tr_team team, const tr_convolution *conv, 
                      .tap_stride = ins,
                      .groups = conv->groups,
                      .channels = ins};
-    for (int64_t image = 0; image < conv->batch; image += images) {
+    tr_status *status = NULL;
+    for (int64_t image = 0; !status && image < conv->batch; image += images) {
         const int64_t count = tr_min(images, conv->batch - image);
         product.rows = count * pixels;
         product.a = dy + image * pixels * conv->out_channels;
-        tr_multiply_f32(team, &product);
+        status = tr_multiply_f32(team, &product);
         job.dx = dx + image * tr_input_pixels(conv) * conv->in_channels;
-        gather(team, &job, count);
+        if (!status) gather(team, &job, count);
     }
     tr_tensor_release(room);
-    return NULL;
+    return status;
 }
 
 tr_status *tr_input_gradient_f32(tr_team team, const tr_convolution *conv, const float *filter,

@@ -25,8 +25,7 @@ bool tr_has_narrow_groups(const tr_convolution *conv) {
 
 /* [vector of channels][tap][r][lane]: the weight from that lane's input to the output whose number differs by
  * XOR with r. */
-tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, const float *scale,
-                           tr_tensor **out) {
+tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, tr_tensor **out) {
     const int64_t channels = conv->in_channels, width = channels / conv->groups,
                   depth = tr_filter_depth(conv);
     const int lanes = tr_isa_in_use->product->lanes;
@@ -37,7 +36,7 @@ tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, cons
             const int64_t r = term & (width - 1);
             const float *tap = filter + (term - r) * channels;
             for (int64_t in = first; in < first + lanes; in++)
-                *crossed++ = tap[(in & (width - 1)) * channels + (in ^ r)] * (scale ? scale[in ^ r] : 1);
+                *crossed++ = tap[(in & (width - 1)) * channels + (in ^ r)];
         }
     }
     return NULL;
@@ -76,6 +75,7 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
         run.finish = tr_finish_at(*finish, pixel * channels, 0);
         (width > 1 ? loops->run_narrow_groups : loops->run)(&run);
     }
+    tr_apply_gate(finish, y, channels, across->output, channels);
 }
 
 static void convolve_rows(void *context, int64_t begin, int64_t end) {

@@ -103,17 +103,18 @@ static int join_run(const tr_patches *axes, int64_t *length, int64_t *step) {
 }
 
 static tr_status *multiply_over(tr_team team, tr_patches rows, const tr_patches *terms, tr_product product) {
-    const int outer_axes = join_run(terms, &rows.segment_depth, &product.a_step);
+    int outer_axes = join_run(terms, &rows.segment_depth, &product.a_step);
+    if (product.words && product.a_step != 1) { /* their tiles take only runs of adjacent words */
+        outer_axes = TR_PATCH_AXES;
+        rows.segment_depth = product.a_step = 1;
+    }
     const bool rows_are_even = join_run(&rows, &product.rows, &product.a_stride) == 0;
     product.rows = product.depth = 1;
     for (int i = 0; i < TR_PATCH_AXES; i++) {
         product.rows *= rows.sizes[i];
         product.depth *= terms->sizes[i];
     }
-    if (rows_are_even && outer_axes == 0) {
-        tr_multiply_f32(team, &product);
-        return NULL;
-    }
+    if (rows_are_even && outer_axes == 0) return tr_multiply_f32(team, &product);
     tr_tensor *segments = NULL;
     TR_TRY(tr_tensor_new(TR_INT64, &TR_SHAPE(product.depth / rows.segment_depth), &segments));
     int64_t *offsets = segments->data, filled = 1;
@@ -123,9 +124,9 @@ static tr_status *multiply_over(tr_team team, tr_patches rows, const tr_patches 
             offsets[j] = offsets[j - filled] + terms->strides[i];
     rows.segments = offsets;
     product.patches = &rows;
-    tr_multiply_f32(team, &product);
+    tr_status *status = tr_multiply_f32(team, &product);
     tr_tensor_release(segments);
-    return NULL;
+    return status;
 }
 
 tr_status *tr_multiply_patches(tr_team team, const tr_convolution *conv, const float *x, bool transposed,

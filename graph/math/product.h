@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "base/parallel.h"
 #include "base/shape.h"
+#include "base/status.h"
 #include "graph/math/tiles.h"
 
 /* Strides and steps count elements. */
@@ -43,22 +44,28 @@ typedef struct {
     int64_t c_stride;
     const tr_product_batch *batch; /* or NULL */
 
-    /* For float32 only. */
-    bool packed;               /* b is from tr_pack_f32, and has no strides */
+    /* For tr_multiply_f32 and tr_multiply_words only. */
+    bool packed;               /* b is from tr_pack_f32 or tr_pack_words, and has no strides */
     const tr_patches *patches; /* in place of a_stride, or NULL */
     tr_finish finish;
+    /* For tr_multiply_f32 only: a and the packed b are words of this kind, and the depth counts b's. */
+    tr_word_kind words;
+    tr_rescaling rescaling;
 } tr_product;
 
-void tr_multiply_f32(tr_team team, const tr_product *product);
-/* For float32, float64, complex128 and int64, which wraps. */
-void tr_multiply(tr_team team, tr_dtype dtype, const tr_product *product);
+/* All products fail only for want of memory. */
+tr_status *tr_multiply_f32(tr_team team, const tr_product *product);
+/* For float32, float64, complex64 and complex128, and for int32 and int64, which wrap. With a depth above 0,
+ * also for bfloat16, whose c is float32, and for int8, uint8 and int16, whose c is int32. */
+tr_status *tr_multiply(tr_team team, tr_dtype dtype, const tr_product *product);
 
 /* The count of floats in a packed right operand; its layout is the instruction set's own. */
 int64_t tr_packed_count(int64_t depth, int64_t columns);
 void tr_pack_f32(tr_team team, const float *b, int64_t b_stride, int64_t b_step, int64_t depth,
                  int64_t columns, float *packed);
-/* Multiplies each column by its own factor. */
-void tr_scale_packed(tr_team team, float *packed, int64_t depth, int64_t columns, const float *scale);
+/* The way back. One of `b_stride` and `b_step` is 1. */
+void tr_unpack_f32(tr_team team, const float *packed, int64_t b_stride, int64_t b_step, int64_t depth,
+                   int64_t columns, float *b);
 
 /* Finishes `count` sums that were made elsewhere, in rows of `columns`. */
 void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, int64_t count,

@@ -1,7 +1,7 @@
 #include "graph/math/stack.h"
 
-#include "base/block.h"
 #include "graph/math/convolution_methods.h"
+#include "graph/math/scratch.h"
 
 /* Bytes in the cache of one thread. */
 enum {
@@ -48,6 +48,7 @@ typedef struct {
     int64_t image;
     float *rings[TR_MOST_STACKED];
     int64_t next_rows[TR_MOST_STACKED]; /* none from here on has been made */
+    tr_status *failure;
 } progress;
 
 /* The rows of the input that a window spans, as far as they exist. */
@@ -58,8 +59,8 @@ static tr_taps rows_under(const tr_window_axis *down, int64_t row) {
 }
 
 /* The window's rows must lie in order. */
-static void multiply_row(const tr_stacked *layer, int64_t row, tr_row_ring x, float *y,
-                         const tr_finish *finish) {
+static tr_status *multiply_row(const tr_stacked *layer, int64_t row, tr_row_ring x, float *y,
+                               const tr_finish *finish) {
     tr_convolution strip = layer->conv;
     tr_window_axis *down = &strip.axes[1];
     const tr_taps rows = rows_under(down, row);
@@ -67,9 +68,7 @@ static void multiply_row(const tr_stacked *layer, int64_t row, tr_row_ring x, fl
     down->input = rows.end - rows.begin;
     down->before = rows.begin - rows.origin;
     const float *top = x.rows + rows.begin % x.count * strip.axes[2].input * strip.in_channels;
-    /* It takes no more than a few rows. */
-    tr_allocated(tr_convolve_f32((tr_team){0}, &strip, top, layer->filter, layer->form, y, finish) ? NULL
-                                                                                                   : y);
+    return tr_convolve_f32((tr_team){0}, &strip, top, layer->filter, layer->form, y, finish);
 }
 
 static void make_row(progress *self, int index, int64_t row, float *y);
@@ -93,39 +92,43 @@ static void make_row(progress *self, int index, int64_t row, float *y) {
     const tr_row_ring x = rows_for(self, index, row);
     const int64_t offset = (self->image * conv->axes[1].output + row) * floats_in_row(conv);
     const tr_finish finish = tr_finish_at(layer->finish, offset, 0);
+    if (self->failure) return;
     if (layer->form == TR_FILTER_PLAIN)
         tr_depthwise_row(conv, row, x, layer->filter, y, &finish);
     else
-        multiply_row(layer, row, x, y, &finish);
+        self->failure = multiply_row(layer, row, x, y, &finish);
 }
 
-static size_t bytes_in_ring(const tr_stacked *layer) {
-    return (size_t)floats_in_ring(&layer->conv) * sizeof(float);
+/* Whole cache lines. */
+static int64_t room_for_ring(const tr_stacked *layer) {
+    return (floats_in_ring(&layer->conv) + 15) & -16;
 }
 
-static void make_last_rows(void *context, int64_t begin, int64_t end) {
+static tr_status *make_last_rows(void *context, tr_piece piece) {
     const stream *whole = context;
     const tr_convolution *last = &whole->layers[whole->count - 1].conv;
     progress self = {whole};
-    for (int i = 1; i < whole->count; i++)
-        self.rings[i] = tr_allocated(tr_block_alloc(bytes_in_ring(&whole->layers[i])));
-    for (int64_t item = begin; item < end || item < (end = tr_extend_piece(whole->team, whole, end));
-         item++) {
+    float *room = piece.scratch;
+    for (int i = 1; i < whole->count; room += room_for_ring(&whole->layers[i++])) self.rings[i] = room;
+    for (int64_t item = piece.begin, end = piece.end;
+         item < end || item < (end = tr_extend_piece(whole->team, piece.loop, end)); item++) {
         const int64_t row = item % last->axes[1].output;
         self.image = item / last->axes[1].output;
         for (int i = 0; row == 0 && i < whole->count; i++) self.next_rows[i] = 0;
         make_row(&self, whole->count - 1, row, whole->y + item * floats_in_row(last));
     }
-    for (int i = 1; i < whole->count; i++) tr_block_free(self.rings[i], bytes_in_ring(&whole->layers[i]));
+    return self.failure;
 }
 
-static void run_stream(stream self) {
+static tr_status *run_stream(stream self) {
     const tr_convolution *last = &self.layers[self.count - 1].conv;
     const int64_t rows = last->batch * last->axes[1].output;
     int64_t cycles = 0;
     for (const tr_stacked *layer = self.layers; layer < self.layers + self.count; layer++)
         cycles += floats_in_result(&layer->conv) / rows * (tr_filter_depth(&layer->conv) + 8) / 16;
-    tr_parallel_for(self.team, rows, cycles, make_last_rows, &self);
+    int64_t floats = 0;
+    for (int i = 1; i < self.count; i++) floats += room_for_ring(&self.layers[i]);
+    return tr_parallel_try(self.team, rows, cycles, floats * (int64_t)sizeof(float), make_last_rows, &self);
 }
 
 /* ---- Choosing which ---- */
@@ -176,8 +179,7 @@ static int stream_length(const tr_stacked *layers, int count, int threads) {
 static tr_status *run_layers(tr_team team, const tr_stacked *layers, int count, const float *x, float *y) {
     if (count == 1)
         return tr_convolve_f32(team, &layers->conv, x, layers->filter, layers->form, y, &layers->finish);
-    run_stream((stream){team, layers, count, x, y});
-    return NULL;
+    return run_stream((stream){team, layers, count, x, y});
 }
 
 tr_status *tr_convolve_stack(tr_team team, const tr_stacked *layers, int count, const float *x, float *y) {

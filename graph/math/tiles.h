@@ -1,6 +1,8 @@
 /* The register tiles of products and convolutions: what each variant gives the drivers in this folder. */
 #pragma once
 
+#include "base/dtype.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,19 +12,62 @@ enum {
     TR_STRIP_TERMS = 4,
 };
 
+typedef enum {
+    TR_GATE_NORMAL,   /* (1 + erf(slope x)) / 2, as in GELU */
+    TR_GATE_LOGISTIC, /* sigmoid(slope x + extra x^3), as in SiLU and in GELU's tanh form */
+    TR_GATE_RAMP,     /* slope x + extra, clamped to [0, 1], as in hard-swish */
+} tr_gate_kind;
+
+/* An activation that multiplies x by a function of x. */
+typedef struct {
+    tr_gate_kind kind;
+    float slope, extra;
+} tr_self_gate;
+
 /* What happens to a sum before it is stored, in this order. Zeroed, nothing. */
 typedef struct {
-    const float *bias;   /* one for each column */
-    const float *addend; /* laid out as the result, which it may be */
+    const float *scale, *bias; /* one for each column */
+    const float *addend;       /* laid out as the result, which it may be */
     bool clamps;
     float low, high;
+    const tr_self_gate *gate; /* a driver applies it to what the tiles have just stored */
 } tr_finish;
 
 /* The same finish for the part of a result that starts `offset` elements in, at that column. */
 static inline tr_finish tr_finish_at(tr_finish finish, int64_t offset, int64_t column) {
+    if (finish.scale) finish.scale += column;
     if (finish.bias) finish.bias += column;
     if (finish.addend) finish.addend += offset;
     return finish;
+}
+
+/* What a 32-bit word of an operand holds. Narrow terms that follow each other along the depth share a word,
+ * so that all kinds have the tiles, the panels and the driver of float32, where words are typed as floats. */
+typedef enum {
+    TR_WORD_FLOAT,
+    TR_WORD_BFLOAT16,
+    TR_WORD_INT8,
+    TR_WORD_INT16,
+    TR_WORD_INT32,
+    TR_WORD_KINDS
+} tr_word_kind;
+
+/* A quantised row's values are scale * level + offset. */
+typedef struct {
+    float scale, offset;
+} tr_row_scale;
+
+/* Turns integer sums into floats, before their finish. Without `rows` they stay int32, as are then the bias
+ * and the addend, and the rest of the finish is unused. */
+typedef struct {
+    const tr_row_scale *rows;
+    const float *scales; /* of each column's levels, padded to whole vectors */
+    const int32_t *sums; /* likewise; NULL if another part of the depth accounts for the rows' offsets */
+} tr_rescaling;
+
+static inline tr_rescaling tr_rescaling_at(tr_rescaling whole, int64_t row, int64_t column) {
+    if (!whole.rows) return whole;
+    return (tr_rescaling){whole.rows + row, whole.scales + column, whole.sums ? whole.sums + column : NULL};
 }
 
 /* A few rows of a product, over panels of columns. A panel of b is as wide as a tile, and can be read up to
@@ -50,6 +95,7 @@ typedef struct {
     float *c;
     int64_t c_stride, columns;
     tr_finish finish;
+    tr_rescaling rescaling;
 } tr_tile_strip;
 
 /* At most a tile's rows and columns of a float64 product. b is packed, and padded to whole vectors. */
@@ -109,9 +155,17 @@ typedef struct {
 typedef void tr_band_fn(const tr_band *band);
 
 typedef struct {
-    /* By a tile's rows - 1, and its vectors - 1. There are none of fewer than four rows. */
+    /* By a tile's rows - 1, and its vectors - 1. For float32 there are none of fewer than four rows. */
     void (*by_tile[TR_TILE_ROWS][TR_MAX_TILE_VECTORS])(const tr_tile_strip *strip);
 } tr_strip_loops;
+
+/* The tiles for one kind of word. */
+typedef struct {
+    tr_strip_loops strips;
+    tr_dtype left_type; /* of a's terms, which may be wider than b's */
+    int weight_limit; /* TR_WORD_INT8: sums may saturate if a weight is larger than this, or than its negative
+                       */
+} tr_word_loops;
 
 typedef struct {
     int lanes, panel_width;
@@ -126,7 +180,19 @@ typedef struct {
     /* Copies rows of a matrix into panels, `panel_stride` apart, and pads the last to whole vectors. */
     void (*pack)(const float *b, int64_t stride, int64_t depth, int64_t columns, float *panels,
                  int64_t panel_stride);
+    /* All of a finish but its gate, for adjacent rows of sums. They may be the result. */
+    void (*finish)(const tr_finish *finish, const float *sums, float *result, int64_t rows, int64_t columns);
 } tr_product_loops;
+
+typedef struct {
+    /* Rows of x and of y are `stride` apart. They may be the same. */
+    void (*gate)(const tr_self_gate *gate, const float *x, float *y, int64_t stride, int64_t rows,
+                 int64_t columns);
+    /* Spreads a row and zero over the 256 levels of `type`, which is TR_INT8 or TR_UINT8. */
+    tr_row_scale (*quantize)(const float *x, int64_t count, tr_dtype type, uint8_t *levels);
+    /* Replaces x with exp(x - its maximum), and returns the sum of those. */
+    float (*exponentiate)(float *x, int64_t count);
+} tr_row_loops;
 
 typedef struct {
     int lanes, panel_width;

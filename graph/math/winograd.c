@@ -1,8 +1,8 @@
 /* 3x3 and 5x5 convolutions by Winograd's method: squares of the image are transformed, one product is taken
  * at each point of a square, and the results are transformed into tiles of the output. */
-#include "base/block.h"
 #include "graph/math/convolution_methods.h"
 #include "graph/math/isa.h"
+#include "graph/math/scratch.h"
 
 #include <math.h>
 #include <string.h>
@@ -112,7 +112,7 @@ static void pack_rows(void *context, int64_t begin, int64_t end) {
 }
 
 tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, const float *filter,
-                            const float *scale, tr_tensor **out) {
+                            tr_tensor **out) {
     winograd self = plan(conv, tile);
     const tr_shape shape = TR_SHAPE(self.points * packed_stride(conv));
     const bool is_ragged = tr_packed_count(1, conv->out_channels) > conv->out_channels;
@@ -124,9 +124,6 @@ tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, 
     const int64_t panel_width = tr_isa_in_use->product->panel_width;
     tr_parallel_for(team, tr_ceil_div(conv->out_channels, panel_width) * conv->in_channels,
                     self.points * panel_width, pack_rows, &self);
-    for (int point = 0; scale && point < self.points; point++)
-        tr_scale_packed(team, self.result + point * packed_stride(conv), conv->in_channels,
-                        conv->out_channels, scale);
     return NULL;
 }
 
@@ -194,10 +191,15 @@ static void transform_outputs(void *context, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i++) {
         const tr_square square = square_of(self, part->first + i, TR_CONV_OUTPUT);
         float *points = part->outputs + i * square.channels;
-        if (self->dy)
+        if (self->dy) {
             self->loops->output_gradient(self->dy, &square, points, part->output_stride);
-        else
-            self->loops->output(points, part->output_stride, self->result, &square, self->finish);
+            continue;
+        }
+        self->loops->output(points, part->output_stride, self->result, &square, self->finish);
+        const int64_t corner = square.origin + square.first_column * square.column_stride;
+        for (int row = square.first_row; self->finish->gate && row < square.end_row; row++)
+            tr_apply_gate(self->finish, self->result + corner + row * square.row_stride, square.column_stride,
+                          square.end_column - square.first_column, square.channels);
     }
 }
 
@@ -219,7 +221,7 @@ static block block_at(const winograd *self, int64_t index, float *room) {
     return part;
 }
 
-static void convolve_block(tr_team team, block part) {
+static tr_status *convolve_block(tr_team team, block part) {
     const winograd *self = part.whole;
     const int64_t ins = self->conv->in_channels, outs = self->conv->out_channels;
     tr_parallel_for(team, part.count, self->points * ins / 2, transform_inputs, &part);
@@ -238,17 +240,15 @@ static void convolve_block(tr_team team, block part) {
                                 .c = part.outputs,
                                 .c_stride = outs,
                                 .batch = &points};
-    tr_multiply_f32(team, &product);
+    TR_TRY(tr_multiply_f32(team, &product));
     tr_parallel_for(team, part.count, self->points * outs / 2, transform_outputs, &part);
+    return NULL;
 }
 
-static void convolve_blocks_alone(void *context, int64_t begin, int64_t end) {
-    const winograd *self = context;
-    const size_t bytes = (size_t)block_floats(self) * sizeof(float); /* bounded, as the filter is small */
-    float *room = tr_allocated(tr_block_alloc(bytes));
-    for (int64_t index = begin; index < end; index++)
-        convolve_block((tr_team){0}, block_at(self, index, room));
-    tr_block_free(room, bytes);
+static tr_status *convolve_blocks_alone(void *context, tr_piece piece) {
+    for (int64_t index = piece.begin; index < piece.end; index++)
+        TR_TRY(convolve_block((tr_team){0}, block_at(context, index, piece.scratch)));
+    return NULL;
 }
 
 static tr_status *share_blocks(winograd *self, int64_t more_floats, tr_tensor **room) {
@@ -267,16 +267,16 @@ tr_status *tr_winograd_convolve(tr_team team, const tr_convolution *conv, int ti
     const int64_t block_tiles =
         tr_max(BLOCK_FLOATS / floats_a_tile(&self) / TR_TILE_ROWS * TR_TILE_ROWS, LEAST_BLOCK_TILES);
     self.blocks = tr_ceil_div(self.tiles, block_tiles);
-    if (self.points * packed_stride(conv) <= SMALL_FILTER_FLOATS && self.blocks >= 4 * (threads - 1)) {
-        tr_parallel_for(team, self.blocks, block_floats(&self), convolve_blocks_alone, &self);
-        return NULL;
-    }
+    if (self.points * packed_stride(conv) <= SMALL_FILTER_FLOATS && self.blocks >= 4 * (threads - 1))
+        return tr_parallel_try(team, self.blocks, block_floats(&self),
+                               block_floats(&self) * (int64_t)sizeof(float), convolve_blocks_alone, &self);
     tr_tensor *room = NULL;
     TR_TRY(share_blocks(&self, 0, &room));
-    for (int64_t index = 0; index < self.blocks; index++)
-        convolve_block(team, block_at(&self, index, room->data));
+    tr_status *status = NULL;
+    for (int64_t index = 0; !status && index < self.blocks; index++)
+        status = convolve_block(team, block_at(&self, index, room->data));
     tr_tensor_release(room);
-    return NULL;
+    return status;
 }
 
 /* ---- The filter's gradient: the same products, summed over the tiles instead ---- */
@@ -305,7 +305,8 @@ tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv,
     self.dy = dy;
     self.filter = sums;
     self.result = dfilter;
-    for (int64_t index = 0; index < self.blocks; index++) {
+    tr_status *status = NULL;
+    for (int64_t index = 0; !status && index < self.blocks; index++) {
         block part = block_at(&self, index, sums + sum_floats);
         tr_parallel_for(team, part.count, self.points * ins / 2, transform_inputs, &part);
         tr_parallel_for(team, part.count, self.points * outs / 2, transform_outputs, &part);
@@ -326,10 +327,11 @@ tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv,
                                     .c_stride = outs,
                                     .batch = &points,
                                     .finish.addend = index > 0 ? sums : NULL};
-        tr_multiply_f32(team, &product);
+        status = tr_multiply_f32(team, &product);
     }
-    tr_parallel_for(team, tr_ceil_div(ins * outs, ITEM_SUMS), self.points * ITEM_SUMS / 2, transform_sums,
-                    &self);
+    if (!status)
+        tr_parallel_for(team, tr_ceil_div(ins * outs, ITEM_SUMS), self.points * ITEM_SUMS / 2, transform_sums,
+                        &self);
     tr_tensor_release(room);
-    return NULL;
+    return status;
 }

@@ -132,6 +132,10 @@ tr_status *tr_resource_remove(tr_call *call, const tr_tensor *tensor) {
     return found || handle->owned ? NULL : not_found(tensor, "resource");
 }
 
+void *tr_resource_at(const tr_resources *resources, int index, const tr_class *class) {
+    return tr_object_as(((const entry *)resources->entries.entries[index].value)->resource, class);
+}
+
 /* NULL for `container` is any. Backwards, because a removal moves the last entry. */
 static void clear_matching(tr_resources *resources, const char *container, const char *prefix) {
     for (int i = resources->entries.count - 1; i >= 0; i--) {

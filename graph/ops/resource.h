@@ -25,6 +25,7 @@ typedef struct tr_resources {
     uint64_t entropy;      /* set by the owner: where seeds come from when a graph gives none */
     tr_call *finished;     /* parked calls that have ended, latest first, for the owner to answer */
     const tr_object *plan; /* in an executor: what keeps its nodes alive, for values that point to one */
+    struct tr_weight_store *weights; /* on a device */
 } tr_resources;
 
 /* These return a scalar resource tensor. NULL for `device` is "". */
@@ -54,6 +55,8 @@ tr_status *tr_resource_add(tr_call *call, const tr_tensor *tensor, void *resourc
 tr_status *tr_resource_remove(tr_call *call, const tr_tensor *tensor);
 
 /* For the owner. */
+/* One of its `entries.count` resources, or NULL if that is of another class. */
+void *tr_resource_at(const tr_resources *resources, int index, const tr_class *class);
 void tr_resources_clear_container(tr_resources *resources, const char *container);
 void tr_resources_clear_private(tr_resources *resources, uint64_t session);
 void tr_resources_clear(tr_resources *resources);

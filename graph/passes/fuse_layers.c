@@ -1,6 +1,8 @@
-/* Gives products and convolutions the padding before them, and the scales, biases, residuals and clamps after
- * them. What is frozen of all that is folded and packed by nodes of its own, which later passes compute once.
+/* Gives products and convolutions the padding before them, and the scales, biases, residuals and activations
+ * after them. What is frozen of all that is folded and packed by nodes of its own, which later passes compute
+ * once.
  */
+#include "base/tuning.h"
 #include "graph/ops/fused/layer.h"
 #include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
@@ -19,6 +21,7 @@ typedef struct {
     int64_t columns, groups;
     bool packs;
     tr_filter_form form;
+    tr_word_kind words;
 
     int64_t folded, parts[TR_MOST_LAYER_STEPS];
     float epsilons[TR_MOST_LAYER_STEPS];
@@ -35,17 +38,25 @@ static bool is_frozen(const layer *self, tr_port port) {
     return self->fusion->frozen[port.node->id];
 }
 
+/* Smaller weights would gain less than it costs to convert the rows. */
+static tr_word_kind words_for_precision(const layer *self) {
+    const tr_dtype precision = self->fusion->draft->options.precision;
+    const int64_t count = tr_shape_count(self->filter);
+    if (count < TR_FEWEST_NARROWED_WEIGHTS ||
+        tr_min(self->columns, count / self->columns) < TR_SHORTEST_NARROWED_SIDE)
+        return TR_WORD_FLOAT;
+    return precision == TR_INT8 ? TR_WORD_INT8 : precision == TR_BFLOAT16 ? TR_WORD_BFLOAT16 : TR_WORD_FLOAT;
+}
+
 static bool start_product(layer *self) {
-    const tr_shape *weights = self->filter;
-    if (!weights) return tr_role_of(self->core) == TR_ROLE_MATRIX_PRODUCT;
-    const int depth_axes = tr_depth_axes(self->core);
-    if (tr_role_of(self->core) == TR_ROLE_EINSUM ? weights->rank <= depth_axes : weights->rank != 2)
-        return false;
-    self->columns = tr_weights_are_transposed(self->core)
-                        ? weights->dims[0]
-                        : tr_shape_product(weights, depth_axes, weights->rank);
+    const tr_word_kind exact = tr_words_of_product(self->core);
+    if (!self->filter) return !exact && tr_role_of(self->core) == TR_ROLE_MATRIX_PRODUCT;
+    self->columns = tr_product_columns(self->core, self->filter, tr_depth_axes(self->core),
+                                       tr_weights_are_transposed(self->core));
     self->packs = self->packs && self->columns >= FEWEST_PACKED_COLUMNS;
-    if (self->packs) self->form = TR_FILTER_PANELS;
+    if (!self->packs) return self->columns && !exact;
+    self->form = TR_FILTER_PANELS;
+    self->words = exact ? exact : words_for_precision(self);
     return true;
 }
 
@@ -95,7 +106,7 @@ static bool start_convolution(layer *self) {
 /* Takes a step whose other operands are frozen, and the same in every row. */
 static bool fold(layer *self, const tr_node *node, tr_layer_part part, tr_port result) {
     const bool scales = part == TR_PART_MULTIPLY || part == TR_PART_NORMALISE;
-    if (!self->columns || (scales && (!self->packs || self->adds_later))) return false;
+    if (!self->columns || (scales && self->adds_later)) return false;
     if (self->has_bias && !self->fold_count) return false;
     for (int i = 0; i < node->input_count; i++) {
         if (tr_same_port(node->inputs[i], result)) continue;
@@ -170,33 +181,37 @@ static tr_node *add_folding(const layer *self) {
                          self->fold_operands.count, attrs, TR_COUNT(attrs));
 }
 
-static tr_node *add_packing(const layer *self, tr_node *folding) {
+static tr_node *add_packing(const layer *self) {
     tr_draft *draft = self->fusion->draft;
     tr_arena *arena = &draft->graph->arena;
-    const tr_port inputs[] = {self->core->inputs[1], tr_out(folding, 0)};
     const tr_attr attrs[] = {tr_make_attr(arena, "shape", TR_ATTR_SHAPE, self->filter),
                              tr_make_bool_attr(arena, "transposed", tr_weights_are_transposed(self->core)),
                              tr_make_int_attr(arena, "columns", self->columns),
                              tr_make_int_attr(arena, "groups", self->groups),
-                             tr_make_int_attr(arena, "form", self->form)};
-    return tr_add_simple(draft, self->core, "pack", "_PackFilter", inputs, 1 + self->scales, attrs,
+                             tr_make_int_attr(arena, "form", self->form),
+                             tr_make_int_attr(arena, "words", self->words)};
+    return tr_add_simple(draft, self->core, "pack", "_Pack", &self->core->inputs[1], 1, attrs,
                          TR_COUNT(attrs));
 }
 
 static void replace(const layer *self) {
+    if (self->count == 1 && self->form == TR_FILTER_PLAIN) return;
     tr_arena *arena = &self->fusion->draft->graph->arena;
-    tr_node *folding = self->fold_count ? add_folding(self) : NULL;
-    const int filters = self->form != TR_FILTER_PLAIN || self->scales, biases = folding != NULL;
-    if (self->count == 1 && !filters) return;
-    tr_port inputs[2];
-    if (filters) inputs[0] = tr_out(add_packing(self, folding), 0);
-    inputs[filters] = tr_out(folding, 1);
-    const tr_attr attrs[] = {
-        tr_make_int_attr(arena, "filters", filters),     tr_make_int_attr(arena, "biases", biases),
-        tr_make_int_attr(arena, "folded", self->folded), tr_make_int_attr(arena, "form", self->form),
-        tr_make_int_attr(arena, "groups", self->groups), tr_make_int_attr(arena, "columns", self->columns)};
+    tr_node *folding = self->fold_count ? add_folding(self) : NULL, *last = self->members[self->count - 1];
+    const tr_port columns[] = {tr_out(folding, 0), tr_out(folding, 1)}, plain = self->core->inputs[1];
+    const int folds = (folding != NULL) + self->scales;
+    const tr_attr attrs[] = {tr_make_type_attr(arena, "Tout", last->output_types[0]),
+                             tr_make_int_attr(arena, "folds", folds),
+                             tr_make_int_attr(arena, "folded", self->folded),
+                             tr_make_int_attr(arena, "form", self->form),
+                             tr_make_int_attr(arena, "groups", self->groups),
+                             tr_make_int_attr(arena, "columns", self->columns)};
+    /* The layer takes packed weights in place of plain ones, which its recipe then gets from them. */
+    shape_of(self, tr_out(last, 0));
+    if (self->form != TR_FILTER_PLAIN) self->core->inputs[1] = tr_out(add_packing(self), 0);
     tr_fuse(self->fusion, "_Layer", self->members, self->count,
-            (tr_fused_extras){inputs, filters + biases, attrs, TR_COUNT(attrs)});
+            (tr_fused_extras){columns + 2 - folds, folds, attrs, TR_COUNT(attrs)});
+    self->core->inputs[1] = plain;
 }
 
 static bool is_core(const tr_node *node) {

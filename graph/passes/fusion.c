@@ -77,19 +77,24 @@ static tr_node *add_node(tr_fusion *self, const char *op_name, tr_node *last, tr
                          extras.attr_count + 3);
 }
 
+void tr_stand_for(tr_fusion *self, tr_node *node, tr_node *const *members, int count) {
+    for (int i = 0; i < count; i++) {
+        tr_add_controls(self->draft, node, members[i]->controls, members[i]->control_count);
+        if (!self->taken[members[i]->id]) tr_absorb(self->draft, node, members[i]);
+        self->taken[members[i]->id] = true;
+    }
+    tr_replace(self->draft, members[0], node);
+}
+
 void tr_fuse(tr_fusion *self, const char *op_name, tr_node *const *members, int count,
              tr_fused_extras extras) {
     tr_recipe *recipe = tr_object_new(&tr_recipe_class);
     tr_ports inputs = {0};
     tr_status *status = write_recipe(recipe, members, count, &inputs);
     if (!status && inputs.count) {
-        tr_node *fused = add_node(self, op_name, members[count - 1], recipe, &inputs, extras);
-        for (int i = count - 1; i >= 0; i--) {
-            tr_add_controls(self->draft, fused, members[i]->controls, members[i]->control_count);
-            tr_absorb(self->draft, fused, members[i]);
-            self->taken[members[i]->id] = true;
-        }
-        tr_replace(self->draft, members[count - 1], fused);
+        tr_node *backwards[TR_MOST_STEPS];
+        for (int i = 0; i < count; i++) backwards[i] = members[count - 1 - i];
+        tr_stand_for(self, add_node(self, op_name, backwards[0], recipe, &inputs, extras), backwards, count);
     }
     tr_status_free(status);
     tr_vec_free(&inputs);

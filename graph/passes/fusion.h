@@ -30,6 +30,10 @@ tr_node *tr_next_in_line(const tr_fusion *self, const tr_node *node);
 /* Constants that a recipe holds itself, so that they are no inputs: scalars, and integers. Else NULL. */
 tr_tensor *tr_recipe_constant(tr_port port);
 
+/* Gives a new node the names and controls of `members`, and the readers of the first, which is their result.
+ */
+void tr_stand_for(tr_fusion *self, tr_node *node, tr_node *const *members, int count);
+
 /* What an op takes beside its recipe. */
 typedef struct {
     const tr_port *inputs;

@@ -19,14 +19,6 @@ static const tr_node *item_of(const tr_node *layer, const tr_recipe *recipe) {
     return reads_outer_list ? item : NULL;
 }
 
-/* The packed weights as they are outside all loops. A NULL node if they are made inside one. */
-static tr_port outer_weights(tr_draft *draft, const tr_node *layer) {
-    const tr_port packed = layer->inputs[layer->input_count - 1 - tr_attr_int(layer, "biases")];
-    tr_tensor *constant = tr_const_value(packed.node);
-    if (constant) return tr_out(tr_add_const(draft, packed.node, tr_tensor_retain(constant)), 0);
-    return tr_role_of(packed.node) == TR_ROLE_PROLOGUE ? packed : (tr_port){0};
-}
-
 static void replace(tr_draft *draft, tr_node *layer, tr_port products, tr_port index) {
     tr_port *inputs = tr_arena_array(&draft->scratch, (size_t)layer->input_count + 2, sizeof(tr_port));
     memcpy(inputs, layer->inputs, (size_t)layer->input_count * sizeof(tr_port));
@@ -44,11 +36,10 @@ static tr_status *multiply_ahead(tr_draft *draft, tr_node *layer) {
     TR_TRY(tr_recipe_of(layer, &recipe));
     const tr_node *item = item_of(layer, recipe);
     if (!item) return NULL;
-    const tr_port operands[] = {item->inputs[0], outer_weights(draft, layer)};
-    if (!operands[1].node) return NULL;
-    const tr_attr columns = tr_make_int_attr(&draft->graph->arena, "columns", tr_attr_int(layer, "columns"));
-    tr_node *products = tr_add_simple(draft, recipe->steps[0].kernel.node, "ahead", "_ItemProducts", operands,
-                                      2, &columns, 1);
+    const tr_port operands[] = {item->inputs[0], layer->inputs[recipe->steps[0].operands[1].input]};
+    if (tr_role_of(operands[1].node) != TR_ROLE_PROLOGUE) return NULL; /* so they are outside all loops */
+    tr_node *products =
+        tr_add_simple(draft, recipe->steps[0].kernel.node, "ahead", "_ItemProducts", operands, 2, NULL, 0);
     products->frame = tr_output_frame(operands[0].node);
     replace(draft, layer, tr_out(products, 0), item->inputs[1]);
     return NULL;

@@ -70,10 +70,12 @@ void tr_hasten_sends(tr_draft *draft);
 /* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
 tr_status *tr_gate_before_spreading(tr_draft *draft);
 /* Each makes one node of several. */
+tr_status *tr_fuse_gates(tr_draft *draft);
 tr_status *tr_fuse_transposes(tr_draft *draft);
 tr_status *tr_fuse_layers(tr_draft *draft);
 tr_status *tr_fuse_chains(tr_draft *draft);
-/* Moves the frozen nodes that depend on variables into a prologue, whose results the device keeps. */
+/* Moves the frozen nodes that depend on variables, or are packed, into a prologue, whose results the device
+ * keeps. */
 tr_status *tr_hoist_frozen(tr_draft *draft);
 /* Joins the layers around a depthwise one, so that the images between them stay in the caches. */
 tr_status *tr_stack_layers(tr_draft *draft);

@@ -16,6 +16,9 @@ INLINE void finish_tile(int pixels, int vectors, int count, floats sums[][MOST_V
                         const tr_depthwise_run *run, int64_t offset, int64_t channel) {
     const tr_finish *finish = &run->finish;
     const int64_t channels = run->channels;
+    if (finish->scale)
+        EACH_SUM(p, v)
+        sums[p][v] = scaled_by(sums[p][v], load_up_to(finish->scale + channel + v * LANES, count));
     if (finish->bias) EACH_SUM(p, v) sums[p][v] += load_up_to(finish->bias + channel + v * LANES, count);
     if (finish->addend)
         EACH_SUM(p, v) sums[p][v] += load_up_to(finish->addend + offset + p * channels + v * LANES, count);

@@ -1,5 +1,5 @@
 /* The vector type of the variant being compiled. Every variant is one source over this layer, and only this
- * file names an instruction set. */
+ * file and dots.h name an instruction set. */
 #pragma once
 
 #include <math.h>
@@ -37,7 +37,7 @@
 /* VARIANT(tr_thing) is tr_thing_avx2, and so on. */
 #define JOIN_NOW(name, variant) name##_##variant
 #define JOIN(name, variant) JOIN_NOW(name, variant)
-#define VARIANT(name) JOIN(name, TR_VARIANT)
+#define VARIANT(name) JOIN(name, TR_ISA_NAME)
 
 /* For functions whose constant arguments must shape the code, as a tile's sizes do. */
 #define INLINE static inline __attribute__((always_inline))

@@ -122,6 +122,14 @@ static void pack(const float *b, int64_t stride, int64_t depth, int64_t columns,
     }
 }
 
+static void finish_rows(const tr_finish *given, const float *sums, float *result, int64_t rows,
+                        int64_t columns) {
+    const tr_finish finish = *given; /* which no store can change */
+    for (int64_t row = 0; row < rows * columns; row += columns)
+        for (int64_t i = 0; i < columns; i += LANES)
+            store_finished(result, row + i, i, load_up_to(sums + row + i, columns - i), columns - i, &finish);
+}
+
 const tr_product_loops VARIANT(tr_product_loops) = {
     .lanes = LANES,
     .panel_width = WIDTH,
@@ -132,4 +140,5 @@ const tr_product_loops VARIANT(tr_product_loops) = {
     .row_columns = ROW_PANELS * WIDTH,
     .row = multiply_row,
     .pack = pack,
+    .finish = finish_rows,
 };

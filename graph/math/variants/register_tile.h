@@ -52,6 +52,8 @@ INLINE void finish_lanes(int rows, int vectors, int64_t last, floats sums[][VECT
     const tr_finish *finish = &place.finish;
     int64_t lanes[VECTORS];
     UNROLLED for (int v = 0; v < vectors; v++) lanes[v] = v + 1 < vectors ? LANES : last;
+    if (finish->scale)
+        EACH_SUM(r, v) sums[r][v] = scaled_by(sums[r][v], load_up_to(finish->scale + v * LANES, lanes[v]));
     if (finish->bias) EACH_SUM(r, v) sums[r][v] += load_up_to(finish->bias + v * LANES, lanes[v]);
     if (finish->addend)
         EACH_SUM(r, v) sums[r][v] += load_up_to(finish->addend + r * place.stride + v * LANES, lanes[v]);

@@ -1,7 +1,9 @@
-/* A plan's frozen values. The device computes them once, and again only when a variable holds another tensor
- * than before. The cache keeps those tensors, so no writer can change one in place unnoticed. */
+/* A plan's frozen values. Variables, plain or packed, come from the device in each step. What kernels make of
+ * them is computed once, and again only when one of those holds another tensor than before. The cache keeps
+ * these tensors, so no writer can change one in place unnoticed. */
 #include "graph/ops/control/prologue.h"
 
+#include "graph/ops/fused/packed.h"
 #include "graph/ops/lists/list.h"
 #include "graph/ops/resource.h"
 #include "graph/ops/roles.h"
@@ -43,6 +45,7 @@ static const failure *failure_in(const tr_tensor *value) {
 /* Only the device touches it. */
 typedef struct {
     tr_object object;
+    bool is_current;
     int read_count, output_count;
     tr_tensor **reads, **outputs;
 } cache;
@@ -78,22 +81,30 @@ static void prologue_release(void *params) {
     tr_tensor_release(((prologue *)params)->cache);
 }
 
-/* True if any variable has changed. */
-static bool read_variables(tr_call *call, const tr_prologue *program, cache *kept) {
-    bool changed = false;
+/* Those that kernels read. */
+static void read_variables(tr_call *call, const tr_prologue *program, cache *kept) {
     for (int i = 0; i < call->input_count; i++) {
+        if (!program->uses.items[i]) continue;
         const tr_node *node = program->steps.items[i].node;
         tr_tensor *value = NULL;
         tr_status *status = tr_variable_read(call, call->in[i], node->output_types[0], &value);
         if (!status && value == kept->reads[i]) continue;
         tr_tensor_release(kept->reads[i]);
         kept->reads[i] = status ? failed_value(node, status) : tr_tensor_retain(value);
-        changed = true;
+        kept->is_current = false;
     }
-    return changed;
 }
 
-static void run_kernel(const tr_prologue_step *step, tr_team team, tr_tensor *const *values,
+static tr_status *evaluate(tr_call *call, const tr_prologue_step *step, tr_tensor *const *in,
+                           tr_tensor **out) {
+    if (tr_role_of(step->node) != TR_ROLE_PACK) return tr_kernel_evaluate(&step->kernel, call->team, in, out);
+    const tr_node *source = step->node->inputs[0].node;
+    return call->resources->weights->pack_value(call, source->name, in[0], source->constant != NULL,
+                                                step->kernel.params, out);
+}
+
+/* False if it lacked memory, which the next step may have. */
+static bool run_kernel(tr_call *call, const tr_prologue_step *step, tr_tensor *const *values,
                        tr_tensor **out) {
     const tr_node *node = step->node;
     tr_tensor **in = tr_alloc_array((size_t)node->input_count, sizeof(tr_tensor *)), *failed = NULL;
@@ -101,45 +112,67 @@ static void run_kernel(const tr_prologue_step *step, tr_team team, tr_tensor *co
         in[i] = values[step->inputs[i]];
         if (!failed && failure_in(in[i])) failed = tr_tensor_retain(in[i]);
     }
-    tr_status *status = failed ? NULL : tr_kernel_evaluate(&step->kernel, team, in, out);
+    tr_status *status = failed ? NULL : evaluate(call, step, in, out);
+    const bool is_final = !status || status->code != TR_RESOURCE_EXHAUSTED;
     if (status) failed = failed_value(node, status);
     for (int i = 0; failed && i < node->output_count; i++) out[i] = tr_tensor_retain(failed);
     tr_tensor_release(failed);
     free(in);
+    return is_final;
 }
 
-static void compute(const tr_prologue *program, tr_team team, cache *kept) {
+static void compute(tr_call *call, const tr_prologue *program, cache *kept) {
     const int count = program->uses.count;
     tr_tensor **values = tr_alloc_array((size_t)count, sizeof(tr_tensor *));
     int *uses = tr_memdup(program->uses.items, (size_t)count * sizeof(int));
     tr_tensors_release(kept->outputs, kept->output_count);
+    kept->is_current = true;
     for (int i = 0, next = 0; i < program->steps.count; i++) {
         const tr_prologue_step *step = &program->steps.items[i];
         if (i < kept->read_count || step->constant) {
-            values[next++] = tr_tensor_retain(step->constant ? step->constant : kept->reads[i]);
+            const tr_tensor *given = step->constant ? step->constant : kept->reads[i];
+            values[next++] = given ? tr_tensor_retain(given) : NULL;
             continue;
         }
-        run_kernel(step, team, values, values + next);
+        kept->is_current &= run_kernel(call, step, values, values + next);
         next += step->node->output_count;
         for (int input = 0; input < step->node->input_count; input++)
             if (--uses[step->inputs[input]] == 0) tr_tensors_release(&values[step->inputs[input]], 1);
     }
-    for (int i = 0; i < kept->output_count; i++)
-        kept->outputs[i] = tr_tensor_retain(values[program->outputs.items[i].value]);
+    for (int i = 0; i < kept->output_count; i++) {
+        const int value = program->outputs.items[i].value;
+        if (value >= kept->read_count) kept->outputs[i] = tr_tensor_retain(values[value]);
+    }
     tr_tensors_release(values, count);
     free(values);
     free(uses);
+    call->resources->weights->sweep(call->resources->weights);
+}
+
+static tr_tensor *from_variable(tr_call *call, const tr_node *read, const tr_prologue_output *output) {
+    const tr_tensor *handle = call->in[output->value];
+    tr_tensor *value = NULL;
+    tr_status *status = output->pack.node
+                            ? call->resources->weights->pack_variable(call, handle, read->output_types[0],
+                                                                      output->pack.params, &value)
+                            : tr_variable_read(call, handle, read->output_types[0], &value);
+    return status ? failed_value(read, status) : output->pack.node ? value : tr_tensor_retain(value);
 }
 
 static tr_status *prologue_run(tr_call *call) {
     const prologue *self = call->params;
+    const tr_prologue *program = self->program;
     cache *kept = NULL;
     TR_TRY(tr_resource_get(call, self->cache, &cache_class, &kept));
-    if (read_variables(call, self->program, kept)) compute(self->program, call->team, kept);
+    read_variables(call, program, kept);
+    if (!kept->is_current) compute(call, program, kept);
     for (int i = 0; i < call->output_count; i++) {
-        const failure *failed = failure_in(kept->outputs[i]);
-        if (failed && !self->program->outputs.items[i].is_guarded) return tr_status_copy(failed->status);
-        call->out[i] = tr_tensor_retain(kept->outputs[i]);
+        const tr_prologue_output *output = &program->outputs.items[i];
+        call->out[i] = kept->outputs[i]
+                           ? tr_tensor_retain(kept->outputs[i])
+                           : from_variable(call, program->steps.items[output->value].node, output);
+        const failure *failed = failure_in(call->out[i]);
+        if (failed && !output->is_guarded) return tr_status_copy(failed->status);
     }
     return NULL;
 }
@@ -161,7 +194,7 @@ static const tr_op ops[] = {
     {.name = "_Prologue",
      .inputs = "variables: Tin",
      .outputs = "values: Tout",
-     .attrs = "Tin: list(type) >= 1; Tout: list(type) >= 0; program: tensor",
+     .attrs = "Tin: list(type) >= 0; Tout: list(type) >= 0; program: tensor",
      .site = TR_ON_DEVICE,
      .params_size = sizeof(prologue),
      .prepare = prologue_prepare,

@@ -17,6 +17,7 @@ typedef struct {
     int value;
     /* Its users may not run in a given step, so a failure goes to a `_Hoisted` node in front of them. */
     bool is_guarded;
+    tr_kernel pack; /* if it has a node, the output is a variable packed by that */
 } tr_prologue_output;
 
 /* The node's attribute "program" is a variant scalar that holds this. */
@@ -25,7 +26,7 @@ typedef struct {
     tr_arena arena;
     TR_VEC(tr_prologue_step) steps;
     TR_VEC(tr_prologue_output) outputs;
-    TR_VEC(int) uses; /* by value */
+    TR_VEC(int) uses; /* by value: by kernels, and by outputs unless it is a read */
 } tr_prologue;
 
 extern const tr_class tr_prologue_class;

@@ -1,7 +1,8 @@
 #include "graph/ops/fused/chain.h"
 
 #include "base/block.h"
-#include "graph/math/vector.h"
+#include "graph/math/isa.h"
+#include "graph/math/scratch.h"
 #include "graph/ops/fused/recipe.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/roles.h"
@@ -33,6 +34,7 @@ int tr_variation(const tr_shape *operand, const tr_shape *result) {
 
 bool tr_is_chain_arithmetic(const tr_node *node) {
     const tr_op *op = node->op;
+    if (tr_role_of(node) == TR_ROLE_GATE) return true;
     const bool runs_its_loop =
         op->run == tr_run_unary || op->run == tr_run_binary || op->shape == tr_shape_of_broadcast;
     if (op->prepare != tr_prepare_elementwise || !runs_its_loop) return false;
@@ -63,9 +65,10 @@ bool tr_is_chain_reduction(const tr_node *node) {
 /* ---- The recipe as a program. Its values are the inputs, then the steps' results. ---- */
 
 typedef struct {
-    tr_unary_fn *unary; /* one of these three */
+    tr_unary_fn *unary; /* one of these four */
     tr_binary_fn *binary;
     reduction_fn *reduce;
+    const tr_self_gate *gate;
     double parameter; /* a reduction's is its axis */
     int left, right;  /* values, or ~i for constant i; the same for one operand */
     int buffer;
@@ -115,6 +118,11 @@ static tr_status *chain_prepare(const tr_node *node, void *params) {
             self->reduces = self->checks_steps = true;
             continue;
         }
+        if (tr_role_of(step->kernel.node) == TR_ROLE_GATE) {
+            made->gate = step->kernel.params;
+            self->cost += 8;
+            continue;
+        }
         const tr_inner_loop *loop = step->kernel.params;
         made->unary = loop->unary;
         made->binary = loop->binary;
@@ -157,21 +165,26 @@ static inline void run_block(const chain *self, tr_strip *values, float *buffers
             next->binary(to, left, right, step ? count : 1, next->parameter);
         else if (next->unary)
             next->unary(to, left.data, step ? count : 1, next->parameter);
+        else if (next->gate)
+            tr_isa_in_use->rows->gate(next->gate, left.data, to, 0, 1, step ? count : 1);
         else
             *to = next->reduce(left.data, count);
     }
 }
 
-static void run_blocks(void *context, int64_t begin, int64_t end) {
+static int64_t buffer_stride(const layout *run) {
+    return (run->block + 15) & -16;
+}
+
+static tr_status *run_blocks(void *context, tr_piece piece) {
     const layout *run = context;
     const chain *self = run->program;
     _Alignas(TR_BLOCK_ALIGNMENT) float stack[STACK_FLOATS];
-    const int64_t stride = (run->block + 15) & -16;
-    const size_t bytes = (size_t)(stride * self->buffer_count) * sizeof(float);
-    float *buffers = bytes <= sizeof stack ? stack : tr_allocated(tr_block_alloc(bytes));
+    const int64_t stride = buffer_stride(run);
+    float *buffers = piece.scratch ? piece.scratch : stack;
     tr_strip values[MOST_VALUES];
 
-    for (int64_t index = begin; index < end; index++) {
+    for (int64_t index = piece.begin; index < piece.end; index++) {
         const int64_t row = run->rows > 1 ? index / run->blocks_a_row : 0;
         const int64_t column = (index - row * run->blocks_a_row) * run->block;
         for (int i = 0; i < self->input_count; i++) {
@@ -184,7 +197,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end) {
         run_block(self, values, buffers, stride, run->out + row * run->columns + column,
                   tr_min(run->block, run->columns - column));
     }
-    if (buffers != stack) tr_block_free(buffers, bytes);
+    return NULL;
 }
 
 /* Enough to tell a value's shape, given the result's. */
@@ -260,9 +273,9 @@ static __attribute__((noinline)) tr_status *run_in_blocks(tr_call *call) {
         return tr_follow_recipe(call, run.program->recipe);
     TR_TRY(tr_make_output_in_place(call, shape));
     run.out = call->out[0]->data;
-    tr_parallel_for(call->team, run.rows * run.blocks_a_row, (run.block / 4 + 16) * run.program->cost,
-                    run_blocks, &run);
-    return NULL;
+    const int64_t floats = buffer_stride(&run) * run.program->buffer_count;
+    return tr_parallel_try(call->team, run.rows * run.blocks_a_row, (run.block / 4 + 16) * run.program->cost,
+                           floats > STACK_FLOATS ? floats * (int64_t)sizeof(float) : 0, run_blocks, &run);
 }
 
 /* The straight path: one block, of inputs that have one shape or are scalars. */

@@ -1,8 +1,8 @@
 /* `_ItemProducts` multiplies all the items of a list by packed weights at once, for an `_ItemLayer`. It runs
  * even if that layer never does, so it does not fail: where it cannot help, its result is empty. */
-#include "graph/math/product.h"
+#include "graph/math/words.h"
+#include "graph/ops/fused/packed.h"
 #include "graph/ops/lists/list.h"
-#include "graph/ops/op.h"
 
 #include <string.h>
 
@@ -25,10 +25,10 @@ static int64_t item_size(const tr_tensor *handle, const tr_slots **items) {
 }
 
 static tr_status *multiply_items(tr_call *call) {
-    const tr_tensor *packed = call->in[1]; /* a prologue may have put a failure in its place */
-    const int64_t columns = tr_attr_int(call->node, "columns");
-    if (packed->dtype != TR_FLOAT || columns > packed->count) return NULL;
-    const int64_t depth = packed->count / tr_packed_count(1, columns);
+    const tr_packed *packed = tr_packed_in(call->in[1]); /* a prologue may have put a failure in its place */
+    if (!packed || !packed->words || packed->dtype != TR_FLOAT) return NULL;
+    const tr_word_kind words = packed->packing.words;
+    const int64_t columns = packed->packing.columns, depth = tr_shape_count(&packed->packing.shape) / columns;
     const tr_slots *items = NULL;
     const int64_t size = item_size(call->in[0], &items);
     if (!depth || !size || size % depth || size / depth > MOST_ITEM_ROWS) return NULL;
@@ -40,29 +40,31 @@ static tr_status *multiply_items(tr_call *call) {
     for (int64_t i = 0; i < items->count; i++)
         memcpy(all + i * size, items->items[i]->data, (size_t)size * sizeof(float));
     TR_TRY(tr_make_output(call, 0, &TR_SHAPE(items->count, size / depth, columns)));
-    tr_multiply_f32(call->team, &(tr_product){.rows = rows,
-                                              .columns = columns,
-                                              .depth = depth,
-                                              .a = all,
-                                              .a_stride = depth,
-                                              .a_step = 1,
-                                              .b = packed->data,
-                                              .c = call->out[0]->data,
-                                              .c_stride = columns,
-                                              .packed = true});
-    return NULL;
+    const tr_product product = {.rows = rows,
+                                .columns = columns,
+                                .depth = depth,
+                                .a = all,
+                                .a_stride = depth,
+                                .a_step = 1,
+                                .b = packed->words->data,
+                                .c = call->out[0]->data,
+                                .c_stride = columns,
+                                .packed = true};
+    return words ? tr_multiply_words(call->team, words, TR_FLOAT, &product)
+                 : tr_multiply_f32(call->team, &product);
 }
 
 static tr_status *item_products_run(tr_call *call) {
-    tr_status_free(multiply_items(call));
-    return call->out[0] ? NULL : tr_make_output(call, 0, &TR_SHAPE(0));
+    tr_status *status = multiply_items(call);
+    const bool has_helped = !status && call->out[0];
+    tr_status_free(status);
+    return has_helped ? NULL : tr_make_output(call, 0, &TR_SHAPE(0));
 }
 
 static const tr_op ops[] = {
     {.name = "_ItemProducts",
-     .inputs = "list: variant; packed: float",
+     .inputs = "list: variant; packed: variant",
      .outputs = "products: float",
-     .attrs = "columns: int >= 1",
      .flags = TR_OP_MULTIPLIES,
      .run = item_products_run},
 };

@@ -1,7 +1,10 @@
 #include "graph/ops/fused/layer.h"
 
+#include "base/convert.h"
 #include "graph/math/prefetch.h"
+#include "graph/math/words.h"
 #include "graph/ops/control/prologue.h"
+#include "graph/ops/fused/packed.h"
 #include "graph/ops/fused/recipe.h"
 #include "graph/ops/roles.h"
 
@@ -14,11 +17,9 @@ enum {
 typedef struct {
     const tr_recipe *recipe;
     tr_layer_part parts[TR_MOST_LAYER_STEPS];
-    int core;                   /* the step that multiplies */
-    int64_t folded;             /* bit i: the packed weights and the bias have done step i */
-    int packed, bias, products; /* inputs, or -1 */
-    tr_filter_form form;
-    int64_t groups;
+    int core;                  /* the step that multiplies */
+    int64_t folded;            /* bit i: the scale and the bias have done step i */
+    int scale, bias, products; /* inputs, or -1 */
     tr_conv_attrs conv;
     int depth_axes;
     bool transposed, is_matmul;
@@ -31,13 +32,11 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
     for (int i = 0; i < self->recipe->step_count; i++) self->parts[i] = tr_part_of(steps[i].kernel.node);
     self->core = self->parts[0] == TR_PART_PAD;
     self->folded = tr_attr_int(node, "folded");
-    const int biases = (int)tr_attr_int(node, "biases");
+    const int64_t folds = tr_attr_int(node, "folds");
     const int last = node->input_count - (node->op->variant == OF_AN_ITEM ? 3 : 1);
-    self->bias = biases ? last : -1;
-    self->packed = tr_attr_int(node, "filters") ? last - biases : -1;
+    self->bias = folds ? last : -1;
+    self->scale = folds > 1 ? last - 1 : -1;
     self->products = node->op->variant == OF_AN_ITEM ? last + 1 : -1;
-    self->form = (tr_filter_form)tr_attr_int(node, "form");
-    self->groups = tr_attr_int(node, "groups");
 
     const tr_node *core = steps[self->core].kernel.node;
     if (self->parts[self->core] == TR_PART_CONVOLUTION)
@@ -52,7 +51,9 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
 
 /* One run, as far as its shapes have been checked. */
 typedef struct {
-    const tr_tensor *x, *weights;
+    const tr_tensor *x, *weights; /* the latter as the tiles read them */
+    const tr_packing *packing;    /* or NULL */
+    const tr_shape *weights_shape;
     tr_convolution conv;
     int64_t depth, columns, count;
     tr_shape shape;
@@ -61,7 +62,7 @@ typedef struct {
 } layout;
 
 static bool lay_out_product(const layer *self, layout *run) {
-    const tr_shape *x = &run->x->shape, *weights = &run->weights->shape;
+    const tr_shape *x = &run->x->shape, *weights = run->weights_shape;
     const tr_recipe_step *step = &self->recipe->steps[self->core];
     if (self->is_matmul) {
         if (x->rank != 2 || weights->rank != 2 || x->dims[1] != weights->dims[self->transposed]) return false;
@@ -73,20 +74,20 @@ static bool lay_out_product(const layer *self, layout *run) {
     }
     if (!tr_recipe_step_shape(step, (const tr_shape *[]){x, weights}, (const tr_tensor *[2]){0}, &run->shape))
         return false;
-    run->depth = self->transposed ? tr_size_at(weights, -1) : tr_shape_product(weights, 0, self->depth_axes);
-    run->columns = run->weights->count / run->depth;
-    return weights->rank == 2 || tr_role_of(step->kernel.node) == TR_ROLE_EINSUM;
+    run->columns = tr_product_columns(step->kernel.node, weights, self->depth_axes, self->transposed);
+    run->depth = run->columns ? tr_shape_count(weights) / run->columns : 0;
+    return run->columns > 0;
 }
 
 /* The pass chose its form for the likely shapes, which a feed need not have. */
-static bool suits_packed_filter(const layer *self, const tr_convolution *conv) {
-    return conv->groups == self->groups && tr_form_suits(conv, self->form);
+static bool suits_packed_filter(const tr_packing *packing, const tr_convolution *conv) {
+    return conv->groups == packing->groups && tr_form_suits(conv, packing->form);
 }
 
 static bool lay_out_convolution(const layer *self, layout *run) {
     tr_status *status =
-        tr_conv_geometry(&self->conv, &run->x->shape, &run->weights->shape, &run->conv, &run->shape);
-    const bool fits = !status && (self->packed < 0 || suits_packed_filter(self, &run->conv));
+        tr_conv_geometry(&self->conv, &run->x->shape, run->weights_shape, &run->conv, &run->shape);
+    const bool fits = !status && (!run->packing || suits_packed_filter(run->packing, &run->conv));
     tr_status_free(status);
     run->columns = fits ? run->conv.out_channels : 0;
     return fits;
@@ -123,6 +124,7 @@ static bool lay_out_step(const tr_call *call, int index, layout *run) {
     const tr_recipe_step *step = &self->recipe->steps[index];
     const tr_layer_part part = self->parts[index];
     if (part == TR_PART_RESHAPE) return reshape(call, step, run);
+    if (part == TR_PART_GATE) run->finish.gate = step->kernel.params;
     if (part == TR_PART_RELU || part == TR_PART_RELU6) {
         run->finish.clamps = true;
         run->finish.high = part == TR_PART_RELU ? INFINITY : 6;
@@ -136,17 +138,26 @@ static bool lay_out_step(const tr_call *call, int index, layout *run) {
     return true;
 }
 
+/* False if they could not be packed, or are empty. */
+static bool find_weights(const tr_tensor *operand, layout *run) {
+    const tr_packed *packed = tr_packed_in(operand);
+    run->weights = packed ? packed->words : operand;
+    run->packing = packed ? &packed->packing : NULL;
+    run->weights_shape = packed ? &packed->packing.shape : &operand->shape;
+    return run->weights && run->weights->count > 0;
+}
+
 static bool lay_out(const tr_call *call, layout *run) {
     const layer *self = call->params;
     const tr_recipe_step *steps = self->recipe->steps;
     run->x = tr_operand_value(call, steps[0].operands[0]);
-    run->weights = tr_operand_value(call, steps[self->core].operands[1]);
-    run->finish = (tr_finish){.bias = self->bias >= 0 ? call->in[self->bias]->data : NULL};
+    run->finish = (tr_finish){.scale = self->scale >= 0 ? call->in[self->scale]->data : NULL,
+                              .bias = self->bias >= 0 ? call->in[self->bias]->data : NULL};
     run->addend = -1;
-    if (run->x->count == 0 || run->weights->count == 0) return false;
+    if (run->x->count == 0 || !find_weights(tr_operand_value(call, steps[self->core].operands[1]), run))
+        return false;
     if (!(self->depth_axes ? lay_out_product : lay_out_convolution)(self, run)) return false;
-    /* What could not be prepared is empty. */
-    if (self->packed >= 0 && call->in[self->packed]->count == 0) return false;
+    /* What could not be folded is empty. */
     if (self->bias >= 0 && call->in[self->bias]->count != run->columns) return false;
     run->count = tr_shape_count(&run->shape);
     for (int i = self->core + 1; run->count > 0 && i < self->recipe->step_count; i++)
@@ -172,6 +183,34 @@ static const float *ready_sums(const tr_call *call, const layout *run) {
     return fits ? (const float *)products->data + index * run->count : NULL;
 }
 
+static tr_filter_form form_of(const layout *run) {
+    return run->packing ? run->packing->form : TR_FILTER_PLAIN;
+}
+
+static tr_status *multiply(tr_call *call, const layout *run) {
+    const layer *self = call->params;
+    tr_tensor *out = call->out[0], *sums = out;
+    if (tr_dtype_size(out->dtype) < sizeof(float))
+        TR_TRY(tr_temporary(call, out->dtype == TR_BFLOAT16 ? TR_FLOAT : TR_INT32, &out->shape, &sums));
+    const tr_product product = {.rows = run->count / run->columns,
+                                .columns = run->columns,
+                                .depth = run->depth,
+                                .a = run->x->data,
+                                .a_stride = run->depth,
+                                .a_step = 1,
+                                .b = run->weights->data,
+                                .b_stride = self->transposed ? run->depth : 1,
+                                .b_step = self->transposed ? 1 : run->columns,
+                                .c = sums->data,
+                                .c_stride = run->columns,
+                                .packed = run->packing != NULL,
+                                .finish = run->finish};
+    if (!run->packing || !run->packing->words) return tr_multiply_f32(call->team, &product);
+    TR_TRY(tr_multiply_words(call->team, run->packing->words, run->x->dtype, &product));
+    if (sums != out) tr_convert(out->dtype, out->data, sums->dtype, sums->data, out->count);
+    return NULL;
+}
+
 static tr_status *layer_run(tr_call *call) {
     const layer *self = call->params;
     TR_TRY(tr_check_hoisted_inputs(call));
@@ -190,46 +229,29 @@ static tr_status *layer_run(tr_call *call) {
         tr_finish_sums(&run.finish, sums, call->out[0]->data, run.count, run.columns);
         return NULL;
     }
-    const float *weights = (self->packed >= 0 ? call->in[self->packed] : run.weights)->data;
-    if (!self->depth_axes)
-        return tr_convolve_f32(call->team, &run.conv, run.x->data, weights, self->form, call->out[0]->data,
-                               &run.finish);
-    const tr_product product = {.rows = run.count / run.columns,
-                                .columns = run.columns,
-                                .depth = run.depth,
-                                .a = run.x->data,
-                                .a_stride = run.depth,
-                                .a_step = 1,
-                                .b = weights,
-                                .b_stride = self->transposed ? run.depth : 1,
-                                .b_step = self->transposed ? 1 : run.columns,
-                                .c = call->out[0]->data,
-                                .c_stride = run.columns,
-                                .packed = self->packed >= 0,
-                                .finish = run.finish};
-    tr_multiply_f32(call->team, &product);
-    return NULL;
+    if (self->depth_axes) return multiply(call, &run);
+    return tr_convolve_f32(call->team, &run.conv, run.x->data, run.weights->data, form_of(&run),
+                           call->out[0]->data, &run.finish);
 }
 
 bool tr_layer_as_stacked(const tr_call *call, tr_stacked *out, tr_shape *shape) {
     const layer *self = call->params;
     layout run;
     if (self->depth_axes || !lay_out(call, &run)) return false;
-    const tr_tensor *filter = self->packed >= 0 ? call->in[self->packed] : run.weights;
-    *out = (tr_stacked){run.conv, filter->data, self->form, run.finish};
+    *out = (tr_stacked){run.conv, run.weights->data, form_of(&run), run.finish};
     *shape = run.shape;
     return true;
 }
 
-#define LAYER_INPUTS TR_RECIPE_INPUTS "; packed: filters * float; bias: biases * float"
+/* The folds are nothing, a bias, or a scale and a bias. The form, groups and columns are for later passes. */
+#define LAYER_INPUTS TR_RECIPE_INPUTS "; folded_columns: folds * float"
 #define LAYER_ATTRS                                                                                          \
-    TR_RECIPE_ATTRS "; filters: int >= 0; biases: int >= 0; folded: int; form: int; groups: int; columns: "  \
-                    "int"
+    TR_RECIPE_ATTRS "; Tout: type; folds: int >= 0; folded: int; form: int; groups: int; columns: int"
 
 static const tr_op ops[] = {
     {.name = "_Layer",
      .inputs = LAYER_INPUTS,
-     .outputs = "output: float",
+     .outputs = "output: Tout",
      .attrs = LAYER_ATTRS,
      .flags = TR_OP_MULTIPLIES,
      .params_size = sizeof(layer),
@@ -238,7 +260,7 @@ static const tr_op ops[] = {
      .role = TR_ROLE_LAYER},
     {.name = "_ItemLayer",
      .inputs = LAYER_INPUTS "; products: float; index: int32",
-     .outputs = "output: float",
+     .outputs = "output: Tout",
      .attrs = LAYER_ATTRS,
      .flags = TR_OP_MULTIPLIES,
      .params_size = sizeof(layer),

@@ -1,7 +1,7 @@
 /* `_Layer` is a float32 product or convolution, and what its tiles can do before they store their sums.
- * `_FoldColumns` and `_PackFilter` prepare its frozen operands. `_ItemLayer` is one whose rows are an item
- * of a list, and whose sums `_ItemProducts` may have made already. `_Stack` is several convolutions, each of
- * which feeds only the next. */
+ * `_FoldColumns` and `_Pack` prepare its frozen operands. A product of narrow types by packed weights is one
+ * too. `_ItemLayer` is one whose rows are an item of a list, and whose sums `_ItemProducts` may have made
+ * already. `_Stack` is several convolutions, each of which feeds only the next. */
 #pragma once
 
 #include "graph/math/stack.h"
@@ -26,12 +26,19 @@ typedef enum {
     TR_PART_NORMALISE,
     TR_PART_RELU,
     TR_PART_RELU6,
+    TR_PART_GATE,
 } tr_layer_part;
 
 tr_layer_part tr_part_of(const tr_node *node);
 
+/* The words of a TR_PART_PRODUCT whose types are not float32; else TR_WORD_FLOAT. */
+tr_word_kind tr_words_of_product(const tr_node *product);
+
 /* For TR_PART_PRODUCT: how many of the weights' axes are summed over, first unless they are transposed. */
 int tr_depth_axes(const tr_node *product);
+
+/* 0 unless weights of that shape are one matrix to it. */
+int64_t tr_product_columns(const tr_node *product, const tr_shape *weights, int depth_axes, bool transposed);
 
 static inline bool tr_weights_are_transposed(const tr_node *node) {
     return tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y");

@@ -1,4 +1,5 @@
 /* What both the pass that makes layers and the op that runs them must know of a node. */
+#include "graph/math/words.h"
 #include "graph/ops/fused/layer.h"
 #include "graph/ops/linalg/equation.h"
 #include "graph/ops/roles.h"
@@ -48,21 +49,38 @@ static tr_layer_part part_by_role(tr_role role) {
     case TR_ROLE_BATCH_NORM: return TR_PART_NORMALISE;
     case TR_ROLE_RELU: return TR_PART_RELU;
     case TR_ROLE_RELU6: return TR_PART_RELU6;
+    case TR_ROLE_GATE: return TR_PART_GATE;
     default: return TR_PART_NONE;
     }
 }
 
+tr_word_kind tr_words_of_product(const tr_node *product) {
+    const tr_word_kind kind = tr_exact_words(product->input_types[0], product->input_types[1]);
+    const tr_dtype result = product->output_types[0];
+    const bool fits = kind == TR_WORD_BFLOAT16
+                          ? result == TR_BFLOAT16
+                          : tr_dtype_is_integer(result) && tr_dtype_size(result) <= sizeof(int32_t);
+    return fits ? kind : TR_WORD_FLOAT;
+}
+
 tr_layer_part tr_part_of(const tr_node *node) {
-    if (!node->input_count || !node->output_count || node->input_types[0] != TR_FLOAT ||
-        node->output_types[0] != TR_FLOAT)
-        return TR_PART_NONE;
     const tr_layer_part part = part_by_role(tr_role_of(node));
     if (!part || tr_starts_with(tr_attr_string(node, "data_format"), "NC") ||
         tr_attr_bool(node, "is_training"))
         return TR_PART_NONE;
-    if (part != TR_PART_PRODUCT) return part;
-    const bool has_rows = !tr_attr_bool(node, "transpose_a") && !tr_attr_bool(node, "adj_x");
-    return has_rows && tr_depth_axes(node) && node->input_types[1] == TR_FLOAT ? part : TR_PART_NONE;
+    const bool has_floats = node->input_types[0] == TR_FLOAT && node->output_types[0] == TR_FLOAT;
+    if (part != TR_PART_PRODUCT) return has_floats ? part : TR_PART_NONE;
+    if (tr_attr_bool(node, "transpose_a") || tr_attr_bool(node, "adj_x") || !tr_depth_axes(node))
+        return TR_PART_NONE;
+    return (has_floats && node->input_types[1] == TR_FLOAT) || tr_words_of_product(node) ? part
+                                                                                         : TR_PART_NONE;
+}
+
+int64_t tr_product_columns(const tr_node *product, const tr_shape *weights, int depth_axes, bool transposed) {
+    if (tr_role_of(product) == TR_ROLE_EINSUM)
+        return weights->rank > depth_axes ? tr_shape_product(weights, depth_axes, weights->rank) : 0;
+    const bool is_one_matrix = weights->rank >= 2 && tr_shape_product(weights, 0, weights->rank - 2) == 1;
+    return is_one_matrix ? tr_size_at(weights, transposed ? -2 : -1) : 0;
 }
 
 static bool add_padding(tr_window *window, const tr_tensor *paddings) {

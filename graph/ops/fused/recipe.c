@@ -1,5 +1,6 @@
 #include "graph/ops/fused/recipe.h"
 
+#include "graph/ops/fused/packed.h"
 #include "graph/ops/lists/list.h"
 
 static void clear_recipe(tr_object *object) {
@@ -23,6 +24,19 @@ bool tr_recipe_step_shape(const tr_recipe_step *step, const tr_shape *const *in,
     return fits;
 }
 
+/* A node that a layer replaced wants its weights plain. */
+static tr_status *unpack_inputs(const tr_call *call, tr_tensor **in) {
+    for (int i = 0; i < call->input_count; i++) {
+        const tr_packed *packed = call->node->input_types[i] == TR_VARIANT ? NULL : tr_packed_in(in[i]);
+        tr_tensor *plain = NULL;
+        if (!packed) continue;
+        TR_TRY(tr_unpack_weights(call->team, packed, &plain));
+        tr_tensor_release(in[i]);
+        in[i] = plain;
+    }
+    return NULL;
+}
+
 static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int index, tr_tensor **results) {
     const tr_recipe_step *step = &recipe->steps[index];
     const tr_node *node = step->kernel.node;
@@ -39,7 +53,8 @@ static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int in
         if (source >= 0 && recipe->steps[source].last_reader == index)
             tr_tensors_release(&results[source], 1);
     }
-    tr_status *status = step->kernel.start(&call);
+    tr_status *status = unpack_inputs(&call, in);
+    if (!status) status = step->kernel.start(&call);
     tr_call_clear(&call);
     results[index] = out[0];
     tr_tensors_release(out + 1, node->output_count - 1);

@@ -2,25 +2,47 @@
 #include "graph/ops/linalg/contraction.h"
 
 #include "base/convert.h"
+#include "graph/math/words.h"
 #include "graph/ops/array/region.h"
 
-#include <complex.h>
 #include <string.h>
 
+/* Of the sums. */
 static tr_dtype working_type(tr_dtype dtype) {
-    if (tr_kind_of(dtype) == TR_KIND_COMPLEX) return TR_COMPLEX128;
+    if (tr_kind_of(dtype) == TR_KIND_COMPLEX) return dtype;
     if (tr_kind_of(dtype) == TR_KIND_FLOAT) return dtype == TR_DOUBLE ? TR_DOUBLE : TR_FLOAT;
-    return TR_INT64;
+    return tr_dtype_size(dtype) > sizeof(int32_t) ? TR_INT64 : TR_INT32;
+}
+
+/* The narrow types that have tiles of their own, where the product is large enough to pay for packing. */
+static tr_dtype operand_type(const tr_contraction *job, tr_dtype sums, int64_t count) {
+    enum {
+        FEWEST_TERMS = 32,
+        FEWEST_USES = 16, /* of each element of an operand */
+    };
+    int64_t depth = 1;
+    for (int i = 0; i < job->summed.count; i++) depth *= job->summed.items[i].size;
+    const tr_dtype a = job->a->dtype, b = job->b->dtype;
+    if (depth < FEWEST_TERMS || count / FEWEST_USES < tr_max(job->a->count, job->b->count) / depth)
+        return sums;
+    const tr_word_kind kind = tr_exact_words(a, b);
+    if (sums == TR_FLOAT) return kind == TR_WORD_BFLOAT16 && tr_has_bfloat16_products() ? a : sums;
+    if (sums != TR_INT32 || (kind != TR_WORD_INT8 && kind != TR_WORD_INT16)) return sums;
+    return a == b ? a : TR_INT16;
 }
 
 static tr_status *widen(tr_call *call, tr_dtype dtype, bool conjugate, const tr_tensor **operand) {
-    conjugate = conjugate && dtype == TR_COMPLEX128;
+    conjugate = conjugate && tr_kind_of(dtype) == TR_KIND_COMPLEX;
     if ((*operand)->dtype == dtype && !conjugate) return NULL;
     tr_tensor *wide = NULL;
     TR_TRY(tr_temporary(call, dtype, &(*operand)->shape, &wide));
     tr_convert(dtype, wide->data, (*operand)->dtype, (*operand)->data, wide->count);
-    double complex *numbers = wide->data;
-    for (int64_t i = 0; conjugate && i < wide->count; i++) numbers[i] = conj(numbers[i]);
+    for (int64_t i = 1; conjugate && i < 2 * wide->count; i += 2) {
+        if (dtype == TR_COMPLEX64)
+            ((float *)wide->data)[i] *= -1;
+        else
+            ((double *)wide->data)[i] *= -1;
+    }
     *operand = wide;
     return NULL;
 }
@@ -97,7 +119,7 @@ static struct tr_loop remove_loop(tr_loops *loops, int index) {
 }
 
 /* The columns are c's last axis if only one operand has it, and the rows the longest that b lacks. */
-static void multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
+static tr_status *multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
     tr_loops *kept = &job->kept;
     const tr_operand_strides *last = kept->count ? &kept->items[kept->count - 1].strides : NULL;
     if (last && last->b == 0) swap_operands(job);
@@ -128,7 +150,7 @@ static void multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
                                 .c = c->data,
                                 .c_stride = rows.strides.c,
                                 .batch = &batch};
-    tr_multiply(team, c->dtype, &product);
+    return tr_multiply(team, job->a->dtype, &product);
 }
 
 tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
@@ -136,9 +158,9 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
         tr_zero_elements(c->dtype, c->data, c->count);
         return NULL;
     }
-    const tr_dtype dtype = working_type(c->dtype);
-    TR_TRY(widen(call, dtype, job->conjugate_a, &job->a));
-    TR_TRY(widen(call, dtype, job->conjugate_b, &job->b));
+    const tr_dtype dtype = working_type(c->dtype), operands = operand_type(job, dtype, c->count);
+    TR_TRY(widen(call, operands, job->conjugate_a, &job->a));
+    TR_TRY(widen(call, operands, job->conjugate_b, &job->b));
     tr_tensor *sums = c;
     if (dtype != c->dtype) TR_TRY(tr_temporary(call, dtype, &c->shape, &sums));
     int64_t reached = 1;
@@ -153,7 +175,7 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
         join_loops(&job->summed);
     }
     join_loops(&job->kept);
-    multiply(call->team, job, sums);
+    TR_TRY(multiply(call->team, job, sums));
     if (sums != c) tr_convert(c->dtype, c->data, dtype, sums->data, c->count);
     return NULL;
 }

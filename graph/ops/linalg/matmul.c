@@ -119,8 +119,7 @@ static tr_status *matmul_run(tr_call *call) {
                           .c = call->out[0]->data,
                           .c_stride = columns};
     TR_TRY(straighten_left(call, &product));
-    tr_multiply_f32(call->team, &product);
-    return NULL;
+    return tr_multiply_f32(call->team, &product);
 }
 
 #define INEXACT "bfloat16, half, float, double, complex64, complex128"

@@ -94,23 +94,21 @@ void tr_workspace_free(tr_workspace *work) {
     tr_tensors_release(work->buffers, TR_COUNT(work->buffers));
 }
 
-void tr_multiply_matrices(tr_team team, tr_matrix c, tr_matrix a, tr_matrix b) {
-    if (is_column_major(c)) {
-        tr_multiply_matrices(team, tr_transposed(c), tr_transposed(b), tr_transposed(a));
-        return;
-    }
-    tr_multiply(team, c.dtype,
-                &(tr_product){.rows = c.rows,
-                              .columns = c.columns,
-                              .depth = a.columns,
-                              .a = a.data,
-                              .a_stride = a.down,
-                              .a_step = a.across,
-                              .b = b.data,
-                              .b_stride = b.across,
-                              .b_step = b.down,
-                              .c = c.data,
-                              .c_stride = c.down});
+tr_status *tr_multiply_matrices(tr_team team, tr_matrix c, tr_matrix a, tr_matrix b) {
+    if (is_column_major(c))
+        return tr_multiply_matrices(team, tr_transposed(c), tr_transposed(b), tr_transposed(a));
+    return tr_multiply(team, c.dtype,
+                       &(tr_product){.rows = c.rows,
+                                     .columns = c.columns,
+                                     .depth = a.columns,
+                                     .a = a.data,
+                                     .a_stride = a.down,
+                                     .a_step = a.across,
+                                     .b = b.data,
+                                     .b_stride = b.across,
+                                     .b_step = b.down,
+                                     .c = c.data,
+                                     .c_stride = c.down});
 }
 
 TR_CLONED static void subtract(tr_matrix to, tr_matrix from) {
@@ -129,7 +127,7 @@ tr_status *tr_subtract_product(tr_workspace *work, tr_matrix c, tr_matrix a, tr_
     tr_matrix product;
     TR_TRY(tr_work_matrix(work, c.dtype, c.columns, c.rows, &product));
     product = tr_transposed(product);
-    tr_multiply_matrices(work->team, product, a, b);
+    TR_TRY(tr_multiply_matrices(work->team, product, a, b));
     subtract(c, product);
     work->used--;
     return NULL;

@@ -52,12 +52,12 @@ static tr_status *take_logarithm(tr_workspace *work, tr_matrix t) {
     add_to_diagonal(z, -1);
     add_to_diagonal(t, 1);
     TR_TRY(tr_lapack_solve_triangular(t, (tr_triangle){.is_lower = false}, z));
-    tr_multiply_matrices(work->team, square, z, z);
+    TR_TRY(tr_multiply_matrices(work->team, square, z, z));
     tr_fill_matrix(t, 0);
     for (int term = SERIES_TERMS - 1; term >= 0; term--) {
         tr_copy_matrix(sum, t);
         add_to_diagonal(sum, ldexp(2, roots) / (2 * term + 1));
-        tr_multiply_matrices(work->team, t, sum, term ? square : z);
+        TR_TRY(tr_multiply_matrices(work->team, t, sum, term ? square : z));
     }
     return NULL;
 }
@@ -83,9 +83,9 @@ static tr_status *apply(tr_matrix_job *job, triangular_fn *function) {
     TR_TRY(tr_work_matrix(work, t.dtype, t.rows, t.rows, &product));
     TR_TRY(tr_lapack_schur(work, t, q));
     TR_TRY(function(work, t));
-    tr_multiply_matrices(work->team, product, q, t);
+    TR_TRY(tr_multiply_matrices(work->team, product, q, t));
     tr_conjugate(q);
-    tr_multiply_matrices(work->team, t, product, tr_transposed(q));
+    TR_TRY(tr_multiply_matrices(work->team, t, product, tr_transposed(q)));
     if (job->out[0].dtype == t.dtype || is_nearly_real(t)) tr_copy_matrix(job->out[0], t);
     return NULL;
 }

@@ -156,7 +156,7 @@ static tr_status *solve_normal(tr_workspace *work, tr_matrix left, tr_matrix rig
     tr_matrix gram;
     bool is_definite = false;
     TR_TRY(tr_work_matrix(work, b.dtype, b.rows, b.rows, &gram));
-    tr_multiply_matrices(work->team, gram, left, right);
+    TR_TRY(tr_multiply_matrices(work->team, gram, left, right));
     for (int64_t i = 0; i < b.rows && l2 > 0; i++) tr_set_entry(gram, i, i, tr_entry(gram, i, i) + l2);
     TR_TRY(tr_factor_cholesky(work, gram, &is_definite));
     if (!is_definite)
@@ -173,13 +173,12 @@ static tr_status *fast_least_squares(tr_matrix_job *job) {
     TR_TRY(tr_work_copy(&job->work, a.dtype, tr_transposed(a), &adjoint));
     tr_conjugate(adjoint);
     if (a.rows >= a.columns) {
-        tr_multiply_matrices(job->work.team, x, adjoint, job->in[1]);
+        TR_TRY(tr_multiply_matrices(job->work.team, x, adjoint, job->in[1]));
         return solve_normal(&job->work, adjoint, a, l2, x);
     }
     TR_TRY(tr_work_copy(&job->work, a.dtype, job->in[1], &b));
     TR_TRY(solve_normal(&job->work, a, adjoint, l2, b));
-    tr_multiply_matrices(job->work.team, x, adjoint, b);
-    return NULL;
+    return tr_multiply_matrices(job->work.team, x, adjoint, b);
 }
 
 static tr_status *least_squares(tr_matrix_job *job) {

@@ -16,26 +16,26 @@ typedef struct {
 } layer;
 
 /* out = [x, state] * weights + bias. `joined` has room for the left factor. */
-static void apply_layer(tr_team team, sizes size, layer gates, const float *x, const float *state,
-                        float *joined, float *out) {
+static tr_status *apply_layer(tr_team team, sizes size, layer gates, const float *x, const float *state,
+                              float *joined, float *out) {
     const int64_t depth = size.inputs + size.cells;
     for (int64_t row = 0; row < size.batch; row++) {
         tr_copy_elements(TR_FLOAT, joined + row * depth, x + row * size.inputs, size.inputs);
         tr_copy_elements(TR_FLOAT, joined + row * depth + size.inputs, state + row * size.cells, size.cells);
     }
-    tr_multiply_f32(team, &(tr_product){.rows = size.batch,
-                                        .columns = gates.width,
-                                        .depth = depth,
-                                        .a = joined,
-                                        .b = gates.weights,
-                                        .c = out,
-                                        .a_stride = depth,
-                                        .a_step = 1,
-                                        .b_stride = 1,
-                                        .b_step = gates.width,
-                                        .c_stride = gates.width,
-                                        .packed = gates.packed,
-                                        .finish = {.bias = gates.bias}});
+    return tr_multiply_f32(team, &(tr_product){.rows = size.batch,
+                                               .columns = gates.width,
+                                               .depth = depth,
+                                               .a = joined,
+                                               .b = gates.weights,
+                                               .c = out,
+                                               .a_stride = depth,
+                                               .a_step = 1,
+                                               .b_stride = 1,
+                                               .b_step = gates.width,
+                                               .c_stride = gates.width,
+                                               .packed = gates.packed,
+                                               .finish = {.bias = gates.bias}});
 }
 
 static tr_status *read_sizes(const tr_shape *x, int rank, const tr_shape *state, sizes *out) {
@@ -143,8 +143,8 @@ static tr_status *lstm_floats(tr_call *call) {
     if (steps >= PACKING_PAYS) TR_TRY(pack_layer(call, size.inputs + size.cells, &gates));
     const float *cell = in[OLD_CELL]->data, *hidden = in[OLD_HIDDEN]->data;
     for (int64_t step = 0; step < steps; step++) {
-        apply_layer(call->team, size, gates, tr_tensor_at(in[X], step * size.batch * size.inputs), hidden,
-                    joined, sums);
+        TR_TRY(apply_layer(call->team, size, gates, tr_tensor_at(in[X], step * size.batch * size.inputs),
+                           hidden, joined, sums));
         for (int64_t at = 0; at < step_size; at += size.cells)
             lstm_row(call, sums + at * LSTM_GATES, cell + at, step * step_size + at, size.cells);
         cell = tr_tensor_at(call->out[CELL], step * step_size);
@@ -179,15 +179,15 @@ static tr_status *gru_run(tr_call *call) {
     TR_TRY(tr_scratch(call, size.batch, (size_t)(size.inputs + size.cells) * sizeof(float), &joined));
     TR_TRY(tr_scratch(call, count, 2 * sizeof(float), &sums));
 
-    apply_layer(call->team, size, (layer){call->in[2]->data, call->in[4]->data, 2 * size.cells}, x, old,
-                joined, sums);
+    TR_TRY(apply_layer(call->team, size, (layer){call->in[2]->data, call->in[4]->data, 2 * size.cells}, x,
+                       old, joined, sums));
     for (int64_t at = 0; at < count; at += size.cells) {
         tr_sigmoid_f32(sums + 2 * at, reset + at, size.cells);
         tr_sigmoid_f32(sums + 2 * at + size.cells, update + at, size.cells);
     }
     tr_binary_f32(TR_BINARY_MUL, TR_TWO_VECTORS, old, reset, hidden, count);
-    apply_layer(call->team, size, (layer){call->in[3]->data, call->in[5]->data, size.cells}, x, hidden,
-                joined, candidate);
+    TR_TRY(apply_layer(call->team, size, (layer){call->in[3]->data, call->in[5]->data, size.cells}, x, hidden,
+                       joined, candidate));
     tr_tanh_f32(candidate, candidate, count);
     for (int64_t i = 0; i < count; i++) hidden[i] = update[i] * (old[i] - candidate[i]) + candidate[i];
     return NULL;

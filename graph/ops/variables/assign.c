@@ -30,18 +30,21 @@ static tr_status *assign_run(tr_call *call) {
     const tr_tensor *value = call->in[1];
     tr_variable *variable = NULL;
     TR_TRY(tr_resource_find(call, call->in[0], &tr_variable_class, &variable));
-    tr_tensor *old = variable ? variable->value : NULL;
-    if (old && old->dtype != value->dtype)
-        return tr_invalid("the variable holds %s, but the value is %s", tr_dtype_name(old->dtype),
+    const tr_dtype dtype = variable ? tr_variable_dtype(variable) : TR_NO_DTYPE;
+    if (dtype && dtype != value->dtype)
+        return tr_invalid("the variable holds %s, but the value is %s", tr_dtype_name(dtype),
                           tr_dtype_name(value->dtype));
-    const tr_shape *held = old ? &old->shape : &params->first_shape;
+    const tr_shape *held = dtype ? tr_variable_shape(variable) : &params->first_shape;
     if (params->keeps_shape && !tr_shape_compatible(held, &value->shape)) return wrong_shape(held, value);
     if (!variable) {
         variable = tr_object_new(&tr_variable_class);
         TR_TRY(tr_resource_add(call, call->in[0], variable));
     }
+    tr_tensor *old = variable->value;
     TR_TRY(tr_tensor_keep(value, &variable->value));
     tr_tensor_release(old);
+    tr_object_release(variable->weight);
+    variable->weight = NULL;
     return call->output_count ? tr_run_identity(call) : NULL;
 }
 

@@ -24,9 +24,9 @@ static tr_status *gather_slices(tr_call *call) {
 }
 
 static tr_status *read_then(tr_call *call, tr_stage_fn *gather) {
-    tr_variable *variable = NULL;
-    TR_TRY(tr_input_variable(call, 0, tr_output_type(call, 0), &variable));
-    call->out[0] = tr_tensor_retain(variable->value);
+    tr_tensor *whole = NULL;
+    TR_TRY(tr_input_variable_value(call, 0, tr_output_type(call, 0), &whole));
+    call->out[0] = tr_tensor_retain(whole);
     return tr_continue(call, TR_IN_EXECUTOR, gather);
 }
 

@@ -10,6 +10,7 @@
 
 static void clear_variable(tr_object *object) {
     tr_tensor_release(((tr_variable *)object)->value);
+    tr_object_release(((tr_variable *)object)->weight);
 }
 
 const tr_class tr_variable_class = {"variable", sizeof(tr_variable), clear_variable};
@@ -18,27 +19,54 @@ static tr_status *find_initialised(tr_call *call, const tr_tensor *tensor, tr_dt
                                    tr_variable **out) {
     TR_TRY(tr_resource_find(call, tensor, &tr_variable_class, out));
     const tr_handle *handle = (const tr_handle *)tr_object_at(tensor, 0);
-    if (!*out || !(*out)->value)
+    if (!*out || !tr_variable_dtype(*out))
         return tr_error(*out ? TR_FAILED_PRECONDITION : if_absent,
                         "variable '%s' in container '%s' is not initialised", handle->name,
                         handle->container);
-    if (dtype && (*out)->value->dtype != dtype)
-        return tr_invalid("variable '%s' holds %s, not %s", handle->name, tr_dtype_name((*out)->value->dtype),
-                          tr_dtype_name(dtype));
+    if (dtype && tr_variable_dtype(*out) != dtype)
+        return tr_invalid("variable '%s' holds %s, not %s", handle->name,
+                          tr_dtype_name(tr_variable_dtype(*out)), tr_dtype_name(dtype));
     return NULL;
+}
+
+tr_status *tr_variable_find(tr_call *call, const tr_tensor *handle, tr_dtype dtype, tr_variable **out) {
+    return find_initialised(call, handle, dtype, TR_FAILED_PRECONDITION, out);
+}
+
+static tr_status *find_input(tr_call *call, int input, tr_dtype dtype, tr_variable **out) {
+    const bool is_ref = tr_dtype_is_ref(call->node->input_types[input]);
+    return find_initialised(call, call->in[input], dtype, is_ref ? TR_FAILED_PRECONDITION : TR_NOT_FOUND,
+                            out);
+}
+
+static tr_status *value_of(const tr_call *call, const tr_variable *variable, tr_tensor **out) {
+    *out = variable->value;
+    return variable->weight ? tr_weight_read(call->team, variable->weight, out) : NULL;
 }
 
 tr_status *tr_variable_read(tr_call *call, const tr_tensor *handle, tr_dtype dtype, tr_tensor **out) {
     tr_variable *variable = NULL;
-    TR_TRY(find_initialised(call, handle, dtype, TR_FAILED_PRECONDITION, &variable));
-    *out = variable->value;
-    return NULL;
+    TR_TRY(tr_variable_find(call, handle, dtype, &variable));
+    return value_of(call, variable, out);
+}
+
+tr_status *tr_input_variable_value(tr_call *call, int input, tr_dtype dtype, tr_tensor **out) {
+    tr_variable *variable = NULL;
+    TR_TRY(find_input(call, input, dtype, &variable));
+    return value_of(call, variable, out);
 }
 
 tr_status *tr_input_variable(tr_call *call, int input, tr_dtype dtype, tr_variable **out) {
-    const bool is_ref = tr_dtype_is_ref(call->node->input_types[input]);
-    return find_initialised(call, call->in[input], dtype, is_ref ? TR_FAILED_PRECONDITION : TR_NOT_FOUND,
-                            out);
+    TR_TRY(find_input(call, input, dtype, out));
+    tr_variable *variable = *out;
+    if (!variable->weight) return NULL;
+    tr_tensor *plain = NULL;
+    TR_TRY(tr_weight_read(call->team, variable->weight, &plain));
+    variable->value = tr_tensor_retain(plain);
+    tr_object_release(variable->weight);
+    variable->weight = NULL;
+    variable->is_updated = true;
+    return NULL;
 }
 
 tr_status *tr_variable_to_change(tr_call *call, int input, tr_dtype dtype, tr_tensor **out) {
@@ -106,7 +134,7 @@ static tr_status *read_run(tr_call *call) {
 static tr_status *is_initialised_run(tr_call *call) {
     const tr_variable *variable = NULL;
     TR_TRY(tr_resource_find(call, call->in[0], &tr_variable_class, &variable));
-    call->out[0] = tr_scalar_int(TR_BOOL, variable && variable->value);
+    call->out[0] = tr_scalar_int(TR_BOOL, variable && tr_variable_dtype(variable));
     return NULL;
 }
 
@@ -117,8 +145,8 @@ static tr_status *variable_shape_shape(tr_shapes *shapes) {
 
 static tr_status *variable_shape_run(tr_call *call) {
     tr_variable *variable = NULL;
-    TR_TRY(tr_input_variable(call, 0, TR_NO_DTYPE, &variable));
-    const tr_shape *shape = &variable->value->shape;
+    TR_TRY(find_input(call, 0, TR_NO_DTYPE, &variable));
+    const tr_shape *shape = tr_variable_shape(variable);
     TR_TRY(tr_make_output(call, 0, &TR_SHAPE(shape->rank)));
     tr_convert(call->out[0]->dtype, call->out[0]->data, TR_INT64, shape->dims, shape->rank);
     for (int i = 0; i < shape->rank; i++)
@@ -129,8 +157,8 @@ static tr_status *variable_shape_run(tr_call *call) {
 
 /* Reads never copy, so there is only the handle to check. */
 static tr_status *disable_copy_run(tr_call *call) {
-    tr_tensor *value = NULL;
-    return tr_variable_read(call, call->in[0], TR_NO_DTYPE, &value);
+    tr_variable *variable = NULL;
+    return tr_variable_find(call, call->in[0], TR_NO_DTYPE, &variable);
 }
 
 /* ---- Temporary variables. The step's resources only keep their names. ---- */

@@ -35,7 +35,7 @@ static float *in_float32(tr_team team, const sample *self, tr_conv_role wanted, 
     if (wanted == TR_CONV_FILTER) assert_ok(tr_filter_gradient_f32(team, &self->conv, x, y, result));
     if (wanted != TR_CONV_OUTPUT) return result;
     tr_tensor *packed = NULL;
-    if (form != TR_FILTER_PLAIN) assert_ok(tr_pack_filter(team, &self->conv, filter, NULL, form, &packed));
+    if (form != TR_FILTER_PLAIN) assert_ok(tr_pack_filter(team, &self->conv, filter, form, &packed));
     const tr_finish finish = {.bias = filter, .addend = y, .clamps = true, .low = -4, .high = INFINITY};
     assert_ok(tr_convolve_f32(team, &self->conv, x, packed ? packed->data : filter, form, result, &finish));
     tr_tensor_release(packed);

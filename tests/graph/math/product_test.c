@@ -9,6 +9,8 @@ enum {
     ALL_WAYS = 16,
 };
 
+static const tr_self_gate silu = {TR_GATE_LOGISTIC, 1};
+
 static double expected(const tr_product *product, const float *addend, int64_t row, int64_t column) {
     const float *a = product->a, *b = product->b;
     double sum = 0;
@@ -16,7 +18,9 @@ static double expected(const tr_product *product, const float *addend, int64_t r
         sum += (double)a[row * product->a_stride + k * product->a_step] *
                b[column * product->b_stride + k * product->b_step];
     if (!product->finish.bias) return sum;
-    return fmin(fmax(sum + product->finish.bias[column] + addend[row * product->columns + column], -2), 3);
+    sum = sum * product->finish.scale[column] + product->finish.bias[column];
+    sum = fmin(fmax(sum + addend[row * product->columns + column], -2), 3);
+    return sum / (1 + exp(-sum));
 }
 
 static tr_product product_of(int64_t rows, int64_t columns, int64_t depth, const void *a, const void *b,
@@ -35,11 +39,12 @@ static tr_product product_of(int64_t rows, int64_t columns, int64_t depth, const
 
 static void check_product(int64_t rows, int64_t columns, int64_t depth, int way) {
     const size_t bytes = (size_t)(rows * columns) * sizeof(float);
-    float *a = noise(rows * depth), *b = noise(depth * columns), *bias = noise(columns),
+    float *a = noise(rows * depth), *b = noise(depth * columns), *bias = noise(2 * columns),
           *addend = noise(rows * columns);
     float *packed = noise(tr_packed_count(depth, columns)), *results[2];
     tr_product plain = product_of(rows, columns, depth, a, b, way);
-    if (way & FINISHED) plain.finish = (tr_finish){.bias = bias, .clamps = true, .low = -2, .high = 3};
+    if (way & FINISHED)
+        plain.finish = (tr_finish){bias + columns, bias, .clamps = true, .low = -2, .high = 3, .gate = &silu};
     for (int shared = 0; shared < 2; shared++) {
         const tr_team team = shared ? crowd() : (tr_team){0};
         tr_product product = plain;
@@ -47,10 +52,14 @@ static void check_product(int64_t rows, int64_t columns, int64_t depth, int way)
         if (way & FINISHED) product.finish.addend = product.c;
         if (way & PACKED) {
             tr_pack_f32(team, b, plain.b_stride, plain.b_step, depth, columns, packed);
+            float *unpacked = noise(depth * columns);
+            if (depth) tr_unpack_f32(team, packed, plain.b_stride, plain.b_step, depth, columns, unpacked);
+            assert_memory_equal(unpacked, b, (size_t)(depth * columns) * sizeof(float));
+            free(unpacked);
             product.b = packed;
             product.packed = true;
         }
-        tr_multiply_f32(team, &product);
+        assert_ok(tr_multiply_f32(team, &product));
     }
     assert_memory_equal(results[0], results[1], bytes);
     for (int64_t i = 0; i < rows * columns; i++)
@@ -92,7 +101,7 @@ static void check_doubles(int64_t rows, int64_t columns, int64_t depth, int way)
     product.batch = &(tr_product_batch){1, {2}, {{rows * depth, 0, size}}};
     for (int shared = 0; shared < 2; shared++) {
         product.c = results[shared] = double_noise(2 * size);
-        tr_multiply(shared ? crowd() : (tr_team){0}, TR_DOUBLE, &product);
+        assert_ok(tr_multiply(shared ? crowd() : (tr_team){0}, TR_DOUBLE, &product));
     }
     assert_memory_equal(results[0], results[1], 2 * (size_t)size * sizeof(double));
     for (int64_t i = 0; i < 2 * size; i++) {

@@ -41,10 +41,10 @@ static void add_layer(stack *self, int64_t channels, window down, window across)
     owned[1] = noise(conv.out_channels);
     owned[2] = index % 2 ? NULL : noise(floats_in_image(self));
     tr_stacked *layer = &self->layers[index];
-    *layer = (tr_stacked){conv, owned[0], TR_FILTER_PLAIN, {owned[1], owned[2], true, -3, 6}};
+    *layer = (tr_stacked){conv, owned[0], TR_FILTER_PLAIN, {owned[1], owned[1], owned[2], true, -3, 6}};
     if (!channels) return;
     layer->form = TR_FILTER_PANELS;
-    assert_ok(tr_pack_filter((tr_team){0}, &conv, owned[0], NULL, layer->form, &self->packed[index]));
+    assert_ok(tr_pack_filter((tr_team){0}, &conv, owned[0], layer->form, &self->packed[index]));
     layer->filter = self->packed[index]->data;
 }
 

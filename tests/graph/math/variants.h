@@ -21,9 +21,9 @@ static inline int run_on_every_variant(const struct CMUnitTest *tests, size_t co
     return failed;
 }
 
-static inline void run_backwards(tr_crew *self, int threads, int64_t count, int64_t grain, tr_range_fn *body,
-                                 void *context) {
-    (void)self, (void)threads;
+static inline void run_backwards(tr_crew *self, int threads, int64_t count, int64_t grain, int64_t cycles,
+                                 tr_range_fn *body, void *context) {
+    (void)self, (void)threads, (void)cycles;
     for (int64_t begin = (count - 1) / grain * grain; begin >= 0; begin -= grain)
         body(context, begin, tr_min(begin + grain, count));
 }

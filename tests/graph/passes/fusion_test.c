@@ -76,6 +76,17 @@ static void what_others_read_stays(void **state) {
                "_Layer Relu Pack");
 }
 
+static void an_activation_joins_its_layer_however_it_is_spelt(void **state) {
+    (void)state;
+#define PRODUCT                                                                                              \
+    MATRIX "p = MatMul(x, w)\n half = float[] 0.5\n one = float[] 1\n three = float[] 3\n six = float[] 6\n"
+    expect_ops(PRODUCT "n = Neg(p)\n e = Erfc(n)\n h = Mul(half, p)\n y = Mul(h, e)\n", "_Layer");
+    expect_ops(PRODUCT "t = Tanh(p)\n a = AddV2(one, t)\n m = Mul(p, a)\n y = Mul(m, half)\n", "_Layer");
+    expect_ops(PRODUCT "a = AddV2(p, three)\n r = Relu6(a)\n d = RealDiv(r, six)\n y = Mul(p, d)\n",
+               "_Layer");
+    expect_ops(MATRIX "s = Sigmoid(x)\n y = Mul(s, x)\n", "_Gate");
+}
+
 static void a_normalisation_is_one_chain(void **state) {
     (void)state;
     expect_ops(MATRIX "axis = int32[] 1\n s = Square(x)\n m = Mean(s, axis) keep_dims=true\n r = Rsqrt(m)\n"
@@ -119,6 +130,7 @@ int main(void) {
         cmocka_unit_test(the_layers_around_a_depthwise_one_are_stacked),
         cmocka_unit_test(a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result),
         cmocka_unit_test(what_others_read_stays),
+        cmocka_unit_test(an_activation_joins_its_layer_however_it_is_spelt),
         cmocka_unit_test(a_normalisation_is_one_chain),
         cmocka_unit_test(transposes_become_strides),
         cmocka_unit_test(a_relu_gates_the_pooled_gradient),

@@ -46,6 +46,25 @@ static const char *const programs[] = {
     "x = PlaceholderWithDefault(float[3,5] noise) shape=<...>\np = MatMul(x, w)\n"
     "r = Relu(p)\nh = PlaceholderWithDefault(r) shape=<...>\nIdentity(h)",
 
+    /* Narrow types, by packed weights */
+    "x = Cast(float[3,9] noise) DstT=bfloat16\nw = Cast(const float[9,5] noise) DstT=bfloat16\nMatMul(x, w)",
+    "w = Identity(const int8[1,2,4] -128 127 3 -4 -128 6 7 8)\nBatchMatMulV3(int8[3,2] -128 -128 1 2 127 -5, "
+    "w) Tout=int32",
+    "w = Identity(const uint8[4,2] 255 1 2 3 200 5 6 7)\nMatMul(uint8[1,2] 250 3, w) transpose_b=true",
+
+    /* Gates: GELU in both forms, SiLU and hard-swish, and what only looks like one */
+    "x = MatMul(float[9,9] noise, const float[9,21] noise)\nh = Mul(const float[] 0.5, x)\nn = RealDiv(x, "
+    "const float[] 1.4142135)\ne = Erf(n)\na = AddV2(const float[] 1, e)\nMul(h, a)",
+    "x = Mul(float[70] noise, float[] 5)\np = Pow(x, const float[] 3)\nc = Mul(p, const float[] 0.044715)\ns "
+    "= AddV2(x, c)\nu = Mul(const float[] 0.79788, s)\nt = Tanh(u)\na = AddV2(t, const float[] 1)\nh = "
+    "Mul(a, const float[] 0.5)\nMul(x, h)",
+    "x = Conv2D(float[1,12,13,32] noise, const float[3,3,32,32] noise)" SAME "s = Sigmoid(x)\nMul(x, s)",
+    "x = DepthwiseConv2dNative(float[1,7,7,10] noise, const float[3,3,10,1] noise)" SAME
+    "a = AddV2(x, const float[] 3)\nr = Relu6(a)\nm = Mul(x, r)\nRealDiv(m, const float[] 6)",
+    "x = AddV2(float[2000] noise, float[2000] noise)\ns = Sigmoid(x)\nm = Mul(x, s)\nSub(m, x)",
+    "x = Identity(float[9] noise)\na = AddV2(x, const float[] 3)\nr = Relu6(a)\nMul(x, r)",
+    "x = Identity(float[9] noise)\ns = Sigmoid(x)\nMul(float[9] noise, s)",
+
     /* Convolutions */
     "p = Pad(float[1,9,8,3] noise, const int32[4,2] 0 0 1 2 0 1 0 0)\nc = Conv2D(p, const float[3,3,3,6] "
     "noise)" VALID "n = FusedBatchNormV3(c, const float[6] noise, const float[6] noise, const float[6] "

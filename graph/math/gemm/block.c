@@ -1,7 +1,7 @@
 /* Covers one block of a product with register tiles: across it in bands, or down its panels in strips. */
 #include "base/memory.h"
+#include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
-#include "graph/math/product_methods.h"
 
 enum {
     FEWEST_STRIP_ROWS = 8, /* any more can be cut into tiles of four to six */
@@ -57,6 +57,7 @@ static void run_bands(const tr_product_rows *all, tr_band *band) {
         band->c = all->c + offset;
         band->finish = tr_finish_at(all->finish, offset, 0);
         (product->rows == 1 ? loops->lone_row : loops->bands[rows - 1])[vectors](band);
+        tr_apply_gate(&band->finish, band->c, band->c_stride, rows, band->columns);
         offset += rows * band->c_stride;
         band->ahead += share;
     }
@@ -70,7 +71,8 @@ static int64_t to_next_panel(const tr_band *block, int64_t column) {
 }
 
 /* The rows that start at `a` over each panel in turn, in tiles of two heights at most. */
-static void run_panels(const tr_band *block, const float *const *a, int rows, bool prefetches) {
+static void run_panels(const tr_strip_loops *strips, const tr_band *block, tr_rescaling rescaling,
+                       const float *const *a, int rows, bool prefetches) {
     const tr_product_loops *loops = tr_isa_in_use->product;
     const int vectors = (int)(block->b_step - 1) / loops->lanes;
     const int tiles = (rows + TR_TILE_ROWS - 1) / TR_TILE_ROWS;
@@ -95,13 +97,17 @@ static void run_panels(const tr_band *block, const float *const *a, int rows, bo
             strip.rows = is_taller ? taller_rows : rows - row;
             strip.c = block->c + offset;
             strip.finish = tr_finish_at(block->finish, offset, column);
-            loops->strips->by_tile[height - 1 + is_taller][vectors](&strip);
+            strip.rescaling = tr_rescaling_at(rescaling, row, column);
+            strips->by_tile[height - 1 + is_taller][vectors](&strip);
             strip.ahead += share * taller;
         }
     }
 }
 
 static void run_strips(const tr_product_rows *all, tr_band *block) {
+    const tr_word_kind kind = all->product->words;
+    const tr_strip_loops *strips =
+        kind ? &tr_isa_in_use->words[kind]->strips : tr_isa_in_use->product->strips;
     row_cursor cursor = cursor_at(all->product, all->first);
     const float *starts[STRIP_ROWS + FEWEST_STRIP_ROWS];
     for (int64_t row = all->first, rows; row < all->end; row += rows) {
@@ -110,12 +116,15 @@ static void run_strips(const tr_product_rows *all, tr_band *block) {
             starts[r] = all->a + cursor.offset;
         block->c = all->c + row * block->c_stride;
         block->finish = tr_finish_at(all->finish, row * block->c_stride, 0);
-        run_panels(block, starts, (int)rows, row == all->first);
+        run_panels(strips, block, tr_rescaling_at(all->rescaling, row, 0), starts, (int)rows,
+                   row == all->first);
+        tr_apply_gate(&block->finish, block->c, block->c_stride, rows, block->columns);
     }
 }
 
 void tr_multiply_block(const tr_product_rows *rows, tr_band *block, bool is_packed) {
-    if (is_packed && block->a_step == 1 && rows->end - rows->first >= FEWEST_STRIP_ROWS)
+    if (rows->product->words ||
+        (is_packed && block->a_step == 1 && rows->end - rows->first >= FEWEST_STRIP_ROWS))
         run_strips(rows, block);
     else
         run_bands(rows, block);

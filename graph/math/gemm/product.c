@@ -2,22 +2,14 @@
 #include "graph/math/product.h"
 
 #include "base/memory.h"
+#include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
-#include "graph/math/product_methods.h"
 #include "graph/math/vector.h"
-
-#include <string.h>
 
 void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, int64_t count,
                     int64_t columns) {
-    /* The addend goes first, as it may be the result. */
-    if (finish->addend)
-        tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, sums, finish->addend, result, count);
-    else
-        memcpy(result, sums, (size_t)count * sizeof(float));
-    for (int64_t at = 0; finish->bias && at < count; at += columns)
-        tr_binary_f32(TR_BINARY_ADD, TR_TWO_VECTORS, result + at, finish->bias, result + at, columns);
-    if (finish->clamps) tr_clamp_f32(result, finish->low, finish->high, result, count);
+    tr_isa_in_use->product->finish(finish, sums, result, count / columns, columns);
+    tr_apply_gate(finish, result, count, 1, count);
 }
 
 static void run_dots(void *context, int64_t begin, int64_t end) {
@@ -38,22 +30,21 @@ static void run_dots(void *context, int64_t begin, int64_t end) {
     }
 }
 
-void tr_multiply_f32(tr_team team, const tr_product *product) {
+tr_status *tr_multiply_f32(tr_team team, const tr_product *product) {
     if (tr_is_lone_row(product)) {
         tr_multiply_lone_row(team, product);
-        return;
+        return NULL;
     }
     const int64_t count = tr_product_batch_count(product->batch);
-    if (count == 0 || product->rows == 0 || product->columns == 0) return;
+    if (count == 0 || product->rows == 0 || product->columns == 0) return NULL;
     const bool has_dots = !product->packed && !product->patches && product->a_step == 1 &&
                           product->b_step == 1 && !(product->batch && product->batch->bias_stride);
     const bool is_thin = product->rows * product->columns == 1 ||
                          (product->depth >= 64 && tr_min(product->rows, product->columns) <= 2);
-    if (product->depth > 0 && !(has_dots && is_thin))
-        tr_multiply_in_tiles(team, product, count);
-    else
-        tr_parallel_for(team, count * product->rows * product->columns, product->depth / 8 + 40, run_dots,
-                        (void *)product);
+    if (product->depth > 0 && !(has_dots && is_thin)) return tr_multiply_in_tiles(team, product, count);
+    tr_parallel_for(team, count * product->rows * product->columns, product->depth / 8 + 40, run_dots,
+                    (void *)product);
+    return NULL;
 }
 
 int64_t tr_product_batch_count(const tr_product_batch *batch) {

@@ -1,12 +1,13 @@
-/* The float32 product in register tiles: cuts it into tasks for threads, and those into blocks for the
+/* A product of 32-bit words in register tiles: cuts it into tasks for threads, and those into blocks for the
  * caches.
  *
  * A block of b stays in the second-level cache while the rows of a pass over it. Only the cuts along the
  * depth change how a sum is rounded, so they depend on the shapes alone. */
-#include "base/block.h"
 #include "base/memory.h"
+#include "base/tensor.h"
+#include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
-#include "graph/math/product_methods.h"
+#include "graph/math/scratch.h"
 
 enum {
     BLOCK_DEPTH = TR_UNCUT_DEPTH,
@@ -38,6 +39,12 @@ typedef struct {
     tr_finish finish;
     int64_t first_row, end_row, first_column, end_column, first_term, end_term;
 } task;
+
+/* For sums that are only a part of the whole. */
+static void leave_out_activation(tr_finish *finish) {
+    finish->clamps = false;
+    finish->gate = NULL;
+}
 
 /* ---- One block ---- */
 
@@ -87,15 +94,21 @@ static void run_columns(const plan *self, const task *part, int64_t column, int6
         depth = band.depth * band.segment_count;
 
         tr_finish finish = part->finish;
+        tr_rescaling rescaling = product->rescaling;
         if (term > part->first_term) {
+            rescaling.sums = NULL;
             finish.bias = NULL;
             finish.addend = part->c;
         }
-        if (term + depth < part->end_term) finish.clamps = false;
+        if (term + depth < part->end_term) leave_out_activation(&finish);
         aim_at_b(self, part, term, depth, column, buffer, &band);
-        const tr_product_rows rows = {product,          part->a + within * product->a_step,
-                                      part->first_row,  part->end_row,
-                                      part->c + column, tr_finish_at(finish, column, column)};
+        const tr_product_rows rows = {product,
+                                      part->a + within * product->a_step,
+                                      part->first_row,
+                                      part->end_row,
+                                      part->c + column,
+                                      tr_finish_at(finish, column, column),
+                                      tr_rescaling_at(rescaling, 0, column)};
         tr_multiply_block(&rows, &band, product->packed || !self->reads_in_place);
     }
 }
@@ -130,21 +143,18 @@ static task task_at(const plan *self, int64_t index) {
     if (slice > 0) {
         part.c = self->slice_sums + (slice - 1) * product->rows * product->columns;
         part.c_stride = product->columns;
-        part.finish = (tr_finish){0};
+        part.finish = (tr_finish){.scale = part.finish.scale};
     }
-    if (self->slices > 1) part.finish.clamps = false;
+    if (self->slices > 1) leave_out_activation(&part.finish);
     return part;
 }
 
-static void run_tasks(void *context, int64_t begin, int64_t end) {
+static tr_status *run_tasks(void *context, tr_piece piece) {
     const plan *self = context;
-    _Alignas(TR_BLOCK_ALIGNMENT) float small[SMALL_BLOCK_FLOATS];
-    const bool is_small =
-        self->product->packed || self->block_depth * self->block_columns <= SMALL_BLOCK_FLOATS;
-    const size_t block_bytes = (size_t)self->loops->block_floats * sizeof(float);
-    float *buffer = is_small ? small : tr_allocated(tr_block_alloc(block_bytes));
+    _Alignas(64) float small[SMALL_BLOCK_FLOATS];
+    float *buffer = piece.scratch ? piece.scratch : small;
     const int64_t width = self->loops->panel_width;
-    for (int64_t index = begin; index < end; index++) {
+    for (int64_t index = piece.begin; index < piece.end; index++) {
         const task part = task_at(self, index);
         for (int64_t column = part.first_column, columns; column < part.end_column; column += columns) {
             columns = tr_min(self->block_columns, part.end_column - column);
@@ -152,7 +162,7 @@ static void run_tasks(void *context, int64_t begin, int64_t end) {
             run_columns(self, &part, column, columns, buffer);
         }
     }
-    if (!is_small) tr_block_free(buffer, block_bytes);
+    return NULL;
 }
 
 static void sum_slices(void *context, int64_t begin, int64_t end) {
@@ -166,6 +176,7 @@ static void sum_slices(void *context, int64_t begin, int64_t end) {
         }
         if (product->finish.clamps)
             tr_clamp_f32(c, product->finish.low, product->finish.high, c, product->columns);
+        tr_apply_gate(&product->finish, c, 0, 1, product->columns);
     }
 }
 
@@ -180,7 +191,8 @@ static void cut_depth(plan *self, int64_t count) {
     if (product->depth <= BLOCK_DEPTH) return;
     self->block_depth = segment > BLOCK_DEPTH ? tr_ceil_div(segment, tr_ceil_div(segment, BLOCK_DEPTH))
                                               : BLOCK_DEPTH / segment * segment;
-    if (count > 1 || product->depth < 4 * BLOCK_DEPTH || product->rows * product->columns > SLICED_RESULT)
+    if (count > 1 || product->words || product->depth < 4 * BLOCK_DEPTH ||
+        product->rows * product->columns > SLICED_RESULT)
         return;
     self->slice_depth = self->block_depth * tr_ceil_div(product->depth, self->block_depth * MOST_SLICES);
     self->slices = tr_ceil_div(product->depth, self->slice_depth);
@@ -207,7 +219,7 @@ static void cut_result(plan *self, int64_t wanted) {
     }
 }
 
-void tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count) {
+tr_status *tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count) {
     const tr_product_loops *loops = tr_isa_in_use->product;
     const int width = loops->panel_width;
     plan self = {.product = product, .loops = loops, .column_tasks = 1};
@@ -227,13 +239,18 @@ void tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count
         cut_result(&self, cycles / TASK_CYCLES < (double)enough ? (int64_t)(cycles / TASK_CYCLES) : enough);
     }
 
-    const size_t slice_bytes = (size_t)((self.slices - 1) * product->rows * product->columns) * sizeof(float);
-    if (slice_bytes) self.slice_sums = tr_allocated(tr_block_alloc(slice_bytes));
-    const int64_t tasks = self.row_tasks * self.column_tasks;
-    tr_parallel_for(team, count * self.slices * tasks, (int64_t)(cycles / (double)tasks) + 100, run_tasks,
-                    &self);
-    if (slice_bytes) {
-        tr_parallel_for(team, product->rows, self.slices * (product->columns / 4 + 10), sum_slices, &self);
-        tr_block_free(self.slice_sums, slice_bytes);
+    tr_tensor *slices = NULL;
+    if (self.slices > 1) {
+        TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(self.slices - 1, product->rows, product->columns), &slices));
+        self.slice_sums = slices->data;
     }
+    const int64_t tasks = self.row_tasks * self.column_tasks;
+    const int64_t block = product->packed ? 0 : self.block_depth * self.block_columns;
+    tr_status *status =
+        tr_parallel_try(team, count * self.slices * tasks, (int64_t)(cycles / (double)tasks) + 100,
+                        block > SMALL_BLOCK_FLOATS ? block * (int64_t)sizeof(float) : 0, run_tasks, &self);
+    if (slices && !status)
+        tr_parallel_for(team, product->rows, self.slices * (product->columns / 4 + 10), sum_slices, &self);
+    tr_tensor_release(slices);
+    return status;
 }

@@ -1,9 +1,9 @@
 /* The float64 product in register tiles. A task is some rows over one panel of columns, which it packs. The
  * cuts along the depth are fixed, so no sum depends on the tasks. */
-#include "base/block.h"
 #include "base/memory.h"
+#include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
-#include "graph/math/product_methods.h"
+#include "graph/math/scratch.h"
 
 enum {
     BLOCK_DEPTH = 256,
@@ -53,16 +53,12 @@ static void run_task(const plan *self, int64_t index, double *panel) {
     }
 }
 
-static void run_tasks(void *context, int64_t begin, int64_t end) {
-    const plan *self = context;
-    const int64_t depth = tr_min(BLOCK_DEPTH, self->product->depth);
-    const size_t bytes = (size_t)(depth * self->loops->panel_width) * sizeof(double);
-    double *panel = tr_allocated(tr_block_alloc(bytes));
-    for (int64_t index = begin; index < end; index++) run_task(self, index, panel);
-    tr_block_free(panel, bytes);
+static tr_status *run_tasks(void *context, tr_piece piece) {
+    for (int64_t index = piece.begin; index < piece.end; index++) run_task(context, index, piece.scratch);
+    return NULL;
 }
 
-void tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count) {
+tr_status *tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count) {
     plan self = {product, tr_isa_in_use->doubles, MOST_TASK_ROWS};
     self.panels = tr_ceil_div(product->columns, self.loops->panel_width);
     const int64_t wanted = tr_ceil_div((int64_t)team.threads * TASKS_A_THREAD, count * self.panels);
@@ -70,5 +66,7 @@ void tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count)
         self.task_rows /= 2;
     self.row_tasks = tr_ceil_div(product->rows, self.task_rows);
     const int64_t cycles = (tr_min(product->rows, self.task_rows) + 8) * (product->depth + 8) * 2;
-    tr_parallel_for(team, count * self.row_tasks * self.panels, cycles, run_tasks, &self);
+    const int64_t bytes =
+        tr_min(BLOCK_DEPTH, product->depth) * self.loops->panel_width * (int64_t)sizeof(double);
+    return tr_parallel_try(team, count * self.row_tasks * self.panels, cycles, bytes, run_tasks, &self);
 }

@@ -1,31 +1,25 @@
 /* One row by packed weights. Each weight is used once, so what counts is how fast the caches give them. */
 #include "base/memory.h"
-#include "graph/math/habit.h"
+#include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
-#include "graph/math/product_methods.h"
-
-#include <time.h>
 
 enum {
     /* With more terms and fewer columns, threads must share the depth, which the tiles' driver does. */
     LONG_DEPTH = 2048,
     FEW_COLUMNS = 1024,
-    SMALLEST_SHARE = 24000,    /* floats; fewer are read sooner than another core hears of them */
+    SMALLEST_SHARE = 48 << 10, /* floats; fewer are read sooner than another core hears of them */
     LARGEST_SHARE = 256 << 10, /* about the most that a core's own caches hold */
-    SURELY_SHARED = 512 << 10,
     FLOATS_A_CYCLE = 3,
-    ACQUAINTANCES = 8,
 };
 
 /* The columns are cut into strips by the shapes alone, and the strips are shared among threads. */
 typedef struct {
-    tr_product product;
+    const tr_product *product;
     int64_t strips, shares;
-    bool backwards;
 } job;
 
 bool tr_is_lone_row(const tr_product *product) {
-    return product->rows == 1 && product->packed && !product->batch && !product->patches &&
+    return product->rows == 1 && product->packed && !product->words && !product->batch && !product->patches &&
            product->a_step == 1 && product->depth > 0 && product->columns > 0 &&
            (product->depth < LONG_DEPTH || product->columns >= FEW_COLUMNS);
 }
@@ -55,11 +49,11 @@ static void multiply_rest(const tr_product *product, int64_t column) {
 
 static void multiply_shares(void *context, int64_t begin, int64_t end) {
     const job *self = context;
-    const tr_product *product = &self->product;
+    const tr_product *product = self->product;
     const tr_product_loops *loops = tr_isa_in_use->product;
-    const int64_t first = self->strips * begin / self->shares, last = self->strips * end / self->shares - 1;
-    for (int64_t i = 0; i <= last - first; i++) {
-        const int64_t column = (self->backwards ? last - i : first + i) * loops->row_columns;
+    const int64_t first = self->strips * begin / self->shares * loops->row_columns;
+    const int64_t last = tr_min(self->strips * end / self->shares * loops->row_columns, product->columns);
+    for (int64_t column = first; column < last; column += loops->row_columns) {
         if (column + loops->row_columns > product->columns) {
             multiply_rest(product, column);
             continue;
@@ -68,44 +62,14 @@ static void multiply_shares(void *context, int64_t begin, int64_t end) {
         loops->row(product->a, product->depth, (const float *)product->b + column * product->depth,
                    (float *)product->c + column, &finish);
     }
-}
-
-/* What this thread knows of the weights that it has met lately. Small, as thread-local room is scarce. */
-typedef struct {
-    uint32_t key;
-    tr_habit habit;
-} acquaintance;
-
-static tr_habit *habit_of(const void *weights) {
-    static _Thread_local acquaintance known[ACQUAINTANCES];
-    static _Thread_local unsigned met;
-    const uint32_t key = (uint32_t)((uintptr_t)weights >> 4);
-    for (int i = 0; i < ACQUAINTANCES; i++)
-        if (known[i].key == key) return &known[i].habit;
-    acquaintance *oldest = &known[met++ % ACQUAINTANCES];
-    *oldest = (acquaintance){key};
-    return &oldest->habit;
-}
-
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+    tr_apply_gate(&product->finish, (float *)product->c + first, 0, 1, last - first);
 }
 
 void tr_multiply_lone_row(tr_team team, const tr_product *product) {
     const int64_t floats = product->depth * product->columns;
-    tr_habit *habit = habit_of(product->b);
-    int64_t threads = tr_max(1, tr_min(team.threads, floats / SMALLEST_SHARE));
-    const bool is_in_doubt = threads > 1 && floats < SURELY_SHARED;
-    if (is_in_doubt && !tr_habit_wants_help(habit)) threads = team.threads = 1;
-
-    /* Walking the weights to and fro begins with those that are still cached. */
-    job self = {.product = *product,
-                .strips = tr_ceil_div(product->columns, tr_isa_in_use->product->row_columns),
-                .backwards = habit->runs & 1};
+    const int64_t threads = tr_max(1, tr_min(team.threads, floats / SMALLEST_SHARE));
+    job self = {product, tr_ceil_div(product->columns, tr_isa_in_use->product->row_columns)};
     /* As many for each thread, so that it meets the same weights each time. */
     self.shares = tr_min(threads * tr_ceil_div(floats, threads * LARGEST_SHARE), self.strips);
     tr_parallel_for(team, self.shares, floats / self.shares / FLOATS_A_CYCLE, multiply_shares, &self);
-    tr_habit_note(habit, is_in_doubt && tr_habit_wants_time(habit) ? now_ns() : 0);
 }

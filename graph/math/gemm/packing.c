@@ -1,7 +1,7 @@
 /* Lays a right operand out in panels, as the tiles read it. */
 #include "base/memory.h"
+#include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
-#include "graph/math/product_methods.h"
 
 #include <string.h>
 
@@ -47,26 +47,27 @@ void tr_pack_f32(tr_team team, const float *b, int64_t b_stride, int64_t b_step,
     if (depth > 0) tr_parallel_for(team, tr_ceil_div(columns, width), depth * width / 2, pack_panels, &job);
 }
 
-typedef struct {
-    float *packed;
-    const float *scale;
-    int64_t depth, columns;
-} scaling;
-
-static void scale_panels(void *context, int64_t begin, int64_t end) {
-    const scaling *job = context;
+static void unpack_panels(void *context, int64_t begin, int64_t end) {
+    const tr_product *job = context;
     const tr_product_loops *loops = tr_isa_in_use->product;
-    for (int64_t column = begin * loops->panel_width; column < end * loops->panel_width;
-         column += loops->panel_width) {
-        const int64_t count = tr_min(loops->panel_width, job->columns - column);
-        float *row = job->packed + column * job->depth;
-        for (int64_t k = 0; k < job->depth; k++, row += tr_round_to_lanes(count, loops->lanes))
-            tr_binary_f32(TR_BINARY_MUL, TR_TWO_VECTORS, row, job->scale + column, row, count);
+    for (int64_t first = begin * loops->panel_width; first < end * loops->panel_width;
+         first += loops->panel_width) {
+        const int64_t count = tr_min(loops->panel_width, job->columns - first),
+                      width = tr_round_to_lanes(count, loops->lanes);
+        const float *panel = (const float *)job->b + first * job->depth;
+        float *to = (float *)job->c + first * job->b_stride;
+        if (job->b_stride != 1)
+            tr_transpose_32(panel, width, to, job->b_stride, job->depth, count);
+        else
+            for (int64_t k = 0; k < job->depth; k++)
+                memcpy(to + k * job->b_step, panel + k * width, (size_t)count * sizeof(float));
     }
 }
 
-void tr_scale_packed(tr_team team, float *packed, int64_t depth, int64_t columns, const float *scale) {
+void tr_unpack_f32(tr_team team, const float *packed, int64_t b_stride, int64_t b_step, int64_t depth,
+                   int64_t columns, float *b) {
     const int width = tr_isa_in_use->product->panel_width;
-    tr_parallel_for(team, tr_ceil_div(columns, width), depth * width, scale_panels,
-                    &(scaling){packed, scale, depth, columns});
+    tr_product job = {
+        .columns = columns, .depth = depth, .b = packed, .b_stride = b_stride, .b_step = b_step, .c = b};
+    tr_parallel_for(team, tr_ceil_div(columns, width), depth * width / 2, unpack_panels, &job);
 }

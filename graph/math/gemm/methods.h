@@ -1,11 +1,11 @@
-/* The ways to make a product, among which product.c and wide_product.c choose, and what they share. */
+/* The ways to make a product, among which product.c and types.c choose, and what they share. */
 #pragma once
 
 #include "graph/math/product.h"
 
 /* For `count` products of a batch, none of whose sizes is 0. */
-void tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count);
-void tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count);
+tr_status *tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t count);
+tr_status *tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count);
 
 /* Some rows of a product. `a`, `c` and the finish are where row 0 meets a block of b. */
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     int64_t first, end;
     float *c;
     tr_finish finish;
+    tr_rescaling rescaling;
 } tr_product_rows;
 
 /* `block` describes b and the strides. The rest of it is overwritten. */

@@ -1,0 +1,95 @@
+/* The weight store: what it keeps, and that variables still behave as variables. */
+#include "base/buffer.h"
+#include "tests/support/text_graph.h"
+
+enum {
+    MATRIX_BYTES = 512 * 512 * 4
+};
+
+#define USES(w)                                                                                              \
+    "x = Placeholder() dtype=float\n p = MatMul(x, " w ")\n a = Relu(p)\n b = Neg(p)\n c = Abs(p)\n"
+#define VARIABLE(name) name " = VarHandleOp() dtype=float shape=<512,512> shared_name='" name "'\n"
+#define TWINS                                                                                                \
+    VARIABLE("v")                                                                                            \
+    VARIABLE("twin") "new = Placeholder() dtype=float\n copy = Neg(new)\n set = AssignVariableOp(v, copy)\n" \
+                     "set_twin = AssignVariableOp(twin, copy)\n add = AssignAddVariableOp(v, new)\n"         \
+                     "w = ReadVariableOp(v) dtype=float\n t = ReadVariableOp(twin) dtype=float\n size = "    \
+                     "VariableShape(v)\n"                                                                    \
+                     "one = int32[] 1\n row = ResourceGather(v, one) dtype=float\n" USES("w")
+#define ONES "x = float[1,512] 1"
+
+static int64_t matrices_held(int64_t before) {
+    return ((int64_t)tr_memory_in_use().live - before) / MATRIX_BYTES;
+}
+
+static void all_plans_share_one_form_and_the_plain_one_goes(void **state) {
+    (void)state;
+    const text_session opened = open_text_graph(TWINS, NULL);
+    const int64_t before = (int64_t)tr_memory_in_use().live;
+    expect_run(opened, "new = float[512,512] -2", "^set, ^set_twin", "");
+    expect_run(opened, ONES, "a", "float[1,512] 1024");
+    expect_run(opened, ONES, "b", "float[1,512] -1024");
+    expect_run(opened, ONES, "c", "float[1,512] 1024");
+    expect_run(opened, "", "size", "int32[2] 512 512");
+    assert_int_equal(matrices_held(before), 1);
+
+    expect_run(opened, "", "w, t", "float[512,512] 2; float[512,512] 2");
+    assert_int_equal(matrices_held(before), 2);
+    for (int i = 0; i < 20; i++) expect_run(opened, ONES, "a", "float[1,512] 1024");
+    assert_int_equal(matrices_held(before), 1);
+    close_text_graph(opened);
+}
+
+static void a_packed_variable_is_read_updated_and_assigned(void **state) {
+    (void)state;
+    const text_session opened = open_text_graph(TWINS, NULL);
+    expect_failure(opened, ONES, "a", TF_FAILED_PRECONDITION, "not initialised");
+    expect_run(opened, "new = float[512,512] -2", "^set, ^set_twin", "");
+    expect_run(opened, ONES, "a", "float[1,512] 1024");
+    expect_run(opened, "new = float[512,512] 1", "^add", "");
+    expect_run(opened, ONES, "a, row, t", "float[1,512] 1536; float[512] 3; float[512,512] 2");
+    expect_failure(opened, "x = float[1,3] 1", "a", TF_INVALID_ARGUMENT, "[512,512]");
+    expect_run(opened, "new = float[2,3] -5", "^set", "");
+    expect_run(opened, "x = float[1,2] 1", "a", "float[1,3] 10");
+    close_text_graph(opened);
+}
+
+static void plans_share_the_forms_of_constants_and_of_computed_weights(void **state) {
+    (void)state;
+    const char *const graphs[] = {
+        "w = float[512,512] 2\n set = NoOp()\n new = Placeholder() dtype=float\n" USES("w"),
+        VARIABLE("v") "new = Placeholder() dtype=float\n set = AssignVariableOp(v, new)\n r = "
+                      "ReadVariableOp(v) dtype=float\n w = Neg(r)\n" USES("w")};
+    for (int i = 0; i < 2; i++) {
+        const text_session opened = open_text_graph(graphs[i], NULL);
+        expect_run(opened, "new = float[512,512] -2", "^set", "");
+        const int64_t before = (int64_t)tr_memory_in_use().live;
+        expect_run(opened, ONES, "a", "float[1,512] 1024");
+        expect_run(opened, ONES, "b", "float[1,512] -1024");
+        expect_run(opened, ONES, "c", "float[1,512] 1024");
+        assert_int_equal(matrices_held(before), 1);
+        close_text_graph(opened);
+    }
+}
+
+static void constants_that_start_alike_keep_their_own_forms(void **state) {
+    (void)state;
+    const text_session opened =
+        open_text_graph("x = Placeholder() dtype=float\n head = float[511,512] 0\n axis = int32[] 0\n"
+                        "one = float[1,512] 1\n two = float[1,512] 2\n v = ConcatV2(head, one, axis)\n w = "
+                        "ConcatV2(head, two, axis)\n a = MatMul(x, v)\n b = MatMul(x, w)\n",
+                        NULL);
+    expect_run(opened, ONES, "a", "float[1,512] 1");
+    expect_run(opened, ONES, "b", "float[1,512] 2");
+    expect_run(opened, ONES, "a, b", "float[1,512] 1; float[1,512] 2");
+    close_text_graph(opened);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_plans_share_one_form_and_the_plain_one_goes),
+        cmocka_unit_test(a_packed_variable_is_read_updated_and_assigned),
+        cmocka_unit_test(plans_share_the_forms_of_constants_and_of_computed_weights),
+        cmocka_unit_test(constants_that_start_alike_keep_their_own_forms)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
