@@ -59,7 +59,8 @@ void tr_leave_scope(const tr_surroundings *around, tr_ctx *ctx);
 void tr_cap_threads(tr_surroundings *around, int threads);
 
 /* jobs.c */
-tr_job *tr_engine_call(tr_driver *driver, const tr_dataset *dataset, tr_tuple *arguments);
+tr_job *tr_engine_call(tr_driver *driver, const tr_dataset *dataset, const tr_func *func,
+                       tr_tuple *arguments);
 tr_job *tr_engine_visit(tr_driver *driver, const tr_dataset *dataset, tr_site site, tr_stage_fn *stage,
                         tr_tensor *input);
 /* The same at the device of that name, for a call that takes `carry`. */

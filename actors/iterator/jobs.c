@@ -112,11 +112,11 @@ static tr_bytes key_of(const tr_func *const *func) {
     return (tr_bytes){(const char *)func, sizeof *func};
 }
 
-static function *find_function(tr_engine *self, const tr_dataset *dataset) {
-    function *found = tr_table_get(&self->functions, key_of(&dataset->function));
+static function *find_function(tr_engine *self, const tr_dataset *dataset, const tr_func *func) {
+    function *found = tr_table_get(&self->functions, key_of(&func));
     if (found) return found;
     found = tr_alloc(sizeof *found);
-    found->func = dataset->function;
+    found->func = func;
     found->owner = tr_object_retain(dataset->plan);
     found->callee = tr_callee_new(&found->arena, found->func, false);
     tr_table_put(&self->functions, key_of(&found->func), found);
@@ -155,10 +155,11 @@ static void on_instantiated(tr_engine *self, const tr_instantiate *answer) {
     }
 }
 
-tr_job *tr_engine_call(tr_driver *driver, const tr_dataset *dataset, tr_tuple *arguments) {
+tr_job *tr_engine_call(tr_driver *driver, const tr_dataset *dataset, const tr_func *func,
+                       tr_tuple *arguments) {
     tr_engine *self = (tr_engine *)driver;
     open_job *job = job_new(self);
-    job->function = find_function(self, dataset);
+    job->function = find_function(self, dataset, func);
     job->arguments = arguments;
     if (job->function->plan)
         start_call(self, job);

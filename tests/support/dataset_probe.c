@@ -12,8 +12,9 @@ typedef struct {
     tr_resources *device;
 } prober;
 
-static tr_job *fail_call(tr_driver *driver, const tr_dataset *dataset, tr_tuple *arguments) {
-    (void)driver, (void)dataset;
+static tr_job *fail_call(tr_driver *driver, const tr_dataset *dataset, const tr_func *function,
+                         tr_tuple *arguments) {
+    (void)driver, (void)dataset, (void)function;
     tr_tuple_free(arguments);
     return tr_memdup(&(tr_job){true, tr_invalid("there are no functions here")}, sizeof(tr_job));
 }

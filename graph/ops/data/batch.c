@@ -1,6 +1,7 @@
 /* Datasets that group consecutive elements: stacked, padded and stacked, or as windows. */
 #include "graph/ops/array/region.h"
-#include "graph/ops/data/cursor.h"
+#include "graph/ops/data/group.h"
+#include "graph/ops/data/stages.h"
 #include "graph/ops/lists/pieces.h"
 
 enum {
@@ -17,37 +18,13 @@ enum {
     HAS_DROP_REMAINDER
 };
 
-typedef struct {
-    tr_cursor cursor;
-    tr_tuples group;
-} grouper;
-
-static void grouper_close(tr_cursor *cursor) {
-    tr_tuples_free(&((grouper *)cursor)->group);
-}
-
-/* Ends well with fewer if the input does. */
-static tr_status *gather(grouper *self, int64_t count) {
-    while (self->group.count < count) {
-        tr_tuple *element = NULL;
-        tr_status *status = tr_next(self->cursor.input, &element);
-        if (status) return status == TR_END ? NULL : status;
-        TR_TRY(tr_tuples_push(&self->group, element));
-    }
-    return NULL;
-}
-
-static tr_tensor *member(const tr_tuples *group, int64_t index, int component) {
-    return (*tr_tuples_at(group, index))->items[component];
-}
-
 /* It is the last. For an op that has none, this is past the end. */
 static int remainder_setting(const tr_dataset *self) {
     return self->inputs->count - self->first_setting - (self->node->op->variant == HAS_DROP_REMAINDER);
 }
 
 static bool drops_remainder(const tr_dataset *self) {
-    return tr_setting(self, remainder_setting(self));
+    return tr_setting(self, remainder_setting(self)) || tr_attr_bool(self->node, "drop_remainder");
 }
 
 /* ---- Batches ---- */
@@ -66,45 +43,54 @@ static tr_status *parallel_define(tr_dataset *self) {
     return batch_define(self);
 }
 
-static tr_status *new_batch(const tr_tuples *group, int component, const tr_shape *row, tr_tensor **out) {
-    tr_shape shape;
-    TR_TRY(tr_stacked_shape(group->count, row, &shape));
-    return tr_tensor_new(member(group, 0, component)->dtype, &shape, out);
+static tr_status *end_batch(tr_grouper *self, tr_status *status, tr_join_fn *join, tr_tuple **out) {
+    const tr_dataset *dataset = self->cursor.dataset;
+    if (status == TR_LATER) return status;
+    if (!status && self->group.count < (drops_remainder(dataset) ? tr_setting(dataset, SIZE) : 1))
+        status = TR_END;
+    return tr_give_batch(self, status, join, out);
 }
-
-static tr_status *stack(const grouper *self, int component, tr_tensor **out) {
-    const tr_tensor *first = member(&self->group, 0, component);
-    TR_TRY(new_batch(&self->group, component, &first->shape, out));
-    for (int64_t i = 0; i < self->group.count; i++) {
-        const tr_tensor *row = member(&self->group, i, component);
-        if (!tr_shape_equal(&row->shape, &first->shape))
-            return tr_invalid("component %d has shape %s in one element of a batch, and %s in another",
-                              component, tr_shape_text(&first->shape).text, tr_shape_text(&row->shape).text);
-        tr_copy_elements(row->dtype, tr_tensor_at(*out, i * row->count), row->data, row->count);
-    }
-    return NULL;
-}
-
-typedef tr_status *join_fn(const grouper *self, int component, tr_tensor **out);
 
 /* A failure of the input costs the batch that was begun. */
-static tr_status *next_batch(grouper *self, join_fn *join, tr_tuple **out) {
-    const tr_dataset *dataset = self->cursor.dataset;
-    const int64_t size = tr_setting(dataset, SIZE);
-    tr_status *status = gather(self, size);
-    if (status == TR_LATER) return status;
-    if (!status && self->group.count < (drops_remainder(dataset) ? size : 1)) status = TR_END;
-    tr_tuple *batch = tr_tuple_new(dataset->source->width);
-    for (int i = 0; i < batch->count && !status; i++) {
-        tr_strings_begin();
-        status = tr_node_blame(dataset->node, tr_strings_end(join(self, i, &batch->items[i])));
-    }
-    tr_tuples_drop(&self->group, self->group.count);
-    return tr_tuple_give(status, batch, out);
+static tr_status *next_batch(tr_grouper *self, tr_join_fn *join, tr_tuple **out) {
+    return end_batch(self, tr_fill_group(self, tr_setting(self->cursor.dataset, SIZE)), join, out);
 }
 
 static tr_status *batch_next(tr_cursor *cursor, tr_tuple **out) {
-    return next_batch((grouper *)cursor, stack, out);
+    return next_batch((tr_grouper *)cursor, tr_stack_group, out);
+}
+
+/* ---- Batches of a function's results. A failure costs all of its batch, so later ones begin where they
+ * would have. `position` counts the failures in this one. ---- */
+
+typedef struct {
+    tr_grouper grouper;
+    tr_status *failure;
+} mapped_cursor;
+
+static tr_status *mapped_define(tr_dataset *self) {
+    TR_TRY(tr_interpose(self, &tr_parallel_map_kind));
+    return batch_define(self);
+}
+
+static tr_status *mapped_next(tr_cursor *cursor, tr_tuple **out) {
+    mapped_cursor *self = (mapped_cursor *)cursor;
+    tr_status *status = NULL;
+    while (tr_is_failure(
+        status = tr_fill_group(&self->grouper, tr_setting(cursor->dataset, SIZE) - cursor->position))) {
+        self->failure = tr_status_first(self->failure, status);
+        cursor->position++;
+    }
+    if (status == TR_LATER) return status;
+    status = self->failure;
+    self->failure = NULL;
+    cursor->position = 0;
+    return end_batch(&self->grouper, status, tr_stack_group, out);
+}
+
+static void mapped_close(tr_cursor *cursor) {
+    tr_status_free(((mapped_cursor *)cursor)->failure);
+    tr_grouper_close(cursor);
 }
 
 /* ---- Padded batches. After the size come a shape for each component, then a value for each. ---- */
@@ -134,12 +120,12 @@ static tr_status *padded_define(tr_dataset *self) {
     return batch_define(self);
 }
 
-static tr_status *find_row_shape(const grouper *self, int component, tr_shape *row) {
+static tr_status *find_row_shape(const tr_grouper *self, int component, tr_shape *row) {
     tr_shape asked;
     TR_TRY(padded_shape(self->cursor.dataset, component, &asked));
     *row = asked;
     for (int64_t i = 0; i < self->group.count; i++) {
-        const tr_shape *shape = &member(&self->group, i, component)->shape;
+        const tr_shape *shape = &tr_group_member(&self->group, i, component)->shape;
         TR_TRY(tr_expect_rank(shape, asked.rank, "an element to pad"));
         for (int axis = 0; axis < asked.rank; axis++) {
             if (asked.dims[axis] >= 0 && shape->dims[axis] > asked.dims[axis])
@@ -151,16 +137,18 @@ static tr_status *find_row_shape(const grouper *self, int component, tr_shape *r
     return NULL;
 }
 
-static tr_status *pad_and_stack(const grouper *self, int component, tr_tensor **out) {
+static tr_status *pad_and_stack(const tr_grouper *self, int component, tr_tensor **out) {
     static const int64_t origin[TR_MAX_RANK];
     tr_shape row;
     TR_TRY(find_row_shape(self, component, &row));
-    TR_TRY(new_batch(&self->group, component, &row, out));
+    tr_shape shape;
+    TR_TRY(tr_stacked_shape(self->group.count, &row, &shape));
+    TR_TRY(tr_tensor_new(self->cursor.dataset->types[component], &shape, out));
     tr_tensor *batch = *out;
     tr_fill_elements(batch->dtype, batch->data, padding_value(self->cursor.dataset, component)->data,
                      batch->count);
     for (int64_t i = 0; i < self->group.count; i++) {
-        const tr_tensor *value = member(&self->group, i, component);
+        const tr_tensor *value = tr_group_member(&self->group, i, component);
         tr_region corner;
         tr_region_inside(&row, &value->shape, origin, &corner);
         corner.offset = i * (batch->count / self->group.count);
@@ -170,7 +158,7 @@ static tr_status *pad_and_stack(const grouper *self, int component, tr_tensor **
 }
 
 static tr_status *padded_next(tr_cursor *cursor, tr_tuple **out) {
-    return next_batch((grouper *)cursor, pad_and_stack, out);
+    return next_batch((tr_grouper *)cursor, pad_and_stack, out);
 }
 
 /* ---- Windows ---- */
@@ -197,43 +185,100 @@ static tr_status *window_define(tr_dataset *self) {
     return NULL;
 }
 
-static tr_status *list_window(const grouper *self, int component, tr_tensor **out) {
-    const tr_dataset *dataset = self->cursor.dataset;
-    const int64_t stride = tr_setting(dataset, STRIDE), count = tr_ceil_div(self->group.count, stride);
-    tr_tuples members = {0};
+/* A failure keeps its element's place among the windows, as a variant, and fails only those that pick it. */
+typedef struct {
+    tr_object object;
+    tr_status *status;
+} failed_element;
+
+static void clear_failed(tr_object *object) {
+    tr_status_free(((failed_element *)object)->status);
+}
+
+static const tr_class failed_class = {"failure", sizeof(failed_element), clear_failed};
+
+static tr_status *fill_window(tr_grouper *self, int64_t count) {
     tr_status *status = NULL;
-    for (int64_t i = 0; i < count && !status; i++)
-        status = tr_tuples_push(&members,
-                                tr_tuple_of(tr_tensor_retain(member(&self->group, i * stride, component))));
-    if (!status) status = tr_listed_dataset(dataset->source, component, 1, &members, out);
+    while (tr_is_failure(status = tr_fill_group(self, count)) && status->code != TR_RESOURCE_EXHAUSTED) {
+        failed_element *failed = tr_object_new(&failed_class);
+        failed->status = status;
+        TR_TRY(tr_tuples_push(&self->group, tr_tuple_of(tr_scalar_object(TR_VARIANT, failed))));
+    }
+    return status;
+}
+
+static tr_status *check_picks(const tr_grouper *self) {
+    const int64_t stride = tr_setting(self->cursor.dataset, STRIDE);
+    for (int64_t i = 0; i < tr_ceil_div(self->group.count, stride); i++) {
+        const tr_tensor *first = tr_group_member(&self->group, i * stride, 0);
+        if (first->dtype == TR_VARIANT && first->count && tr_object_as(tr_object_at(first, 0), &failed_class))
+            return tr_status_copy(((const failed_element *)tr_object_at(first, 0))->status);
+    }
+    return NULL;
+}
+
+/* One component of every element that the stride picks. */
+static tr_status *pick_members(const tr_grouper *self, int component, tr_tuples *out) {
+    const int64_t stride = tr_setting(self->cursor.dataset, STRIDE);
+    for (int64_t i = 0; i < tr_ceil_div(self->group.count, stride); i++)
+        TR_TRY(tr_tuples_push(
+            out, tr_tuple_of(tr_tensor_retain(tr_group_member(&self->group, i * stride, component)))));
+    return NULL;
+}
+
+static tr_status *list_window(const tr_grouper *self, int component, tr_tensor **out) {
+    tr_tuples members = {0};
+    tr_status *status = pick_members(self, component, &members);
+    if (!status) status = tr_listed_dataset(self->cursor.dataset->source, component, 1, &members, out);
     tr_tuples_free(&members);
     return status;
 }
 
 /* `position` counts the elements that the shift has yet to pass over. */
-static tr_status *window_next(tr_cursor *cursor, tr_tuple **out) {
-    grouper *self = (grouper *)cursor;
+static tr_status *next_window(tr_grouper *self, tr_join_fn *join, tr_tuple **out) {
+    tr_cursor *cursor = &self->cursor;
     const tr_dataset *dataset = cursor->dataset;
     for (; cursor->position > 0; cursor->position--) {
-        TR_TRY(gather(self, 1));
+        TR_TRY(fill_window(self, 1));
         if (!self->group.count) return TR_END;
         tr_tuples_drop(&self->group, 1);
     }
-    TR_TRY(gather(self, window_span(dataset)));
+    TR_TRY(fill_window(self, window_span(dataset)));
     if (self->group.count < (drops_remainder(dataset) ? window_span(dataset) : 1)) return TR_END;
     tr_tuple *windows = tr_tuple_new(dataset->source->width);
-    tr_status *status = NULL;
-    for (int i = 0; i < windows->count && !status; i++) status = list_window(self, i, &windows->items[i]);
+    tr_status *status = check_picks(self);
+    for (int i = 0; i < windows->count && !status; i++) status = join(self, i, &windows->items[i]);
     cursor->position = tr_setting(dataset, SHIFT);
-    return tr_tuple_give(status, windows, out);
+    return tr_tuple_give(tr_node_blame(dataset->node, status), windows, out);
 }
 
-#define GROUPER .has_source = true, .cursor_size = sizeof(grouper), .close = grouper_close
+static tr_status *window_next(tr_cursor *cursor, tr_tuple **out) {
+    return next_window((tr_grouper *)cursor, list_window, out);
+}
 
-static const tr_dataset_kind batch = {GROUPER, .define = batch_define, .next = batch_next};
-static const tr_dataset_kind parallel_batch = {GROUPER, .define = parallel_define, .next = batch_next};
-static const tr_dataset_kind padded_batch = {GROUPER, .define = padded_define, .next = padded_next};
-static const tr_dataset_kind window = {GROUPER, .define = window_define, .next = window_next};
+static tr_status *stack_window(const tr_grouper *self, int component, tr_tensor **out) {
+    tr_grouper picked = {self->cursor};
+    tr_status *status = pick_members(self, component, &picked.group);
+    tr_strings_begin();
+    status = tr_strings_end(status ? status : tr_stack_group(&picked, 0, out));
+    tr_tuples_free(&picked.group);
+    return status;
+}
+
+static tr_status *sliding_next(tr_cursor *cursor, tr_tuple **out) {
+    return next_window((tr_grouper *)cursor, stack_window, out);
+}
+
+static const tr_dataset_kind batch = {TR_GROUPER, .define = batch_define, .next = batch_next};
+static const tr_dataset_kind parallel_batch = {TR_GROUPER, .define = parallel_define, .next = batch_next};
+static const tr_dataset_kind padded_batch = {TR_GROUPER, .define = padded_define, .next = padded_next};
+static const tr_dataset_kind window = {TR_GROUPER, .define = window_define, .next = window_next};
+static const tr_dataset_kind sliding = {TR_GROUPER, .define = window_define, .next = sliding_next};
+static const tr_dataset_kind mapped = {.has_source = true,
+                                       .define = mapped_define,
+                                       .cursor_size = sizeof(mapped_cursor),
+                                       .next = mapped_next,
+                                       .close = mapped_close};
 
 #define INPUTS "input_dataset: variant; batch_size: int64"
 #define WITH_REMAINDER(others) .inputs = others "; drop_remainder: bool", .variant = HAS_DROP_REMAINDER
@@ -264,5 +309,14 @@ static const tr_op ops[] = {
      WITH_REMAINDER("input_dataset: variant; size: int64; shift: int64; stride: int64"),
      .attrs = TR_DATASET_ATTRS,
      TR_MAKES_DATASET(window)},
+    {.name = "SlidingWindowDataset",
+     .inputs = "input_dataset: variant; window_size: int64; window_shift: int64; window_stride: int64",
+     .attrs = "drop_remainder: bool = true; " TR_ELEMENT_ATTRS,
+     TR_MAKES_DATASET(sliding)},
+    {.name = "MapAndBatchDataset",
+     WITH_REMAINDER(
+         "input_dataset: variant; other_arguments: Targuments; batch_size: int64; num_parallel_calls: int64"),
+     .attrs = "f: func; Targuments: list(type) >= 0; preserve_cardinality: bool = false; " TR_DATASET_ATTRS,
+     TR_MAKES_DATASET(mapped)},
 };
 TR_REGISTER_OPS(ops);

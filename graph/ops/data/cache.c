@@ -1,4 +1,5 @@
 /* A dataset that remembers the first whole pass through its source, in memory or in a checkpoint. */
+#include "graph/ops/data/anonymous.h"
 #include "graph/ops/data/cursor.h"
 #include "proto/checkpoint.h"
 #include "proto/file.h"
@@ -185,7 +186,7 @@ static void cache_close(tr_cursor *cursor) {
 }
 
 static tr_status *cache_define(tr_dataset *self) {
-    self->state = tr_object_new(&memory_class);
+    if (!tr_adopt_anonymous(self, &memory_class)) self->state = tr_object_new(&memory_class);
     return tr_check_scalar_setting(self, 0, "filename");
 }
 
@@ -195,6 +196,10 @@ static const tr_dataset_kind cache = {.has_source = true,
                                       .next = cache_next,
                                       .close = cache_close};
 
+static tr_status *memory_run(tr_call *call) {
+    return tr_output_anonymous(call, tr_object_new(&memory_class));
+}
+
 #define INPUTS "input_dataset: variant; filename: string"
 
 static const tr_op ops[] = {
@@ -203,5 +208,7 @@ static const tr_op ops[] = {
      .inputs = INPUTS "; cache: resource",
      .attrs = TR_DATASET_ATTRS,
      TR_MAKES_DATASET(cache)},
+    {.name = "AnonymousMemoryCache", TR_MAKES_ANONYMOUS(memory_run)},
+    {.name = "DeleteMemoryCache", TR_DELETES_ANONYMOUS},
 };
 TR_REGISTER_OPS(ops);

@@ -127,7 +127,7 @@ tr_job *tr_call_function(tr_cursor *self, const tr_tuple *state, tr_tuple *eleme
         tr_tuple_put(arguments, at, captured, dataset->captured_count);
         tr_tuple_free(element);
     }
-    return self->driver->calls->call(self->driver, dataset, arguments);
+    return self->driver->calls->call(self->driver, dataset, dataset->function, arguments);
 }
 
 void tr_job_drop(tr_cursor *self, tr_job *job) {

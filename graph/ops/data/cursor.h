@@ -24,8 +24,8 @@ typedef struct {
 typedef struct tr_driver tr_driver;
 
 typedef struct {
-    /* Runs the dataset's function. Takes the arguments. */
-    tr_job *(*call)(tr_driver *self, const tr_dataset *dataset, tr_tuple *arguments);
+    /* Runs a function among the attributes of the dataset's node. Takes the arguments. */
+    tr_job *(*call)(tr_driver *self, const tr_dataset *dataset, const tr_func *function, tr_tuple *arguments);
     /* Runs `stage` on the dataset's device, or TR_ON_FILES. Its call carries the dataset, has `input` unless
      * that is NULL, and may make one output. It runs even if the job is dropped. */
     tr_job *(*visit)(tr_driver *self, const tr_dataset *dataset, tr_site site, tr_stage_fn *stage,

@@ -18,12 +18,18 @@ tr_status *tr_dataset_in(const tr_tensor *tensor, const tr_dataset **out) {
     return tr_variant_in(tensor, &tr_dataset_class, out);
 }
 
+static bool has_options(const tr_dataset *self) {
+    return tr_attr_bytes(self->node, "serialized_options").size > 0;
+}
+
 /* Takes in the nesting and the options of the datasets that a tensor holds. */
 static void inherit(tr_dataset *self, const tr_tensor *tensor) {
     for (int64_t i = 0; tensor && tensor->dtype == TR_VARIANT && i < tensor->count; i++) {
         const tr_dataset *held = tr_object_as(tr_object_at(tensor, i), &tr_dataset_class);
         const tr_slots *slots = tr_variant_slots(tr_object_at(tensor, i));
         if (held && held->whole.apart) self->whole = held->whole;
+        if (held && (has_options(held) || held->configured))
+            self->configured = has_options(held) ? held : held->configured;
         if (held && held->nesting >= self->nesting) self->nesting = held->nesting + 1;
         for (int64_t slot = 0; slots && slot < slots->count; slot++) inherit(self, slots->items[slot]);
     }
@@ -52,11 +58,12 @@ static tr_status *read_components(tr_dataset *self) {
     return NULL;
 }
 
-static tr_status *define(tr_dataset *self, const tr_call *call) {
+static tr_status *define(tr_dataset *self, tr_tensor *const *inputs, int count) {
     const tr_dataset_kind *kind = self->kind;
-    for (int i = 0; i < call->input_count; i++) {
-        TR_TRY(tr_tensor_keep(call->in[i], &self->inputs->items[i]));
-        inherit(self, call->in[i]);
+    self->inputs = tr_tuple_new(count);
+    for (int i = 0; i < count; i++) {
+        TR_TRY(tr_tensor_keep(inputs[i], &self->inputs->items[i]));
+        inherit(self, inputs[i]);
     }
     TR_TRY(check_nesting(self));
     TR_TRY(read_components(self));
@@ -80,13 +87,22 @@ static tr_dataset *blank_dataset(const tr_dataset_kind *kind, const tr_node *nod
 
 tr_status *tr_dataset_new(const tr_call *call, const tr_dataset_kind *kind, tr_dataset **out) {
     tr_dataset *self = blank_dataset(kind, call->node, call->resources->plan);
-    self->inputs = tr_tuple_new(call->input_count);
-    tr_status *status = define(self, call);
+    tr_status *status = define(self, call->in, call->input_count);
     if (status)
         tr_object_release(self);
     else
         *out = self;
     return status;
+}
+
+tr_status *tr_interpose(tr_dataset *self, const tr_dataset_kind *kind) {
+    tr_dataset *inner = blank_dataset(kind, self->node, self->plan);
+    self->state = &inner->object;
+    TR_TRY(define(inner, self->inputs->items, self->inputs->count));
+    self->source = inner;
+    self->cardinality = inner->cardinality;
+    self->nesting++;
+    return NULL;
 }
 
 tr_status *tr_run_dataset(tr_call *call) {

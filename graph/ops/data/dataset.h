@@ -65,6 +65,8 @@ struct tr_dataset {
     int nesting;
     tr_placement placement;
     tr_placement whole; /* of any pipeline that includes it, as its options ask */
+    const tr_dataset
+        *configured; /* the nearest dataset upstream that has options; borrowed from the inputs */
 
     /* The kind's own. What all its cursors share and change is touched only on the node's device. */
     tr_object *state;
@@ -76,6 +78,9 @@ extern const tr_class tr_dataset_class;
 tr_status *tr_dataset_in(const tr_tensor *tensor, const tr_dataset **out);
 /* Of a call's node and inputs, in an executor. */
 tr_status *tr_dataset_new(const tr_call *call, const tr_dataset_kind *kind, tr_dataset **out);
+/* For a `define`, of an op that does the work of two. Puts a dataset of that kind, with the same node and
+ * inputs, between this one and its source. It takes up `state`. */
+tr_status *tr_interpose(tr_dataset *self, const tr_dataset_kind *kind);
 
 /* A variant tensor with a dataset of these elements, which it takes. They have `width` of the
  * components of `model`, from `first` on. */

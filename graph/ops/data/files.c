@@ -1,8 +1,11 @@
-/* Datasets of the lines, TFRecords or fixed-length records of files. */
+/* Datasets of the lines, TFRecords or fixed-length records of files, and of their names. */
 #include "graph/ops/data/files.h"
 
 #include "base/headroom.h"
+#include "base/vec.h"
+#include "graph/ops/data/stages.h"
 #include "proto/file.h"
+#include "proto/input_log.h"
 #include "proto/tfrecord.h"
 
 enum {
@@ -170,6 +173,59 @@ static tr_status *fixed_next(tr_cursor *self, tr_tuple **out) {
     return tr_next_of_files(self, &fixed_format, out);
 }
 
+/* ---- Names: those of each pattern in order, without folders ---- */
+
+static tr_status *match_files(const tr_tensor *patterns, tr_arena *arena, tr_tensor **out) {
+    TR_VEC(const char *) files = {0};
+    tr_status *status = NULL;
+    for (int64_t i = 0; i < patterns->count && !status; i++) {
+        const char *pattern = NULL;
+        tr_paths matches = {0};
+        status = tr_path_from(tr_string_at(patterns, i), arena, &pattern);
+        if (!status) status = tr_match_paths(pattern, arena, &matches);
+        for (int k = 0; k < matches.count; k++)
+            if (!tr_is_folder(matches.items[k])) tr_vec_push(&files, matches.items[k]);
+    }
+    if (!status && !files.count) status = tr_error(TR_NOT_FOUND, "no file matches its patterns");
+    if (!status) status = tr_tensor_new(TR_STRING, &TR_SHAPE(files.count), out);
+    for (int i = 0; i < files.count && !status; i++)
+        tr_string_set(tr_tensor_at(*out, i), tr_bytes_of(files.items[i]));
+    tr_vec_free(&files);
+    return status;
+}
+
+static tr_status *visit_folders(tr_call *call) {
+    if (tr_is_replay()) return tr_recall_tensors(call->out, 1);
+    tr_arena arena = {0};
+    tr_status *status = match_files(call->in[0], &arena, &call->out[0]);
+    tr_arena_free(&arena);
+    return tr_note_tensors(status, call->out, 1);
+}
+
+typedef struct {
+    tr_cursor cursor;
+    tr_tuple *names;
+} names_cursor;
+
+static void names_open(tr_cursor *self) {
+    self->job = self->driver->calls->visit(self->driver, self->dataset, TR_ON_FILES, visit_folders,
+                                           self->dataset->inputs->items[0]);
+}
+
+static tr_status *names_next(tr_cursor *cursor, tr_tuple **out) {
+    names_cursor *self = (names_cursor *)cursor;
+    if (cursor->job) TR_TRY(tr_job_finish(cursor, &cursor->job, &self->names));
+    if (!self->names || cursor->position == self->names->items[0]->count) return TR_END;
+    return tr_slice_row(self->names->items, 1, cursor->position++, out);
+}
+
+static void names_close(tr_cursor *cursor) {
+    tr_tuple_free(((names_cursor *)cursor)->names);
+}
+
+static const tr_dataset_kind names = {
+    .cursor_size = sizeof(names_cursor), .open = names_open, .next = names_next, .close = names_close};
+
 #define READS_FILES .cursor_size = sizeof(tr_file_cursor), .close = tr_close_files
 
 static const tr_dataset_kind lines = {READS_FILES, .define = lines_define, .next = lines_next};
@@ -181,6 +237,7 @@ static const tr_dataset_kind fixed = {READS_FILES, .define = fixed_define, .next
     "filenames: string; header_bytes: int64; record_bytes: int64; footer_bytes: int64; buffer_size: int64"
 
 static const tr_op ops[] = {
+    {.name = "MatchingFilesDataset", .inputs = "patterns: string", TR_MAKES_DATASET(names)},
     {.name = "TextLineDataset", .inputs = INPUTS, .attrs = TR_METADATA_ATTR, TR_MAKES_DATASET(lines)},
     {.name = "TFRecordDataset", .inputs = INPUTS, .attrs = TR_METADATA_ATTR, TR_MAKES_DATASET(records)},
     {.name = "TFRecordDatasetV2",

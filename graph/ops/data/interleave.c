@@ -42,11 +42,16 @@ static int64_t lookahead_of(const tr_dataset *self) {
     return tr_max(LEAST_LOOKAHEAD, tr_min(tr_setting(self, BLOCK_LENGTH), MOST_LOOKAHEAD));
 }
 
-static tr_status *parallel_define(tr_dataset *self) {
+static tr_status *ahead_define(tr_dataset *self) {
     TR_TRY(interleave_define(self));
-    TR_TRY(tr_check_tunable(self, self->inputs->count - self->first_setting - 1, "num_parallel_calls"));
     self->placement = (tr_placement){.apart = true, .lookahead = lookahead_of(self)};
     return NULL;
+}
+
+static tr_status *parallel_define(tr_dataset *self) {
+    TR_TRY(ahead_define(self));
+    if (self->source->cardinality == TR_ENDLESS) self->cardinality = TR_ENDLESS;
+    return tr_check_tunable(self, self->inputs->count - self->first_setting - 1, "num_parallel_calls");
 }
 
 static void cycle_open(tr_cursor *cursor) {
@@ -142,9 +147,11 @@ static void cycle_close(tr_cursor *cursor) {
     .next = cycle_next, .close = cycle_close
 
 static const tr_dataset_kind sequential = {CYCLE, .define = interleave_define};
+static const tr_dataset_kind ahead = {CYCLE, .define = ahead_define};
 static const tr_dataset_kind parallel = {CYCLE, .define = parallel_define};
 
 #define INPUTS "input_dataset: variant; other_arguments: Targuments; cycle_length: int64; block_length: int64"
+#define BUFFERS "buffer_output_elements: int64; prefetch_input_elements: int64"
 #define ATTRS "f: func; Targuments: list(type) >= 0; " TR_DATASET_ATTRS
 
 static const tr_op ops[] = {
@@ -153,6 +160,14 @@ static const tr_op ops[] = {
      .attrs = ATTRS,
      TR_MAKES_DATASET(sequential)},
     {.name = "InterleaveDataset", .inputs = INPUTS, .attrs = ATTRS, TR_MAKES_DATASET(sequential)},
+    {.name = "ParallelInterleaveDataset",
+     .inputs = INPUTS "; sloppy: bool; " BUFFERS,
+     .attrs = ATTRS,
+     TR_MAKES_DATASET(ahead)},
+    {.name = "LegacyParallelInterleaveDatasetV2",
+     .inputs = INPUTS "; " BUFFERS,
+     .attrs = ATTRS "; deterministic: string = 'default'",
+     TR_MAKES_DATASET(ahead)},
     {.name = "ParallelInterleaveDatasetV2",
      .inputs = INPUTS "; num_parallel_calls: int64",
      .attrs = ATTRS "; sloppy: bool = false",
@@ -162,8 +177,7 @@ static const tr_op ops[] = {
      .attrs = ATTRS "; deterministic: string = 'default'",
      TR_MAKES_DATASET(parallel)},
     {.name = "ParallelInterleaveDatasetV4",
-     .inputs =
-         INPUTS "; buffer_output_elements: int64; prefetch_input_elements: int64; num_parallel_calls: int64",
+     .inputs = INPUTS "; " BUFFERS "; num_parallel_calls: int64",
      .attrs = ATTRS "; deterministic: string = 'default'",
      TR_MAKES_DATASET(parallel)},
 };

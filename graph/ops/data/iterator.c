@@ -227,6 +227,13 @@ static tr_status *get_next_run(tr_call *call) {
     return tr_continue(call, TR_ON_ITERATOR, tr_give_next);
 }
 
+static tr_status *device_run(tr_call *call) {
+    const tr_handle *handle = NULL;
+    TR_TRY(tr_handle_in(call->in[0], &handle));
+    call->out[0] = tr_scalar_string(tr_bytes_of(handle->device));
+    return NULL;
+}
+
 /* A string handle is a ResourceHandleProto, of which these are the first fields. */
 enum {
     DEVICE = 1,
@@ -332,6 +339,11 @@ static const tr_op ops[] = {
      SCALARS(0),
      .site = TR_ON_DEVICE,
      .run = to_string_run},
+    {.name = "IteratorGetDevice",
+     .inputs = "resource: resource",
+     .outputs = "device: string",
+     SCALARS(TR_OP_STATEFUL),
+     .run = device_run},
     {.name = "IteratorFromStringHandle", FROM_STRING},
     {.name = "IteratorFromStringHandleV2", FROM_STRING},
 };

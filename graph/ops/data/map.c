@@ -1,6 +1,7 @@
 /* Datasets that run a function on each element. */
 #include "base/limits.h"
 #include "graph/ops/data/pipeline.h"
+#include "graph/ops/data/stages.h"
 
 enum {
     TUNED_CALLS = 32, /* in flight, where the graph leaves the number to us */
@@ -31,13 +32,17 @@ static tr_status *map_next(tr_cursor *self, tr_tuple **out) {
 
 /* ---- Several calls at once ---- */
 
+static int calls_setting(const tr_dataset *self) {
+    return (int)tr_max(self->inputs->count - self->first_setting - 2, 0);
+}
+
 static int calls_at_once(const tr_dataset *self) {
-    const int64_t asked = tr_setting(self, 0);
+    const int64_t asked = tr_setting(self, calls_setting(self));
     return asked == TR_AUTOTUNE ? TUNED_CALLS : (int)tr_min(asked, TR_MAX_PARALLEL_CALLS);
 }
 
 static tr_status *parallel_define(tr_dataset *self) {
-    TR_TRY(tr_check_tunable(self, 0, "num_parallel_calls"));
+    TR_TRY(tr_check_tunable(self, calls_setting(self), "num_parallel_calls"));
     self->placement = (tr_placement){.apart = true, .lookahead = calls_at_once(self)};
     return map_define(self);
 }
@@ -126,6 +131,12 @@ static tr_status *filter_next(tr_cursor *self, tr_tuple **out) {
     return NULL;
 }
 
+/* It judges one element at a time, but ahead of its consumer. */
+static tr_status *parallel_filter_define(tr_dataset *self) {
+    TR_TRY(parallel_define(self));
+    return tr_define_uncounted(self);
+}
+
 static tr_status *take_while_next(tr_cursor *self, tr_tuple **out) {
     *out = NULL;
     TR_TRY(judge_next(self, out));
@@ -170,18 +181,20 @@ static tr_status *reduce_next(tr_cursor *cursor, tr_tuple **out) {
 
 static const tr_dataset_kind map = {
     .has_source = true, .function = "f", .define = map_define, .next = map_next};
-static const tr_dataset_kind parallel_map = {.has_source = true,
-                                             .function = "f",
-                                             .define = parallel_define,
-                                             .cursor_size = sizeof(parallel_cursor),
-                                             .open = parallel_open,
-                                             .next = parallel_next,
-                                             .close = parallel_close};
+const tr_dataset_kind tr_parallel_map_kind = {.has_source = true,
+                                              .function = "f",
+                                              .define = parallel_define,
+                                              .cursor_size = sizeof(parallel_cursor),
+                                              .open = parallel_open,
+                                              .next = parallel_next,
+                                              .close = parallel_close};
 
 #define HOLDER .has_source = true, .cursor_size = sizeof(holder), .close = holder_close
 
 static const tr_dataset_kind filter = {HOLDER, .function = "predicate", .define = tr_define_uncounted,
                                        .next = filter_next};
+static const tr_dataset_kind parallel_filter = {HOLDER, .function = "predicate",
+                                                .define = parallel_filter_define, .next = filter_next};
 static const tr_dataset_kind take_while = {HOLDER, .function = "predicate", .define = tr_define_uncounted,
                                            .next = take_while_next};
 static const tr_dataset_kind scan = {HOLDER, .function = "f", .define = map_define, .open = hold_first_state,
@@ -203,15 +216,19 @@ static const tr_op ops[] = {
     {.name = "ParallelMapDataset",
      .inputs = INPUTS "; num_parallel_calls: int32",
      .attrs = MAP_ATTRS "; sloppy: bool = false",
-     TR_MAKES_DATASET(parallel_map)},
+     TR_MAKES_DATASET(tr_parallel_map_kind)},
     {.name = "ParallelMapDatasetV2",
      .inputs = INPUTS "; num_parallel_calls: int64",
      .attrs = MAP_ATTRS "; deterministic: string = 'default'; use_unbounded_threadpool: bool = false",
-     TR_MAKES_DATASET(parallel_map)},
+     TR_MAKES_DATASET(tr_parallel_map_kind)},
     {.name = "FilterDataset",
      .inputs = INPUTS,
      .attrs = "predicate: func; " CAPTURES,
      TR_MAKES_DATASET(filter)},
+    {.name = "ParallelFilterDataset",
+     .inputs = INPUTS "; num_parallel_calls: int64",
+     .attrs = "predicate: func; deterministic: string = 'default'; " CAPTURES,
+     TR_MAKES_DATASET(parallel_filter)},
     {.name = "TakeWhileDataset",
      .inputs = INPUTS,
      .attrs = "predicate: func; " CAPTURES,

@@ -1,6 +1,7 @@
 /* Datasets of numbers and of tensors. */
-#include "graph/ops/data/cursor.h"
+#include "graph/ops/data/stages.h"
 #include "graph/ops/lists/pieces.h"
+#include "graph/ops/sparse/rows.h"
 
 enum {
     START,
@@ -50,25 +51,35 @@ static tr_status *range_next(tr_cursor *cursor, tr_tuple **out) {
     return NULL;
 }
 
+/* ---- Elements that are listed one after another ---- */
+
 static tr_status *whole_define(tr_dataset *self) {
     self->cardinality = 1;
     return tr_check_element(self->inputs, self->width, self->types, self->shapes);
 }
 
-static tr_status *whole_next(tr_cursor *self, tr_tuple **out) {
-    if (self->position++) return TR_END;
-    *out = tr_tuple_from(self->dataset->inputs->items, self->dataset->width);
+static tr_status *list_define(tr_dataset *self) {
+    if (self->inputs->count % self->width) return tr_invalid("its tensors are no whole number of elements");
+    self->cardinality = self->inputs->count / self->width;
     return NULL;
 }
 
-/* The size that all components have along their first axis. */
-static tr_status *count_rows(const tr_tuple *whole, int64_t *out) {
-    for (int i = 0; i < whole->count; i++) {
-        TR_TRY(tr_expect_rank_at_least(&whole->items[i]->shape, 1, "a component"));
-        *out = whole->items[i]->shape.dims[0];
-        if (*out != whole->items[0]->shape.dims[0])
+static tr_status *list_next(tr_cursor *self, tr_tuple **out) {
+    const tr_dataset *dataset = self->dataset;
+    if (self->position == dataset->cardinality) return TR_END;
+    *out = tr_tuple_from(dataset->inputs->items + self->position++ * dataset->width, dataset->width);
+    return NULL;
+}
+
+/* ---- Rows ---- */
+
+tr_status *tr_count_rows(tr_tensor *const *tensors, int count, int64_t *out) {
+    for (int i = 0; i < count; i++) {
+        TR_TRY(tr_expect_rank_at_least(&tensors[i]->shape, 1, "a component"));
+        *out = tensors[i]->shape.dims[0];
+        if (*out != tensors[0]->shape.dims[0])
             return tr_invalid("component %d has %" PRId64 " rows, but component 0 has %" PRId64, i, *out,
-                              whole->items[0]->shape.dims[0]);
+                              tensors[0]->shape.dims[0]);
     }
     return NULL;
 }
@@ -79,16 +90,15 @@ static tr_status *view_row(const tr_tensor *whole, int64_t row, tr_tensor **out)
     return tr_tensor_view(whole, row * (whole->count / whole->shape.dims[0]), &shape, out);
 }
 
-static tr_status *slice(const tr_tuple *whole, int64_t row, tr_tuple **out) {
-    tr_tuple *element = tr_tuple_new(whole->count);
+tr_status *tr_slice_row(tr_tensor *const *tensors, int count, int64_t row, tr_tuple **out) {
+    tr_tuple *element = tr_tuple_new(count);
     tr_status *status = NULL;
-    for (int i = 0; i < whole->count && !status; i++)
-        status = view_row(whole->items[i], row, &element->items[i]);
+    for (int i = 0; i < count && !status; i++) status = view_row(tensors[i], row, &element->items[i]);
     return tr_tuple_give(status, element, out);
 }
 
 static tr_status *slices_define(tr_dataset *self) {
-    TR_TRY(count_rows(self->inputs, &self->cardinality));
+    TR_TRY(tr_count_rows(self->inputs->items, self->inputs->count, &self->cardinality));
     for (int i = 0; i < self->width; i++) {
         tr_shape row;
         TR_TRY(tr_row_shape(&self->inputs->items[i]->shape, &row));
@@ -99,7 +109,7 @@ static tr_status *slices_define(tr_dataset *self) {
 
 static tr_status *slices_next(tr_cursor *self, tr_tuple **out) {
     if (self->position == self->dataset->cardinality) return TR_END;
-    return slice(self->dataset->inputs, self->position++, out);
+    return tr_slice_row(self->dataset->inputs->items, self->dataset->width, self->position++, out);
 }
 
 static tr_status *unbatch_define(tr_dataset *self) {
@@ -129,22 +139,70 @@ static tr_status *unbatch_next(tr_cursor *cursor, tr_tuple **out) {
         int64_t rows = 0;
         unbatch_close(cursor);
         TR_TRY(tr_next(cursor->input, &self->batch));
-        TR_TRY(tr_node_blame(cursor->dataset->node, count_rows(self->batch, &rows)));
+        TR_TRY(tr_node_blame(cursor->dataset->node,
+                             tr_count_rows(self->batch->items, self->batch->count, &rows)));
         cursor->position = 0;
         self->rows = rows;
     }
-    return slice(self->batch, cursor->position++, out);
+    return tr_slice_row(self->batch->items, self->batch->count, cursor->position++, out);
+}
+
+/* ---- The rows of a sparse tensor, each as its three parts ---- */
+
+typedef struct {
+    tr_object object;
+    tr_sparse whole;
+    tr_dtype types[TR_SPARSE_PARTS];
+    tr_shape shapes[TR_SPARSE_PARTS];
+} sparse_state;
+
+static tr_status *sparse_define(tr_dataset *self) {
+    static const tr_class class = {"sparse tensor", sizeof(sparse_state)};
+    tr_tensor *const *parts = self->inputs->items;
+    sparse_state *state = tr_object_new(&class);
+    self->state = &state->object;
+    tr_sparse *whole = &state->whole;
+    TR_TRY(tr_sparse_of(parts[0], parts[1], parts[2], whole));
+    TR_TRY(tr_expect_rank_at_least(&whole->shape, 1, "the sparse tensor"));
+    for (int64_t i = 0; i < whole->count; i++)
+        if (tr_sparse_index(whole, i)[0] < (i ? tr_sparse_index(whole, i - 1)[0] : 0))
+            return tr_error(TR_UNIMPLEMENTED, "entry %" PRId64 " is not in the order of the rows", i);
+    for (int i = 0; i < TR_SPARSE_PARTS; i++) state->types[i] = parts[i]->dtype;
+    tr_give_sparse_shapes(state->shapes, TR_UNKNOWN_SIZE, whole->shape.rank - 1);
+    self->width = TR_SPARSE_PARTS;
+    self->types = state->types;
+    self->shapes = state->shapes;
+    self->cardinality = whole->shape.dims[0];
+    return NULL;
+}
+
+typedef struct {
+    tr_cursor cursor;
+    int64_t entry;
+} sparse_cursor;
+
+static tr_status *sparse_next(tr_cursor *cursor, tr_tuple **out) {
+    sparse_cursor *self = (sparse_cursor *)cursor;
+    const tr_sparse *whole = &((const sparse_state *)cursor->dataset->state)->whole;
+    if (cursor->position == cursor->dataset->cardinality) return TR_END;
+    const int64_t begin = self->entry;
+    self->entry = tr_sparse_row_end(whole, cursor->position++, begin);
+    tr_tuple *row = tr_tuple_new(TR_SPARSE_PARTS);
+    return tr_tuple_give(tr_sparse_cut_row(whole, begin, self->entry, row->items), row, out);
 }
 
 static const tr_dataset_kind range = {
     .define = range_define, .cursor_size = sizeof(range_cursor), .open = range_open, .next = range_next};
-static const tr_dataset_kind whole = {.define = whole_define, .next = whole_next};
+static const tr_dataset_kind whole = {.define = whole_define, .next = list_next};
+static const tr_dataset_kind list = {.define = list_define, .next = list_next};
+static const tr_dataset_kind sparse_rows = {
+    .define = sparse_define, .cursor_size = sizeof(sparse_cursor), .next = sparse_next};
 static const tr_dataset_kind slices = {.define = slices_define, .next = slices_next};
-static const tr_dataset_kind unbatch = {.has_source = true,
-                                        .define = unbatch_define,
-                                        .cursor_size = sizeof(unbatch_cursor),
-                                        .next = unbatch_next,
-                                        .close = unbatch_close};
+const tr_dataset_kind tr_unbatch_kind = {.has_source = true,
+                                         .define = unbatch_define,
+                                         .cursor_size = sizeof(unbatch_cursor),
+                                         .next = unbatch_next,
+                                         .close = unbatch_close};
 
 #define TENSOR_ATTRS "Toutput_types: list(type) >= 1; output_shapes: list(shape) >= 1; " TR_METADATA_ATTR
 
@@ -161,9 +219,17 @@ static const tr_op ops[] = {
      .inputs = "components: Toutput_types",
      .attrs = TENSOR_ATTRS "; is_files: bool = false; replicate_on_split: bool = false",
      TR_MAKES_DATASET(slices)},
+    {.name = "ListDataset",
+     .inputs = "tensors: Tinput_types",
+     .attrs = "Tinput_types: list(type) >= 1; " TR_DATASET_ATTRS,
+     TR_MAKES_DATASET(list)},
+    {.name = "SparseTensorSliceDataset",
+     .inputs = "indices: int64; values: Tvalues; dense_shape: int64",
+     .attrs = "Tvalues: type",
+     TR_MAKES_DATASET(sparse_rows)},
     {.name = "UnbatchDataset",
      .inputs = "input_dataset: variant",
      .attrs = TR_DATASET_ATTRS,
-     TR_MAKES_DATASET(unbatch)},
+     TR_MAKES_DATASET(tr_unbatch_kind)},
 };
 TR_REGISTER_OPS(ops);

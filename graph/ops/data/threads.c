@@ -3,6 +3,7 @@
 
 #include "graph/ops/data/cursor.h"
 #include "graph/ops/prepared_handle.h"
+#include "graph/ops/strings/elements.h"
 #include "proto/wire.h"
 
 enum {
@@ -68,6 +69,19 @@ static tr_status *read_options(tr_bytes rest, bool in_threading, tr_placement *w
 
 static tr_status *options_define(tr_dataset *self) {
     return read_options(tr_attr_bytes(self->node, "serialized_options"), false, &self->whole);
+}
+
+/* Messages in a row merge, so those from upstream come first. */
+static tr_status *append_options(const tr_dataset *self, tr_text *out) {
+    if (self->configured) TR_TRY(append_options(self->configured, out));
+    return tr_text_append(out, tr_attr_bytes(self->node, "serialized_options"));
+}
+
+static tr_status *get_options_run(tr_call *call) {
+    const tr_dataset *dataset = NULL;
+    tr_text merged = {0};
+    TR_TRY(tr_dataset_in(call->in[0], &dataset));
+    return tr_string_take_text(call->out[0]->data, &merged, append_options(dataset, &merged));
 }
 
 /* ---- Pools that are resources ---- */
@@ -171,6 +185,12 @@ static const tr_op ops[] = {
      .inputs = SOURCE,
      .attrs = TR_DATASET_ATTRS "; serialized_options: string",
      TR_MAKES_DATASET(options)},
+    {.name = "GetOptions",
+     .inputs = SOURCE,
+     .outputs = "serialized_options: string",
+     .flags = TR_OP_TAKES_ANY_RANK,
+     .shape = tr_shape_of_scalars,
+     .run = get_options_run},
     {.name = "FinalizeDataset",
      .inputs = SOURCE,
      .attrs = TR_ELEMENT_ATTRS "; has_captured_ref: bool = false",

@@ -111,14 +111,14 @@ tr_status *tr_output_dense_steps(tr_call *call, const tr_feature_column *column,
     tr_shape whole;
     TR_TRY(tr_dense_feature_shape(&call->in[0]->shape, &column->most_steps, shape, &whole));
     TR_TRY(tr_tensor_zeros(column->dtype, &whole, &call->out[first]));
-    TR_TRY(tr_make_output(call, first + step, &call->in[0]->shape));
+    if (step) TR_TRY(tr_make_output(call, first + step, &call->in[0]->shape));
     const int64_t size = tr_shape_count(shape);
-    int64_t *lengths = call->out[first + step]->data;
     for (int64_t example = 0; example < column->examples; example++) {
         if (required && !column->found[example].data) return missing(column, example);
         const int64_t begin = column->example_starts[example];
-        lengths[example] = column->example_starts[example + 1] - begin;
-        for (int64_t i = 0; i < lengths[example]; i++) {
+        const int64_t length = column->example_starts[example + 1] - begin;
+        if (step) ((int64_t *)call->out[first + step]->data)[example] = length;
+        for (int64_t i = 0; i < length; i++) {
             if (tr_cell_size(column, begin + i) != size) return misfit(column, example, begin + i, shape);
             tr_copy_cell(column, begin + i, call->out[first], (example * column->most_steps + i) * size);
         }

@@ -3,7 +3,8 @@
 
 #include "graph/ops/parsing/features.h"
 
-/* The indices, values and shape go to outputs `first`, `first + step` and `first + 2 * step`. */
+/* The indices, values and shape go to outputs `first`, `first + step` and `first + 2 * step` unless that is
+ * the same. */
 tr_status *tr_output_sparse(tr_call *call, const tr_feature_column *column, bool has_steps, int first,
                             int step);
 /* The values go to `first`, and the row splits to those after it, outermost first. */

@@ -111,29 +111,30 @@ static tr_status *slice_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-static bool lies_in(const int64_t *index, const tr_shape *start, const tr_shape *size) {
+static bool lies_in(const int64_t *index, const int64_t *start, const tr_shape *size) {
     for (int axis = 0; axis < size->rank; axis++)
-        if (index[axis] < start->dims[axis] || index[axis] - start->dims[axis] >= size->dims[axis])
+        if (index[axis] < start[axis] ||
+            (uint64_t)index[axis] - (uint64_t)start[axis] >= (uint64_t)size->dims[axis])
             return false;
     return true;
 }
 
 static tr_status *slice_run(tr_call *call) {
     tr_sparse input, slice;
-    tr_shape start, size;
+    tr_shape size;
     TR_TRY(tr_sparse_input(call, 0, &input));
-    TR_TRY(tr_tensor_as_shape(call->in[3], &start));
-    size.rank = start.rank;
+    TR_TRY(tr_tensor_as_shape(call->in[4], &size));
+    const int64_t *start = call->in[3]->data; /* which may be negative */
     for (int axis = 0; axis < size.rank; axis++)
-        size.dims[axis] =
-            tr_max(0, tr_min(tr_int_at(call->in[4], axis), input.shape.dims[axis] - start.dims[axis]));
+        if (start[axis] > input.shape.dims[axis] - size.dims[axis])
+            size.dims[axis] = tr_max(0, input.shape.dims[axis] - start[axis]);
     int64_t count = 0;
-    for (int64_t i = 0; i < input.count; i++) count += lies_in(tr_sparse_index(&input, i), &start, &size);
+    for (int64_t i = 0; i < input.count; i++) count += lies_in(tr_sparse_index(&input, i), start, &size);
     TR_TRY(tr_make_sparse_outputs(call, count, &size, &slice));
     for (int64_t i = 0, made = 0; i < input.count; i++) {
-        if (!lies_in(tr_sparse_index(&input, i), &start, &size)) continue;
+        if (!lies_in(tr_sparse_index(&input, i), start, &size)) continue;
         int64_t *index = tr_sparse_copy_entry(&slice, made++, &input, i);
-        for (int axis = 0; axis < size.rank; axis++) index[axis] -= start.dims[axis];
+        for (int axis = 0; axis < size.rank; axis++) index[axis] -= start[axis];
     }
     return NULL;
 }

@@ -15,8 +15,14 @@
     "RepeatDataset(t, x)" NUMBERS "}\n"                                                                      \
     "def Total(w: variant) -> (y: int64) {\n" CONSTANTS                                                      \
     "y = ReduceDataset(w, zero) f=&Plus Tstate=[int64]" NO_CAPTURES NUMBERS "}\n"                            \
+    "def Parity(x: int64) -> (y: int64) {\n" CONSTANTS "y = FloorMod(x, two)\n}\n"                           \
+    "def Window(key: int64, w: variant) -> (d: variant) {\n d = Identity(w)\n}\n"                            \
     "def SixOver(x: int64) -> (y: int64) {\n" CONSTANTS "gap = Sub(x, two)\n y = FloorDiv(six, gap)\n}\n"
 
+#define REDUCERS                                                                                             \
+    " key_func=&Parity init_func=&Squared reduce_func=&Plus finalize_func=&Plus "                            \
+    "Tkey_func_other_arguments=[] "                                                                          \
+    "Tinit_func_other_arguments=[] Treduce_func_other_arguments=[] Tfinalize_func_other_arguments=[int64]"
 #define INTERLEAVED "int64[15] 1 2 2 3 3 3 4 4 5 5 4 4 5 5 5"
 
 enum {
@@ -45,6 +51,29 @@ static void functions_shape_the_elements(void **state) {
         {"d = ParallelInterleaveDatasetV2(r, two, two, one) f=&Copies", INTERLEAVED},
         {"d = ParallelInterleaveDatasetV3(r, two, two, two) f=&Copies", INTERLEAVED},
         {"d = ParallelInterleaveDatasetV4(r, two, two, one, one, two) f=&Copies", INTERLEAVED},
+        {"d = ParallelInterleaveDataset(r, two, two, no, one, zero) f=&Copies", INTERLEAVED},
+        {"d = LegacyParallelInterleaveDatasetV2(r, two, two, one, one) f=&Copies", INTERLEAVED},
+        {"d = ParallelFilterDataset(r, two) predicate=&IsOdd", "int64[3] 1 3 5"},
+        {"b = MapAndBatchDataset(r, one, three, two, no) f=&Plus" ROWS "d = UnbatchDataset(b)",
+         "int64[6] 1 2 3 4 5 6"},
+        /* The third call fails, and takes the fourth result with it. */
+        {"b = MapAndBatchDataset(r, two, two, no) f=&SixOver" ROWS "g = IgnoreErrorsDataset(b)" ROWS
+         "d = UnbatchDataset(g)",
+         "int64[4] -3 -6 3 2"},
+        {"d = GroupByReducerDataset(r, many)" REDUCERS, "int64[2] 1006 1010"},
+        {"d = ExperimentalGroupByReducerDataset(r, many)" REDUCERS, "int64[2] 1006 1010"},
+        {"d = GroupByWindowDataset(r, two) key_func=&Parity reduce_func=&Window window_size_func=&Plus "
+         "Tkey_func_other_arguments=[] Treduce_func_other_arguments=[] "
+         "Twindow_size_func_other_arguments=[int64]",
+         "int64[6] 0 2 1 3 5 4"},
+        {"v = int64[3] 1 2 3\nm = MapDefun(v, six) f=&Plus Targuments=[int64] Tcaptured=[int64]" NUMBERS
+         "t = TensorDataset(m) output_shapes=[<3>]\nd = UnbatchDataset(t)",
+         "int64[3] 7 8 9"},
+        /* The element that fails lies between those that the windows pick. */
+        {"m = MapDataset(r) f=&SixOver" NUMBERS
+         "w = WindowDataset(m, two, three, three, no) output_types=[variant] output_shapes=[<>]\n"
+         "d = MapDataset(w) f=&Total",
+         "int64[2] 3 6"},
         /* The windows are 0 2 4, 3 5. */
         {"w = WindowDataset(r, three, three, two, no) output_types=[variant] output_shapes=[<>]\n"
          "d = MapDataset(w) f=&Total",

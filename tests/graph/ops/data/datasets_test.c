@@ -36,6 +36,14 @@
     OF(types, "<>, <>")                                                                                      \
     "all = BatchDataset(d, int64[] 9)" OF(types, "<?>, <?>") "DatasetToSingleElement(all)" OF(types,         \
                                                                                               "<?>, <?>")
+#define GENERATOR(op) RANGE("r", 5) "g = " op "\n"
+#define SPARSE_ROW OF("int64, float, int64", "<?,1>, <?>, <1>")
+#define WRITTEN(compression)                                                                                 \
+    "s = TensorSliceDataset({string[2] 'hi' ''}) output_shapes=[<>]\n"                                       \
+    "DatasetToTFRecord(s, string[] '{tmp}/a', string[] '" compression "')\n"
+/* An Example in which `a` is 7, 8. */
+#define EXAMPLE "'\\x0a\\x0d\\x0a\\x0b\\x0a\\x01\\x61\\x12\\x06\\x1a\\x04\\x0a\\x02\\x07\\x08'"
+#define EXAMPLES(op) "s = TensorDataset({string[2] " EXAMPLE " ''}) output_shapes=[<2>]\nd = " op
 
 static const op_case cases[] = {
     {"d = RangeDataset(int64[] 9, int64[] 2, int64[] -3)" NUMBERS ALL_NUMBERS, "int64[3] 9 6 3"},
@@ -193,5 +201,105 @@ static const op_case cases[] = {
     {WRITE("a", "1,2\\n4") "d = CSVDataset(" CSV_SETTINGS(0) "int64[0], {int32[0], float[0]})" COLUMNS(
          "int32, float"),
      REFUSED},
+
+    {"d = ListDataset({int64[] 4, int64[] 2})" NUMBERS ALL_NUMBERS, "int64[2] 4 2"},
+    {"r = ListDataset({int64[] 4, int64[] 2, int64[] 4})" NUMBERS "d = UniqueDataset(r)" NUMBERS ALL_NUMBERS,
+     "int64[2] 4 2"},
+    {"s = SparseTensorSliceDataset(int64[3,2] 0 1 2 0 2 2, float[3] 1 2 3, int64[2] 3 4)\n"
+     "d = SkipDataset(s, int64[] 2)" SPARSE_ROW "DatasetToSingleElement(d)" SPARSE_ROW,
+     "int64[2,1] 0 2; float[2] 2 3; int64[1] 4"},
+    {"d = SparseTensorSliceDataset(int64[2,1] 1 0, float[2] 1, int64[1] 3)\nDatasetCardinality(d)",
+     .error = TF_UNIMPLEMENTED},
+    {OVER(3, "AssertCardinalityDataset(r, int64[] 3)"), "int64[3] 0 1 2"},
+    {OVER(3, "AssertCardinalityDataset(r, int64[] 2)"), .error = TF_FAILED_PRECONDITION},
+    {OVER(3, "AssertCardinalityDataset(r, int64[] 4)"), .error = TF_FAILED_PRECONDITION},
+    {"s = TensorSliceDataset({int64[6] 1 0 0 0 1 1}) output_shapes=[<>]\n" RANGE("a", 2)
+         OVER(9, "DirectedInterleaveDataset(s, {a, r})"),
+     "int64[5] 0 0 1 1 2"},
+    {"s = TensorSliceDataset({int64[6] 1 0 0 0 1 1}) output_shapes=[<>]\n" RANGE("a", 2)
+         OVER(9, "DirectedInterleaveDataset(s, {a, r}) stop_on_empty_dataset=true"),
+     "int64[3] 0 0 1"},
+    {RANGE("s", 2) OVER(9, "DirectedInterleaveDataset(s, {r})"), REFUSED},
+
+    {RANGE("r", 6) "d = SlidingWindowDataset(r, int64[] 2, int64[] 3, int64[] 2)" ROWS ALL("int64", "<?,?>"),
+     "int64[2,2] 0 2 3 5"},
+    {RAGGED "b = RebatchDatasetV2(r, int64[3] 1 0 4, bool[] 0)" ROWS "d = SkipDataset(b, int64[] 2)" ROWS
+            "DatasetToSingleElement(d)" ROWS,
+     "int64[4] 1 2 3 4"},
+    {RAGGED "d = RebatchDatasetV2(r, int64[1] 2, bool[] 1)" ROWS ALL("int64", "<?,?>"), "int64[2,2] 0 1 2 3"},
+    {RAGGED "b = RebatchDataset(r, int64[] 2)" ROWS
+            "d = SkipDataset(b, int64[] 1)" ROWS ALL("int64", "<?,?>"),
+     "int64[3,1] 2 3 4"},
+    {RAGGED "d = DenseToSparseBatchDataset(r, int64[] 2, int64[1] -1)" OF(
+         "variant",
+         "<3>") "parts = DatasetToSingleElement(d)" OF("variant",
+                                                       "<3>") "DeserializeSparse(parts) dtype=int64",
+     "int64[5,2] 0 0 0 1 0 2 1 0 1 1; int64[5] 0 1 2 3 4; int64[2] 2 3"},
+    {RAGGED "d = DenseToSparseBatchDataset(r, int64[] 2, int64[1] 2)" OF(
+         "variant",
+         "<3>") "parts = DatasetToSingleElement(d)" OF("variant",
+                                                       "<3>") "DeserializeSparse(parts) dtype=int64",
+     .error = TF_DATA_LOSS},
+
+    {"r = RandomDataset(int64[] 7, int64[] 11)" NUMBERS "d = TakeDataset(r, int64[] 2)" NUMBERS ALL_NUMBERS,
+     "int64[2] 3095590853 1250737154"},
+    {"g = DummySeedGenerator()\nr = RandomDatasetV2(int64[] 7, int64[] 11, g) "
+     "rerandomize_each_iteration=true" NUMBERS "t = TakeDataset(r, int64[] 1)" NUMBERS
+     "d = RepeatDataset(t, int64[] 2)" NUMBERS ALL_NUMBERS,
+     "int64[2] 2799870182 2334064894"},
+    {OVER(9, "SamplingDataset(r, float[] 0.5, int64[] 7, int64[] 11)"), "int64[6] 0 1 4 5 7 8"},
+    {GENERATOR("AnonymousSeedGenerator(int64[] 7, int64[] 11, bool[] 0)") "d = ShuffleDatasetV2(r, int64[] "
+                                                                          "5, g)" NUMBERS ALL_NUMBERS,
+     "int64[5] 3 0 2 4 1"},
+    {GENERATOR(
+         "AnonymousSeedGenerator(int64[] 7, int64[] 11, bool[] 0)") "gone = DeleteSeedGenerator(g, "
+                                                                    "g:1)\nDatasetCardinality(r, ^gone)",
+     "int64[] 5", .differs = "it cannot delete its own anonymous resources"},
+    {GENERATOR("AnonymousRandomSeedGenerator(int64[] 7, int64[] 11)") "d = ShuffleDatasetV2(r, int64[] 5, "
+                                                                      "g)" NUMBERS
+                                                                      "count = DatasetCardinality(d)\ngone = "
+                                                                      "DeleteRandomSeedGenerator(g, g:1, "
+                                                                      "^count)\nIdentity(count, ^gone)",
+     "int64[] 5", .differs = "it has no kernel for the op"},
+    {GENERATOR("AnonymousMemoryCache()") "d = CacheDatasetV2(r, string[] '', g)" NUMBERS
+                                         "all = BatchDataset(d, int64[] 9)" ROWS
+                                         "got = DatasetToSingleElement(all)" ROWS
+                                         "gone = DeleteMemoryCache(g, g:1, ^got)\nIdentity(got, ^gone)",
+     "int64[5] 0 1 2 3 4", .differs = "it cannot delete its own anonymous resources"},
+
+    {WRITE("b1", "") WRITE("b0", "") WRITE(
+         "a",
+         "") "f = MatchingFilesDataset(string[2] '{tmp}/b*' '{tmp}/a')\n"
+             "all = BatchDataset(f, int64[] 9)" OF("string", "<?>") "names = DatasetToSingleElement(all)" OF(
+                 "string", "<?>") "Substr(names, int32[] -1, int32[] 1)",
+     "string[3] '0' '1' 'a'"},
+    {"d = MatchingFilesDataset(string[] '{tmp}/b*')\n" ALL_STRINGS, .error = TF_NOT_FOUND},
+    {WRITTEN("") "ReadFile(string[] 'file://{tmp}/a')", "string[] '" RECORDS "'"},
+    {WRITTEN(
+         "GZIP") "d = TFRecordDataset(string[] 'file://{tmp}/a', string[] 'GZIP', int64[] 9)\n" ALL_STRINGS,
+     "string[2] 'hi' ''"},
+    {"d = TensorSliceDataset({string[2] 'a' 'b', int64[2] 5 6}) output_shapes=[<>, <>]\n"
+     "t = HashTableV2() key_dtype=string value_dtype=int64 shared_name='t'\nInitializeTableFromDataset(t, "
+     "d)\n"
+     "LookupTableFindV2(t, string[2] 'b' 'c', int64[] -1)",
+     "int64[2] 6 -1"},
+    {RANGE("r", 2) "o = OptionsDataset(r) serialized_options='\\x08\\x01'" NUMBERS
+                   "d = TakeDataset(o, int64[] 1)" NUMBERS "GetOptions(d)",
+     "string[] '\\x08\\x01'"},
+    {ITERATOR("IteratorV2()") "IteratorGetDevice(it)",
+     "string[] '/job:localhost/replica:0/task:0/device:CPU:0'"},
+
+    {EXAMPLES("ParseExampleDataset(s, int64[] 1, {int64[] 9, float[] 3}) sparse_keys=[] sparse_types=[] "
+              "dense_keys=['a', 'A'] "
+              "dense_shapes=[<?>, <>]")
+         OF("float, int64", "<?>, <?,?>") "DatasetToSingleElement(d)" OF("float, int64", "<?>, <?,?>"),
+     "float[2] 3 3; int64[2,2] 7 8 9 9"},
+    {EXAMPLES("ParseExampleDatasetV2(s, int64[] 1, {}) sparse_keys=['b'] sparse_types=[float] dense_keys=[] "
+              "dense_shapes=[] "
+              "ragged_keys=['a'] ragged_value_types=[int64] ragged_split_types=[int64]")
+         OF("variant, variant", "<>, <3>") "parts = DatasetToSingleElement(d)" OF(
+             "variant, variant", "<>, <3>") "RaggedTensorFromVariant(parts) input_ragged_rank=1 "
+                                            "output_ragged_rank=1 Tvalues=int64",
+     "int64[3] 0 2 2; int64[2] 7 8"},
 };
 OP_TESTS(cases)

@@ -63,5 +63,28 @@ static const op_case cases[] = {
     {"DecodeCSV(string[] '1,2', {int32[0]})", REFUSED},
     {"DecodeCSV(string[] '\"a', {string[0]})", REFUSED},
     {"DecodeCSV(string[] 'one', {double[0]})", REFUSED},
+
+    {"ParseSingleExample(string[] '" N_IS_1_300
+     "', {float[] 9}) num_sparse=1 sparse_keys=['n'] sparse_types=[int64] "
+     "dense_keys=['f'] dense_shapes=[<>]",
+     "int64[2,1] 0 1; int64[2] 1 300; int64[1] 2; float[] 9"},
+    {"ParseSingleExample(string[] '', {float[0]}) num_sparse=0 sparse_keys=[] sparse_types=[] "
+     "dense_keys=['f'] dense_shapes=[<>]",
+     REFUSED},
+    {"ParseSequenceExample(string[2] '" F_IS_2 "' '" L_HAS_2_STEPS "', " NONE "{float[] 9}) "
+     "feature_list_dense_missing_assumed_empty=['l'] context_sparse_keys=[] context_dense_keys=['f'] "
+     "Ncontext_dense=1 "
+     "context_dense_shapes=[<>] feature_list_sparse_keys=[] feature_list_dense_keys=['l'] "
+     "Nfeature_list_dense=1 "
+     "feature_list_dense_types=[int64] feature_list_dense_shapes=[<2>]",
+     "float[2] 2 9; int64[2,2,2] 0 0 0 0 1 2 3 4; int64[2] 0 2"},
+    {"ParseSingleSequenceExample(string[] '" F_IS_2 L_HAS_2_STEPS
+     "', string[1] 'm', {}, {string[] 'f'}, {string[] 'l'}, "
+     "{string[] 'm'}, {float[] 9}, string[] '') context_dense_shapes=[<>] feature_list_sparse_types=[int64] "
+     "feature_list_dense_types=[float] feature_list_dense_shapes=[<3>]",
+     "float[] 2; int64[4,2] 0 0 0 1 1 0 1 1; int64[4] 1 2 3 4; int64[2] 2 2; float[0,3]"},
+    {"ParseSingleSequenceExample(string[] '', " NONE "{}, {}, {}, {string[] 'm'}, {}, string[] '') "
+     "feature_list_dense_types=[float] feature_list_dense_shapes=[<3>]",
+     REFUSED},
 };
 OP_TESTS(cases)

@@ -162,6 +162,7 @@ static const op_case cases[] = {
     {"parts = SerializeSparse(int64[1,1] 1, string[1] 'a', int64[1] 2)\n Gather(parts, int32[] 1)",
      "string[] '\\x08\\x07\\x12\\x04\\x12\\x02\\x08\\x01\\x22\\x02\\x01\\x61'"},
 
-    {"SparseSlice(" MATRIX("float") ", int64[2] 0 0, int64[2] 2 -1)", "int64[0,2]; float[0]; int64[2] 2 0"},
+    {"SparseSlice(" MATRIX("float") ", int64[2] 0 -1, int64[2] 2 9)",
+     "int64[1,2] 0 2; float[1] 1; int64[2] 2 4"},
 };
 OP_TESTS(cases)
