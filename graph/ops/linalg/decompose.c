@@ -1,6 +1,6 @@
 /* QR, singular values and eigenvalues. */
 #include "graph/ops/linalg/batch.h"
-#include "graph/ops/linalg/lapack.h"
+#include "graph/ops/linalg/orthogonal.h"
 
 #include <math.h>
 
@@ -27,7 +27,7 @@ static tr_status *qr(tr_matrix_job *job) {
     }
     TR_TRY(tr_work_copy(&job->work, r.dtype, job->in[0], &a));
     TR_TRY(tr_work_matrix(&job->work, r.dtype, a.rows, r.rows, &q));
-    TR_TRY(tr_lapack_qr(&job->work, a, q));
+    TR_TRY(tr_factor_qr(&job->work, a, q));
     tr_copy_matrix(job->out[0], q);
     tr_copy_matrix(r, tr_submatrix(a, 0, 0, r.rows, r.columns));
     tr_zero_upper_triangle(tr_transposed(r));
@@ -51,7 +51,9 @@ static tr_status *svd_shape(tr_shapes *shapes) {
 
 static tr_status *svd(tr_matrix_job *job) {
     const bool with_vectors = job->options->with_vectors;
-    const tr_matrix s = job->out[0], u = job->out[1], v = job->out[2];
+    /* A wide matrix is decomposed as its adjoint, for which u and v change places. */
+    const bool is_wide = job->in[0].rows < job->in[0].columns;
+    const tr_matrix s = job->out[0], u = job->out[1 + is_wide], v = job->out[2 - is_wide];
     tr_matrix a, values, left = {0}, right = {0};
     if (s.columns == 0) {
         tr_set_identity(u);
@@ -62,13 +64,14 @@ static tr_status *svd(tr_matrix_job *job) {
         for (int i = 0; i < (with_vectors ? 3 : 1); i++) tr_fill_matrix(job->out[i], NAN);
         return NULL;
     }
-    TR_TRY(tr_work_copy(&job->work, s.dtype, job->in[0], &a));
+    TR_TRY(tr_work_copy(&job->work, s.dtype, is_wide ? tr_transposed(job->in[0]) : job->in[0], &a));
+    if (is_wide) tr_conjugate(a);
     TR_TRY(tr_work_matrix(&job->work, tr_real_type(s.dtype), s.columns, 1, &values));
     if (with_vectors) {
         TR_TRY(tr_work_matrix(&job->work, s.dtype, u.rows, u.columns, &left));
         TR_TRY(tr_work_matrix(&job->work, s.dtype, v.columns, v.rows, &right));
     }
-    TR_TRY(tr_lapack_svd(&job->work, a, values, left, right));
+    TR_TRY(tr_factor_svd(&job->work, a, values, left, right));
     tr_copy_matrix(s, tr_transposed(values));
     if (!with_vectors) return NULL;
     tr_copy_matrix(u, left);

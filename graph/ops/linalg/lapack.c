@@ -24,6 +24,7 @@ typedef enum {
     GTTRS,
     GELSY,
     GEQRF,
+    GEQRT,
     ORGQR,
     GESDD,
     SYEVD,
@@ -36,7 +37,7 @@ static const char *const names[ROUTINE_COUNT][2] = {
     [POTRF] = {"potrf"}, [GETRF] = {"getrf"},          [TRSM] = {"trsm"},   [TBTRS] = {"tbtrs"},
     [GTTRF] = {"gttrf"}, [GTTRS] = {"gttrs"},          [GELSY] = {"gelsy"}, [GEQRF] = {"geqrf"},
     [GESDD] = {"gesdd"}, [ORGQR] = {"orgqr", "ungqr"}, [GEEV] = {"geev"},   [SYEVD] = {"syevd", "heevd"},
-    [GEES] = {"gees"},
+    [GEES] = {"gees"},   [GEQRT] = {"geqrt3"},
 };
 
 static routine_fn *routines[ROUTINE_COUNT][3];
@@ -192,6 +193,13 @@ tr_status *tr_lapack_qr(tr_workspace *work, tr_matrix a, tr_matrix q) {
     geqrf(INT(a.rows), INT(a.columns), MATRIX(a), scales.data, MATRIX(numbers), INT(0));
     tr_copy_matrix(tr_submatrix(q, 0, 0, a.rows, reflectors), tr_submatrix(a, 0, 0, a.rows, reflectors));
     orgqr(INT(q.rows), INT(q.columns), INT(reflectors), MATRIX(q), scales.data, MATRIX(numbers), INT(0));
+    return NULL;
+}
+
+tr_status *tr_lapack_reflectors(tr_matrix a, tr_matrix t) {
+    routine_fn *geqrt = NULL;
+    TR_TRY(find(GEQRT, a.dtype, &geqrt));
+    geqrt(INT(a.rows), INT(a.columns), MATRIX(a), MATRIX(t), INT(0));
     return NULL;
 }
 

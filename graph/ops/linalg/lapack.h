@@ -30,6 +30,10 @@ tr_status *tr_lapack_least_squares(tr_workspace *work, tr_matrix a, tr_matrix b)
 /* Leaves R in the upper triangle of a. */
 tr_status *tr_lapack_qr(tr_workspace *work, tr_matrix a, tr_matrix q);
 
+/* For a real matrix that is at least as tall as it is wide. It leaves R and, below that, the reflectors V.
+ * Their product is 1 - V t V^T, where only the upper triangle of t is set. */
+tr_status *tr_lapack_reflectors(tr_matrix a, tr_matrix t);
+
 /* These spoil `a`, and fail if they do not converge. A matrix of vectors is left out by a NULL `data`. */
 tr_status *tr_lapack_svd(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix u, tr_matrix v_adjoint);
 /* Reads the lower triangle. The values ascend, and the vectors replace `a`. */

@@ -39,8 +39,13 @@ void tr_copy_matrix(tr_matrix to, tr_matrix from) {
 
 void tr_fill_matrix(tr_matrix m, double value) {
     if (is_column_major(m)) m = tr_transposed(m);
-    for (int64_t row = 0; row < m.rows && m.columns > 0; row++)
-        for (int64_t column = 0; column < m.columns; column++) tr_set_entry(m, row, column, value);
+    for (int64_t row = 0; row < m.rows && m.columns > 0; row++) {
+        void *start = tr_matrix_at(m, row, 0);
+        if (value == 0)
+            tr_zero_elements(m.dtype, start, m.columns);
+        else
+            for (int64_t column = 0; column < m.columns; column++) tr_set_entry(m, row, column, value);
+    }
 }
 
 void tr_set_identity(tr_matrix m) {

@@ -130,8 +130,21 @@ tr_status *tr_factor_cholesky(tr_workspace *work, tr_matrix a, bool *is_definite
     return tr_factor_cholesky(work, others, is_definite);
 }
 
+static void exchange_bytes(char *restrict a, char *restrict b, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        const char kept = a[i];
+        a[i] = b[i];
+        b[i] = kept;
+    }
+}
+
 void tr_exchange_rows(tr_matrix m, const int *pivots, int64_t count) {
-    if (m.dtype == TR_FLOAT) {
+    if (m.across == 1 && m.columns > TINY) {
+        for (int64_t row = 0; row < count; row++)
+            if (pivots[row] != row)
+                exchange_bytes(tr_matrix_at(m, row, 0), tr_matrix_at(m, pivots[row], 0),
+                               (size_t)m.columns * tr_dtype_size(m.dtype));
+    } else if (m.dtype == TR_FLOAT) {
         exchange_float(m, pivots, 0, count);
     } else if (m.dtype == TR_DOUBLE) {
         exchange_double(m, pivots, 0, count);

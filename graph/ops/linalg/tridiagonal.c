@@ -28,16 +28,25 @@ static tr_status *tridiagonal_shape(tr_shapes *shapes) {
     return NULL;
 }
 
+#define MULTIPLY(type)                                                                                       \
+    for (int64_t row = 0; row < x.rows; row++) {                                                             \
+        const type *from = tr_matrix_at(x, row, 0), middle = ((const type *)job->in[MAIN].data)[row];        \
+        const type lower = ((const type *)job->in[LOWER].data)[row],                                         \
+                   upper = ((const type *)job->in[UPPER].data)[row];                                         \
+        type *to = tr_matrix_at(job->out[0], row, 0);                                                        \
+        for (int64_t i = 0; i < x.columns; i++) to[i] = middle * from[i];                                    \
+        for (int64_t i = 0; i < x.columns && row > 0; i++) to[i] += lower * from[i - x.columns];             \
+        for (int64_t i = 0; i < x.columns && row < x.rows - 1; i++) to[i] += upper * from[i + x.columns];    \
+    }                                                                                                        \
+    return NULL
+
 static tr_status *multiply(tr_matrix_job *job) {
     const tr_matrix x = job->in[DIAGONALS];
-    for (int64_t row = 0; row < x.rows; row++)
-        for (int64_t column = 0; column < x.columns; column++) {
-            double complex sum = tr_entry(job->in[MAIN], 0, row) * tr_entry(x, row, column);
-            if (row > 0) sum += tr_entry(job->in[LOWER], 0, row) * tr_entry(x, row - 1, column);
-            if (row < x.rows - 1) sum += tr_entry(job->in[UPPER], 0, row) * tr_entry(x, row + 1, column);
-            tr_set_entry(job->out[0], row, column, sum);
-        }
-    return NULL;
+    switch (x.dtype) {
+    case TR_FLOAT: MULTIPLY(float);
+    case TR_DOUBLE: MULTIPLY(double);
+    default: MULTIPLY(double complex);
+    }
 }
 
 /* What stands for a pivot of zero: a rounding error of the largest entry. */

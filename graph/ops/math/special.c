@@ -1,7 +1,9 @@
-/* Special functions of one argument. Most are a power series near zero and an asymptotic one far out. */
+/* Special functions of one argument. Most are a power series near zero and an asymptotic one far out, from
+ * which a table of polynomials is made. */
 #include "graph/ops/math/special.h"
 
 #include "graph/ops/math/define.h"
+#include "graph/ops/math/piecewise.h"
 
 #include <float.h>
 
@@ -9,7 +11,7 @@
 #define ROOT_OF_PI (2 / M_2_SQRTPI)
 
 enum {
-    COST = 200
+    COST = 30
 };
 
 static bool is_negligible(double term, double sum) {
@@ -36,10 +38,8 @@ static double central_inverse(double value) {
     return x;
 }
 
-/* In the tails the steps are on the logarithm, which is nearly straight. */
-double tr_inverse_erfc(double value) {
-    if (value > 1.5) return -tr_inverse_erfc(2 - value);
-    if (value >= 0.5) return central_inverse(1 - value);
+/* The inverse of erfc, for value <= 0.5. The steps are on the logarithm, which is nearly straight. */
+static double tail_inverse(double value) {
     if (value == 0) return INFINITY;
     double x = first_guess(log(value * (2 - value)));
     for (int step = 0; step < 2 && value >= DBL_MIN; step++) {
@@ -50,12 +50,24 @@ double tr_inverse_erfc(double value) {
     return x;
 }
 
-double tr_normal_quantile(double probability) {
-    return -M_SQRT2 * tr_inverse_erfc(2 * probability);
+TR_PIECEWISE(central, -1, central_inverse(x))
+TR_PIECEWISE(tail, -1, tail_inverse(x))
+
+static void inverses_prepare(void) {
+    central_prepare();
+    tail_prepare();
 }
 
-static double inverse_erf(double value) {
-    return fabs(value) <= 0.5 ? central_inverse(value) : copysign(tr_inverse_erfc(1 - fabs(value)), value);
+/* Each is one minus the other. The smaller has all its digits. */
+static inline double inverse_of(double erf_value, double erfc_value) {
+    const double size = fabs(erf_value);
+    return copysign(size <= 0.5 ? central(size) : tail(erf_value > 0 ? erfc_value : 2 - erfc_value),
+                    erf_value);
+}
+
+double tr_inverse_erfc(double value) {
+    inverses_prepare();
+    return inverse_of(1 - value, value);
 }
 
 /* ---- Modified Bessel functions of order 0 or 1 ---- */
@@ -77,16 +89,15 @@ static double bessel_series(int order, double x, double *weighted) {
     return sum;
 }
 
-/* I(x) exp(-|x|) */
+/* I(x) exp(-x), for x >= 0. */
 static double scaled_i(int order, double x) {
-    const double size = fabs(x);
-    if (size < BESSEL_SERIES_END) return bessel_series(order, x, &(double){0}) * exp(-size);
+    if (x < BESSEL_SERIES_END) return bessel_series(order, x, &(double){0}) * exp(-x);
     double sum = 0, term = 1;
     for (int k = 1; k < 2 * BESSEL_SERIES_END && !is_negligible(term, sum); k++) {
         sum += term;
-        term *= ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k * size);
+        term *= ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k * x);
     }
-    return (order && x < 0 ? -sum : sum) / sqrt(2 * M_PI * size);
+    return sum / sqrt(2 * M_PI * x);
 }
 
 /* K(x) exp(x). Past the series it is an integral against exp(-s^2), for which the trapezoid rule is exact. */
@@ -126,7 +137,8 @@ static double dawson(double x) {
     return isnan(x) ? x : sum;
 }
 
-static double exponential_integral(double x) {
+/* Times exp(-x). */
+static double scaled_integral(double x) {
     double sum = 0, term = 1;
     if (!(x >= 0)) return NAN;
     if (x < 40) {
@@ -134,29 +146,50 @@ static double exponential_integral(double x) {
             term *= x / k;
             sum += term / k;
         }
-        return EULER + log(x) + sum;
+        return (EULER + log(x) + sum) * exp(-x);
     }
     for (int k = 1; k < 40; term *= k++ / x) sum += term;
-    return isinf(x) ? x : exp(x / 2) / x * sum * exp(x / 2);
+    return isinf(x) ? 1 : sum / x;
 }
 
-/* The cosine integral plus i times the sine integral. Past the series it is erfc's continued fraction. */
-static double complex fresnel(double x) {
-    const double size = fabs(x);
-    if (!(size < 1e16)) return isnan(x) ? x + x * I : copysign(0.5, x) * (1 + I);
-    const double complex turn = M_PI * x * x * I;
-    if (size < 1.8) {
-        double complex sum = 0, term = x;
-        for (int k = 1; k < 45; k++) {
-            sum += term / (2 * k - 1);
-            term *= turn / (2 * k);
-        }
-        return sum;
+/* The cosine integral plus i times the sine integral, for small x. */
+static double complex fresnel_series(double x) {
+    double complex sum = 0, term = x;
+    for (int k = 1; k < 25; k++) {
+        sum += term / (2 * k - 1);
+        term *= M_PI * x * x / (2 * k) * I;
     }
-    double complex tail = 0;
-    for (int k = 6 + (int)(130 / (x * x)); k > 0; k--) tail = (2 * k - 1) * 2 * k / (4 * k + 1 - turn - tail);
-    const double angle = M_PI_2 * fmod(x * x, 4);
-    return copysign(0.5, x) * (1 + I) - x * (cos(angle) + sin(angle) * I) / (1 - turn - tail);
+    return sum;
+}
+
+/* From 1 on they spiral towards their limit. This is the radius, from the continued fraction of erfc. */
+static double complex fresnel_radius(double x) {
+    const double complex turn = M_PI * x * x * I;
+    double complex rest = 0;
+    for (int k = 6 + (int)(130 / fmax(x * x, 1)); k > 0; k--)
+        rest = (2 * k - 1) * 2 * k / (4 * k + 1 - turn - rest);
+    return x / (1 - turn - rest);
+}
+
+TR_PIECEWISE(near_cosine, 0, creal(fresnel_series(x)))
+TR_PIECEWISE(near_sine, 0, cimag(fresnel_series(x)))
+TR_PIECEWISE(radius_real, TR_PIECE_OCTAVES, creal(fresnel_radius(x)))
+TR_PIECEWISE(radius_imaginary, TR_PIECE_OCTAVES, cimag(fresnel_radius(x)))
+
+static void fresnel_prepare(void) {
+    near_cosine_prepare();
+    near_sine_prepare();
+    radius_real_prepare();
+    radius_imaginary_prepare();
+}
+
+/* For x >= 0. */
+static double fresnel(double x, bool is_sine) {
+    if (x < 1) return is_sine ? near_sine(x) : near_cosine(x);
+    if (!(x < 1e16)) return isnan(x) ? x : 0.5;
+    const double turns = x * x / 4, angle = 2 * M_PI * (turns - rint(turns)), c = cos(angle), s = sin(angle);
+    return 0.5 - (is_sine ? s * radius_real(x) + c * radius_imaginary(x)
+                          : c * radius_real(x) - s * radius_imaginary(x));
 }
 
 /* For |z| <= 0.5. */
@@ -174,33 +207,51 @@ static double spence(double x) {
     return M_PI * M_PI / 6 - (x == 0 ? 0 : log(x) * log1p(-x)) - dilogarithm(x);
 }
 
-#define SPECIAL(name, expression)                                                                            \
-    TR_UNARY_LOOP(name##_f64, double, double, expression)                                                    \
-    static const tr_operation name = {.unary = {[TR_F64] = name##_f64}, .cost = COST};
+TR_PIECEWISE(i0e, 8, scaled_i(0, x))
+TR_PIECEWISE(i1e, 8, scaled_i(1, x))
+TR_PIECEWISE(k0e, 8, scaled_k(0, x))
+TR_PIECEWISE(k1e, 8, scaled_k(1, x))
+TR_PIECEWISE(quick_dawson, 8, dawson(x))
+TR_PIECEWISE(quick_integral, 8, scaled_integral(x))
+TR_PIECEWISE(quick_spence, 8, spence(x))
 
-SPECIAL(erf_inverse, inverse_erf(x))
-SPECIAL(normal_quantile, tr_normal_quantile(x))
-SPECIAL(bessel_i0e, scaled_i(0, x))
-SPECIAL(bessel_i1e, scaled_i(1, x))
-SPECIAL(bessel_k0, scaled_k(0, x) * exp(-x))
-SPECIAL(bessel_k1, scaled_k(1, x) * exp(-x))
-SPECIAL(bessel_k0e, scaled_k(0, x))
-SPECIAL(bessel_k1e, scaled_k(1, x))
-SPECIAL(bessel_j0, j0(x))
-SPECIAL(bessel_j1, j1(x))
-SPECIAL(bessel_y0, y0(x))
-SPECIAL(bessel_y1, y1(x))
-SPECIAL(dawson_integral, dawson(x))
-SPECIAL(integral_of_exp, exponential_integral(x))
-SPECIAL(fresnel_cosine, creal(fresnel(x)))
-SPECIAL(fresnel_sine, cimag(fresnel(x)))
-SPECIAL(spence_integral, spence(x))
+static void nothing_prepare(void) {
+}
 
-/* As in TensorFlow, these overflow where the exponential in their own type does. */
-TR_UNARY_FLOATS(bessel_i0, scaled_i(0, x) * exp(fabs(x)))
-TR_UNARY_FLOATS(bessel_i1, scaled_i(1, x) * exp(fabs(x)))
-static const tr_operation bessel_i0 = {.unary = {TR_FLOATS(bessel_i0)}, .cost = COST};
-static const tr_operation bessel_i1 = {.unary = {TR_FLOATS(bessel_i1)}, .cost = COST};
+/* `tables` are those that the expression needs. In float32 an exponential overflows as TensorFlow's does. */
+#define SPECIAL(name, tables, expression)                                                                    \
+    TR_UNARY_FLOATS(name##_loop, expression)                                                                 \
+    static void name##_f32(void *out, const void *in, int64_t count, double parameter) {                     \
+        tables##_prepare();                                                                                  \
+        name##_loop_f32(out, in, count, parameter);                                                          \
+    }                                                                                                        \
+    static void name##_f64(void *out, const void *in, int64_t count, double parameter) {                     \
+        tables##_prepare();                                                                                  \
+        name##_loop_f64(out, in, count, parameter);                                                          \
+    }                                                                                                        \
+    static const tr_operation name = {.unary = {TR_FLOATS(name)}, .cost = COST};
+#define ODD(value) ((value)*copysign(1.0, x))
+
+SPECIAL(erf_inverse, inverses, ODD(inverse_of(fabs(x), 1.0 - fabs(x))))
+SPECIAL(normal_quantile, inverses, -M_SQRT2 *inverse_of(1 - 2.0 * x, 2.0 * x))
+SPECIAL(bessel_i0, i0e, i0e(fabs(x)) * exp(fabs(x)))
+SPECIAL(bessel_i1, i1e, ODD(i1e(fabs(x)) * exp(fabs(x))))
+SPECIAL(bessel_i0e, i0e, i0e(fabs(x)))
+SPECIAL(bessel_i1e, i1e, ODD(i1e(fabs(x))))
+SPECIAL(bessel_k0, k0e, k0e(x) * exp(-x))
+SPECIAL(bessel_k1, k1e, k1e(x) * exp(-x))
+SPECIAL(bessel_k0e, k0e, k0e(x))
+SPECIAL(bessel_k1e, k1e, k1e(x))
+SPECIAL(bessel_j0, nothing, j0((double)x))
+SPECIAL(bessel_j1, nothing, j1((double)x))
+SPECIAL(bessel_y0, nothing, y0((double)x))
+SPECIAL(bessel_y1, nothing, y1((double)x))
+SPECIAL(dawson_integral, quick_dawson, ODD(quick_dawson(fabs(x))))
+SPECIAL(integral_of_exp, quick_integral, quick_integral(x) * exp(x))
+SPECIAL(fresnel_cosine, fresnel, ODD(fresnel(fabs(x), false)))
+SPECIAL(fresnel_sine, fresnel, ODD(fresnel(fabs(x), true)))
+/* Around its root the series is short, and keeps more digits. */
+SPECIAL(spence_integral, quick_spence, fabs(x - 1) < 0.01 ? spence(x) : quick_spence(x))
 
 #define ROW(name, operation) TR_UNARY_OP(name, TR_FLOAT_TYPES, operation)
 

@@ -2,6 +2,5 @@
 #pragma once
 
 double tr_digamma(double x);
-/* The x at which erfc is `value`, and at which the standard normal distribution has reached `probability`. */
+/* The x at which erfc is `value`. */
 double tr_inverse_erfc(double value);
-double tr_normal_quantile(double probability);

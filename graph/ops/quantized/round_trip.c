@@ -1,4 +1,5 @@
 /* QuantizeAndDequantize: rounding floats to evenly spaced levels, of which zero is one. */
+#include "base/clones.h"
 #include "graph/ops/nn/common.h"
 
 #include <float.h>
@@ -64,7 +65,7 @@ static rounding slices_of(const tr_call *call) {
         }                                                                                                    \
     }                                                                                                        \
                                                                                                              \
-    static void round_##type(void *context, int64_t begin, int64_t end) {                                    \
+    TR_CLONED static void round_##type(void *context, int64_t begin, int64_t end) {                          \
         const rounding *job = context;                                                                       \
         const type *x = job->call->in[0]->data, low = (type)job->lowest, high = (type)job->highest;          \
         type *y = job->call->out[0]->data;                                                                   \

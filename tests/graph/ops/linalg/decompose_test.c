@@ -43,5 +43,15 @@ static const op_case cases[] = {
     {"MatrixLogarithm(" Z ")", "complex128[2,2] 1.3534995243+1.1476389941i -1.0505973948-0.32724189938i "
                                "1.3916136335-0.027548678663i 1.3741610333+2.1913492193i"},
     {"MatrixLogarithm(complex64[2,2] 3 1 0 3)", "complex64[2,2] 1.098612 0.3333333 0 1.098612"},
+    {"q = Qr(double[70,29] noise) full_matrices=true\nMatMul(q, q:1)",
+     .same_as = "Identity(double[70,29] noise)"},
+    {"q = Qr(double[2,25,60] noise)\nBatchMatMulV2(q, q:1)", .same_as = "Identity(double[2,25,60] noise)"},
+    {"q = Qr(float[70,29] noise)\nd = MatrixDiagPart(q:1)\nSlice(d, int32[1] 25, int32[1] 4)",
+     "float[4] 3.263356 3.69574 3.668619 -3.261069"},
+    {"d = Svd(double[2,25,90] noise)\n" REBUILD, .same_as = "Identity(double[2,25,90] noise)"},
+    {"d = Svd(complex128[1,2] 1+2i 3-1i)\n" REBUILD, "complex128[1,2] 1+2i 3-1i"},
+    {"d = Svd(double[60,25] noise) full_matrices=true\ne = MatMul(d:1, d:1) "
+     "transpose_a=true\nMatrixDiagPart(e)",
+     "double[60] 1"},
 };
 OP_TESTS(cases)
