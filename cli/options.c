@@ -31,6 +31,8 @@ enum {
 static const flag flags[] = {
     {"--feed", "[NAME=]VALUE", TR_FLAGS_STEP, TEXTS, AT(feeds),
      "an input: F.npy, F.npz[:KEY], F.csv, @FILE or JSON"},
+    {"--table", "WORD,...", TR_FLAGS_STEP, TEXTS, AT(table_words),
+     "how to read F.csv: header, no-header, comma, lines..."},
     {"--fetch", "NAME", TR_FLAGS_STEP, TEXTS, AT(fetches),
      "an output, or any node[:N]; by default all outputs"},
     {"--target", "NODE", TR_FLAGS_STEP, TEXTS, AT(targets), "a node to run for its effect"},

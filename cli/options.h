@@ -34,7 +34,7 @@ typedef struct {
     const char *tags, *signature, *trace, *trace_level;
     int64_t threads;
     double timeout;
-    tr_words feeds, fetches, targets, inits;
+    tr_words feeds, fetches, targets, inits, table_words;
     /* Workers. */
     int64_t processes, replicas;
     tr_words clusters, places;

@@ -10,6 +10,7 @@
 typedef struct {
     tr_command_step *step;
     bool *marks; /* by id: the nodes that are fed, and then also those that the step needs */
+    tr_csv_style style;
 } feeder;
 
 typedef struct {
@@ -113,6 +114,36 @@ static tr_status *feed_archive(feeder *self, const char *name, const char *path)
     return err;
 }
 
+static tr_status *take_columns(feeder *self, const char *path, tr_csv_request *request) {
+    input to;
+    if (request->chosen) {
+        TR_TRY(find_input(self->step, request->chosen->name, &to));
+        *request->chosen = (tr_csv_input){to.spec.name, to.spec.dtype, to.spec.shape};
+    }
+    tr_status *err = tr_read_table(path, request);
+    if (err) return request->chosen ? blame(&to, err) : err;
+    for (tr_csv_input *each = request->inputs; each < request->inputs + request->input_count; each++) {
+        if (!each->value) continue;
+        TR_TRY(find_input(self->step, each->name, &to));
+        TR_TRY(add_feed(self, &to, tr_tensor_retain(each->value)));
+    }
+    return NULL;
+}
+
+/* With NULL for `name`, it feeds the inputs that its header names. A name that is a guess yields to those. */
+static tr_status *feed_table(feeder *self, const char *name, const char *path, bool is_guess) {
+    const tr_model_tensors inputs = self->step->signature.inputs;
+    tr_csv_request request = {self->style, tr_arena_array(self->step->arena, (size_t)inputs.count + 1, sizeof(tr_csv_input)),
+                              .header_overrules = is_guess};
+    for (const tr_model_tensor *each = inputs.items; each < inputs.items + inputs.count; each++)
+        if ((!name || !tr_streq(name, each->name)) && tr_kind_of(each->dtype) != TR_KIND_OBJECT && each->dtype != TR_NO_DTYPE)
+            request.inputs[request.input_count++] = (tr_csv_input){each->name, each->dtype, each->shape};
+    if (name) (request.chosen = &request.inputs[request.input_count++])->name = name;
+    tr_status *err = take_columns(self, path, &request);
+    for (int i = 0; i < request.input_count; i++) tr_tensor_release(request.inputs[i].value);
+    return err;
+}
+
 static tr_status *explain_names(const tr_command_step *step, tr_status *status) {
     tr_text names = {0};
     tr_put_model_tensors(&names, step->signature.inputs);
@@ -130,6 +161,10 @@ static tr_status *feed(feeder *self, const char *flag) {
     const char *source = is_named ? flag + name_size + 1 : flag;
     if (tr_names_archive(source)) return feed_archive(self, name, source);
     if (!name) name = lone_input(self->step);
+    if (tr_names_table(source)) {
+        tr_status *err = feed_table(self, name, source, !is_named);
+        return err && !name ? explain_names(self->step, err) : err;
+    }
     if (name) return feed_source(self, name, source);
     return explain_names(self->step,
                          tr_invalid("say which input '%.40s' is for, with --feed NAME=VALUE", flag));
@@ -183,6 +218,8 @@ static tr_status *supply_missing(feeder *self, bool may_make_up) {
 
 tr_status *tr_command_step_read_feeds(tr_command_step *step, bool make_up_missing) {
     feeder self = {step, tr_arena_array(step->arena, (size_t)step->graph->nodes.count, sizeof(bool))};
+    for (int i = 0; i < step->options->table_words.count; i++)
+        TR_TRY(tr_csv_style_parse(step->options->table_words.items[i], &self.style));
     for (int i = 0; i < step->options->feeds.count; i++) TR_TRY(feed(&self, step->options->feeds.items[i]));
     return supply_missing(&self, make_up_missing);
 }

@@ -1,192 +1,244 @@
-#include "cli/values/csv.h"
-
+/* From a table's cells to tensors. */
 #include "base/headroom.h"
-#include "base/number.h"
-#include "base/vec.h"
+#include "cli/values/csv_layout.h"
 #include "cli/values/numbers.h"
 #include "proto/file.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <jansson.h>
+#include <math.h>
+#include <unistr.h>
 
-/* ---- Rows and cells ---- */
+/* ---- --table ---- */
+
+static const struct {
+    const char *word;
+    tr_csv_style style;
+} style_words[] = {
+    {"header", {.has_header = TR_YES}},
+    {"no-header", {.has_header = TR_NO}},
+    {"index", {.has_index = TR_YES}},
+    {"no-index", {.has_index = TR_NO}},
+    {"comma", {','}},
+    {"semicolon", {';'}},
+    {"tab", {'\t'}},
+    {"bar", {'|'}},
+    {"space", {' '}},
+    {"lines", {'\n'}},
+    {"decimal-comma", {.has_decimal_comma = TR_YES}},
+    {"decimal-point", {.has_decimal_comma = TR_NO}},
+    {"keep-missing", {.keeps_missing = TR_YES}},
+    {"skip-missing", {.keeps_missing = TR_NO}},
+};
+
+/* False if the opposite was said before. */
+static bool settle(tr_answer *answer, tr_answer said) {
+    if (!*answer) *answer = said;
+    return !said || *answer == said;
+}
+
+static tr_status *add_style(tr_bytes word, tr_csv_style *out) {
+    for (size_t i = 0; i < TR_COUNT(style_words); i++) {
+        const tr_csv_style *said = &style_words[i].style;
+        if (!tr_csv_spells(word, style_words[i].word)) continue;
+        if (!out->separator) out->separator = said->separator;
+        if ((!said->separator || said->separator == out->separator) && settle(&out->has_header, said->has_header) &&
+            settle(&out->has_index, said->has_index) && settle(&out->has_decimal_comma, said->has_decimal_comma) &&
+            settle(&out->keeps_missing, said->keeps_missing))
+            return NULL;
+        return tr_invalid("in --table, '%s' contradicts an earlier word", style_words[i].word);
+    }
+    tr_text known = {0};
+    for (size_t i = 0; i < TR_COUNT(style_words); i++) tr_text_printf(&known, " %s", style_words[i].word);
+    tr_status *err = tr_invalid("'%.*s' is none of the words of --table:%s", tr_quoted_size(word), word.data, known.data);
+    tr_text_free(&known);
+    return err;
+}
+
+tr_status *tr_csv_style_parse(const char *words, tr_csv_style *out) {
+    for (;; words++) {
+        const size_t size = strcspn(words, ",");
+        TR_TRY(add_style(tr_trim((tr_bytes){words, size}), out));
+        if (!*(words += size)) return NULL;
+    }
+}
+
+/* ---- Rows ---- */
 
 typedef struct {
-    const char *at, *end;
-    char delimiter;
-    bool wants_numbers;
-    int64_t line, next_line; /* where the current row starts, and the one after it */
-    tr_text cells;           /* of the current row, each ending with a NUL */
-    TR_VEC(size_t) starts;
-} reader;
+    tr_csv_layout layout;
+    tr_csv_input **takers; /* by column: the input that it feeds, or NULL */
+    TR_VEC(int) rows;      /* those that are read */
+    bool has_decimal_comma;
+    tr_text number;
+} table;
 
-static bool is_line_end(char letter) {
-    return letter == '\n' || letter == '\r';
+static bool repeats_header(const tr_csv_layout *layout, int row) {
+    for (int column = 0; layout->header >= 0 && column < layout->right; column++)
+        if (!tr_streq(tr_csv_cell(&layout->grid, row, column), tr_csv_cell(&layout->grid, layout->header, column)))
+            return false;
+    return layout->names_input && layout->right > 1;
 }
 
-static char choose_delimiter(tr_bytes text, bool wants_numbers) {
-    text = tr_trim(text);
-    bool seen[256] = {false}, quoted = false;
-    for (size_t at = text.size; at-- > 0 && (quoted || !is_line_end(text.data[at]));) {
-        quoted ^= text.data[at] == '"';
-        seen[(uint8_t)text.data[at]] |= !quoted;
+static tr_status *judge_row(const table *self, int row, bool *is_read) {
+    const tr_csv_layout *layout = &self->layout;
+    const tr_csv_row *each = &layout->grid.rows.items[row];
+    const tr_answer keeps = layout->request->style.keeps_missing;
+    const tr_csv_input *taker = self->takers[layout->left];
+    if (each->filled) {
+        *is_read = true;
+        if (repeats_header(layout, row)) return tr_invalid("it repeats the header");
+        if (each->count >= layout->right) return NULL;
+        return tr_invalid("it has %d cells, but other rows have %d", each->count, layout->right);
     }
-    for (const char *each = wants_numbers ? "\t;|, " : "\t;,"; *each; each++)
-        if (seen[(uint8_t)*each]) return *each;
-    return ',';
+    /* Only in a lone column can a blank line stand for a row. There, "" is how to write an empty string. */
+    *is_read = keeps != TR_NO && (layout->right == 1 || !tr_csv_is_bare(each));
+    if (!*is_read || keeps || (each->has_quotes && taker && taker->dtype == TR_STRING)) return NULL;
+    return tr_invalid("the row is empty: fill it in, or add --table keep-missing or --table skip-missing");
 }
 
-/* Excel reads, and some programs write, a first line such as "sep=;". Takes it off the text. */
-static char take_delimiter(tr_bytes *text, bool wants_numbers) {
-    const size_t size = strlen("sep=;");
-    if (text->size <= size || memcmp(text->data, "sep=", size - 1) != 0 || !is_line_end(text->data[size]) ||
-        !strchr("\t;|, ", text->data[size - 1]))
-        return choose_delimiter(*text, wants_numbers);
-    *text = (tr_bytes){text->data + size, text->size - size};
-    return text->data[-1];
-}
-
-static tr_status *read_quoted(reader *self) {
-    for (self->at++; self->at < self->end; self->at++) {
-        if (*self->at == '"' && (++self->at == self->end || *self->at != '"')) return NULL;
-        self->next_line += *self->at == '\n';
-        TR_TRY(tr_text_reserve(&self->cells, 1));
-        tr_text_add(&self->cells, self->at, 1);
+static tr_status *choose_rows(table *self) {
+    const tr_csv_layout *layout = &self->layout;
+    TR_TRY(tr_need_memory((size_t)layout->end * 2 * sizeof(int), "a table"));
+    if (layout->names_input && layout->grid.rows.items[layout->header].count < layout->right)
+        return tr_invalid("line %d: the header has %d cells, but some rows have %d", layout->grid.rows.items[layout->header].line,
+                          layout->grid.rows.items[layout->header].count, layout->right);
+    for (int row = layout->first; row < layout->end; row++) {
+        bool is_read = false;
+        TR_TRY(tr_status_wrap(judge_row(self, row, &is_read), "line %d", layout->grid.rows.items[row].line));
+        if (is_read) tr_vec_push(&self->rows, row);
     }
-    return tr_invalid("a quote is never closed");
+    if (self->rows.count) return NULL;
+    const tr_csv_input *chosen = layout->request->chosen;
+    return tr_invalid("it has no rows%s", chosen && chosen->dtype != TR_STRING ? " of numbers" : "");
 }
 
-static tr_status *read_cell(reader *self) {
-    TR_TRY(tr_need_memory((size_t)self->starts.count * 2 * sizeof(size_t), "a row"));
-    tr_vec_push(&self->starts, self->cells.size);
-    while (self->wants_numbers && self->at < self->end && *self->at == ' ') self->at++;
-    if (self->at < self->end && *self->at == '"') TR_TRY(read_quoted(self));
-    const char *start = self->at;
-    while (self->at < self->end && *self->at != self->delimiter && !is_line_end(*self->at)) self->at++;
-    TR_TRY(tr_text_reserve(&self->cells, (size_t)(self->at - start) + 1));
-    tr_text_add(&self->cells, start, (size_t)(self->at - start));
-    const size_t first = self->starts.items[self->starts.count - 1];
-    while (self->wants_numbers && self->cells.size > first &&
-           tr_is_space(self->cells.data[self->cells.size - 1]))
-        self->cells.size--;
-    tr_text_add(&self->cells, "", 1);
+/* ---- Columns ---- */
+
+static tr_status *name_columns(table *self, int *count) {
+    const tr_csv_layout *layout = &self->layout;
+    *count = 0;
+    for (int column = layout->left; layout->names_input && column < layout->right; column++) {
+        tr_csv_input *input = tr_csv_input_named(layout->request, tr_csv_word(&layout->grid, layout->header, column));
+        for (int before = layout->left; input && before < column; before++)
+            if (self->takers[before] == input) return tr_invalid("two columns are called '%s'", input->name);
+        *count += (self->takers[column] = input) != NULL;
+    }
     return NULL;
 }
 
-static const char *cell_at(const reader *self, int column) {
-    return self->cells.data + self->starts.items[column];
+static void warn_of_spare_columns(const table *self) {
+    const tr_csv_layout *layout = &self->layout;
+    for (int column = layout->left; column < layout->right; column++) {
+        const tr_bytes name = tr_csv_word(&layout->grid, layout->header, column);
+        if (!self->takers[column])
+            tr_text_printf(&layout->request->warnings, "the column '%.*s' names no input, and is left out\n",
+                           tr_quoted_size(name), name.data);
+    }
 }
 
-/* Spreadsheets save a blank row as its delimiters. */
-static void skip_row_if_blank(reader *self) {
-    const char *at = self->at;
-    while (at < self->end && (*at == ' ' || *at == self->delimiter)) at++;
-    if (at == self->end || is_line_end(*at)) self->at = at;
-}
-
-/* A blank row has no cells. Spreadsheets pad rows with empty ones. */
-static tr_status *read_row(reader *self) {
-    self->cells.size = 0;
-    self->starts.count = 0;
-    self->line = self->next_line++;
-    skip_row_if_blank(self);
-    if (self->at < self->end && !is_line_end(*self->at)) TR_TRY(read_cell(self));
-    while (self->at < self->end && *self->at++ == self->delimiter) TR_TRY(read_cell(self));
-    if (self->at < self->end && self->at[-1] == '\r' && *self->at == '\n') self->at++;
-    while (self->wants_numbers && self->starts.count > 0 && !*cell_at(self, self->starts.count - 1))
-        self->starts.count--;
+/* One input takes the column of its name if it has no use for more, and otherwise all columns in order. */
+static tr_status *choose_columns(table *self) {
+    const tr_csv_layout *layout = &self->layout;
+    tr_csv_input *chosen = layout->request->chosen;
+    int named = 0;
+    bool is_named = false;
+    if (layout->left >= layout->right) return tr_invalid("it has no column but the index");
+    TR_TRY(tr_need_memory((size_t)layout->right * sizeof *self->takers, "a table"));
+    self->takers = tr_alloc_array((size_t)layout->right, sizeof *self->takers);
+    TR_TRY(name_columns(self, &named));
+    if (named > 1 && layout->request->header_overrules) chosen = layout->request->chosen = NULL;
+    if (!chosen && !named) return tr_invalid("it has no header that names inputs, so say which input it is for, with --feed NAME=FILE");
+    if (!chosen && named < layout->request->input_count) warn_of_spare_columns(self);
+    if (!chosen) return NULL;
+    for (int column = layout->left; column < layout->right; column++) is_named |= self->takers[column] == chosen;
+    const int64_t width = tr_csv_width_of(chosen);
+    if (named > 1 && !is_named && width <= 1) return tr_invalid("its header names other inputs, but not this one");
+    is_named &= width == 1 || (width == TR_UNKNOWN_SIZE && named > 1);
+    for (int column = layout->left; column < layout->right; column++)
+        self->takers[column] = !is_named || self->takers[column] == chosen ? chosen : NULL;
     return NULL;
 }
 
-/* ---- The table ---- */
+/* ---- Numbers ---- */
 
-/* Also true of numbers that we refuse, such as "1,5" and "12%", lest their row be taken for a title. */
-static bool resembles_number(const char *cell) {
+/* As "1,234" and "12.500" could be, but not "0,125". */
+static bool could_be_thousands(tr_bytes word, const char *mark) {
+    const char *digits = word.data + (word.data[0] == '-' || word.data[0] == '+');
+    return mark > digits && mark - digits <= 3 && *digits != '0' && mark + 4 == word.data + word.size;
+}
+
+typedef struct {
+    int line; /* the first that has the mark, or 0 */
+    tr_bytes word;
+    bool is_decimal; /* some number shows that it is */
+} mark_use;
+
+static mark_use find_mark(const table *self, char mark) {
+    const tr_csv_layout *layout = &self->layout;
+    mark_use use = {0};
+    for (int i = 0; i < self->rows.count && !use.is_decimal; i++) {
+        for (int column = layout->left; column < layout->right; column++) {
+            if (!self->takers[column] || self->takers[column]->dtype == TR_STRING) continue;
+            const tr_bytes word = tr_csv_word(&layout->grid, self->rows.items[i], column);
+            const char *found = memchr(word.data, mark, word.size);
+            if (!found || tr_csv_marks_missing(word)) continue;
+            if (!use.line) use = (mark_use){layout->grid.rows.items[self->rows.items[i]].line, word};
+            use.is_decimal |= !could_be_thousands(word, found);
+        }
+    }
+    return use;
+}
+
+static tr_status *choose_decimal_mark(table *self) {
+    const tr_answer said = self->layout.request->style.has_decimal_comma;
+    self->has_decimal_comma = said == TR_YES;
+    if (said) return NULL;
+    const bool has_semicolons = self->layout.grid.separator == ';';
+    const mark_use comma = find_mark(self, ','), point = find_mark(self, '.');
+    self->has_decimal_comma = comma.line && !point.is_decimal && (comma.is_decimal || has_semicolons);
+    const mark_use *doubt = comma.line ? &comma : point.line && has_semicolons ? &point : NULL;
+    if (!doubt || self->has_decimal_comma || point.is_decimal) return NULL;
+    return tr_invalid("line %d: '%.*s' may have decimals or thousands: add --table %s if they are decimals", doubt->line,
+                      tr_quoted_size(doubt->word), doubt->word.data, doubt == &comma ? "decimal-comma" : "decimal-point");
+}
+
+static tr_status *store_number(table *self, tr_bytes word, tr_tensor *tensor, int64_t index) {
+    self->number.size = 0;
+    TR_TRY(tr_text_reserve(&self->number, word.size));
+    tr_text_add(&self->number, word.data, word.size);
+    for (char *at = self->number.data; self->has_decimal_comma && (at = strpbrk(at, ",.")); at++)
+        *at = *at == ',' ? '.' : ',';
     long double value;
-    bool has_digit = false, has_letter = false;
-    for (const char *at = cell; *at; at++) {
-        has_digit |= isdigit((uint8_t)*at) != 0;
-        has_letter |= isalpha((uint8_t)*at) && !(has_digit && tolower((uint8_t)*at) == 'e');
+    if (tr_read_number(self->number.data, &value)) return tr_set_number(value, tensor, index);
+    if (tr_csv_marks_missing(word)) {
+        if (self->layout.request->style.keeps_missing == TR_YES) return tr_set_number(NAN, tensor, index);
+        if (!word.size) return tr_invalid("the cell is empty; write a number or NaN, or add --table keep-missing");
     }
-    return (has_digit && !has_letter) || tr_read_number(cell, &value);
+    return tr_invalid("'%.*s' is not a number%s", tr_quoted_size(word), word.data,
+                      tr_csv_marks_missing(word) ? "; --table keep-missing reads it as NaN"
+                      : tr_csv_resembles_number(word)
+                          ? "; write digits, with one kind of decimal mark and nothing between thousands"
+                          : "");
 }
 
-/* What spreadsheets and statistics programs put in a number's place, such as "#DIV/0!". */
-static bool marks_missing_number(const char *cell) {
-    static const char *const marks[] = {"NA", "N/A", "#N/A", "null", "None", "-", "?"};
-    for (size_t i = 0; i < TR_COUNT(marks); i++)
-        if (strcasecmp(cell, marks[i]) == 0) return true;
-    return *cell == '#' && !strchr(cell, ' ') && (tr_ends_with(cell, "!") || tr_ends_with(cell, "?"));
-}
+/* ---- Tensors ---- */
 
-static bool is_title(const reader *self) {
-    bool has_name = false;
-    for (int column = 0; column < self->starts.count; column++) {
-        const char *cell = cell_at(self, column);
-        if (resembles_number(cell)) return false;
-        has_name |= *cell && !marks_missing_number(cell);
-    }
-    return self->wants_numbers && has_name;
-}
-
-/* Jansson makes a string of nothing else. */
-static bool is_utf8(const char *cell) {
-    json_t *string = json_string(cell);
-    json_decref(string);
-    return string != NULL;
-}
-
-static tr_status *store_cell(const char *cell, tr_tensor *tensor, int64_t index) {
-    long double value;
-    if (tensor->dtype == TR_STRING) {
-        TR_TRY(tr_need_memory(strlen(cell), "a cell"));
-        if (!is_utf8(cell)) return tr_invalid("it is not UTF-8 text; save the file as 'CSV UTF-8'");
-        tr_string_set(tr_tensor_at(tensor, index), tr_bytes_of(cell));
-        return NULL;
-    }
-    if (tr_read_number(cell, &value)) return tr_set_number(value, tensor, index);
-    if (!*cell) return tr_invalid("the cell is empty; write a number, or NaN");
-    return tr_invalid(
-        "'%.40s' is not a number%s", cell,
-        resembles_number(cell) ? "; write digits with a decimal point, and nothing between thousands" : "");
-}
-
-static tr_status *add_row(const reader *self, tr_shape *table, tr_tensor *tensor) {
-    int64_t *rows = &table->dims[0], *columns = &table->dims[1];
-    if (self->starts.count == 0 || (*rows == 0 && is_title(self))) return NULL;
-    if (*rows == 0) *columns = self->starts.count;
-    if (*columns != self->starts.count)
-        return tr_invalid("it has %d cells, but the rows above have %" PRId64, self->starts.count, *columns);
-    for (int column = 0; tensor && column < *columns; column++)
-        TR_TRY(tr_status_wrap(store_cell(cell_at(self, column), tensor, *rows * *columns + column),
-                              "column %d", column + 1));
-    ++*rows;
+/* Spaces around a column's name show that those around its cells only align them. */
+static tr_status *store_text(const tr_csv_layout *layout, int row, int column, tr_tensor *tensor, int64_t index) {
+    tr_bytes text = tr_bytes_of(tr_csv_cell(&layout->grid, row, column));
+    if (layout->header >= 0 && tr_csv_word(&layout->grid, layout->header, column).size <
+                                   strlen(tr_csv_cell(&layout->grid, layout->header, column)))
+        text = tr_trim(text);
+    TR_TRY(tr_need_memory(text.size, "a cell"));
+    if (u8_check((const uint8_t *)text.data, text.size)) return tr_invalid("it is not UTF-8 text; save the file as 'CSV UTF-8'");
+    tr_string_set(tr_tensor_at(tensor, index), text);
     return NULL;
-}
-
-/* Measures the table, and fills `tensor` unless that is NULL. */
-static tr_status *read_table(tr_bytes text, tr_dtype dtype, tr_shape *table, tr_tensor *tensor) {
-    const bool wants_numbers = dtype != TR_STRING;
-    const char delimiter = take_delimiter(&text, wants_numbers);
-    reader self = {text.data, text.data + text.size, delimiter, wants_numbers, .next_line = 1};
-    *table = TR_SHAPE(0, 0);
-    tr_status *err = NULL;
-    while (!err && self.at < self.end) {
-        err = read_row(&self);
-        if (!err) err = add_row(&self, table, tensor);
-    }
-    tr_text_free(&self.cells);
-    tr_vec_free(&self.starts);
-    return tr_status_wrap(err, "line %" PRId64, self.line);
 }
 
 /* The table's own shape if nothing fits: the caller then says what was wanted. */
-static tr_shape fit(const tr_shape *table, const tr_shape *wanted) {
-    const int64_t rows = table->dims[0], columns = table->dims[1];
+static tr_shape fit(int64_t rows, int64_t columns, const tr_shape *wanted) {
     if (wanted->rank == 0 && rows * columns == 1) return TR_SCALAR;
     if (wanted->rank == 1 && (rows == 1 || columns == 1)) return TR_SHAPE(rows * columns);
-    if (wanted->rank <= 2) return *table;
+    if (wanted->rank <= 2) return TR_SHAPE(rows, columns);
     tr_shape shape = *wanted;
     shape.dims[0] = rows;
     if (tr_shape_product(wanted, 1, wanted->rank) == columns) return shape;
@@ -195,20 +247,50 @@ static tr_shape fit(const tr_shape *table, const tr_shape *wanted) {
     shape.dims[1] = rows;
     return tr_shape_product(wanted, 2, wanted->rank) == columns && tr_shape_compatible(&shape, wanted)
                ? shape
-               : *table;
+               : TR_SHAPE(rows, columns);
 }
 
-tr_status *tr_tensor_from_csv(tr_bytes text, tr_dtype dtype, const tr_shape *wanted, tr_tensor **out) {
+/* The input takes columns [left, right). */
+static tr_status *fill(table *self, tr_csv_input *input, int left, int right) {
+    const tr_csv_layout *layout = &self->layout;
+    const bool is_one_of_many = !layout->request->chosen || right - left < layout->right - layout->left;
+    const tr_shape shape = is_one_of_many && input->shape.rank < 0 ? TR_SHAPE(self->rows.count)
+                                                                   : fit(self->rows.count, right - left, &input->shape);
+    TR_TRY(tr_tensor_new(input->dtype, &shape, &input->value));
+    for (int64_t i = 0, at = 0; i < self->rows.count; i++) {
+        const int row = self->rows.items[i];
+        for (int column = left; column < right; column++, at++) {
+            tr_status *err = input->dtype == TR_STRING
+                                 ? store_text(layout, row, column, input->value, at)
+                                 : store_number(self, tr_csv_word(&layout->grid, row, column), input->value, at);
+            if (err) return tr_status_wrap(err, "line %d: column %d", layout->grid.rows.items[row].line, column + 1);
+        }
+    }
+    return NULL;
+}
+
+static tr_status *read_table(table *self, tr_bytes text, tr_csv_request *request) {
+    TR_TRY(tr_csv_lay_out(text, request, &self->layout));
+    TR_TRY(choose_columns(self));
+    TR_TRY(choose_rows(self));
+    TR_TRY(choose_decimal_mark(self));
+    for (int left = self->layout.left, right = left; left < self->layout.right; left = right) {
+        while (right < self->layout.right && self->takers[right] == self->takers[left]) right++;
+        if (self->takers[left]) TR_TRY(fill(self, self->takers[left], left, right));
+    }
+    return NULL;
+}
+
+tr_status *tr_csv_read(tr_bytes text, tr_csv_request *request) {
     text = tr_without_bom(text);
-    if (text.size > 0 && memchr(text.data, '\0', text.size))
-        return tr_invalid("it is not UTF-8 text; save it as 'CSV UTF-8'");
-    tr_shape table;
-    TR_TRY(read_table(text, dtype, &table, NULL));
-    if (table.dims[0] == 0) return tr_invalid("it has no rows%s", dtype == TR_STRING ? "" : " of numbers");
-    const tr_shape shape = fit(&table, wanted);
-    TR_TRY(tr_tensor_new(dtype, &shape, out));
+    if (text.size == 0) return tr_invalid("it has no rows");
+    if (memchr(text.data, '\0', text.size)) return tr_invalid("it is not UTF-8 text; save it as 'CSV UTF-8'");
+    table self = {0};
     tr_strings_begin();
-    tr_status *err = tr_strings_end(read_table(text, dtype, &table, *out));
-    if (err) tr_tensors_release(out, 1);
+    tr_status *err = tr_strings_end(read_table(&self, text, request));
+    tr_csv_grid_free(&self.layout.grid);
+    free(self.takers);
+    tr_vec_free(&self.rows);
+    tr_text_free(&self.number);
     return err;
 }

@@ -1,11 +1,11 @@
 #include "cli/values/source.h"
 
-#include "cli/values/csv.h"
 #include "cli/values/json.h"
 #include "cli/values/npz.h"
 #include "cli/values/numbers.h"
 #include "proto/file.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 typedef struct {
@@ -45,13 +45,26 @@ static tr_status *read_bytes(request *self, const char *path, tr_tensor **out) {
     return tr_strings_end(NULL);
 }
 
-static tr_status *read_text_file(request *self, const char *path, tr_tensor **out) {
+static tr_status *read_json_file(request *self, const char *path, tr_tensor **out) {
     tr_bytes text;
     TR_TRY(tr_read_file_into(path, TR_MAX_PROTO_BYTES, &self->arena, &text));
     tr_status *err = tr_refuse_utf16(text);
-    if (!err)
-        err = has_extension(path, "json") ? read_json(tr_without_bom(text), self->dtype, out)
-                                          : tr_tensor_from_csv(text, self->dtype, self->shape, out);
+    return tr_status_wrap(err ? err : read_json(tr_without_bom(text), self->dtype, out), "reading '%s'", path);
+}
+
+bool tr_names_table(const char *source) {
+    return *source != '@' && (has_extension(source, "csv") || has_extension(source, "tsv"));
+}
+
+tr_status *tr_read_table(const char *path, tr_csv_request *asked) {
+    tr_text text;
+    TR_TRY(tr_read_file(path, TR_MAX_PROTO_BYTES, &text));
+    tr_status *err = tr_refuse_utf16(tr_text_bytes(&text));
+    if (!err) err = tr_csv_read(tr_text_bytes(&text), asked);
+    char *rest = asked->warnings.data;
+    while (!err && rest && *rest) fprintf(stderr, "troupe: warning: in '%s': %s\n", path, strsep(&rest, "\n"));
+    tr_text_free(&asked->warnings);
+    tr_text_free(&text);
     return tr_status_wrap(err, "reading '%s'", path);
 }
 
@@ -77,8 +90,7 @@ static tr_status *read_source(request *self, const char *source, tr_tensor **out
         return read_array(self, tr_arena_text(&self->arena, source, (size_t)(key - 1 - source)), key, out);
     }
     if (has_extension(source, "npy")) return read_array(self, source, NULL, out);
-    if (has_extension(source, "csv") || has_extension(source, "tsv") || has_extension(source, "json"))
-        return read_text_file(self, source, out);
+    if (has_extension(source, "json")) return read_json_file(self, source, out);
     long double number;
     if (self->dtype != TR_STRING && tr_read_number(source, &number)) {
         TR_TRY(tr_tensor_new(self->dtype, &TR_SCALAR, out));

@@ -23,6 +23,7 @@ static const char *const graphs[][2] = {
                         INPUT("b", "DT_BOOL", ANY) INPUT("c", "DT_COMPLEX64", ANY) INPUT("s", "DT_STRING",
                                                                                          "dim { size: -1 }")
                             INPUT("image", "DT_FLOAT", "dim { size: -1 } dim { size: 2 } dim { size: 2 }")},
+    {"named.pbtxt", INPUT("f", "DT_FLOAT", "dim { size: -1 }") INPUT("s", "DT_STRING", "dim { size: -1 }")},
     {"negate.pbtxt", INPUT("x", "DT_FLOAT", "dim { size: -1 } dim { size: 3 }")
                          FLOAT_OP("y", "Neg", "input: 'x' device: '/GPU:0'")},
     {"product.pbtxt", INPUT("x", "DT_FLOAT", ANY) FLOAT_OP("y", "MatMul", "input: ['x', 'x']")},
@@ -50,6 +51,8 @@ static const char *const graphs[][2] = {
 #define CAP "ulimit -v 150000; "
 #define TABLE "troupe run negate.pbtxt --json --feed t.csv"
 #define NEGATED "[[-1.0,-2.0,-3.0],[-4.0,-5.0,-6.0]]"
+#define NAMED "troupe run named.pbtxt --fetch f --fetch s"
+#define BY_NAME "f float32[2]\n[1.5, 2.0]\n\ns string[2]\n[\"a, b\", \"c\"]\n"
 #define PROFILE "troupe bench $DIGITS --seconds 0 --profile"
 #define INNER "StatefulPartitionedCall/StatefulPartitionedCall/"
 #define WRITE_Y "troupe run negate.pbtxt --feed '[[1,2,NaN]]' -o y.npz && "
@@ -147,26 +150,79 @@ static const command_case cases[] = {
     {ECHO("f", "[1,"), "not JSON", 2},
     {ECHO("s", "hello"), "JSON such as", 2},
 
-    /* Tables */
+    /* Tables of numbers */
     {TABLE, NEGATED, .table = "1,2,3\n4,5,6"},
     {TABLE, NEGATED,
-     .table = "\xEF\xBB\xBFSales, 2024 edition\r\n\r\na;b;c\r\n1; \"2\" ;3;\r\n;;\r\n4;5;6e0;\r\n"},
+     .table = "\xEF\xBB\xBFSales, 2024 edition\r\n\r\na;b;c\r\n1; \"2\" ;3;\r\n\r\n4;5;6e0;\r\n;;\r\n"},
     {TABLE, NEGATED, .table = "1\t2\t3\r4\t5\t6\r"},
     {TABLE, NEGATED, .table = " 1  2 3\n 4  5 6\n"},
-    {TABLE, "line 1: column 1: '1,5' is not a number; write digits", 2, "1,5;2,5;3,5\n4;5;6\n"},
+    {TABLE, NEGATED, .table = "sep=|\n1|2|3\n4|5|6\n"},
+    {TABLE, NEGATED, .table = "caf\xE9,b,c\n1,2,3\n4,5,6\n"},
+    {TABLE, NEGATED, .table = "x,y,z\n1,2,3\n4,5,6\n"},
     {TABLE, "line 2: column 2: the cell is empty", 2, "1,2,3\n4,,6\n"},
     {TABLE, "line 3: it has 2 cells", 2, "1,2,3\n\n4,5\n"},
     {TABLE, "never closed", 2, "1,2,\"3\n"},
     {TABLE, "no rows of numbers", 2, "a,b,c\n"},
     {ECHO("image", "t.csv"), "[[[1.0,2.0],[3.0,4.0]]]", .table = "1,2,3,4\n"},
     {ECHO("image", "t.csv"), "[[[1.0,2.0],[3.0,4.0]]]", .table = "1,2\n3,4\n"},
-    {ECHO("s", "t.csv"), "[\"two words\",\"a,\\\"b\\\"\"]", .table = "two words\n\"a,\"\"b\"\"\"\n"},
-    {TABLE, NEGATED, .table = "sep=|\n1|2|3\n4|5|6\n"},
-    {TABLE, NEGATED, .table = "caf\xE9,b,c\n1,2,3\n4,5,6\n"},
+    {TABLE " --table heading", "none of the words of --table: header no-header", 2, "1,2,3\n"},
+    {TABLE " --table header --table tab,no-header", "'no-header' contradicts", 2, "1,2,3\n"},
+
+    /* Headers and indexes */
+    {TABLE, NEGATED, .table = ",a,b,c\n0,1,2,3\n1,4,5,6\n"},
+    {TABLE, NEGATED, .table = "Unnamed: 0,a,b,c\nfirst,1,2,3\nsecond,4,5,6\n"},
+    {TABLE, NEGATED, .table = ",0,1,2\n0,1,2,3\n1,4,5,6\n"},
+    {TABLE, "line 1, which starts with '0', may be a header or data", 2, "0,1,2\n1,2,3\n4,5,6\n"},
+    {TABLE " --table header", NEGATED, .table = "0,1,2\n1,2,3\n4,5,6\n"},
+    {TABLE " --table no-header", "[[-0.0,-1.0,-2.0],[-4.0", .table = "0,1,2\n4,5,6\n"},
+    {TABLE " --table index", NEGATED, .table = "7,1,2,3\n8,4,5,6\n"},
+    {ECHO("f", "t.csv"), "line 2, which starts with 'absent', may be a header", 2, "price\nabsent\n2\n"},
+
+    /* Missing values */
+    {TABLE, "line 3: the row is empty", 2, "a,b,c\n1,2,3\n,,\n4,5,6\n"},
+    {TABLE, "line 1: the row is empty", 2, ",,\n4,5,6\n"},
+    {TABLE " --table skip-missing", NEGATED, .table = "1,2,3\n,,\n4,5,6\n"},
+    {ECHO("f", "t.csv"), "line 3: the row is empty", 2, "a\n1\n\"\"\n"},
+    {ECHO("f", "t.csv"), "line 2: the row is empty", 2, "1\n\n3\n"},
+    {ECHO("f", "t.csv") " --table keep-missing", "[[\"NaN\"],[1.0],[\"NaN\"],[4.0]]", .table = "<NA>\n1\n\"\"\n4\n"},
+    {ECHO("f", "t.csv"), "line 1: column 1: '<NA>' is not a number", 2, "<NA>\n2\n"},
     {ECHO("f", "t.csv"), "line 1: column 1: '#DIV/0!' is not a number", 2, "#DIV/0!\n2\n"},
     {ECHO("f", "t.csv"), "line 2: column 1: 'n/a' is not a number", 2, "a,b\nn/a,NA\n1,2\n"},
-    {ECHO("s", "t.csv"), "[\"a,b\",\"\",\"c\"]", .table = "sep=;\r\na,b\r\n  \r\n\"\"\r\n;\r\nc\r\n;"},
+
+    /* Decimal commas */
+    {TABLE, "[[-1.5,-2.125,-3.0]]", .table = "1,5;2,125;3\n"},
+    {TABLE, "[[-1.5,-2.0,-3.0]]", .table = "\"1,5\",2,3\n"},
+    {TABLE, "'1.234,5' is not a number", 2, "1.234,5;2,5;3\n"},
+    {TABLE, "line 1: '1,234' may have decimals or thousands", 2, "1,234\t2\t3\n"},
+    {TABLE, "line 1: '1.234' may have decimals or thousands", 2, "1.234;2;3\n"},
+    {TABLE " --table decimal-point", "[[-1.234,", .table = "1.234;2;3\n"},
+    {ECHO("f", "t.csv"), "[[1.5],[2.25]]", .table = "price\n1,5\n2,25\n"},
+    {ECHO("f", "t.csv"), "line 1 may be two numbers, or one", 2, "1,5\n2,25\n"},
+    {ECHO("f", "t.csv") " --table decimal-comma", "[[1.5],[2.25]]", .table = "1,5\n2,25\n"},
+    {ECHO("f", "t.csv") " --table comma", "[[1.0,5.0],[2.0,25.0]]", .table = "1,5\n2,25\n"},
+
+    /* Tables of text */
+    {ECHO("s", "t.csv"), "[\"two words\",\"a,\\\"b\\\"\"]", .table = "two words\n\"a,\"\"b\"\"\"\n"},
+    {ECHO("s", "t.csv"), "[\"a,b\",\"\",\"c\"]", .table = "sep=;\r\na,b\r\n\"\"\r\nc\r\n;"},
+    {ECHO("s", "t.csv"), "[\"good; not great\"]", .table = "good; not great\n"},
+    {ECHO("s", "t.csv"), "[\"so, so\",\"\\\"No,\\\" he said\"]", .table = "so, so\n\"No,\" he said\n"},
+    {ECHO("s", "t.csv"), "[\"tea\",\"milk\"]", .table = "S\ntea\nmilk\n"},
+    {ECHO("s", "t.csv"), "[\"tea\",\"milk\"]", .table = ",drink\n0,tea\n1,milk\n"},
+    {ECHO("s", "t.csv"), "[\"tea\",\"milk\"]", .table = "Drinks\nid,s,label\n1,tea,0\n2,milk,1\n"},
+    {ECHO("s", "t.csv"), "starts with 'review', may be a header", 2, "review\nso good\ntoo long\nnot bad\n"},
+    {ECHO("s", "t.csv") " 2>&1", "'drink', is read as data, but may be a header", .table = "drink\ntea\n"},
+    {ECHO("s", "t.csv") " --table header", "\"values\":[\"tea\"]", .table = "drink\ntea\n"},
+    {ECHO("s", "t.csv"), "one text or several", 2, "tea,milk\n"},
+    {ECHO("s", "t.csv") " --table comma", "[\"tea\",\"milk\"]", .table = "tea,milk\n"},
     {ECHO("s", "t.csv"), "line 2: column 1: it is not UTF-8", 2, "tea\ncaf\xE9\n"},
+
+    /* Columns that name inputs */
+    {NAMED " --feed t.csv", BY_NAME, .table = "label;S;f\n0;a, b;1,5\n1;c;2\n"},
+    {NAMED " --feed f=t.csv --feed s=t.csv", BY_NAME, .table = ",s,f\n0,\"a, b\",1.5\n1,c,2\n"},
+    {NAMED " --feed t.csv", "no header that names inputs", 2, "1.5,a\n"},
+    {NAMED " --feed t.csv", "two columns are called 'f'", 2, "f,s,f\n1,a,2\n"},
+    {NAMED " --feed t.csv", "line 1: the header has 2 cells, but some rows have 3", 2, "f,s\n1,5,a\n"},
+    {NAMED " --feed t.csv", "line 3: it repeats the header", 2, "f,s\n1,a\nf,s\n2,b\n"},
 
     /* Other files as people save them */
     {"iconv -t UTF-16 t.csv > wide.csv; " ECHO("f", "wide.csv"), "'wide.csv': it is UTF-16", 2, "1,2\n"},

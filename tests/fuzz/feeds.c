@@ -51,6 +51,20 @@ static bool read_archive(tr_bytes input) {
     return is_read;
 }
 
+static bool read_table(tr_bytes input, tr_csv_input first, bool is_chosen) {
+    tr_csv_input inputs[] = {first, {"b", TR_STRING, TR_ANY_SHAPE}};
+    tr_csv_request request = {.inputs = inputs, .input_count = TR_COUNT(inputs), .chosen = is_chosen ? inputs : NULL};
+    /* The size picks a style. */
+    if (input.size % 2) request.style = (tr_csv_style){.has_header = input.size % 3, .has_index = input.size % 9 / 3, .keeps_missing = input.size % 27 / 9};
+    const bool is_read = succeeded(tr_csv_read(input, &request));
+    for (size_t i = 0; i < TR_COUNT(inputs); i++) {
+        if (is_read && inputs[i].value) use(NULL, &inputs[i].value);
+        tr_tensor_release(inputs[i].value);
+    }
+    tr_text_free(&request.warnings);
+    return is_read;
+}
+
 bool try_input(tr_bytes input) {
     const tr_shape shapes[] = {TR_ANY_SHAPE, TR_SHAPE(-1), TR_SHAPE(-1, 2, 2), TR_SCALAR};
     tr_tensor *tensor = NULL;
@@ -58,7 +72,8 @@ bool try_input(tr_bytes input) {
     bool is_read = read_archive(input);
     is_read |= use(tr_npy_decode(input, &tensor), &tensor);
     for (size_t i = 0; i < TR_COUNT(shapes); i++)
-        is_read |= use(tr_tensor_from_csv(input, types[i], &shapes[i], &tensor), &tensor);
+        is_read |= read_table(input, (tr_csv_input){"a", types[i], shapes[i]}, true);
+    is_read |= read_table(input, (tr_csv_input){"a", TR_FLOAT, shapes[1]}, false);
     if (!succeeded(tr_json_parse(input, &json))) return is_read;
     for (size_t i = 0; i < TR_COUNT(types); i++)
         is_read |= use(tr_tensor_from_json(json, types[i], &tensor), &tensor);
@@ -85,7 +100,8 @@ void make_seeds(seed_list *seeds) {
     add_seed(seeds, contents_of(TEST_DATA "/files/compressed.npz"));
     add_seed(seeds, contents_of(TEST_DATA "/files/fortran.npy"));
     add_seed(seeds, contents_of(TEST_DATA "/files/unicode.npy"));
-    add_seed(seeds, BYTES("\xEF\xBB\xBFSales\r\n\r\na;b\r\n1; \"2\" ;\r\n;;\r\n-4.5;6e0\r\n"));
+    add_seed(seeds, BYTES("\xEF\xBB\xBFSales\r\n\r\na;b\r\n1; \"2\" ;\r\n-4,5;6e0\r\n;;\r\n"));
+    add_seed(seeds, BYTES(",b,a\n0,\"x, y\",1\n1,z,2.5\n"));
     add_seed(seeds, BYTES("1,2,true,NaN\n5,6,7,8\n"));
     add_seed(seeds, BYTES("[[1, 2.5], [NaN, 18446744073709551615], [true, \"-Infinity\"]]"));
     add_seed(seeds, BYTES("[\"caf\\u00e9\", {\"b64\": \"/w==\"}]"));
