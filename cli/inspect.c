@@ -1,8 +1,8 @@
-/* troupe inspect: what a model takes, gives and is made of. It runs nothing. */
-#include "actors/model/interface.h"
+/* troupe inspect: what a model takes, gives and is made of, and whether it can run. */
 #include "api/troupe/model.h"
 #include "cli/cluster.h"
 #include "cli/model/layout.h"
+#include "cli/model/trial.h"
 #include "cli/values/json.h"
 #include "graph/ir/import.h"
 
@@ -28,6 +28,8 @@ typedef struct {
     TR_VEC(op_use) ops; /* sorted by name */
     bool is_split;
     tr_layout layout;
+    const tr_outline_node *risk; /* why the model was not tried, or NULL */
+    tr_status **faults;          /* by signature: why it cannot run, or NULL */
 } survey;
 
 /* ---- Counting ---- */
@@ -81,9 +83,10 @@ static void count_ops(survey *self) {
     tr_table_free(&uses);
 }
 
-static tr_status *take_survey(survey *self, const tr_model_files *files, const troupe_options *how) {
+static tr_status *take_survey(survey *self, const tr_model_files *files, const troupe_options *how, bool *is_read) {
     TR_TRY(tr_graph_import(self->graph, files->graph, NULL, NULL));
     TR_TRY(tr_outline_of(self->graph, &self->outline));
+    *is_read = true;
     self->interface = tr_interface_of(self->graph, files->signatures, files->signature_count, self->arena);
     if (how->signature) {
         const tr_model_signature *chosen;
@@ -99,6 +102,17 @@ static tr_status *take_survey(survey *self, const tr_model_files *files, const t
     self->is_split = how->processes || how->cluster;
     if (self->is_split) return tr_layout_of(self->graph, &self->outline, files, how, &self->layout);
     return *how->place ? tr_invalid("--place needs --processes or --cluster") : NULL;
+}
+
+/* Returns whether some signature cannot run. */
+static bool hold_trial(survey *self, const tr_model_files *files, const tr_options *options) {
+    const tr_trial_subject subject = {self->graph, &self->outline, self->interface};
+    self->faults = tr_arena_array(self->arena, (size_t)self->interface.count, sizeof *self->faults);
+    self->risk = options->check ? NULL : tr_risk_of_loading(&subject, files);
+    if (!self->risk) tr_try_model(&subject, options, self->faults);
+    for (int i = 0; i < self->interface.count; i++)
+        if (self->faults[i]) return true;
+    return false;
 }
 
 /* Inputs come first, and then "^node" for each that it only runs after. */
@@ -143,6 +157,17 @@ static json_t *nodes_json(const survey *self) {
     return nodes;
 }
 
+static json_t *faults_json(const survey *self) {
+    json_t *faults = self->risk ? json_null() : json_object();
+    for (int i = 0; i < self->interface.count; i++) {
+        const tr_status *fault = self->faults[i];
+        if (fault)
+            tr_json_set(faults, self->interface.items[i].key,
+                        json_pack("{s:s,s:o}", "code", tr_code_name(fault->code), "message", tr_json_text(fault->message)));
+    }
+    return faults;
+}
+
 static void print_json(const survey *self, bool with_nodes) {
     json_t *signatures = json_object(), *ops = json_object(), *unsupported = json_array();
     for (int i = 0; i < self->interface.count; i++) {
@@ -160,6 +185,7 @@ static void print_json(const survey *self, bool with_nodes) {
                             (json_int_t)self->parameters, "ops", ops, "unsupported", unsupported);
     if (self->is_split) tr_layout_add_json(&self->layout, all);
     if (with_nodes) tr_json_set(all, "nodes", nodes_json(self));
+    tr_json_set(all, "cannot_run", faults_json(self));
     tr_json_print(all);
 }
 
@@ -185,15 +211,26 @@ static void print_ops(const survey *self) {
         column += printf(" %s %" PRId64 "%s", use->name, use->count, i + 1 < self->ops.count ? "," : "");
     }
     printf("\n\n");
-    bool supports_all = true;
     for (int i = 0; i < self->ops.count; i++) {
         const op_use *use = &self->ops.items[i];
         if (use->is_supported) continue;
-        supports_all = false;
         printf("unsupported: %s, which %s\n", use->name,
                use->is_needed ? "the outputs need" : "no output needs");
     }
-    if (supports_all) printf("Every op is supported.\n");
+}
+
+static void print_verdict(const survey *self) {
+    bool all_run = true;
+    for (int i = 0; i < self->interface.count; i++) {
+        const tr_status *fault = self->faults[i];
+        if (fault) printf("%s cannot run: %s: %s\n", self->interface.items[i].key, tr_code_name(fault->code), fault->message);
+        all_run &= !fault;
+    }
+    if (self->risk)
+        printf("The model was not tried, as loading it runs '%s' (%s). To try it, add --check.\n", self->risk->name,
+               self->risk->node->op_name);
+    else if (all_run)
+        printf("The model loads, and %s compiles.\n", self->interface.count == 1 ? self->interface.items[0].key : "every signature");
 }
 
 static void print_nodes(const survey *self) {
@@ -223,6 +260,7 @@ static void print_text(const survey *self, bool with_nodes) {
     }
     printf("%" PRId64 " parameters, %d nodes:", self->parameters, self->outline.nodes.count);
     print_ops(self);
+    print_verdict(self);
     if (self->is_split) tr_layout_print(&self->layout);
     if (with_nodes) print_nodes(self);
 }
@@ -234,8 +272,12 @@ static tr_status *inspect(tr_invocation *invocation) {
     tr_model_files files;
     TR_TRY(tr_api_read_model(options->operands.items[0], options->tags, &files));
     survey self = {&invocation->arena, tr_graph_new()};
-    tr_status *err = tr_status_wrap(take_survey(&self, &files, &how), "inspecting '%s'", files.path);
+    bool is_read = false;
+    tr_status *err = tr_status_wrap(take_survey(&self, &files, &how, &is_read), "inspecting '%s'", files.path);
+    invocation->is_working = options->check && !is_read; /* no signature of such a graph can run */
+    if (!err) invocation->found_fault = hold_trial(&self, &files, options) && options->check;
     if (!err) (options->json ? print_json : print_text)(&self, options->nodes);
+    for (int i = 0; self.faults && i < self.interface.count; i++) tr_status_free(self.faults[i]);
     tr_vec_free(&self.ops);
     tr_layout_free(&self.layout);
     tr_outline_free(&self.outline);
@@ -249,7 +291,7 @@ const tr_command tr_inspect_command = {
     .operands = "MODEL",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "Shows a model's inputs, outputs and ops, and whether any op is unsupported.",
+    .summary = "Shows a model's inputs, outputs and ops, and whether it can run.",
     .example = "troupe inspect my_model --nodes",
     .flag_groups = TR_FLAGS_MODEL | TR_FLAGS_SPLIT | TR_FLAGS_CLUSTER | TR_FLAGS_INSPECT,
     .run = inspect,

@@ -53,6 +53,7 @@ static const flag flags[] = {
     {"--name", "NAME", TR_FLAGS_SERVE, TEXT, AT(name), "the model's name in URLs; by default its folder's"},
     {"--token", "FILE", TR_FLAGS_SERVE, TEXT, AT(token), "the bearer token that every request must show"},
     {"--nodes", NULL, TR_FLAGS_INSPECT, SWITCH, AT(nodes), "list every node, those inside functions too"},
+    {"--check", NULL, TR_FLAGS_INSPECT, SWITCH, AT(check), "exit with 1 if a signature cannot run"},
     {"--tags", "A,B", TR_FLAGS_MODEL, TEXT, AT(tags), "which graph; by default the only one, else serve"},
     {"--signature", "KEY", TR_FLAGS_MODEL, TEXT, AT(signature),
      "by default the only one, else serving_default"},

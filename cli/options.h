@@ -41,7 +41,7 @@ typedef struct {
     const char *key;
     bool insecure;
     /* inspect */
-    bool nodes;
+    bool nodes, check;
     /* run */
     const char *output, *expect;
     double tolerance;

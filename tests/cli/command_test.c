@@ -24,6 +24,14 @@ static const char *const graphs[][2] = {
                                                                                          "dim { size: -1 }")
                             INPUT("image", "DT_FLOAT", "dim { size: -1 } dim { size: 2 } dim { size: 2 }")},
     {"named.pbtxt", INPUT("f", "DT_FLOAT", "dim { size: -1 }") INPUT("s", "DT_STRING", "dim { size: -1 }")},
+    {"pattern.pbtxt", INPUT("x", "DT_STRING", "") "node { name: 'y' op: 'StaticRegexFullMatch' input: 'x' "
+                                                  "attr { key: 'pattern' value { s: '(' } } }"},
+    {"writer.pbtxt",
+     "meta_graphs { meta_info_def { tags: 'serve' } graph_def { node { name: 'path' op: 'Const' "
+     "attr { key: 'dtype' value { type: DT_STRING } } "
+     "attr { key: 'value' value { tensor { dtype: DT_STRING string_val: 'written' } } } }"
+     "node { name: 'write' op: 'WriteFile' input: ['path', 'path'] } }"
+     "collection_def { key: 'saved_model_main_op' value { node_list { value: 'write' } } } }"},
     {"negate.pbtxt", INPUT("x", "DT_FLOAT", "dim { size: -1 } dim { size: 3 }")
                          FLOAT_OP("y", "Neg", "input: 'x' device: '/GPU:0'")},
     {"product.pbtxt", INPUT("x", "DT_FLOAT", ANY) FLOAT_OP("y", "MatMul", "input: ['x', 'x']")},
@@ -86,6 +94,17 @@ static const command_case cases[] = {
      "\"Placeholder\",\"inputs\":[],\"task\":null},"},
     {"troupe inspect unknown.pbtxt --json", "\"unsupported\":[\"Levitate\"]"},
     {"troupe inspect unknown.pbtxt", "Levitate, which the outputs need"},
+
+    {"troupe inspect $SAMPLES/model --check", "The model loads, and every signature compiles."},
+    {"troupe inspect $DIGITS --check --json", "\"cannot_run\":{}"},
+    {"troupe inspect $DIGITS --check --signature other", "serving_default", 2},
+    {"troupe inspect unknown.pbtxt --check >&2", "serving_default cannot run: UNIMPLEMENTED", 1},
+    {"troupe inspect unknown.pbtxt --json", "\"cannot_run\":{\"serving_default\":{\"code\":\"UNIMPLEMENTED\""},
+    {"troupe inspect pattern.pbtxt", "cannot run: INVALID_ARGUMENT: the signature 'serving_default': node 'y'"},
+    {"cp -r $DIGITS cut && truncate -s 99 cut/variables/*.data* && troupe inspect cut", "restoring its variables"},
+    {"cp -r $DIGITS bare && rm -r bare/variables && troupe inspect bare --check >&2", "cannot run: NOT_FOUND", 1},
+    {"mkdir writer && cp writer.pbtxt writer/saved_model.pbtxt && troupe inspect writer && test ! -e written",
+     "not tried, as loading it runs 'write' (WriteFile)"},
 
     /* Names and steps */
     {"troupe run $DIGITS --feed $DIGITS.csv", "digit int64[6]\n[3, 1, 4, 1, 5, 9]\n"},

@@ -51,11 +51,9 @@ static bool read_archive(tr_bytes input) {
     return is_read;
 }
 
-static bool read_table(tr_bytes input, tr_csv_input first, bool is_chosen) {
+static bool read_table(tr_bytes input, tr_csv_input first, bool is_chosen, tr_csv_style style) {
     tr_csv_input inputs[] = {first, {"b", TR_STRING, TR_ANY_SHAPE}};
-    tr_csv_request request = {.inputs = inputs, .input_count = TR_COUNT(inputs), .chosen = is_chosen ? inputs : NULL};
-    /* The size picks a style. */
-    if (input.size % 2) request.style = (tr_csv_style){.has_header = input.size % 3, .has_index = input.size % 9 / 3, .keeps_missing = input.size % 27 / 9};
+    tr_csv_request request = {style, .inputs = inputs, .input_count = TR_COUNT(inputs), .chosen = is_chosen ? inputs : NULL};
     const bool is_read = succeeded(tr_csv_read(input, &request));
     for (size_t i = 0; i < TR_COUNT(inputs); i++) {
         if (is_read && inputs[i].value) use(NULL, &inputs[i].value);
@@ -72,8 +70,10 @@ bool try_input(tr_bytes input) {
     bool is_read = read_archive(input);
     is_read |= use(tr_npy_decode(input, &tensor), &tensor);
     for (size_t i = 0; i < TR_COUNT(shapes); i++)
-        is_read |= read_table(input, (tr_csv_input){"a", types[i], shapes[i]}, true);
-    is_read |= read_table(input, (tr_csv_input){"a", TR_FLOAT, shapes[1]}, false);
+        is_read |= read_table(input, (tr_csv_input){"a", types[i], shapes[i]}, true, (tr_csv_style){0});
+    is_read |= read_table(input, (tr_csv_input){"a", TR_FLOAT, shapes[1]}, false, (tr_csv_style){0});
+    const tr_csv_style style = {.has_header = input.size % 3, .has_index = input.size / 3 % 3, .keeps_missing = input.size / 9 % 3};
+    is_read |= read_table(input, (tr_csv_input){"a", types[input.size % 2], shapes[0]}, true, style);
     if (!succeeded(tr_json_parse(input, &json))) return is_read;
     for (size_t i = 0; i < TR_COUNT(types); i++)
         is_read |= use(tr_tensor_from_json(json, types[i], &tensor), &tensor);
