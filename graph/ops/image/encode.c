@@ -2,6 +2,10 @@
 #include "graph/ops/image/codec.h"
 #include "graph/ops/op.h"
 
+enum {
+    LONGEST_JPEG_SIDE = 65500
+};
+
 typedef struct {
     tr_jpeg_writing writing;
     int64_t channels; /* that the format asks for, if any */
@@ -32,6 +36,8 @@ static tr_status *jpeg_shape(tr_shapes *shapes) {
 static tr_status *encode_jpeg(tr_call *call, const jpeg_encoding *how) {
     int64_t channels = call->in[0]->shape.dims[2];
     if (channels != 1 && channels != 3) return tr_invalid("a JPEG image can have 1 or 3 channels");
+    if (tr_max(call->in[0]->shape.dims[0], call->in[0]->shape.dims[1]) > LONGEST_JPEG_SIDE)
+        return tr_error(TR_INTERNAL, "a side of a JPEG image can have at most %d pixels", LONGEST_JPEG_SIDE);
     TR_TRY(tr_merge_size(&channels, how->channels, "the channels of the image and of its format"));
     return tr_encode_jpeg(call->in[0], &how->writing, call->out[0]->data);
 }

@@ -41,9 +41,33 @@ static tr_status *paint_frame(GifFileType *gif, int frame, tr_tensor *frames) {
     return NULL;
 }
 
-static tr_status *read_frames(GifFileType *gif, bool first_frame_only, tr_tensor **out) {
-    if (DGifSlurp(gif) != GIF_OK) return bad_gif(gif->Error);
-    const int count = first_frame_only ? (int)tr_min(gif->ImageCount, 1) : gif->ImageCount;
+/* Reads one record without decoding it. False at the end of the file. */
+static bool skip_record(GifFileType *gif, GifRecordType *type) {
+    GifByteType *block = NULL;
+    int ignored;
+    if (!DGifGetRecordType(gif, type) || *type == TERMINATE_RECORD_TYPE) return false;
+    const bool is_frame = *type == IMAGE_DESC_RECORD_TYPE;
+    bool is_read = is_frame ? DGifGetImageDesc(gif) && DGifGetCode(gif, &ignored, &block) : DGifGetExtension(gif, &ignored, &block);
+    while (is_read && block) is_read = (is_frame ? DGifGetCodeNext : DGifGetExtensionNext)(gif, &block);
+    return is_read;
+}
+
+/* Some releases of giflib also count the frame that a file was cut in. */
+static int count_whole_frames(tr_bytes file) {
+    int code = 0, count = 0;
+    GifFileType *gif = DGifOpen(&file, take_bytes, &code);
+    for (GifRecordType type; gif && skip_record(gif, &type);) count += type == IMAGE_DESC_RECORD_TYPE;
+    if (gif) DGifCloseFile(gif, &code);
+    return count;
+}
+
+/* As in TensorFlow, a file that is cut short gives the frames that are whole, if there are any. */
+static tr_status *read_frames(GifFileType *gif, tr_bytes file, bool first_frame_only, tr_tensor **out) {
+    const bool is_whole = DGifSlurp(gif) == GIF_OK;
+    int count = gif->ImageCount;
+    if (!is_whole) count = gif->Error == D_GIF_ERR_READ_FAILED ? (int)tr_min(count, count_whole_frames(file)) : 0;
+    if (!is_whole && !count) return bad_gif(gif->Error);
+    if (first_frame_only) count = (int)tr_min(count, 1);
     int64_t height = 0, width = 0;
     for (int i = 0; i < count; i++) {
         height = tr_max(height, gif->SavedImages[i].ImageDesc.Height);
@@ -56,9 +80,10 @@ static tr_status *read_frames(GifFileType *gif, bool first_frame_only, tr_tensor
 
 tr_status *tr_decode_gif(tr_bytes file, bool first_frame_only, tr_tensor **out) {
     int code = 0;
-    GifFileType *gif = DGifOpen(&file, take_bytes, &code);
+    tr_bytes rest = file;
+    GifFileType *gif = DGifOpen(&rest, take_bytes, &code);
     if (!gif) return bad_gif(code);
-    tr_status *status = read_frames(gif, first_frame_only, out);
+    tr_status *status = read_frames(gif, file, first_frame_only, out);
     DGifCloseFile(gif, &code);
     return status;
 }
