@@ -83,7 +83,8 @@ static void count_ops(survey *self) {
     tr_table_free(&uses);
 }
 
-static tr_status *take_survey(survey *self, const tr_model_files *files, const troupe_options *how, bool *is_read) {
+static tr_status *take_survey(survey *self, const tr_model_files *files, const troupe_options *how,
+                              bool *is_read) {
     TR_TRY(tr_graph_import(self->graph, files->graph, NULL, NULL));
     TR_TRY(tr_outline_of(self->graph, &self->outline));
     *is_read = true;
@@ -163,7 +164,8 @@ static json_t *faults_json(const survey *self) {
         const tr_status *fault = self->faults[i];
         if (fault)
             tr_json_set(faults, self->interface.items[i].key,
-                        json_pack("{s:s,s:o}", "code", tr_code_name(fault->code), "message", tr_json_text(fault->message)));
+                        json_pack("{s:s,s:o}", "code", tr_code_name(fault->code), "message",
+                                  tr_json_text(fault->message)));
     }
     return faults;
 }
@@ -223,14 +225,17 @@ static void print_verdict(const survey *self) {
     bool all_run = true;
     for (int i = 0; i < self->interface.count; i++) {
         const tr_status *fault = self->faults[i];
-        if (fault) printf("%s cannot run: %s: %s\n", self->interface.items[i].key, tr_code_name(fault->code), fault->message);
+        if (fault)
+            printf("%s cannot run: %s: %s\n", self->interface.items[i].key, tr_code_name(fault->code),
+                   fault->message);
         all_run &= !fault;
     }
     if (self->risk)
-        printf("The model was not tried, as loading it runs '%s' (%s). To try it, add --check.\n", self->risk->name,
-               self->risk->node->op_name);
+        printf("The model was not tried, as loading it runs '%s' (%s). To try it, add --check.\n",
+               self->risk->name, self->risk->node->op_name);
     else if (all_run)
-        printf("The model loads, and %s compiles.\n", self->interface.count == 1 ? self->interface.items[0].key : "every signature");
+        printf("The model loads, and %s compiles.\n",
+               self->interface.count == 1 ? self->interface.items[0].key : "every signature");
 }
 
 static void print_nodes(const survey *self) {
@@ -273,7 +278,8 @@ static tr_status *inspect(tr_invocation *invocation) {
     TR_TRY(tr_api_read_model(options->operands.items[0], options->tags, &files));
     survey self = {&invocation->arena, tr_graph_new()};
     bool is_read = false;
-    tr_status *err = tr_status_wrap(take_survey(&self, &files, &how, &is_read), "inspecting '%s'", files.path);
+    tr_status *err =
+        tr_status_wrap(take_survey(&self, &files, &how, &is_read), "inspecting '%s'", files.path);
     invocation->is_working = options->check && !is_read; /* no signature of such a graph can run */
     if (!err) invocation->found_fault = hold_trial(&self, &files, options) && options->check;
     if (!err) (options->json ? print_json : print_text)(&self, options->nodes);

@@ -133,10 +133,12 @@ static tr_status *take_columns(feeder *self, const char *path, tr_csv_request *r
 /* With NULL for `name`, it feeds the inputs that its header names. A name that is a guess yields to those. */
 static tr_status *feed_table(feeder *self, const char *name, const char *path, bool is_guess) {
     const tr_model_tensors inputs = self->step->signature.inputs;
-    tr_csv_request request = {self->style, tr_arena_array(self->step->arena, (size_t)inputs.count + 1, sizeof(tr_csv_input)),
-                              .header_overrules = is_guess};
+    tr_csv_request request = {
+        self->style, tr_arena_array(self->step->arena, (size_t)inputs.count + 1, sizeof(tr_csv_input)),
+        .header_overrules = is_guess};
     for (const tr_model_tensor *each = inputs.items; each < inputs.items + inputs.count; each++)
-        if ((!name || !tr_streq(name, each->name)) && tr_kind_of(each->dtype) != TR_KIND_OBJECT && each->dtype != TR_NO_DTYPE)
+        if ((!name || !tr_streq(name, each->name)) && tr_kind_of(each->dtype) != TR_KIND_OBJECT &&
+            each->dtype != TR_NO_DTYPE)
             request.inputs[request.input_count++] = (tr_csv_input){each->name, each->dtype, each->shape};
     if (name) (request.chosen = &request.inputs[request.input_count++])->name = name;
     tr_status *err = take_columns(self, path, &request);

@@ -40,15 +40,17 @@ static tr_status *add_style(tr_bytes word, tr_csv_style *out) {
         const tr_csv_style *said = &style_words[i].style;
         if (!tr_csv_spells(word, style_words[i].word)) continue;
         if (!out->separator) out->separator = said->separator;
-        if ((!said->separator || said->separator == out->separator) && settle(&out->has_header, said->has_header) &&
-            settle(&out->has_index, said->has_index) && settle(&out->has_decimal_comma, said->has_decimal_comma) &&
+        if ((!said->separator || said->separator == out->separator) &&
+            settle(&out->has_header, said->has_header) && settle(&out->has_index, said->has_index) &&
+            settle(&out->has_decimal_comma, said->has_decimal_comma) &&
             settle(&out->keeps_missing, said->keeps_missing))
             return NULL;
         return tr_invalid("in --table, '%s' contradicts an earlier word", style_words[i].word);
     }
     tr_text known = {0};
     for (size_t i = 0; i < TR_COUNT(style_words); i++) tr_text_printf(&known, " %s", style_words[i].word);
-    tr_status *err = tr_invalid("'%.*s' is none of the words of --table:%s", tr_quoted_size(word), word.data, known.data);
+    tr_status *err =
+        tr_invalid("'%.*s' is none of the words of --table:%s", tr_quoted_size(word), word.data, known.data);
     tr_text_free(&known);
     return err;
 }
@@ -73,7 +75,8 @@ typedef struct {
 
 static bool repeats_header(const tr_csv_layout *layout, int row) {
     for (int column = 0; layout->header >= 0 && column < layout->right; column++)
-        if (!tr_streq(tr_csv_cell(&layout->grid, row, column), tr_csv_cell(&layout->grid, layout->header, column)))
+        if (!tr_streq(tr_csv_cell(&layout->grid, row, column),
+                      tr_csv_cell(&layout->grid, layout->header, column)))
             return false;
     return layout->names_input && layout->right > 1;
 }
@@ -99,7 +102,8 @@ static tr_status *choose_rows(table *self) {
     const tr_csv_layout *layout = &self->layout;
     TR_TRY(tr_need_memory((size_t)layout->end * 2 * sizeof(int), "a table"));
     if (layout->names_input && layout->grid.rows.items[layout->header].count < layout->right)
-        return tr_invalid("line %d: the header has %d cells, but some rows have %d", layout->grid.rows.items[layout->header].line,
+        return tr_invalid("line %d: the header has %d cells, but some rows have %d",
+                          layout->grid.rows.items[layout->header].line,
                           layout->grid.rows.items[layout->header].count, layout->right);
     for (int row = layout->first; row < layout->end; row++) {
         bool is_read = false;
@@ -117,7 +121,8 @@ static tr_status *name_columns(table *self, int *count) {
     const tr_csv_layout *layout = &self->layout;
     *count = 0;
     for (int column = layout->left; layout->names_input && column < layout->right; column++) {
-        tr_csv_input *input = tr_csv_input_named(layout->request, tr_csv_word(&layout->grid, layout->header, column));
+        tr_csv_input *input =
+            tr_csv_input_named(layout->request, tr_csv_word(&layout->grid, layout->header, column));
         for (int before = layout->left; input && before < column; before++)
             if (self->takers[before] == input) return tr_invalid("two columns are called '%s'", input->name);
         *count += (self->takers[column] = input) != NULL;
@@ -146,12 +151,16 @@ static tr_status *choose_columns(table *self) {
     self->takers = tr_alloc_array((size_t)layout->right, sizeof *self->takers);
     TR_TRY(name_columns(self, &named));
     if (named > 1 && layout->request->header_overrules) chosen = layout->request->chosen = NULL;
-    if (!chosen && !named) return tr_invalid("it has no header that names inputs, so say which input it is for, with --feed NAME=FILE");
+    if (!chosen && !named)
+        return tr_invalid(
+            "it has no header that names inputs, so say which input it is for, with --feed NAME=FILE");
     if (!chosen && named < layout->request->input_count) warn_of_spare_columns(self);
     if (!chosen) return NULL;
-    for (int column = layout->left; column < layout->right; column++) is_named |= self->takers[column] == chosen;
+    for (int column = layout->left; column < layout->right; column++)
+        is_named |= self->takers[column] == chosen;
     const int64_t width = tr_csv_width_of(chosen);
-    if (named > 1 && !is_named && width <= 1) return tr_invalid("its header names other inputs, but not this one");
+    if (named > 1 && !is_named && width <= 1)
+        return tr_invalid("its header names other inputs, but not this one");
     is_named &= width == 1 || (width == TR_UNKNOWN_SIZE && named > 1);
     for (int column = layout->left; column < layout->right; column++)
         self->takers[column] = !is_named || self->takers[column] == chosen ? chosen : NULL;
@@ -197,8 +206,9 @@ static tr_status *choose_decimal_mark(table *self) {
     self->has_decimal_comma = comma.line && !point.is_decimal && (comma.is_decimal || has_semicolons);
     const mark_use *doubt = comma.line ? &comma : point.line && has_semicolons ? &point : NULL;
     if (!doubt || self->has_decimal_comma || point.is_decimal) return NULL;
-    return tr_invalid("line %d: '%.*s' may have decimals or thousands: add --table %s if they are decimals", doubt->line,
-                      tr_quoted_size(doubt->word), doubt->word.data, doubt == &comma ? "decimal-comma" : "decimal-point");
+    return tr_invalid("line %d: '%.*s' may have decimals or thousands: add --table %s if they are decimals",
+                      doubt->line, tr_quoted_size(doubt->word), doubt->word.data,
+                      doubt == &comma ? "decimal-comma" : "decimal-point");
 }
 
 static tr_status *store_number(table *self, tr_bytes word, tr_tensor *tensor, int64_t index) {
@@ -211,7 +221,8 @@ static tr_status *store_number(table *self, tr_bytes word, tr_tensor *tensor, in
     if (tr_read_number(self->number.data, &value)) return tr_set_number(value, tensor, index);
     if (tr_csv_marks_missing(word)) {
         if (self->layout.request->style.keeps_missing == TR_YES) return tr_set_number(NAN, tensor, index);
-        if (!word.size) return tr_invalid("the cell is empty; write a number or NaN, or add --table keep-missing");
+        if (!word.size)
+            return tr_invalid("the cell is empty; write a number or NaN, or add --table keep-missing");
     }
     return tr_invalid("'%.*s' is not a number%s", tr_quoted_size(word), word.data,
                       tr_csv_marks_missing(word) ? "; --table keep-missing reads it as NaN"
@@ -223,13 +234,15 @@ static tr_status *store_number(table *self, tr_bytes word, tr_tensor *tensor, in
 /* ---- Tensors ---- */
 
 /* Spaces around a column's name show that those around its cells only align them. */
-static tr_status *store_text(const tr_csv_layout *layout, int row, int column, tr_tensor *tensor, int64_t index) {
+static tr_status *store_text(const tr_csv_layout *layout, int row, int column, tr_tensor *tensor,
+                             int64_t index) {
     tr_bytes text = tr_bytes_of(tr_csv_cell(&layout->grid, row, column));
     if (layout->header >= 0 && tr_csv_word(&layout->grid, layout->header, column).size <
                                    strlen(tr_csv_cell(&layout->grid, layout->header, column)))
         text = tr_trim(text);
     TR_TRY(tr_need_memory(text.size, "a cell"));
-    if (u8_check((const uint8_t *)text.data, text.size)) return tr_invalid("it is not UTF-8 text; save the file as 'CSV UTF-8'");
+    if (u8_check((const uint8_t *)text.data, text.size))
+        return tr_invalid("it is not UTF-8 text; save the file as 'CSV UTF-8'");
     tr_string_set(tr_tensor_at(tensor, index), text);
     return NULL;
 }
@@ -254,16 +267,20 @@ static tr_shape fit(int64_t rows, int64_t columns, const tr_shape *wanted) {
 static tr_status *fill(table *self, tr_csv_input *input, int left, int right) {
     const tr_csv_layout *layout = &self->layout;
     const bool is_one_of_many = !layout->request->chosen || right - left < layout->right - layout->left;
-    const tr_shape shape = is_one_of_many && input->shape.rank < 0 ? TR_SHAPE(self->rows.count)
-                                                                   : fit(self->rows.count, right - left, &input->shape);
+    const tr_shape shape = is_one_of_many && input->shape.rank < 0
+                               ? TR_SHAPE(self->rows.count)
+                               : fit(self->rows.count, right - left, &input->shape);
     TR_TRY(tr_tensor_new(input->dtype, &shape, &input->value));
     for (int64_t i = 0, at = 0; i < self->rows.count; i++) {
         const int row = self->rows.items[i];
         for (int column = left; column < right; column++, at++) {
-            tr_status *err = input->dtype == TR_STRING
-                                 ? store_text(layout, row, column, input->value, at)
-                                 : store_number(self, tr_csv_word(&layout->grid, row, column), input->value, at);
-            if (err) return tr_status_wrap(err, "line %d: column %d", layout->grid.rows.items[row].line, column + 1);
+            tr_status *err =
+                input->dtype == TR_STRING
+                    ? store_text(layout, row, column, input->value, at)
+                    : store_number(self, tr_csv_word(&layout->grid, row, column), input->value, at);
+            if (err)
+                return tr_status_wrap(err, "line %d: column %d", layout->grid.rows.items[row].line,
+                                      column + 1);
         }
     }
     return NULL;

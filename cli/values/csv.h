@@ -29,9 +29,9 @@ typedef struct {
     tr_csv_style style;
     tr_csv_input *inputs; /* all that a header may name */
     int input_count;
-    tr_csv_input *chosen; /* the one to feed, or NULL for all that the header names */
+    tr_csv_input *chosen;  /* the one to feed, or NULL for all that the header names */
     bool header_overrules; /* one that names several inputs feeds those, whatever was chosen */
-    tr_text warnings;     /* a line for each guess that could be wrong; the caller frees it */
+    tr_text warnings;      /* a line for each guess that could be wrong; the caller frees it */
 } tr_csv_request;
 
 /* A failure gives the line. */

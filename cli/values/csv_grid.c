@@ -68,7 +68,9 @@ static tr_status *read_row(reader *self, tr_csv_row *row) {
     }
     /* Python's csv module on Windows may end a line with two carriage returns and a line feed. */
     const size_t left = (size_t)(self->end - self->at);
-    self->at += left >= 3 && !memcmp(self->at, "\r\r\n", 3) ? 3 : left >= 2 && !memcmp(self->at, "\r\n", 2) ? 2 : left > 0;
+    self->at += left >= 3 && !memcmp(self->at, "\r\r\n", 3) ? 3
+                : left >= 2 && !memcmp(self->at, "\r\n", 2) ? 2
+                                                            : left > 0;
     self->line++;
     return NULL;
 }
@@ -119,8 +121,8 @@ bool tr_csv_resembles_number(tr_bytes word) {
 }
 
 bool tr_csv_marks_missing(tr_bytes word) {
-    static const char *const marks[] = {"NA",  "N/A",     "n.a.",    "NaT",       "null", "None", "nil",
-                                        "N",   "missing", "unknown", "undefined", "–",    "—"};
+    static const char *const marks[] = {"NA", "N/A",     "n.a.",    "NaT",       "null", "None", "nil",
+                                        "N",  "missing", "unknown", "undefined", "–",    "—"};
     if (word.size > 1 && word.data[0] == '#' && !memchr(word.data, ' ', word.size) &&
         strchr("!?", word.data[word.size - 1]))
         return true;
@@ -147,9 +149,11 @@ bool tr_csv_resembles_name(tr_bytes word) {
     if (!word.size || word.size > MOST_BYTES || !is_letter(word.data[0])) return false;
     for (size_t i = 1; i < word.size; i++) {
         if (word.data[i] == ' ') {
-            if (++words > MOST_WORDS || !isupper((uint8_t)word.data[0]) || !isupper((uint8_t)word.data[i + 1]))
+            if (++words > MOST_WORDS || !isupper((uint8_t)word.data[0]) ||
+                !isupper((uint8_t)word.data[i + 1]))
                 return false;
-        } else if (!is_letter(word.data[i]) && !isdigit((uint8_t)word.data[i]) && !strchr("_-", word.data[i])) {
+        } else if (!is_letter(word.data[i]) && !isdigit((uint8_t)word.data[i]) &&
+                   !strchr("_-", word.data[i])) {
             return false;
         }
     }

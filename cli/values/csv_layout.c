@@ -90,10 +90,14 @@ static tr_status *choose_separator(tr_bytes text, const tr_csv_request *request,
     *out = wants_text(request) ? '\n' : separator_of_numbers(text);
     for (const char *each = "\t;,|"; *each; each++) {
         const evidence seen = weigh(text, request, *each);
-        const int parted = seen.names > 1 || (request->chosen && tr_csv_width_of(request->chosen) > 1) ? seen.parted : seen.tight;
-        if (wants_text(request) && takes_column && seen.rows == 1 && (parted || (seen.parted && *each == ',')))
-            return tr_invalid("its one line may be one text or several: add --table lines, or name the separator, "
-                              "as in --table comma");
+        const int parted = seen.names > 1 || (request->chosen && tr_csv_width_of(request->chosen) > 1)
+                               ? seen.parted
+                               : seen.tight;
+        if (wants_text(request) && takes_column && seen.rows == 1 &&
+            (parted || (seen.parted && *each == ',')))
+            return tr_invalid(
+                "its one line may be one text or several: add --table lines, or name the separator, "
+                "as in --table comma");
         if (2 * parted <= seen.rows || !(seen.names || (wants_text(request) && *each != '|'))) continue;
         const int score = seen.names * (SAMPLE_ROWS + 1) + parted;
         if (score > best) *out = *each;
@@ -105,7 +109,8 @@ static tr_status *choose_separator(tr_bytes text, const tr_csv_request *request,
 /* Excel reads, and some programs write, a first line such as "sep=;". */
 static char declared_separator(tr_bytes text) {
     const size_t size = strlen("sep=;");
-    if (text.size <= size || memcmp(text.data, "sep=", size - 1) != 0 || !strchr("\r\n", text.data[size])) return 0;
+    if (text.size <= size || memcmp(text.data, "sep=", size - 1) != 0 || !strchr("\r\n", text.data[size]))
+        return 0;
     return (char)(strchr("\t;|, ", text.data[size - 1]) ? text.data[size - 1] : 0);
 }
 
@@ -131,10 +136,12 @@ static tr_status *doubt_header(const tr_csv_layout *self, int row, bool is_likel
     const tr_bytes word = tr_csv_word(&self->grid, row, 0);
     const int line = row_at(self, row)->line, size = tr_quoted_size(word);
     if (is_likely)
-        return tr_invalid("line %d, which starts with '%.*s', may be a header or data: " SAY_HEADER, line, size, word.data);
+        return tr_invalid("line %d, which starts with '%.*s', may be a header or data: " SAY_HEADER, line,
+                          size, word.data);
     tr_text_printf(&self->request->warnings,
-                   "line %d, which starts with '%.*s', is read as data, but may be a header: " SAY_HEADER "\n", line,
-                   size, word.data);
+                   "line %d, which starts with '%.*s', is read as data, but may be a header: " SAY_HEADER
+                   "\n",
+                   line, size, word.data);
     return NULL;
 }
 
@@ -156,8 +163,10 @@ static tr_status *find_named_header(tr_csv_layout *self) {
     const int top = next_row(self, self->first), width = widest_from(self, top);
     bool is_set_off = true;
     for (int row = top; row < tr_min(self->end, HEAD_ROWS); row++) {
-        if (count_names(self->request, &self->grid, row) && 2 * row_at(self, row)->filled > widest_from(self, row)) {
-            if (!is_set_off && !tr_csv_is_bare(row_at(self, row - 1)) && self->request->style.has_header != TR_YES)
+        if (count_names(self->request, &self->grid, row) &&
+            2 * row_at(self, row)->filled > widest_from(self, row)) {
+            if (!is_set_off && !tr_csv_is_bare(row_at(self, row - 1)) &&
+                self->request->style.has_header != TR_YES)
                 return doubt_header(self, row, true);
             set_header(self, row);
             self->names_input = true;
@@ -190,7 +199,8 @@ static int count_below(const tr_csv_layout *self, int row, bool (*looks)(tr_byte
 static bool recurs(const tr_csv_layout *self, int row) {
     for (int below = row + 1; below < self->end; below++)
         for (int column = 0; column < row_at(self, row)->filled; column++)
-            if (tr_streq(tr_csv_cell(&self->grid, below, column), tr_csv_cell(&self->grid, row, column))) return true;
+            if (tr_streq(tr_csv_cell(&self->grid, below, column), tr_csv_cell(&self->grid, row, column)))
+                return true;
     return false;
 }
 
@@ -203,11 +213,13 @@ static tr_status *judge_first_row(tr_csv_layout *self, int row) {
     const int filled = row_at(self, row)->filled, below = count_below(self, row, is_filled);
     if (!below) return NULL;
     if (!tr_csv_word(&self->grid, row, 0).size) { /* over an index, perhaps */
-        if (counts_columns(self, row, 1) || (wants_text(self->request) && count_below(self, row, tr_csv_is_integer) == below))
+        if (counts_columns(self, row, 1) ||
+            (wants_text(self->request) && count_below(self, row, tr_csv_is_integer) == below))
             set_header(self, row);
         return NULL;
     }
-    if (counts_columns(self, row, 0)) return doubt_header(self, row, filled > 2 || !count_below(self, row, tr_csv_is_integer));
+    if (counts_columns(self, row, 0))
+        return doubt_header(self, row, filled > 2 || !count_below(self, row, tr_csv_is_integer));
     if (!wants_text(self->request) || recurs(self, row)) return NULL;
     for (int column = 0; column < filled; column++)
         if (!tr_csv_resembles_name(tr_csv_word(&self->grid, row, column))) return NULL;
@@ -225,11 +237,14 @@ static tr_status *pass_titles(tr_csv_layout *self) {
     if (filled < widest_from(self, row) || filled > row_at(self, row)->count) return NULL;
     set_header(self, last);
     /* Under a header, words are more likely to stand for missing numbers. */
-    const bool is_second = last > 0 && row_at(self, last - 1)->filled == filled && *tr_csv_cell(&self->grid, last - 1, 0) != '#' &&
+    const bool is_second = last > 0 && row_at(self, last - 1)->filled == filled &&
+                           *tr_csv_cell(&self->grid, last - 1, 0) != '#' &&
                            (filled > 1 || tr_csv_resembles_name(tr_csv_word(&self->grid, last - 1, 0)));
     const tr_bytes name = tr_csv_word(&self->grid, last, 0);
     const bool has_figure = filled == 1 && strpbrk(name.data, "0123456789") && !tr_csv_resembles_name(name);
-    return (is_second || has_figure) && self->request->style.has_header != TR_YES ? doubt_header(self, last, true) : NULL;
+    return (is_second || has_figure) && self->request->style.has_header != TR_YES
+               ? doubt_header(self, last, true)
+               : NULL;
 }
 
 static tr_status *find_header(tr_csv_layout *self) {
@@ -263,12 +278,14 @@ static void find_columns(tr_csv_layout *self) {
     const tr_csv_request *request = self->request;
     self->right = (int)tr_max(1, widest_from(self, self->header < 0 ? self->first : self->header));
     /* Spreadsheets pad a table with empty columns, but one of text may also be meant. */
-    const int64_t needed = request->chosen && wants_text(request) && !self->names_input ? tr_csv_width_of(request->chosen) : 1;
+    const int64_t needed =
+        request->chosen && wants_text(request) && !self->names_input ? tr_csv_width_of(request->chosen) : 1;
     const int top = next_row(self, self->first);
     if (top < self->end) self->right = (int)tr_max(self->right, tr_min(needed, row_at(self, top)->count));
     while (self->right - self->left > tr_max(needed, 1) && is_empty_column(self, self->left)) self->left++;
     if (request->style.has_index == TR_YES) self->left++;
-    while (request->style.has_index == TR_UNSAID && self->header >= 0 && self->left + 1 < self->right && is_index(self, self->left))
+    while (request->style.has_index == TR_UNSAID && self->header >= 0 && self->left + 1 < self->right &&
+           is_index(self, self->left))
         self->left++;
 }
 
@@ -287,17 +304,24 @@ static tr_status *is_one_column(const tr_csv_layout *self, bool *out) {
         if (!rows && is_title(self, row)) title = row;
         if (title == row || tr_csv_is_bare(each)) continue;
         if (each->count > 2 || each->has_quotes) return NULL;
-        if (each->count == 2 && !(tr_csv_is_integer(tr_csv_word(&self->grid, row, 0)) && is_digits(tr_csv_cell(&self->grid, row, 1))))
+        if (each->count == 2 && !(tr_csv_is_integer(tr_csv_word(&self->grid, row, 0)) &&
+                                  is_digits(tr_csv_cell(&self->grid, row, 1))))
             return NULL;
         if (each->count == 2 && !parted++) line = each->line;
         rows++;
     }
-    if (!parted || request->style.has_decimal_comma == TR_NO || (title >= 0 && row_at(self, title)->count > 1)) return NULL;
+    if (!parted || request->style.has_decimal_comma == TR_NO ||
+        (title >= 0 && row_at(self, title)->count > 1))
+        return NULL;
     const tr_shape *shape = &request->chosen->shape;
     const int64_t width = tr_csv_width_of(request->chosen);
     *out = request->style.has_decimal_comma == TR_YES || (width <= 1 && (title >= 0 || parted < rows));
-    if (*out || width > 1 || request->style.has_index == TR_YES || (rows == 1 && shape->rank == 1 && shape->dims[0] == 2)) return NULL;
-    return tr_invalid("line %d may be two numbers, or one with a decimal comma: add --table comma or --table decimal-comma", line);
+    if (*out || width > 1 || request->style.has_index == TR_YES ||
+        (rows == 1 && shape->rank == 1 && shape->dims[0] == 2))
+        return NULL;
+    return tr_invalid(
+        "line %d may be two numbers, or one with a decimal comma: add --table comma or --table decimal-comma",
+        line);
 }
 
 /* ---- The whole ---- */
@@ -307,7 +331,8 @@ static tr_status *cut(tr_bytes text, char separator, tr_csv_layout *self) {
     TR_TRY(tr_csv_cut(text, separator, INT32_MAX, &self->grid));
     /* Spreadsheets pad a table with empty rows too. */
     self->end = self->grid.rows.count;
-    while (self->end && !row_at(self, self->end - 1)->filled && !row_at(self, self->end - 1)->has_quotes) self->end--;
+    while (self->end && !row_at(self, self->end - 1)->filled && !row_at(self, self->end - 1)->has_quotes)
+        self->end--;
     return NULL;
 }
 

@@ -49,7 +49,8 @@ static tr_status *read_json_file(request *self, const char *path, tr_tensor **ou
     tr_bytes text;
     TR_TRY(tr_read_file_into(path, TR_MAX_PROTO_BYTES, &self->arena, &text));
     tr_status *err = tr_refuse_utf16(text);
-    return tr_status_wrap(err ? err : read_json(tr_without_bom(text), self->dtype, out), "reading '%s'", path);
+    return tr_status_wrap(err ? err : read_json(tr_without_bom(text), self->dtype, out), "reading '%s'",
+                          path);
 }
 
 bool tr_names_table(const char *source) {
@@ -62,7 +63,8 @@ tr_status *tr_read_table(const char *path, tr_csv_request *asked) {
     tr_status *err = tr_refuse_utf16(tr_text_bytes(&text));
     if (!err) err = tr_csv_read(tr_text_bytes(&text), asked);
     char *rest = asked->warnings.data;
-    while (!err && rest && *rest) fprintf(stderr, "troupe: warning: in '%s': %s\n", path, strsep(&rest, "\n"));
+    while (!err && rest && *rest)
+        fprintf(stderr, "troupe: warning: in '%s': %s\n", path, strsep(&rest, "\n"));
     tr_text_free(&asked->warnings);
     tr_text_free(&text);
     return tr_status_wrap(err, "reading '%s'", path);

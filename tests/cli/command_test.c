@@ -99,10 +99,14 @@ static const command_case cases[] = {
     {"troupe inspect $DIGITS --check --json", "\"cannot_run\":{}"},
     {"troupe inspect $DIGITS --check --signature other", "serving_default", 2},
     {"troupe inspect unknown.pbtxt --check >&2", "serving_default cannot run: UNIMPLEMENTED", 1},
-    {"troupe inspect unknown.pbtxt --json", "\"cannot_run\":{\"serving_default\":{\"code\":\"UNIMPLEMENTED\""},
-    {"troupe inspect pattern.pbtxt", "cannot run: INVALID_ARGUMENT: the signature 'serving_default': node 'y'"},
-    {"cp -r $DIGITS cut && truncate -s 99 cut/variables/*.data* && troupe inspect cut", "restoring its variables"},
-    {"cp -r $DIGITS bare && rm -r bare/variables && troupe inspect bare --check >&2", "cannot run: NOT_FOUND", 1},
+    {"troupe inspect unknown.pbtxt --json",
+     "\"cannot_run\":{\"serving_default\":{\"code\":\"UNIMPLEMENTED\""},
+    {"troupe inspect pattern.pbtxt",
+     "cannot run: INVALID_ARGUMENT: the signature 'serving_default': node 'y'"},
+    {"cp -r $DIGITS cut && truncate -s 99 cut/variables/*.data* && troupe inspect cut",
+     "restoring its variables"},
+    {"cp -r $DIGITS bare && rm -r bare/variables && troupe inspect bare --check >&2", "cannot run: NOT_FOUND",
+     1},
     {"mkdir writer && cp writer.pbtxt writer/saved_model.pbtxt && troupe inspect writer && test ! -e written",
      "not tried, as loading it runs 'write' (WriteFile)"},
 
@@ -129,6 +133,11 @@ static const command_case cases[] = {
     {"troupe run unknown.pbtxt --feed 1", "Levitate", 1},
     {"troupe run state.pbtxt --feed 4 --init set --fetch y", "-4.0"},
     {"troupe run state.pbtxt --target wait --timeout 0.01", "DEADLINE_EXCEEDED", 3},
+
+    /* TensorFlow Text's answers */
+    {"mkdir text && gzip -dc $SAMPLES/../text/saved_model.pb.gz > text/saved_model.pb && "
+     "troupe run text --feed $SAMPLES/../text/lines.npy --expect $SAMPLES/../text/want.npz",
+     "bert_0 int64["},
 
     /* Workers */
     {"troupe run $DIGITS --feed $DIGITS.csv --processes 3", "[3, 1, 4, 1, 5, 9]"},
@@ -203,7 +212,8 @@ static const command_case cases[] = {
     {TABLE " --table skip-missing", NEGATED, .table = "1,2,3\n,,\n4,5,6\n"},
     {ECHO("f", "t.csv"), "line 3: the row is empty", 2, "a\n1\n\"\"\n"},
     {ECHO("f", "t.csv"), "line 2: the row is empty", 2, "1\n\n3\n"},
-    {ECHO("f", "t.csv") " --table keep-missing", "[[\"NaN\"],[1.0],[\"NaN\"],[4.0]]", .table = "<NA>\n1\n\"\"\n4\n"},
+    {ECHO("f", "t.csv") " --table keep-missing", "[[\"NaN\"],[1.0],[\"NaN\"],[4.0]]",
+     .table = "<NA>\n1\n\"\"\n4\n"},
     {ECHO("f", "t.csv"), "line 1: column 1: '<NA>' is not a number", 2, "<NA>\n2\n"},
     {ECHO("f", "t.csv"), "line 1: column 1: '#DIV/0!' is not a number", 2, "#DIV/0!\n2\n"},
     {ECHO("f", "t.csv"), "line 2: column 1: 'n/a' is not a number", 2, "a,b\nn/a,NA\n1,2\n"},

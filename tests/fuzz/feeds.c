@@ -53,7 +53,8 @@ static bool read_archive(tr_bytes input) {
 
 static bool read_table(tr_bytes input, tr_csv_input first, bool is_chosen, tr_csv_style style) {
     tr_csv_input inputs[] = {first, {"b", TR_STRING, TR_ANY_SHAPE}};
-    tr_csv_request request = {style, .inputs = inputs, .input_count = TR_COUNT(inputs), .chosen = is_chosen ? inputs : NULL};
+    tr_csv_request request = {style, .inputs = inputs, .input_count = TR_COUNT(inputs),
+                              .chosen = is_chosen ? inputs : NULL};
     const bool is_read = succeeded(tr_csv_read(input, &request));
     for (size_t i = 0; i < TR_COUNT(inputs); i++) {
         if (is_read && inputs[i].value) use(NULL, &inputs[i].value);
@@ -72,7 +73,8 @@ bool try_input(tr_bytes input) {
     for (size_t i = 0; i < TR_COUNT(shapes); i++)
         is_read |= read_table(input, (tr_csv_input){"a", types[i], shapes[i]}, true, (tr_csv_style){0});
     is_read |= read_table(input, (tr_csv_input){"a", TR_FLOAT, shapes[1]}, false, (tr_csv_style){0});
-    const tr_csv_style style = {.has_header = input.size % 3, .has_index = input.size / 3 % 3, .keeps_missing = input.size / 9 % 3};
+    const tr_csv_style style = {
+        .has_header = input.size % 3, .has_index = input.size / 3 % 3, .keeps_missing = input.size / 9 % 3};
     is_read |= read_table(input, (tr_csv_input){"a", types[input.size % 2], shapes[0]}, true, style);
     if (!succeeded(tr_json_parse(input, &json))) return is_read;
     for (size_t i = 0; i < TR_COUNT(types); i++)

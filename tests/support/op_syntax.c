@@ -51,7 +51,10 @@ void scan_expect(scanner *in, char mark) {
 word scan_word(scanner *in) {
     word name = {{0}};
     if (isdigit((unsigned char)scan_peek(in))) return name;
-    for (int i = 0; i < MOST_LETTERS - 1 && (isalnum((unsigned char)*in->at) || *in->at == '_'); i++)
+    /* Some ops' names have a namespace, as in TFText>Utf8Binarize. */
+    for (int i = 0; i < MOST_LETTERS - 1 && (isalnum((unsigned char)*in->at) || *in->at == '_' ||
+                                             (i > 0 && *in->at == '>' && isupper((unsigned char)in->at[1])));
+         i++)
         name.text[i] = *in->at++;
     return name;
 }

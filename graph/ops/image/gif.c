@@ -47,7 +47,8 @@ static bool skip_record(GifFileType *gif, GifRecordType *type) {
     int ignored;
     if (!DGifGetRecordType(gif, type) || *type == TERMINATE_RECORD_TYPE) return false;
     const bool is_frame = *type == IMAGE_DESC_RECORD_TYPE;
-    bool is_read = is_frame ? DGifGetImageDesc(gif) && DGifGetCode(gif, &ignored, &block) : DGifGetExtension(gif, &ignored, &block);
+    bool is_read = is_frame ? DGifGetImageDesc(gif) && DGifGetCode(gif, &ignored, &block)
+                            : DGifGetExtension(gif, &ignored, &block);
     while (is_read && block) is_read = (is_frame ? DGifGetCodeNext : DGifGetExtensionNext)(gif, &block);
     return is_read;
 }
@@ -65,7 +66,8 @@ static int count_whole_frames(tr_bytes file) {
 static tr_status *read_frames(GifFileType *gif, tr_bytes file, bool first_frame_only, tr_tensor **out) {
     const bool is_whole = DGifSlurp(gif) == GIF_OK;
     int count = gif->ImageCount;
-    if (!is_whole) count = gif->Error == D_GIF_ERR_READ_FAILED ? (int)tr_min(count, count_whole_frames(file)) : 0;
+    if (!is_whole)
+        count = gif->Error == D_GIF_ERR_READ_FAILED ? (int)tr_min(count, count_whole_frames(file)) : 0;
     if (!is_whole && !count) return bad_gif(gif->Error);
     if (first_frame_only) count = (int)tr_min(count, 1);
     int64_t height = 0, width = 0;

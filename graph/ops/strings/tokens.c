@@ -97,7 +97,9 @@ static tr_status *store_column(const block *from, tr_token_column column, tr_ten
     }
     for (int64_t i = 0; i < tokens->count; i++) {
         const tr_token *token = &tokens->items[i];
-        if (column != TR_TOKEN_TEXTS)
+        if (to->dtype == TR_UINT8)
+            ((uint8_t *)to->data)[from->first_token + i] = (uint8_t)token->id;
+        else if (column != TR_TOKEN_TEXTS)
             tr_set_index(to, from->first_token + i,
                          column == TR_TOKEN_IDS      ? token->id
                          : column == TR_TOKEN_BEGINS ? token->begin
@@ -164,6 +166,20 @@ tr_status *tr_tokenize(tr_call *call, const tr_tokenizer *tokenizer) {
         tr_text_free(&each->tokens.pool);
         tr_text_free(&each->tokens.row_ends);
     }
+    return status;
+}
+
+tr_status *tr_join_rows(tr_call *call, const tr_tensor *splits, int64_t total, tr_join_fn *join,
+                        const void *context) {
+    TR_TRY(tr_check_splits(splits, total));
+    tr_text text = {0};
+    tr_status *status = NULL;
+    for (int64_t row = 0; row < call->out[0]->count && !status; row++) {
+        text.size = 0;
+        status = join(context, tr_int_at(splits, row), tr_int_at(splits, row + 1), &text);
+        if (!status) status = tr_string_assign(tr_strings(call->out[0]) + row, tr_text_bytes(&text));
+    }
+    tr_text_free(&text);
     return status;
 }
 

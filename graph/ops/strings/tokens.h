@@ -73,6 +73,12 @@ typedef struct {
 
 /* For an op with TR_OP_MAKES_OUTPUTS. */
 tr_status *tr_tokenize(tr_call *call, const tr_tokenizer *tokenizer);
+/* Makes one text of the values [begin, end). */
+typedef tr_status *tr_join_fn(const void *context, int64_t begin, int64_t end, tr_text *out);
+/* The way back: checks the splits of `total` values, and sets each string of output 0 from a row of them. */
+tr_status *tr_join_rows(tr_call *call, const tr_tensor *splits, int64_t total, tr_join_fn *join,
+                        const void *context);
+
 /* The bytes of all of a tensor's strings. */
 int64_t tr_total_bytes(const tr_tensor *strings);
 /* A shape rule: every output is a vector. */

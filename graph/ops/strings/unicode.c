@@ -1,5 +1,4 @@
 /* Between strings and code points, and from one encoding to another. */
-#include "graph/ops/ragged/splits.h"
 #include "graph/ops/strings/encoding.h"
 #include "graph/ops/strings/tokens.h"
 
@@ -108,8 +107,11 @@ static bool is_noncharacter(int32_t code) {
     return (code >= 0xFDD0 && code <= 0xFDEF) || (code & 0xFFFE) == 0xFFFE;
 }
 
-static tr_status *encode_row(const coder *self, const int32_t *codes, int64_t count, tr_text *out) {
-    for (int64_t i = 0; i < count; i++) {
+static tr_status *encode_row(const void *context, int64_t begin, int64_t end, tr_text *out) {
+    const tr_call *call = context;
+    const coder *self = call->params;
+    const int32_t *codes = call->in[0]->data;
+    for (int64_t i = begin; i < end; i++) {
         int32_t code = codes[i];
         const bool is_code_point = code >= 0 && code <= TR_LAST_CODE_POINT;
         if (!is_code_point || tr_is_surrogate(code) || is_noncharacter(code)) {
@@ -117,7 +119,7 @@ static tr_status *encode_row(const coder *self, const int32_t *codes, int64_t co
             if (self->drops && !is_code_point) continue;
             if (!self->drops)
                 code = self->replacement;
-            else if (i + 1 < count && tr_join_surrogates(code, codes[i + 1]) != TR_MALFORMED)
+            else if (i + 1 < end && tr_join_surrogates(code, codes[i + 1]) != TR_MALFORMED)
                 code = tr_join_surrogates(code, codes[++i]);
         }
         TR_TRY(tr_append_encoded(&self->to, code, out));
@@ -126,19 +128,7 @@ static tr_status *encode_row(const coder *self, const int32_t *codes, int64_t co
 }
 
 static tr_status *encode_run(tr_call *call) {
-    const tr_tensor *splits = call->in[1];
-    TR_TRY(tr_check_splits(splits, call->in[0]->count));
-    tr_text out = {0};
-    tr_status *status = NULL;
-    for (int64_t row = 0; row < call->out[0]->count && !status; row++) {
-        const int64_t first = tr_int_at(splits, row);
-        out.size = 0;
-        status = encode_row(call->params, tr_tensor_at(call->in[0], first),
-                            tr_int_at(splits, row + 1) - first, &out);
-        if (!status) status = tr_string_assign(tr_strings(call->out[0]) + row, tr_text_bytes(&out));
-    }
-    tr_text_free(&out);
-    return status;
+    return tr_join_rows(call, call->in[1], call->in[0]->count, encode_row, call);
 }
 
 #define CODER .params_size = sizeof(coder), .prepare = coder_prepare

@@ -200,6 +200,16 @@ void tr_lookup_find(const tr_lookup_table *table, tr_team team, const tr_tensor 
                     &(search){table, keys, defaults, values});
 }
 
+const void *tr_lookup_string(const tr_lookup_table *table, tr_bytes key) {
+    const int64_t mask = table->states->count - 1;
+    int64_t bucket =
+        (int64_t)((table->kind == TR_TABLE_DENSE ? tr_murmur_hash(key) : tr_hash(key)) & (uint64_t)mask);
+    for (int64_t stride = 1; *state_of(table, bucket) != UNUSED; bucket = (bucket + stride++) & mask)
+        if (*state_of(table, bucket) == FULL && tr_bytes_equal(key, tr_string_at(table->keys, bucket)))
+            return tr_tensor_at(table->values, bucket);
+    return NULL;
+}
+
 /* There is room for them. */
 static tr_status *put_all(tr_lookup_table *table, const tr_tensor *keys, const tr_tensor *values) {
     TR_TRY(need_room_for_strings(keys, values));

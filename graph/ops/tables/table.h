@@ -35,6 +35,8 @@ tr_status *tr_lookup_refuse_marks(const tr_lookup_table *table, const tr_tensor 
 /* `defaults` is one value, or one for each key. */
 void tr_lookup_find(const tr_lookup_table *table, tr_team team, const tr_tensor *keys,
                     const tr_tensor *defaults, tr_tensor *values);
+/* For a table with scalar string keys: where the value is, or NULL. */
+const void *tr_lookup_string(const tr_lookup_table *table, tr_bytes key);
 tr_status *tr_lookup_insert(tr_lookup_table *table, const tr_tensor *keys, const tr_tensor *values);
 void tr_lookup_remove(tr_lookup_table *table, const tr_tensor *keys);
 /* Replaces the contents, passing over marks. A fixed table takes no second filling of another size, and no
