@@ -107,6 +107,8 @@ static void describe_ops(tr_trace *trace) {
                                            {"_Layer", "fused"},
                                            {"_Chain", "fused"},
                                            {"_Gate", "fused"},
+                                           {"_Attention", "fused"},
+                                           {"_ForeseenShape", "shape"},
                                            {"_TurnedProduct", "fused"},
                                            {"_Stack", "fused"},
                                            {"_ItemLayer", "fused"},

@@ -192,6 +192,8 @@ typedef struct {
     tr_row_scale (*quantize)(const float *x, int64_t count, tr_dtype type, uint8_t *levels);
     /* Replaces x with exp(x - its maximum), and returns the sum of those. */
     float (*exponentiate)(float *x, int64_t count);
+    /* y[j] is the dot product of a with the row of b at j * stride. */
+    void (*dots)(const float *a, const float *b, int64_t stride, int64_t depth, float *y, int64_t count);
 } tr_row_loops;
 
 typedef struct {

@@ -2,19 +2,12 @@
 #include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
-/* With a constant order that leaves the last axis one of a matrix's two, so that rows stay contiguous. */
+/* One that leaves the last axis one of a matrix's two, so that rows stay contiguous. */
 static bool is_cheap_transpose(const tr_node *node) {
-    const tr_tensor *perm =
-        tr_role_of(node) == TR_ROLE_TRANSPOSE ? tr_recipe_constant(node->inputs[1]) : NULL;
-    if (!perm || perm->shape.rank != 1 || perm->count < 2 || perm->count > TR_MAX_RANK) return false;
-    bool seen[TR_MAX_RANK] = {false};
-    for (int i = 0; i < perm->count; i++) {
-        const int64_t axis = tr_int_at(perm, i);
-        if (axis < 0 || axis >= perm->count || seen[axis]) return false;
-        if (axis == perm->count - 1 && i < perm->count - 2) return false;
-        seen[axis] = true;
-    }
-    return true;
+    const tr_tensor *perm = tr_constant_order(node);
+    if (!perm) return false;
+    const int64_t last = perm->count - 1;
+    return tr_int_at(perm, last) == last || tr_int_at(perm, last - 1) == last;
 }
 
 static bool is_product(const tr_node *node) {

@@ -1,6 +1,7 @@
 #include "graph/passes/fusion.h"
 
 #include "graph/ops/fused/recipe.h"
+#include "graph/ops/roles.h"
 
 tr_status *tr_run_fusion(tr_draft *draft, bool (*is_wanted)(const tr_node *), void (*pass)(tr_fusion *)) {
     const tr_nodes *nodes = &draft->graph->nodes;
@@ -34,6 +35,19 @@ tr_node *tr_next_in_line(const tr_fusion *self, const tr_node *node) {
 tr_tensor *tr_recipe_constant(tr_port port) {
     tr_tensor *value = tr_is_free_const(port.node) ? tr_const_value(port.node) : NULL;
     return value && (value->shape.rank == 0 || tr_dtype_is_integer(value->dtype)) ? value : NULL;
+}
+
+const tr_tensor *tr_constant_order(const tr_node *node) {
+    const tr_tensor *perm =
+        tr_role_of(node) == TR_ROLE_TRANSPOSE ? tr_recipe_constant(node->inputs[1]) : NULL;
+    if (!perm || perm->shape.rank != 1 || perm->count < 2 || perm->count > TR_MAX_RANK) return NULL;
+    bool seen[TR_MAX_RANK] = {false};
+    for (int i = 0; i < perm->count; i++) {
+        const int64_t axis = tr_int_at(perm, i);
+        if (axis < 0 || axis >= perm->count || seen[axis]) return NULL;
+        seen[axis] = true;
+    }
+    return perm;
 }
 
 static tr_recipe_operand source_of(tr_port port, tr_node *const *members, int count, tr_ports *inputs) {
@@ -94,7 +108,11 @@ void tr_fuse(tr_fusion *self, const char *op_name, tr_node *const *members, int 
     if (!status && inputs.count) {
         tr_node *backwards[TR_MOST_STEPS];
         for (int i = 0; i < count; i++) backwards[i] = members[count - 1 - i];
-        tr_stand_for(self, add_node(self, op_name, backwards[0], recipe, &inputs, extras), backwards, count);
+        tr_node *fused = add_node(self, op_name, backwards[0], recipe, &inputs, extras);
+        const int own = extras.shares_members ? 1 : count;
+        tr_stand_for(self, fused, backwards, own);
+        for (int i = own; i < count; i++)
+            tr_add_controls(self->draft, fused, backwards[i]->controls, backwards[i]->control_count);
     }
     tr_status_free(status);
     tr_vec_free(&inputs);

@@ -34,12 +34,16 @@ tr_tensor *tr_recipe_constant(tr_port port);
  */
 void tr_stand_for(tr_fusion *self, tr_node *node, tr_node *const *members, int count);
 
+/* Of a Transpose of two axes or more, if it is a valid constant. Else NULL. */
+const tr_tensor *tr_constant_order(const tr_node *node);
+
 /* What an op takes beside its recipe. */
 typedef struct {
     const tr_port *inputs;
     int input_count;
     const tr_attr *attrs;
     int attr_count;
+    bool shares_members; /* all but the last are left for another node to stand for */
 } tr_fused_extras;
 
 /* Replaces `members`, which are in order and lead to the last, with one node. Leaves them be if one of them

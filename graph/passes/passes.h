@@ -71,6 +71,7 @@ void tr_hasten_sends(tr_draft *draft);
 tr_status *tr_gate_before_spreading(tr_draft *draft);
 /* Each makes one node of several. */
 tr_status *tr_fuse_gates(tr_draft *draft);
+tr_status *tr_fuse_attention(tr_draft *draft);
 tr_status *tr_fuse_transposes(tr_draft *draft);
 tr_status *tr_fuse_layers(tr_draft *draft);
 tr_status *tr_fuse_chains(tr_draft *draft);

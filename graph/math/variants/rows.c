@@ -140,4 +140,29 @@ static float exponentiate(float *x, int64_t count) {
     return across_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]), plus);
 }
 
-const tr_row_loops VARIANT(tr_row_loops) = {apply_gate, quantize, exponentiate};
+/* ---- One row by the rows of a matrix ---- */
+
+INLINE void some_dots(int count, const float *a, const float *b, int64_t stride, int64_t depth, float *y) {
+    floats sums[CHAINS] = {0};
+    int64_t k = 0;
+    for (; k + LANES <= depth; k += LANES) {
+        UNROLLED for (int j = 0; j < count; j++) {
+            tr_prefetch_near(b + j * stride + k, 2 * CHAINS * stride * (int64_t)sizeof(float));
+            sums[j] = multiply_add(load(a + k), load(b + j * stride + k), sums[j]);
+        }
+    }
+    UNROLLED for (int j = 0; j < count; j++) {
+        if (k < depth)
+            sums[j] = multiply_add(load_up_to(a + k, depth - k), load_up_to(b + j * stride + k, depth - k),
+                                   sums[j]);
+        y[j] = across_lanes(sums[j], plus);
+    }
+}
+
+static void dots(const float *a, const float *b, int64_t stride, int64_t depth, float *y, int64_t count) {
+    int64_t j = 0;
+    for (; j + CHAINS <= count; j += CHAINS) some_dots(CHAINS, a, b + j * stride, stride, depth, y + j);
+    for (; j < count; j++) some_dots(1, a, b + j * stride, stride, depth, y + j);
+}
+
+const tr_row_loops VARIANT(tr_row_loops) = {apply_gate, quantize, exponentiate, dots};

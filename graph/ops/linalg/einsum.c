@@ -3,24 +3,12 @@
 #include "graph/ops/linalg/equation.h"
 #include "graph/ops/roles.h"
 
-enum {
-    /* The axes under an ellipsis get labels too, counted back from the last of these. */
-    ALL_LABELS = TR_MOST_LABELS + TR_MAX_RANK
-};
-
 static tr_status *einsum_prepare(const tr_node *node, void *params) {
     tr_equation *equation = params;
     TR_TRY(tr_equation_parse(tr_attr_string(node, "equation"), equation));
     if (equation->input_count != node->input_count)
         return tr_invalid("it has %d inputs, but its equation %d", node->input_count, equation->input_count);
     return NULL;
-}
-
-static int label_of(const tr_term *term, int rank, int axis) {
-    const int hidden = rank - term->count;
-    if (hidden == 0 || axis < term->ellipsis) return term->labels[axis];
-    if (axis >= term->ellipsis + hidden) return term->labels[axis - hidden];
-    return ALL_LABELS - hidden + (axis - term->ellipsis);
 }
 
 /* Merges an input's sizes into those of the labels, and into `broadcast` what its ellipsis stands for. */
@@ -30,7 +18,7 @@ static tr_status *read_sizes(const tr_term *term, const tr_shape *shape, int64_t
     TR_TRY((has_ellipsis ? tr_expect_rank_at_least : tr_expect_rank)(shape, term->count, "an input"));
     tr_shape hidden = shape->rank < 0 && has_ellipsis ? TR_ANY_SHAPE : TR_SCALAR;
     for (int axis = 0; axis < shape->rank; axis++) {
-        const int label = label_of(term, shape->rank, axis);
+        const int label = tr_label_of(term, shape->rank, axis);
         TR_TRY(label < TR_MOST_LABELS ? tr_merge_size(&sizes[label], shape->dims[axis], "the size of a label")
                                       : tr_shape_append(&hidden, shape->dims[axis]));
     }
@@ -59,12 +47,12 @@ static tr_status *einsum_shape(tr_shapes *shapes) {
 /* A tensor by label. A repeated label walks a diagonal, and one that is absent or of size 1 has stride 0. */
 typedef struct {
     const tr_tensor *tensor;
-    int64_t strides[ALL_LABELS];
+    int64_t strides[TR_ALL_LABELS];
 } labelled;
 
 typedef struct {
-    int64_t sizes[ALL_LABELS];
-    int order[ALL_LABELS], count; /* of the labels that have a size above 1: the output's first */
+    int64_t sizes[TR_ALL_LABELS];
+    int order[TR_ALL_LABELS], count; /* of the labels that have a size above 1: the output's first */
     labelled a, b, c;
 } labelling;
 
@@ -74,7 +62,7 @@ static void add_tensor(labelling *all, const tr_term *term, const tr_tensor *ten
     out->tensor = tensor;
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         if (tensor->shape.dims[axis] == 1) continue;
-        const int label = label_of(term, tensor->shape.rank, axis);
+        const int label = tr_label_of(term, tensor->shape.rank, axis);
         if (!all->sizes[label]) all->order[all->count++] = label;
         all->sizes[label] = tensor->shape.dims[axis];
         out->strides[label] += strides[axis];

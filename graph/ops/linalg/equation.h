@@ -6,6 +6,8 @@
 enum {
     TR_NO_ELLIPSIS = -1,
     TR_MOST_LABELS = 2 * TR_MAX_RANK,
+    /* The axes under an ellipsis get labels too, counted back from the last of these. */
+    TR_ALL_LABELS = TR_MOST_LABELS + TR_MAX_RANK,
 };
 
 /* The axes of one tensor. Labels are numbered from 0, in the order in which they first appear. */
@@ -20,3 +22,11 @@ typedef struct {
 } tr_equation;
 
 tr_status *tr_equation_parse(const char *text, tr_equation *out);
+
+/* Of an axis of a tensor that the term fits. */
+static inline int tr_label_of(const tr_term *term, int rank, int axis) {
+    const int hidden = rank - term->count;
+    if (hidden == 0 || axis < term->ellipsis) return term->labels[axis];
+    if (axis >= term->ellipsis + hidden) return term->labels[axis - hidden];
+    return TR_ALL_LABELS - hidden + (axis - term->ellipsis);
+}

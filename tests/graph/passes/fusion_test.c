@@ -94,6 +94,15 @@ static void a_normalisation_is_one_chain(void **state) {
                "_Chain");
 }
 
+static void attention_is_one_node_even_if_its_mask_needs_the_scores_shape(void **state) {
+    (void)state;
+    expect_ops(
+        "x = Placeholder() dtype=float\n order = int32[3] 1 0 2\n t = Transpose(x, order)\n one = float[] 1\n"
+        "s = BatchMatMulV2(t, x) adj_y=true\n size = Shape(s)\n mask = Fill(size, one)\n m = Mul(s, mask)\n"
+        "p = Softmax(m)\n o = BatchMatMulV2(p, x)\n y = Transpose(o, order)\n",
+        "_ForeseenShape Fill _Attention");
+}
+
 static void transposes_become_strides(void **state) {
     (void)state;
     expect_ops("x = Placeholder() dtype=float\n order = int32[3] 1 0 2\n t = Transpose(x, order)\n"
@@ -132,6 +141,7 @@ int main(void) {
         cmocka_unit_test(what_others_read_stays),
         cmocka_unit_test(an_activation_joins_its_layer_however_it_is_spelt),
         cmocka_unit_test(a_normalisation_is_one_chain),
+        cmocka_unit_test(attention_is_one_node_even_if_its_mask_needs_the_scores_shape),
         cmocka_unit_test(transposes_become_strides),
         cmocka_unit_test(a_relu_gates_the_pooled_gradient),
         cmocka_unit_test(a_product_that_is_only_waited_for_is_skipped),

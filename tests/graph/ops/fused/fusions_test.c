@@ -121,6 +121,35 @@ static const char *const programs[] = {
     "r = Relu(float[2,6,5,3] noise)\np = MaxPool(r) ksize=[1,2,2,1]" VALID
     "g = MaxPoolGrad(r, p, float[2,5,4,3] noise) ksize=[1,2,2,1]" VALID "ReluGrad(g, r)",
 
+    /* Attention: as BERT, GPT-2, Whisper and Keras spell it, one query, shared keys, and what only the recipe
+       can do */
+    "q = Transpose(float[2,80,3,8] noise, const int32[4] 0 2 1 3)\nk = Transpose(float[2,37,3,8] noise, "
+    "const int32[4] 0 2 1 3)\nv = Transpose(float[2,37,3,5] noise, const int32[4] 0 2 1 3)\n"
+    "s = BatchMatMulV2(q, k) adj_y=true\nd = RealDiv(s, const float[] 0.3)\nm = AddV2(d, float[2,1,1,37] "
+    "noise)\np = Softmax(m)\no = BatchMatMulV2(p, v)\nTranspose(o, const int32[4] 0 2 1 3)",
+    "s = BatchMatMulV2(float[2,7,4] noise, float[2,4,9] noise)\nm = Mul(s, float[1,7,9] noise)\nb = "
+    "Sub(float[7,1] noise, m)\np = Softmax(b)\nh = Mul(float[2,1,1] noise, p)\nBatchMatMulV2(h, "
+    "float[2,9,20] noise)",
+    "s = BatchMatMulV2(float[6,5,4] noise, float[6,9,4] noise) adj_y=true\nr = Reshape(s, const int32[4] 2 3 "
+    "5 9)\nm = AddV2(r, float[2,1,5,9] noise)\nb = Reshape(m, const int32[3] 6 5 9)\np = "
+    "Softmax(b)\nBatchMatMulV2(p, float[6,9,4] noise)",
+    "s = Einsum({float[2,9,3,4] noise, float[2,6,3,4] noise}) equation='aecd,abcd->acbe'\nc = "
+    "Greater(float[2,1,6,9] noise, float[] 0.3)\nm = SelectV2(c, s, const float[] -1e9)\np = Softmax(m)\nz = "
+    "SelectV2(c, p, const float[] 0)\nEinsum({z, float[2,9,3,5] noise}) equation='acbe,aecd->abcd'",
+    "s = Einsum({float[3,1,19] noise, float[3,70,19] noise}) equation='...qd,...kd->...qk'\np = "
+    "Softmax(s)\nEinsum({float[3,70,6] noise, p}) equation='hkd,hqk->hdq'",
+    "s = BatchMatMulV2(float[2,3,8,4] noise, float[2,1,9,4] noise) adj_y=true\nn = Shape(s)\nf = Fill(n, "
+    "float[] 1)\nc = Greater(f, float[8,1] noise)\nm = SelectV2(c, float[9] noise, s)\np = "
+    "Softmax(m)\nBatchMatMulV2(p, float[2,1,9,4] noise)",
+    "s = MatMul(float[3,4] noise, float[4,5] noise)\nm = AddV2(s, float[2,3,5] noise)\np = "
+    "Softmax(m)\nBatchMatMulV2(p, float[5,2] noise)",
+    "s = MatMul(float[5,4] noise, float[4,5] noise)\np = Softmax(s)\nMatMul(p, float[5,2] noise) "
+    "transpose_a=true",
+    "s = BatchMatMulV2(float[1,3,4] noise, float[1,4,5] noise)\np = Softmax(s)\nBatchMatMulV2(p, "
+    "float[2,5,2] noise)",
+    "s = MatMul(float[3,4] noise, float[4,2] noise)\nm = AddV2(s, float[3,2] 0 -inf -inf -inf nan 0)\np = "
+    "Softmax(m)\nMatMul(p, float[2,2] noise)",
+
     /* Transposes */
     "q = Transpose(float[2,5,3,4] noise, const int32[4] 0 2 1 3)\nk = Transpose(float[2,6,3,4] noise, const "
     "int32[4] 0 2 3 1)\n"
