@@ -82,6 +82,10 @@ void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *
                        tr_label_text(trace, (int)(value->nans ? value->first_nan : value->first_infinity)));
 }
 
+const char *tr_brief_op(const tr_label *node) {
+    return tr_starts_with(node->shown_op, "weights") ? "weights" : node->shown_op;
+}
+
 bool tr_only_passes_on(const tr_label *node) {
     static const char *const endings[] = {"Identity", "IdentityN", "Switch", "_SwitchN", "Merge",
                                           "Call",     "Snapshot",  "_Send",  "_Recv",    "_Retval"};

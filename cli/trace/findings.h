@@ -62,6 +62,8 @@ json_t *tr_json_name(const char *name);
 void tr_say_node(const tr_trace *trace, const tr_event *node, tr_text *out);
 /* "has 1 Inf of 6 values, at [1,0]" or "is finite, -2 to 5". */
 void tr_say_value(const tr_trace *trace, const tr_value_record *value, tr_text *out);
+/* Its shown op, but "weights" without their long names. */
+const char *tr_brief_op(const tr_label *node);
 /* Whether a node only hands on a value that another made. */
 bool tr_only_passes_on(const tr_label *node);
 bool tr_reads_checkpoint(const tr_label *node);

@@ -1,5 +1,6 @@
 /* The most memory that each process had, and who held it. */
 #include "cli/trace/findings.h"
+#include "graph/ops/data/cursor.h"
 
 #include <inttypes.h>
 
@@ -53,7 +54,7 @@ static part part_of(const account *self, const tr_holding *holding) {
     case TR_HELD_BY_MAKER: break;
     default: return PROGRAM;
     }
-    if (tr_starts_with(name->shown_op, "weights") || (!*name->op && tr_starts_with(name->text, "planner")))
+    if (tr_streq(tr_brief_op(name), "weights") || (!*name->op && tr_starts_with(name->text, "planner")))
         return WEIGHTS;
     return step && step->answer != TR_NONE && step->end_ns < self->process->peak.time_ns ? KEPT : TENSORS;
 }
@@ -72,7 +73,7 @@ static void add_up(account *self) {
     sizes[SHARED] = tr_max(peak->shared - peak->first_shared, 0);
     for (part each = 0; each < PARTS; each++) left -= sizes[each];
     left -= sizes[EARLIER] = tr_max(tr_min(peak->first_resident, left), 0);
-    sizes[CACHE] = tr_max(tr_min(peak->idle + peak->most_resident - peak->resident, left), 0);
+    sizes[CACHE] = tr_max(tr_min(peak->most_resident - peak->shared - peak->needed, left), 0);
     sizes[SMALL] = tr_max(left - sizes[CACHE], 0);
 }
 
@@ -89,7 +90,7 @@ static void say_holder(const account *self, const tr_holding *holding, tr_text *
     const char *lead = holding->kind == TR_HELD_BY_VARIABLE       ? "variable "
                        : holding->kind == TR_HELD_IN_SMALL_BLOCKS ? "taken during "
                                                                   : "";
-    tr_text_printf(out, *name->op ? "%s%s (%s)" : "%s%s%s", lead, name->text, name->shown_op);
+    tr_text_printf(out, *name->op ? "%s%s (%s)" : "%s%s%s", lead, name->text, tr_brief_op(name));
     if (holding->count > 1) tr_text_printf(out, ", in %" PRId64 " blocks", holding->count);
 }
 
@@ -140,6 +141,27 @@ static void say_peak(const account *self, tr_text *story) {
     tr_text_printf(story, "\n");
 }
 
+/* What a stage such as a shuffle gathers is known only by the nodes that made it. */
+static void blame(const account *self, part largest, tr_finding *finding) {
+    const tr_peak *peak = &self->process->peak;
+    const tr_holding *chief = self->process->holdings.items, *end = chief + self->process->holdings.count;
+    while (chief < end && !(is_told(self, chief) && part_of(self, chief) == largest)) chief++;
+    tr_text_printf(&finding->story, "cause: %s went to %s",
+                   tr_size_phrase((uint64_t)self->sizes[largest]).text, parts[largest].words);
+    if (chief < end) {
+        finding->node = (int)chief->name;
+        tr_text_printf(&finding->story, ", most of all ");
+        say_holder(self, chief, &finding->story);
+    }
+    if (peak->taken > TR_MANY_TAKEN &&
+        (largest == SMALL || (chief < end && chief->count > peak->taken / 2))) {
+        finding->node = (int)peak->stage;
+        tr_text_printf(&finding->story, "; the pipeline's stage %s had gathered %" PRId64 " elements",
+                       tr_label_text(self->trace, finding->node), peak->taken);
+    }
+    tr_text_printf(&finding->story, "\n");
+}
+
 static void examine(const tr_trace *trace, int process, tr_findings *out) {
     account self = {trace, &trace->processes.items[process]};
     const tr_peak *peak = &self.process->peak;
@@ -154,16 +176,7 @@ static void examine(const tr_trace *trace, int process, tr_findings *out) {
     if (peak->most_ever > peak->most_resident + peak->most_resident / 10)
         tr_text_printf(&finding.story, "  inside a node or before the trace began, it had %s\n",
                        tr_size_phrase((uint64_t)peak->most_ever).text);
-    tr_text_printf(&finding.story, "cause: %s went to %s", tr_size_phrase((uint64_t)self.sizes[largest]).text,
-                   parts[largest].words);
-    for (int i = 0; i < self.process->holdings.count && !finding.node; i++) {
-        const tr_holding *each = &self.process->holdings.items[i];
-        if (!is_told(&self, each) || part_of(&self, each) != largest) continue;
-        finding.node = (int)each->name;
-        tr_text_printf(&finding.story, ", most of all ");
-        say_holder(&self, each, &finding.story);
-    }
-    tr_text_printf(&finding.story, "\n");
+    blame(&self, largest, &finding);
     finding.cause = parts[largest].key;
     tr_vec_push(out, finding);
 }

@@ -41,6 +41,7 @@ static bool *find_used(const tr_trace *trace) {
     for (const tr_process *each = trace->processes.items;
          each < trace->processes.items + trace->processes.count; each++)
         for (int i = 0; i < each->holdings.count; i++) used[each->holdings.items[i].name] = true;
+    for (int i = 0; i < trace->processes.count; i++) used[trace->processes.items[i].peak.stage] = true;
     return used;
 }
 

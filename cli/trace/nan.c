@@ -8,6 +8,7 @@
 enum {
     MOST_LINES = 12, /* of a chain or of one node's inputs */
     MOST_FINDINGS = 16,
+    MOST_SOURCES = 12, /* nodes before an origin that are searched for a variable */
 };
 
 /* From the most harmful on. */
@@ -169,6 +170,26 @@ static void say_inputs(inquest *self, int event, int64_t step, tr_text *story) {
     }
 }
 
+/* A finite weight may be the fault too, as a negative variance is. */
+static void say_nearest_variable(inquest *self, int origin, tr_text *story) {
+    int sources[MOST_SOURCES] = {origin}, count = 1;
+    for (int i = 0; i < count; i++) {
+        const tr_label *node = node_of(self, sources[i]);
+        for (const char *input = tr_first_input(node); input; input = tr_next_field(node, input)) {
+            const tr_output each = tr_maker_of_input(&self->spread.lineage, sources[i], input);
+            const int variable = each.value && each.value->kind == TR_KIND_HANDLE
+                                     ? tr_variable_label(&self->spread, each.value)
+                                     : 0;
+            if (variable) {
+                tr_text_printf(story, "  the nearest variable that it depends on is %s\n",
+                               tr_label_text(self->trace, variable));
+                return;
+            }
+            if (each.value && count < MOST_SOURCES) sources[count++] = each.event;
+        }
+    }
+}
+
 static void say_origin(const inquest *self, const tr_carrier *origin, const tr_carrier *variable,
                        int64_t step, tr_text *story) {
     const tr_label *node = node_of(self, origin->event);
@@ -252,6 +273,7 @@ static void explain(inquest *self, const suspect *judged, bool is_first, tr_find
               : is_first          ? "the first NaN"
                                   : "another NaN",
               &finding);
+    if (!finding.is_harmless) say_nearest_variable(self, origin->event, &finding.story);
     if (is_first) say_growth(self, origin->event, &finding);
     if (variable && variable > head) say_carrier(self, "  then ", variable, step, &finding.story);
     say_origin(self, origin, variable, step, &finding.story);

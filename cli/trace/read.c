@@ -120,7 +120,7 @@ static void take_peak(reader *self, const tr_trace_block *block, size_t size) {
     memcpy(peak, self->buffer, sizeof *peak);
     peak->time_ns = sane_time(peak->time_ns);
     int64_t *sizes[] = {&peak->first_resident, &peak->first_shared, &peak->most_resident, &peak->most_ever,
-                        &peak->resident,       &peak->shared,       &peak->idle,          &peak->large};
+                        &peak->needed,         &peak->shared,       &peak->large};
     for (size_t i = 0; i < TR_COUNT(sizes); i++) *sizes[i] = sane_count(*sizes[i]);
     for (size_t at = 0; at < block->used && sizeof *peak + (at + 1) * sizeof(tr_holding) <= size &&
                         process->holdings.count < UINT16_MAX;
@@ -174,6 +174,7 @@ static int label_of(const tr_process *process, uint32_t name) {
 }
 
 static void link_labels(tr_trace *trace, const tr_trace *before, tr_process *process) {
+    process->peak.stage = (tr_name)label_of(process, process->peak.stage);
     process->peak.owner = (tr_name)label_of(process, process->peak.owner);
     for (int i = 0; i < process->holdings.count; i++)
         process->holdings.items[i].name = (tr_name)label_of(process, process->holdings.items[i].name);

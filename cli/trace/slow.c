@@ -17,14 +17,14 @@ void tr_say_share(const tr_trace *trace, const tr_share *share, tr_text *out) {
     const tr_label *label = &trace->labels.items[share->key.label];
     const char *name = label->text;
     switch (share->key.reason) {
-    case TR_FOR_NODE: tr_text_printf(out, "%s (%s)", name, label->shown_op); break;
+    case TR_FOR_NODE: tr_text_printf(out, "%s (%s)", name, tr_brief_op(label)); break;
     case TR_FOR_FREEING: tr_text_printf(out, "freeing the inputs of %s", name); break;
     case TR_FOR_DISPATCH: tr_text_printf(out, "passing values from node to node"); break;
     case TR_FOR_RECORDING: tr_text_printf(out, "recording values for this trace"); break;
     case TR_FOR_OMITTED:
         tr_text_printf(out, "going round the loop, in iterations that were only counted");
         return;
-    case TR_FOR_MOVING: tr_text_printf(out, "moving %s", *name ? name : "messages"); break;
+    case TR_FOR_MOVING: tr_text_printf(out, "moving %s", *name ? name : "plans and other messages"); break;
     case TR_FOR_PARKED:
         tr_text_printf(out, *label->op ? "parked in %s (%s)" : "parked at %s%s", name, label->shown_op);
         break;
@@ -37,7 +37,7 @@ void tr_say_share(const tr_trace *trace, const tr_share *share, tr_text *out) {
         break;
     case TR_FOR_THREAD: tr_text_printf(out, "waiting for a thread to run the %s", name); break;
     case TR_FOR_OTHERS: tr_text_printf(out, "waiting behind other steps at the %s", name); break;
-    case TR_FOR_CPU: tr_text_printf(out, "waiting for a core, as the machine was busy"); break;
+    case TR_FOR_CPU: tr_text_printf(out, "waiting for a free core"); break;
     case TR_FOR_UNKNOWN: tr_text_printf(out, "a stretch whose records are missing"); return;
     }
     if (share->bytes && *name) tr_text_printf(out, " (%s)", tr_size_phrase(share->bytes).text);

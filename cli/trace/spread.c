@@ -47,7 +47,7 @@ static resource *resource_of(const tr_spread *self, const tr_value_record *handl
 
 int tr_variable_label(const tr_spread *self, const tr_value_record *state) {
     const resource *variable = resource_of(self, state);
-    return !variable ? 1 : variable->name ? variable->name : variable->maker;
+    return !variable || !variable->is_variable ? 0 : variable->name ? variable->name : variable->maker;
 }
 
 static void find_resources(tr_spread *self, const tr_trace *trace) {

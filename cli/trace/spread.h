@@ -27,7 +27,7 @@ typedef struct {
 tr_spread tr_spread_of(const tr_trace *trace);
 void tr_spread_free(tr_spread *self);
 
-/* The label of the variable that a record of TR_KIND_STATE is about. */
+/* The label of the variable that a state or a handle is about, or 0. */
 int tr_variable_label(const tr_spread *self, const tr_value_record *state);
 /* Whether the node picks each element from one of its inputs, as tf.where does. */
 bool tr_chooses(const tr_label *node);

@@ -127,15 +127,17 @@ typedef struct {
 /* The process's memory, in bytes. */
 typedef struct {
     int64_t first_resident, first_shared; /* when the trace began. Shared pages are code and mapped files */
-    int64_t most_resident;                /* after any node or turn */
+    int64_t most_resident, shared;        /* after any node or turn */
     int64_t most_ever;                    /* as the system has seen it */
-    /* The moment when most was needed, which is all but what is idle. */
+    /* The moment when most was needed, which is all but what is shared or idle. */
     int64_t time_ns;
     uint64_t step;
-    int64_t resident, shared, idle;
+    int64_t needed;
     int64_t large; /* in the blocks that have holders */
     tr_name owner; /* the node or actor that had just run */
-    uint32_t reserved[11];
+    tr_name stage; /* of a pipeline: the one that had `taken` most elements since it gave one */
+    int64_t taken;
+    uint64_t reserved[5];
 } tr_peak;
 
 typedef enum {

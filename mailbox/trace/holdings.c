@@ -122,8 +122,11 @@ static int largest_first(const void *a, const void *b) {
 static void list_holders(tr_trace_block *block, tr_holding scratch) {
     tr_table sums = {0};
     add_holding(&sums, scratch);
-    for (int i = 0; i < watch.blocks.count; i++)
-        add_holding(&sums, ((const held_block *)watch.blocks.entries[i].value)->holding);
+    for (int i = 0; i < watch.blocks.count; i++) {
+        const held_block *held = watch.blocks.entries[i].value;
+        add_holding(&sums, held->holding);
+        watch.is_list_stale |= !held->is_claimed; /* another thread is in the midst of a node */
+    }
     for (int i = 0; i < watch.small.count; i++)
         add_holding(&sums, *(const tr_holding *)watch.small.entries[i].value);
     qsort(sums.entries, (size_t)sums.count, sizeof(tr_table_entry), largest_first);
@@ -146,10 +149,13 @@ static void sample(tr_holding owner, int64_t scratch, int64_t now_ns) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     peak->most_ever = (int64_t)usage.ru_maxrss * 1024;
-    peak->most_resident = tr_max(peak->most_resident, now.resident);
+    if (now.resident > peak->most_resident) {
+        peak->most_resident = now.resident;
+        peak->shared = now.shared;
+    }
     /* A block that was taken and freed again is idle by now, and may have served several times. */
     scratch = tr_min(scratch, (int64_t)use.idle);
-    const int64_t needed = now.resident - (int64_t)use.idle + scratch;
+    const int64_t needed = now.resident - now.shared - (int64_t)use.idle + scratch;
     const int64_t margin = watch.is_list_stale ? -watch.most_needed / 100 : watch.most_needed / 100;
     watch.is_list_stale = false;
     if (needed <= watch.most_needed + margin) return;
@@ -158,10 +164,9 @@ static void sample(tr_holding owner, int64_t scratch, int64_t now_ns) {
     peak->time_ns = now_ns;
     peak->step = owner.step;
     peak->owner = owner.name;
-    peak->shared = now.shared;
+    peak->stage = tr_busiest_stage(watch.recorder, &peak->taken);
     peak->large = watch.watched_bytes + scratch;
-    peak->idle = (int64_t)use.idle - scratch;
-    peak->resident = now.resident;
+    peak->needed = needed;
     list_holders(watch.recorder->peak, (tr_holding){TR_HELD_AS_SCRATCH, owner.name, owner.step, scratch, 1});
 }
 
@@ -169,7 +174,8 @@ void tr_holdings_settle(tr_ring *ring, tr_holding owner, int64_t now_ns) {
     const bool is_due = now_ns - ring->sampled_ns > TR_SAMPLE_NS;
     pthread_mutex_lock(&lock);
     const int64_t scratch = claim_blocks(ring, owner);
-    if (watch.recorder == ring->recorder && (is_due || watch.watched_bytes + scratch > watch.most_watched)) {
+    if (watch.recorder == ring->recorder &&
+        (is_due || watch.is_list_stale || watch.watched_bytes + scratch > watch.most_watched)) {
         watch.most_watched = tr_max(watch.most_watched, watch.watched_bytes + scratch);
         sample(owner, scratch, now_ns);
     }

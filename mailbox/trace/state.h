@@ -83,6 +83,8 @@ tr_ring *tr_recorder_add_ring(tr_recorder *self);
 tr_name tr_recorder_intern(tr_recorder *self, tr_bytes text);
 /* Under the lock. */
 tr_bytes tr_recorder_text(const tr_recorder *self, tr_name name);
+/* Takes the lock. TR_NO_NAME if no pipeline waits. */
+tr_name tr_busiest_stage(tr_recorder *self, int64_t *taken);
 void tr_journal_empty(tr_journal *self);
 
 void tr_ring_turn_over(tr_ring *ring);

@@ -67,6 +67,23 @@ void tr_wait_say(tr_ctx *ctx, tr_wait_cell *cell, const char *text) {
     pthread_mutex_unlock(&ctx->ring->recorder->lock);
 }
 
+tr_name tr_busiest_stage(tr_recorder *self, int64_t *taken) {
+    tr_name stage = TR_NO_NAME;
+    *taken = 0;
+    pthread_mutex_lock(&self->lock);
+    for (int i = 0; i < self->wait_blocks.count; i++) {
+        for (uint64_t at = 0; at < self->wait_blocks.items[i]->used; at++) {
+            const tr_wait_cell *cell = cell_at(self->wait_blocks.items[i], at);
+            const int64_t count = __atomic_load_n(&cell->count, __ATOMIC_RELAXED);
+            if (__atomic_load_n(&cell->step, __ATOMIC_ACQUIRE) != TR_ANY_STEP || count <= *taken) continue;
+            stage = __atomic_load_n(&cell->node, __ATOMIC_RELAXED);
+            *taken = count;
+        }
+    }
+    pthread_mutex_unlock(&self->lock);
+    return stage;
+}
+
 /* ---- Failed steps ---- */
 
 void tr_wait_phrase(const tr_wait_cell *cell, tr_bytes node, tr_bytes other, const char *said, tr_text *out) {

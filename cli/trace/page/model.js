@@ -1,189 +1,268 @@
-// The trace as records and lanes. Times are in nanoseconds.
-'use strict';
+// The trace as steps, lanes and slices. Times are in nanoseconds.
 
 /**
- * What page.c writes. Names are indices of `labels`, and a parent is an id.
- * @typedef {[id: number, parent: number, sent: number, delay: number, duration: number, step: number,
- *   process: number, from: number, to: number, kind: number, node: number, bytes: number, iteration: number,
- *   output?: string]} Row
- * @typedef {{text: string, chain: number[]}} Finding
- * @typedef {{task: string, pid: number}} Process
- * @typedef {'stuck' | 'nan' | 'path'} Verb
+ * What page_data.c writes. Actors, kinds and nodes are indices of `labels`, and a text of `texts`. A health is an
+ * index of HEALTH, and a use of USES.
+ * @typedef {[id: number, health: number, text: number]} Value
+ * @typedef {[id: number, parent: number, sent: number, delay: number, duration: number, step: number, from: number,
+ *   to: number, kind: number, node: number, bytes: number, iteration: number, outputs?: Value[], inputs?: Value[]]} Row
+ * @typedef {[text: number, use: number, time: number, id: number, label: number]} Share
+ * @typedef {object} Step
+ * @property {number} number
+ * @property {string} name
+ * @property {string} outcome
+ * @property {number} start
+ * @property {number} end
+ * @property {number[]} totals of its critical path, by use
+ * @property {[actor: number, use: number, start: number, duration: number][]} legs of that path
+ * @property {Share[]} shares
+ * @property {[actor: number, id: number, start: number, duration: number, text: number]} [wait] that holds it up
+ * @typedef {'stuck' | 'nan' | 'harmless' | 'path' | 'slow' | 'memory'} FindingKind
+ * @typedef {{kind: FindingKind, text: string, step: number, record: number}} Finding
  * @typedef {object} Data
  * @property {string} title
- * @property {Process[]} processes
- * @property {[name: ?string, op: ?string][]} labels
+ * @property {{task: string, pid: number}[]} processes
+ * @property {[name: string, op: string, process: number][]} labels
+ * @property {string[]} texts
  * @property {Row[]} records
- * @property {Finding[]} stuck
- * @property {Finding[]} nan
- * @property {Finding[]} path
+ * @property {Step[]} steps
+ * @property {Finding[]} findings
+ * @property {number} leftOut
  * @property {string[]} missing
  */
 
 /**
- * One actor. The slices of each list are in order, and do not overlap.
+ * One actor. The slices of each row are in order, and do not overlap. Nodes are drawn over the turns that ran them.
  * @typedef {object} Lane
  * @property {string} name
  * @property {number} process
+ * @property {number} rank
+ * @property {boolean} isPlumbing it only passes messages on
  * @property {Slice[]} turns
  * @property {Slice[]} nodes
- * @property {boolean} hasSteps otherwise it only starts and stops
- * @property {boolean} hidden
- * @property {number} top
- * @property {boolean} opensProcess
+ * @property {Slice[][]} waits
  */
 
 /**
- * What all records of one kind of message, or of one node, share.
- * @typedef {{title: string, op: string, colour: 'compute' | 'transfer' | 'turn'}} Topic
+ * What all slices of one kind of message about one node share.
+ * @typedef {{title: string, op: string, kind: string, node: number}} Topic
+ * @typedef {{start: number, end: number}} Stretch
+ * @typedef {Stretch & {lane: Lane, use: string}} Leg
  */
 
 /**
- * A record: the run of a node, or a message and the turn that handled it.
+ * The run of a node, a message and the turn that handled it, or a wait.
  * @typedef {object} Slice
+ * @property {'node' | 'turn' | 'wait'} shape
  * @property {Topic} topic
+ * @property {string} colour
  * @property {Slice | undefined} parent
  * @property {Lane} from
  * @property {Lane} lane
+ * @property {Slice[]} row
  * @property {number} sent
  * @property {number} start
  * @property {number} end
  * @property {number} step
  * @property {number} bytes
  * @property {number} iteration
- * @property {string} output
- * @property {boolean} isNode
+ * @property {Value[]} outputs
+ * @property {Value[]} inputs
+ * @property {Slice} [wait] that a request led to
  */
 
+const USES = ['compute', 'transfer', 'wait'], HEALTH = ['', 'inf', 'nan'];
 const TRANSFER_KINDS = new Set(['send', 'ring', 'recv', 'packet']);
-// From the caller's side to the network's, so that a step's arrows are short. Other actors come between.
-const FIRST_LANES = ['caller', 'session', 'planner', 'executor', 'proxy', 'device'];
-const LAST_LANES = ['master', 'tenant', 'member', 'worker', 'link', 'event'];
-
-/** @param {Lane} lane */
-function rankOf(lane) {
-  const [kind] = lane.name.split(' ');
-  return FIRST_LANES.includes(kind) ? FIRST_LANES.indexOf(kind) - FIRST_LANES.length : LAST_LANES.indexOf(kind) + 1;
-}
-
-/** @param {number} ns */
-function formatTime(ns) {
-  const [size, unit] = ns >= 1e9 ? [1e9, 's'] : ns >= 1e6 ? [1e6, 'ms'] : [1e3, 'µs'];
-  return `${Number((ns / size).toPrecision(4))} ${unit}`;
-}
+// In the order of their lanes. All other actors are plumbing, and come after them.
+const WORKERS = ['planner', 'executor', 'iterator', 'branch', 'files', 'device'];
+const SHORTEST_WAIT = 100000;
+/** @type {Value[]} */
+const NO_VALUES = [];
 
 class Trace {
   /** @param {Data} data */
   constructor(data) {
-    this.processes = data.processes;
-    this.labels = data.labels;
+    this.data = data;
     /** @type {Map<number, Lane>} */
     this.lanesByActor = new Map();
     /** @type {Map<number, Topic>} */
     this.topics = new Map();
     /** @type {Map<number, Slice>} */
     this.byId = new Map();
-    this.records = data.records.map(row => this.add(row));
-    this.lanes = [...this.lanesByActor.values()].sort((a, b) => a.process - b.process || rankOf(a) - rankOf(b));
+    this.steps = new Map(data.steps.map(step => [step.number, step]));
+    /** @type {Map<number, Slice>} */
+    this.hangs = new Map(); // by step
+    this.slices = data.records.map(row => this.add(row));
+    this.addWaits();
+    this.byStep = groupBy(this.slices, slice => slice.step);
+    for (const {legs} of data.steps) for (const [actor] of legs) this.laneOf(actor);
+    this.lanes = [...this.lanesByActor.values()].sort((a, b) => a.process - b.process || a.rank - b.rank);
     for (const lane of this.lanes) lane.turns.sort((a, b) => a.start - b.start);
+    this.whole = stretchOf([...this.slices, ...data.steps]);
   }
 
-  /** @param {number} label */
-  text(label) {
-    return this.labels[label][0] || '';
-  }
-
-  /** @param {number} actor @param {number} process */
-  laneOf(actor, process) {
+  /** @param {number} actor */
+  laneOf(actor) {
     let lane = this.lanesByActor.get(actor);
     if (!lane) {
-      const name = this.text(actor);
-      lane = {name, process, turns: [], nodes: [], hasSteps: false, hidden: false, top: 0, opensProcess: false};
+      const [name, , process] = this.data.labels[actor], rank = WORKERS.indexOf(name.split(' ')[0]);
+      const isPlumbing = rank < 0;
+      lane = {name, process, rank: isPlumbing ? WORKERS.length : rank, isPlumbing, turns: [], nodes: [], waits: []};
       this.lanesByActor.set(actor, lane);
     }
     return lane;
   }
 
-  /** @param {number} kind @param {number} node */
-  topicOf(kind, node) {
-    const key = node * this.labels.length + kind;
+  /** @param {Lane} lane */
+  taskOf(lane) { return this.data.processes[lane.process].task; }
+
+  /** @param {number} kindLabel @param {number} node */
+  topicOf(kindLabel, node) {
+    const {labels} = this.data, key = node * labels.length + kindLabel;
     let topic = this.topics.get(key);
     if (!topic) {
-      topic = {
-        title: `${this.text(kind)} ${this.text(node)}`.trim(),
-        op: this.labels[node][1] || '',
-        colour: !kind ? 'compute' : TRANSFER_KINDS.has(this.text(kind)) ? 'transfer' : 'turn',
-      };
+      const [kind] = labels[kindLabel], [name, op] = labels[node];
+      topic = {title: `${kind} ${name}`.trim(), op, kind, node};
       this.topics.set(key, topic);
     }
     return topic;
   }
 
   /** @param {Row} row */
-  add([id, parent, sent, delay, duration, step, process, from, to, kind, node, bytes, iteration, output = '']) {
+  add([id, parent, sent, delay, duration, step, from, to, kind, node, bytes, iteration, outputs, inputs]) {
+    const lane = this.laneOf(kind ? to : from), topic = this.topicOf(kind, node);
     /** @type {Slice} */
-    const record = {
-      sent, step, bytes, iteration, output,
-      topic: this.topicOf(kind, node),
+    const slice = {
+      topic, lane, sent, step, bytes, iteration,
+      shape: kind ? 'turn' : 'node',
+      colour: colourOf(topic, lane, outputs || NO_VALUES),
       parent: this.byId.get(parent),
-      from: this.laneOf(from, process),
-      lane: this.laneOf(kind ? to : from, process),
+      from: this.laneOf(from),
+      row: kind ? lane.turns : lane.nodes,
       start: sent + delay,
       end: sent + delay + duration,
-      isNode: !kind,
+      outputs: outputs || NO_VALUES,
+      inputs: inputs || NO_VALUES,
     };
-    (record.isNode ? record.lane.nodes : record.lane.turns).push(record);
-    if (step) record.lane.hasSteps = record.from.hasSteps = true;
-    this.byId.set(id, record);
-    return record;
+    slice.row.push(slice);
+    this.byId.set(id, slice);
+    return slice;
+  }
+
+  // ---- Waits ----
+
+  /** @param {string} title @param {Lane} lane @param {number} step @param {Stretch} stretch @param {Slice} [cause] */
+  newWait(title, lane, step, {start, end}, cause) {
+    /** @type {Slice} */
+    const wait = {
+      lane, step, start, end, shape: 'wait', colour: 'wait', topic: {title, op: '', kind: 'wait', node: 0},
+      parent: cause, from: lane, row: [], sent: start, bytes: 0, iteration: -1, outputs: NO_VALUES, inputs: NO_VALUES,
+    };
+    if (cause && cause.topic.kind === 'effect') cause.wait = wait;
+    return wait;
+  }
+
+  // A request that was answered long after its turn was parked meanwhile.
+  findParkings() {
+    /** @type {Map<string, Slice>} */
+    const requests = new Map(), waits = [];
+    for (const slice of this.slices) {
+      const {kind, node} = slice.topic, key = kind.startsWith('effect') && node ? `${slice.step} ${node}` : '';
+      const request = requests.get(key);
+      if (key && kind === 'effect') requests.set(key, slice);
+      else if (request && !request.wait && slice.sent - request.end > SHORTEST_WAIT)
+        waits.push(this.newWait(`waits in '${this.data.labels[node][0]}'`, request.lane, slice.step,
+          {start: request.end, end: slice.sent}, request));
+    }
+    return waits;
+  }
+
+  addWaits() {
+    for (const {number, wait} of this.data.steps) {
+      if (!wait) continue;
+      const [actor, id, start, duration, text] = wait, stretch = {start, end: start + duration};
+      const title = this.data.texts[text];
+      this.hangs.set(number, this.newWait(title, this.laneOf(actor), number, stretch, this.byId.get(id)));
+    }
+    for (const wait of [...this.hangs.values(), ...this.findParkings()].sort((a, b) => a.start - b.start)) {
+      wait.row = placeInRows(wait.lane.waits, wait);
+      wait.lane.isPlumbing = false;
+      this.slices.push(wait);
+    }
+  }
+
+  // ---- Steps ----
+
+  /** @param {Step} step */
+  slicesOf(step) { return this.byStep.get(step.number) || []; }
+
+  /** @param {Step} step @returns {Leg[]} */
+  pathOf(step) {
+    return step.legs.map(([actor, use, start, duration]) =>
+      ({start, end: start + duration, lane: this.laneOf(actor), use: USES[use]}));
   }
 
   /**
-   * Those of a finding's records that the page has.
-   * @param {Finding} finding
+   * The slice that stands for a share of a step's time.
+   * @param {Step} step @param {Share} share
    */
-  chainOf(finding) {
-    return /** @type {Slice[]} */ (finding.chain.map(id => this.byId.get(id)).filter(Boolean));
-  }
-
-  /** @param {string} words */
-  search(words) {
-    /** @param {string} text */
-    const matches = text => text.toLowerCase().includes(words.toLowerCase());
-    const topics = new Set([...this.topics.values()].filter(topic => matches(`${topic.title} ${topic.op}`)));
-    const lanes = new Set(this.lanes.filter(lane => matches(lane.name)));
-    return this.records.filter(record => topics.has(record.topic) || lanes.has(record.lane));
+  sliceOf(step, [, use, , id, label]) {
+    const slice = this.byId.get(id) || this.slicesOf(step).find(each => label && each.topic.node === label);
+    return USES[use] === 'wait' && slice && slice.wait || slice;
   }
 }
 
 /**
- * The record and those that led to it, latest first.
- * @param {Slice | undefined} record @param {number} most
+ * An executor's turn is the ground for its nodes, whichever message began it.
+ * @param {Topic} topic @param {Lane} lane @param {Value[]} outputs
  */
-function causesOf(record, most) {
-  const chain = [];
-  for (; record && chain.length < most; record = record.parent) chain.push(record);
-  return chain;
+function colourOf({kind, node}, lane, outputs) {
+  if (!kind) return HEALTH[outputs.reduce((worst, [, health]) => Math.max(worst, health), 0)] || 'compute';
+  if (lane.name.startsWith('executor')) return 'turn';
+  return TRANSFER_KINDS.has(kind) ? 'transfer' : kind === 'effect' && node ? 'compute' : 'turn';
 }
 
-/**
- * Some records, sorted into the rows that they are drawn in.
- * @param {Slice[]} records
- */
-function rowsOf(records) {
-  /** @type {Map<Slice[], Slice[]>} */
-  const rows = new Map();
-  for (const record of records) {
-    const whole = record.isNode ? record.lane.nodes : record.lane.turns, row = rows.get(whole);
-    if (row) row.push(record);
-    else rows.set(whole, [record]);
+/** @template Item, Key @param {Item[]} items @param {(item: Item) => Key} keyOf */
+function groupBy(items, keyOf) {
+  /** @type {Map<Key, Item[]>} */
+  const groups = new Map();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
   }
-  return [...rows.values()].map(row => row.sort((a, b) => a.start - b.start));
+  return groups;
 }
 
 /**
- * The index of the first slice of a row that ends at `time` or later.
- * @param {Slice[]} row @param {number} time
+ * Adds it to the first row that has ended by then, and returns that.
+ * @template {Stretch} Item @param {Item[][]} rows @param {Item} item
+ */
+function placeInRows(rows, item) {
+  const row = rows.find(each => each[each.length - 1].end <= item.start) || rows[rows.push([]) - 1];
+  row.push(item);
+  return row;
+}
+
+/** @param {Stretch[]} stretches @returns {Stretch} */
+function stretchOf(stretches) {
+  const end = stretches.reduce((most, each) => Math.max(most, each.end), 0);
+  return {start: stretches.reduce((least, each) => Math.min(least, each.start), end), end};
+}
+
+/**
+ * Some slices, by the rows that they are drawn in.
+ * @param {Slice[]} slices
+ */
+function rowsOf(slices) {
+  const rows = groupBy(slices, slice => slice.row);
+  for (const row of rows.values()) row.sort((a, b) => a.start - b.start);
+  return rows;
+}
+
+/**
+ * The index of the first of a row that ends at `time` or later.
+ * @param {Stretch[]} row @param {number} time
  */
 function firstFrom(row, time, low = 0) {
   for (let high = row.length; low < high;) {

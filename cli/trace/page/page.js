@@ -1,146 +1,179 @@
-// Findings, search and details. Names from the trace only ever become text nodes.
-'use strict';
+// Joins the parts: what is chosen and selected, the way back, the findings and the keys.
 
-const CAPTIONS = /** @type {const} */ ([['stuck', 'Stuck'], ['nan', 'NaN'], ['path', 'Critical path']]);
-const MOST_CAUSES = 100;
+const CAPTIONS = {
+  stuck: 'Stuck', nan: 'NaN', harmless: 'Harmless NaN', path: 'Time', slow: 'Slow step', memory: 'Memory',
+};
+const MOST_CARDS = 3;
 
-/** @param {string} id */
-const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
-const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
-const idleBox = /** @type {HTMLInputElement} */ (byId('idle'));
 /** @type {Data} */
 const data = JSON.parse(byId('trace').textContent || '');
 const trace = new Trace(data);
-const timeline = new Timeline(/** @type {HTMLCanvasElement} */ (byId('timeline')), trace, select);
+const timeline = new Timeline(trace, clicked, drawn);
+const overview = new Overview(trace, timeline);
+const stepList = new StepList(trace, showStep, follow);
+const details = new Details(trace, follow);
+const search = new Search(trace, timeline, follow);
+/** @type {{step?: Step, selected?: Slice, from: number, span: number}[]} */
+const trail = [];
 
-/** @param {string} tag @param {string} text @param {Partial<HTMLElement>} properties */
-function element(tag, text, properties = {}) {
-  return Object.assign(document.createElement(tag), {textContent: text}, properties);
+function drawn() {
+  const {from, span} = timeline;
+  overview.draw();
+  byId('range').textContent = `${formatTime(span)} from ${formatTime(Math.max(from, 0), span / 100)}`;
 }
 
-// ---- Details ----
+// ---- Choosing, and going back ----
 
-/** @param {Slice} record */
-function detailsOf(record) {
-  const facts = [
-    ['op', record.isNode ? record.topic.op : ''],
-    ['step', record.step ? String(record.step) : ''],
-    ['iteration', record.iteration < 0 ? '' : String(record.iteration)],
-    ['task', trace.processes[record.lane.process].task],
-    ['from', record.isNode ? '' : record.from.name],
-    [record.isNode ? 'in' : 'to', record.lane.name],
-    ['at', formatTime(record.sent)],
-    ['in the mail', record.isNode ? '' : formatTime(record.start - record.sent)],
-    ['took', formatTime(record.end - record.start)],
-    ['bytes', record.bytes ? record.bytes.toLocaleString('en') : ''],
-    ['output', record.output],
-  ];
-  return facts.flatMap(([key, value]) => value ? [element('dt', key), element('dd', value)] : []);
+/** @param {Step | undefined} step @param {Slice | undefined} slice */
+function setFocus(step, slice) {
+  timeline.selected = slice;
+  if (step === timeline.step) timeline.layOut();
+  else timeline.choose(step);
+  if (step !== stepList.chosen) stepList.choose(step);
+  details.show(slice);
+  byId('back').hidden = !trail.length;
 }
 
-/** @param {Slice} record */
-function linkTo(record) {
-  const item = element('li', '');
-  item.append(element('button', `${record.topic.title} → ${record.lane.name}`, {onclick: () => goTo(record)}));
-  return item;
+function remember() {
+  const {step, selected, from, span} = timeline;
+  trail.push({step, selected, from, span});
 }
 
-/** @param {Slice} [record] */
-function select(record) {
-  timeline.chain = causesOf(record, MOST_CAUSES);
-  byId('heading').textContent = record ? record.topic.title : 'Click a slice';
-  byId('details').replaceChildren(...record ? detailsOf(record) : []);
-  byId('help').hidden = Boolean(record);
-  byId('chain-heading').hidden = timeline.chain.length < 2;
-  byId('chain').replaceChildren(...timeline.chain.slice(1).map(linkTo));
-  timeline.redraw();
+function goBack() {
+  const before = trail.pop();
+  if (!before) return;
+  setFocus(before.step, before.selected);
+  timeline.setView(before.from, before.span);
 }
 
-/** @param {Slice} record */
-function goTo(record) {
-  if (record.lane.hidden) idleBox.click();
-  select(record);
-  timeline.reveal(record);
+// In a narrow window the timeline may have scrolled away.
+function bringTimelineIntoView() {
+  byId('stage').scrollIntoView({block: 'nearest'});
+}
+
+/** @param {Step} [step] */
+function showStep(step) {
+  remember();
+  setFocus(step, undefined);
+  timeline.show(step || trace.whole);
+  bringTimelineIntoView();
+}
+
+/** @param {Slice} slice */
+function follow(slice) {
+  remember();
+  setFocus(trace.steps.get(slice.step) || timeline.step, slice);
+  timeline.reveal(slice);
+  bringTimelineIntoView();
+}
+
+/**
+ * The lanes stay as they are, so that nothing moves under the pointer.
+ * @param {Slice} [slice]
+ */
+function clicked(slice) {
+  if (slice === timeline.selected) return;
+  remember();
+  setFocus(timeline.step, slice);
 }
 
 // ---- Findings ----
 
-/**
- * A path is shown for itself; a fault within its step, with its origin chosen.
- * @param {Verb} verb @param {Slice[]} chain
- */
-function showFinding(verb, chain) {
-  const origin = chain[verb === 'nan' ? 0 : chain.length - 1];
-  timeline.show(verb === 'path' ? chain : trace.records.filter(record => record.step === origin.step));
-  if (verb !== 'path') goTo(origin);
+/** @param {Finding} finding */
+function showFinding({kind, step, record}) {
+  const slice = kind === 'stuck' && trace.hangs.get(step) || trace.byId.get(record);
+  if (slice && kind !== 'path') follow(slice);
+  else showStep(trace.steps.get(step));
 }
 
 /**
- * The text's last line is its heading.
- * @param {string} kind @param {string} caption @param {string} text
+ * The text's last line is its heading, and the rest unfolds.
+ * @param {Finding} finding
  */
-function addCard(kind, caption, text) {
-  const lines = text.trimEnd().split('\n'), [cause] = lines.splice(-1);
-  const card = element('article', '', {className: `finding ${kind}`});
-  card.append(element('h2', `${caption}: ${cause.replace(/^cause: /, '')}`), element('pre', lines.join('\n')));
-  byId('findings').append(card);
+function cardFor(finding) {
+  const lines = finding.text.trimEnd().split('\n'), [cause] = lines.splice(-1);
+  const caption = element('strong', '', `${CAPTIONS[finding.kind]}: `);
+  const heading = element('summary', '', caption, cause.replace(/^cause: /, ''));
+  const story = element('details', '', heading, element('pre', '', lines.join('\n')));
+  const card = element('article', `finding ${finding.kind}`, story);
+  if (trace.steps.has(finding.step) || trace.byId.has(finding.record))
+    card.append(button(() => showFinding(finding), 'Show'));
   return card;
 }
 
+// The first of each kind is on top.
 function addFindings() {
-  for (const [verb, caption] of CAPTIONS) {
-    for (const finding of data[verb]) {
-      const card = addCard(verb, caption, finding.text), chain = trace.chainOf(finding);
-      if (chain.length) card.prepend(element('button', 'Show', {onclick: () => showFinding(verb, chain)}));
-      if (verb === 'path') timeline.critical = rowsOf(chain);
-    }
-  }
-  for (const text of data.missing) addCard('missing', 'Missing', text);
+  const firsts = [...groupBy(data.findings, finding => finding.kind).values()].map(([first]) => first);
+  const chief = firsts.filter(finding => finding.kind !== 'harmless').slice(0, MOST_CARDS);
+  const rest = data.findings.filter(finding => !chief.includes(finding));
+  const gaps = [...data.missing];
+  if (data.leftOut) gaps.unshift(`the first ${counted(data.leftOut, 'record')}; export an early step with --step`);
+  byId('findings').append(...chief.map(cardFor), ...gaps.map(gap =>
+    element('article', 'finding', element('p', '', element('strong', '', 'Missing: '), gap))));
+  const more = element('summary', '', counted(rest.length, 'more finding'));
+  if (rest.length) byId('findings').append(element('details', '', more, ...rest.map(cardFor)));
 }
 
-// ---- The header ----
+// ---- Buttons and keys ----
 
-function listenToSearch() {
-  /** @type {Slice[]} */
-  let found = [];
-  let next = 0;
-  searchBox.oninput = () => {
-    found = searchBox.value ? trace.search(searchBox.value) : [];
-    next = 0;
-    byId('matches').textContent = searchBox.value ? `${found.length.toLocaleString('en')} found` : '';
-    timeline.matches = rowsOf(found);
-    timeline.redraw();
+const showWhole = () => timeline.show(trace.whole);
+const fitStep = () => timeline.show(timeline.step || trace.whole);
+
+const KEYS = new Map([
+  ['ArrowLeft', () => timeline.pan(-80, 0)],
+  ['ArrowRight', () => timeline.pan(80, 0)],
+  ['ArrowUp', () => timeline.pan(0, -60)],
+  ['ArrowDown', () => timeline.pan(0, 60)],
+  ['+', () => timeline.zoom(0.5)],
+  ['=', () => timeline.zoom(0.5)],
+  ['-', () => timeline.zoom(2)],
+  ['0', showWhole],
+  ['Home', showWhole],
+  ['f', fitStep],
+  ['F', fitStep],
+  ['[', () => showStep(stepList.neighbour(-1))],
+  [']', () => showStep(stepList.neighbour(1))],
+  ['/', () => search.box.focus()],
+  ['Backspace', goBack],
+]);
+
+function listen() {
+  document.onkeydown = event => {
+    const action = KEYS.get(event.key);
+    if (!action || event.target === search.box || event.ctrlKey && !event.altKey || event.metaKey) return;
+    event.preventDefault();
+    action();
   };
-  searchBox.onkeydown = event => {
-    if (event.key === 'Enter' && found.length) goTo(found[next++ % found.length]);
+  inputById('plumbing').onchange = () => {
+    timeline.showsPlumbing = inputById('plumbing').checked;
+    timeline.layOut();
+    search.find();
   };
+  byId('zoom-in').onclick = () => timeline.zoom(0.5);
+  byId('zoom-out').onclick = () => timeline.zoom(2);
+  byId('zoom-step').onclick = fitStep;
+  byId('zoom-all').onclick = showWhole;
+  byId('back').onclick = goBack;
 }
 
-/** @param {number} number @param {string} noun */
-function counted(number, noun, plural = `${noun}s`) {
-  return `${number.toLocaleString('en')} ${number === 1 ? noun : plural}`;
-}
-
-function fillHeader() {
-  const steps = new Set(trace.records.map(record => record.step).filter(Boolean));
+function start() {
   document.title = `${data.title} · Troupe trace`;
   byId('title').textContent = data.title;
   byId('summary').textContent = [
-    counted(trace.processes.length, 'process', 'processes'),
-    counted(steps.size, 'step'),
-    counted(trace.records.length, 'record'),
+    counted(data.processes.length, 'process', 'processes'),
+    counted(data.steps.length, 'step'),
+    counted(data.records.length, 'record'),
   ].join(' · ');
-  idleBox.checked = !steps.size;
-  idleBox.onchange = () => timeline.layOut(idleBox.checked);
-  byId('zoom-in').onclick = () => timeline.zoom(0.5);
-  byId('zoom-out').onclick = () => timeline.zoom(2);
-  byId('zoom-all').onclick = () => timeline.show(trace.records);
+  timeline.showsPlumbing = inputById('plumbing').checked = trace.lanes.every(lane => lane.isPlumbing);
+  listen();
+  addFindings();
+  timeline.layOut();
+  showWhole();
+  const opening = data.findings.find(finding => finding.kind !== 'harmless');
+  if (opening) showFinding(opening);
+  trail.length = 0;
+  byId('back').hidden = true;
+  scrollTo(0, 0);
 }
 
-fillHeader();
-timeline.layOut(idleBox.checked);
-listenToSearch();
-addFindings();
-const opening = byId('findings').querySelector('button');
-if (opening) opening.click();
-else timeline.show(trace.records);
+start();

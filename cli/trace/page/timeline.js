@@ -1,176 +1,216 @@
-// Which part of the trace the canvas shows, and how the pointer and the keys move it.
-'use strict';
+// Which part of the trace the canvas shows, and how the pointer moves it.
 
-const GUTTER = 170, AXIS = 26, HEADING = 22, ROW = 20;
+const AXIS = 22, PATH_ROW = 18, TOP = AXIS + PATH_ROW, HEADING = 22, ROW = 26, CAPTION = 14;
+const WIDE_GUTTER = 140, NARROWEST_WITH_GUTTER = 600, SHORTEST_SPAN = 200;
+
+/** @typedef {{lane: Lane, top: number, opensProcess: boolean}} Place */
 
 class Timeline {
-  /** @param {HTMLCanvasElement} canvas @param {Trace} trace @param {(record?: Slice) => void} onSelect */
-  constructor(canvas, trace, onSelect) {
-    this.canvas = canvas;
+  /** @param {Trace} trace @param {(slice?: Slice) => void} onClick @param {() => void} onDraw */
+  constructor(trace, onClick, onDraw) {
     this.trace = trace;
+    this.onDraw = onDraw;
+    this.canvas = canvasById('timeline');
+    this.scroller = byId('lanes');
     this.from = 0;
     this.span = 1;
-    this.scroll = 0;
+    this.gutter = 0;
     this.width = 1; // right of the gutter
     this.height = 1;
-    // The chosen record, and what led to it.
-    /** @type {Slice[]} */
-    this.chain = [];
-    // In rows.
-    /** @type {Slice[][]} */
-    this.critical = [];
-    // The same.
-    /** @type {Slice[][]} */
-    this.matches = [];
+    this.showsPlumbing = false;
+    /** @type {Step | undefined} */
+    this.step = undefined;
+    /** @type {Leg[]} */
+    this.path = [];
+    /** @type {Slice | undefined} */
+    this.selected = undefined;
+    // Each of these is some slices, by their rows.
+    this.stepRows = rowsOf([]);
+    this.matches = rowsOf([]);
+    this.sick = HEALTH.slice(1).map(colour => rowsOf(trace.slices.filter(slice => slice.colour === colour)));
+    /** @type {Place[]} */
+    this.places = [];
+    /** @type {Map<Slice[], number>} */
+    this.tops = new Map(); // of the rows that are shown
     this.pending = false;
-    /** @type {Lane[]} */
-    this.lanes = [];
-    this.contentHeight = 0;
-    this.listenToPointer(onSelect);
-    this.listenToKeys();
-    new ResizeObserver(() => this.draw()).observe(canvas);
+    this.listenToPointer(onClick);
+    this.scroller.onscroll = () => this.redraw();
+    new ResizeObserver(() => this.layOut()).observe(this.scroller);
     matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.redraw());
   }
 
-  /** @param {boolean} withIdle */
-  layOut(withIdle) {
-    for (const lane of this.trace.lanes) lane.hidden = !withIdle && !lane.hasSteps;
-    this.lanes = this.trace.lanes.filter(lane => !lane.hidden);
+  /** @param {Step | undefined} step */
+  choose(step) {
+    this.step = step;
+    this.path = step ? this.trace.pathOf(step) : [];
+    this.stepRows = rowsOf(step ? this.trace.slicesOf(step) : []);
+    this.layOut();
+  }
+
+  // ---- Where things are ----
+
+  /** @param {Slice[]} row */
+  isWanted(row) {
+    if (this.selected && this.selected.row === row) return true;
+    return this.step ? this.stepRows.has(row) : row.length > 0;
+  }
+
+  /** @param {Lane} lane */
+  isShown(lane) {
+    // A pipeline's branch works ahead of any step.
+    if (lane.name.startsWith('branch') && lane.turns.length) return true;
+    const isAskedFor = this.showsPlumbing || Boolean(this.selected && this.selected.lane === lane);
+    return (isAskedFor || !lane.isPlumbing) && [lane.turns, lane.nodes, ...lane.waits].some(row => this.isWanted(row));
+  }
+
+  // While a step is chosen, only the lanes that work for it.
+  layOut() {
+    const {clientWidth, clientHeight} = this.scroller;
+    this.gutter = clientWidth < NARROWEST_WITH_GUTTER ? 0 : WIDE_GUTTER;
+    this.width = Math.max(clientWidth - this.gutter, 1);
+    this.height = clientHeight;
+    this.places = [];
+    this.tops.clear();
     let top = 0, process = -1;
-    for (const lane of this.lanes) {
-      lane.opensProcess = lane.process !== process;
-      if (lane.opensProcess) top += HEADING;
-      lane.top = top;
-      top += lane.nodes.length ? 2 * ROW : ROW;
+    for (const lane of this.trace.lanes.filter(each => this.isShown(each))) {
+      top += (lane.process === process ? 0 : HEADING) + (this.gutter ? 0 : CAPTION);
+      this.places.push({lane, top, opensProcess: lane.process !== process});
+      this.tops.set(lane.turns, top).set(lane.nodes, top);
+      for (const row of lane.waits.filter(each => this.isWanted(each))) this.tops.set(row, top += ROW);
+      top += ROW;
       process = lane.process;
     }
-    this.contentHeight = top;
+    byId('extent').style.height = `${TOP + top}px`;
+    this.canvas.style.height = `${clientHeight}px`;
     this.redraw();
   }
 
   /** @param {number} time */
-  x(time) { return GUTTER + (time - this.from) * this.width / this.span; }
-  /** @param {Lane} lane */
-  y(lane) { return AXIS + lane.top - this.scroll; }
+  x(time) { return this.gutter + (time - this.from) * this.width / this.span; }
   /** @param {number} x */
-  timeAt(x) { return this.from + (x - GUTTER) * this.span / this.width; }
-  /** @param {Lane} lane */
-  shows(lane) { return !lane.hidden && this.y(lane) > -2 * ROW && this.y(lane) < this.height + HEADING; }
+  timeAt(x) { return this.from + (x - this.gutter) * this.span / this.width; }
 
-  /** @param {number} y */
-  laneAt(y) { return this.lanes.filter(lane => this.y(lane) <= y).pop(); }
+  /**
+   * NaN for a row that is not shown.
+   * @param {Slice[]} row
+   */
+  y(row) { return TOP + (this.tops.get(row) ?? NaN) - this.scroller.scrollTop; }
 
   /** @param {number} x @param {number} y */
-  recordAt(x, y) {
-    const lane = this.laneAt(y);
-    if (!lane || x < GUTTER || y < AXIS) return undefined;
-    const row = y - this.y(lane) < ROW ? lane.turns : lane.nodes;
-    for (const reach of [0, 4]) {
-      const near = row[firstFrom(row, this.timeAt(x - reach))];
-      if (near && near.start <= this.timeAt(x + reach)) return near;
+  sliceAt(x, y) {
+    const rows = [...this.tops.keys()].filter(row => y >= this.y(row) && y < this.y(row) + ROW).reverse();
+    for (const reach of x < this.gutter || y < TOP ? [] : [0, 4]) {
+      for (const row of rows) {
+        // Of those that share a pixel, one that holds a NaN is drawn on top.
+        const layers = [...this.sick.map(sick => sick.get(row) || []).reverse(), row];
+        for (const layer of layers) {
+          const slack = layer === row ? reach : 2, near = layer[firstFrom(layer, this.timeAt(x - slack))];
+          if (near && near.start <= this.timeAt(x + slack)) return near;
+        }
+      }
     }
     return undefined;
   }
 
+  /**
+   * The moment nearest to `time` at which a shown lane has something.
+   * @param {number} time
+   */
+  nearestWork(time) {
+    let best = Infinity;
+    for (const row of this.tops.keys()) {
+      const at = firstFrom(row, time);
+      for (const {start, end} of row.slice(Math.max(at - 1, 0), at + 1)) {
+        const near = Math.min(Math.max(time, start), end);
+        if (Math.abs(near - time) < Math.abs(best - time)) best = near;
+      }
+    }
+    return best === Infinity ? time : best;
+  }
+
   // ---- Moving ----
 
-  /** @param {Slice[]} records */
-  show(records) {
-    if (!records.length) return;
-    const first = records.reduce((least, record) => Math.min(least, record.sent), Infinity);
-    const last = records.reduce((most, record) => Math.max(most, record.end), 0);
-    this.span = Math.max(last - first, 2000) * 1.06;
-    this.from = (first + last - this.span) / 2;
+  /**
+   * The one way that the view moves. It stays within the trace.
+   * @param {number} from @param {number} span
+   */
+  setView(from, span) {
+    const {start, end} = this.trace.whole, margin = Math.max((end - start) * 0.02, SHORTEST_SPAN);
+    this.span = Math.min(Math.max(span, SHORTEST_SPAN), end - start + 2 * margin);
+    const slack = Math.min(margin, this.span / 2);
+    this.from = Math.max(Math.min(from, end + slack - this.span), start - slack);
     this.redraw();
+  }
+
+  /** @param {Stretch} stretch */
+  show({start, end}, room = 1.06) {
+    const span = Math.max((end - start) * room, 2000);
+    this.setView((start + end - span) / 2, span);
+  }
+
+  /** @param {Slice} slice */
+  reveal(slice) {
+    this.show(slice, slice.shape === 'wait' ? 1.2 : 4);
+    const y = this.y(slice.row);
+    if (y < TOP + HEADING || y > this.height - ROW) this.scroller.scrollTop += y - (this.height + TOP) / 2;
   }
 
   /**
-   * It comes closer if the record would be lost among its neighbours.
-   * @param {Slice} record
+   * Without a place, it closes in on what is selected, or on the work nearest to the middle.
+   * @param {number} factor @param {number} [x]
    */
-  reveal(record) {
-    const row = record.isNode ? record.lane.nodes : record.lane.turns, at = firstFrom(row, record.end);
-    const around = row.slice(Math.max(at - 40, 0), at + 40);
-    const isCrowded = around.length < firstFrom(row, this.from + this.span) - firstFrom(row, this.from);
-    if (isCrowded) this.show(around);
-    if (isCrowded || record.end < this.from || record.start > this.from + this.span)
-      this.from = record.start - this.span / 2;
-    const y = this.y(record.lane), height = this.canvas.clientHeight;
-    if (y < AXIS || y > height - 2 * ROW) this.scroll = record.lane.top - height / 2;
-    this.redraw();
-  }
-
-  /** @param {number} factor */
-  zoom(factor, x = GUTTER + this.width / 2) {
-    const anchor = this.timeAt(x), span = Math.min(Math.max(this.span * factor, 100), 1e15);
-    this.from = anchor - (anchor - this.from) * span / this.span;
-    this.span = span;
-    this.redraw();
+  zoom(factor, x) {
+    const span = Math.max(this.span * factor, SHORTEST_SPAN), middle = this.from + this.span / 2;
+    const chosen = this.selected ? (this.selected.start + this.selected.end) / 2 : Infinity;
+    const focus = Math.abs(chosen - middle) < this.span / 2 ? chosen : factor < 1 ? this.nearestWork(middle) : middle;
+    if (x === undefined) this.setView(focus - span / 2, span);
+    else this.setView(this.timeAt(x) - (this.timeAt(x) - this.from) * span / this.span, span);
   }
 
   /** @param {number} right @param {number} down */
   pan(right, down) {
-    this.from += right * this.span / this.width;
-    this.scroll += down;
-    this.redraw();
+    this.scroller.scrollTop += down;
+    this.setView(this.from + right * this.span / this.width, this.span);
   }
 
-  /** @param {(record?: Slice) => void} onSelect */
-  listenToPointer(onSelect) {
+  /** @param {(slice?: Slice) => void} onClick */
+  listenToPointer(onClick) {
     const canvas = this.canvas;
-    let dragged = 0;
+    let dragged = 0, x = 0, y = 0;
     canvas.addEventListener('wheel', event => {
+      if (event.offsetX < this.gutter) return; // it scrolls the lanes
       event.preventDefault();
-      if (event.offsetX < GUTTER || Math.abs(event.deltaX) > Math.abs(event.deltaY))
-        this.pan(event.deltaX, event.deltaY);
-      else
-        this.zoom(Math.exp(event.deltaY / 400), event.offsetX);
+      if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(event.deltaX, 0);
+      else this.zoom(Math.exp(event.deltaY / 400), event.offsetX);
     }, {passive: false});
     canvas.addEventListener('pointerdown', event => {
-      dragged = 0;
+      [dragged, x, y] = [0, event.clientX, event.clientY];
       canvas.setPointerCapture(event.pointerId);
     });
     canvas.addEventListener('pointermove', event => {
-      if (event.buttons) {
-        dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
-        this.pan(-event.movementX, -event.movementY);
+      if (canvas.hasPointerCapture(event.pointerId)) {
+        dragged += Math.abs(x - event.clientX) + Math.abs(y - event.clientY);
+        this.pan(x - event.clientX, y - event.clientY);
+        [x, y] = [event.clientX, event.clientY];
       } else {
-        const record = this.recordAt(event.offsetX, event.offsetY);
-        canvas.title = record ? record.topic.title : '';
+        const slice = this.sliceAt(event.offsetX, event.offsetY);
+        canvas.title = slice ? `${slice.topic.title}\n${formatTime(slice.end - slice.start)}` : '';
       }
     });
     canvas.addEventListener('click', event => {
-      if (dragged < 4) onSelect(this.recordAt(event.offsetX, event.offsetY));
-    });
-  }
-
-  listenToKeys() {
-    const actions = new Map([
-      ['ArrowLeft', () => this.pan(-80, 0)],
-      ['ArrowRight', () => this.pan(80, 0)],
-      ['ArrowUp', () => this.pan(0, -60)],
-      ['ArrowDown', () => this.pan(0, 60)],
-      ['+', () => this.zoom(0.5)],
-      ['-', () => this.zoom(2)],
-    ]);
-    this.canvas.addEventListener('keydown', event => {
-      const action = actions.get(event.key);
-      if (action) action();
+      if (dragged < 4) onClick(this.sliceAt(event.offsetX, event.offsetY));
     });
   }
 
   // ---- Frames ----
 
   redraw() {
-    if (!this.pending) requestAnimationFrame(() => this.pending && this.draw());
+    if (this.pending) return;
     this.pending = true;
-  }
-
-  draw() {
-    this.pending = false;
-    this.width = Math.max(this.canvas.clientWidth - GUTTER, 1);
-    this.height = this.canvas.clientHeight;
-    this.scroll = Math.max(0, Math.min(this.scroll, this.contentHeight + AXIS - this.height));
-    new Frame(this).draw();
+    requestAnimationFrame(() => {
+      this.pending = false;
+      new Frame(this).draw();
+      this.onDraw();
+    });
   }
 }

@@ -2,6 +2,7 @@
 #include "base/block.h"
 #include "tests/cli/trace/stage.h"
 
+#define ROWS " output_types=[int64] output_shapes=[<?>]\n"
 #define WIDE                                                                                                 \
     "size = int32[1] 12000000\n one = float[] 1\n x = Placeholder() dtype=float @1\n wide = Fill(size, x) "  \
     "@1\n"
@@ -40,9 +41,21 @@ static void variables_and_what_a_queue_keeps_are_told_apart(void **state) {
     expect(TEXT("troupe trace memory '%s'", staged.folder), 0, "144 MB  wide (Fill), in 3 blocks");
 }
 
+static void small_tensors_are_told_by_the_stage_that_gathers_them(void **state) {
+    (void)state;
+    const char *graph =
+        "def Row(i: int64) -> (row: int64) {\n size = int32[1] 1000\n row = Fill(size, i)\n}\n"
+        "zero = int64[] 0\n one = int64[] 1\n many = int64[] 8000\n"
+        "range = RangeDataset(zero, many, one) output_types=[int64] output_shapes=[<>]\n"
+        "rows = MapDataset(range) f=&Row" ROWS "mixed = ShuffleDataset(rows, many, one, one)" ROWS
+        "first = TakeDataset(mixed, one)" ROWS "y = DatasetToSingleElement(first)" ROWS;
+    expect_holder(record_step(graph, false, "steps", "", "y"), "localhost:0", "small", "mixed");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peak_is_told_with_the_tensor_that_held_it),
+        cmocka_unit_test(small_tensors_are_told_by_the_stage_that_gathers_them),
         cmocka_unit_test(variables_and_what_a_queue_keeps_are_told_apart),
     };
     return cmocka_run_group_tests(tests, start_workers, stop_workers);

@@ -70,6 +70,7 @@ static void a_run_that_diverges_shows_where_it_began(void **state) {
         close_text_graph(staged.opened);
         expect_blame(staged.folder, "train");
         nan_of(staged.folder, "the run has diverged since step 6: variable layer/w has grown from 0.41 to");
+        nan_of(staged.folder, "the nearest variable that it depends on is layer/w");
         nan_of(staged.folder, "in step 10 made Inf from finite input; the NaN reaches y in step 20");
         expect(TEXT("troupe trace nan '%s' --step 12", staged.folder), 1,
                "the NaN reaches variable layer/w in step 12");
