@@ -60,5 +60,6 @@ tr_env *tr_env_new(const tr_host *host, tr_pass_options options) {
     env->options = options;
     env->options.devices = tr_object_retain(host->devices);
     env->device_actors = host->device_actors;
+    env->collectives = (tr_collective_routes){host->device_actors[0].device, TR_OWN_TASK};
     return env;
 }

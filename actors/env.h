@@ -25,6 +25,22 @@ typedef struct {
 /* `task` is "/job:NAME/replica:R/task:T". */
 tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **out);
 
+enum {
+    TR_OWN_TASK = -1
+};
+
+/* How collectives reach each other. */
+typedef struct {
+    /* Where those of this task receive, and where all meet if it leads. A worker's sessions have the same
+     * one. */
+    tr_addr device;
+    int leader; /* a task, or TR_OWN_TASK */
+    /* In a cluster. The member takes what is for other tasks. */
+    tr_addr member;
+    int task_count, own_task;
+    const char *const *task_names;
+} tr_collective_routes;
+
 /* What a session's steps and functions run in. */
 typedef struct {
     tr_object object;
@@ -33,6 +49,7 @@ typedef struct {
     const tr_device_actors *device_actors; /* by index in options.devices */
     tr_addr session, planner;
     const struct tr_membership *membership; /* NULL outside a cluster */
+    tr_collective_routes collectives;
 } tr_env;
 
 /* Over the host's own devices. The caller sets the two actors before it shares the result. */

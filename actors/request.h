@@ -28,8 +28,7 @@ typedef struct tr_effect {
     tr_call call;
     tr_pool *pool;                     /* for an iterator: where the asker runs */
     struct tr_effect *earlier, *later; /* among a device's parked effects */
-    tr_timer timeout;
-    tr_wait_cell *wait; /* while it is parked */
+    tr_wait_cell *wait;                /* while it is parked */
     /* If it is timed, `work` is its longest visit to a site. One that waits for others is not. */
     bool is_timed;
     tr_span work;

@@ -62,6 +62,8 @@
 
 /* A smaller tensor travels with its envelope, which is cheaper than a region of shared memory. */
 #define TR_LEAST_SHARED_BYTES (32 << 10)
+/* A collective's chunks: large beside the cost of a message, and small enough to overlap with each other. */
+#define TR_COLLECTIVE_CHUNK_BYTES (2 << 20)
 
 /* ---- Restarting workers ---- */
 

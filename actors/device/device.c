@@ -1,9 +1,8 @@
+#include "actors/device/meetings.h"
 #include "actors/device/rendezvous.h"
 #include "actors/device/weights.h"
 #include "actors/tracing/names.h"
 #include "actors/tracing/values.h"
-#include "graph/ops/collective/collective.h"
-#include "mailbox/loop.h"
 
 const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
 
@@ -12,15 +11,8 @@ typedef struct {
     tr_weights weights;
     tr_effect *parked; /* latest first */
     tr_rendezvous rendezvous;
+    tr_meetings meetings;
 } device;
-
-/* A parked effect's own timeout. It names the effect as a message, since that may be long gone. */
-typedef struct {
-    tr_msg header;
-    uint64_t sender, sequence;
-} timeout;
-
-static const tr_msg_type timeout_type = {"timeout", sizeof(timeout), NULL};
 
 static void send_clear(tr_ctx *ctx, tr_addr to, int what, uint64_t session, const char *container) {
     const size_t size = strlen(container) + 1;
@@ -77,7 +69,6 @@ static void answer_parked(device *self, tr_effect *effect, tr_status *status, tr
     *(effect->later ? &effect->later->earlier : &self->parked) = effect->earlier;
     if (effect->earlier) effect->earlier->later = effect->later;
     tr_wait_free(ctx, effect->wait);
-    tr_cancel_timer(ctx, &effect->timeout);
     effect->request.status = status;
     tr_effect_answer(ctx, effect);
 }
@@ -99,39 +90,6 @@ static void withdraw(device *self, tr_effect *effect, tr_status *why, tr_ctx *ct
     answer_parked(self, effect, why, ctx);
 }
 
-static void start_timeout(device *self, tr_effect *effect, tr_ctx *ctx) {
-    const tr_node *node = effect->call.node;
-    const double seconds = tr_is_collective(node) ? tr_attr_float(node, "timeout_seconds") : 0;
-    if (!effect->call.wait || !(seconds > 0 && seconds < INT32_MAX)) return;
-    tr_status *status = tr_loop_start(tr_scheduler_of(ctx));
-    if (status) {
-        withdraw(self, effect, status, ctx);
-        return;
-    }
-    const tr_msg *header = &effect->request.header;
-    timeout *alarm = tr_msg_new(&timeout_type, header->step, 0);
-    alarm->sender = header->from.id;
-    alarm->sequence = header->sequence;
-    effect->timeout = tr_send_at(ctx, tr_self(ctx), alarm, tr_now(ctx) + (int64_t)(seconds * 1e9));
-}
-
-static void on_timeout(void *state, void *message, tr_ctx *ctx) {
-    device *self = state;
-    const timeout *alarm = message;
-    tr_effect *effect = self->parked;
-    while (effect && (effect->request.header.from.id != alarm->sender ||
-                      effect->request.header.sequence != alarm->sequence))
-        effect = effect->earlier;
-    if (!effect) return;
-    tr_text awaited = {0};
-    effect->call.wait->describe(&effect->call, &awaited);
-    withdraw(self, effect,
-             tr_error(TR_DEADLINE_EXCEEDED, "its timeout_seconds ran out as it waited for %s",
-                      tr_text_string(&awaited)),
-             ctx);
-    tr_text_free(&awaited);
-}
-
 static void on_effect(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     tr_effect *effect = message;
@@ -148,7 +106,6 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     } else {
         tr_keep(ctx);
         park(self, effect, ctx);
-        start_timeout(self, effect, ctx);
     }
     answer_finished(self, ctx);
 }
@@ -194,12 +151,25 @@ static void on_close_step(void *state, void *message, tr_ctx *ctx) {
     tr_rendezvous_close(&((device *)state)->rendezvous, ((const tr_msg *)message)->step);
 }
 
+static void on_close_seat(void *state, void *message, tr_ctx *ctx) {
+    (void)ctx;
+    tr_rendezvous_close(&((device *)state)->rendezvous, ((const tr_open_step *)message)->seat);
+}
+
+static void on_join_group(void *state, void *message, tr_ctx *ctx) {
+    tr_meetings_join(&((device *)state)->meetings, message, ctx);
+}
+
+static void on_finish(void *state, void *message, tr_ctx *ctx) {
+    tr_meetings_finish(&((device *)state)->meetings, message, ctx);
+}
+
 /* No effect is parked by now: its executor would still hold the host. */
 static void destroy(void *state, tr_ctx *ctx) {
-    (void)ctx;
     device *self = state;
     tr_resources_clear(&self->resources);
     tr_weights_free(&self->weights);
+    tr_meetings_free(&self->meetings, ctx);
     tr_rendezvous_free(&self->rendezvous);
     free(self);
 }
@@ -212,7 +182,9 @@ static const tr_handler handlers[] = {
     {&tr_close_step_type, on_close_step},
     {&tr_withdraw_type, on_withdraw, TR_ORDER_MATTERS},
     {&tr_clear_type, on_clear, TR_ORDER_MATTERS},
-    {&timeout_type, on_timeout, TR_ORDER_MATTERS},
+    {&tr_close_seat_type, on_close_seat},
+    {&tr_join_group_type, on_join_group},
+    {&tr_finish_type, on_finish},
     {0},
 };
 static const tr_behaviour behaviour = {"device", handlers, destroy};

@@ -16,6 +16,9 @@ typedef struct {
     tr_addr peer;      /* its rendezvous */
     struct tr_channel *channel;
     tr_status *status; /* the transfer failed; it goes on to the receiving executor */
+    /* A collective's chunk goes to a seat, whatever the step. Then `edge` is its index, and `device` a task.
+     */
+    uint64_t seat, from_seat;
 } tr_transfer;
 
 extern const tr_msg_type tr_send_type, tr_ring_type, tr_recv_type;
@@ -25,9 +28,10 @@ extern const tr_msg_type tr_send_type, tr_ring_type, tr_recv_type;
 typedef struct {
     tr_msg header;
     tr_addr executor;
+    uint64_t seat; /* if it is set, this opens a collective's seat instead, until "close seat" */
 } tr_open_step;
 
-extern const tr_msg_type tr_open_step_type, tr_close_step_type;
+extern const tr_msg_type tr_open_step_type, tr_close_step_type, tr_close_seat_type;
 
 /* "clear": drops resources. */
 typedef struct {

@@ -11,13 +11,13 @@ typedef struct tr_channel {
 
 /* A frame owns a reference to its tensor. */
 typedef struct {
-    uint64_t step;
+    uint64_t step, seat;
     int64_t edge;
     tr_tensor *tensor;
 } frame;
 
 typedef struct tr_opened_step {
-    uint64_t step;
+    uint64_t step; /* or a seat, which is random and so none of the steps */
     tr_addr executor;
 } open_step;
 
@@ -30,9 +30,10 @@ static const tr_class channel_class = {"channel", sizeof(channel), clear_channel
 
 static void read_frame(tr_transfer *transfer) {
     if (!transfer->channel) return;
-    frame read = {transfer->header.step};
+    frame read = {transfer->header.step, transfer->seat};
     transfer->status = tr_inproc_receive(transfer->channel->receiving, &read, sizeof read);
     transfer->header.step = read.step;
+    transfer->seat = read.seat;
     transfer->edge = (int)read.edge;
     transfer->tensor = read.tensor;
     tr_object_release(transfer->channel);
@@ -56,9 +57,11 @@ const tr_msg_type tr_ring_type = {"ring", sizeof(tr_transfer), clear_transfer};
 const tr_msg_type tr_recv_type = {"recv", sizeof(tr_transfer), clear_transfer, edge_of};
 const tr_msg_type tr_open_step_type = {"open step", sizeof(tr_open_step), NULL};
 const tr_msg_type tr_close_step_type = {"close step", sizeof(tr_msg), NULL};
+const tr_msg_type tr_close_seat_type = {"close seat", sizeof(tr_open_step), NULL};
 
 void tr_rendezvous_open(tr_rendezvous *self, const tr_open_step *request) {
-    open_step *opened = tr_memdup(&(open_step){request->header.step, request->executor}, sizeof *opened);
+    const uint64_t id = request->seat ? request->seat : request->header.step;
+    open_step *opened = tr_memdup(&(open_step){id, request->executor}, sizeof *opened);
     free(tr_table_put(&self->steps, tr_id_key(&opened->step), opened));
     self->latest_step = opened;
 }
@@ -85,7 +88,7 @@ static tr_status *channel_to(tr_rendezvous *self, uint64_t peer, tr_ctx *ctx, ch
 static tr_status *write_frame(tr_rendezvous *self, tr_transfer *transfer, tr_ctx *ctx) {
     channel *way = NULL;
     TR_TRY(channel_to(self, transfer->peer.id, ctx, &way));
-    const frame written = {transfer->header.step, transfer->edge, transfer->tensor};
+    const frame written = {transfer->header.step, transfer->seat, transfer->edge, transfer->tensor};
     TR_TRY(tr_inproc_send(way->sending, &written, sizeof written));
     transfer->tensor = NULL;
     transfer->channel = tr_object_retain(way);
@@ -99,8 +102,9 @@ void tr_rendezvous_send(tr_rendezvous *self, tr_transfer *transfer, tr_ctx *ctx)
 
 void tr_rendezvous_ring(tr_rendezvous *self, tr_transfer *transfer, tr_ctx *ctx) {
     read_frame(transfer);
-    if (!self->latest_step || self->latest_step->step != transfer->header.step)
-        self->latest_step = tr_table_get(&self->steps, tr_id_key(&transfer->header.step));
+    const uint64_t id = transfer->seat ? transfer->seat : transfer->header.step;
+    if (!self->latest_step || self->latest_step->step != id)
+        self->latest_step = tr_table_get(&self->steps, tr_id_key(&id));
     const open_step *step = self->latest_step;
     tr_send(ctx, step ? step->executor : (tr_addr){0}, tr_msg_retype(transfer, &tr_recv_type));
 }

@@ -1,4 +1,5 @@
 /* What the executor asks of others: effects, functions' bodies, and calls on other devices. */
+#include "actors/collective/collective.h"
 #include "actors/executor/state.h"
 #include "actors/files/files.h"
 #include "actors/iterator/iterator.h"
@@ -59,6 +60,8 @@ static void forward(tr_executor *self, tr_position position, tr_effect *effect) 
     tr_status *status = NULL;
     if (effect->call.next_site == TR_ON_DEVICE) status = device_for(self, &effect->call, &holder);
     if (effect->call.next_site == TR_ON_FILES) holder = tr_files_spawn(self->ctx);
+    if (effect->call.next_site == TR_ON_GROUP)
+        holder = tr_collective_spawn(self->ctx, self->env, self->part->device);
     if (effect->call.next_site == TR_ON_ITERATOR) {
         effect->is_timed = false;
         holder =

@@ -34,6 +34,7 @@ static tr_status *fill(tr_cluster *cluster, Troupe__Task *const *tasks, size_t c
     tr_arena *arena = &cluster->arena;
     cluster->task_count = (int)count;
     cluster->tasks = tr_arena_array(arena, count, sizeof(tr_task));
+    cluster->task_names = tr_arena_array(arena, count, sizeof(char *));
     int devices = 0;
     for (size_t i = 0; i < count; i++) {
         const int cpus = tasks[i]->cpu_count;
@@ -42,6 +43,7 @@ static tr_status *fill(tr_cluster *cluster, Troupe__Task *const *tasks, size_t c
                               TR_MAX_CLUSTER_DEVICES);
         cluster->tasks[i] = (tr_task){tr_arena_strdup(arena, tasks[i]->name),
                                       tr_arena_strdup(arena, tasks[i]->address), devices, cpus};
+        cluster->task_names[i] = cluster->tasks[i].name;
         devices += cpus;
     }
     if (cluster->tasks[count - 1].cpu_count != 1 || devices < 2)

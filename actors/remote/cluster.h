@@ -18,6 +18,7 @@ typedef struct tr_cluster {
     tr_object object;
     int task_count;
     tr_task *tasks;
+    const char **task_names;
     const tr_device_set *devices; /* task by task */
     int *task_of;                 /* by device */
     /* Its maker may set these before it shares it. */
@@ -25,6 +26,7 @@ typedef struct tr_cluster {
     bool isolated;        /* the session shares no resources with others */
     int intra_op_threads; /* 0 for as many as each worker likes */
     const char *target;   /* where this process finds the first task, if not at its address */
+    int group_leader;     /* the task where collectives meet, counted from 1; 0 for the first by name */
     tr_addr supervisor;   /* hears of lost tasks (supervision.h); may be nobody */
     tr_arena arena;
 } tr_cluster;

@@ -12,6 +12,11 @@ static tr_rpc_fn *reader_of(const tr_member *self, Troupe__Envelope__Kind kind) 
     case TR_KIND(CALL): return tr_take_call;
     case TR_KIND(CANCEL): return tr_take_cancel;
     case TR_KIND(RETURN): return tr_take_return;
+    case TR_KIND(CHUNK): return tr_take_chunk;
+    case TR_KIND(JOIN_GROUP):
+    case TR_KIND(ROSTER):
+    case TR_KIND(FINISH):
+    case TR_KIND(VERDICT): return tr_take_group_msg;
     default: return self->side->reader_of(kind);
     }
 }
@@ -58,7 +63,17 @@ static void on_lost(void *state, void *message, tr_ctx *ctx) {
 
 static void on_send(void *state, void *message, tr_ctx *ctx) {
     (void)ctx;
-    tr_send_transfer(state, message);
+    (((const tr_transfer *)message)->seat ? tr_send_chunk : tr_send_transfer)(state, message);
+}
+
+static void on_group_msg(void *state, void *message, tr_ctx *ctx) {
+    (void)ctx;
+    tr_send_group_msg(state, message);
+}
+
+static void on_unseat(void *state, void *message, tr_ctx *ctx) {
+    (void)ctx;
+    tr_unseat(state, ((const tr_group_msg *)message)->seat);
 }
 
 static void on_run_function(void *state, void *message, tr_ctx *ctx) {
@@ -98,6 +113,11 @@ static const tr_handler handlers[] = {
     {&tr_withdraw_type, on_withdraw},
     {&tr_cancel_functions_type, on_cancel_functions},
     {&tr_effect_type, on_effect},
+    {&tr_join_group_type, on_group_msg},
+    {&tr_roster_type, on_group_msg},
+    {&tr_finish_type, on_group_msg},
+    {&tr_verdict_type, on_group_msg},
+    {&tr_unseat_type, on_unseat},
     {&tr_lost_type, on_lost},
 };
 
@@ -126,6 +146,14 @@ static void clear_membership(tr_object *object) {
 
 static const tr_class membership_class = {"membership", sizeof(tr_membership), clear_membership};
 
+/* Unless one is named it is the first by name, so that all the sessions of a cluster agree. */
+static int find_leader(const tr_cluster *cluster) {
+    int first = 0;
+    for (int task = 1; task < cluster->task_count - 1; task++)
+        if (strverscmp(cluster->tasks[task].name, cluster->tasks[first].name) < 0) first = task;
+    return cluster->group_leader ? cluster->group_leader - 1 : first;
+}
+
 tr_addr tr_member_spawn(tr_ctx *ctx, tr_env *env, tr_member *self, const tr_host *shared) {
     const tr_cluster *cluster = tr_object_retain(self->cluster);
     const tr_task *task = &cluster->tasks[self->task];
@@ -146,7 +174,7 @@ tr_addr tr_member_spawn(tr_ctx *ctx, tr_env *env, tr_member *self, const tr_host
             .device = member, .functions = member, .rendezvous = member, .is_remote = true};
     for (int i = 0; i < task->cpu_count; i++) {
         device_actors[task->first_device + i] = env->host->device_actors[i];
-        if (shared && i < shared->devices->count)
+        if (shared && !cluster->isolated && i < shared->devices->count)
             device_actors[task->first_device + i].device = shared->device_actors[i].device;
     }
     tr_object_release(env->options.devices);
@@ -154,6 +182,13 @@ tr_addr tr_member_spawn(tr_ctx *ctx, tr_env *env, tr_member *self, const tr_host
     env->options.remote_count = cluster->devices->count - 1;
     env->device_actors = device_actors;
     env->membership = membership;
+    const int leader = find_leader(cluster);
+    env->collectives = (tr_collective_routes){(shared ? shared : env->host)->device_actors[0].device,
+                                              leader == self->task ? TR_OWN_TASK : leader,
+                                              member,
+                                              cluster->task_count,
+                                              self->task,
+                                              cluster->task_names};
     return member;
 }
 

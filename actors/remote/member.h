@@ -14,7 +14,7 @@ typedef struct tr_membership {
     tr_addr member;
     const tr_cluster *cluster;
     int task;
-    const tr_host *shared; /* a worker's devices, if the session uses them */
+    const tr_host *shared; /* a worker's devices. An isolated session uses them only for collectives */
     tr_device_actors *device_actors;
 } tr_membership;
 

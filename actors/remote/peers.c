@@ -16,6 +16,7 @@ static void send_join(tr_member *self, const tr_peer *peer) {
     join->session = options->session;
     join->from_task = self->task;
     join->to_task = peer->task;
+    join->group_leader = self->cluster->group_leader;
     join->isolated = self->cluster->isolated;
     join->intra_op_threads = self->cluster->intra_op_threads;
     join->soft_placement = options->soft_placement;
@@ -63,6 +64,7 @@ void tr_drop_peer(tr_member *self, tr_peer *peer, tr_status *why) {
     }
     self->side->note_loss(self, peer, why);
     tr_fail_calls(self, peer, why);
+    tr_fail_seats(self, peer, why);
     self->side->fail_steps(self, task, why);
     tr_status_free(why);
     free(peer);

@@ -61,7 +61,7 @@ static tr_status *pack(tr_rpc *rpc, tr_packet *packet) {
 static bool ends_with_step(const tr_rpc *rpc) {
     const Troupe__Envelope__Kind kind = rpc->envelope.kind;
     return kind == TR_KIND(START) || kind == TR_KIND(FEED) || kind == TR_KIND(TRANSFER) ||
-           kind == TR_KIND(FETCHED) || (kind == TR_KIND(DONE) && rpc->values.count);
+           kind == TR_KIND(CHUNK) || kind == TR_KIND(FETCHED) || (kind == TR_KIND(DONE) && rpc->values.count);
 }
 
 tr_status *tr_rpc_post(tr_rpc *rpc, tr_addr link, uint64_t connection, tr_ctx *ctx) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/device/device.h"
+#include "actors/device/group_messages.h"
 #include "actors/executor/executor.h"
 #include "actors/functions/functions.h"
 #include "actors/remote/member.h"
@@ -16,6 +17,7 @@ typedef struct {
     bool was_silent;      /* if that is why it is being dropped */
     tr_table sent_functions;     /* by key */
     tr_table received_functions; /* by id */
+    tr_table seats;              /* of the collectives that use it */
 } tr_peer;
 
 typedef struct {
@@ -105,6 +107,14 @@ void tr_send_transfer(tr_member *self, tr_transfer *transfer);
 tr_rpc_fn tr_take_transfer;
 /* Makes a transfer from another process fail unless it suits the part. */
 void tr_vet_transfer(const tr_part *part, tr_transfer *transfer);
+
+/* ---- seats.c ---- */
+
+void tr_send_group_msg(tr_member *self, const tr_group_msg *message);
+void tr_send_chunk(tr_member *self, tr_transfer *transfer);
+tr_rpc_fn tr_take_group_msg, tr_take_chunk;
+void tr_unseat(tr_member *self, uint64_t seat);
+void tr_fail_seats(tr_member *self, tr_peer *peer, const tr_status *why);
 
 /* ---- tracing.c ---- */
 

@@ -167,6 +167,9 @@ static tr_status *settle(tr_ctx *ctx, const Troupe__Join *join, const tr_tenant_
         return tr_invalid("there is no task %d", join->to_task);
     const tr_task *task = &cluster->tasks[join->to_task];
     cluster->access = *config->access;
+    if (join->group_leader < 0 || join->group_leader >= cluster->task_count)
+        return tr_invalid("the leader of collectives is no task");
+    cluster->group_leader = join->group_leader;
     cluster->isolated = join->isolated;
     cluster->intra_op_threads = join->intra_op_threads;
     tr_host *host = NULL;
@@ -185,7 +188,7 @@ static tr_status *settle(tr_ctx *ctx, const Troupe__Join *join, const tr_tenant_
     self->worker = tr_self(ctx);
     self->traced_since_ns = tr_recorder_raise(ctx, self->member.trace_level);
     tr_recorder_introduce(ctx, task->name, NULL);
-    *out = env->session = tr_member_spawn(ctx, env, &self->member, join->isolated ? NULL : config->shared);
+    *out = env->session = tr_member_spawn(ctx, env, &self->member, config->shared);
     tr_object_release(env);
     tr_object_release(host);
     return NULL;

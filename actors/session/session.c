@@ -215,9 +215,11 @@ void tr_reset_local_sessions(tr_ctx *ctx, const char *container) {
     free(sessions);
 }
 
-/* A replay brings the sessions of several processes together, so there their numbers must differ too. */
-static uint64_t number_session(tr_ctx *ctx) {
-    const uint64_t first = tr_keeps_journal(ctx) ? tr_recorder_origin(ctx) % SESSION_NUMBERS : 0;
+/* A replay, and a worker, bring the sessions of several processes together, so there their numbers must
+ * differ too. */
+static uint64_t number_session(tr_ctx *ctx, const tr_session_config *config) {
+    const uint64_t first =
+        tr_keeps_journal(ctx) || config->cluster ? tr_recorder_origin(ctx) % SESSION_NUMBERS : 0;
     return first + tr_scheduler_next_number(tr_scheduler_of(ctx)) - 1;
 }
 
@@ -249,7 +251,7 @@ tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_gra
     self->costs = tr_costs_new();
     self->is_journaled = tr_keeps_journal(ctx);
     self->first_step = self->last_step =
-        config->identity ? config->last_step : number_session(ctx) << TR_STEP_COUNT_BITS;
+        config->identity ? config->last_step : number_session(ctx, config) << TR_STEP_COUNT_BITS;
     if (self->is_journaled) tr_journal_opening(ctx, env, config, self->last_step);
     env->planner = tr_planner_spawn(ctx, env, source, config->planner);
     env->session = tr_spawn(ctx, &behaviour, self, NULL, "");

@@ -127,6 +127,19 @@ static tr_status *apply_filters(survey *self) {
     return sees_any ? NULL : tr_invalid("device_filters match no task of the cluster");
 }
 
+static tr_status *find_group_leader(const survey *self, int *out) {
+    const char *name = self->config->experimental ? self->config->experimental->collective_group_leader : "";
+    tr_device_spec wanted, spec;
+    if (!*name) return NULL;
+    TR_TRY(tr_status_wrap(tr_device_spec_parse(name, &wanted), "collective_group_leader"));
+    for (int i = 0; i < self->tasks.count; i++) {
+        TR_TRY(tr_device_spec_parse(self->tasks.items[i]->name, &spec));
+        *out = i + 1;
+        if (tr_device_specs_agree(&spec, &wanted)) return NULL;
+    }
+    return tr_invalid("collective_group_leader '%s' is no task of the cluster", name);
+}
+
 static tr_status *find_cluster(survey *self, const TF_SessionOptions *options, const tr_cluster **out) {
     TR_TRY(tr_message_unpack(&tensorflow__config_proto__descriptor, tr_text_bytes(&options->config),
                              &self->arena, &self->config));
@@ -145,10 +158,13 @@ static tr_status *find_cluster(survey *self, const TF_SessionOptions *options, c
     else if (self->target)
         put_target_first(self, "");
     if (self->config->n_device_filters) TR_TRY(apply_filters(self));
+    int group_leader = 0;
+    TR_TRY(find_group_leader(self, &group_leader));
     tr_vec_push(&self->tasks, tr_task_message(TR_HOME_TASK, "", 1, &self->arena));
     tr_cluster *cluster = NULL;
     TR_TRY(tr_cluster_new(self->tasks.items, (size_t)self->tasks.count, &cluster));
     cluster->access = self->access;
+    cluster->group_leader = group_leader;
     cluster->isolated = self->config->isolate_session_state;
     cluster->intra_op_threads = self->config->intra_op_parallelism_threads;
     if (self->target_is_first) cluster->target = tr_arena_strdup(&cluster->arena, self->target);

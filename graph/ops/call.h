@@ -15,6 +15,7 @@ typedef enum {
     TR_ON_FILES,    /* a thread that may block on the file system; no `resources`. With a `carry`, see
                        proto/input_log.h */
     TR_ON_ITERATOR, /* the actor of the pipeline in `carry` (see data/pipeline.h); no `resources` */
+    TR_ON_GROUP,    /* the actor of the collective in `carry` (see collective/collective.h); no `resources` */
 } tr_site;
 
 typedef struct tr_call tr_call;

@@ -1,4 +1,5 @@
 /* Marks the nodes whose outputs leave the process, so that they write them straight into shared memory. */
+#include "graph/ops/collective/collective.h"
 #include "graph/ops/kernel.h"
 #include "graph/passes/passes.h"
 
@@ -27,6 +28,6 @@ void tr_mark_crossings(tr_draft *draft, int device) {
         const bool leaves = flow == TR_FLOW_SEND
                                 ? is_in_another_task(tr_attr_string(node, "recv_device"), own)
                                 : flow == TR_FLOW_RESULT && is_on_worker;
-        if (leaves && node->input_count) mark_maker(draft, node);
+        if ((leaves || tr_is_collective(node)) && node->input_count) mark_maker(draft, node);
     }
 }

@@ -63,6 +63,8 @@ bool *tr_find_frozen(const tr_draft *draft);
 tr_status *tr_skip_unread(tr_draft *draft);
 /* Lets Switches read what their LoopCond does. */
 tr_status *tr_skip_predicates(tr_draft *draft);
+/* Part of tr_specialise. */
+void tr_mark_collectives(tr_draft *draft);
 /* Has the tensors that leave the process of that device made in shared memory. */
 void tr_mark_crossings(tr_draft *draft, int device);
 /* Sorts a part so that its Sends come early. Last of all, as tidying would undo it. */

@@ -60,6 +60,43 @@ static int requested_device(const tr_survey *self, const tr_node *node) {
     return -1;
 }
 
+/* The devices that a mirrored graph's replicas ask for: several of one type, such as GPU:0 and GPU:1. */
+typedef struct {
+    char type[sizeof((tr_device_spec *)0)->type];
+    int count; /* 0 if the graph is not mirrored */
+} mirrors;
+
+static tr_device_spec request_of(const tr_node *node) {
+    tr_device_spec request = {.index = -1};
+    tr_status_free(tr_read_device_request(node, &request));
+    return request;
+}
+
+static mirrors find_mirrors(const tr_survey *self) {
+    mirrors found = {0};
+    for (int id = 0; id < self->count; id++) {
+        const tr_device_spec request = request_of(tr_survey_node(self, id));
+        if (request.index < 1 || request.index < found.count || request.index >= TR_MAX_DEVICES) continue;
+        memcpy(found.type, request.type, sizeof found.type);
+        found.count = request.index + 1;
+    }
+    for (int id = 0; found.count && id < self->count; id++) {
+        const tr_device_spec request = request_of(tr_survey_node(self, id));
+        if (request.index >= 0 && request.index < found.count - 1 && tr_streq(request.type, found.type))
+            return found;
+    }
+    return (mirrors){0};
+}
+
+/* Replicas are shared out in their order, which ranks them in collectives. */
+static int device_of_replica(const tr_survey *self, const mirrors *replicas, const tr_node *node) {
+    if (!replicas->count) return -1;
+    const tr_device_spec request = request_of(node);
+    if (request.index < 0 || request.index >= replicas->count || !tr_streq(request.type, replicas->type))
+        return -1;
+    return self->targets.items[request.index * self->targets.count / replicas->count];
+}
+
 static void pin(tr_split_node *about, int device, int rank) {
     if (about->device >= 0 || device < 0) return;
     about->device = device;
@@ -81,6 +118,7 @@ tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_spl
     for (int i = 0; i < wish->rules.count; i++)
         TR_TRY(tr_status_wrap(read_rule(self, wish->rules.items[i], &rules[i]), "placing '%s'",
                               wish->rules.items[i]));
+    const mirrors replicas = find_mirrors(self);
     for (int id = 0; id < self->count; id++) {
         const tr_node *node = tr_survey_node(self, id);
         tr_split_node *about = &self->nodes[id];
@@ -90,6 +128,7 @@ tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_spl
         if (is_restored || tr_stays_at_home(node)) pin(about, self->home, NEEDS_HOME);
         if (wish->rules.count) apply_rules(rules, wish->rules.count, node, about);
         pin(about, requested_device(self, node), FIRST_RULE + wish->rules.count);
+        pin(about, device_of_replica(self, &replicas, node), FIRST_RULE + wish->rules.count);
     }
     for (int i = 0; i < wish->rules.count; i++)
         if (!rules[i].has_matched)

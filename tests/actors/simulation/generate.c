@@ -31,7 +31,8 @@ void roll_numbers(uint64_t *dice, float *numbers, int count) {
 static statement_kind pick_kind(generator *self, int depth, bool uses_resources) {
     for (;;) {
         const statement_kind kind = (statement_kind)roll(self->dice, KIND_COUNT);
-        if ((kind > LIST && depth == DEEPEST) || (kind == REF_UPDATE && depth)) continue;
+        if ((kind > LIST && depth == DEEPEST) || ((kind == REF_UPDATE || kind == ALL_REDUCE) && depth))
+            continue;
         if (kind >= READ && kind <= QUEUE && !uses_resources) continue;
         if (kind == BINARY || kind == PRODUCT || (self->kinds >> kind & 1)) return kind;
     }
@@ -51,6 +52,7 @@ static double bound_of(const statement *each, double a, double b) {
     case BINARY: return each->variant == MULTIPLY ? a * b : a + b;
     case BY_COLUMN: return a * LARGEST_NUMBER;
     case PRODUCT: return a * LARGEST_NUMBER * COLUMNS;
+    case ALL_REDUCE: return a * DEVICES;
     case READ: return MOST_READ;
     case REF_UPDATE: return a <= MOST_PASSED ? MOST_READ : INFINITY;
     default: return a <= MOST_PASSED && b <= MOST_PASSED ? MOST_PASSED : INFINITY;

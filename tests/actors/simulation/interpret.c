@@ -52,6 +52,7 @@ static float element(const statement *each, world *state, const pair *in, int ro
     case BY_COLUMN: return binary(each->variant, a[column], each->numbers[column]);
     case PRODUCT: return product(each, state, a, column);
     case WRAP: return (float)modulo(a[column], MODULUS);
+    case ALL_REDUCE: return a[column] + 2 * fabsf(a[column]);
     case READ: return *variable;
     case UPDATE: *variable = each->variant ? *variable + most : most; return most;
     case REF_UPDATE: return state->ref[column] = each->variant ? state->ref[column] + most : most;

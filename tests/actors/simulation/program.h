@@ -23,7 +23,8 @@ typedef enum {
     BINARY,
     BY_COLUMN, /* with a constant vector */
     PRODUCT,
-    WRAP, /* modulo MODULUS */
+    WRAP,       /* modulo MODULUS */
+    ALL_REDUCE, /* of `a` and twice its size, over the three devices; only in the outermost block */
     READ,
     UPDATE,     /* of the resource variable, by the columns' maxima */
     REF_UPDATE, /* only in the outermost block */

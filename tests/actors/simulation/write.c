@@ -125,6 +125,21 @@ static const char *write_update(scope *at, const statement *each, const char *x)
     return pass_token(at, taken);
 }
 
+static const char *write_all_reduce(const scope *at, const char *x) {
+    const char *size = NODE(at, "Abs(%s)", x), *members[DEVICES];
+    const int instance = at->all->names;
+    for (int i = 0; i < DEVICES; i++) {
+        members[i] = new_name(at);
+        tr_text_printf(at->text,
+                       "%s = CollectiveReduce(%s) group_size=3 group_key=1 instance_key=%d merge_op='Add' "
+                       "final_op='Id' subdiv_offsets=[0] @%s\n",
+                       members[i], i ? size : x, instance, at->all->devices[i]);
+    }
+    const int chosen = roll(at->all->dice, DEVICES);
+    return NODE(at, "Identity(%s, ^%s, ^%s)", members[chosen], members[(chosen + 1) % DEVICES],
+                members[(chosen + 2) % DEVICES]);
+}
+
 static const char *write_simple(scope *at, const statement *each, const char *a, const char *b) {
     static const char *const unary[] = {"Neg", "Abs", "Relu", "Relu6", "Identity", "Square"};
     static const char *const binary[] = {"AddV2", "Mul", "BiasAdd", "Sub", "Maximum", "Minimum"};
@@ -140,6 +155,7 @@ static const char *write_simple(scope *at, const statement *each, const char *a,
         return NODE(at, "%s(%s, %s)", binary[each->variant], a, b);
     case PRODUCT: return write_product(at, each, a);
     case WRAP: return apply(at, "FloorMod", a, "float[] 7");
+    case ALL_REDUCE: return write_all_reduce(at, a);
     case READ:
         return pass_token(at,
                           NODE(at, "ReadVariableOp(%s, ^%s) dtype=float", at->now.names[VARIABLE], token));

@@ -76,6 +76,23 @@ static void threads_race_in_one_process(void **state) {
     for (int i = 0; i < races; i++) expect_same(record_threads(false));
 }
 
+#define MEMBER                                                                                               \
+    " group_size=2 group_key=1 instance_key=1 merge_op='Add' final_op='Div' subdiv_offsets=[0] "             \
+    "timeout_seconds=100.5"
+
+static void collectives_are_replayed(void **state) {
+    (void)state;
+    for (int remote = 0; remote < 2; remote++) {
+        const stage staged =
+            open_stage("x = Placeholder() dtype=float @0\n other = Sin(x) @1\n"
+                       "a = CollectiveReduce(x)" MEMBER " @0\n b = CollectiveReduce(other)" MEMBER " @1\n",
+                       remote, "values", 0);
+        for (int i = 0; i < 3; i++) run(staged, TEXT("x = float[3] 1 2 %d", i), "a, b");
+        close_text_graph(staged.opened);
+        expect_same(staged.folder);
+    }
+}
+
 static void programs_race_on_shared_workers(void **state) {
     (void)state;
     const char *graph = graph_file("race.pb", RACE);
@@ -255,6 +272,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_race_over_three_processes),
         cmocka_unit_test(threads_race_in_one_process),
+        cmocka_unit_test(collectives_are_replayed),
         cmocka_unit_test(programs_race_on_shared_workers),
         cmocka_unit_test(files_are_neither_read_nor_written),
         cmocka_unit_test(a_saved_model_needs_no_folder),

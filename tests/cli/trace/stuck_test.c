@@ -39,6 +39,13 @@ static const hang hangs[] = {
      QUEUE("q") "x = float[2] 1 2\n give = QueueEnqueueManyV2(q, x) @1\n y = Neg(x, ^give) @0",
      {"y"},
      "in 'give' for room for 1 element"},
+    {"queue",
+     "sum",
+     "x = float[] 1\n sum = CollectiveReduce(x) group_size=2 group_key=1 instance_key=7 merge_op='Add' "
+     "final_op='Id' "
+     "subdiv_offsets=[0] @1\n y = Neg(sum) @0",
+     {"y"},
+     "in 'sum' for the other members of a collective of 2"},
     {"loop", "spin", ENDLESS_LOOP, {"spin"}, "for the loop 'spin'"},
     {"stage",
      "sieve",
