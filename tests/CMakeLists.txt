@@ -90,6 +90,15 @@ add_example(train "the slope is 3.00" docs/examples/slope.pbtxt ${CMAKE_CURRENT_
 add_example(partial_run "the guess was 5, and off by 3" docs/examples/slope.pbtxt)
 add_example(custom_kernel "3 cubed is 27")
 
+# Those of docs/training.md are run by a test of their own.
+foreach(name data_parallel parameter_servers)
+    add_executable(example.${name} ${PROJECT_SOURCE_DIR}/docs/examples/training/${name}.c)
+    target_link_libraries(example.${name} PRIVATE troupe Threads::Threads)
+    add_dependencies(cli.training example.${name})
+endforeach()
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " launcher)
+target_compile_definitions(cli.training PRIVATE "EXAMPLES=\"${launcher} ${CMAKE_CURRENT_BINARY_DIR}/example.\"")
+
 target_sources(cli.profile PRIVATE ${PROJECT_SOURCE_DIR}/cli/profile/profile.c)
 # `./dev soak` runs this one, for as long as it is asked to.
 add_executable(soak.run soak/clients.c soak/gauges.c soak/soak.c)
