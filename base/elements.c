@@ -24,12 +24,23 @@ static void assign_object(tr_object **to, const tr_object *from) {
     tr_object_release(old);
 }
 
+/* Such a string is all in its element. */
+static bool is_small(const tr_string *string) {
+    return !(string->small.tag & 3);
+}
+
 void tr_copy_elements(tr_dtype dtype, void *to, const void *from, int64_t count) {
     if (tr_dtype_is_plain(dtype)) {
         if (count > 0) memmove(to, from, (size_t)count * tr_dtypes[dtype].size);
     } else if (dtype == TR_STRING) {
-        for (int64_t i = 0; i < count; i++)
-            tr_string_set((tr_string *)to + i, tr_string_bytes((const tr_string *)from + i));
+        for (int64_t i = 0; i < count; i++) {
+            tr_string *copy = (tr_string *)to + i;
+            const tr_string *original = (const tr_string *)from + i;
+            if (is_small(copy) && is_small(original))
+                *copy = *original;
+            else
+                tr_string_set(copy, tr_string_bytes(original));
+        }
     } else {
         for (int64_t i = 0; i < count; i++)
             assign_object((tr_object **)to + i, ((tr_object *const *)from)[i]);

@@ -60,11 +60,16 @@ static tr_status *nonzero_flags(tr_call *call, const uint8_t **out) {
 
 /* Each place is written, and kept only if it is marked: no branch could foresee the flags. */
 static void list_places(const uint8_t *flags, const tr_shape *shape, tr_tensor *out) {
+    enum {
+        RUN = 16 /* of unmarked places, which is passed at once */
+    };
     const int last = shape->rank - 1;
     const int64_t width = shape->dims[last];
     int64_t *next = out->data, place[TR_MAX_RANK] = {0};
     for (const int64_t *end = next + out->count; next < end; flags += width) {
         for (int64_t column = 0; column < width && next < end; column++) {
+            while (column % RUN == 0 && column + RUN < width && !memcmp(flags + column, (char[RUN]){0}, RUN))
+                column += RUN;
             for (int axis = 0; axis < last; axis++) next[axis] = place[axis];
             next[last] = column;
             next += (flags[column] != 0) * (last + 1);
@@ -73,13 +78,27 @@ static void list_places(const uint8_t *flags, const tr_shape *shape, tr_tensor *
     }
 }
 
+/* In blocks of a fixed size, which the compiler turns into vectors. */
+static int64_t count_marked(const uint8_t *flags, int64_t count) {
+    enum {
+        BLOCK = 128
+    };
+    int64_t found = 0, at = 0;
+    for (; at + BLOCK <= count; at += BLOCK) {
+        uint8_t in_block = 0;
+        for (int i = 0; i < BLOCK; i++) in_block += flags[at + i] != 0;
+        found += in_block;
+    }
+    for (; at < count; at++) found += flags[at] != 0;
+    return found;
+}
+
 static tr_status *where_run(tr_call *call) {
     const tr_shape *shape = &call->in[0]->shape;
     const int64_t count = call->in[0]->count;
     const uint8_t *flags = NULL;
     TR_TRY(nonzero_flags(call, &flags));
-    int64_t found = 0;
-    for (int64_t i = 0; i < count; i++) found += flags[i] != 0;
+    const int64_t found = count_marked(flags, count);
     TR_TRY(tr_make_output(call, 0, &TR_SHAPE(found, shape->rank)));
     if (call->out[0]->count > 0) list_places(flags, shape, call->out[0]);
     return NULL;

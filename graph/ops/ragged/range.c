@@ -27,10 +27,18 @@ static long double value_in_row(const tr_tensor *input, int64_t row) {
                                              : tr_double_at(input, index);
 }
 
+static int64_t whole_in_row(const tr_tensor *tensor, int64_t row) {
+    return tr_int_at(tensor, tensor->shape.rank ? row : 0);
+}
+
 static tr_status *row_length(const tr_call *call, int64_t row, int64_t *out) {
     const long double start = value_in_row(call->in[0], row), limit = value_in_row(call->in[1], row);
     const long double delta = value_in_row(call->in[2], row);
     if (delta == 0) return tr_invalid("the delta of row %" PRId64 " is zero", row);
+    if (delta == 1 && tr_dtype_is_integer(call->in[0]->dtype) && limit - start < TR_MAX_TENSOR_BYTES) {
+        *out = limit > start ? whole_in_row(call->in[1], row) - whole_in_row(call->in[0], row) : 0;
+        return NULL;
+    }
     long double steps = (limit - start) / delta;
     /* Rounding in the inputs' own type decides whether the last step falls short of the limit. */
     if (call->in[0]->dtype == TR_FLOAT) steps = (float)(limit - start) / (float)delta;
@@ -40,11 +48,18 @@ static tr_status *row_length(const tr_call *call, int64_t row, int64_t *out) {
     return NULL;
 }
 
-static void write_value(tr_tensor *out, int64_t index, long double value) {
-    if (tr_dtype_is_integer(out->dtype))
-        tr_convert(out->dtype, tr_tensor_at(out, index), TR_INT64, &(int64_t){(int64_t)value}, 1);
-    else
-        tr_convert(out->dtype, tr_tensor_at(out, index), TR_DOUBLE, &(double){(double)value}, 1);
+static void write_row(const tr_call *call, int64_t row, int64_t begin, int64_t end) {
+    tr_tensor *out = call->out[1];
+    if (tr_dtype_is_integer(out->dtype)) {
+        uint64_t value = (uint64_t)whole_in_row(call->in[0], row);
+        const uint64_t delta = (uint64_t)whole_in_row(call->in[2], row);
+        for (int64_t i = begin; i < end; i++, value += delta) tr_set_index(out, i, (int64_t)value);
+        return;
+    }
+    const long double start = value_in_row(call->in[0], row), delta = value_in_row(call->in[2], row);
+    for (int64_t i = begin; i < end; i++)
+        tr_convert(out->dtype, tr_tensor_at(out, i), TR_DOUBLE,
+                   &(double){(double)(start + (i - begin) * delta)}, 1);
 }
 
 static tr_status *range_run(tr_call *call) {
@@ -59,11 +74,8 @@ static tr_status *range_run(tr_call *call) {
         tr_set_index(splits, row + 1, total);
     }
     TR_TRY(tr_make_output(call, 1, &TR_SHAPE(total)));
-    for (int64_t row = 0; row + 1 < splits->count; row++) {
-        const long double start = value_in_row(call->in[0], row), delta = value_in_row(call->in[2], row);
-        const int64_t begin = tr_int_at(splits, row), end = tr_int_at(splits, row + 1);
-        for (int64_t i = begin; i < end; i++) write_value(call->out[1], i, start + (i - begin) * delta);
-    }
+    for (int64_t row = 0; row + 1 < splits->count; row++)
+        write_row(call, row, tr_int_at(splits, row), tr_int_at(splits, row + 1));
     return NULL;
 }
 

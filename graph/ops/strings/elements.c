@@ -37,10 +37,18 @@ tr_status *tr_string_from_tensor(tr_string *out, const tr_tensor *tensor) {
     return tr_string_take_text(out, &packed, tr_tensor_pack(tensor, &packed));
 }
 
+tr_status *tr_string_assign(tr_string *out, tr_bytes value) {
+    char *text = NULL;
+    TR_TRY(tr_string_reserve(out, value.size, &text));
+    put(text, value);
+    return NULL;
+}
+
 tr_status *tr_text_append(tr_text *text, tr_bytes more) {
     if (text->size + more.size > TR_MAX_STRING_BYTES) return tr_string_too_long();
-    TR_TRY(tr_text_reserve(text, more.size));
-    if (more.size) tr_text_add(text, more.data, more.size);
+    if (text->size + more.size >= text->capacity) TR_TRY(tr_text_reserve(text, more.size));
+    *put(text->data + text->size, more) = '\0';
+    text->size += more.size;
     return NULL;
 }
 

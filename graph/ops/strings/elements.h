@@ -13,9 +13,7 @@ tr_status *tr_string_reserve(tr_string *string, size_t size, char **text);
 /* Makes `out` the pieces with the separator between them. */
 tr_status *tr_string_join(tr_string *out, const tr_bytes *pieces, int64_t count, tr_bytes separator);
 
-static inline tr_status *tr_string_assign(tr_string *out, tr_bytes value) {
-    return tr_string_join(out, &value, 1, (tr_bytes){0});
-}
+tr_status *tr_string_assign(tr_string *out, tr_bytes value);
 
 /* Makes `out` a serialized TensorProto. */
 tr_status *tr_string_from_tensor(tr_string *out, const tr_tensor *tensor);

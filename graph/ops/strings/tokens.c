@@ -23,12 +23,15 @@ static tr_status *make_room(tr_tokens *tokens) {
 void tr_add_prefixed_token(tr_tokens *tokens, int64_t id, size_t begin, size_t end, tr_bytes prefix,
                            tr_bytes text) {
     const size_t size = tokens->wants_texts ? prefix.size + text.size : 0;
+    tr_text *pool = &tokens->pool;
     if (!tokens->status) tokens->status = make_room(tokens);
-    if (!tokens->status && size) tokens->status = tr_text_reserve(&tokens->pool, size);
+    if (!tokens->status && size && pool->size + size >= pool->capacity)
+        tokens->status = tr_text_reserve(pool, size);
     if (tokens->status) return;
-    tokens->items[tokens->count++] = (tr_token){id, (int64_t)begin, (int64_t)end, tokens->pool.size, size};
-    if (size && prefix.size) tr_text_add(&tokens->pool, prefix.data, prefix.size);
-    if (size) tr_text_add(&tokens->pool, text.data, text.size);
+    tokens->items[tokens->count++] = (tr_token){id, (int64_t)begin, (int64_t)end, pool->size, size};
+    if (size && prefix.size) memcpy(pool->data + pool->size, prefix.data, prefix.size);
+    if (size && text.size) memcpy(pool->data + pool->size + prefix.size, text.data, text.size);
+    pool->size += size;
 }
 
 void tr_reverse_tokens(tr_tokens *tokens, int64_t first) {
@@ -97,9 +100,7 @@ static tr_status *store_column(const block *from, tr_token_column column, tr_ten
     }
     for (int64_t i = 0; i < tokens->count; i++) {
         const tr_token *token = &tokens->items[i];
-        if (to->dtype == TR_UINT8)
-            ((uint8_t *)to->data)[from->first_token + i] = (uint8_t)token->id;
-        else if (column != TR_TOKEN_TEXTS)
+        if (column != TR_TOKEN_TEXTS)
             tr_set_index(to, from->first_token + i,
                          column == TR_TOKEN_IDS      ? token->id
                          : column == TR_TOKEN_BEGINS ? token->begin

@@ -4,8 +4,9 @@
 
 tr_status *tr_append_utf8(tr_text *out, int32_t code) {
     if (out->size > TR_MAX_STRING_BYTES) return tr_string_too_long();
-    TR_TRY(tr_text_reserve(out, 4));
-    tr_put_utf8(out, (uint32_t)code);
+    if (out->size + 4 >= out->capacity) TR_TRY(tr_text_reserve(out, 4));
+    out->size += tr_write_utf8(out->data + out->size, (uint32_t)code);
+    out->data[out->size] = '\0';
     return NULL;
 }
 

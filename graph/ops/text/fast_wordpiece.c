@@ -108,7 +108,7 @@ static bool fall_back(word *self) {
     return true;
 }
 
-static bool take(word *self, tr_bytes bytes) {
+static inline __attribute__((always_inline)) bool take(word *self, tr_bytes bytes) {
     while (!tr_trie_walk(self->model->trie, &self->node, bytes))
         if (!fall_back(self)) return false;
     return true;

@@ -56,7 +56,8 @@ static tr_status *normalize_all(tr_call *call, tr_normalizer *normalizer, tr_tex
 }
 
 static tr_status *normalize_run(tr_call *call) {
-    tr_normalizer *normalizer = tr_normalizer_new(*(const tr_normal_form *)call->params);
+    tr_normalizer *normalizer =
+        tr_normalizer_new(*(const tr_normal_form *)call->params, tr_total_bytes(call->in[0]));
     tr_text mended = {0};
     tr_status *status = normalize_all(call, normalizer, &mended);
     tr_text_free(&mended);

@@ -6,9 +6,9 @@
 #include <unistr.h>
 
 enum {
-    MOST_PARTS = 64,               /* of one character; Unicode's longest has 18 */
-    FIRST_JOINING_STARTER = 0x9BE, /* none before it composes with what it follows */
-    REMEMBERED = 512,
+    MOST_PARTS = 64, /* of one character; Unicode's longest has 18 */
+    LEAST_REMEMBERED = 16,
+    MOST_REMEMBERED = 4096,
 };
 
 /* What becomes of a character that stands alone. */
@@ -19,24 +19,31 @@ typedef struct {
     bool is_mark;  /* its lead is */
     bool is_plain; /* it is its only part */
     uint8_t size;  /* of its normal form, which `bytes` has if it fits */
-    char bytes[17];
+    bool may_join; /* its lead may compose with what it follows */
+    bool stays;    /* it is its own normal form */
+    char bytes[15];
 } character;
 
 struct tr_normalizer {
     tr_normal_form form;
-    tr_text out, parts;
-    character known[REMEMBERED];
+    tr_text out, parts, lowered;
+    int32_t mask;
+    character known[];
 };
 
-tr_normalizer *tr_normalizer_new(tr_normal_form form) {
-    tr_normalizer *self = tr_alloc(sizeof *self);
+tr_normalizer *tr_normalizer_new(tr_normal_form form, int64_t bytes) {
+    int32_t count = LEAST_REMEMBERED;
+    while (count < MOST_REMEMBERED && count < bytes / 4) count *= 2;
+    tr_normalizer *self = tr_alloc(sizeof *self + (size_t)count * sizeof(character));
     self->form = form;
+    self->mask = count - 1;
     return self;
 }
 
 void tr_normalizer_free(tr_normalizer *self) {
     tr_text_free(&self->out);
     tr_text_free(&self->parts);
+    tr_text_free(&self->lowered);
     free(self);
 }
 
@@ -45,6 +52,8 @@ void tr_normalizer_free(tr_normalizer *self) {
 static bool is_plain(tr_normal_form form, ucs4_t code) {
     ucs4_t parts[UC_DECOMPOSITION_MAX_LENGTH];
     int tag = UC_DECOMP_CANONICAL;
+    if (form.composes && code >= 0xAC00 && code <= 0xD7A3)
+        return true; /* Hangul would only be put together again */
     if (uc_decomposition(code, &tag, parts) >= 0 && (form.is_compatible || tag == UC_DECOMP_CANONICAL))
         return false;
     return !form.folds || !(uc_is_property_changes_when_casefolded(code) ||
@@ -63,6 +72,12 @@ static size_t decompose(tr_normal_form form, ucs4_t code, ucs4_t parts[MOST_PART
     return kept;
 }
 
+/* Of the first plane, only marks and Hangul's letters do. */
+static bool may_join(ucs4_t code) {
+    return (code >= 0x1100 && code <= 0x11FF) || code > 0xFFFF ||
+           uc_is_general_category_withtable(code, UC_CATEGORY_MASK_M);
+}
+
 static void learn(tr_normal_form form, int32_t code, character *out) {
     ucs4_t parts[MOST_PARTS] = {(ucs4_t)code}, composed[MOST_PARTS], *normal = parts;
     *out = (character){code, .is_plain = is_plain(form, (ucs4_t)code)};
@@ -70,12 +85,14 @@ static void learn(tr_normal_form form, int32_t code, character *out) {
     if (!count) return;
     out->lead = parts[0];
     out->is_mark = uc_combining_class(parts[0]) != UC_CCC_NR;
+    out->may_join = form.composes && may_join(parts[0]);
     if (form.composes && count > 1) {
         size_t room = MOST_PARTS;
         normal = tr_allocated(u32_normalize(UNINORM_NFC, parts, count, composed, &room));
         count = room;
     }
     out->last = normal[count - 1];
+    out->stays = count == 1 && out->last == (ucs4_t)code;
     uint8_t bytes[4 * MOST_PARTS];
     size_t size = sizeof bytes;
     tr_allocated(u32_to_u8(normal, count, bytes, &size));
@@ -84,8 +101,8 @@ static void learn(tr_normal_form form, int32_t code, character *out) {
 }
 
 /* Valid until the next call. `code` is above 0. */
-static const character *look_up(tr_normalizer *self, int32_t code) {
-    character *entry = &self->known[(code ^ code >> 7) % REMEMBERED];
+static inline const character *look_up(tr_normalizer *self, int32_t code) {
+    character *entry = &self->known[(code ^ code >> 12) & self->mask];
     if (entry->code != code) learn(self->form, code, entry);
     return entry;
 }
@@ -104,8 +121,7 @@ static bool take_rest(tr_normalizer *self, const character *first, tr_bytes text
             is_settled = false;
             continue;
         }
-        const bool may_join = self->form.composes && (more->is_mark || more->lead >= FIRST_JOINING_STARTER);
-        const ucs4_t joined = may_join ? uc_composition(last, more->lead) : 0;
+        const ucs4_t joined = more->may_join ? uc_composition(last, more->lead) : 0;
         if (!more->is_mark && !joined) break;
         is_settled &= count == 1 && more->is_plain && !joined;
         last = joined && more->last == more->lead ? joined : more->last;
@@ -136,31 +152,44 @@ static tr_status *append_segment(tr_normalizer *self, tr_bytes segment) {
 
 /* ---- A text ---- */
 
-/* Whether the byte is a segment that stays as it is. */
-static bool stays(const tr_normalizer *self, tr_bytes text, size_t at) {
-    const char byte = text.data[at];
-    if ((byte & 0x80) || (self->form.folds && byte >= 'A' && byte <= 'Z')) return false;
-    return !byte || at + 1 == text.size || !(text.data[at + 1] & 0x80);
+/* Passes the characters that stay as they are, but for the last if what follows could change it. */
+static size_t skip_settled(tr_normalizer *self, tr_bytes text, size_t at) {
+    for (size_t last = at; at < text.size;) {
+        const size_t begin = at;
+        const int32_t code = tr_take_utf8(text, &at);
+        if (code >= 0x80) {
+            const character *next = look_up(self, code);
+            if (next->is_mark || next->may_join || !next->lead) return last;
+            if (!next->stays) return begin;
+        }
+        last = code > 0 ? begin : at;
+    }
+    return at;
+}
+
+static tr_status *lower_ascii(tr_bytes *text, tr_text *lowered) {
+    TR_TRY(tr_text_reserve(lowered, text->size));
+    char *to = lowered->data;
+    for (size_t i = 0; i < text->size; i++)
+        to[i] = (char)(text->data[i] + ((uint8_t)(text->data[i] - 'A') < 26 ? 'a' - 'A' : 0));
+    text->data = to;
+    return NULL;
 }
 
 tr_status *tr_normalize(tr_normalizer *self, tr_bytes text, tr_bytes *out, tr_text *edits) {
     size_t copied = 0;
     self->out.size = 0;
-    for (size_t at = 0; at < text.size;) {
-        if (stays(self, text, at)) {
-            at++;
-            continue;
-        }
+    if (self->form.folds) TR_TRY(lower_ascii(&text, &self->lowered));
+    for (size_t at = 0; (at = skip_settled(self, text, at)) < text.size;) {
         const size_t begin = at;
         const int32_t code = tr_take_utf8(text, &at);
-        if (code == TR_MALFORMED) continue;
         const character first = *look_up(self, code);
         const size_t first_end = at;
-        if (!take_rest(self, &first, text, &at) || (first.is_plain && at == first_end)) continue;
+        if (!take_rest(self, &first, text, &at) || (first.stays && at == first_end)) continue;
 
         const tr_bytes segment = tr_bytes_between(text, begin, at), alone = {first.bytes, first.size};
         const bool is_known = at == first_end && first.size <= sizeof first.bytes;
-        if (is_known && tr_bytes_equal(segment, alone)) continue;
+
         TR_TRY(tr_text_append(&self->out, tr_bytes_between(text, copied, begin)));
         const size_t made = self->out.size;
         TR_TRY(is_known ? tr_text_append(&self->out, alone) : append_segment(self, segment));

@@ -16,7 +16,8 @@ typedef struct {
 /* For one thread. It remembers the characters that it has met. */
 typedef struct tr_normalizer tr_normalizer;
 
-tr_normalizer *tr_normalizer_new(tr_normal_form form);
+/* `bytes` is about how much text it will get. */
+tr_normalizer *tr_normalizer_new(tr_normal_form form, int64_t bytes);
 void tr_normalizer_free(tr_normalizer *self);
 /* *out lasts until the next call. Appends a tr_edit for each change, unless `edits` is NULL. */
 tr_status *tr_normalize(tr_normalizer *self, tr_bytes text, tr_bytes *out, tr_text *edits);

@@ -56,6 +56,19 @@ static bool is_one_group(tr_bytes pattern) {
     return false;
 }
 
+/* Most delimiters are one byte, so `known` has the answer for each: 0 until it is asked, then 1 or 2. */
+static tr_status *keeps(const splitter *self, tr_bytes delimiter, tr_text *known, bool *out) {
+    if (delimiter.size != 1) return tr_regex_matches_whole(self->patterns[KEPT], delimiter, out);
+    if (!known->size) tr_text_add(known, (char[UINT8_MAX + 1]){0}, UINT8_MAX + 1);
+    char *answer = &known->data[(uint8_t)delimiter.data[0]];
+    if (!*answer) {
+        TR_TRY(tr_regex_matches_whole(self->patterns[KEPT], delimiter, out));
+        *answer = (char)(1 + *out);
+    }
+    *out = *answer > 1;
+    return NULL;
+}
+
 /* The delimiter is the first group. Each search sees only what is left, so ^ matches after a delimiter. */
 static tr_status *split_row(const void *context, int64_t row, tr_tokens *tokens) {
     const splitter *self = context;
@@ -73,8 +86,7 @@ static tr_status *split_row(const void *context, int64_t row, tr_tokens *tokens)
         const size_t begin = at + spans[group].begin, end = at + spans[group].end;
         if (begin > at) tr_add_slice(tokens, text, at, begin);
         if (self->keeps)
-            TR_TRY(
-                tr_regex_matches_whole(self->patterns[KEPT], tr_bytes_between(text, begin, end), &is_kept));
+            TR_TRY(keeps(self, tr_bytes_between(text, begin, end), &tokens->scratch[0], &is_kept));
         if (is_kept) tr_add_slice(tokens, text, begin, end);
         at += spans[0].end;
     }

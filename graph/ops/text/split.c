@@ -42,10 +42,23 @@ static tr_status *spaces_shape(tr_shapes *shapes) {
     return tr_shape_of_vectors(shapes);
 }
 
-static tr_status *split_into_bytes(const void *context, int64_t row, tr_tokens *tokens) {
-    const tr_bytes text = tr_string_at(((const tr_call *)context)->in[0], row);
-    for (size_t at = 0; at < text.size; at++)
-        tr_add_token(tokens, (uint8_t)text.data[at], at, at + 1, (tr_bytes){0});
+static tr_status *bytes_run(tr_call *call) {
+    const int64_t rows = call->in[0]->count, total = tr_total_bytes(call->in[0]);
+    for (int i = 0; i < call->output_count; i++)
+        TR_TRY(tr_make_output(call, i, &TR_SHAPE(i == 1 ? rows + 1 : total)));
+    int64_t *splits = call->out[1]->data;
+    splits[0] = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        const tr_bytes text = tr_string_at(call->in[0], row);
+        int32_t *begins = tr_tensor_at(call->out[2], splits[row]),
+                *ends = tr_tensor_at(call->out[3], splits[row]);
+        memcpy(tr_tensor_at(call->out[0], splits[row]), text.data, text.size);
+        for (size_t at = 0; at < text.size; at++) {
+            begins[at] = (int32_t)at;
+            ends[at] = (int32_t)(at + 1);
+        }
+        splits[row + 1] = splits[row] + (int64_t)text.size;
+    }
     return NULL;
 }
 
@@ -126,8 +139,6 @@ static tr_status *logits_shape(tr_shapes *shapes) {
 
 static const splitting at_spaces = {split_at_spaces,
                                     {TR_TOKEN_TEXTS, TR_ROW_SPLITS, TR_TOKEN_BEGINS, TR_TOKEN_ENDS}},
-                       into_bytes = {split_into_bytes,
-                                     {TR_TOKEN_IDS, TR_ROW_SPLITS, TR_TOKEN_BEGINS, TR_TOKEN_ENDS}},
                        at_offsets = {split_at_offsets, {TR_TOKEN_TEXTS, TR_ROW_SPLITS}},
                        by_labels = {split_by_labels,
                                     {TR_TOKEN_TEXTS, TR_ROW_SPLITS, TR_TOKEN_BEGINS, TR_TOKEN_ENDS}};
@@ -147,8 +158,7 @@ static const tr_op ops[] = {
      .outputs = "output_bytes: uint8; " OFFSETS,
      TR_MAKES_TOKENS,
      .shape = tr_shape_of_vectors,
-     .run = split_run,
-     .detail = &into_bytes},
+     .run = bytes_run},
     {.name = "TFText>ByteSplitByOffsets",
      .inputs = "input_values: string; input_start_offsets: int32; input_end_offsets: int32; "
                "input_row_splits: int64",

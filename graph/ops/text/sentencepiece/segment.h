@@ -59,4 +59,4 @@ tr_status *tr_cut_among_likeliest(tr_sentence *self, int count, float alpha);
 /* Gives a row for each of those. */
 tr_status *tr_list_likeliest(tr_sentence *self, int count);
 /* Each merge is left out with the chance `dropout`. */
-tr_status *tr_merge_pairs(tr_sentence *self, float dropout);
+tr_status *tr_merge_pairs(tr_sentence *sentence, float dropout);

@@ -15,6 +15,8 @@ static const op_case cases[] = {
     {"ListDiff(int32[] 1, int32[1] 1)", .error = TF_INVALID_ARGUMENT},
     {"Where(bool[2,2] 0 1 1 0)", "int64[2,2] 0 1 1 0"},
     {"Where(bool[2,2,2] 0 0 0 1 1 0 0 0)", "int64[2,3] 0 1 1 1 0 0"},
+    {"x = OneHot(int32[3] 16 199 47, int32[] 200, bool[] 1, bool[] 0)\n Where(x)",
+     "int64[3,2] 0 16 1 199 2 47"},
     {"Where(bool[2,1] 0)", "int64[0,2]"},
     {"Where(float[3] 0.5 -0 nan)", "int64[2,1] 0 2"},
     {"Where(complex64[2] 0+0i 0+1i)", "int64[1,1] 1"},
