@@ -139,7 +139,7 @@ static tr_status *infer_one(tr_inference *self, scope *in, const tr_node *node) 
     }
     const tr_deduction deduction = {node, inputs, facts.outputs, &self->arena, self->known != NULL};
     tr_status *status = NULL;
-    if (tr_flow_of(node) == TR_FLOW_CALL)
+    if (tr_flow_of(node) == TR_FLOW_CALL && !node->op->shape)
         look_into_call(self, in, &deduction);
     else
         status = tr_deduce(&deduction);

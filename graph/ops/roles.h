@@ -50,7 +50,8 @@ typedef enum {
     TR_ROLE_CONCATENATE,
     TR_ROLE_LIST_ITEM,
     TR_ROLE_VARIABLE,
-    TR_ROLE_READ, /* all of a variable */
+    TR_ROLE_READ,   /* all of a variable */
+    TR_ROLE_MODULE, /* a call whose function is a StableHLO module */
 
     /* Made by passes. */
     TR_ROLE_GATE,

@@ -2,10 +2,45 @@
 
 #include "graph/passes/gradients/gradients.h"
 
+typedef struct {
+    tr_object object;
+    tr_instance instance;
+} held_body;
+
+static void clear_held_body(tr_object *object) {
+    tr_instance_free(&((held_body *)object)->instance);
+}
+
+static const tr_class held_body_class = {"function's body", sizeof(held_body), clear_held_body};
+
+tr_func tr_callee_holding(tr_arena *arena, const char *name, tr_instance *instance) {
+    held_body *held = tr_object_new(&held_body_class);
+    held->instance = *instance;
+    const tr_attr attr = tr_make_tensor_attr(arena, "_body", tr_scalar_object(TR_VARIANT, held));
+    return (tr_func){name, {tr_arena_copy(arena, &attr, sizeof attr), 1}};
+}
+
+const tr_instance *tr_held_body(const tr_func *func) {
+    const tr_tensor *tensor = tr_attr_tensor(&(tr_node){.attrs = func->attrs}, "_body");
+    const bool is_object = tensor && tensor->dtype == TR_VARIANT && tensor->count == 1;
+    const held_body *held = is_object ? tr_object_as(tr_object_at(tensor, 0), &held_body_class) : NULL;
+    return held ? &held->instance : NULL;
+}
+
+static tr_nodes copy_list(const tr_nodes *nodes) {
+    tr_nodes copy = {0};
+    for (int i = 0; i < nodes->count; i++) tr_vec_push(&copy, nodes->items[i]);
+    return copy;
+}
+
 tr_status *tr_callee_instantiate(const tr_graph *library, const tr_func *func, bool gradient,
                                  tr_instance *out) {
     if (gradient) return tr_gradient_instantiate(library, func, out);
-    return tr_function_instantiate(library, func, out);
+    const tr_instance *held = tr_held_body(func);
+    if (!held) return tr_function_instantiate(library, func, out);
+    *out =
+        (tr_instance){tr_graph_retain(held->graph), copy_list(&held->arguments), copy_list(&held->results)};
+    return NULL;
 }
 
 static tr_status *check_types(const char *what, const tr_nodes *declared, const tr_dtype *types, int count) {

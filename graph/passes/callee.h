@@ -3,6 +3,12 @@
 
 #include "graph/passes/rewrite.h"
 
+/* A function that no library has, as a pass has just made it. The arena takes the instance. Calls of it are
+ * always inlined. */
+tr_func tr_callee_holding(tr_arena *arena, const char *name, tr_instance *instance);
+/* NULL for any other function. */
+const tr_instance *tr_held_body(const tr_func *func);
+
 /* With `gradient`, the function that SymbolicGradient makes of it. */
 tr_status *tr_callee_instantiate(const tr_graph *library, const tr_func *func, bool gradient,
                                  tr_instance *out);

@@ -1,4 +1,5 @@
 #include "graph/ir/signature.h"
+#include "graph/ops/xla/computation.h"
 #include "graph/passes/passes.h"
 
 static tr_status *name_missing_ops(const tr_graph *graph) {
@@ -25,7 +26,7 @@ static tr_status *check_origin(const tr_draft *draft, const tr_node *node) {
     const int64_t index = tr_attr_int(node, "index");
     /* Lowering has added some of the runtime's own by now. Those check all that they are given. */
     const bool is_lowered =
-        flow == TR_FLOW_SWITCH || tr_is_op(node, "_InRange") || tr_starts_with(node->op->name, "_Xla");
+        flow == TR_FLOW_SWITCH || tr_is_op(node, "_InRange") || tr_is_lowered_xla_op(node->op);
     bool foreign = tr_starts_with(node->op->name, "_") && !is_lowered;
     if (flow == TR_FLOW_ARGUMENT || flow == TR_FLOW_RESULT)
         foreign = index < 0 || index >= ours->count || ours->items[index] != node;

@@ -2,11 +2,13 @@
  * call waits for the body's stateful nodes. */
 #include "base/headroom.h"
 #include "graph/ir/room.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/xla/computation.h"
 #include "graph/passes/callee.h"
 #include "graph/passes/computations.h"
 #include "graph/passes/lower.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/stablehlo/stablehlo.h"
 
 typedef struct {
     tr_draft *draft;
@@ -47,6 +49,7 @@ static bool forbids_inlining(tr_attrs attrs) {
 }
 
 static bool stays_a_call(const tr_draft *draft, const tr_node *call) {
+    if (tr_held_body(tr_callee_of(call))) return false;
     int depth = 0;
     for (const tr_node *outer = call->caller; outer; outer = outer->caller) depth++;
     if (depth >= TR_MAX_INLINED_DEPTH || draft->graph->nodes.count > TR_MAX_INLINED_NODES ||
@@ -196,6 +199,7 @@ static void redirect_call(const inlining *self) {
 }
 
 static tr_status *inline_call(tr_draft *draft, tr_node *call, bool is_target) {
+    if (tr_role_of(call) == TR_ROLE_MODULE) TR_TRY(tr_translate_module(draft, call));
     if (stays_a_call(draft, call)) {
         if (!is_gradient(call)) tr_bypass_returned_handles(draft, call, tr_callee_of(call), 0);
         return NULL;

@@ -182,7 +182,7 @@ static void close_loop(loop *self, const tr_port *next, tr_node *body, int first
 
 static tr_status *find_invariants(loop *self, const tr_func *body) {
     tr_instance instance;
-    TR_TRY(tr_function_instantiate(self->draft->library, body, &instance));
+    TR_TRY(tr_callee_instantiate(self->draft->library, body, false, &instance));
     tr_status *status = tr_check_call(self->node, &instance.arguments, &instance.results);
     for (int i = 0; !status && i < self->node->input_count; i++)
         self->invariant[i] = tr_argument_behind(&instance, i, false) == i;
@@ -216,7 +216,7 @@ static void choose_pacer(loop *self, const tr_instance *cond) {
 
 static tr_status *study_condition(loop *self, const tr_func *cond, tr_dtype *truth_type) {
     tr_instance instance;
-    TR_TRY(tr_function_instantiate(self->draft->library, cond, &instance));
+    TR_TRY(tr_callee_instantiate(self->draft->library, cond, false, &instance));
     const int count = instance.results.count;
     if (count == 1) *truth_type = tr_attr_type(instance.results.items[0], "T");
     choose_pacer(self, &instance);

@@ -178,22 +178,39 @@ tr_status *tr_lapack_least_squares(tr_workspace *work, tr_matrix a, tr_matrix b)
     }
 }
 
-tr_status *tr_lapack_qr(tr_workspace *work, tr_matrix a, tr_matrix q) {
+/* As much as LAPACK would ask for. */
+static tr_status *reflection_workspace(tr_workspace *work, tr_matrix a, int64_t count, tr_matrix *out) {
     enum {
-        BLOCK = 32 /* the workspace that LAPACK would ask for, for each column */
+        BLOCK = 32
     };
-    routine_fn *geqrf = NULL, *orgqr = NULL;
-    const int64_t reflectors = tr_min(a.rows, a.columns);
-    tr_matrix scales, numbers;
+    return tr_work_matrix(work, a.dtype, a.columns * tr_min(BLOCK, tr_max(count, 1)), 1, out);
+}
+
+tr_status *tr_lapack_find_reflectors(tr_workspace *work, tr_matrix a, void *scales) {
+    routine_fn *geqrf = NULL;
+    tr_matrix numbers;
     TR_TRY(find(GEQRF, a.dtype, &geqrf));
-    TR_TRY(find(ORGQR, a.dtype, &orgqr));
-    TR_TRY(tr_work_matrix(work, a.dtype, reflectors, 1, &scales));
-    TR_TRY(
-        tr_work_matrix(work, a.dtype, tr_max(a.columns, q.columns) * tr_min(BLOCK, reflectors), 1, &numbers));
-    geqrf(INT(a.rows), INT(a.columns), MATRIX(a), scales.data, MATRIX(numbers), INT(0));
-    tr_copy_matrix(tr_submatrix(q, 0, 0, a.rows, reflectors), tr_submatrix(a, 0, 0, a.rows, reflectors));
-    orgqr(INT(q.rows), INT(q.columns), INT(reflectors), MATRIX(q), scales.data, MATRIX(numbers), INT(0));
+    TR_TRY(reflection_workspace(work, a, tr_min(a.rows, a.columns), &numbers));
+    geqrf(INT(a.rows), INT(a.columns), MATRIX(a), scales, MATRIX(numbers), INT(0));
     return NULL;
+}
+
+tr_status *tr_lapack_multiply_reflectors(tr_workspace *work, tr_matrix q, const void *scales, int64_t count) {
+    routine_fn *orgqr = NULL;
+    tr_matrix numbers;
+    TR_TRY(find(ORGQR, q.dtype, &orgqr));
+    TR_TRY(reflection_workspace(work, q, count, &numbers));
+    orgqr(INT(q.rows), INT(q.columns), INT(count), MATRIX(q), scales, MATRIX(numbers), INT(0));
+    return NULL;
+}
+
+tr_status *tr_lapack_qr(tr_workspace *work, tr_matrix a, tr_matrix q) {
+    const int64_t count = tr_min(a.rows, a.columns);
+    tr_matrix scales;
+    TR_TRY(tr_work_matrix(work, a.dtype, count, 1, &scales));
+    TR_TRY(tr_lapack_find_reflectors(work, a, scales.data));
+    tr_copy_matrix(tr_submatrix(q, 0, 0, a.rows, count), tr_submatrix(a, 0, 0, a.rows, count));
+    return tr_lapack_multiply_reflectors(work, q, scales.data, count);
 }
 
 tr_status *tr_lapack_reflectors(tr_matrix a, tr_matrix t) {

@@ -27,6 +27,10 @@ tr_status *tr_lapack_solve_tridiagonal(tr_matrix diagonals, const int *pivots, t
 /* The solution of least norm replaces the top of b, which has as many rows as a's longer side. */
 tr_status *tr_lapack_least_squares(tr_workspace *work, tr_matrix a, tr_matrix b);
 
+/* Leaves R in the upper triangle, and Householder's reflectors below it, each with a scale of a's type. */
+tr_status *tr_lapack_find_reflectors(tr_workspace *work, tr_matrix a, void *scales);
+/* Replaces the first `count` of those with the first columns of their product. */
+tr_status *tr_lapack_multiply_reflectors(tr_workspace *work, tr_matrix q, const void *scales, int64_t count);
 /* Leaves R in the upper triangle of a. */
 tr_status *tr_lapack_qr(tr_workspace *work, tr_matrix a, tr_matrix q);
 

@@ -53,6 +53,12 @@ static inline bool tr_takes_computations(const tr_op *op) {
     return op->release == tr_release_computations;
 }
 
+/* Whether it is one of the ops that only StableHLO is lowered to. Unlike the runtime's other own ops, they
+ * check all that they are given. */
+static inline bool tr_is_lowered_xla_op(const tr_op *op) {
+    return tr_starts_with(op->name, "_Xla");
+}
+
 /* The forms that computations have, for `count` tensors. */
 typedef enum {
     TR_COMBINES, /* an element of each, another of each; gives one of each */

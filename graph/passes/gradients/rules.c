@@ -1,5 +1,6 @@
 #include "graph/passes/gradients/rules.h"
 
+#include "graph/ops/roles.h"
 #include "graph/passes/gradients/control.h"
 
 /* Takes the next of the words that spaces separate; it is empty at the end. */
@@ -46,7 +47,7 @@ static const tr_gradient_rule *find_rule(const tr_op *op, const tr_backward *ste
     static const tr_gradient_rule *const tables[] = {tr_math_gradients, tr_array_gradients, tr_nn_gradients,
                                                      control_gradients};
     static const tr_gradient_rule call = {.build = tr_differentiate_call};
-    if (op->flow == TR_FLOW_CALL)
+    if (op->flow == TR_FLOW_CALL && op->role != TR_ROLE_MODULE)
         return (!step || tr_callee_of(step->node)) && !tr_streq(op->name, "SymbolicGradient") ? &call : NULL;
     for (size_t i = 0; i < TR_COUNT(tables); i++)
         for (const tr_gradient_rule *rule = tables[i]; rule->ops; rule++)
