@@ -41,32 +41,57 @@ static activity activity_of(const tr_trace *trace) {
     return seen;
 }
 
+static json_t *describe_models(const tr_trace *trace) {
+    const tr_process *process = trace->processes.items;
+    json_t *models = json_array();
+    for (const tr_model_cell *each = process->models.items;
+         each < process->models.items + process->models.count; each++)
+        json_array_append_new(models,
+                              json_pack("{s:o,s:I,s:I,s:I}", "name",
+                                        tr_json_name(tr_label_text(trace, (int)each->name)), "replicas",
+                                        (json_int_t)each->replicas, "ready", (json_int_t)each->ready,
+                                        "restarts", (json_int_t)each->restarts));
+    return models;
+}
+
 static json_t *describe(const tr_trace *trace) {
     const tr_trace_source *source = &trace->processes.items->source;
     const activity seen = activity_of(trace);
-    return json_pack("{s:I,s:o,s:o,s:s,s:I,s:i,s:o}", "pid", (json_int_t)source->head.pid, "task",
+    return json_pack("{s:I,s:o,s:o,s:s,s:I,s:i,s:o,s:o}", "pid", (json_int_t)source->head.pid, "task",
                      tr_json_text(tr_task_of(trace, 0)), "address",
                      *source->head.address ? tr_json_text(source->head.address) : json_null(), "state",
                      seen.state, "rss_bytes", (json_int_t)source->head.resident_bytes, "live_steps",
                      seen.live_steps, "oldest_step_s",
-                     seen.live_steps ? json_real(floor((double)seen.oldest_ns / 1e6) / 1000) : json_null());
+                     seen.live_steps ? json_real(floor((double)seen.oldest_ns / 1e6) / 1000) : json_null(),
+                     "models", describe_models(trace));
 }
 
 static const char *text_at(const json_t *row, const char *key) {
     return json_is_string(json_object_get(row, key)) ? json_string_value(json_object_get(row, key)) : "-";
 }
 
+static void print_models(const json_t *models) {
+    for (size_t i = 0; i < json_array_size(models); i++) {
+        const json_t *model = json_array_get(models, i);
+        printf("%8s  model %s: replicas ready %lld of %lld, restarts %lld\n", "", text_at(model, "name"),
+               json_integer_value(json_object_get(model, "ready")),
+               json_integer_value(json_object_get(model, "replicas")),
+               json_integer_value(json_object_get(model, "restarts")));
+    }
+}
+
 static void print_table(const json_t *rows) {
-    printf("%8s  %-14s %-22s %-8s %9s %6s  %s\n", "pid", "task", "address", "state", "memory", "steps",
+    printf("%8s  %-18s %-22s %-8s %9s %6s  %s\n", "pid", "task", "address", "state", "memory", "steps",
            "oldest");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i), *oldest = json_object_get(row, "oldest_step_s");
-        printf("%8lld  %-14s %-22s %-8s %9s %6lld  %s\n", json_integer_value(json_object_get(row, "pid")),
+        printf("%8lld  %-18s %-22s %-8s %9s %6lld  %s\n", json_integer_value(json_object_get(row, "pid")),
                text_at(row, "task"), text_at(row, "address"), text_at(row, "state"),
                tr_size_phrase((uint64_t)json_integer_value(json_object_get(row, "rss_bytes"))).text,
                json_integer_value(json_object_get(row, "live_steps")),
                json_is_real(oldest) ? tr_duration_phrase((int64_t)(json_real_value(oldest) * 1e9)).text
                                     : "-");
+        print_models(json_object_get(row, "models"));
     }
 }
 
@@ -86,9 +111,9 @@ static tr_status *add_worker(json_t *rows, const char *address, tr_arena *arena)
     tr_status *err = tr_trace_source_fetch(address, &access, arena, &source);
     if (!err) add_row(rows, &source);
     if (!err || err->code != TR_UNAVAILABLE) return err;
-    json_array_append_new(rows, json_pack("{s:n,s:n,s:o,s:s,s:n,s:n,s:n}", "pid", "task", "address",
+    json_array_append_new(rows, json_pack("{s:n,s:n,s:o,s:s,s:n,s:n,s:n,s:n}", "pid", "task", "address",
                                           tr_json_text(address), "state", "silent", "rss_bytes", "live_steps",
-                                          "oldest_step_s"));
+                                          "oldest_step_s", "models"));
     tr_status_free(err);
     return NULL;
 }

@@ -41,11 +41,28 @@ static void end_if_idle(tr_model *self) {
     self->ending = NULL;
 }
 
+static int ready_replicas(const tr_model *self) {
+    int count = 0;
+    for (int i = 0; i < self->replica_count; i++) count += self->replicas[i].stage == TR_READY;
+    return count;
+}
+
+/* Its folder, as far as its files tell. */
+static tr_bytes name_of(const tr_setup *setup) {
+    const char *file = setup->files.count ? setup->files.items[0] : "", *end = strrchr(file, '/');
+    if (end) end = memrchr(file, '/', (size_t)(end - file));
+    return (tr_bytes){file, end ? (size_t)(end - file) : 0};
+}
+
 /* After every message that may have changed a replica's stage. */
 static void review(tr_model *self) {
     if (self->loading) answer_load_if_tried(self);
     for (int i = 0; i < self->replica_count; i++) tr_replica_review(self, &self->replicas[i]);
     tr_review_waiting(self, 0);
+    if (self->shown) {
+        self->shown->ready = (uint32_t)ready_replicas(self);
+        self->shown->restarts = (uint32_t)self->restarts;
+    }
     if (self->ending) end_if_idle(self);
 }
 
@@ -56,6 +73,7 @@ static void on_load(void *state, void *message, tr_ctx *ctx) {
     self->workers = load->workers;
     self->setup = load->setup;
     self->replica_count = load->replica_count;
+    self->shown = tr_model_cell_new(ctx, name_of(load->setup), load->replica_count);
     self->replicas = tr_alloc_array((size_t)load->replica_count, sizeof(tr_replica));
     for (int i = 0; i < self->replica_count; i++) {
         self->replicas[i].env = load->replicas[i];
@@ -108,8 +126,7 @@ static void on_health(void *state, void *message, tr_ctx *ctx) {
     tr_model_health *health = message;
     health->state = tr_state_of(self);
     health->restarts = self->restarts;
-    for (int i = 0; i < self->replica_count; i++)
-        health->ready_replicas += self->replicas[i].stage == TR_READY;
+    health->ready_replicas = ready_replicas(self);
     if (health->state != TR_MODEL_READY) health->why = tr_not_ready(self);
     tr_send(ctx, health->header.from, health);
 }
@@ -163,6 +180,7 @@ static void on_closed(void *state, void *message, tr_ctx *ctx) {
 static void destroy(void *state, tr_ctx *ctx) {
     tr_model *self = begin_turn(state, ctx);
     for (int i = 0; i < self->replica_count; i++) tr_replica_free(self, &self->replicas[i]);
+    tr_model_cell_free(ctx, self->shown);
     tr_vec_free(&self->waiting);
     free(self->replicas);
     free(self);

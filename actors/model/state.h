@@ -3,6 +3,7 @@
 
 #include "actors/model/model.h"
 #include "actors/remote/supervision.h"
+#include "mailbox/trace/models.h"
 
 /* A replica gets to READY through these in order. A failure leads back to RESTING. */
 typedef enum {
@@ -44,6 +45,7 @@ typedef struct {
     tr_replica *replicas;
     int replica_count;
     int64_t restarts;
+    tr_model_cell *shown; /* NULL before "load" */
     uint64_t step_count;
     TR_VEC(tr_run *) waiting; /* for a replica to be ready, oldest first */
     tr_timer alarm;           /* for the first of those to give up */

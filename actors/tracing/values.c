@@ -1,6 +1,7 @@
 #include "actors/tracing/values.h"
 
 #include "base/convert.h"
+#include "graph/ops/fused/packed.h"
 #include "graph/ops/variables/variable.h"
 
 #include <math.h>
@@ -93,26 +94,38 @@ void tr_trace_value(tr_ctx *ctx, uint64_t id, int output, const tr_tensor *tenso
     tr_record_value(ctx, &value);
 }
 
-/* The tensor of the variable that an input names, or NULL. */
-static const tr_tensor *variable_at(tr_call *call, int input) {
-    tr_tensor *value = NULL;
-    if (handle_in(call->in[input]))
-        tr_status_free(tr_variable_read(call, call->in[input], TR_NO_DTYPE, &value));
-    return value;
+/* ---- Variables ---- */
+
+static const void *block_of(const tr_tensor *tensor) {
+    return tensor->base ? tensor->base : tensor;
 }
 
+static void record_holdings(tr_ctx *ctx, const tr_handle *handle, const tr_variable *variable) {
+    if (variable->value) tr_record_holder(ctx, TR_HELD_BY_VARIABLE, handle->name, block_of(variable->value));
+    for (int i = 0; variable->weight && i < variable->weight->forms.count; i++) {
+        const tr_tensor *words = tr_packed_in(variable->weight->forms.items[i])->words;
+        if (words) tr_record_holder(ctx, TR_HELD_AS_WEIGHT, handle->name, block_of(words));
+    }
+}
+
+static void record_state(tr_ctx *ctx, const tr_handle *handle, int input, const tr_tensor *value) {
+    if (!value || value->dtype == TR_RESOURCE || value->dtype == TR_VARIANT) return;
+    tr_value_record state = blank(TR_KIND_STATE, tr_cause(ctx), input);
+    state.hash = identity_of(handle);
+    survey(ctx, value, &state);
+    tr_record_value(ctx, &state);
+}
+
+/* It only looks: to read a variable that is packed would unpack it. */
 void tr_trace_variables(tr_ctx *ctx, tr_call *call) {
     const tr_trace_level level = tr_trace_level_of(ctx);
-    if (level < TR_TRACE_STEPS || !call->node || !tr_op_has_effects(call->node->op)) return;
-    for (int i = 0; i < call->input_count; i++) {
-        const tr_tensor *tensor = variable_at(call, i);
-        if (!tensor) continue;
+    if (level < TR_TRACE_STEPS || !call->node) return;
+    const bool writes = tr_op_has_effects(call->node->op);
+    for (int i = 0; (writes || tr_has_taken_memory(ctx)) && i < call->input_count; i++) {
         const tr_handle *handle = handle_in(call->in[i]);
-        tr_record_variable(ctx, handle->name, tensor->base ? tensor->base : tensor);
-        if (level < TR_TRACE_VALUES || tensor->dtype == TR_RESOURCE || tensor->dtype == TR_VARIANT) continue;
-        tr_value_record state = blank(TR_KIND_STATE, tr_cause(ctx), i);
-        state.hash = identity_of(handle);
-        survey(ctx, tensor, &state);
-        tr_record_value(ctx, &state);
+        tr_variable *variable = NULL;
+        if (handle) tr_status_free(tr_resource_find(call, call->in[i], &tr_variable_class, &variable));
+        if (variable) record_holdings(ctx, handle, variable);
+        if (variable && writes && level == TR_TRACE_VALUES) record_state(ctx, handle, i, variable->value);
     }
 }

@@ -64,7 +64,10 @@ static tr_status *find_sources(const char *where, const tr_access *access, tr_tr
 }
 
 void tr_trace_free(tr_trace *trace) {
-    for (int i = 0; i < trace->processes.count; i++) tr_vec_free(&trace->processes.items[i].holdings);
+    for (int i = 0; i < trace->processes.count; i++) {
+        tr_vec_free(&trace->processes.items[i].holdings);
+        tr_vec_free(&trace->processes.items[i].models);
+    }
     tr_vec_free(&trace->processes);
     tr_vec_free(&trace->labels);
     tr_vec_free(&trace->events);

@@ -49,6 +49,7 @@ static part part_of(const account *self, const tr_holding *holding) {
     const tr_traced_step *step = tr_step_numbered(self->trace, (int64_t)holding->step);
     switch (holding->kind) {
     case TR_HELD_BY_VARIABLE: return VARIABLES;
+    case TR_HELD_AS_WEIGHT: return WEIGHTS;
     case TR_HELD_AS_SCRATCH: return SCRATCH;
     case TR_HELD_IN_SMALL_BLOCKS: return SMALL;
     case TR_HELD_BY_MAKER: break;
@@ -88,6 +89,7 @@ static bool is_told(const account *self, const tr_holding *holding) {
 static void say_holder(const account *self, const tr_holding *holding, tr_text *out) {
     const tr_label *name = &self->trace->labels.items[holding->name];
     const char *lead = holding->kind == TR_HELD_BY_VARIABLE       ? "variable "
+                       : holding->kind == TR_HELD_AS_WEIGHT       ? "the packed form of "
                        : holding->kind == TR_HELD_IN_SMALL_BLOCKS ? "taken during "
                                                                   : "";
     tr_text_printf(out, *name->op ? "%s%s (%s)" : "%s%s%s", lead, name->text, tr_brief_op(name));

@@ -39,6 +39,9 @@ static void adopt_request(tr_trace *trace, const tr_event *first) {
          at = events[at].parent)
         if (++hops > MOST_HOPS_TO_RUN) return;
     if (at == TR_NONE || events[at].step) return;
+    /* A model hands it on to one of its sessions. */
+    const int handed = events[at].parent;
+    if (handed != TR_NONE && !events[handed].step && is_request(trace, &events[handed])) at = handed;
     for (int between = first->parent; between != events[at].parent; between = events[between].parent)
         events[between].step = first->step;
 }

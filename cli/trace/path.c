@@ -138,15 +138,19 @@ static int64_t end_of(const tr_event *event) {
     return tr_max(event->time_ns, event->handled_ns) + event->duration_ns;
 }
 
+/* It is not known when in a turn its thread did not run. A long stretch outside nodes is the likeliest. */
+static void charge_off_cpu(walk *self, int turn, int64_t from_ns, int64_t *off_cpu_ns) {
+    if (self->until - from_ns <= LONG_GAP_NS || *off_cpu_ns < (self->until - from_ns) / 2) return;
+    const int64_t ns = tr_min(*off_cpu_ns, self->until - from_ns);
+    *off_cpu_ns -= ns;
+    charge(self, self->until - ns, TR_FOR_CPU, 0, turn, self->events[turn].to);
+}
+
 /* An executor's time after a node, or with TR_NONE before the first of the turn. */
 static void charge_gap(walk *self, int turn, int node, int64_t *off_cpu_ns) {
     const int actor = self->events[turn].to;
     const int64_t from_ns = node == TR_NONE ? self->events[turn].handled_ns : end_of(&self->events[node]);
-    if (self->until - from_ns > LONG_GAP_NS && *off_cpu_ns >= (self->until - from_ns) / 2) {
-        const int64_t ns = tr_min(*off_cpu_ns, self->until - from_ns);
-        *off_cpu_ns -= ns;
-        charge(self, self->until - ns, TR_FOR_CPU, 0, turn, actor);
-    }
+    charge_off_cpu(self, turn, from_ns, off_cpu_ns);
     if (node != TR_NONE && self->events[node].first_value != TR_NONE)
         charge(self, from_ns, TR_FOR_RECORDING, 0, turn, actor);
     else if (node != TR_NONE && self->until - from_ns > LONG_GAP_NS)
@@ -167,14 +171,16 @@ static void charge_turn(walk *self, int at) {
         charge(self, self->events[node].time_ns, TR_FOR_NODE, self->events[node].node, node, message->to);
         tr_vec_push(&self->path.chain, node);
     }
-    if (tr_is_executor(self->trace, message->to))
+    if (tr_is_executor(self->trace, message->to)) {
         charge_gap(self, at, TR_NONE, &off_cpu_ns);
-    else if (tr_moves_tensors(self->trace, message))
-        charge(self, message->handled_ns, TR_FOR_MOVING, message->node, at, message->to);
-    else if (message->node && tr_streq(tr_event_kind(self->trace, message), "effect"))
+    } else if (message->node && tr_streq(tr_event_kind(self->trace, message), "effect")) {
         charge(self, message->handled_ns, TR_FOR_NODE, message->node, at, message->to);
-    else
-        charge(self, message->handled_ns, TR_FOR_ACTOR, message->to, at, message->to);
+    } else {
+        const bool moves = tr_moves_tensors(self->trace, message);
+        charge_off_cpu(self, at, message->handled_ns, &off_cpu_ns);
+        charge(self, message->handled_ns, moves ? TR_FOR_MOVING : TR_FOR_ACTOR,
+               moves ? message->node : message->to, at, message->to);
+    }
     self->path.off_cpu_ns += off_cpu_ns;
 }
 
@@ -186,10 +192,7 @@ static void charge_mail(walk *self, int at) {
         previous != TR_NONE && self->events[previous].step && self->events[previous].step != message->step;
     const int64_t free_ns =
         is_behind ? tr_max(end_of(&self->events[previous]), message->time_ns) : message->time_ns;
-    if (tr_moves_tensors(self->trace, message) && !tr_is_executor(self->trace, message->to))
-        charge(self, free_ns, TR_FOR_MOVING, message->node, at, message->to);
-    else
-        charge(self, free_ns, TR_FOR_THREAD, message->to, at, message->to);
+    charge(self, free_ns, TR_FOR_THREAD, message->to, at, message->to);
     charge(self, message->time_ns, TR_FOR_OTHERS, message->to, at, message->to);
 }
 

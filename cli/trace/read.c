@@ -131,6 +131,11 @@ static void take_peak(reader *self, const tr_trace_block *block, size_t size) {
     }
 }
 
+static void take_model(reader *self, size_t size) {
+    const tr_model_cell *cell = (const tr_model_cell *)self->buffer;
+    if (size >= sizeof *cell && cell->replicas) tr_vec_push(&process_of(self)->models, *cell);
+}
+
 static void take_names(reader *self, size_t size) {
     uint32_t length;
     for (size_t at = 0; at + sizeof length <= size; at += length) {
@@ -160,6 +165,7 @@ static int64_t read_blocks(reader *self, bool names) {
         if (block.kind == TR_BLOCK_WAITS) take_waits(self, &block, size);
         if (block.kind == TR_BLOCK_TALLIES) take_tallies(self, &block, size);
         if (block.kind == TR_BLOCK_PEAK) take_peak(self, &block, size);
+        if (block.kind == TR_BLOCK_MODEL) take_model(self, size);
         if (block.kind == TR_BLOCK_NAMES) take_names(self, size < block.used ? size : block.used);
     }
     return offset;
@@ -174,6 +180,8 @@ static int label_of(const tr_process *process, uint32_t name) {
 }
 
 static void link_labels(tr_trace *trace, const tr_trace *before, tr_process *process) {
+    for (int i = 0; i < process->models.count; i++)
+        process->models.items[i].name = (tr_name)label_of(process, process->models.items[i].name);
     process->peak.stage = (tr_name)label_of(process, process->peak.stage);
     process->peak.owner = (tr_name)label_of(process, process->peak.owner);
     for (int i = 0; i < process->holdings.count; i++)

@@ -24,7 +24,7 @@ void tr_say_share(const tr_trace *trace, const tr_share *share, tr_text *out) {
     case TR_FOR_OMITTED:
         tr_text_printf(out, "going round the loop, in iterations that were only counted");
         return;
-    case TR_FOR_MOVING: tr_text_printf(out, "moving %s", *name ? name : "plans and other messages"); break;
+    case TR_FOR_MOVING: tr_text_printf(out, "moving %s", *name ? name : "feeds, fetches and plans"); break;
     case TR_FOR_PARKED:
         tr_text_printf(out, *label->op ? "parked in %s (%s)" : "parked at %s%s", name, label->shown_op);
         break;
@@ -149,9 +149,10 @@ static void tell_difference(const tr_trace *trace, const tr_critical_path *slow,
     for (int i = 0; i < tr_min(slow->shares.count, MOST_DIFFERENCES) && (!i || chief[i].ns > extra / 20); i++)
         say_line(trace, &chief[i], "+", extra, story);
     say_off_cpu(slow->off_cpu_ns - usual->off_cpu_ns, extra, story);
-    tr_text_printf(story, "cause: step %" PRId64 " is slow most of all because of ", slow->step->number);
+    tr_text_printf(story, "cause: step %" PRId64 " is slow, and its extra time is most of all ",
+                   slow->step->number);
     tr_say_share(trace, chief, story);
-    if (alike) tr_text_printf(story, "; so %s %d more", alike == 1 ? "is" : "are", alike);
+    if (alike) tr_text_printf(story, "; %d more %s like it", alike, alike == 1 ? "is" : "are");
     tr_text_printf(story, "\n");
     finding.cause = tr_use_names[tr_use_of(chief->key.reason)];
     blame(*trace->labels.items[chief->key.label].op ? chief : NULL, &finding);

@@ -105,5 +105,9 @@ const char *tr_short_task(const char *name, tr_arena *arena) {
     if (!job || !task) return tr_arena_strdup(arena, name);
     job += strlen("/job:");
     task += strlen("/task:");
-    return tr_arena_format(arena, "%.*s:%.*s", (int)strcspn(job, "/"), job, (int)strcspn(task, "/"), task);
+    const char *replica = strstr(name, "/replica:");
+    const int replica_size =
+        replica && !tr_starts_with(replica, "/replica:0/") ? 1 + (int)strcspn(replica + 1, "/") : 0;
+    return tr_arena_format(arena, "%.*s:%.*s%.*s", (int)strcspn(job, "/"), job, (int)strcspn(task, "/"), task,
+                           replica_size, replica_size ? replica : "");
 }

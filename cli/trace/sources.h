@@ -26,5 +26,5 @@ tr_status *tr_trace_source_fetch(const char *address, const tr_access *access, t
                                  tr_trace_source *out);
 /* Adds those of one process, or with 0 of all. */
 void tr_find_live_sources(uint32_t pid, tr_arena *arena, tr_trace_sources *out);
-/* "worker:1" for "/job:worker/replica:0/task:1" or one of its devices. */
+/* "worker:1" for "/job:worker/replica:0/task:1" or one of its devices, and "worker:1/replica:2". */
 const char *tr_short_task(const char *name, tr_arena *arena);

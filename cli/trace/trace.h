@@ -30,6 +30,7 @@ typedef struct {
     /* With labels, and steps and times as the events have them. Zeroed if it was not recorded. */
     tr_peak peak;
     TR_VEC(tr_holding) holdings;
+    TR_VEC(tr_model_cell) models; /* with labels */
 } tr_process;
 
 /* A message, or the run of a node. Times count from the trace's beginning. */

@@ -42,7 +42,8 @@ typedef enum {
     TR_BLOCK_WAITS,
     TR_BLOCK_JOURNAL,
     TR_BLOCK_TALLIES,
-    TR_BLOCK_PEAK, /* a tr_peak, and `used` tr_holdings, largest first */
+    TR_BLOCK_PEAK,  /* a tr_peak, and `used` tr_holdings, largest first */
+    TR_BLOCK_MODEL, /* a tr_model_cell */
 } tr_block_kind;
 
 typedef struct {
@@ -146,6 +147,7 @@ typedef enum {
     TR_HELD_BY_VARIABLE,
     TR_HELD_AS_SCRATCH,
     TR_HELD_IN_SMALL_BLOCKS, /* so much did they grow while that node or actor ran */
+    TR_HELD_AS_WEIGHT,       /* a variable's packed form */
 } tr_holder_kind;
 
 typedef struct {
@@ -154,6 +156,13 @@ typedef struct {
     uint64_t step; /* that took the oldest block */
     int64_t bytes, count;
 } tr_holding;
+
+typedef struct {
+    tr_name name;
+    uint32_t replicas; /* 0 once the model is closed */
+    uint32_t ready, restarts;
+    uint32_t reserved[12];
+} tr_model_cell;
 
 typedef enum {
     TR_WAIT_STEP = 1, /* for `node`, its first fetch. `other` lists its uses of queues, between NULs */
@@ -212,5 +221,6 @@ typedef struct {
 
 _Static_assert(sizeof(tr_trace_head) == 256 && sizeof(tr_trace_block) == 64 && sizeof(tr_record) == 64 &&
                    sizeof(tr_value_record) == 64 && sizeof(tr_wait_cell) == 64 && sizeof(tr_tally) == 64 &&
-                   sizeof(tr_peak) == 128 && sizeof(tr_holding) == 32 && sizeof(tr_journal_entry) == 40,
+                   sizeof(tr_model_cell) == 64 && sizeof(tr_peak) == 128 && sizeof(tr_holding) == 32 &&
+                   sizeof(tr_journal_entry) == 40,
                "the format is fixed");

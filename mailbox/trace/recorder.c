@@ -77,6 +77,7 @@ void tr_recorder_free(tr_recorder *self) {
     tr_vec_free(&self->wide.spare);
     tr_vec_free(&self->wait_blocks);
     tr_vec_free(&self->kept);
+    tr_vec_free(&self->spare_models);
     tr_trace_memory_close(&self->memory);
     pthread_mutex_destroy(&self->lock);
     free(self);
@@ -243,8 +244,12 @@ void tr_ring_end_turn(tr_ring *ring, tr_record turn) {
     tr_holdings_claim(ring, (tr_holding){TR_HELD_BY_MAKER, turn.node ? turn.node : turn.to, turn.step}, now);
 }
 
-void tr_record_variable(tr_ctx *ctx, const char *name, const void *block) {
-    tr_holdings_rename(ctx->ring, block, TR_HELD_BY_VARIABLE, tr_intern(ctx, tr_bytes_of(name)));
+void tr_record_holder(tr_ctx *ctx, tr_holder_kind kind, const char *name, const void *block) {
+    tr_holdings_rename(ctx->ring, block, kind, tr_intern(ctx, tr_bytes_of(name)));
+}
+
+bool tr_has_taken_memory(const tr_ctx *ctx) {
+    return ctx->ring->unclaimed.count > 0;
 }
 
 static void record_mark(tr_ctx *ctx, tr_name kind, uint64_t step, const char *text, tr_name goals) {

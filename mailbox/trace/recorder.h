@@ -23,8 +23,10 @@ tr_name tr_actor_name(tr_addr actor);
 uint64_t tr_record_node(tr_ctx *ctx, uint64_t step, tr_name node, int64_t start_ns, uint64_t bytes,
                         uint32_t iteration);
 void tr_record_value(tr_ctx *ctx, const tr_value_record *value);
-/* From level `steps` on: a block of memory has become the variable's. */
-void tr_record_variable(tr_ctx *ctx, const char *name, const void *block);
+/* From level `steps` on: a block of memory has a new holder. */
+void tr_record_holder(tr_ctx *ctx, tr_holder_kind kind, const char *name, const void *block);
+/* The same: whether this turn has taken a large block since its last node. */
+bool tr_has_taken_memory(const tr_ctx *ctx);
 /* A step begins, or is answered with a failure. `label` may be NULL. */
 void tr_record_step(tr_ctx *ctx, uint64_t step, const char *label, tr_name goals);
 void tr_record_failure(tr_ctx *ctx, uint64_t step, tr_code code);

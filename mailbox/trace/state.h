@@ -69,6 +69,7 @@ struct tr_recorder {
     tr_trace_block *name_block;
     size_t name_bytes;
 
+    TR_VEC(tr_model_cell *) spare_models;
     tr_cells narrow, wide;
     TR_VEC(tr_trace_block *) wait_blocks;
     TR_VEC(tr_wait_cell *) kept; /* copies from failed steps; the oldest is reused */

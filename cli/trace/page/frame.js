@@ -1,6 +1,7 @@
 // One picture of the timeline. It costs by its pixels, not by the records: slices that touch become one band.
 
 const FONT = '11px system-ui, sans-serif';
+const BLANK_HINT = 'Nothing ran here. Press 0 for the whole trace.';
 const MOST_ARROWS = 150; // more would hide the lanes, so they appear on zooming in
 const THINNEST = 1.5, NARROWEST_LABELLED = 28, STEP_COLOURS = 6;
 // Within a row, from its top.
@@ -105,7 +106,7 @@ class Frame {
     pen.box('paper', 0, 0, view.gutter, view.height);
     for (const place of view.places) this.drawName(place);
     if (this.isBlank)
-      pen.label('faint', 'Nothing ran here. Press 0 for the whole trace.', view.gutter + 12, view.height - 16, view.width);
+      pen.label('faint', BLANK_HINT, view.gutter + 12, view.height - 16, view.width);
     this.drawTop(ticks);
   }
 

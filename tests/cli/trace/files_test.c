@@ -125,6 +125,55 @@ static void the_sample_is_read_whole_cut_or_damaged(void **state) {
            "version 3");
 }
 
+/* Each is the digits over two workers, with a NaN among its pixels. */
+static void the_samples_of_each_version_open_whole_in_every_verb(void **state) {
+    (void)state;
+    for (int version = 1; version <= TR_TRACE_VERSION; version++) {
+        const char *folder = scratch_path(TEXT("version%d", version));
+        expect(TEXT("mkdir '%s' && tar -xzf " TEST_DATA "/trace/digits-%d.tar.gz -C '%s'", folder, version,
+                    folder),
+               0, "");
+        const struct {
+            const char *verb;
+            int code;
+            const char *words;
+        } answers[] = {
+            {"list", 0, "Conv2D (Conv2D)"},
+            {"steps", 0, "  1  load  "},
+            {"stuck", 0, "no step is stuck"},
+            {"nan", 1, "cause: serving_default_pixels (fed) on worker:0 brought NaN into the step"},
+            {"path", 0, "step 3 ("},
+            {"memory", 0, version == 1 ? "version 1 does not tell of memory" : " grew by "},
+            {TEXT("diff '%s'", folder), 0, "are the same"},
+            {TEXT("export -o '%s.html'", folder), 0, ""},
+            {TEXT("export -o '%s.json'", folder), 0, ""},
+        };
+        for (size_t i = 0; i < TR_COUNT(answers); i++)
+            assert_null(strstr(expect(TEXT("troupe trace %s '%s'", answers[i].verb, folder), answers[i].code,
+                                      answers[i].words),
+                               "missing"));
+        const outcome replayed = shell(TEXT("troupe trace replay '%s'", folder));
+        /* Later kernels may give other last bits. */
+        if (!strstr(replayed.said, "bit for bit") && !strstr(replayed.said, "the first difference is in"))
+            fail_msg("%s", replayed.said);
+    }
+}
+
+/* The outputs' hashes are changed, as another order of additions would change them. */
+static void a_replay_of_another_release_says_so_when_it_differs(void **state) {
+    (void)state;
+    const tr_bytes whole = contents_of(TEST_DATA "/trace/journal" TR_TRACE_SUFFIX);
+    char *bytes = (char *)whole.data;
+    for (size_t at = sizeof(tr_trace_head); at < whole.size; at += ((tr_trace_block *)(bytes + at))->size) {
+        tr_trace_block *block = (tr_trace_block *)(bytes + at);
+        tr_value_record *values = (tr_value_record *)(block + 1);
+        for (uint64_t i = 0; block->kind == TR_BLOCK_RECORDS && i < block->used; i++)
+            if (values[i].kind == TR_KIND_VALUE) values[i].hash++;
+    }
+    expect(TEXT("troupe trace replay '%s'", scratch_file("earlier" TR_TRACE_SUFFIX, whole)), 1,
+           "cause: the trace is from an earlier release and this is troupe ");
+}
+
 static void vast_durations_do_not_add_up_to_negative_times(void **state) {
     (void)state;
     const tr_bytes whole = contents_of(SAMPLE);
@@ -150,6 +199,8 @@ int main(void) {
         cmocka_unit_test(a_trace_cut_at_any_byte_gives_what_is_there),
         cmocka_unit_test(a_killed_process_leaves_its_trace),
         cmocka_unit_test(the_sample_is_read_whole_cut_or_damaged),
+        cmocka_unit_test(the_samples_of_each_version_open_whole_in_every_verb),
+        cmocka_unit_test(a_replay_of_another_release_says_so_when_it_differs),
         cmocka_unit_test(vast_durations_do_not_add_up_to_negative_times),
     };
     return cmocka_run_group_tests(tests, start_workers, stop_workers);

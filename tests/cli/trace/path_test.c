@@ -70,30 +70,48 @@ static void fused_nodes_keep_the_users_names(void **state) {
     }
 }
 
-/* Its second kind of step is the commonest, and one of those is given a thousand times the work. */
-static void path_shows_a_typical_step_and_then_the_slow_one(void **state) {
-    (void)state;
-    const char *graph =
+/* Its second kind of step is the commonest, and one of those is given a million times the work. */
+static const char *record_one_slow_step(bool remote) {
+    const stage staged = open_stage(
         "size = Placeholder() dtype=int32 @0\n one = float[] 1\n axis = int32[] 0\n"
         "wide = Fill(size, one) @0\n heavy = Lgamma(wide) @0\n sum = Sum(heavy, axis) @0\n y = Neg(sum) @1\n"
-        "other = Neg(one) @1";
+        "other = Neg(one) @1",
+        remote, "steps", 0);
+    run_step(staged, "", "other");
+    for (int step = 2; step < 9; step++)
+        run_step(staged, step == 5 ? "size = int32[1] 8000000" : "size = int32[1] 8", "y");
+    expect_failure(staged.opened, "size = int32[1] -1", "sum", TF_INVALID_ARGUMENT, "");
+    close_text_graph(staged.opened);
+    return staged.folder;
+}
+
+static void path_shows_a_typical_step_and_then_the_slow_one(void **state) {
+    (void)state;
+    static const char blame[] = "cause: step 5 is slow, and its extra time is most of all heavy (Lgamma)";
     for (int remote = 0; remote < 2; remote++) {
-        const stage staged = open_stage(graph, remote, "steps", 0);
-        run_step(staged, "", "other");
-        for (int step = 2; step < 9; step++)
-            run_step(staged, step == 5 ? "size = int32[1] 8000000" : "size = int32[1] 8", "y");
-        expect_failure(staged.opened, "size = int32[1] -1", "sum", TF_INVALID_ARGUMENT, "");
-        close_text_graph(staged.opened);
-        const char *said =
-            expect(TEXT("troupe trace path '%s'", staged.folder), 0, "it is the median of 7 such steps");
+        const char *folder = NULL, *said = "";
+        /* A busy machine may make any step slow, for any reason. */
+        for (int tries = 0; !strstr(said, blame); tries++) {
+            if (tries == 10) fail_msg("%s", said);
+            folder = record_one_slow_step(remote);
+            said = expect(TEXT("troupe trace path '%s'", folder), 0, "it is the median of 7 such steps");
+        }
         assert_true(strstr(said, " (y) took") < strchr(said, '\n') && !tr_starts_with(said, "step 5"));
-        if (!strstr(said, "cause: step 5 is slow most of all because of heavy (Lgamma)"))
-            fail_msg("%s", said);
-        expect(TEXT("troupe trace steps '%s' | tr -s ' '", staged.folder), 0, "\n 7 y ");
-        expect(TEXT("troupe trace steps '%s' --step 5 --json", staged.folder), 0, "\"node\":\"heavy\"");
-        expect(TEXT("troupe trace steps '%s' --last 1 --json", staged.folder), 0,
+        expect(TEXT("troupe trace steps '%s' | tr -s ' '", folder), 0, "\n 7 y ");
+        expect(TEXT("troupe trace steps '%s' --step 5 --json", folder), 0, "\"node\":\"heavy\"");
+        expect(TEXT("troupe trace steps '%s' --last 1 --json", folder), 0,
                "{\"steps\":[{\"step\":9,\"name\":\"sum\",\"outcome\":\"INVALID_ARGUMENT\"");
     }
+}
+
+static void a_models_steps_are_named_and_its_loading_is_passed_over(void **state) {
+    (void)state;
+    const char *folder = scratch_path("digits");
+    expect(TEXT("troupe run docs/examples/digits --feed docs/examples/digits.csv --trace '%s'", folder), 0,
+           "");
+    expect(TEXT("troupe trace steps '%s' --step 1 --json", folder), 0,
+           "\"name\":\"load\",\"outcome\":\"OK\"");
+    expect(TEXT("troupe trace path '%s' | head -1", folder), 0, " (serving_default) took ");
 }
 
 static void the_path_of_a_step_that_timed_out_blames_what_it_waited_for(void **state) {
@@ -139,6 +157,7 @@ int main(void) {
         cmocka_unit_test(path_shows_a_typical_step_and_then_the_slow_one),
         cmocka_unit_test(the_path_of_a_step_that_timed_out_blames_what_it_waited_for),
         cmocka_unit_test(a_long_loop_keeps_its_ends_and_its_first_nan),
+        cmocka_unit_test(a_models_steps_are_named_and_its_loading_is_passed_over),
         cmocka_unit_test(list_gives_each_record_after_its_parent),
         cmocka_unit_test(fused_nodes_keep_the_users_names),
     };

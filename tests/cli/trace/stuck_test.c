@@ -197,12 +197,31 @@ static void a_stopped_worker_is_read_and_blamed(void **state) {
            "\"cause\":\"peer\",\"node\":\"take\",\"task\":\"worker:1\"");
 }
 
+static void replicas_are_told_apart(void **state) {
+    (void)state;
+    FILE *pipe = start(
+        TEXT("echo $$; exec troupe bench '%s' --replicas 2 --concurrency 2 --timeout 60",
+             graph_file("replicated.pb",
+                        "def Always(x: float) -> (more: bool) {\n more = Equal(x, x)\n}\n def Flip(x: float) "
+                        "-> (y: float) {\n y = Neg(x)\n}\n"
+                        "x = Placeholder() dtype=float shape=<>\n spin = While(x) cond=&Always body=&Flip")));
+    int pid = 0;
+    assert_int_equal(fscanf(pipe, "%d", &pid), 1);
+    expect_soon(TEXT("troupe trace stuck %d --json", pid), 1,
+                "\"cause\":\"loop\",\"node\":\"spin\",\"task\":\"worker:0");
+    expect_soon("troupe ps --json", 0, "\"task\":\"worker:0/replica:1\"");
+    expect_soon(TEXT("troupe ps | grep -A1 '^ *%d '", pid), 0, "model -: replicas ready 2 of 2, restarts 0");
+    kill(pid, SIGKILL);
+    pclose(pipe);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stuck_names_the_cause_of_a_live_hang),
         cmocka_unit_test(a_deadline_says_what_the_step_waited_for_and_the_trace_keeps_it),
         cmocka_unit_test(stuck_names_a_missing_feed_and_a_blocked_kernel),
         cmocka_unit_test(stuck_names_a_programs_own_kernel_that_does_not_return),
+        cmocka_unit_test(replicas_are_told_apart),
         cmocka_unit_test(a_stopped_program_is_read_and_blamed),
         cmocka_unit_test(a_stopped_worker_is_read_and_blamed),
     };
