@@ -5,7 +5,6 @@
 #include "mailbox/machine.h"
 
 #include <ev.h>
-#include <sched.h>
 
 /* A request to send a message later. While it waits, it is in the loop's table. */
 typedef struct {
@@ -27,8 +26,6 @@ typedef struct tr_loop {
     /* The loop thread's own. */
     tr_ctx ctx;
     ev_prepare before_sleep;
-    ev_idle lingering;
-    int64_t lingers_until_ns;
     tr_table timers; /* by id */
 
     pthread_mutex_t lock; /* for the rest */
@@ -92,21 +89,6 @@ static void run_actors(struct ev_loop *events, ev_prepare *watcher, int flags) {
     for (tr_actor *actor; (actor = tr_next_runnable(ctx));) tr_run_turn(ctx, actor, TR_TURN_MESSAGES);
 }
 
-static void linger(struct ev_loop *events, ev_idle *watcher, int flags) {
-    (void)flags;
-    const loop *self = ev_userdata(events);
-    if (tr_monotonic_ns() < self->lingers_until_ns)
-        sched_yield();
-    else
-        ev_idle_stop(events, watcher);
-}
-
-void tr_loop_linger(struct ev_loop *events) {
-    loop *self = ev_userdata(events);
-    self->lingers_until_ns = tr_monotonic_ns() + TR_SPIN_NS;
-    ev_idle_start(events, &self->lingering);
-}
-
 static void *run_loop(void *argument) {
     loop *self = argument;
     pthread_mutex_lock(&self->lock);
@@ -161,7 +143,6 @@ static tr_status *start_loop(tr_scheduler *scheduler) {
     ev_async_start(events, &self->wake);
     ev_prepare_init(&self->before_sleep, run_actors);
     ev_prepare_start(events, &self->before_sleep);
-    ev_idle_init(&self->lingering, linger);
     pthread_mutex_lock(&self->lock); /* holds the thread back until its context is whole */
     const bool started = tr_thread_start(&self->thread, "troupe-loop", run_loop, self);
     if (started) {

@@ -13,5 +13,3 @@ tr_pool *tr_loop_pool(tr_scheduler *scheduler);
 struct ev_loop *tr_loop_of(const tr_ctx *ctx);
 /* What a watcher's callback sends with. */
 tr_ctx *tr_loop_ctx(struct ev_loop *events);
-/* Keeps the loop from sleeping for a moment, as waking it would take longer than the wait. */
-void tr_loop_linger(struct ev_loop *events);

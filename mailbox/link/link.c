@@ -100,11 +100,6 @@ static tr_link *begin_turn(void *state, tr_ctx *ctx) {
     return link;
 }
 
-static void end_sending(tr_link *link, tr_connection *connection) {
-    if (link->transport->after_sending) link->transport->after_sending(link, connection);
-    tr_drop_failed(link);
-}
-
 static void on_packet(void *state, void *message, tr_ctx *ctx) {
     tr_link *link = begin_turn(state, ctx);
     tr_packet *packet = message;
@@ -112,7 +107,7 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
     if (!connection) return;
     tr_keep(ctx);
     tr_send_packet(link, connection, packet);
-    end_sending(link, connection);
+    tr_drop_failed(link);
 }
 
 static void on_dial(void *state, void *message, tr_ctx *ctx) {
@@ -121,7 +116,7 @@ static void on_dial(void *state, void *message, tr_ctx *ctx) {
     tr_connection *connection = tr_connection_new(link, dial->connection, dial->header.from);
     connection->patient = dial->patient;
     link->transport->dial(link, connection, dial->address);
-    end_sending(link, connection);
+    tr_drop_failed(link);
 }
 
 static void on_drop_step(void *state, void *message, tr_ctx *ctx) {
@@ -139,7 +134,7 @@ static void on_hang_up(void *state, void *message, tr_ctx *ctx) {
     if (!connection) return;
     connection->hanging_up = true;
     tr_send_waiting(link, connection);
-    end_sending(link, connection);
+    tr_drop_failed(link);
 }
 
 static void on_listen(void *state, void *message, tr_ctx *ctx) {

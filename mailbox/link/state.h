@@ -49,8 +49,6 @@ typedef struct {
     tr_tensor *(*keep_last_frame)(tr_link *link);
     /* Optional. Whose process has sent the message in hand; false if that cannot be told. */
     bool (*find_user)(const tr_link *link, uid_t *user);
-    /* Optional. Ends a turn that has sent on the connection. */
-    void (*after_sending)(tr_link *link, tr_connection *connection);
     /* Calls tr_link_beat every TR_BEAT_MS from now on, while there are connections. */
     void (*start_beating)(tr_link *link);
     /* Optional. Handles the mail that is the transport's own. */

@@ -138,12 +138,6 @@ static bool transmit(tr_link *link, tr_connection *connection, tr_stretch stretc
     return !socket->zmq || tr_backlog_add(socket, connection, stretch);
 }
 
-static void after_sending(tr_link *link, tr_connection *connection) {
-    /* A worker that has passed something on is likely to hear back. A session's process has better uses for a
-     * core. */
-    if (link->router.zmq && !connection->first) tr_loop_linger(link->loop);
-}
-
 static void on_beat(struct ev_loop *loop, ev_timer *watcher, int flags) {
     (void)flags;
     ev_timer_again(loop, watcher);
@@ -233,5 +227,5 @@ const tr_transport tr_tcp_transport = {.open = open_link,
                                        .release = release,
                                        .transmit = transmit,
                                        .keep_last_frame = keep_last_frame,
-                                       .after_sending = after_sending,
+
                                        .start_beating = start_beating};
