@@ -48,9 +48,15 @@ typedef enum {
     TR_ROLE_BROADCAST,
     TR_ROLE_PAD, /* with zeros */
     TR_ROLE_CONCATENATE,
+    TR_ROLE_STACK,
+    TR_ROLE_UNSTACK,
+    TR_ROLE_STRIDED_SLICE,
+    TR_ROLE_UPDATE_SLICE,
+    TR_ROLE_PASS_ON, /* each output is the input of its number, after a wait or a check */
     TR_ROLE_LIST_ITEM,
     TR_ROLE_VARIABLE,
     TR_ROLE_READ,   /* all of a variable */
+    TR_ROLE_ASSIGN, /* all of a variable, through its handle */
     TR_ROLE_MODULE, /* a call whose function is a StableHLO module */
 
     /* Made by passes. */

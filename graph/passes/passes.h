@@ -45,6 +45,8 @@ tr_status *tr_find_frames(tr_draft *draft);
 
 /* Skips identities, and control edges that say nothing. */
 tr_status *tr_simplify(tr_draft *draft);
+/* Skips assignments of what a variable holds already. */
+tr_status *tr_skip_idle_writes(tr_draft *draft);
 tr_status *tr_fold_constants(tr_draft *draft);
 /* Common subexpressions. */
 tr_status *tr_cse(tr_draft *draft);
@@ -69,6 +71,8 @@ void tr_mark_collectives(tr_draft *draft);
 void tr_mark_crossings(tr_draft *draft, int device);
 /* Sorts a part so that its Sends come early. Last of all, as tidying would undo it. */
 void tr_hasten_sends(tr_draft *draft);
+/* Writes the latest token's keys and values into their cache in place. */
+tr_status *tr_update_caches(tr_draft *draft);
 /* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
 tr_status *tr_gate_before_spreading(tr_draft *draft);
 /* Each makes one node of several. */

@@ -18,6 +18,7 @@ static tr_status *optimise(tr_draft *draft) {
     TR_TRY(tr_read_refs(draft));
     TR_TRY(tr_find_frames(draft));
     TR_TRY(tr_simplify(draft));
+    if (draft->options.fuse) TR_TRY(tr_skip_idle_writes(draft));
     if (draft->options.fold_constants) TR_TRY(tr_fold_constants(draft));
     TR_TRY(tr_simplify(draft));
     return draft->options.cse ? tr_cse(draft) : NULL;
@@ -25,6 +26,7 @@ static tr_status *optimise(tr_draft *draft) {
 
 static tr_status *fuse(tr_draft *draft) {
     TR_TRY(tr_skip_unread(draft));
+    TR_TRY(tr_update_caches(draft));
     TR_TRY(tr_gate_before_spreading(draft));
     TR_TRY(tr_fuse_gates(draft));
     TR_TRY(tr_fuse_attention(draft));

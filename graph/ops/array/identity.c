@@ -1,5 +1,5 @@
 /* Ops that pass their inputs on. */
-#include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 static tr_status *identity_n_shape(tr_shapes *shapes) {
     for (int i = 0; i < shapes->input_count; i++) shapes->out[i] = *shapes->in[i];
@@ -78,14 +78,16 @@ static const tr_op ops[] = {
      .attrs = "T: list(type) >= 1",
      .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
      .shape = identity_n_shape,
-     .run = identity_n_run},
+     .run = identity_n_run,
+.role = TR_ROLE_PASS_ON},
     {.name = "XlaOptimizationBarrier",
      .inputs = "input: T",
      .outputs = "output: T",
      .attrs = "T: list(type) >= 0",
      .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
      .shape = identity_n_shape,
-     .run = identity_n_run},
+     .run = identity_n_run,
+.role = TR_ROLE_PASS_ON},
     {.name = "XlaSharding",
      .inputs = "input: T",
      .outputs = "output: T",

@@ -1,4 +1,5 @@
 /* Slice, StridedSlice and their relatives. */
+#include "graph/ops/roles.h"
 #include "graph/ops/array/strided_slice.h"
 
 #include "base/limits.h"
@@ -224,7 +225,8 @@ static const tr_op ops[] = {
      .params_size = sizeof(tr_slice_masks),
      .prepare = tr_slice_masks_prepare,
      .shape = strided_slice_shape,
-     .run = strided_slice_run},
+     .run = strided_slice_run,
+     .role = TR_ROLE_STRIDED_SLICE},
     {.name = "StridedSliceGrad",
      .inputs = "shape: Index; begin: Index; end: Index; strides: Index; dy: T",
      .outputs = "output: T",
