@@ -30,7 +30,8 @@ static bool are_only_effects(const tr_nodes *nodes, tr_node *const *makers) {
         const tr_node *node = nodes->items[id];
         const bool reaches_out = node->op->site != TR_IN_EXECUTOR || tr_is_functional(node) ||
                                  (node->input_count && tr_kind_of(node->input_types[0]) == TR_KIND_OBJECT);
-        if ((tr_op_has_effects(node->op) || tr_is_functional(node)) && reaches_out && !rewritten_variable(node, makers))
+        if ((tr_op_has_effects(node->op) || tr_is_functional(node)) && reaches_out &&
+            !rewritten_variable(node, makers))
             return false;
     }
     return true;

@@ -1,6 +1,6 @@
-/* Hugging Face's `generate` keeps keys and values in a cache of fixed size. For each token a layer appends the
- * latest to a copy, and the loop then cuts them off again and writes them into their place, in further copies.
- * This writes them into the cache itself, once the layer has read it. */
+/* Hugging Face's `generate` keeps keys and values in a cache of fixed size. For each token a layer appends
+ * the latest to a copy, and the loop then cuts them off again and writes them into their place, in further
+ * copies. This writes them into the cache itself, once the layer has read it. */
 #include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
@@ -11,8 +11,10 @@ static bool is_update(const tr_node *node) {
 /* The axis of `[:, :, :-1]`, or with `takes_last` of `[:, :, -1:]`. Else -1. */
 static int sliced_axis(const tr_node *node, bool takes_last) {
     if (tr_role_of(node) != TR_ROLE_STRIDED_SLICE) return -1;
-    const tr_tensor *bound = tr_const_value(node->inputs[takes_last ? 1 : 2].node), *strides = tr_const_value(node->inputs[3].node);
-    if (!bound || !strides || bound->count != strides->count || !bound->count || bound->count > TR_MAX_RANK) return -1;
+    const tr_tensor *bound = tr_const_value(node->inputs[takes_last ? 1 : 2].node),
+                    *strides = tr_const_value(node->inputs[3].node);
+    if (!bound || !strides || bound->count != strides->count || !bound->count || bound->count > TR_MAX_RANK)
+        return -1;
     const int axis = (int)bound->count - 1;
     bool fits = tr_int_at(bound, axis) == -1 && !tr_attr_int(node, "ellipsis_mask") &&
                 !tr_attr_int(node, "new_axis_mask") && !tr_attr_int(node, "shrink_axis_mask") &&
@@ -25,7 +27,8 @@ static int sliced_axis(const tr_node *node, bool takes_last) {
 static bool appends_along(const tr_node *node, int axis, int64_t rank) {
     if (tr_role_of(node) != TR_ROLE_CONCATENATE || node->input_count != 3) return false;
     const tr_tensor *given = tr_const_value(node->inputs[2].node);
-    return given && given->count == 1 && tr_dtype_is_integer(given->dtype) && !tr_const_value(node->inputs[0].node) &&
+    return given && given->count == 1 && tr_dtype_is_integer(given->dtype) &&
+           !tr_const_value(node->inputs[0].node) &&
            (tr_int_at(given, 0) == axis || (rank > axis && tr_int_at(given, 0) == axis - rank));
 }
 
@@ -39,7 +42,8 @@ static bool find_stacked(const tr_node *stack, int axis, int64_t rank, tr_port *
         if (!i) parts = join->inputs[0].node;
         if (join->inputs[0].node != parts || join->inputs[0].index != i) return false;
     }
-    if (!parts || tr_role_of(parts) != TR_ROLE_UNSTACK || tr_attr_int(parts, "axis") || parts->output_count != stack->input_count)
+    if (!parts || tr_role_of(parts) != TR_ROLE_UNSTACK || tr_attr_int(parts, "axis") ||
+        parts->output_count != stack->input_count)
         return false;
     *cache = parts->inputs[0];
     return true;
@@ -54,7 +58,8 @@ static tr_node *stack_latest(tr_draft *draft, const tr_node *stack) {
 static void update_in_place(tr_fusion *self, tr_node *update) {
     tr_node *kept = update->inputs[0].node, *last = update->inputs[1].node;
     const int axis = sliced_axis(kept, false);
-    if (axis < 0 || sliced_axis(last, true) != axis || !tr_same_port(kept->inputs[0], last->inputs[0])) return;
+    if (axis < 0 || sliced_axis(last, true) != axis || !tr_same_port(kept->inputs[0], last->inputs[0]))
+        return;
     tr_node *longer = kept->inputs[0].node;
     if (longer->frame != update->frame) return;
     const int64_t rank = tr_max(tr_infer_shape(self->inference, kept->inputs[0])->rank,

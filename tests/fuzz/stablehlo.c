@@ -18,10 +18,12 @@ typedef struct {
 
 static bool add_feed(const tr_mlir_type *type, TF_Graph *graph, TF_Status *status, ends *all) {
     tr_shape shape = type->shape;
-    for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = shape.dims[axis] < 0 ? 3 : shape.dims[axis];
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = shape.dims[axis] < 0 ? 3 : shape.dims[axis];
     const int64_t count = tr_shape_count(&shape);
     if (count < 0 || count > MOST_ELEMENTS) return false;
-    TF_Tensor *feed = TF_AllocateTensor((TF_DataType)type->dtype, shape.dims, shape.rank, (size_t)count * tr_dtype_size(type->dtype));
+    TF_Tensor *feed = TF_AllocateTensor((TF_DataType)type->dtype, shape.dims, shape.rank,
+                                        (size_t)count * tr_dtype_size(type->dtype));
     if (!feed) return false;
     memset(TF_TensorData(feed), 0, TF_TensorByteSize(feed));
     const char name[] = {'x', (char)('a' + all->input_count / 8), (char)('a' + all->input_count % 8), 0};
@@ -47,7 +49,8 @@ static bool find_ends(const tr_mlir_module *module, TF_Graph *graph, TF_Status *
     if (!last || body->argument_count > MOST_PORTS || last->operand_count > MOST_PORTS) return false;
     tr_mlir_type type;
     for (int i = 0; i < body->argument_count; i++)
-        if (!succeeded(tr_mlir_read_type(module, body->arguments[i].type, &type)) || !add_feed(&type, graph, status, all))
+        if (!succeeded(tr_mlir_read_type(module, body->arguments[i].type, &type)) ||
+            !add_feed(&type, graph, status, all))
             return false;
     for (int i = 0; i < last->operand_count; i++) {
         if (!succeeded(tr_mlir_read_type(module, last->operands[i]->type, &type))) return false;
@@ -69,7 +72,8 @@ static bool run(tr_bytes module, TF_Graph *graph, TF_Status *status, ends *all) 
     TF_SessionOptions *options = options_of_text("operation_timeout_in_ms: 2");
     options->seeded = true;
     TF_Session *session = TF_NewSession(graph, options, status);
-    TF_SessionRun(session, NULL, all->inputs, all->feeds, all->input_count, all->outputs, all->results, all->output_count, NULL, 0, NULL, status);
+    TF_SessionRun(session, NULL, all->inputs, all->feeds, all->input_count, all->outputs, all->results,
+                  all->output_count, NULL, 0, NULL, status);
     const bool has_run = TF_GetCode(status) == TF_OK || TF_GetCode(status) == TF_DEADLINE_EXCEEDED;
     TF_DeleteSession(session, status);
     TF_DeleteSessionOptions(options);
@@ -82,8 +86,8 @@ bool try_input(tr_bytes input) {
     tr_arena arena = {0};
     tr_mlir_module module;
     ends all = {0};
-    const bool has_run = succeeded(tr_mlir_read(input, &arena, &module)) && find_ends(&module, graph, status, &all) &&
-                         run(input, graph, status, &all);
+    const bool has_run = succeeded(tr_mlir_read(input, &arena, &module)) &&
+                         find_ends(&module, graph, status, &all) && run(input, graph, status, &all);
     for (int i = 0; i < MOST_PORTS; i++) {
         TF_DeleteTensor(all.feeds[i]);
         TF_DeleteTensor(all.results[i]);
@@ -95,8 +99,10 @@ bool try_input(tr_bytes input) {
 }
 
 void make_seeds(seed_list *seeds) {
-    static const char *const names[] = {"algebra", "attention", "chance",   "control",       "edges",         "images",
-                                        "indexing", "symbolic",  "windows", "version_0.9.0", "version_0.14.0"};
+    static const char *const names[] = {"algebra", "attention",     "chance",        "control",
+                                        "edges",   "images",        "indexing",      "symbolic",
+                                        "windows", "version_0.9.0", "version_0.14.0"};
     for (size_t i = 0; i < TR_COUNT(names); i++)
-        add_seed(seeds, contents_of(tr_arena_format(scratch_arena(), TEST_DATA "/stablehlo/%s.bc", names[i])));
+        add_seed(seeds,
+                 contents_of(tr_arena_format(scratch_arena(), TEST_DATA "/stablehlo/%s.bc", names[i])));
 }

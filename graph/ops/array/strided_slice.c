@@ -1,6 +1,6 @@
 /* Slice, StridedSlice and their relatives. */
-#include "graph/ops/roles.h"
 #include "graph/ops/array/strided_slice.h"
+#include "graph/ops/roles.h"
 
 #include "base/limits.h"
 #include "graph/ops/array/sizes.h"

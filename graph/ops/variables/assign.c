@@ -1,6 +1,6 @@
 /* Ops that change a whole variable. */
-#include "graph/ops/roles.h"
 #include "graph/ops/math/broadcast.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/variables/variable.h"
 
 typedef struct {
@@ -82,7 +82,8 @@ static tr_status *count_up_run(tr_call *call) {
 static const tr_op ops[] = {
     {"Assign", REF_FORM, "T: type; validate_shape: bool = true; use_locking: bool = true", ASSIGNS,
      .shape = assign_shape},
-    {"AssignVariableOp", RESOURCE_FORM, "dtype: type; validate_shape: bool = false", ASSIGNS, .role = TR_ROLE_ASSIGN},
+    {"AssignVariableOp", RESOURCE_FORM, "dtype: type; validate_shape: bool = false", ASSIGNS,
+     .role = TR_ROLE_ASSIGN},
     {"AssignAdd", REF_FORM, "T: numbertype; use_locking: bool = false", TR_CHANGES_VARIABLE(combine_run),
      .detail = &tr_addition},
     {"AssignSub", REF_FORM, "T: numbertype; use_locking: bool = false", TR_CHANGES_VARIABLE(combine_run),

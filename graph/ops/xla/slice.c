@@ -1,6 +1,6 @@
 /* Boxes at places that a run decides, and padding. A box that would stick out is moved inside. */
-#include "graph/ops/roles.h"
 #include "graph/ops/xla/slice.h"
+#include "graph/ops/roles.h"
 
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
@@ -94,10 +94,12 @@ static tr_status *cache_run(tr_call *call) {
     TR_TRY(tr_temporary(call, call->in[0]->dtype, &longer, &joined));
     tr_region_of(&longer, &whole);
     for (int i = 0; i < 2; i++) {
-        const tr_region part = tr_region_part(&whole, axis, i * call->in[0]->shape.dims[axis], call->in[i]->shape.dims[axis], 1);
+        const tr_region part =
+            tr_region_part(&whole, axis, i * call->in[0]->shape.dims[axis], call->in[i]->shape.dims[axis], 1);
         if (call->in[i]->count) tr_region_copy(call->team, joined, &part, call->in[i], NULL);
     }
-    const tr_region kept = tr_region_part(&whole, axis, 0, shape.dims[axis], 1), cut = tr_region_part(&whole, axis, shape.dims[axis], 1, 1);
+    const tr_region kept = tr_region_part(&whole, axis, 0, shape.dims[axis], 1),
+                    cut = tr_region_part(&whole, axis, shape.dims[axis], 1, 1);
     TR_TRY(tr_region_read(call->team, joined, &cut, &slice, &last));
     tr_hold(call, last);
     TR_TRY(tr_make_output(call, 0, &shape));

@@ -39,8 +39,10 @@ def spell(array: Any) -> str:
 
 def write_module(name: str, source: str | bytes, version: str = "1.13.0") -> None:
     with mlir.make_ir_context() as context:
-        is_text = isinstance(source, str)
-        module = ir.Module.parse(source) if is_text else stablehlo.deserialize_portable_artifact(context, source)
+        if isinstance(source, str):
+            module = ir.Module.parse(source)
+        else:
+            module = stablehlo.deserialize_portable_artifact(context, source)
         passmanager.PassManager.parse("builtin.module(strip-debuginfo)").run(module.operation)
         Path(f"{name}.bc").write_bytes(stablehlo.serialize_portable_artifact(module, version, True))
 
@@ -48,20 +50,22 @@ def write_module(name: str, source: str | bytes, version: str = "1.13.0") -> Non
 def note(name: str, attrs: str, feeds: Sequence[Any], results: Sequence[Any]) -> None:
     types = [",".join(map(type_of, arrays)) for arrays in (feeds, results)]
     LINES.extend([name, f"Tin=[{types[0]}] Tout=[{types[1]}] {attrs}",
-                  "; ".join(f"x{i} = {spell(x)}" for i, x in enumerate(feeds)), "; ".join(map(spell, results))])
+                  "; ".join(f"x{i} = {spell(x)}" for i, x in enumerate(feeds)),
+                  "; ".join(map(spell, results))])
 
 
 def export(name: str, function: Callable[..., Any], *feeds: Any, shapes: Any = None,
            platforms: Sequence[str] = ("cpu",), version: str = "1.13.0") -> None:
     specs = jax.export.symbolic_args_specs(feeds, shapes) if shapes else feeds
-    write_module(name, bytes(jax.export.export(jax.jit(function), platforms=platforms)(*specs).mlir_module_serialized),
-                 version)
+    exported = jax.export.export(jax.jit(function), platforms=platforms)(*specs)
+    write_module(name, bytes(exported.mlir_module_serialized), version)
     results = [np.asarray(y) for y in jax.tree.leaves(jax.jit(function)(*feeds))]
     note(name, f"platforms={[p.upper() for p in platforms]}".replace(" ", ""), feeds, results)
 
 
 def convolve(x: Any, kernel: Any, padding: Any = "SAME", strides: Any = (1, 1), **options: Any) -> Any:
-    return lax.conv_general_dilated(x, kernel, strides, padding, dimension_numbers=("NHWC", "HWIO", "NHWC"), **options)
+    layout = "NHWC", "HWIO", "NHWC"
+    return lax.conv_general_dilated(x, kernel, strides, padding, dimension_numbers=layout, **options)
 
 
 def images(x: Any) -> Any:
@@ -79,7 +83,7 @@ def attention(x: Any) -> Any:
 
 def windows(x: Any) -> Any:
     kernel, first = x[0, :2, :2, :, None] * x[0, 0, 0], x.transpose(0, 3, 1, 2)
-    whole = (x * 8).astype("i1")
+    whole, window = (x * 8).astype("i1"), ((1, 2, 2, 1), (1, 1, 1, 1), "VALID")
     return (lax.conv(first, kernel.T, (2, 1), "VALID") + 1,
             lax.conv_transpose(x, kernel, (2, 2), "SAME")[:, ::3],
             convolve(x, kernel, ((-1, 2), (0, 1)), (2, 2), lhs_dilation=(1, 2), rhs_dilation=(2, 1)),
@@ -87,8 +91,8 @@ def windows(x: Any) -> Any:
             lax.conv(first[:, :, 0], kernel[0].T, (1,), "SAME"),
             lax.conv(first[..., None], kernel.T[..., None], (1, 1, 1), "SAME")[0, 0],
             lax.reduce_window(first, 0., lax.add, (1, 1, 2, 2), (1, 1, 2, 2), "SAME"),
-            lax.reduce_window(whole, np.int8(127), lax.min, (1, 2, 2, 1), (1, 1, 1, 1), "VALID"),
-            jax.grad(lambda y: lax.reduce_window(y, -np.inf, lax.max, (1, 2, 2, 1), (1, 1, 1, 1), "VALID").sum())(x))
+            lax.reduce_window(whole, np.int8(127), lax.min, *window),
+            jax.grad(lambda y: lax.reduce_window(y, -np.inf, lax.max, *window).sum())(x))
 
 
 def control(x: Any, n: Any) -> Any:
@@ -109,20 +113,25 @@ def chance(seed: Any) -> Any:
 
 def indexing(x: Any, at: Any) -> Any:
     return (x[at], jnp.take(x, at, 1), jnp.take_along_axis(x, at[:, None] % 4, 1), x.at[at].add(1),
-            lax.dynamic_slice(x, (at[0], at[1]), (2, 2)), lax.dynamic_update_slice(x, x[:1, :2], (at[2], at[0])),
-            lax.pad(x.T, np.float32(9), [(1, -1, 0), (0, 0, 1)]), jnp.pad(x, 1)[::-2], jnp.concatenate([x.T, x.T], 1),
+            lax.dynamic_slice(x, (at[0], at[1]), (2, 2)),
+            lax.dynamic_update_slice(x, x[:1, :2], (at[2], at[0])),
+            lax.pad(x.T, np.float32(9), [(1, -1, 0), (0, 0, 1)]), jnp.pad(x, 1)[::-2],
+            jnp.concatenate([x.T, x.T], 1),
             jnp.argsort(x), jnp.lexsort([x[:, 0], at]), x.argmax(0), lax.top_k(x, 2), lax.approx_min_k(x, 2),
-            jnp.cumsum(x, 1), lax.cummax(x, 0, reverse=True), (x > 0).any(1), jnp.broadcast_to(at, (2, 3)).sum(0),
+            jnp.cumsum(x, 1), lax.cummax(x, 0, reverse=True), (x > 0).any(1),
+            jnp.broadcast_to(at, (2, 3)).sum(0),
             lax.reduce(x, np.float32(5), lax.add, (0,)))
 
 
 def edges(i: Any, j: Any, x: Any) -> Any:
     u, v, z = i.astype("u1"), j.astype("u1"), lax.complex(x[:2], x[1:3])
     return (lax.div(i, j), lax.rem(i, j), lax.div(u, v), lax.shift_left(i, j), lax.shift_right_logical(i, j),
-            lax.shift_right_arithmetic(i, j), lax.clz(i), lax.population_count(u), -u, jnp.sign(u), jnp.abs(u),
+            lax.shift_right_arithmetic(i, j), lax.clz(i), lax.population_count(u), -u, jnp.sign(u),
+            jnp.abs(u),
             x.astype("i4"), x.astype("u1"), lax.round(x), jnp.cbrt(x), jnp.sign(x), lax.clamp(-x[0], x, x[0]),
             (i > 0) ^ (j > 0), (i > 0) < (j > 0), lax.reduce_precision(x, 5, 1), x[:1].view("u1"), jnp.abs(z),
-            (x[:3].astype(jnp.float8_e4m3fn) * 2).astype("f4"), jnp.fft.ifft(z), jnp.fft.irfft(jnp.fft.rfft(x[:3])),
+            (x[:3].astype(jnp.float8_e4m3fn) * 2).astype("f4"), jnp.fft.ifft(z),
+            jnp.fft.irfft(jnp.fft.rfft(x[:3])),
             lax.erf(x), lax.erfc(x[:3]), jnp.arcsinh(x[:3]))
 
 
@@ -132,9 +141,11 @@ def algebra(a: Any) -> Any:
     values, vectors = jnp.linalg.eigh(square)
     roots, axes = jnp.linalg.eig(a)
     lower = a[0, 0].at[0].set(0)
-    return (jnp.linalg.cholesky(square), jnp.linalg.solve(square, tall), jnp.linalg.det(a * 0), linalg.lu_factor(tall),
+    return (jnp.linalg.cholesky(square), jnp.linalg.solve(square, tall), jnp.linalg.det(a * 0),
+            linalg.lu_factor(tall),
             jnp.linalg.qr(tall, "complete"), s, u * s[:, None] @ vt, values, jnp.abs(vectors),
-            jnp.linalg.eigvalsh(a * np.nan), jnp.sort(roots.real), jnp.abs(a @ axes - axes * roots[:, None]) < 1e-4,
+            jnp.linalg.eigvalsh(a * np.nan), jnp.sort(roots.real),
+            jnp.abs(a @ axes - axes * roots[:, None]) < 1e-4,
             lax.linalg.triangular_solve(a, square, transpose_a=True, unit_diagonal=True),
             lax.linalg.tridiagonal_solve(lower, a[0, 1] + 3, lower[::-1], tall[0]))
 
@@ -142,18 +153,22 @@ def algebra(a: Any) -> Any:
 def symbolic(x: Any) -> Any:
     rows, length = x.shape
     line = lax.conv(x[:, None], WEIGHTS[1].reshape(1, 1, 4), (2,), "SAME")
-    return (x + jnp.arange(length, dtype="f4"), x.reshape(length, rows), x.T[:, None], jnp.cumsum(x, 1), x[:, 1:], line,
-            jnp.pad(x, ((0, rows), (0, 0))), x[jnp.arange(rows) // 2], lax.top_k(x, length), jnp.ones((rows, length), "i4"),
+    return (x + jnp.arange(length, dtype="f4"), x.reshape(length, rows), x.T[:, None], jnp.cumsum(x, 1),
+            x[:, 1:], line,
+            jnp.pad(x, ((0, rows), (0, 0))), x[jnp.arange(rows) // 2], lax.top_k(x, length),
+            jnp.ones((rows, length), "i4"),
             lax.fori_loop(0, rows, lambda _, y: y + jnp.ones_like(x), x), x.mean(0))
 
 
 def by_platform(x: Any) -> Any:
-    return lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos), jnp.linalg.cholesky(x * x.T + jnp.eye(2, dtype="f4"))
+    wave = lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos)
+    return wave, jnp.linalg.cholesky(x * x.T + jnp.eye(2, dtype="f4"))
 
 
 def everlasting(x: Any) -> Any:
     mask = np.arange(10).reshape(2, 5) % 3 == 0
-    return lax.fori_loop(0, 3, lambda _, y: jnp.where(mask, y @ (x.T @ x), -y), x).max(1), x[:, np.array([3, 1])]
+    grown = lax.fori_loop(0, 3, lambda _, y: jnp.where(mask, y @ (x.T @ x), -y), x)
+    return grown.max(1), x[:, np.array([3, 1])]
 
 
 WEIGHTS = [noise(3, 3, 2, 4), noise(4), noise(3, 3, 1, 4), noise(16, 4), noise(4, 2, 4)]
@@ -192,7 +207,8 @@ func.func @main(%n: tensor<i32>, %t: !stablehlo.token, %x: tensor<?x2xf32>, %a: 
   %low = stablehlo.constant dense<3.0> : tensor<f32>
   %high = stablehlo.constant dense<4.0> : tensor<f32>
   %shape = stablehlo.constant dense<2> : tensor<1xi64>
-  %r = stablehlo.rng %low, %high, %shape, distribution = UNIFORM : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> tensor<2xf32>
+  %r = stablehlo.rng %low, %high, %shape, distribution = UNIFORM
+    : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> tensor<2xf32>
   %floor = stablehlo.floor %r : tensor<2xf32>
   %three = stablehlo.constant dense<3.0> : tensor<2xf32>
   %inside = stablehlo.compare EQ, %floor, %three : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xi1>
@@ -200,8 +216,10 @@ func.func @main(%n: tensor<i32>, %t: !stablehlo.token, %x: tensor<?x2xf32>, %a: 
   return %y#0, %k, %y#1, %s, %inside, %power
     : !stablehlo.token, tensor<i32>, tensor<?x2xf32>, tensor<2x2xf32>, tensor<2xi1>, tensor<i32>
 }""")
-note("others", "dim_args_spec=['0.0'] function_list=[&Twice]", [np.array([[1, 2]], "f4"), np.array([[4, 2], [2, 10]], "f4")],
-     [np.array(1, "i4"), np.array([[2, 4]], "f4"), np.array([[2, 1], [0, 3]], "f4"), np.array([True, True]), np.array(2, "i4")])
+note("others", "dim_args_spec=['0.0'] function_list=[&Twice]",
+     [np.array([[1, 2]], "f4"), np.array([[4, 2], [2, 10]], "f4")],
+     [np.array(1, "i4"), np.array([[2, 4]], "f4"), np.array([[2, 1], [0, 3]], "f4"), np.array([True, True]),
+      np.array(2, "i4")])
 write_module("lacking", """
 func.func @main(%x: tensor<f32>) -> tensor<f32> {
   %id = stablehlo.replica_id : tensor<ui32>

@@ -40,7 +40,8 @@ static void so_is_one_of_stacked_keys_and_values(void **state) {
 
 static void a_variable_is_not_assigned_its_own_value(void **state) {
     (void)state;
-    expect_planned_ops(WRITES_BACK "back = AssignVariableOp(v, same)\n y = Mul(x, same, ^back)\n", "x", "_Prologue Mul");
+    expect_planned_ops(WRITES_BACK "back = AssignVariableOp(v, same)\n y = Mul(x, same, ^back)\n", "x",
+                       "_Prologue Mul");
 }
 
 static void but_it_is_after_another_write(void **state) {

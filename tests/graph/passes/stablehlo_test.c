@@ -58,16 +58,19 @@ static void each_program_gives_the_answers_of_jax(void **state) {
     program each;
     for (char *rest = NULL; next_program(&rest, &each);) {
         print_message("%s\n", each.name);
-        const text_session opened = open_text_graph(graph_of(module_named(each.name), each.attrs, each.feeds), NULL);
+        const text_session opened =
+            open_text_graph(graph_of(module_named(each.name), each.attrs, each.feeds), NULL);
         tr_text fetches = {0};
-        for (int i = 0; i <= count_of(each.want, ';'); i++) tr_text_printf(&fetches, "%sy:%d", i ? ", " : "", i);
+        for (int i = 0; i <= count_of(each.want, ';'); i++)
+            tr_text_printf(&fetches, "%sy:%d", i ? ", " : "", i);
         expect_run(opened, each.feeds, fetches.data, each.want);
         tr_text_free(&fetches);
         close_text_graph(opened);
     }
 }
 
-static void expect_refusal(tr_bytes module, const char *attrs, const char *feeds, TF_Code code, const char *words) {
+static void expect_refusal(tr_bytes module, const char *attrs, const char *feeds, TF_Code code,
+                           const char *words) {
     const text_session opened = open_text_graph(graph_of(module, attrs, feeds), NULL);
     expect_failure(opened, feeds, "y", code, words);
     close_text_graph(opened);
@@ -85,7 +88,8 @@ static void what_cannot_run_is_named(void **state) {
     expect_refusal(images, SCALAR " platforms=['TPU']", feed, TF_NOT_FOUND, "exported for TPU");
     expect_refusal((tr_bytes){images.data, images.size / 2}, SCALAR, feed, TF_INVALID_ARGUMENT, "cut short");
     expect_refusal(tr_bytes_of("module {}"), SCALAR, feed, TF_INVALID_ARGUMENT, "not MLIR bytecode");
-    expect_refusal(images, "Tin=[int32] Tout=[float]", "x0 = int32[] 1", TF_INVALID_ARGUMENT, "declared as float32");
+    expect_refusal(images, "Tin=[int32] Tout=[float]", "x0 = int32[] 1", TF_INVALID_ARGUMENT,
+                   "declared as float32");
 }
 
 static void inputs_must_have_the_exported_shapes(void **state) {
@@ -97,7 +101,8 @@ static void inputs_must_have_the_exported_shapes(void **state) {
 /* Without the check of the batch size, only the layers are left. */
 static void expect_layers(const char *name, const char *want) {
     const program each = program_named(name);
-    const char *attrs = tr_arena_format(scratch_arena(), "%s disabled_checks=['shape_assertions']", each.attrs);
+    const char *attrs =
+        tr_arena_format(scratch_arena(), "%s disabled_checks=['shape_assertions']", each.attrs);
     expect_planned_ops(graph_of(module_named(name), attrs, each.feeds), "x0", want);
 }
 
