@@ -77,8 +77,9 @@ bool tr_collective_constants(const tr_node *node, int64_t out[3]) {
         if (input < 0) continue;
         const tr_node *source = node->inputs[input].node;
         while (source->op && (source->op->flags & TR_OP_IS_IDENTITY)) source = source->inputs[0].node;
-        if (!source->constant || source->constant->count != 1) return false;
-        out[i] = tr_int_at(source->constant, 0);
+        const bool is_known = source->constant && source->constant->count == 1;
+        if (!is_known && i < 2) return false;
+        out[i] = is_known ? tr_int_at(source->constant, 0) : INT64_MIN;
     }
     return node->op->run == keyed_run;
 }

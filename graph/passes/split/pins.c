@@ -94,6 +94,10 @@ static int device_of_replica(const tr_survey *self, const mirrors *replicas, con
     const tr_device_spec request = request_of(node);
     if (request.index < 0 || request.index >= replicas->count || !tr_streq(request.type, replicas->type))
         return -1;
+    tr_device_spec job = {.replica = -1, .task = -1, .index = -1};
+    memcpy(job.job, request.job, sizeof job.job);
+    /* A strategy for one host asks for task 0 of no job, or of "localhost". */
+    if (request.task > 0 || (*job.job && tr_device_set_match(self->draft.options.devices, &job) >= 0)) return -1;
     return self->targets.items[request.index * self->targets.count / replicas->count];
 }
 
@@ -127,8 +131,8 @@ tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_spl
         const bool is_restored = tr_is_op(node, "Identity") && tr_is_op(node->inputs[0].node, "RestoreV2");
         if (is_restored || tr_stays_at_home(node)) pin(about, self->home, NEEDS_HOME);
         if (wish->rules.count) apply_rules(rules, wish->rules.count, node, about);
-        pin(about, requested_device(self, node), FIRST_RULE + wish->rules.count);
         pin(about, device_of_replica(self, &replicas, node), FIRST_RULE + wish->rules.count);
+        pin(about, requested_device(self, node), FIRST_RULE + wish->rules.count);
     }
     for (int i = 0; i < wish->rules.count; i++)
         if (!rules[i].has_matched)

@@ -146,6 +146,14 @@ static void rules_come_first_and_then_the_graph(void **state) {
     expect_devices(split(asks, 2, "b=w:0"), "a=1 b=0");
 }
 
+static void mirrored_replicas_stay_apart_and_in_order(void **state) {
+    (void)state;
+    static const char graph[] = "x = Placeholder() dtype=float @/cpu:0\n a = Neg(x) @/job:localhost/gpu:0\n"
+                                "b = Neg(x) @/job:localhost/gpu:1\n c = Neg(x) @/replica:0/task:0/gpu:2\n d = Neg(x) @/gpu:3\n y = AddN(a, b, c, d)";
+    expect_devices(split(graph, 4, NULL), "a=0 b=1 c=2 d=3");
+    expect_devices(split(graph, 2, NULL), "a=0 b=0 c=1 d=1");
+}
+
 static void loops_stay_whole_unless_asked(void **state) {
     (void)state;
     static const char text[] =
@@ -206,6 +214,7 @@ int main(void) {
         cmocka_unit_test(restored_values_go_straight_to_their_variables),
         cmocka_unit_test(state_stays_with_all_its_users),
         cmocka_unit_test(rules_come_first_and_then_the_graph),
+        cmocka_unit_test(mirrored_replicas_stay_apart_and_in_order),
         cmocka_unit_test(loops_stay_whole_unless_asked),
         cmocka_unit_test(bad_rules_are_refused),
         cmocka_unit_test(variables_stay_put_while_a_graph_grows),
