@@ -37,10 +37,11 @@ static const char *const written[] = {
     "def Deeper(n: int32) -> (r: int32) {\n one = int32[] 1\n less = Sub(n, one)\n r = Count(less)\n}\n"
     "n = int32[] 3\n y = Count(n)",
     /* A collective */
-    INPUT "two = int32[] 2\n"
-          "a = CollectiveReduceV2(x, two, axis, axis) Nordering_token=0 merge_op='Add' final_op='Div' @/cpu:0\n"
-          "b = CollectiveReduceV2(x, two, axis, axis) Nordering_token=0 merge_op='Add' final_op='Div' @/cpu:1\n"
-          "y = AddV2(a, b)",
+    INPUT
+    "two = int32[] 2\n"
+    "a = CollectiveReduceV2(x, two, axis, axis) Nordering_token=0 merge_op='Add' final_op='Div' @/cpu:0\n"
+    "b = CollectiveReduceV2(x, two, axis, axis) Nordering_token=0 merge_op='Add' final_op='Div' @/cpu:1\n"
+    "y = AddV2(a, b)",
     /* Objects, and strings */
     INPUT
     "row = int32[1] 4\n list = TensorListFromTensor(x, row)\n far = Identity(list) @/cpu:1\n"

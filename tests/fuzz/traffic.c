@@ -12,6 +12,7 @@
 typedef struct {
     const void *socket;
     tr_text frames;
+    bool has_gaps; /* a large blob does not pass through zmq_send */
 } recording;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,6 +24,8 @@ static void record(const void *socket, tr_bytes frame) {
     /* A later socket may have an earlier one's address. */
     int at = recordings.count - 1;
     while (at >= 0 && recordings.items[at].socket != socket) at--;
+    if (at >= 0)
+        recordings.items[at].has_gaps |= *frame.data == TR_FRAME_PIECE || *frame.data == TR_FRAME_SHARED;
     if (at >= 0) tr_put_bytes_field(&recordings.items[at].frames, FIRST_FRAME, frame);
     pthread_mutex_unlock(&lock);
 }
@@ -56,7 +59,7 @@ void record_traffic(seed_list *connections) {
     stop_test_cluster(&cluster);
     pthread_mutex_lock(&lock);
     for (int i = 0; i < recordings.count; i++) {
-        add_seed(connections, tr_text_bytes(&recordings.items[i].frames));
+        if (!recordings.items[i].has_gaps) add_seed(connections, tr_text_bytes(&recordings.items[i].frames));
         tr_text_free(&recordings.items[i].frames);
     }
     tr_vec_free(&recordings);

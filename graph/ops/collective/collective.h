@@ -33,5 +33,6 @@ typedef struct {
 } tr_collective;
 
 bool tr_is_collective(const tr_node *node);
-/* Its group's size and key, which must be constants, and its instance key, which is INT64_MIN unless it is one. */
+/* Its group's size and key, which must be constants, and its instance key, which is INT64_MIN unless it is
+ * one. */
 bool tr_collective_constants(const tr_node *node, int64_t out[3]);

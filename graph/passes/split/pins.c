@@ -97,7 +97,8 @@ static int device_of_replica(const tr_survey *self, const mirrors *replicas, con
     tr_device_spec job = {.replica = -1, .task = -1, .index = -1};
     memcpy(job.job, request.job, sizeof job.job);
     /* A strategy for one host asks for task 0 of no job, or of "localhost". */
-    if (request.task > 0 || (*job.job && tr_device_set_match(self->draft.options.devices, &job) >= 0)) return -1;
+    if (request.task > 0 || (*job.job && tr_device_set_match(self->draft.options.devices, &job) >= 0))
+        return -1;
     return self->targets.items[request.index * self->targets.count / replicas->count];
 }
 

@@ -149,7 +149,8 @@ static void rules_come_first_and_then_the_graph(void **state) {
 static void mirrored_replicas_stay_apart_and_in_order(void **state) {
     (void)state;
     static const char graph[] = "x = Placeholder() dtype=float @/cpu:0\n a = Neg(x) @/job:localhost/gpu:0\n"
-                                "b = Neg(x) @/job:localhost/gpu:1\n c = Neg(x) @/replica:0/task:0/gpu:2\n d = Neg(x) @/gpu:3\n y = AddN(a, b, c, d)";
+                                "b = Neg(x) @/job:localhost/gpu:1\n c = Neg(x) @/replica:0/task:0/gpu:2\n d "
+                                "= Neg(x) @/gpu:3\n y = AddN(a, b, c, d)";
     expect_devices(split(graph, 4, NULL), "a=0 b=1 c=2 d=3");
     expect_devices(split(graph, 2, NULL), "a=0 b=0 c=1 d=1");
 }
