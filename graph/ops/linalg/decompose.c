@@ -105,24 +105,31 @@ static tr_status *hermitian_eig(tr_matrix_job *job) {
     return NULL;
 }
 
-/* The values ascend by modulus. */
+static void give_vector(tr_matrix to, tr_matrix vectors, int64_t column, double complex value) {
+    const int side = vectors.dtype == TR_COMPLEX128 ? 0 : (cimag(value) > 0) - (cimag(value) < 0);
+    for (int64_t row = 0; row < to.rows; row++) {
+        const double complex own = tr_entry(vectors, row, column), other = tr_entry(vectors, row, column + side);
+        tr_set_entry(to, row, 0, side == 0 ? own : side > 0 ? own + other * I : other - own * I);
+    }
+}
+
+/* As in TensorFlow, a complex matrix's values ascend by modulus, and a real one's stay as they are found. */
 static tr_status *eig(tr_matrix_job *job) {
     tr_matrix a, values, vectors = {0};
     TR_TRY(expect_finite(job->in[0]));
-    TR_TRY(tr_work_copy(&job->work, TR_COMPLEX128, job->in[0], &a));
-    TR_TRY(tr_work_matrix(&job->work, a.dtype, a.rows, 1, &values));
+    TR_TRY(tr_work_copy(&job->work, job->in[0].dtype, job->in[0], &a));
+    TR_TRY(tr_work_matrix(&job->work, TR_COMPLEX128, a.rows, 1, &values));
     if (job->options->with_vectors) TR_TRY(tr_work_matrix(&job->work, a.dtype, a.rows, a.rows, &vectors));
     TR_TRY(tr_lapack_eig(&job->work, a, values, vectors));
     TR_TRY(expect_finite(values));
+    const int64_t sorted = a.dtype == TR_COMPLEX128 ? a.rows : 0;
     double *sizes = a.data;
-    for (int64_t i = 0; i < a.rows; i++) sizes[i] = cabs(tr_entry(values, i, 0));
+    for (int64_t i = 0; i < sorted; i++) sizes[i] = cabs(tr_entry(values, i, 0));
     for (int64_t i = 0; i < a.rows; i++) {
-        int64_t place = 0;
-        for (int64_t k = 0; k < a.rows; k++) place += sizes[k] < sizes[i] || (sizes[k] == sizes[i] && k < i);
+        int64_t place = sorted ? 0 : i;
+        for (int64_t k = 0; k < sorted; k++) place += sizes[k] < sizes[i] || (sizes[k] == sizes[i] && k < i);
         tr_set_entry(job->out[0], 0, place, tr_entry(values, i, 0));
-        if (vectors.data)
-            tr_copy_matrix(tr_submatrix(job->out[1], 0, place, a.rows, 1),
-                           tr_submatrix(vectors, 0, i, a.rows, 1));
+        if (vectors.data) give_vector(tr_submatrix(job->out[1], 0, place, a.rows, 1), vectors, i, tr_entry(values, i, 0));
     }
     return NULL;
 }

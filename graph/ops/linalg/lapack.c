@@ -269,17 +269,25 @@ tr_status *tr_lapack_hermitian_eig(tr_workspace *work, tr_matrix a, tr_matrix va
 
 tr_status *tr_lapack_eig(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix vectors) {
     routine_fn *geev = NULL;
+    const char *job = vectors.data ? "V" : "N";
     tr_matrix reals;
     room numbers;
     int info = 0;
     TR_TRY(find(GEEV, a.dtype, &geev));
-    TR_TRY(tr_work_matrix(work, TR_DOUBLE, a.rows, 2, &reals));
+    TR_TRY(tr_work_matrix(work, tr_real_type(a.dtype), a.rows, 2, &reals));
     for (start_asking(&numbers, a.dtype);;) {
-        geev("N", vectors.data ? "V" : "N", INT(a.rows), MATRIX(a), values.data, NULL, INT(1), vectors.data,
-             INT(a.rows), ROOM(numbers), reals.data, &info, LETTER, LETTER);
-        if (numbers.size >= 0) return expect_convergence(info);
+        if (a.dtype == TR_COMPLEX128)
+            geev("N", job, INT(a.rows), MATRIX(a), values.data, NULL, INT(1), vectors.data, INT(a.rows),
+                 ROOM(numbers), reals.data, &info, LETTER, LETTER);
+        else
+            geev("N", job, INT(a.rows), MATRIX(a), reals.data, tr_matrix_at(reals, 0, 1), NULL, INT(1),
+                 vectors.data, INT(a.rows), ROOM(numbers), &info, LETTER, LETTER);
+        if (numbers.size >= 0) break;
         TR_TRY(provide(work, &numbers));
     }
+    for (int64_t i = 0; i < a.rows && a.dtype != TR_COMPLEX128 && !info; i++)
+        tr_set_entry(values, i, 0, tr_entry(reals, i, 0) + tr_entry(reals, i, 1) * I);
+    return expect_convergence(info);
 }
 
 tr_status *tr_lapack_schur(tr_workspace *work, tr_matrix a, tr_matrix vectors) {

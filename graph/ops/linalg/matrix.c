@@ -100,6 +100,10 @@ void tr_workspace_free(tr_workspace *work) {
 }
 
 tr_status *tr_multiply_matrices(tr_team team, tr_matrix c, tr_matrix a, tr_matrix b) {
+    if (c.rows == 0 || c.columns == 0 || a.columns == 0) {
+        tr_fill_matrix(c, 0);
+        return NULL;
+    }
     if (is_column_major(c))
         return tr_multiply_matrices(team, tr_transposed(c), tr_transposed(b), tr_transposed(a));
     return tr_multiply(team, c.dtype,

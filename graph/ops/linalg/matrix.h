@@ -69,6 +69,6 @@ tr_status *tr_work_matrix(tr_workspace *work, tr_dtype dtype, int64_t rows, int6
 tr_status *tr_work_copy(tr_workspace *work, tr_dtype dtype, tr_matrix from, tr_matrix *out);
 void tr_workspace_free(tr_workspace *work);
 
-/* c = a b, and c -= a b, which is for real matrices. None of them may be empty. */
+/* c = a b, and c -= a b, which is for real matrices. */
 tr_status *tr_multiply_matrices(tr_team team, tr_matrix c, tr_matrix a, tr_matrix b);
 tr_status *tr_subtract_product(tr_workspace *work, tr_matrix c, tr_matrix a, tr_matrix b);

@@ -97,11 +97,10 @@ static tr_status *matmul_run(tr_call *call) {
     float step = 1;
     TR_TRY(centre(call, 0, &a, &step));
     TR_TRY(centre(call, 1, &b, &step));
-    TR_TRY(tr_scratch_zeros(call, call->out[0]->count, sizeof *sums, &sums));
-    if (call->in[0]->count && call->in[1]->count)
-        tr_multiply_matrices(call->team, (tr_matrix){sums, TR_DOUBLE, dims[0], dims[1], dims[1], 1},
+    TR_TRY(tr_scratch(call, call->out[0]->count, sizeof *sums, &sums));
+    TR_TRY(tr_multiply_matrices(call->team, (tr_matrix){sums, TR_DOUBLE, dims[0], dims[1], dims[1], 1},
                              operand(call->node, 0, &call->in[0]->shape, a),
-                             operand(call->node, 1, &call->in[1]->shape, b));
+                             operand(call->node, 1, &call->in[1]->shape, b)));
     return give_products(call, sums, step);
 }
 

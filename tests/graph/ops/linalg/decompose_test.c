@@ -32,7 +32,7 @@ static const op_case cases[] = {
     {"SelfAdjointEigV2(double[2,2] 2 0 0 1) compute_v=false", "double[2] 1 2; double[] ?"},
     {"SelfAdjointEigV2(float[2,2] nan)", REFUSED},
     {"d = Eig(float[3,3] 1 2 3 4 -5 6 7 8 10) Tout=complex64\nIdentity(d:0)",
-     "complex64[3] -0.92569423 -7.8322949 14.757989", .differs = "it leaves a real matrix's values unsorted"},
+     "complex64[3] 14.757989 -0.92569423 -7.8322949", .differs = "its order is another"},
     {"d = Eig(" Z ") Tout=complex128\ns = MatrixDiag(d:0)\nMatMul(d:1, s)",
      .same_as = "d = Eig(" Z ") Tout=complex128\nMatMul(" Z ", d:1)"},
     {"MatrixSquareRoot(float[3,3] 4 1 0 -2 5 1 0 3 6)",
@@ -53,5 +53,8 @@ static const op_case cases[] = {
     {"d = Svd(double[60,25] noise) full_matrices=true\ne = MatMul(d:1, d:1) "
      "transpose_a=true\nMatrixDiagPart(e)",
      "double[60] 1"},
+    {"d = Eig(double[5,5] noise) Tout=complex128\ns = MatrixDiag(d:0)\nMatMul(d:1, s)",
+     .same_as = "m = Identity(double[5,5] noise)\nd = Eig(m) Tout=complex128\nz = Cast(m) DstT=complex128\nMatMul(z, d:1)"},
+    {"Eig(float[2,2] 0 -2 2 0) Tout=complex64 compute_v=false", "complex64[2] 0+2i 0-2i; complex64[] ?"},
 };
 OP_TESTS(cases)
