@@ -108,7 +108,8 @@ static tr_status *hermitian_eig(tr_matrix_job *job) {
 static void give_vector(tr_matrix to, tr_matrix vectors, int64_t column, double complex value) {
     const int side = vectors.dtype == TR_COMPLEX128 ? 0 : (cimag(value) > 0) - (cimag(value) < 0);
     for (int64_t row = 0; row < to.rows; row++) {
-        const double complex own = tr_entry(vectors, row, column), other = tr_entry(vectors, row, column + side);
+        const double complex own = tr_entry(vectors, row, column),
+                             other = tr_entry(vectors, row, column + side);
         tr_set_entry(to, row, 0, side == 0 ? own : side > 0 ? own + other * I : other - own * I);
     }
 }
@@ -129,7 +130,8 @@ static tr_status *eig(tr_matrix_job *job) {
         int64_t place = sorted ? 0 : i;
         for (int64_t k = 0; k < sorted; k++) place += sizes[k] < sizes[i] || (sizes[k] == sizes[i] && k < i);
         tr_set_entry(job->out[0], 0, place, tr_entry(values, i, 0));
-        if (vectors.data) give_vector(tr_submatrix(job->out[1], 0, place, a.rows, 1), vectors, i, tr_entry(values, i, 0));
+        if (vectors.data)
+            give_vector(tr_submatrix(job->out[1], 0, place, a.rows, 1), vectors, i, tr_entry(values, i, 0));
     }
     return NULL;
 }

@@ -42,8 +42,8 @@ tr_status *tr_lapack_reflectors(tr_matrix a, tr_matrix t);
 tr_status *tr_lapack_svd(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix u, tr_matrix v_adjoint);
 /* Reads the lower triangle. The values ascend, and the vectors replace `a`. */
 tr_status *tr_lapack_hermitian_eig(tr_workspace *work, tr_matrix a, tr_matrix values, bool with_vectors);
-/* `values` is complex. A real matrix has real `vectors`, in which a conjugate pair shares two columns: the real
- * part, and the imaginary part of the first. */
+/* `values` is complex. A real matrix has real `vectors`, in which a conjugate pair shares two columns: the
+ * real part, and the imaginary part of the first. */
 tr_status *tr_lapack_eig(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix vectors);
 /* For a complex matrix, which its Schur form replaces. */
 tr_status *tr_lapack_schur(tr_workspace *work, tr_matrix a, tr_matrix vectors);

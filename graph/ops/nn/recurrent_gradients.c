@@ -130,17 +130,20 @@ static tr_status *sequence_floats(tr_call *call) {
             step ? tr_tensor_at(job.forward[CELL], (step - 1) * step_size) : in[OLD_CELL]->data;
         for (int64_t at = 0; at < step_size; at += job.cells)
             step_back(&job, old_cell + at, step * step_size + at, at);
-        TR_TRY(tr_multiply_matrices(call->team, rows_of(out[OLD_HIDDEN], 0, batch), rows_of(job.gates, step * batch, batch),
-                 tr_transposed(rows_of(in[WEIGHTS], inputs, job.cells))));
+        TR_TRY(tr_multiply_matrices(call->team, rows_of(out[OLD_HIDDEN], 0, batch),
+                                    rows_of(job.gates, step * batch, batch),
+                                    tr_transposed(rows_of(in[WEIGHTS], inputs, job.cells))));
     }
     const tr_matrix gates = rows_of(job.gates, 0, steps * batch);
     tr_copy_elements(TR_FLOAT, old_hidden->data, in[OLD_HIDDEN]->data, step_size);
     tr_copy_elements(TR_FLOAT, tr_tensor_at(old_hidden, step_size), job.forward[HIDDEN]->data,
                      old_hidden->count - step_size);
-    TR_TRY(tr_multiply_matrices(call->team, rows_of(out[X], 0, gates.rows), gates, tr_transposed(rows_of(in[WEIGHTS], 0, inputs))));
-    TR_TRY(tr_multiply_matrices(call->team, rows_of(out[WEIGHTS], 0, inputs), tr_transposed(rows_of(in[X], 0, gates.rows)), gates));
+    TR_TRY(tr_multiply_matrices(call->team, rows_of(out[X], 0, gates.rows), gates,
+                                tr_transposed(rows_of(in[WEIGHTS], 0, inputs))));
+    TR_TRY(tr_multiply_matrices(call->team, rows_of(out[WEIGHTS], 0, inputs),
+                                tr_transposed(rows_of(in[X], 0, gates.rows)), gates));
     TR_TRY(tr_multiply_matrices(call->team, rows_of(out[WEIGHTS], inputs, job.cells),
-             tr_transposed(rows_of(old_hidden, 0, gates.rows)), gates));
+                                tr_transposed(rows_of(old_hidden, 0, gates.rows)), gates));
     float *bias = out[BIAS]->data;
     for (int64_t row = 0; row < gates.rows; row++)
         for (int64_t i = 0; i < gates.columns; i++)
@@ -182,8 +185,9 @@ static tr_status *gru_run(tr_call *call) {
     for (int64_t i = 0; i < batch * cells; i++)
         to_candidate[i] = gradient[i] * (1 - update[i]) * (1 - candidate[i] * candidate[i]);
     for (int layer = 0; layer < 2; layer++) {
-        TR_TRY(tr_multiply_matrices(call->team, rows_of(joined, 0, batch), rows_of(call->out[2 + layer], 0, batch),
-                 tr_transposed(rows_of(call->in[3 - layer], 0, depth))));
+        TR_TRY(tr_multiply_matrices(call->team, rows_of(joined, 0, batch),
+                                    rows_of(call->out[2 + layer], 0, batch),
+                                    tr_transposed(rows_of(call->in[3 - layer], 0, depth))));
         for (int64_t row = 0; row < batch; row++) {
             const float *from = tr_tensor_at(joined, row * depth), *state = from + inputs;
             for (int64_t k = 0; k < inputs; k++) to_x[row * inputs + k] += from[k];

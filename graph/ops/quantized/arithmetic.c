@@ -99,8 +99,8 @@ static tr_status *matmul_run(tr_call *call) {
     TR_TRY(centre(call, 1, &b, &step));
     TR_TRY(tr_scratch(call, call->out[0]->count, sizeof *sums, &sums));
     TR_TRY(tr_multiply_matrices(call->team, (tr_matrix){sums, TR_DOUBLE, dims[0], dims[1], dims[1], 1},
-                             operand(call->node, 0, &call->in[0]->shape, a),
-                             operand(call->node, 1, &call->in[1]->shape, b)));
+                                operand(call->node, 0, &call->in[0]->shape, a),
+                                operand(call->node, 1, &call->in[1]->shape, b)));
     return give_products(call, sums, step);
 }
 

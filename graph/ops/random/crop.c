@@ -37,7 +37,7 @@ static tr_status *read_range(const tr_node *node, const char *name, float most, 
 
 /* Rounds to a size that cannot overflow. */
 static int64_t pixels(float size) {
-    return lrintf(fminf(size, 0x1p31F));
+    return lrintf(fmaxf(fminf(size, 0x1p31F), 0));
 }
 
 /* The arithmetic is float32, to round as TensorFlow does. */

@@ -54,7 +54,8 @@ static const op_case cases[] = {
      "transpose_a=true\nMatrixDiagPart(e)",
      "double[60] 1"},
     {"d = Eig(double[5,5] noise) Tout=complex128\ns = MatrixDiag(d:0)\nMatMul(d:1, s)",
-     .same_as = "m = Identity(double[5,5] noise)\nd = Eig(m) Tout=complex128\nz = Cast(m) DstT=complex128\nMatMul(z, d:1)"},
+     .same_as = "m = Identity(double[5,5] noise)\nd = Eig(m) Tout=complex128\nz = Cast(m) "
+                "DstT=complex128\nMatMul(z, d:1)"},
     {"Eig(float[2,2] 0 -2 2 0) Tout=complex64 compute_v=false", "complex64[2] 0+2i 0-2i; complex64[] ?"},
 };
 OP_TESTS(cases)
