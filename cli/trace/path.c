@@ -1,6 +1,7 @@
 #include "cli/trace/path.h"
 
 #include "base/table.h"
+#include "graph/ops/op.h"
 
 enum {
     LONG_GAP_NS = 50000 /* between nodes: no dispatch takes so long */
@@ -70,6 +71,7 @@ typedef struct {
     tr_critical_path path;
     int64_t until;      /* all later time has been charged */
     int64_t omitted_ns; /* of it, what lies where records were left out */
+    double off_cpu;     /* the part of the turn at hand in which its thread did not run */
     tr_table shares;
     tr_arena arena;
 } walk;
@@ -98,6 +100,13 @@ static void add_leg(tr_critical_path *path, tr_leg leg) {
         tr_vec_push(&path->legs, leg);
 }
 
+/* A thread that is not running may be at fault itself only in a node that reads a file, or a program's own.
+ */
+static bool may_block(const walk *self, tr_reason reason, int label) {
+    const tr_op *op = reason == TR_FOR_NODE ? tr_op_find(self->trace->labels.items[label].op) : NULL;
+    return reason == TR_FOR_NODE && (!op || op->site == TR_ON_FILES);
+}
+
 /* Takes the path back to `from_ns`, at `actor`. */
 static void charge(walk *self, int64_t from_ns, tr_reason reason, int label, int at, int actor) {
     const tr_traced_step *step = self->path.step;
@@ -107,8 +116,13 @@ static void charge(walk *self, int64_t from_ns, tr_reason reason, int label, int
     int64_t omitted = tr_min(self->until, step->omitted_to_ns) - tr_max(from_ns, step->omitted_from_ns);
     if (omitted < LONG_GAP_NS || (reason == TR_FOR_NODE && tr_is_node(event))) omitted = 0;
     self->omitted_ns += omitted;
+    /* It is not known when in a turn its thread did not run, so each long stretch has its part of that. */
+    const int64_t ns = self->until - from_ns - omitted;
+    const int64_t off_cpu_ns =
+        ns > LONG_GAP_NS && !may_block(self, reason, label) ? (int64_t)(self->off_cpu * (double)ns) : 0;
+    add_share(self, (tr_share){{TR_FOR_CPU, 0, event->process}, off_cpu_ns, .event = at});
     add_share(self, (tr_share){{reason, label, event->process},
-                               self->until - from_ns - omitted,
+                               ns - off_cpu_ns,
                                reason == TR_FOR_MOVING ? event->bytes : 0,
                                at});
     add_leg(&self->path, (tr_leg){actor, omitted ? TR_USE_COMPUTE : tr_use_of(reason), from_ns, self->until});
@@ -138,19 +152,10 @@ static int64_t end_of(const tr_event *event) {
     return tr_max(event->time_ns, event->handled_ns) + event->duration_ns;
 }
 
-/* It is not known when in a turn its thread did not run. A long stretch outside nodes is the likeliest. */
-static void charge_off_cpu(walk *self, int turn, int64_t from_ns, int64_t *off_cpu_ns) {
-    if (self->until - from_ns <= LONG_GAP_NS || *off_cpu_ns < (self->until - from_ns) / 2) return;
-    const int64_t ns = tr_min(*off_cpu_ns, self->until - from_ns);
-    *off_cpu_ns -= ns;
-    charge(self, self->until - ns, TR_FOR_CPU, 0, turn, self->events[turn].to);
-}
-
 /* An executor's time after a node, or with TR_NONE before the first of the turn. */
-static void charge_gap(walk *self, int turn, int node, int64_t *off_cpu_ns) {
+static void charge_gap(walk *self, int turn, int node) {
     const int actor = self->events[turn].to;
     const int64_t from_ns = node == TR_NONE ? self->events[turn].handled_ns : end_of(&self->events[node]);
-    charge_off_cpu(self, turn, from_ns, off_cpu_ns);
     if (node != TR_NONE && self->events[node].first_value != TR_NONE)
         charge(self, from_ns, TR_FOR_RECORDING, 0, turn, actor);
     else if (node != TR_NONE && self->until - from_ns > LONG_GAP_NS)
@@ -162,26 +167,23 @@ static void charge_gap(walk *self, int turn, int node, int64_t *off_cpu_ns) {
 static void charge_turn(walk *self, int at) {
     const tr_event *message = &self->events[at];
     if (message->handled_ns == TR_NEVER || message->handled_ns >= self->until) return;
-    /* Only so much of it can be on the path. */
-    int64_t off_cpu_ns =
-        tr_max(message->off_cpu_us * INT64_C(1000) - tr_max(end_of(message) - self->until, 0), 0);
+    self->off_cpu = (double)tr_min(message->off_cpu_us * INT64_C(1000), message->duration_ns) /
+                    (double)tr_max(message->duration_ns, 1);
     for (int node = self->links->children[at]; node != TR_NONE; node = self->links->children[node]) {
         if (self->events[node].time_ns >= self->until) continue;
-        charge_gap(self, at, node, &off_cpu_ns);
+        charge_gap(self, at, node);
         charge(self, self->events[node].time_ns, TR_FOR_NODE, self->events[node].node, node, message->to);
         tr_vec_push(&self->path.chain, node);
     }
-    if (tr_is_executor(self->trace, message->to)) {
-        charge_gap(self, at, TR_NONE, &off_cpu_ns);
-    } else if (message->node && tr_streq(tr_event_kind(self->trace, message), "effect")) {
+    if (tr_is_executor(self->trace, message->to))
+        charge_gap(self, at, TR_NONE);
+    else if (tr_moves_tensors(self->trace, message))
+        charge(self, message->handled_ns, TR_FOR_MOVING, message->node, at, message->to);
+    else if (message->node && tr_streq(tr_event_kind(self->trace, message), "effect"))
         charge(self, message->handled_ns, TR_FOR_NODE, message->node, at, message->to);
-    } else {
-        const bool moves = tr_moves_tensors(self->trace, message);
-        charge_off_cpu(self, at, message->handled_ns, &off_cpu_ns);
-        charge(self, message->handled_ns, moves ? TR_FOR_MOVING : TR_FOR_ACTOR,
-               moves ? message->node : message->to, at, message->to);
-    }
-    self->path.off_cpu_ns += off_cpu_ns;
+    else
+        charge(self, message->handled_ns, TR_FOR_ACTOR, message->to, at, message->to);
+    self->off_cpu = 0;
 }
 
 /* From a message's turn back to when it was sent. */
@@ -206,16 +208,31 @@ static int latest_elsewhere(const walk *self, int at) {
     return TR_NONE;
 }
 
+/* The step's latest turn to begin before message `at` was sent. */
+static int latest_turn(const walk *self, int at) {
+    const tr_traced_step *step = self->path.step;
+    for (int i = step->events.count - 1; i >= 0; i--) {
+        const tr_event *event = &self->events[step->events.items[i]];
+        if (step->events.items[i] < at && !tr_is_node(event) && event->handled_ns != TR_NEVER &&
+            event->handled_ns < self->until)
+            return step->events.items[i];
+    }
+    return TR_NONE;
+}
+
 /* A deadline or a lost task has sent message `at`. Until then the step was held up by what `stuck` finds. */
 static int back_to_hang(walk *self, int at) {
-    const tr_traced_step *step = self->path.step;
     tr_open_wait root;
-    if (!tr_find_root_wait(self->trace, step->number, &root) || root.event >= at ||
-        if_in_step(self->trace, root.event, step) == TR_NONE || root.cell.since_ns == TR_NEVER ||
-        root.cell.kind == TR_WAIT_KERNEL)
+    if (!tr_find_root_wait(self->trace, self->path.step->number, &root) || root.cell.kind == TR_WAIT_PEER ||
+        root.cell.kind == TR_WAIT_LOST)
         return TR_NONE;
-    charge(self, root.cell.since_ns, TR_FOR_PARKED, (int)root.cell.node, root.event, (int)root.cell.actor);
-    return root.event;
+    const bool knows_cause =
+        root.event < at && if_in_step(self->trace, root.event, self->path.step) != TR_NONE;
+    const int before = knows_cause ? root.event : latest_turn(self, at);
+    if (before != TR_NONE)
+        charge(self, end_of(&self->events[before]), TR_FOR_PARKED, (int)root.cell.node, before,
+               (int)root.cell.actor);
+    return before;
 }
 
 /* The turn before the one for message `at`: of its receiver if that was still busy, else of its sender. */

@@ -51,7 +51,6 @@ typedef struct {
 typedef struct {
     const tr_traced_step *step;
     int64_t totals[TR_USES];
-    int64_t off_cpu_ns; /* of the time in nodes, for how long their threads were not running */
     int crossings;
     TR_VEC(tr_share) shares; /* largest first */
     TR_VEC(tr_leg) legs;     /* latest first */

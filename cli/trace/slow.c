@@ -74,13 +74,6 @@ static void say_line(const tr_trace *trace, const tr_share *share, const char *s
     tr_text_printf(story, "\n");
 }
 
-static void say_off_cpu(int64_t off_cpu_ns, int64_t whole_ns, tr_text *story) {
-    if (off_cpu_ns > whole_ns / 5)
-        tr_text_printf(story,
-                       "  for %s of that no thread was running: a node blocked, or the machine was busy\n",
-                       tr_duration_phrase(tr_min(off_cpu_ns, whole_ns)).text);
-}
-
 static void blame(const tr_share *share, tr_finding *finding) {
     finding->node = share ? share->key.label : 0;
     finding->process = share ? share->key.process : 0;
@@ -106,15 +99,20 @@ static void tell_path(const tr_trace *trace, const tr_critical_path *path, const
         if (!chief && tr_use_of(path->shares.items[i].key.reason) == most) chief = &path->shares.items[i];
         if (i < MOST_LINES) say_line(trace, &path->shares.items[i], "", whole, story);
     }
-    say_off_cpu(path->off_cpu_ns, whole, story);
     tr_text_printf(story, "cause: %.0f%% of the time is %s%s", percent(totals[most], whole),
                    most == TR_USE_WAIT ? "waiting" : tr_use_names[most], chief ? ", most of all " : "");
     if (chief) tr_say_share(trace, chief, story);
+    const tr_share *node = tr_costliest_node(trace, path);
+    if (node && node->key.reason == TR_FOR_NODE && chief && !*trace->labels.items[chief->key.label].op &&
+        node->ns > whole / 20) {
+        tr_text_printf(story, "; of the nodes, ");
+        tr_say_share(trace, node, story);
+    }
     if (path->crossings)
         tr_text_printf(story, "; the path crosses between processes %d times", path->crossings);
     tr_text_printf(story, "\n");
     finding.cause = tr_use_names[most];
-    blame(tr_costliest_node(trace, path), &finding);
+    blame(node, &finding);
     tr_vec_push(out, finding);
 }
 
@@ -138,20 +136,30 @@ static void subtract(tr_critical_path *slow, const tr_table *usual) {
     tr_sort_shares(slow);
 }
 
+/* Of the differences. A busy machine stretches whatever else there is, so that comes first if it counts. */
+static const tr_share *chief_of(const tr_critical_path *slow) {
+    const tr_share *shares = slow->shares.items;
+    return shares->key.reason == TR_FOR_CPU && slow->shares.count > 1 &&
+                   shares[1].key.reason == TR_FOR_NODE && shares[1].ns > shares->ns / 20
+               ? shares + 1
+               : shares;
+}
+
 static void tell_difference(const tr_trace *trace, const tr_critical_path *slow,
                             const tr_critical_path *usual, int alike, tr_findings *out) {
     const int64_t extra = tr_step_duration(slow->step) - tr_step_duration(usual->step);
-    const tr_share *chief = slow->shares.items;
+    const tr_share *shares = slow->shares.items, *chief = chief_of(slow);
     tr_finding finding = begin_finding(slow);
     tr_text *story = &finding.story;
     tr_text_printf(story, ", which is %s more than step %" PRId64 "\n", tr_duration_phrase(extra).text,
                    usual->step->number);
-    for (int i = 0; i < tr_min(slow->shares.count, MOST_DIFFERENCES) && (!i || chief[i].ns > extra / 20); i++)
-        say_line(trace, &chief[i], "+", extra, story);
-    say_off_cpu(slow->off_cpu_ns - usual->off_cpu_ns, extra, story);
+    for (int i = 0; i < tr_min(slow->shares.count, MOST_DIFFERENCES) && (!i || shares[i].ns > extra / 20);
+         i++)
+        say_line(trace, &shares[i], "+", extra, story);
     tr_text_printf(story, "cause: step %" PRId64 " is slow, and its extra time is most of all ",
                    slow->step->number);
     tr_say_share(trace, chief, story);
+    if (chief != shares) tr_text_printf(story, ", besides waiting for a free core");
     if (alike) tr_text_printf(story, "; %d more %s like it", alike, alike == 1 ? "is" : "are");
     tr_text_printf(story, "\n");
     finding.cause = tr_use_names[tr_use_of(chief->key.reason)];
@@ -174,8 +182,7 @@ static void tell_slow_steps(const tr_pathfinder *finder, const tr_step_group *gr
         tr_critical_path slow = tr_walk_path(finder, group->items[i]);
         subtract(&slow, &shares);
         int place = slow.shares.count ? 0 : MOST_SLOW_FINDINGS;
-        while (place < count && !are_alike(finder->trace, told[place].shares.items, slow.shares.items))
-            place++;
+        while (place < count && !are_alike(finder->trace, chief_of(&told[place]), chief_of(&slow))) place++;
         if (place < count) alike[place]++;
         if (place == count && count < MOST_SLOW_FINDINGS)
             told[count++] = slow;

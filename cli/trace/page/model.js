@@ -96,7 +96,8 @@ class Trace {
     this.addWaits();
     this.byStep = groupBy(this.slices, slice => slice.step);
     for (const {legs} of data.steps) for (const [actor] of legs) this.laneOf(actor);
-    this.lanes = [...this.lanesByActor.values()].sort((a, b) => a.process - b.process || a.rank - b.rank);
+    this.lanes = [...this.lanesByActor.values()].sort((a, b) =>
+      a.process - b.process || a.rank - b.rank || a.name.localeCompare(b.name, 'en', {numeric: true}));
     for (const lane of this.lanes) lane.turns.sort((a, b) => a.start - b.start);
     this.whole = stretchOf([...this.slices, ...data.steps]);
   }

@@ -1,6 +1,8 @@
 // The list of steps, and what the chosen one's time went to.
 
 const USE_WORDS = ['compute', 'transfer', 'waiting'];
+// There may be many thousands of steps, so only the rows near the view exist.
+const STEP_HEIGHT = 26, ROWS_A_PAGE = 50;
 
 /** @param {Step} step */
 const durationOf = step => step.end - step.start;
@@ -13,26 +15,39 @@ class StepList {
     this.order = trace.data.steps;
     /** @type {Step | undefined} */
     this.chosen = undefined;
-    // Each bar is drawn against the longest of its name, or loading would dwarf them all.
-    const longest = new Map([...groupBy(this.order, step => step.name)].map(([name, steps]) =>
-      [name, steps.reduce((most, step) => Math.max(most, durationOf(step)), 1)]));
-    this.buttons = new Map(this.order.map(step =>
-      [step, rowFor(step, longest.get(step.name) || 1, () => onChoose(step))]));
+    // A bar is full at a few times the median of its name, or loading and outliers would dwarf all others.
+    this.scales = new Map([...groupBy(this.order, step => step.name)].map(([name, steps]) => {
+      const times = steps.map(durationOf).sort((a, b) => a - b);
+      return [name, Math.min(times[times.length - 1], 4 * times[times.length >> 1])];
+    }));
+    this.onChoose = onChoose;
+    this.page = -1;
     byId('all-steps').onclick = () => onChoose();
+    byId('steps').onscroll = () => this.fill();
     inputById('slowest-first').onchange = () => this.sort();
     this.sort();
   }
 
   sort() {
-    const {steps} = this.trace.data, rows = document.createDocumentFragment();
+    const {steps} = this.trace.data;
     this.order = inputById('slowest-first').checked ? [...steps].sort((a, b) => durationOf(b) - durationOf(a)) : steps;
-    for (const step of this.order) rows.append(this.buttonOf(step));
-    byId('steps').replaceChildren(rows);
+    byId('step-rows').style.height = `${steps.length * STEP_HEIGHT}px`;
     byId('steps').scrollTop = 0;
+    this.page = -1;
+    this.fill();
   }
 
-  /** @param {Step} step */
-  buttonOf(step) { return /** @type {HTMLElement} */ (this.buttons.get(step)); }
+  fill() {
+    const page = Math.floor(byId('steps').scrollTop / STEP_HEIGHT / ROWS_A_PAGE), rows = byId('step-rows');
+    const first = Math.max(page - 1, 0) * ROWS_A_PAGE, steps = this.order.slice(first, (page + 3) * ROWS_A_PAGE);
+    if (page !== this.page) {
+      rows.style.paddingTop = `${first * STEP_HEIGHT}px`;
+      rows.replaceChildren(...steps.map(step =>
+        rowFor(step, this.scales.get(step.name) || 1, () => this.onChoose(step))));
+    }
+    this.page = page;
+    steps.forEach((step, at) => rows.children[at].setAttribute('aria-pressed', String(step === this.chosen)));
+  }
 
   /** @param {number} distance */
   neighbour(distance) {
@@ -42,15 +57,15 @@ class StepList {
 
   /** @param {Step | undefined} step */
   choose(step) {
-    if (this.chosen) this.buttonOf(this.chosen).setAttribute('aria-pressed', 'false');
+    const list = byId('steps');
     this.chosen = step;
     byId('path').hidden = !step;
-    if (!step) return;
-    this.describe(step);
-    const row = this.buttonOf(step), list = byId('steps');
-    const down = row.getBoundingClientRect().top - list.getBoundingClientRect().top;
-    row.setAttribute('aria-pressed', 'true');
-    if (down < 0 || down > list.clientHeight - row.offsetHeight) list.scrollTop += down - list.clientHeight / 2;
+    if (step) {
+      this.describe(step);
+      const down = this.order.indexOf(step) * STEP_HEIGHT - list.scrollTop;
+      if (down < 0 || down > list.clientHeight - STEP_HEIGHT) list.scrollTop += down - list.clientHeight / 2;
+    }
+    this.fill();
   }
 
   /** @param {Step} step */
@@ -69,18 +84,17 @@ class StepList {
   }
 }
 
-/** @param {Step} step @param {number} longest @param {() => void} onClick */
-function rowFor(step, longest, onClick) {
+/** @param {Step} step @param {number} scale @param {() => void} onClick */
+function rowFor(step, scale, onClick) {
   const gauge = element('span', 'gauge', ...step.totals.map((time, use) => {
     const part = element('span', USES[use]);
     part.style.flexGrow = String(time);
     return part;
   }));
-  gauge.style.width = `${100 * durationOf(step) / longest}%`;
+  gauge.style.width = `${100 * Math.min(durationOf(step) / scale, 1)}%`;
   const row = button(onClick, element('small', '', String(step.number)), element('span', 'name', step.name), gauge,
     element('span', 'time', formatTime(durationOf(step))));
   row.className = step.outcome === 'OK' ? 'step' : 'step failed';
   row.title = `${step.name}, from ${formatTime(step.start, 1000)}: ${step.outcome}`;
-  row.setAttribute('aria-pressed', 'false');
   return row;
 }

@@ -64,6 +64,9 @@ const checks = {
     assert.match(await browser.text('#details dl'), /step20 y/);
     await browser.press(']');
     assert.match(await browser.text('#path-heading'), /^Step 21: /);
+    await browser.click('#slowest-first');
+    await browser.click('.step', 0);
+    assert.ok(await browser.ask(() => data.steps.every(step => durationOf(step) <= durationOf(timeline.step))));
   },
 
   async 'steps that overlap look different'() {
@@ -166,10 +169,10 @@ const checks = {
     await browser.click('.step', 19);
     const texts = await drawnTexts();
     assert.equal(texts.filter(text => /^worker:\d .* pid/.test(text)).length, 2);
-    assert.ok(!texts.some(text => /^(link|session|event loop)/.test(text)));
+    assert.ok(!texts.some(text => /^(caller|link|session|event loop)/.test(text)));
     await browser.click('#all-steps');
     await browser.click('#plumbing');
-    assert.ok((await drawnTexts()).includes('session'));
+    assert.ok((await drawnTexts()).includes('caller'));
     assert.ok(await browser.ask(() => byId('lanes').offsetWidth > byId('lanes').clientWidth));
     await browser.press('ArrowDown', 60);
     assert.ok(await browser.ask(() => timeline.y(timeline.places.at(-1).lane.turns) < timeline.height));

@@ -125,6 +125,10 @@ static void the_path_of_a_step_that_timed_out_blames_what_it_waited_for(void **s
         close_text_graph(staged.opened);
         expect(TEXT("troupe trace path '%s'", staged.folder), 0,
                "is waiting, most of all parked in take (QueueDequeueV2)");
+        const stage looping = open_stage(ENDLESS_LOOP, remote, "steps", 700);
+        expect_failure(looping.opened, "", "spin", TF_DEADLINE_EXCEEDED, "");
+        close_text_graph(looping.opened);
+        expect(TEXT("troupe trace path '%s' | grep '^cause: .*parked'", looping.folder), 1, "");
     }
 }
 

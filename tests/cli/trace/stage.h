@@ -66,3 +66,8 @@ const char *record_step(const char *graph, bool remote, const char *level, const
         " call = PartitionedCall(x) f=&Root Tout=[float] @1\n more = AddV2(sum, call) @0\n}\n"               \
         "x = Placeholder() dtype=float @0\n loop = While(x, x) cond=&Above body=&Step @0\n y = "             \
         "IsNan(loop:1) @0"
+
+#define ENDLESS_LOOP                                                                                         \
+    "def Always(x: float) -> (more: bool) {\n more = Equal(x, x) @0\n}\n"                                    \
+    "def Flip(x: float) -> (y: float) {\n y = Neg(x) @1\n}\n"                                                \
+    "x = float[] 1\n spin = While(x) cond=&Always body=&Flip @0"

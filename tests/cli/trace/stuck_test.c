@@ -11,10 +11,6 @@
 #define QUEUE(name) name " = FIFOQueueV2() component_types=[float] capacity=1 @1\n"
 #define TAKE(name, queue) name " = QueueDequeueV2(" queue ") component_types=[float] @1\n"
 #define EMPTY_QUEUE QUEUE("q") TAKE("take", "q") "y = Neg(take) @0"
-#define ENDLESS_LOOP                                                                                         \
-    "def Always(x: float) -> (more: bool) {\n more = Equal(x, x) @0\n}\n"                                    \
-    "def Flip(x: float) -> (y: float) {\n y = Neg(x) @1\n}\n"                                                \
-    "x = float[] 1\n spin = While(x) cond=&Always body=&Flip @0"
 
 #define NUMBERS " output_types=[int64] output_shapes=[<>] @1\n"
 /* `last` comes after repeat().map().filter(), which lets nothing through. */
