@@ -42,7 +42,7 @@ tr_status *tr_encoding_named(const char *name, tr_encoding *out) {
         if (!open_decoder(spellings[i], &decoder)) continue;
         iconv_close(decoder);
         *out = (tr_encoding){0};
-        memcpy(out->name, spellings[i], sizeof out->name);
+        memcpy(out->name, spellings[i], strlen(spellings[i]) + 1);
         return NULL;
     }
     return tr_invalid("there is no encoding called '%.80s'", name);
