@@ -160,6 +160,15 @@ bool tr_csv_resembles_name(tr_bytes word) {
     return true;
 }
 
+bool tr_csv_is_usual_heading(tr_bytes word) {
+    static const char *const headings[] = {
+        "body",   "category", "comment", "content", "description", "document", "id",     "input",
+        "label",  "message",  "name",    "prompt",  "query",       "question", "review", "sentence",
+        "string", "text",     "title",   "token",   "tweet",       "value",    "word"};
+    if (word.size > 1 && word.data[word.size - 1] == 's') word.size--;
+    return is_among(word, headings, TR_COUNT(headings));
+}
+
 static int folded(char letter) {
     return letter == ' ' || letter == '-' ? '_' : tolower((uint8_t)letter);
 }

@@ -47,5 +47,7 @@ bool tr_csv_marks_missing(tr_bytes word);
 bool tr_csv_is_integer(tr_bytes word);
 /* A word, or a few that each start with a capital. */
 bool tr_csv_resembles_name(tr_bytes word);
+/* One that columns of text are often given. */
+bool tr_csv_is_usual_heading(tr_bytes word);
 /* Whether it is the name, but for case and for spaces or hyphens in place of underscores. */
 bool tr_csv_spells(tr_bytes word, const char *name);

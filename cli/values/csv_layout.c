@@ -54,17 +54,18 @@ typedef struct {
 static evidence weigh(tr_bytes text, const tr_csv_request *request, char separator) {
     evidence seen = {0};
     tr_csv_grid grid = {0};
+    bool has_lone_header = false;
     tr_status *err = tr_csv_cut(text, separator, SAMPLE_ROWS, &grid);
     for (int row = 0; row < grid.rows.count; row++) {
         const tr_csv_row *each = &grid.rows.items[row];
         if (!each->filled) continue;
-        seen.rows++;
+        if (!seen.rows++) has_lone_header = each->count == 1 && count_names(request, &grid, row);
         if (each->count == 1) continue;
         seen.parted++;
         seen.tight += *tr_csv_cell(&grid, row, 1) != ' ' || separator == '\t';
         if (row < HEAD_ROWS) seen.names = (int)tr_max(seen.names, count_names(request, &grid, row));
     }
-    if (err && !seen.names) seen = (evidence){0};
+    if ((err || has_lone_header) && !seen.names) seen = (evidence){0};
     tr_status_free(err);
     tr_csv_grid_free(&grid);
     return seen;
@@ -86,7 +87,7 @@ static char separator_of_numbers(tr_bytes text) {
 /* Text may hold any, so it takes a header, or most of the rows. */
 static tr_status *choose_separator(tr_bytes text, const tr_csv_request *request, char *out) {
     const bool takes_column = request->chosen && tr_csv_width_of(request->chosen) == 1;
-    int best = 0;
+    int best = 0, ties = 0;
     *out = wants_text(request) ? '\n' : separator_of_numbers(text);
     for (const char *each = "\t;,|"; *each; each++) {
         const evidence seen = weigh(text, request, *each);
@@ -99,11 +100,13 @@ static tr_status *choose_separator(tr_bytes text, const tr_csv_request *request,
                 "its one line may be one text or several: add --table lines, or name the separator, "
                 "as in --table comma");
         if (2 * parted <= seen.rows || !(seen.names || (wants_text(request) && *each != '|'))) continue;
-        const int score = seen.names * (SAMPLE_ROWS + 1) + parted;
+        const int score = seen.names * (2 * SAMPLE_ROWS + 1) + parted + seen.tight;
         if (score > best) *out = *each;
+        ties = score > best ? 0 : ties + (score == best && *out != '\t');
         best = (int)tr_max(best, score);
     }
-    return NULL;
+    return ties ? tr_invalid("its rows have several kinds of separator: name one, as in --table comma")
+                : NULL;
 }
 
 /* Excel reads, and some programs write, a first line such as "sep=;". */
@@ -223,7 +226,9 @@ static tr_status *judge_first_row(tr_csv_layout *self, int row) {
     if (!wants_text(self->request) || recurs(self, row)) return NULL;
     for (int column = 0; column < filled; column++)
         if (!tr_csv_resembles_name(tr_csv_word(&self->grid, row, column))) return NULL;
-    return doubt_header(self, row, below > 2 && !count_below(self, row, tr_csv_resembles_name));
+    return doubt_header(self, row,
+                        tr_csv_is_usual_heading(tr_csv_word(&self->grid, row, 0)) ||
+                            (below > 2 && !count_below(self, row, tr_csv_resembles_name)));
 }
 
 /* Of the rows of words above the numbers, the last is the header if it is as wide as they are. */
@@ -262,10 +267,12 @@ static tr_status *find_header(tr_csv_layout *self) {
 
 /* ---- The columns ---- */
 
-static bool is_empty_column(const tr_csv_layout *self, int column) {
+/* How many columns at the left are empty, up to `most`. */
+static int count_empty_columns(const tr_csv_layout *self, int most) {
     for (int row = self->header < 0 ? self->first : self->header; row < self->end; row++)
-        if (tr_csv_word(&self->grid, row, column).size) return false;
-    return true;
+        for (int column = 0; column < tr_min(most, row_at(self, row)->filled); column++)
+            if (tr_csv_word(&self->grid, row, column).size) most = column;
+    return most;
 }
 
 /* pandas leaves it unnamed, and when it has read such a file, calls it "Unnamed: 0". */
@@ -282,7 +289,7 @@ static void find_columns(tr_csv_layout *self) {
         request->chosen && wants_text(request) && !self->names_input ? tr_csv_width_of(request->chosen) : 1;
     const int top = next_row(self, self->first);
     if (top < self->end) self->right = (int)tr_max(self->right, tr_min(needed, row_at(self, top)->count));
-    while (self->right - self->left > tr_max(needed, 1) && is_empty_column(self, self->left)) self->left++;
+    self->left = count_empty_columns(self, (int)tr_max(self->right - tr_max(needed, 1), 0));
     if (request->style.has_index == TR_YES) self->left++;
     while (request->style.has_index == TR_UNSAID && self->header >= 0 && self->left + 1 < self->right &&
            is_index(self, self->left))
