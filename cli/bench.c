@@ -2,6 +2,7 @@
 #include "base/thread.h"
 #include "cli/model/step.h"
 #include "cli/profile/profile.h"
+#include "cli/values/distance.h"
 #include "cli/values/json.h"
 #include "proto/file.h"
 
@@ -113,12 +114,74 @@ static tr_status *profile_steps(const tr_command_step *step, tr_profile *out) {
     return NULL;
 }
 
-static void print_figures(const figures *got, tr_profile *profile, bool as_json) {
+/* ---- Against float32 ---- */
+
+typedef struct {
+    figures speed;
+    tr_named_tensors got, wanted; /* the outputs of the first steps */
+} comparison;
+
+static bool has_lower_precision(const tr_options *options) {
+    const char *name = options->precision ? options->precision : getenv("TROUPE_PRECISION");
+    return name && *name && !tr_streq(name, "float32");
+}
+
+/* Loads the model a second time, and gives it the same feeds. */
+static tr_status *run_in_float32(tr_invocation *invocation, const tr_command_step *step, comparison *out) {
+    tr_command_step *loaded = NULL, exact = *step;
+    invocation->options.precision = "float32";
+    TR_TRY(tr_command_step_load(invocation, &loaded));
+    exact.model = loaded->model;
+    TR_TRY(tr_command_step_initialise(&exact));
+    TR_TRY(tr_command_step_run(&exact, &out->wanted));
+    return time_steps(&exact, &out->speed);
+}
+
+static json_t *real_or_null(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *comparison_json(const comparison *self) {
+    json_t *outputs = json_object();
+    for (int i = 0; i < self->got.count; i++) {
+        tr_distance apart;
+        json_object_set_new(
+            outputs, self->got.items[i].name,
+            tr_distance_between(self->got.items[i].tensor, self->wanted.items[i].tensor, &apart)
+                ? json_pack("{s:o,s:o,s:f}", "error", real_or_null(apart.error), "cosine",
+                            real_or_null(apart.cosine), "equal", apart.equal)
+                : json_null());
+    }
+    return json_pack("{s:f,s:f,s:o}", "p50_ms", self->speed.p50_ms, "steps_per_s", self->speed.steps_per_s,
+                     "outputs", outputs);
+}
+
+static void print_comparison(const comparison *self, const figures *got) {
+    printf("float32      %.4f ms median, so this is %.2f times as fast\n", self->speed.p50_ms,
+           self->speed.p50_ms / got->p50_ms);
+    for (int i = 0; i < self->got.count; i++) {
+        const tr_named_tensor *output = &self->got.items[i];
+        tr_distance apart;
+        if (!tr_distance_between(output->tensor, self->wanted.items[i].tensor, &apart))
+            printf("error        '%s' cannot be compared\n", output->name);
+        else if (tr_kind_of(output->tensor->dtype) == TR_KIND_FLOAT)
+            printf("error        '%s' is off by %.2g of its norm, with a cosine of %.6f\n", output->name,
+                   apart.error, apart.cosine);
+        else
+            printf("error        '%s' has %.2f%% of its elements the same\n", output->name,
+                   100 * apart.equal);
+    }
+}
+
+/* ---- The command ---- */
+
+static void print_figures(const figures *got, const comparison *exact, tr_profile *profile, bool as_json) {
     if (as_json) {
-        tr_json_print(json_pack("{s:f,s:f,s:f,s:f,s:f,s:I,s:I,s:o*}", "load_ms", got->load_ms, "first_ms",
-                                got->first_ms, "p50_ms", got->p50_ms, "p99_ms", got->p99_ms, "steps_per_s",
-                                got->steps_per_s, "peak_rss_bytes", (json_int_t)got->peak_rss_bytes, "steps",
-                                (json_int_t)got->steps, "profile",
+        tr_json_print(json_pack("{s:f,s:f,s:f,s:f,s:f,s:I,s:I,s:o*,s:o*}", "load_ms", got->load_ms,
+                                "first_ms", got->first_ms, "p50_ms", got->p50_ms, "p99_ms", got->p99_ms,
+                                "steps_per_s", got->steps_per_s, "peak_rss_bytes",
+                                (json_int_t)got->peak_rss_bytes, "steps", (json_int_t)got->steps, "float32",
+                                exact->speed.steps ? comparison_json(exact) : NULL, "profile",
                                 profile->steps ? tr_profile_json(profile) : NULL));
         return;
     }
@@ -127,10 +190,12 @@ static void print_figures(const figures *got, tr_profile *profile, bool as_json)
     printf("later steps  %.4f ms median, %.4f ms at the 99th percentile\n", got->p50_ms, got->p99_ms);
     printf("throughput   %.1f steps a second, over %" PRId64 " steps\n", got->steps_per_s, got->steps);
     printf("peak memory  %.1f MB\n", (double)got->peak_rss_bytes / 1e6);
+    if (exact->speed.steps) print_comparison(exact, got);
     if (profile->steps) tr_profile_print(profile);
 }
 
-static tr_status *bench(tr_invocation *invocation) {
+static tr_status *measure(tr_invocation *invocation, comparison *exact) {
+    const bool compares = has_lower_precision(&invocation->options);
     figures got = {0};
     tr_command_step *step;
     double start = now_ns();
@@ -141,14 +206,23 @@ static tr_status *bench(tr_invocation *invocation) {
     invocation->is_working = true;
     TR_TRY(tr_command_step_initialise(step));
     start = now_ns();
-    TR_TRY(tr_command_step_run(step, NULL));
+    TR_TRY(tr_command_step_run(step, compares ? &exact->got : NULL));
     got.first_ms = (now_ns() - start) / 1e6;
     TR_TRY(time_steps(step, &got));
     TR_TRY(read_peak_memory(&invocation->arena, &got.peak_rss_bytes));
+    if (compares) TR_TRY(run_in_float32(invocation, step, exact));
     tr_profile profile = {0};
     tr_status *err = invocation->options.profile ? profile_steps(step, &profile) : NULL;
-    if (!err) print_figures(&got, &profile, invocation->options.json);
+    if (!err) print_figures(&got, exact, &profile, invocation->options.json);
     tr_profile_free(&profile);
+    return err;
+}
+
+static tr_status *bench(tr_invocation *invocation) {
+    comparison exact = {0};
+    tr_status *err = measure(invocation, &exact);
+    tr_named_tensors_free(&exact.got);
+    tr_named_tensors_free(&exact.wanted);
     return err;
 }
 

@@ -74,6 +74,8 @@ static const flag flags[] = {
      "go beyond loopback without a secret"},
     {"--threads", "N", TR_FLAGS_SESSION | TR_FLAGS_WORKER, INTEGER, AT(threads),
      "for one kernel; by default every core", 1, TR_MAX_THREADS},
+    {"--precision", "TYPE", TR_FLAGS_SESSION, TEXT, AT(precision),
+     "of large layers: float32 (exact), bfloat16 or int8"},
     {"--timeout", "SECONDS", TR_FLAGS_SESSION, REAL, AT(timeout), "for one step; by default none", 0, YEAR},
     {"--trace", "DIR", TR_FLAGS_SESSION, TEXT, AT(trace), "write a trace, a file for each process"},
     {"--trace-level", "LEVEL", TR_FLAGS_SESSION, TEXT, AT(trace_level),

@@ -31,7 +31,7 @@ typedef struct {
     tr_words operands;
     bool help, json;
     /* The model, and how its steps run. */
-    const char *tags, *signature, *trace, *trace_level;
+    const char *tags, *signature, *precision, *trace, *trace_level;
     int64_t threads;
     double timeout;
     tr_words feeds, fetches, targets, inits, table_words;

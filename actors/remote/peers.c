@@ -23,6 +23,7 @@ static void send_join(tr_member *self, const tr_peer *peer) {
     join->fold_constants = options->fold_constants;
     join->cse = options->cse;
     join->fuse = options->fuse;
+    join->precision = (int32_t)options->precision;
     join->trace_level = self->trace_level;
     join->keep_calls = options->keep_calls;
     join->tasks =

@@ -181,6 +181,7 @@ static tr_status *settle(tr_ctx *ctx, const Troupe__Join *join, const tr_tenant_
                                                      .cse = join->cse,
                                                      .fuse = join->fuse,
                                                      .keep_calls = join->keep_calls,
+                                                     .precision = (tr_dtype)join->precision,
                                                      .team = tr_team_of(ctx, threads)});
     tr_tenant *self = tr_alloc(sizeof *self);
     self->member = (tr_member){&side, .cluster = cluster, .task = join->to_task, .link = config->link,

@@ -23,6 +23,7 @@ struct TF_SessionOptions {
     bool steps_bring_graphs; /* for an eager context; see tr_planner_options */
     bool has_access;         /* otherwise the environment says */
     tr_access access;
+    char *precision; /* NULL if the environment says */
     tr_op_override override;
     tr_debugger debugger;
     TR_VEC(tr_pin_request) pins; /* it owns their texts */

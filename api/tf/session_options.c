@@ -14,6 +14,7 @@ void TF_DeleteSessionOptions(TF_SessionOptions *options) {
     if (!options) return;
     tr_text_free(&options->config);
     free(options->target);
+    free(options->precision);
     for (int i = 0; i < options->pins.count; i++) {
         free((char *)options->pins.items[i].node);
         free((char *)options->pins.items[i].device);
@@ -28,6 +29,7 @@ TF_SessionOptions *tr_session_options_copy(const TF_SessionOptions *options) {
     *copy = *options;
     copy->config = (tr_text){0};
     copy->target = NULL;
+    copy->precision = options->precision ? tr_strdup(options->precision) : NULL;
     memset(&copy->pins, 0, sizeof copy->pins);
     tr_text_add(&copy->config, options->config.data, options->config.size);
     TF_SetTarget(copy, options->target);
@@ -107,12 +109,23 @@ static void read_config(const Tensorflow__ConfigProto *config, tr_session_config
     if (config->graph_options) read_graph_options(config->graph_options, out);
 }
 
+static tr_status *read_precision(const TF_SessionOptions *options, tr_dtype *out) {
+    const bool is_given = options && options->precision;
+    const char *name = is_given ? options->precision : getenv("TROUPE_PRECISION");
+    if (!name || !*name || tr_streq(name, "float32")) return NULL;
+    *out = tr_dtype_named(name);
+    if (*out == TR_BFLOAT16 || *out == TR_INT8) return NULL;
+    return tr_invalid("%s must be float32, bfloat16 or int8, not '%s'",
+                      is_given ? "the precision" : "TROUPE_PRECISION", name);
+}
+
 tr_status *tr_session_config_of(const TF_SessionOptions *options, tr_session_config *out) {
     tr_arena arena = {0};
     Tensorflow__ConfigProto *config = NULL;
     tr_status *status =
         unpack_config(options ? tr_text_bytes(&options->config) : tr_bytes_of(""), &arena, &config);
     if (!status) read_config(config, out);
+    if (!status) status = read_precision(options, &out->passes.precision);
     if (options) {
         out->passes.override = options->override;
         out->planner.steps_bring_graphs = options->steps_bring_graphs;

@@ -29,6 +29,10 @@ static TF_SessionOptions *session_options_of(const troupe_options *options) {
     config.allow_soft_placement = !options->session;
     config.intra_op_parallelism_threads = options->threads;
     TF_SessionOptions *made = tr_session_options_copy(options->session);
+    if (options->precision) {
+        free(made->precision);
+        made->precision = tr_strdup(options->precision);
+    }
     made->seeded |= options->seeded != 0;
     if (options->seeded) made->seed = options->seed;
     tr_status_free(tr_message_pack(&config, &made->config)); /* only a huge message fails */

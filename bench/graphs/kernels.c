@@ -7,6 +7,7 @@ const workload kernel_workloads[] = {
     {"product 1024x1024x1024, both fed", .feed = {{1024, 1024}}, .kernel = {"MatMul"}},
     {"product 128x768x3072", .feed = {{128, 768}}, .kernel = {"MatMul", {{768, 3072}}}},
     {"product 1x1024x1024", .feed = {{1, 1024}}, .kernel = {"MatMul", {{1024, 1024}}}},
+    {"product 1x4096x4096", .feed = {{1, 4096}}, .kernel = {"MatMul", {{4096, 4096}}}},
     {"64 products 64x64x64, both fed", .feed = {{64, 64, 64}}, .kernel = {"BatchMatMulV2"}},
     {"conv 7x7/2, 224x224, 3 to 64", .feed = {{1, 224, 224, 3}}, .kernel = {"Conv2D", {{7, 7, 3, 64}}, 2}},
     {"conv 3x3, 56x56, 64 to 64", .feed = {{1, 56, 56, 64}}, .kernel = {"Conv2D", {{3, 3, 64, 64}}, 1}},
@@ -16,6 +17,8 @@ const workload kernel_workloads[] = {
      .kernel = {"Conv2D", {{1, 1, 1024, 256}}, 1}},
     {"depthwise 3x3, 56x56, 144", .feed = {{1, 56, 56, 144}},
      .kernel = {"DepthwiseConv2dNative", {{3, 3, 144, 1}}, 1}},
+    {"depthwise 7x7, 14x14, 384", .feed = {{1, 14, 14, 384}},
+     .kernel = {"DepthwiseConv2dNative", {{7, 7, 384, 1}}, 1}},
     {0},
 };
 

@@ -139,12 +139,39 @@ static TF_Output transformer_block(TF_Graph *graph, TF_Output x) {
     return layer_norm(graph, binary(graph, "AddV2", dense(graph, wide, 4 * WIDTH, WIDTH), x));
 }
 
+static TF_Output long_attention(TF_Graph *graph, TF_Output x) {
+    const TF_Output scores = binary(graph, "BatchMatMulV2", x, permute(graph, x, (int32_t[]){0, 2, 1}));
+    return binary(graph, "BatchMatMulV2",
+                  unary(graph, "Softmax", binary(graph, "Mul", scores, scalar(graph, 0.125F))), x);
+}
+
+/* ---- A layer that Keras has quantised ---- */
+
+static TF_Output cast(TF_Graph *graph, TF_Output x, TF_DataType type) {
+    TF_OperationDescription *node = begin(graph, "Cast", NULL);
+    TF_AddInput(node, x);
+    TF_SetAttrType(node, "DstT", type);
+    return finish(node);
+}
+
+static TF_Output int8_layer(TF_Graph *graph, TF_Output x) {
+    const TF_Output levels = cast(graph, binary(graph, "Mul", x, scalar(graph, 127)), TF_INT8);
+    const TF_Output kernel = cast(graph, constant(graph, noise(SHAPE(1024, 1024), 127)), TF_INT8);
+    TF_OperationDescription *node = begin(graph, "BatchMatMulV3", NULL);
+    TF_AddInput(node, levels);
+    TF_AddInput(node, kernel);
+    TF_SetAttrType(node, "Tout", TF_INT32);
+    return cast(graph, finish(node), TF_FLOAT);
+}
+
 const workload model_workloads[] = {
     {"perceptron, batch of 1", perceptron, {{1, 784}}},
     {"perceptron, batch of 64", perceptron, {{64, 784}}},
     {"small CNN, 8 pictures of 32x32", small_cnn, {{8, 32, 32, 3}}},
     {"LSTM, 32 steps of 128 units", lstm, {{TIME_STEPS, FEATURES}}},
     {"transformer block, 128x256", transformer_block, {{TOKENS, WIDTH}}},
+    {"attention, 4 heads of 1024x64", long_attention, {{4, 1024, 64}}},
+    {"int8 layer, 16x1024x1024", int8_layer, {{16, 1024}}},
     {"ResNet block, 56x56", residual_block, {{1, 56, 56, 256}}},
     {"MobileNet block, 56x56", inverted_block, {{1, 56, 56, 24}}},
     {0},

@@ -29,6 +29,7 @@ tr_status *tr_command_step_load(tr_invocation *invocation, tr_command_step **out
     *self = (tr_command_step){options, &invocation->arena};
     tr_arena_on_free(self->arena, close_step, self);
     troupe_options how = {.tags = options->tags,
+                          .precision = options->precision,
                           .threads = (int)tr_max(options->threads, 0),
                           .seeded = options->seed >= 0,
                           .seed = (uint64_t)tr_max(options->seed, 0)};

@@ -62,7 +62,22 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
                             .channels = channels,
                             .group_width = width,
                             .filter_depth = tr_filter_depth(conv)};
-    for (int64_t pixel = 0; pixel < across->output; pixel += run.pixels) {
+    const bool is_wide = width == 1 && across->size >= 5 && across->dilation == 1 && across->stride <= 2 &&
+                         across->before < across->size;
+    if (is_wide) {
+        run.x = x.rows + top * line;
+        run.filter = filter + rows.begin * across->size * channels;
+        run.tap_rows = rows.end - rows.begin;
+        run.tap_columns = across->size;
+        run.y = y;
+        run.pixels = across->output;
+        run.finish = *finish;
+        run.padding = across->before;
+        run.width = across->input;
+        run.stride = across->stride;
+        loops->run_wide(&run);
+    }
+    for (int64_t pixel = 0; !is_wide && pixel < across->output; pixel += run.pixels) {
         const tr_taps columns = tr_taps_at(across, pixel);
         run.pixels = columns.begin == 0 && columns.end == across->size ? inner_end - pixel : 1;
         run.tap_columns = columns.end - columns.begin;

@@ -117,6 +117,8 @@ typedef struct {
     float *y;
     int64_t pixels, channels;
     int64_t group_width, filter_depth; /* of narrow groups */
+    /* Of a whole row: x is at its first column, and the filter at the first tap of a row of taps. */
+    int64_t padding, width, stride;
     tr_finish finish;
 } tr_depthwise_run;
 
@@ -194,6 +196,9 @@ typedef struct {
     float (*exponentiate)(float *x, int64_t count);
     /* y[j] is the dot product of a with the row of b at j * stride. */
     void (*dots)(const float *a, const float *b, int64_t stride, int64_t depth, float *y, int64_t count);
+    /* y is the sum of some rows of b, which start at `offsets`, each times its weight. */
+    void (*weigh_rows)(const float *weights, const int64_t *offsets, int64_t count, const float *b, float *y,
+                       int64_t width);
 } tr_row_loops;
 
 typedef struct {
@@ -203,6 +208,8 @@ typedef struct {
 
 typedef struct {
     void (*run)(const tr_depthwise_run *run);
+    /* A whole row, with windows of five or more adjacent columns, and a stride of 1 or 2. */
+    void (*run_wide)(const tr_depthwise_run *run);
     void (*run_narrow_groups)(const tr_depthwise_run *run);
     /* y += a * factors, over the channels of each pixel. */
     void (*add_scaled)(const float *a, int64_t a_step, const float *factors, float *y, int64_t y_step,

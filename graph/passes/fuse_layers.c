@@ -17,6 +17,8 @@ typedef struct {
     tr_fusion *fusion;
     tr_node *core, *members[TR_MOST_LAYER_STEPS];
     int count;
+    tr_port *weights;       /* the input that is packed: the core's, or that of a view before it */
+    bool transposed;        /* as they are there */
     const tr_shape *filter; /* NULL unless it is known */
     int64_t columns, groups;
     bool packs;
@@ -103,6 +105,28 @@ static bool start_convolution(layer *self) {
     return true;
 }
 
+/* A reshaped or transposed variable is packed as it is, so that the variable may drop its plain form. */
+static void look_through_view(layer *self) {
+    tr_node *view = self->core->inputs[1].node;
+    self->weights = &self->core->inputs[1];
+    self->transposed = tr_weights_are_transposed(self->core);
+    const tr_role role = tr_role_of(view);
+    const tr_tensor *order = tr_constant_order(view);
+    const bool turns =
+        order && order->count == 2 && tr_int_at(order, 0) == 1 && tr_role_of(self->core) != TR_ROLE_EINSUM;
+    const bool reshapes =
+        (role == TR_ROLE_RESHAPE || role == TR_ROLE_STACK) &&
+        (view->input_count == 1 || (role == TR_ROLE_RESHAPE && tr_recipe_constant(view->inputs[1])));
+    if (self->form != TR_FILTER_PANELS || !(turns || reshapes) ||
+        tr_role_of(view->inputs[0].node) != TR_ROLE_READ ||
+        tr_shape_count(shape_of(self, view->inputs[0])) != tr_shape_count(self->filter) ||
+        tr_same_port(self->core->inputs[0], self->core->inputs[1]))
+        return;
+    self->members[self->count++] = view;
+    self->weights = &view->inputs[0];
+    self->transposed ^= turns;
+}
+
 /* Takes a step whose other operands are frozen, and the same in every row. */
 static bool fold(layer *self, const tr_node *node, tr_layer_part part, tr_port result) {
     const bool scales = part == TR_PART_MULTIPLY || part == TR_PART_NORMALISE;
@@ -184,34 +208,35 @@ static tr_node *add_folding(const layer *self) {
 static tr_node *add_packing(const layer *self) {
     tr_draft *draft = self->fusion->draft;
     tr_arena *arena = &draft->graph->arena;
-    const tr_attr attrs[] = {tr_make_attr(arena, "shape", TR_ATTR_SHAPE, self->filter),
-                             tr_make_bool_attr(arena, "transposed", tr_weights_are_transposed(self->core)),
+    const tr_attr attrs[] = {tr_make_attr(arena, "shape", TR_ATTR_SHAPE, shape_of(self, *self->weights)),
+                             tr_make_bool_attr(arena, "transposed", self->transposed),
                              tr_make_int_attr(arena, "columns", self->columns),
                              tr_make_int_attr(arena, "groups", self->groups),
                              tr_make_int_attr(arena, "form", self->form),
                              tr_make_int_attr(arena, "words", self->words)};
-    return tr_add_simple(draft, self->core, "pack", "_Pack", &self->core->inputs[1], 1, attrs,
-                         TR_COUNT(attrs));
+    return tr_add_simple(draft, self->core, "pack", "_PackWeights", self->weights, 1, attrs, TR_COUNT(attrs));
 }
 
 static void replace(const layer *self) {
     if (self->count == 1 && self->form == TR_FILTER_PLAIN) return;
     tr_arena *arena = &self->fusion->draft->graph->arena;
     tr_node *folding = self->fold_count ? add_folding(self) : NULL, *last = self->members[self->count - 1];
-    const tr_port columns[] = {tr_out(folding, 0), tr_out(folding, 1)}, plain = self->core->inputs[1];
+    const tr_port columns[] = {tr_out(folding, 0), tr_out(folding, 1)}, plain = *self->weights;
     const int folds = (folding != NULL) + self->scales;
-    const tr_attr attrs[] = {tr_make_type_attr(arena, "Tout", last->output_types[0]),
-                             tr_make_int_attr(arena, "folds", folds),
-                             tr_make_int_attr(arena, "folded", self->folded),
-                             tr_make_int_attr(arena, "form", self->form),
-                             tr_make_int_attr(arena, "groups", self->groups),
-                             tr_make_int_attr(arena, "columns", self->columns)};
+    const tr_attr attrs[] = {
+        tr_make_type_attr(arena, "Tout", last->output_types[0]),
+        tr_make_int_attr(arena, "folds", folds),
+        tr_make_attr(arena, "weights_shape", TR_ATTR_SHAPE, shape_of(self, self->core->inputs[1])),
+        tr_make_int_attr(arena, "folded", self->folded),
+        tr_make_int_attr(arena, "form", self->form),
+        tr_make_int_attr(arena, "groups", self->groups),
+        tr_make_int_attr(arena, "columns", self->columns)};
     /* The layer takes packed weights in place of plain ones, which its recipe then gets from them. */
     shape_of(self, tr_out(last, 0));
-    if (self->form != TR_FILTER_PLAIN) self->core->inputs[1] = tr_out(add_packing(self), 0);
+    if (self->form != TR_FILTER_PLAIN) *self->weights = tr_out(add_packing(self), 0);
     tr_fuse(self->fusion, "_Layer", self->members, self->count,
             (tr_fused_extras){columns + 2 - folds, folds, attrs, TR_COUNT(attrs)});
-    self->core->inputs[1] = plain;
+    *self->weights = plain;
 }
 
 static bool is_core(const tr_node *node) {
@@ -228,6 +253,7 @@ static void make_layers(tr_fusion *fusion) {
         self.filter = tr_shape_count(filter) > 0 ? filter : NULL;
         self.packs = self.filter && is_frozen(&self, core->inputs[1]);
         if (!(tr_part_of(core) == TR_PART_PRODUCT ? start_product : start_convolution)(&self)) continue;
+        look_through_view(&self);
         follow_results(&self);
         replace(&self);
         tr_vec_free(&self.fold_operands);

@@ -11,9 +11,10 @@
 
 /* The node that gives a layer its rows, if it reads a list that the layer's loop does not change. */
 static const tr_node *item_of(const tr_node *layer, const tr_recipe *recipe) {
-    const tr_recipe_step *first = &recipe->steps[0];
-    if (tr_part_of(first->kernel.node) != TR_PART_PRODUCT || first->operands[0].input < 0) return NULL;
-    const tr_node *item = layer->inputs[first->operands[0].input].node;
+    const tr_layer_start start = tr_start_of_layer(recipe);
+    if (tr_part_of(recipe->steps[start.core].kernel.node) != TR_PART_PRODUCT || start.x.input < 0)
+        return NULL;
+    const tr_node *item = layer->inputs[start.x.input].node;
     const bool reads_outer_list = tr_role_of(item) == TR_ROLE_LIST_ITEM && item->frame == layer->frame &&
                                   tr_output_frame(item->inputs[0].node) != layer->frame;
     return reads_outer_list ? item : NULL;
@@ -36,10 +37,11 @@ static tr_status *multiply_ahead(tr_draft *draft, tr_node *layer) {
     TR_TRY(tr_recipe_of(layer, &recipe));
     const tr_node *item = item_of(layer, recipe);
     if (!item) return NULL;
-    const tr_port operands[] = {item->inputs[0], layer->inputs[recipe->steps[0].operands[1].input]};
+    const tr_layer_start start = tr_start_of_layer(recipe);
+    const tr_port operands[] = {item->inputs[0], layer->inputs[start.weights.input]};
     if (tr_role_of(operands[1].node) != TR_ROLE_PROLOGUE) return NULL; /* so they are outside all loops */
-    tr_node *products =
-        tr_add_simple(draft, recipe->steps[0].kernel.node, "ahead", "_ItemProducts", operands, 2, NULL, 0);
+    tr_node *products = tr_add_simple(draft, recipe->steps[start.core].kernel.node, "ahead", "_ItemProducts",
+                                      operands, 2, NULL, 0);
     products->frame = tr_output_frame(operands[0].node);
     replace(draft, layer, tr_out(products, 0), item->inputs[1]);
     return NULL;

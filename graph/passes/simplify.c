@@ -90,6 +90,28 @@ static void skip_identity(tr_draft *draft, tr_node *node) {
         tr_redirect_control(draft, node, input.node);
 }
 
+/* Whether a few pure nodes lead from `source` to `port`, which is then late or dead whenever that is. */
+static bool comes_from(tr_port port, tr_port source, int *budget) {
+    if (tr_same_port(port, source)) return true;
+    const tr_node *node = port.node;
+    if (!tr_is_pure(node) || tr_flow_of(node) != TR_FLOW_NONE) return false;
+    for (int i = 0; i < node->input_count && --*budget > 0; i++)
+        if (tr_same_port(node->inputs[i], source)) return true;
+    for (int i = 0; i < node->input_count && --*budget > 0; i++)
+        if (comes_from(node->inputs[i], source, budget)) return true;
+    return false;
+}
+
+/* A custom gradient leaves such a node: a function's result, and then its arguments. */
+static void skip_for_first_output(tr_draft *draft, tr_node *node) {
+    int budget = 64;
+    if (node->control_count || node->inputs[0].node->placed != node->placed) return;
+    for (int i = 1; i < node->input_count; i++)
+        if (!tr_is_free_const(node->inputs[i].node) && !comes_from(node->inputs[0], node->inputs[i], &budget))
+            return;
+    tr_redirect(draft, tr_out(node, 0), node->inputs[0]);
+}
+
 static void simplify_node(const simplifier *self, tr_node *node) {
     tr_draft *draft = self->draft;
     tr_follow(draft, node);
@@ -98,8 +120,8 @@ static void simplify_node(const simplifier *self, tr_node *node) {
     if (tr_is_free_const(node)) node->frame = NULL;
     if (node->op->flags & TR_OP_IS_IDENTITY) {
         skip_identity(draft, node);
-    } else if (tr_is_op(node, "IdentityN") && node->input_count == 1) {
-        skip_identity(draft, node);
+    } else if (tr_is_op(node, "IdentityN")) {
+        (node->input_count == 1 ? skip_identity : skip_for_first_output)(draft, node);
     } else if (tr_is_op(node, "NoOp") && node->control_count <= 1) {
         tr_node *only = node->control_count ? node->controls[0] : NULL;
         if (!only || only->placed == node->placed) tr_redirect_control(draft, node, only);

@@ -19,7 +19,7 @@ static bool is_depthwise(const tr_node *layer) {
 static bool convolves_first_input(const tr_node *layer) {
     const tr_recipe *recipe = NULL;
     tr_status_free(tr_recipe_of(layer, &recipe));
-    if (!recipe || recipe->steps[0].operands[0].input != 0 || tr_recipe_constant(layer->inputs[0]))
+    if (!recipe || tr_start_of_layer(recipe).x.input != 0 || tr_recipe_constant(layer->inputs[0]))
         return false;
     int reads = 0;
     bool convolves = false;

@@ -2,6 +2,8 @@
 #include "base/buffer.h"
 #include "tests/support/text_graph.h"
 
+#include <stdlib.h>
+
 enum {
     MATRIX_BYTES = 512 * 512 * 4
 };
@@ -11,11 +13,12 @@ enum {
 #define VARIABLE(name) name " = VarHandleOp() dtype=float shape=<512,512> shared_name='" name "'\n"
 #define TWINS                                                                                                \
     VARIABLE("v")                                                                                            \
-    VARIABLE("twin") "new = Placeholder() dtype=float\n copy = Neg(new)\n set = AssignVariableOp(v, copy)\n" \
-                     "set_twin = AssignVariableOp(twin, copy)\n add = AssignAddVariableOp(v, new)\n"         \
-                     "w = ReadVariableOp(v) dtype=float\n t = ReadVariableOp(twin) dtype=float\n size = "    \
-                     "VariableShape(v)\n"                                                                    \
-                     "one = int32[] 1\n row = ResourceGather(v, one) dtype=float\n" USES("w")
+    VARIABLE("twin")                                                                                         \
+    "new = Placeholder() dtype=float\n copy = Neg(new)\n set = AssignVariableOp(v, copy)\n"                  \
+    "set_twin = AssignVariableOp(twin, copy)\n add = AssignAddVariableOp(v, new)\n"                          \
+    "w = ReadVariableOp(v) dtype=float\n t = ReadVariableOp(twin) dtype=float\n size = "                     \
+    "VariableShape(v)\n"                                                                                     \
+    "one = int32[] 1\n row = ResourceGather(v, one) dtype=float\n" USES("w")
 #define ONES "x = float[1,512] 1"
 
 static int64_t matrices_held(int64_t before) {
@@ -54,6 +57,39 @@ static void a_packed_variable_is_read_updated_and_assigned(void **state) {
     close_text_graph(opened);
 }
 
+static void a_variable_is_packed_through_a_view(void **state) {
+    (void)state;
+    const text_session opened = open_text_graph(
+        VARIABLE(
+            "v") "new = Placeholder() dtype=float\n copy = Neg(new)\n set = AssignVariableOp(v, copy)\n"
+                 "r = ReadVariableOp(v) dtype=float\n order = int32[2] 1 0\n w = Transpose(r, order)\n" USES(
+                     "w"),
+        NULL);
+    const int64_t before = (int64_t)tr_memory_in_use().live;
+    expect_run(opened, "new = float[512,512] -2", "^set", "");
+    expect_run(opened, ONES, "a", "float[1,512] 1024");
+    assert_int_equal(matrices_held(before), 1);
+    expect_run(opened, "new = float[2,3] -1 -2 -3 -4 -5 -6", "^set", "");
+    expect_run(opened, "x = float[1,3] 1", "a", "float[1,2] 6 15");
+    close_text_graph(opened);
+}
+
+/* 1 + 2^-10 is 1 in bfloat16. */
+static void a_lower_precision_rounds_layers_but_not_variables(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {{"float32", "float[1,512] 512.5"},
+                                           {"bfloat16", "float[1,512] 512"}};
+    for (int i = 0; i < 2; i++) {
+        setenv("TROUPE_PRECISION", cases[i][0], 1);
+        const text_session opened = open_text_graph(TWINS, NULL);
+        unsetenv("TROUPE_PRECISION");
+        expect_run(opened, "new = float[512,512] -1.0009765625", "^set", "");
+        expect_run(opened, ONES, "a", cases[i][1]);
+        expect_run(opened, "", "w", "float[512,512] 1.0009765625");
+        close_text_graph(opened);
+    }
+}
+
 static void plans_share_the_forms_of_constants_and_of_computed_weights(void **state) {
     (void)state;
     const char *const graphs[] = {
@@ -89,6 +125,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_plans_share_one_form_and_the_plain_one_goes),
         cmocka_unit_test(a_packed_variable_is_read_updated_and_assigned),
+        cmocka_unit_test(a_variable_is_packed_through_a_view),
+        cmocka_unit_test(a_lower_precision_rounds_layers_but_not_variables),
         cmocka_unit_test(plans_share_the_forms_of_constants_and_of_computed_weights),
         cmocka_unit_test(constants_that_start_alike_keep_their_own_forms)};
     return cmocka_run_group_tests(tests, NULL, NULL);

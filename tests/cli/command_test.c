@@ -317,6 +317,9 @@ static const command_case cases[] = {
     {PROFILE " --json", "{\"op\":\"Reshape\",\"nodes\":2,\"runs\":2.0,\"ms\":"},
     {PROFILE " --json", "\"op\":\"MatMul+BiasAdd\",\"fused\":[\"" INNER "matmul\",\"" INNER "logits\"]"},
     {PROFILE " --processes 2", "/{matmul, logits} (MatMul+BiasAdd) on /job:worker/replica:0/task:1/"},
+    {"troupe bench $DIGITS --seconds 0 --precision int8", "of its norm, with a cosine of"},
+    {"TROUPE_PRECISION=bfloat16 troupe bench $DIGITS --seconds 0 --json", "\"float32\":{\"p50_ms\":"},
+    {"troupe bench $DIGITS --precision int4", "must be float32, bfloat16 or int8, not 'int4'", 2},
     {"troupe bench product.pbtxt", "made-up values for x []", 1},
 };
 

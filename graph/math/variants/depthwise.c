@@ -4,7 +4,7 @@
 
 enum {
     MOST_PIXELS = 5,
-    MOST_TAPS = 5,
+    MOST_TAPS = 3,
     MOST_VECTORS = 4,
 };
 
@@ -16,9 +16,8 @@ INLINE void finish_tile(int pixels, int vectors, int count, floats sums[][MOST_V
                         const tr_depthwise_run *run, int64_t offset, int64_t channel) {
     const tr_finish *finish = &run->finish;
     const int64_t channels = run->channels;
-    if (finish->scale)
-        EACH_SUM(p, v)
-        sums[p][v] = scaled_by(sums[p][v], load_up_to(finish->scale + channel + v * LANES, count));
+    if (finish->scale) EACH_SUM(p, v)
+    sums[p][v] = scaled_by(sums[p][v], load_up_to(finish->scale + channel + v * LANES, count));
     if (finish->bias) EACH_SUM(p, v) sums[p][v] += load_up_to(finish->bias + channel + v * LANES, count);
     if (finish->addend)
         EACH_SUM(p, v) sums[p][v] += load_up_to(finish->addend + offset + p * channels + v * LANES, count);
@@ -109,7 +108,6 @@ static void convolve(const tr_depthwise_run *given) {
         convolve_tiles(4, 3, 1, &run, &pixel);
     }
     if (has_windows(&run, 3, 2)) convolve_tiles(4, 3, 2, &run, &pixel);
-    if (has_windows(&run, 5, 1)) convolve_tiles(4, 5, 1, &run, &pixel);
     convolve_tiles(4, 0, 0, &run, &pixel);
     convolve_tiles(1, 0, 0, &run, &pixel);
 }
@@ -159,6 +157,7 @@ static void sum_products(const float *a, int64_t a_step, const float *b, float *
 
 const tr_depthwise_loops VARIANT(tr_depthwise_loops) = {
     .run = convolve,
+    .run_wide = VARIANT(tr_convolve_wide_depthwise),
     .run_narrow_groups = VARIANT(tr_convolve_narrow_groups),
     .add_scaled = add_scaled,
     .sum_products = sum_products,

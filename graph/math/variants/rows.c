@@ -165,4 +165,24 @@ static void dots(const float *a, const float *b, int64_t stride, int64_t depth, 
     for (; j < count; j++) some_dots(1, a, b + j * stride, stride, depth, y + j);
 }
 
-const tr_row_loops VARIANT(tr_row_loops) = {apply_gate, quantize, exponentiate, dots};
+INLINE void weigh_columns(int vectors, int64_t lanes, const float *weights, const int64_t *offsets,
+                          int64_t count, const float *b, float *y) {
+    floats sums[2 * CHAINS] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        UNROLLED for (int v = 0; v < vectors; v++) sums[v] =
+            multiply_add(splat(weights[i]), load_up_to(b + offsets[i] + v * LANES, lanes), sums[v]);
+    }
+    UNROLLED for (int v = 0; v < vectors; v++) store_up_to(y + v * LANES, sums[v], lanes);
+}
+
+static void weigh_rows(const float *weights, const int64_t *offsets, int64_t count, const float *b, float *y,
+                       int64_t width) {
+    int64_t at = 0;
+    UNROLLED for (int vectors = 2 * CHAINS; vectors > 1; vectors /= 2) {
+        for (; at + vectors * LANES <= width; at += vectors * LANES)
+            weigh_columns(vectors, LANES, weights, offsets, count, b + at, y + at);
+    }
+    for (; at < width; at += LANES) weigh_columns(1, width - at, weights, offsets, count, b + at, y + at);
+}
+
+const tr_row_loops VARIANT(tr_row_loops) = {apply_gate, quantize, exponentiate, dots, weigh_rows};

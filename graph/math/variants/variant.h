@@ -16,4 +16,5 @@ extern const tr_double_loops VARIANT(tr_double_loops);
 extern const tr_depthwise_loops VARIANT(tr_depthwise_loops);
 extern const tr_winograd_loops VARIANT(tr_winograd_loops)[TR_WINOGRAD_KINDS];
 
+void VARIANT(tr_convolve_wide_depthwise)(const tr_depthwise_run *given);
 void VARIANT(tr_convolve_narrow_groups)(const tr_depthwise_run *given);

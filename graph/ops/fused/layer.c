@@ -17,9 +17,10 @@ enum {
 typedef struct {
     const tr_recipe *recipe;
     tr_layer_part parts[TR_MOST_LAYER_STEPS];
-    int core;                  /* the step that multiplies */
-    int64_t folded;            /* bit i: the scale and the bias have done step i */
-    int scale, bias, products; /* inputs, or -1 */
+    tr_layer_start start;
+    const tr_shape *packed_shape; /* of the weights as the core sees them, if they are as expected */
+    int64_t folded;               /* bit i: the scale and the bias have done step i */
+    int scale, bias, products;    /* inputs, or -1 */
     tr_conv_attrs conv;
     int depth_axes;
     bool transposed, is_matmul;
@@ -30,7 +31,8 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
     TR_TRY(tr_recipe_of(node, &self->recipe));
     const tr_recipe_step *steps = self->recipe->steps;
     for (int i = 0; i < self->recipe->step_count; i++) self->parts[i] = tr_part_of(steps[i].kernel.node);
-    self->core = self->parts[0] == TR_PART_PAD;
+    self->start = tr_start_of_layer(self->recipe);
+    self->packed_shape = tr_attr_shape(node, "weights_shape");
     self->folded = tr_attr_int(node, "folded");
     const int64_t folds = tr_attr_int(node, "folds");
     const int last = node->input_count - (node->op->variant == OF_AN_ITEM ? 3 : 1);
@@ -38,9 +40,9 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
     self->scale = folds > 1 ? last - 1 : -1;
     self->products = node->op->variant == OF_AN_ITEM ? last + 1 : -1;
 
-    const tr_node *core = steps[self->core].kernel.node;
-    if (self->parts[self->core] == TR_PART_CONVOLUTION)
-        return tr_layer_conv_attrs(core, self->core ? steps[0].operands[1].constant : NULL, &self->conv)
+    const tr_node *core = steps[self->start.core].kernel.node;
+    if (self->parts[self->start.core] == TR_PART_CONVOLUTION)
+        return tr_layer_conv_attrs(core, self->start.pads ? steps[0].operands[1].constant : NULL, &self->conv)
                    ? NULL
                    : tr_invalid("its convolution is ill formed");
     self->depth_axes = tr_depth_axes(core);
@@ -63,7 +65,7 @@ typedef struct {
 
 static bool lay_out_product(const layer *self, layout *run) {
     const tr_shape *x = &run->x->shape, *weights = run->weights_shape;
-    const tr_recipe_step *step = &self->recipe->steps[self->core];
+    const tr_recipe_step *step = &self->recipe->steps[self->start.core];
     if (self->is_matmul) {
         if (x->rank != 2 || weights->rank != 2 || x->dims[1] != weights->dims[self->transposed]) return false;
         run->depth = x->dims[1];
@@ -139,28 +141,27 @@ static bool lay_out_step(const tr_call *call, int index, layout *run) {
 }
 
 /* False if they could not be packed, or are empty. */
-static bool find_weights(const tr_tensor *operand, layout *run) {
+static bool find_weights(const layer *self, const tr_tensor *operand, layout *run) {
     const tr_packed *packed = tr_packed_in(operand);
     run->weights = packed ? packed->words : operand;
     run->packing = packed ? &packed->packing : NULL;
-    run->weights_shape = packed ? &packed->packing.shape : &operand->shape;
+    run->weights_shape = packed ? self->packed_shape : &operand->shape;
     return run->weights && run->weights->count > 0;
 }
 
 static bool lay_out(const tr_call *call, layout *run) {
     const layer *self = call->params;
-    const tr_recipe_step *steps = self->recipe->steps;
-    run->x = tr_operand_value(call, steps[0].operands[0]);
+    run->x = tr_operand_value(call, self->start.x);
     run->finish = (tr_finish){.scale = self->scale >= 0 ? call->in[self->scale]->data : NULL,
                               .bias = self->bias >= 0 ? call->in[self->bias]->data : NULL};
     run->addend = -1;
-    if (run->x->count == 0 || !find_weights(tr_operand_value(call, steps[self->core].operands[1]), run))
+    if (run->x->count == 0 || !find_weights(self, tr_operand_value(call, self->start.weights), run))
         return false;
     if (!(self->depth_axes ? lay_out_product : lay_out_convolution)(self, run)) return false;
     /* What could not be folded is empty. */
     if (self->bias >= 0 && call->in[self->bias]->count != run->columns) return false;
     run->count = tr_shape_count(&run->shape);
-    for (int i = self->core + 1; run->count > 0 && i < self->recipe->step_count; i++)
+    for (int i = self->start.core + 1; run->count > 0 && i < self->recipe->step_count; i++)
         if (!lay_out_step(call, i, run)) return false;
     return run->count > 0;
 }
@@ -246,7 +247,8 @@ bool tr_layer_as_stacked(const tr_call *call, tr_stacked *out, tr_shape *shape) 
 /* The folds are nothing, a bias, or a scale and a bias. The form, groups and columns are for later passes. */
 #define LAYER_INPUTS TR_RECIPE_INPUTS "; folded_columns: folds * float"
 #define LAYER_ATTRS                                                                                          \
-    TR_RECIPE_ATTRS "; Tout: type; folds: int >= 0; folded: int; form: int; groups: int; columns: int"
+    TR_RECIPE_ATTRS "; Tout: type; weights_shape: shape; folds: int >= 0; folded: int; form: int; groups: "  \
+                    "int; columns: int"
 
 static const tr_op ops[] = {
     {.name = "_Layer",

@@ -1,11 +1,12 @@
 /* `_Layer` is a float32 product or convolution, and what its tiles can do before they store their sums.
- * `_FoldColumns` and `_Pack` prepare its frozen operands. A product of narrow types by packed weights is one
- * too. `_ItemLayer` is one whose rows are an item of a list, and whose sums `_ItemProducts` may have made
- * already. `_Stack` is several convolutions, each of which feeds only the next. */
+ * `_FoldColumns` and `_PackWeights` prepare its frozen operands. A product of narrow types by packed weights
+ * is one too. `_ItemLayer` is one whose rows are an item of a list, and whose sums `_ItemProducts` may have
+ * made already. `_Stack` is several convolutions, each of which feeds only the next. */
 #pragma once
 
 #include "graph/math/stack.h"
 #include "graph/ops/conv/geometry.h"
+#include "graph/ops/fused/recipe.h"
 
 enum {
     TR_MOST_LAYER_STEPS = 16
@@ -43,6 +44,16 @@ int64_t tr_product_columns(const tr_node *product, const tr_shape *weights, int 
 static inline bool tr_weights_are_transposed(const tr_node *node) {
     return tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y");
 }
+
+/* A layer's recipe begins with any padding, then any step that only changes how the weights are seen, and
+ * then the core, which multiplies. */
+typedef struct {
+    int core;
+    bool pads;
+    tr_recipe_operand x, weights;
+} tr_layer_start;
+
+tr_layer_start tr_start_of_layer(const tr_recipe *recipe);
 
 /* The attributes of a TR_PART_CONVOLUTION, with the `paddings` of a Pad before it unless that is NULL. False
  * if a layer cannot do both. */

@@ -83,6 +83,14 @@ int64_t tr_product_columns(const tr_node *product, const tr_shape *weights, int 
     return is_one_matrix ? tr_size_at(weights, transposed ? -2 : -1) : 0;
 }
 
+tr_layer_start tr_start_of_layer(const tr_recipe *recipe) {
+    const tr_recipe_step *steps = recipe->steps;
+    const bool pads = tr_role_of(steps[0].kernel.node) == TR_ROLE_PAD;
+    const bool views = !(steps[pads].kernel.node->op->flags & TR_OP_MULTIPLIES);
+    const int core = pads + views;
+    return (tr_layer_start){core, pads, steps[pads ? 0 : core].operands[0], steps[pads].operands[!views]};
+}
+
 static bool add_padding(tr_window *window, const tr_tensor *paddings) {
     if (window->padding == TR_PADDING_SAME ||
         !tr_shape_equal(&paddings->shape, &TR_SHAPE(window->rank + 2, 2)))

@@ -121,7 +121,7 @@ static tr_status *pack_run(tr_call *call) {
 }
 
 static const tr_op ops[] = {
-    {.name = "_Pack",
+    {.name = "_PackWeights",
      .inputs = "weights: T",
      .outputs = "packed: variant",
      .attrs = "T: {float, bfloat16, int8, uint8, int16, int32}; shape: shape; transposed: bool; columns: int "

@@ -4,7 +4,7 @@
 #include "graph/math/convolution.h"
 #include "graph/ops/op.h"
 
-/* The parameters of a `_Pack` node. */
+/* The parameters of a `_PackWeights` node. */
 typedef struct {
     tr_shape shape; /* of the weights that the pass expected */
     int64_t columns, groups;

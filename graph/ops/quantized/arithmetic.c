@@ -1,9 +1,12 @@
 /* Products and sums of two quantized tensors. The results are qint32, with a range of their own. */
 #include "graph/math/convolution.h"
+#include "graph/math/words.h"
 #include "graph/ops/conv/window.h"
 #include "graph/ops/coordinates.h"
 #include "graph/ops/linalg/matrix.h"
 #include "graph/ops/quantized/levels.h"
+
+#include <string.h>
 
 static tr_status *check_ranges(tr_shapes *shapes) {
     if (shapes->node->output_types[0] != TR_QINT32) return tr_invalid("the output's type must be qint32");
@@ -39,40 +42,85 @@ static tr_status *convolution_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-/* Gives each level's distance from zero, and multiplies *step by the size of a level. */
-static tr_status *centre(tr_call *call, int input, double **out, float *step) {
-    const tr_tensor *tensor = call->in[input];
-    const tr_levels levels = tr_levels_of(tensor->dtype);
-    const tr_range range = tr_range_at(call, 2 + 2 * input, 0);
-    const double zero = tr_level_of(levels, range, 0);
-    TR_TRY(tr_scratch(call, tensor->count, sizeof(double), out));
-    tr_convert(TR_DOUBLE, *out, tensor->dtype, tensor->data, tensor->count);
-    for (int64_t i = 0; i < tensor->count; i++) (*out)[i] -= zero;
-    *step *= (range.max - range.min) / (float)(levels.highest - levels.lowest);
+static double zero_level(const tr_call *call, int input) {
+    return tr_level_of(tr_levels_of(call->in[input]->dtype), tr_range_at(call, 2 + 2 * input, 0), 0);
+}
+
+/* No level of an input is further than this from its zero. */
+static double reach_of(const tr_call *call, int input) {
+    const tr_levels levels = tr_levels_of(call->in[input]->dtype);
+    return fabs(zero_level(call, input) - (levels.lowest + levels.highest) / 2) +
+           (levels.highest - levels.lowest) / 2;
+}
+
+/* The narrowest type whose products can be summed. Sums that may pass the range of qint32 stay at its end, so
+ * they are made in float64. */
+static tr_dtype type_of_terms(const tr_call *call, int64_t depth) {
+    const double a = reach_of(call, 0), b = reach_of(call, 1);
+    if (depth == 0 || !(a * b * (double)depth <= INT32_MAX)) return TR_DOUBLE;
+    return fmax(a, b) <= INT16_MAX ? TR_INT16 : TR_INT32;
+}
+
+/* Gives each level's distance from zero, as int16, int32 or float64. `out` is the address of a pointer. */
+static tr_status *centre(tr_call *call, int input, tr_dtype dtype, void *out) {
+    const int64_t count = call->in[input]->count;
+    const double zero = zero_level(call, input);
+    const uint32_t whole = dtype == TR_DOUBLE ? 0 : (uint32_t)(int64_t)zero;
+    void *values = NULL;
+    TR_TRY(tr_scratch(call, count, tr_dtype_size(dtype), &values));
+    tr_convert(dtype, values, call->in[input]->dtype, call->in[input]->data, count);
+    for (int64_t i = 0; dtype == TR_INT16 && i < count; i++) ((uint16_t *)values)[i] -= (uint16_t)whole;
+    for (int64_t i = 0; dtype == TR_INT32 && i < count; i++) ((uint32_t *)values)[i] -= whole;
+    for (int64_t i = 0; dtype == TR_DOUBLE && i < count; i++) ((double *)values)[i] -= zero;
+    memcpy(out, &values, sizeof values);
     return NULL;
 }
 
-/* Sums of products of levels are exact in float64. */
-static tr_status *give_products(tr_call *call, const double *sums, float step) {
+/* With NULL for `sums`, the output has them already. */
+static tr_status *give_products(tr_call *call, const double *sums) {
     const tr_levels levels = tr_levels_of(TR_QINT32);
-    for (int64_t i = 0; i < call->out[0]->count; i++)
+    for (int64_t i = 0; sums && i < call->out[0]->count; i++)
         ((int32_t *)call->out[0]->data)[i] = tr_nearest_level(levels, sums[i]);
+    float step = 1;
+    for (int input = 0; input < 2; input++) {
+        const tr_levels own = tr_levels_of(call->in[input]->dtype);
+        const tr_range range = tr_range_at(call, 2 + 2 * input, 0);
+        step *= (range.max - range.min) / (float)(own.highest - own.lowest);
+    }
     tr_set_range(call, 1, 0, (tr_range){step * (float)levels.lowest, step * (float)levels.highest});
     return NULL;
+}
+
+static tr_status *convolve_integers(tr_call *call, tr_convolution conv, tr_dtype dtype) {
+    if (conv.in_channels % 2) dtype = TR_INT32; /* a pixel must be whole words */
+    const tr_word_kind kind = tr_exact_words(dtype, dtype);
+    tr_right_operand filter = {dtype, NULL, tr_filter_depth(&conv), conv.out_channels, 1, conv.out_channels};
+    void *image = NULL;
+    float *packed = NULL;
+    TR_TRY(centre(call, 0, dtype, &image));
+    TR_TRY(centre(call, 1, dtype, &filter.data));
+    TR_TRY(
+        tr_scratch(call, tr_packed_word_count(kind, filter.depth, filter.columns), sizeof *packed, &packed));
+    TR_TRY(tr_pack_words(call->team, kind, &filter, packed));
+    conv.in_channels = tr_word_count(kind, conv.in_channels);
+    TR_TRY(tr_convolve_words(call->team, &conv, kind, image, packed, call->out[0]->data, &(tr_finish){0}));
+    return give_products(call, NULL);
 }
 
 static tr_status *convolution_run(tr_call *call) {
     tr_convolution conv;
     double *tensors[3] = {0};
-    float step = 1;
     if (call->in[0]->count == 0 || call->in[1]->count == 0)
         return tr_invalid("the input or the filter is empty");
     TR_TRY(lay_out(call->params, &call->in[0]->shape, &call->in[1]->shape, &conv));
-    TR_TRY(centre(call, 0, &tensors[TR_CONV_INPUT], &step));
-    TR_TRY(centre(call, 1, &tensors[TR_CONV_FILTER], &step));
+    if (call->out[0]->count == 0) return give_products(call, NULL);
+    const tr_dtype dtype = type_of_terms(call, tr_filter_depth(&conv));
+    if (dtype != TR_DOUBLE) return convolve_integers(call, conv, dtype);
+    TR_TRY(centre(call, 0, dtype, &tensors[TR_CONV_INPUT]));
+    TR_TRY(centre(call, 1, dtype, &tensors[TR_CONV_FILTER]));
     TR_TRY(tr_scratch(call, call->out[0]->count, sizeof(double), &tensors[TR_CONV_OUTPUT]));
-    if (call->out[0]->count) tr_convolve_f64(call->team, &conv, tensors, TR_CONV_OUTPUT);
-    return give_products(call, tensors[TR_CONV_OUTPUT], step);
+    tr_convolve_f64(call->team, &conv, tensors, TR_CONV_OUTPUT);
+    return give_products(call, tensors[TR_CONV_OUTPUT]);
 }
 
 static tr_matrix operand(const tr_node *node, int input, const tr_shape *shape, double *data) {
@@ -92,16 +140,26 @@ static tr_status *matmul_shape(tr_shapes *shapes) {
 }
 
 static tr_status *matmul_run(tr_call *call) {
-    const int64_t *dims = call->out[0]->shape.dims;
-    double *a = NULL, *b = NULL, *sums = NULL;
-    float step = 1;
-    TR_TRY(centre(call, 0, &a, &step));
-    TR_TRY(centre(call, 1, &b, &step));
-    TR_TRY(tr_scratch(call, call->out[0]->count, sizeof *sums, &sums));
-    TR_TRY(tr_multiply_matrices(call->team, (tr_matrix){sums, TR_DOUBLE, dims[0], dims[1], dims[1], 1},
-                                operand(call->node, 0, &call->in[0]->shape, a),
-                                operand(call->node, 1, &call->in[1]->shape, b)));
-    return give_products(call, sums, step);
+    tr_matrix a = operand(call->node, 0, &call->in[0]->shape, NULL),
+              b = operand(call->node, 1, &call->in[1]->shape, NULL);
+    const tr_dtype dtype = type_of_terms(call, a.columns);
+    double *sums = NULL;
+    TR_TRY(centre(call, 0, dtype, &a.data));
+    TR_TRY(centre(call, 1, dtype, &b.data));
+    if (dtype == TR_DOUBLE) TR_TRY(tr_scratch(call, call->out[0]->count, sizeof *sums, &sums));
+    const tr_product product = {a.rows,
+                                b.columns,
+                                a.columns,
+                                a.data,
+                                b.data,
+                                sums ? sums : call->out[0]->data,
+                                .a_stride = a.down,
+                                .a_step = a.across,
+                                .b_stride = b.across,
+                                .b_step = b.down,
+                                .c_stride = b.columns};
+    TR_TRY(tr_multiply(call->team, dtype, &product));
+    return give_products(call, sums);
 }
 
 static tr_status *broadcast_shape(tr_shapes *shapes) {
@@ -115,13 +173,12 @@ static int64_t source_of(const tr_call *call, int input, int64_t at) {
 
 static tr_status *multiply_run(tr_call *call) {
     double *x = NULL, *y = NULL, *products = NULL;
-    float step = 1;
-    TR_TRY(centre(call, 0, &x, &step));
-    TR_TRY(centre(call, 1, &y, &step));
+    TR_TRY(centre(call, 0, TR_DOUBLE, &x));
+    TR_TRY(centre(call, 1, TR_DOUBLE, &y));
     TR_TRY(tr_scratch(call, call->out[0]->count, sizeof *products, &products));
     for (int64_t i = 0; i < call->out[0]->count; i++)
         products[i] = x[source_of(call, 0, i)] * y[source_of(call, 1, i)];
-    return give_products(call, products, step);
+    return give_products(call, products);
 }
 
 /* An op's `variant`: the bits by which the sum's range exceeds the terms'. */

@@ -26,7 +26,7 @@ static double *in_float64(const sample *self, tr_conv_role wanted) {
     return tensors[wanted];
 }
 
-/* The output is finished with a bias, an addend and a lower bound. */
+/* The output is finished with a scale, a bias, an addend and a lower bound. */
 static float *in_float32(tr_team team, const sample *self, tr_conv_role wanted, tr_filter_form form) {
     const float *x = self->values[TR_CONV_INPUT], *filter = self->values[TR_CONV_FILTER],
                 *y = self->values[TR_CONV_OUTPUT];
@@ -36,7 +36,8 @@ static float *in_float32(tr_team team, const sample *self, tr_conv_role wanted, 
     if (wanted != TR_CONV_OUTPUT) return result;
     tr_tensor *packed = NULL;
     if (form != TR_FILTER_PLAIN) assert_ok(tr_pack_filter(team, &self->conv, filter, form, &packed));
-    const tr_finish finish = {.bias = filter, .addend = y, .clamps = true, .low = -4, .high = INFINITY};
+    const tr_finish finish = {
+        .scale = filter, .bias = filter, .addend = y, .clamps = true, .low = -4, .high = INFINITY};
     assert_ok(tr_convolve_f32(team, &self->conv, x, packed ? packed->data : filter, form, result, &finish));
     tr_tensor_release(packed);
     return result;
@@ -54,7 +55,7 @@ static void check(tr_convolution conv) {
         double *want = in_float64(&self, wanted), largest = 1;
         for (int64_t i = 0; i < count; i++) {
             if (wanted == TR_CONV_OUTPUT)
-                want[i] = fmax(want[i] + self.values[TR_CONV_FILTER][i % conv.out_channels] +
+                want[i] = fmax((want[i] + 1) * self.values[TR_CONV_FILTER][i % conv.out_channels] +
                                    self.values[wanted][i],
                                -4);
             largest = fmax(largest, fabs(want[i]));
@@ -109,6 +110,18 @@ static void depthwise_rows(void **state) {
                 {TR_UNIT_AXIS, axis(3, size, 1, 1, 1, 2), axis(width, size, 1 + width % 3 / 2, 1, 1, 1)}});
 }
 
+static void wide_depthwise_windows(void **state) {
+    (void)state;
+    for (int size = 5; size <= 15; size++)
+        for (int stride = 1; stride <= 2; stride++)
+            check((tr_convolution){1,
+                                   35,
+                                   35,
+                                   35,
+                                   {TR_UNIT_AXIS, axis(3, 2, 1, 1, 1, 2),
+                                    axis(size % 2 ? 37 : 4, size, stride, 1, size / 2, size - 2)}});
+}
+
 static void narrow_groups(void **state) {
     (void)state;
     const tr_window_axis axes[] = {axis(17, 3, 1, 1, 1, 1), axis(12, 3, 2, 1, 0, 1), axis(6, 2, 1, 3, 5, 4),
@@ -145,9 +158,12 @@ static void winograd_tiles_of_wide_and_dilated_filters(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_pair_of_axes), cmocka_unit_test(long_sums_are_cut_into_blocks),
-        cmocka_unit_test(depthwise_rows),     cmocka_unit_test(narrow_groups),
-        cmocka_unit_test(winograd_tiles),     cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_pair_of_axes),
+                                       cmocka_unit_test(long_sums_are_cut_into_blocks),
+                                       cmocka_unit_test(depthwise_rows),
+                                       cmocka_unit_test(wide_depthwise_windows),
+                                       cmocka_unit_test(narrow_groups),
+                                       cmocka_unit_test(winograd_tiles),
+                                       cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }

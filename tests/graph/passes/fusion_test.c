@@ -57,6 +57,7 @@ static void an_activation_joins_its_layer_however_it_is_spelt(void **state) {
     expect_ops(PRODUCT "t = Tanh(p)\n a = AddV2(one, t)\n m = Mul(p, a)\n y = Mul(m, half)\n", "_Layer");
     expect_ops(PRODUCT "a = AddV2(p, three)\n r = Relu6(a)\n d = RealDiv(r, six)\n y = Mul(p, d)\n",
                "_Layer");
+    expect_ops(PRODUCT "s = Sigmoid(p)\n m = Mul(p, s)\n y = IdentityN(m, p, one)\n", "_Layer");
     expect_ops(MATRIX "s = Sigmoid(x)\n y = Mul(s, x)\n", "_Gate");
 }
 

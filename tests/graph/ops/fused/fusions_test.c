@@ -46,6 +46,14 @@ static const char *const programs[] = {
     "x = PlaceholderWithDefault(float[3,5] noise) shape=<...>\np = MatMul(x, w)\n"
     "r = Relu(p)\nh = PlaceholderWithDefault(r) shape=<...>\nIdentity(h)",
 
+    /* Variables that are packed through a reshape or a transpose */
+    "v = VarHandleOp() dtype=float shape=<5,9> shared_name='v'\nAssignVariableOp(v, float[5,9] noise)\nw = "
+    "ReadVariableOp(v) dtype=float\nt = Transpose(w, const int32[2] 1 0)\np = MatMul(float[3,9] noise, "
+    "t)\nRelu(p)",
+    "v = VarHandleOp() dtype=float shape=<3,2,5> shared_name='v'\nAssignVariableOp(v, float[3,2,5] noise)\nw "
+    "= ReadVariableOp(v) dtype=float\nt = ExpandDims(w, const int32[] 0)\np = Pad(float[1,1,9,2] noise, "
+    "const int32[4,2] 0 0 0 0 1 2 0 0)\nc = Conv2D(p, t)" VALID "Relu(c)",
+
     /* Narrow types, by packed weights */
     "x = Cast(float[3,9] noise) DstT=bfloat16\nw = Cast(const float[9,5] noise) DstT=bfloat16\nMatMul(x, w)",
     "w = Identity(const int8[1,2,4] -128 127 3 -4 -128 6 7 8)\nBatchMatMulV3(int8[3,2] -128 -128 1 2 127 -5, "
@@ -86,6 +94,9 @@ static const char *const programs[] = {
     "Mul(c, const float[6] noise)",
     "c = Conv3D(float[1,3,4,4,2] noise, const float[2,2,2,2,5] noise) strides=[1,1,2,1,1] "
     "padding='SAME'\nRelu(c)",
+
+    "c = DepthwiseConv2dNative(float[1,9,23,19] noise, const float[7,7,19,1] noise)" SAME
+    "s = Mul(c, const float[19] noise)\nRelu(s)",
 
     /* Stacks: a residual block, a reshape between layers, and a sum that only a recipe can do */
     "x = Neg(float[2,48,40,8] noise)\ne = Conv2D(x, const float[1,1,8,48] noise)" SAME "r = Relu6(e)\n"
