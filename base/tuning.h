@@ -80,3 +80,10 @@
 /* A lower precision is given only to so many weights or more, with so many rows and columns. */
 #define TR_FEWEST_NARROWED_WEIGHTS 32768
 #define TR_SHORTEST_NARROWED_SIDE 64
+
+/* ---- Tokenizers ---- */
+
+/* A block of rows has buffers of its own, which less work than this would not pay for. */
+#define TR_TOKEN_BLOCK_CYCLES 100000
+/* Rows differ in length, and several blocks for each thread even that out. */
+#define TR_TOKEN_BLOCKS_A_THREAD 8

@@ -1,13 +1,9 @@
 #include "graph/ops/strings/tokens.h"
 
 #include "base/headroom.h"
+#include "base/tuning.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/ragged/splits.h"
-
-enum {
-    BLOCK_CYCLES = 100000,
-    BLOCKS_A_THREAD = 8,
-};
 
 /* ---- One thread's tokens ---- */
 
@@ -125,7 +121,7 @@ static tr_status *over_blocks(job *self, tr_range_fn *body) {
     /* No body uses tr_string_set, whose losses are what keeps an op that gives strings on one thread. */
     const bool has_begun = tr_strings_have_begun();
     if (has_begun) status = tr_strings_end(NULL);
-    tr_parallel_for(self->call->team, self->block_count, BLOCK_CYCLES, body, self);
+    tr_parallel_for(self->call->team, self->block_count, TR_TOKEN_BLOCK_CYCLES, body, self);
     if (has_begun) tr_strings_begin();
     for (int64_t i = 0; i < self->block_count; i++)
         status = tr_status_first(status, self->blocks[i].tokens.status);
@@ -154,9 +150,9 @@ static tr_status *tokenize_and_store(job *self) {
 }
 
 tr_status *tr_tokenize(tr_call *call, const tr_tokenizer *tokenizer) {
-    const int64_t most = call->team.threads > 1 ? call->team.threads * BLOCKS_A_THREAD : 1;
+    const int64_t most = call->team.threads > 1 ? call->team.threads * TR_TOKEN_BLOCKS_A_THREAD : 1;
     job self = {call, tokenizer, NULL,
-                tr_max(1, tr_min(tr_min(tokenizer->rows, tokenizer->cycles / BLOCK_CYCLES), most))};
+                tr_max(1, tr_min(tr_min(tokenizer->rows, tokenizer->cycles / TR_TOKEN_BLOCK_CYCLES), most))};
     TR_TRY(tr_scratch_zeros(call, self.block_count, sizeof(block), &self.blocks));
     for (int64_t k = 0; k < self.block_count; k++)
         for (int i = 0; i < call->output_count; i++)

@@ -9,7 +9,7 @@
 static tr_status *ngrams_shape(tr_shapes *shapes) {
     const int64_t width = tr_attr_int(shapes->node, "width");
     if (width < 1) return tr_invalid("width must be at least 1");
-    
+
     if (shapes->input_count > 1) return tr_shape_of_vectors(shapes);
     TR_TRY(tr_expect_rank_at_least(shapes->in[0], 1, "input_values"));
     shapes->out[0] = *shapes->in[0];
