@@ -18,6 +18,7 @@ typedef struct {
     tr_effect *effect; /* NULL once it is answered */
     uint64_t seat, step;
     uint32_t node;
+    bool is_within_step;
     tr_timer timeout;
     tr_status *failure; /* that the leader has been told */
 
@@ -94,7 +95,18 @@ static void answer(collective *self, tr_status *status) {
 static void fail(collective *self, tr_status *status) {
     const bool is_first = status && !self->failure;
     self->failure = tr_status_first(self->failure, status);
-    if (is_first) tell_leader(self, &tr_finish_type, NULL);
+    if (is_first && self->is_within_step && self->roster)
+        answer(self, tr_status_copy(self->failure));
+    else if (is_first)
+        tell_leader(self, &tr_finish_type, NULL);
+}
+
+static void finish_if_done(collective *self) {
+    if (self->failure || self->ring.awaited) return;
+    if (self->is_within_step)
+        answer(self, NULL);
+    else
+        tell_leader(self, &tr_finish_type, NULL);
 }
 
 /* NULL once it has answered. */
@@ -108,6 +120,10 @@ static void on_verdict(void *state, void *message, tr_ctx *ctx) {
     collective *self = begin_turn(state, ctx);
     if (!self) return;
     tr_status *status = tr_status_copy(((const tr_group_msg *)message)->status);
+    if (!status && self->is_within_step) {
+        if (self->failure) answer(self, tr_status_copy(self->failure));
+        return;
+    }
     if (!status && (!self->roster || self->ring.awaited))
         status = tr_invalid("the leader ended the collective too soon");
     answer(self, status);
@@ -123,7 +139,7 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     collective *self = begin_turn(state, ctx);
     if (!self) return;
     fail(self, tr_error(TR_CANCELLED, "its step was cancelled"));
-    answer(self, tr_error(TR_CANCELLED, "its step was cancelled"));
+    if (self->effect) answer(self, tr_error(TR_CANCELLED, "its step was cancelled"));
 }
 
 static void set_timeout(collective *self, int64_t after_ns) {
@@ -141,7 +157,7 @@ static void on_timeout(void *state, void *message, tr_ctx *ctx) {
         return;
     }
     fail(self, tr_error(TR_DEADLINE_EXCEEDED, "its timeout_seconds ran out"));
-    set_timeout(self, last_word_ns);
+    if (self->effect) set_timeout(self, last_word_ns);
 }
 
 /* ---- Chunks ---- */
@@ -155,10 +171,10 @@ static void say_what_it_awaits(collective *self, const char *what) {
 }
 
 static void take_chunk(collective *self, const tr_transfer *transfer) {
-    if (self->failure) return;
+    if (self->failure || !self->effect) return;
     fail(self, transfer->status ? tr_status_copy(transfer->status)
                                 : tr_ring_pass_take(&self->ring, transfer->edge, transfer->tensor));
-    if (!self->failure && !self->ring.awaited) tell_leader(self, &tr_finish_type, NULL);
+    finish_if_done(self);
 }
 
 /* A neighbour may have its roster before this member does. */
@@ -198,7 +214,7 @@ static void on_roster(void *state, void *message, tr_ctx *ctx) {
     fail(self, status ? status : tr_ring_pass_begin(&self->ring));
     if (self->failure) return;
     say_what_it_awaits(self, "the chunks");
-    if (!self->ring.awaited) tell_leader(self, &tr_finish_type, NULL);
+    finish_if_done(self);
     for (int i = 0; i < self->early.count; i++) {
         take_chunk(self, self->early.items[i]);
         tr_msg_free(self->early.items[i]);
@@ -216,7 +232,7 @@ static tr_status *write_seat(const collective *self, tr_tensor **out) {
     seat.group_key = wish->group_key;
     seat.instance_key = wish->instance_key;
     seat.session = self->env->options.session;
-    seat.within_step = tr_attr_bool(node, TR_WITHIN_STEP);
+    seat.within_step = self->is_within_step;
     seat.rank = wish->rank;
     seat.device = (char *)self->env->options.devices->entries[self->device].name;
     seat.member = (char *)tr_attr_string(node, TR_MEMBER);
@@ -253,6 +269,7 @@ static void on_effect(void *state, void *message, tr_ctx *ctx) {
     self->ctx = ctx;
     self->step = effect->request.header.step;
     self->node = effect->request.header.node;
+    self->is_within_step = tr_attr_bool(effect->call.node, TR_WITHIN_STEP);
     self->seat = tr_entropy(ctx) | 1;
     self->ring = (tr_ring_pass){&effect->call, .send = send_chunk};
     effect->is_timed = false;

@@ -6,7 +6,9 @@
  *     "finish"      to the leader, with a status if the member has failed or gives up
  *     "verdict"     to each member once all have finished, or one has failed.
  *
- * So all members succeed or none does, and a program that exits after its step owes the others nothing. */
+ * So no member waits for one that has failed, and a program that exits after its step owes the others
+ * nothing. Members of one step get their verdict with the roster, and need not finish: their step sees to all
+ * that. */
 #pragma once
 
 #include "base/tensor.h"

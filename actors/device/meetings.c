@@ -18,7 +18,7 @@ struct meeting {
     int64_t keys[4]; /* group, instance, and for one that lies within a step its session and that step */
     TR_VEC(seat *) seats;
     meeting *later; /* with the same keys, for members that have run ahead */
-    bool has_begun, is_doomed;
+    bool has_begun;
     int finished;
 };
 
@@ -129,6 +129,7 @@ static void begin(tr_meetings *self, meeting *met, tr_ctx *ctx) {
         tr_send(ctx, each->reply_to, sent);
     }
     tr_tensor_release(roster);
+    if (met->seats.items[0]->wish->within_step) adjourn(self, met, NULL, ctx);
 }
 
 static bool has_member(const meeting *met, const Troupe__Seat *wish) {
@@ -175,16 +176,6 @@ void tr_meetings_join(tr_meetings *self, const tr_group_msg *join, tr_ctx *ctx) 
 
 /* ---- Ending ---- */
 
-static void remove_seat(tr_meetings *self, seat *leaver, const tr_status *verdict, tr_ctx *ctx) {
-    meeting *met = leaver->met;
-    int kept = 0;
-    for (int i = 0; i < met->seats.count; i++)
-        if (met->seats.items[i] != leaver) met->seats.items[kept++] = met->seats.items[i];
-    met->seats.count = kept;
-    dismiss(self, leaver, verdict, ctx);
-    if (!kept) adjourn(self, met, NULL, ctx);
-}
-
 /* The others go on waiting: a member that has given up may be run again. */
 static void leave(tr_meetings *self, seat *leaver, const tr_status *why, tr_ctx *ctx) {
     meeting *met = leaver->met;
@@ -192,8 +183,13 @@ static void leave(tr_meetings *self, seat *leaver, const tr_status *why, tr_ctx 
         why ? why->code : TR_CANCELLED,
         "%s as it waited for the other members of a collective, of whose %" PRId64 " only %d have come",
         why ? why->message : "it ended", leaver->wish->group_size, met->seats.count);
-    remove_seat(self, leaver, verdict, ctx);
+    int kept = 0;
+    for (int i = 0; i < met->seats.count; i++)
+        if (met->seats.items[i] != leaver) met->seats.items[kept++] = met->seats.items[i];
+    met->seats.count = kept;
+    dismiss(self, leaver, verdict, ctx);
     tr_status_free(verdict);
+    if (!kept) adjourn(self, met, NULL, ctx);
 }
 
 /* That one member's step was cancelled does not mean that the others' were. */
@@ -208,13 +204,9 @@ void tr_meetings_finish(tr_meetings *self, const tr_group_msg *finish, tr_ctx *c
     meeting *met = done->met;
     if (!met->has_begun) {
         leave(self, done, finish->status, ctx);
-    } else if (finish->status && finish->status->code == TR_CANCELLED && done->wish->within_step) {
-        /* Their step has failed, and will end the others too. A verdict might get ahead of the true cause. */
-        met->is_doomed = true;
-        remove_seat(self, done, finish->status, ctx);
     } else if (finish->status) {
         adjourn(self, met, blame(done, finish->status), ctx);
-    } else if (!done->has_finished && !met->is_doomed) {
+    } else if (!done->has_finished) {
         done->has_finished = true;
         if (++met->finished == met->seats.count) adjourn(self, met, NULL, ctx);
     }

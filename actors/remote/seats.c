@@ -83,6 +83,7 @@ void tr_send_chunk(tr_member *self, tr_transfer *transfer) {
     const tr_msg *header = &transfer->header;
     tr_peer *peer = NULL;
     if (!reach(self, transfer->device, header, &tr_chunks_lost_type, &peer)) return;
+    tr_note_step(peer, header->step);
     note_use(peer, transfer->from_seat, header->step, header->from);
     tr_rpc rpc = tr_rpc_new(TR_KIND(CHUNK), header->step);
     rpc.envelope.id = transfer->seat;

@@ -224,6 +224,11 @@ static void describe(worker *self, const tr_worker_config *config, const char *a
     description->incarnation = self->tenant_config.shared->device_actors[0].incarnation;
     description->self = tr_task_message(tr_arena_strdup(arena, config->task), tr_arena_strdup(arena, address),
                                         config->cpu_count, arena);
+    if (config->group_leader) description->group_leader = tr_arena_strdup(arena, config->group_leader);
+    description->device_filters =
+        tr_arena_array(arena, description->n_device_filters = config->filter_count, sizeof(char *));
+    for (size_t i = 0; i < config->filter_count; i++)
+        description->device_filters[i] = tr_arena_strdup(arena, config->device_filters[i]);
     description->cluster = tr_arena_array(arena, description->n_cluster = config->task_count, sizeof(void *));
     for (size_t i = 0; i < config->task_count; i++) {
         const Troupe__Task *task = config->cluster[i];

@@ -12,6 +12,10 @@ typedef struct {
     size_t task_count;
     int cpu_count, intra_op_threads;
     tr_access access;
+    /* Defaults for the sessions that learn their cluster from it. */
+    char *const *device_filters;
+    size_t filter_count;
+    const char *group_leader; /* may be NULL */
 } tr_worker_config;
 
 /* Binds the port, and gives the address with the real one for the caller to free. Keeps nothing of `config`.

@@ -101,6 +101,10 @@ static tr_status *learn_tasks(survey *self) {
         self->tasks.items[i]->cpu_count =
             (int)tr_max(self->tasks.items[i]->cpu_count, tr_api_cpu_count(self->config));
     put_target_first(self, description->self->name);
+    if (!self->config->n_device_filters) {
+        self->config->n_device_filters = description->n_device_filters;
+        self->config->device_filters = description->device_filters;
+    }
     return NULL;
 }
 
@@ -129,6 +133,7 @@ static tr_status *apply_filters(survey *self) {
 
 static tr_status *find_group_leader(const survey *self, int *out) {
     const char *name = self->config->experimental ? self->config->experimental->collective_group_leader : "";
+    if (!*name && self->answer.envelope.description) name = self->answer.envelope.description->group_leader;
     tr_device_spec wanted, spec;
     if (!*name) return NULL;
     TR_TRY(tr_status_wrap(tr_device_spec_parse(name, &wanted), "collective_group_leader"));

@@ -26,6 +26,13 @@ static tr_status *find_own_task(const Tensorflow__ServerDef *def, tr_arena *aren
     return NULL;
 }
 
+static void read_defaults(const Tensorflow__ConfigProto *defaults, tr_worker_config *config) {
+    config->intra_op_threads = defaults->intra_op_parallelism_threads;
+    config->device_filters = defaults->device_filters;
+    config->filter_count = defaults->n_device_filters;
+    if (defaults->experimental) config->group_leader = defaults->experimental->collective_group_leader;
+}
+
 static tr_status *read_def(tr_bytes bytes, tr_arena *arena, tr_task_list *tasks, tr_worker_config *config) {
     Tensorflow__ServerDef *def = NULL;
     if (bytes.size && !bytes.data) return tr_invalid("it is NULL");
@@ -33,8 +40,7 @@ static tr_status *read_def(tr_bytes bytes, tr_arena *arena, tr_task_list *tasks,
     if (*def->protocol && !tr_streq(def->protocol, "tcp") && !tr_streq(def->protocol, "grpc"))
         return tr_error(TR_NOT_FOUND, "the protocol must be 'tcp' or 'grpc', but is '%s'", def->protocol);
     config->cpu_count = tr_api_cpu_count(def->default_session_config);
-    if (def->default_session_config)
-        config->intra_op_threads = def->default_session_config->intra_op_parallelism_threads;
+    if (def->default_session_config) read_defaults(def->default_session_config, config);
     TR_TRY(tr_api_list_tasks(def->cluster, config->cpu_count, arena, tasks));
     config->cluster = tasks->items;
     config->task_count = (size_t)tasks->count;

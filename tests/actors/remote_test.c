@@ -295,6 +295,22 @@ static void a_target_tells_its_cluster(void **state) {
     TF_DeleteServer(chief);
 }
 
+static void a_servers_default_filters_hold_for_its_sessions(void **state) {
+    (void)state;
+    const TF_Buffer def = binary_of(&tensorflow__server_def__descriptor,
+                                    "cluster { job { name: 'a' tasks { key: 0 value: 'localhost:0' } tasks { "
+                                    "key: 1 value: 'localhost:0' } } }"
+                                    "job_name: 'a' default_session_config { device_filters: '/task:0' }");
+    TF_Server *server = TF_NewServer(def.data, def.length, status);
+    TF_ServerStart(server, status);
+    const text_session opened = open_with("", options_for(TF_ServerTarget(server)));
+    TF_DeviceList *devices = TF_SessionListDevices(opened.session, status);
+    assert_int_equal(TF_DeviceListCount(devices), 1);
+    TF_DeleteDeviceList(devices);
+    close_text_graph(opened);
+    TF_DeleteServer(server);
+}
+
 static void device_filters_hide_tasks(void **state) {
     (void)state;
     const text_session opened = open_on_cluster(&cluster, "x = Placeholder() dtype=float\n y = Neg(x)",
@@ -427,6 +443,7 @@ int main(void) {
         ON_CLUSTER(files_are_read_at_home_and_statistics_say_so),
         ON_CLUSTER(an_old_table_is_filled_from_home_too),
         ON_CLUSTER(a_target_tells_its_cluster),
+        ON_CLUSTER(a_servers_default_filters_hold_for_its_sessions),
         ON_CLUSTER(device_filters_hide_tasks),
         ON_CLUSTER(a_stopped_worker_fails_steps_by_name_and_its_successor_serves),
         ON_CLUSTER(closing_withdraws_a_remote_dequeue),

@@ -19,6 +19,12 @@ uid_t geteuid(void) {
     return (uid_t)syscall(SYS_geteuid) + is_other;
 }
 
+static atomic_bool lacks_netlink;
+
+int socket(int domain, int type, int protocol) {
+    return (int)syscall(SYS_socket, lacks_netlink && domain == AF_NETLINK ? AF_MAX : domain, type, protocol);
+}
+
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *req, struct addrinfo **pai) {
     const __typeof__(&getaddrinfo) next = dlsym(RTLD_NEXT, "getaddrinfo");
     struct addrinfo numeric = *req;
@@ -108,9 +114,13 @@ static void the_kernel_names_the_user_of_a_live_peer_only(void **state) {
     assert_int_equal(connect(dialler, (struct sockaddr *)&bound, sizeof bound), 0);
     const int accepted = accept(listener, NULL, NULL);
     uid_t user = 12345;
-    assert_true(tr_find_peer_user(accepted, &user));
-    assert_int_equal(user, geteuid());
+    for (int by_proc = 0; by_proc < 2; by_proc++, user++) {
+        lacks_netlink = by_proc;
+        assert_true(tr_find_peer_user(accepted, &user));
+        assert_int_equal(user, geteuid());
+    }
     close(dialler);
+    lacks_netlink = false;
     assert_false(tr_find_peer_user(accepted, &user));
     close(accepted);
     close(listener);
