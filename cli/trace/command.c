@@ -109,11 +109,33 @@ static tr_status *stuck(inquiry *self) {
     return report(self, true, "no step is stuck, and none has timed out");
 }
 
+/* A run may overflow, and never come to a NaN. */
+static void say_health(const tr_trace *trace, int64_t step, tr_text *out) {
+    const tr_event *overflow = NULL;
+    int outputs = 0;
+    for (const tr_event *event = trace->events.items; event < trace->events.items + trace->events.count;
+         event++) {
+        if (!tr_is_node(event) || (step && event->step != step)) continue;
+        for (const tr_value_record *value = tr_first_value(trace, event); value;
+             value = tr_next_value(trace, value)) {
+            outputs += value->kind == TR_KIND_VALUE;
+            if (!overflow && value->infinities && !tr_streq(trace->labels.items[event->node].op, "Const"))
+                overflow = event;
+        }
+    }
+    tr_text_printf(out, "no node gave a NaN; %d outputs were recorded", outputs);
+    if (!overflow) return;
+    tr_text_printf(out, "\nin step %" PRId64 ", the first Inf comes from ", overflow->step);
+    tr_say_node(trace, overflow, out);
+}
+
 static tr_status *first_nan(inquiry *self) {
+    tr_text health = {0};
     tr_find_nan(self->traces, self->step, &self->findings);
-    return report(self, true,
-                  tr_arena_format(&self->invocation->arena, "no node gave a NaN; %d outputs were recorded",
-                                  self->traces->values.count));
+    say_health(self->traces, self->step, &health);
+    tr_status *err = report(self, true, health.data);
+    tr_text_free(&health);
+    return err;
 }
 
 static tr_status *path(inquiry *self) {

@@ -59,7 +59,7 @@ static void put_names(page *self) {
     tr_print(&self->out, "],\n\"labels\":[");
     for (int i = 0; i < trace->labels.count; i++) {
         put_quoted(self, i ? ",[" : "[", trace->labels.items[i].text);
-        put_quoted(self, ",", trace->labels.items[i].shown_op);
+        put_quoted(self, ",", tr_brief_op(&trace->labels.items[i]));
         tr_print_number(&self->out, ",", trace->labels.items[i].process);
         tr_print(&self->out, "]");
     }

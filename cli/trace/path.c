@@ -69,9 +69,10 @@ typedef struct {
     const tr_trace *trace;
     const tr_event *events;
     tr_critical_path path;
-    int64_t until;      /* all later time has been charged */
-    int64_t omitted_ns; /* of it, what lies where records were left out */
-    double off_cpu;     /* the part of the turn at hand in which its thread did not run */
+    int64_t until;       /* all later time has been charged */
+    int64_t omitted_ns;  /* of it, what lies where records were left out */
+    double off_cpu;      /* the part of the turn at hand in which its thread did not run */
+    TR_VEC(int) backlog; /* messages that waited behind the one at hand, latest first */
     tr_table shares;
     tr_arena arena;
 } walk;
@@ -242,8 +243,14 @@ static int step_back(walk *self, int at) {
     if (earlier != TR_NONE && end_of(&self->events[earlier]) > message->time_ns &&
         self->events[earlier].handled_ns <= self->until) {
         charge(self, end_of(&self->events[earlier]), TR_FOR_THREAD, message->to, at, message->to);
+        tr_vec_push(&self->backlog, at);
         return earlier;
     }
+    /* Of those that waited together, the last to come is the one that would have held the step up anyway. */
+    for (int i = self->backlog.count - 1;
+         i >= 0 && self->events[self->backlog.items[i]].time_ns <= self->until; i--)
+        message = &self->events[at = self->backlog.items[i]];
+    self->backlog.count = 0;
     charge_mail(self, at);
     /* What another step or a timer sets free has been parked since this step's last message to it. */
     int before = if_in_step(self->trace, message->parent, self->path.step);
@@ -285,6 +292,7 @@ tr_critical_path tr_walk_path(const tr_pathfinder *finder, const tr_traced_step 
     for (int i = 0; i < self.shares.count; i++)
         tr_vec_push(&self.path.shares, *(const tr_share *)self.shares.entries[i].value);
     tr_sort_shares(&self.path);
+    tr_vec_free(&self.backlog);
     tr_table_free(&self.shares);
     tr_arena_free(&self.arena);
     return self.path;

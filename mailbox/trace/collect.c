@@ -24,9 +24,8 @@ static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
     if (self->level < TR_TRACE_STEPS) tr_repeats_clear(&self->repeats);
     if (self->level < TR_TRACE_STEPS && self->memory.growing) self->memory.head->stopped_growing = false;
     if (self->level < TR_TRACE_VALUES && !self->memory.path) tr_journal_empty(&self->journal);
-    const bool watches = self->level >= TR_TRACE_STEPS;
     pthread_mutex_unlock(&self->lock);
-    tr_holdings_watch(self, watches);
+    tr_holdings_follow_level(self);
 }
 
 int64_t tr_recorder_raise(tr_ctx *ctx, tr_trace_level level) {

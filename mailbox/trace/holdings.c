@@ -30,6 +30,7 @@ static struct {
     int64_t mapped, heap;              /* at the last sample */
     int64_t most_needed, listed_bytes; /* when the holders were listed */
     bool is_list_stale;
+    int64_t needed_by_stage;
 } watch;
 
 tr_residence tr_resident_bytes(void) {
@@ -136,11 +137,23 @@ static void list_holders(tr_trace_block *block, tr_holding scratch) {
     free_values(&sums);
 }
 
+/* A stage that has filled its buffer goes on holding it, so it stays the one to blame until much more is
+ * needed. */
+static void note_stage(tr_peak *peak, int64_t needed) {
+    int64_t taken = 0;
+    const tr_name stage = tr_busiest_stage(watch.recorder, &taken);
+    if (taken <= peak->taken && needed < watch.needed_by_stage + watch.needed_by_stage / 4) return;
+    peak->stage = stage;
+    peak->taken = taken;
+    watch.needed_by_stage = needed;
+}
+
 static void sample(tr_holding owner, int64_t scratch, int64_t now_ns) {
     tr_peak *peak = (tr_peak *)(watch.recorder->peak + 1);
     const tr_residence now = tr_resident_bytes();
     const tr_memory_use use = tr_memory_in_use();
-    const int64_t mapped = (int64_t)(use.live + use.idle), heap = now.resident - now.shared - mapped;
+    const int64_t mapped = tr_max((int64_t)use.live, watch.watched_bytes) + (int64_t)use.idle,
+                  heap = now.resident - now.shared - mapped;
     if (mapped == watch.mapped && heap != watch.heap)
         add_holding(&watch.small,
                     (tr_holding){TR_HELD_IN_SMALL_BLOCKS, owner.name, owner.step, heap - watch.heap});
@@ -164,7 +177,7 @@ static void sample(tr_holding owner, int64_t scratch, int64_t now_ns) {
     peak->time_ns = now_ns;
     peak->step = owner.step;
     peak->owner = owner.name;
-    peak->stage = tr_busiest_stage(watch.recorder, &peak->taken);
+    note_stage(peak, needed);
     peak->large = watch.watched_bytes + scratch;
     peak->needed = needed;
     list_holders(watch.recorder->peak, (tr_holding){TR_HELD_AS_SCRATCH, owner.name, owner.step, scratch, 1});
@@ -209,10 +222,23 @@ static void end_watch(void) {
     memset(&watch, 0, sizeof watch);
 }
 
-void tr_holdings_watch(tr_recorder *recorder, bool watches) {
+void tr_holdings_follow_level(tr_recorder *recorder) {
     pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&recorder->lock);
+    const bool watches = recorder->level >= TR_TRACE_STEPS;
+    pthread_mutex_unlock(&recorder->lock);
     if (watches && !watch.recorder) begin_watch(recorder);
     if (!watches && watch.recorder == recorder) end_watch();
+    pthread_mutex_unlock(&lock);
+}
+
+void tr_holdings_leave(tr_recorder *recorder) {
+    pthread_mutex_lock(&lock);
+    if (watch.recorder == recorder) end_watch();
+    for (int i = 0; i < recorder->rings.count; i++) {
+        claim_blocks(recorder->rings.items[i], (tr_holding){0});
+        tr_vec_free(&recorder->rings.items[i]->unclaimed);
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -9,10 +9,13 @@ enum {
     TR_SAMPLE_NS = 1000000 /* small blocks come unannounced, so a busy thread looks this often */
 };
 
-/* Follows a change of the recorder's level. Call it with false before the recorder is freed. */
-void tr_holdings_watch(tr_recorder *recorder, bool watches);
-void tr_holdings_settle(tr_ring *ring, tr_holding owner, int64_t now_ns);
+/* Whenever the recorder's level has been set. */
+void tr_holdings_follow_level(tr_recorder *recorder);
+/* Before it is freed. */
+void tr_holdings_leave(tr_recorder *recorder);
 void tr_holdings_rename(tr_ring *ring, const void *block, tr_holder_kind kind, tr_name name);
+
+void tr_holdings_settle(tr_ring *ring, tr_holding owner, int64_t now_ns);
 
 /* After a node or a turn: what the thread has taken since the last one is `owner`'s. */
 static inline void tr_holdings_claim(tr_ring *ring, tr_holding owner, int64_t now_ns) {

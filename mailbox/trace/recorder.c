@@ -49,7 +49,7 @@ tr_recorder *tr_recorder_new(void) {
     if (status) fprintf(stderr, "troupe: warning: TROUPE_TRACE_LEVEL is ignored: %s\n", status->message);
     tr_status_free(status);
     tr_recorder *self = recorder_at(level, folder);
-    tr_holdings_watch(self, level >= TR_TRACE_STEPS);
+    tr_holdings_follow_level(self);
     return self;
 }
 
@@ -60,12 +60,8 @@ tr_recorder *tr_recorder_for_replay(void) {
 }
 
 void tr_recorder_free(tr_recorder *self) {
-    tr_holdings_watch(self, false);
-    for (int i = 0; i < self->rings.count; i++) {
-        tr_holdings_settle(self->rings.items[i], (tr_holding){0}, 0);
-        tr_vec_free(&self->rings.items[i]->unclaimed);
-        free(self->rings.items[i]);
-    }
+    tr_holdings_leave(self);
+    for (int i = 0; i < self->rings.count; i++) free(self->rings.items[i]);
     tr_vec_free(&self->rings);
     tr_vec_free(&self->full);
     tr_vec_free(&self->journal.blocks);

@@ -16,7 +16,7 @@ class Details {
     byId('details').replaceChildren(...slice ? [
       this.facts(slice),
       ...section('outputs', 'Outputs', slice.outputs.map(value => this.valueText('span', value))),
-      ...section('inputs', 'Inputs', slice.inputs.flatMap(value => this.input(value))),
+      ...section('inputs', 'Inputs', distinct(slice.inputs).flatMap(value => this.input(value))),
       ...section('causes', 'What led to it', this.causes(slice)),
     ] : []);
   }
@@ -80,3 +80,9 @@ function section(id, heading, items) {
   const list = Object.assign(element('ol', '', ...items.map(item => element('li', '', item))), {id});
   return items.length ? [element('h3', '', heading), list] : [];
 }
+
+/**
+ * Several inputs may be one record's, as all of a layer's weights are.
+ * @param {Value[]} values
+ */
+const distinct = values => [...new Map(values.map(value => [value.join(), value])).values()];

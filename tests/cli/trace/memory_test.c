@@ -14,12 +14,16 @@ static const char *expect_holder(const char *folder, const char *task, const cha
 
 static void the_peak_is_told_with_the_tensor_that_held_it(void **state) {
     (void)state;
+    const char *graph =
+        graph_file("wide.pb", WIDE "axis = int32[] 0\n sum = Sum(wide, axis) @1\n y = Neg(sum) @0");
     for (int remote = 0; remote < 2; remote++) {
-        const stage staged = open_stage(WIDE "axis = int32[] 0\n sum = Sum(wide, axis) @1\n y = Neg(sum) @0",
-                                        remote, "steps", 0);
-        expect_run(staged.opened, "x = float[] 0", "y", "float[] -0");
-        close_text_graph(staged.opened);
-        const char *said = expect_holder(staged.folder, staged.tasks[1], "tensors", "wide");
+        const char *folder = scratch_path(TEXT("wide%d", remote));
+        /* A sanitizer would keep what is freed. */
+        expect(
+            TEXT("ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=0 troupe run '%s' --feed 0 --trace '%s' %s",
+                 graph, folder, remote ? "--processes 2" : ""),
+            0, "");
+        const char *said = expect_holder(folder, remote ? "worker:1" : "localhost:0", "tensors", "wide");
         assert_in_range(number_after(said, "tensors"), 48000000, 48001000);
         /* A sanitizer has memory of its own. */
         if (TR_RECYCLES_BLOCKS) assert_in_range(number_after(said, "growth_bytes"), 46000000, 70000000);
@@ -32,12 +36,12 @@ static void variables_and_what_a_queue_keeps_are_told_apart(void **state) {
         WIDE "w = VarHandleOp() dtype=float shape=<12000000> shared_name='table' @1\n"
              "set = AssignVariableOp(w, wide) @1\n q = FIFOQueueV2() component_types=[float] @1\n"
              "put = QueueEnqueueV2(q, wide) @1";
-    const stage staged = open_stage(graph, false, "steps", 0);
+    const stage staged = open_stage(graph, true, "steps", 0);
     run_step(staged, "x = float[] 1", "^set");
-    expect_holder(staged.folder, "localhost:0", "variables", "table");
     for (int i = 0; i < 3; i++) run_step(staged, "x = float[] 1", "^put");
     close_text_graph(staged.opened);
-    expect_holder(staged.folder, "localhost:0", "kept", "wide");
+    expect_holder(staged.folder, "worker:1", "kept", "wide");
+    expect(TEXT("troupe trace memory '%s'", staged.folder), 0, "48.0 MB  variable table\n");
     expect(TEXT("troupe trace memory '%s'", staged.folder), 0, "144 MB  wide (Fill), in 3 blocks");
 }
 

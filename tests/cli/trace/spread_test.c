@@ -127,10 +127,17 @@ static void a_nan_that_fails_its_step_is_not_harmless(void **state) {
            "cause: guilty (Sqrt) made NaN from finite input; the NaN reaches y, and the step fails");
 }
 
+static void an_inf_alone_is_no_finding_but_is_told(void **state) {
+    (void)state;
+    expect(TEXT("troupe trace nan '%s'", record_step(GUARDED, false, "values", "x = float[] 0", "y")), 0,
+           "in step 1, the first Inf comes from harmless (Log)");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_discarded_nan_comes_after_one_that_is_fetched),
         cmocka_unit_test(a_nan_in_a_checkpoint_is_told_by_its_variable),
+        cmocka_unit_test(an_inf_alone_is_no_finding_but_is_told),
         cmocka_unit_test(a_run_that_diverges_shows_where_it_began),
         cmocka_unit_test(nan_follows_a_value_through_whatever_holds_it),
         cmocka_unit_test(a_nan_that_fails_its_step_is_not_harmless),
