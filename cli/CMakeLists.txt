@@ -1,5 +1,5 @@
 # The command holds its own copy of the runtime, as it needs more than the library exports.
-pkg_check_modules(troupe_cli REQUIRED IMPORTED_TARGET jansson minizip libmicrohttpd)
+pkg_check_modules(troupe_cli REQUIRED IMPORTED_TARGET minizip libmicrohttpd)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS *.c)
 list(FILTER command_sources EXCLUDE REGEX "/cli/main\\.c$")

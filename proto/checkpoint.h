@@ -1,5 +1,5 @@
 /* Checkpoints: tensors by name. PREFIX.index tells where in the files PREFIX.data-* they lie. The older
- * format, one table for each shard, can only be read. All of it may block.
+ * format is one table for each shard. All of it may block.
  *
  * A `slice` is empty for a whole tensor. Otherwise it is the whole tensor's sizes and then, for each
  * dimension, "start,length" or "-" for all of it: "10 4 5,5:-" is the last five rows. */
@@ -36,6 +36,8 @@ typedef struct {
 /* Makes the folder if need be. A write that fails, or is killed, leaves an earlier checkpoint of that prefix
  * as it was. */
 tr_status *tr_checkpoint_write(const char *prefix, const tr_saved_tensor *tensors, int count);
+/* The same in the older format, as the one file `path`. */
+tr_status *tr_checkpoint_write_legacy(const char *path, const tr_saved_tensor *tensors, int count);
 
 /* Makes one checkpoint of several, whose files it moves. With `allow_missing`, one that exists is enough. */
 tr_status *tr_checkpoint_merge(const char *const *parts, int count, bool allow_missing, const char *prefix);

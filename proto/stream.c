@@ -139,6 +139,16 @@ void tr_stream_skip(tr_stream *self, size_t count) {
     self->offset += count;
 }
 
+tr_status *tr_stream_pass_over(tr_stream *self, int64_t count) {
+    for (tr_bytes ahead = {"", 1}; count > 0 && ahead.size;) {
+        TR_TRY(tr_stream_peek(self, 1, &ahead));
+        const int64_t taken = tr_min(count, (int64_t)ahead.size);
+        tr_stream_skip(self, (size_t)taken);
+        count -= taken;
+    }
+    return NULL;
+}
+
 tr_status *tr_stream_line(tr_stream *self, tr_bytes *out) {
     tr_bytes ahead = {0};
     const char *newline = NULL;

@@ -26,6 +26,8 @@ void tr_stream_close(tr_stream *self);
 tr_status *tr_stream_peek(tr_stream *self, size_t least, tr_bytes *out);
 /* Takes bytes that the last peek gave. */
 void tr_stream_skip(tr_stream *self, size_t count);
+/* Takes so many bytes, or all that are left. */
+tr_status *tr_stream_pass_over(tr_stream *self, int64_t count);
 /* Takes a line, and gives it without its LF or CRLF. At the end of the file, out->data is NULL. */
 tr_status *tr_stream_line(tr_stream *self, tr_bytes *out);
 

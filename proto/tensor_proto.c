@@ -180,6 +180,43 @@ tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorfl
     return NULL;
 }
 
+/* Points the list at values of the type that it has. */
+static void set_list(Tensorflow__TensorProto *proto, tr_dtype dtype, void *values, size_t count) {
+    switch (dtype) {
+    case TR_FLOAT: proto->float_val = values, proto->n_float_val = count; break;
+    case TR_DOUBLE: proto->double_val = values, proto->n_double_val = count; break;
+    case TR_INT64: proto->int64_val = values, proto->n_int64_val = count; break;
+    case TR_UINT32: proto->uint32_val = values, proto->n_uint32_val = count; break;
+    case TR_UINT64: proto->uint64_val = values, proto->n_uint64_val = count; break;
+    case TR_COMPLEX64: proto->scomplex_val = values, proto->n_scomplex_val = 2 * count; break;
+    case TR_COMPLEX128: proto->dcomplex_val = values, proto->n_dcomplex_val = 2 * count; break;
+    case TR_BOOL: proto->bool_val = values, proto->n_bool_val = count; break;
+    case TR_HALF:
+    case TR_BFLOAT16: proto->half_val = values, proto->n_half_val = count; break;
+    default: proto->int_val = values, proto->n_int_val = count; break;
+    }
+}
+
+tr_status *tr_tensor_to_value_list(const tr_tensor *tensor, tr_arena *arena, Tensorflow__TensorProto **out) {
+    if (tensor->dtype == TR_VARIANT || tensor->dtype > TR_UINT64)
+        return tr_error(TR_UNIMPLEMENTED, "a %s tensor has no list of values", tr_dtype_name(tensor->dtype));
+    TR_TRY(tr_tensor_to_proto(tensor, arena, out));
+    Tensorflow__TensorProto *proto = *out;
+    proto->dtype = TENSORFLOW__DATA_TYPE__DT_INVALID;
+    proto->tensor_shape = NULL;
+    proto->tensor_content = (ProtobufCBinaryData){0};
+    if (tensor->dtype == TR_STRING) return NULL;
+    const value_list list = list_of(proto, tensor->dtype);
+    tr_tensor *listed = (tr_tensor *)tensor;
+    if (list.listed_as != tensor->dtype) {
+        TR_TRY(tr_tensor_new(list.listed_as, &tensor->shape, &listed));
+        tr_convert(list.listed_as, tr_arena_hold(arena, listed)->data, list.stored_as, tensor->data,
+                   tensor->count);
+    }
+    set_list(proto, tensor->dtype, listed->data, (size_t)tensor->count);
+    return NULL;
+}
+
 tr_status *tr_tensor_unpack(tr_bytes bytes, tr_tensor **out) {
     tr_arena arena = {0};
     Tensorflow__TensorProto *proto;

@@ -17,8 +17,10 @@ tr_status *tr_tensor_from_proto(const Tensorflow__TensorProto *proto, tr_tensor 
 /* The message lives in `arena`, which keeps a reference to the tensor in place of a copy. Numbers go in
  * `tensor_content`. */
 tr_status *tr_tensor_to_proto(const tr_tensor *tensor, tr_arena *arena, Tensorflow__TensorProto **out);
+/* A message with nothing but the list of values that suits the dtype. It points into the tensor. */
+tr_status *tr_tensor_to_value_list(const tr_tensor *tensor, tr_arena *arena, Tensorflow__TensorProto **out);
 
-/* The same, from and to a serialized TensorProto. Packing appends. */
+/* From and to a serialized TensorProto. Packing appends. */
 tr_status *tr_tensor_unpack(tr_bytes bytes, tr_tensor **out);
 tr_status *tr_tensor_pack(const tr_tensor *tensor, tr_text *out);
 /* The same with strings in `tensor_content` too, as the parts of a serialized sparse tensor have them. */

@@ -33,14 +33,19 @@ static bool take_fixed(tr_bytes *rest, size_t size, uint64_t *out) {
     return true;
 }
 
+bool tr_take_wire_number(tr_bytes *rest, ProtobufCWireType type, uint64_t *out) {
+    if (type == PROTOBUF_C_WIRE_TYPE_VARINT) return tr_take_varint(rest, out);
+    return take_fixed(rest, type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4 : 8, out);
+}
+
 bool tr_take_field(tr_bytes *rest, tr_wire_field *out) {
     uint64_t tag, size;
     if (!tr_take_varint(rest, &tag) || tag > UINT32_MAX || tag >> 3 == 0) return false;
     *out = (tr_wire_field){.number = (uint32_t)(tag >> 3), .type = (ProtobufCWireType)(tag & 7)};
     switch (out->type) {
-    case PROTOBUF_C_WIRE_TYPE_VARINT: return tr_take_varint(rest, &out->value);
-    case PROTOBUF_C_WIRE_TYPE_32BIT: return take_fixed(rest, 4, &out->value);
-    case PROTOBUF_C_WIRE_TYPE_64BIT: return take_fixed(rest, 8, &out->value);
+    case PROTOBUF_C_WIRE_TYPE_VARINT:
+    case PROTOBUF_C_WIRE_TYPE_32BIT:
+    case PROTOBUF_C_WIRE_TYPE_64BIT: return tr_take_wire_number(rest, out->type, &out->value);
     case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
         return tr_take_varint(rest, &size) && tr_take_bytes(rest, size, &out->payload);
     default: return false;
@@ -55,16 +60,19 @@ void tr_put_varint(tr_text *text, uint64_t value) {
     tr_text_add(text, bytes, size);
 }
 
+void tr_put_wire_number(tr_text *text, ProtobufCWireType type, uint64_t value) {
+    if (type == PROTOBUF_C_WIRE_TYPE_VARINT)
+        tr_put_varint(text, value);
+    else
+        tr_text_add(text, &value, type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4 : 8);
+}
+
 void tr_put_field(tr_text *text, const tr_wire_field *field) {
     tr_put_varint(text, (uint64_t)field->number << 3 | field->type);
-    switch (field->type) {
-    case PROTOBUF_C_WIRE_TYPE_VARINT: tr_put_varint(text, field->value); break;
-    case PROTOBUF_C_WIRE_TYPE_32BIT: tr_text_add(text, &field->value, 4); break;
-    case PROTOBUF_C_WIRE_TYPE_64BIT: tr_text_add(text, &field->value, 8); break;
-    default:
-        tr_put_varint(text, field->payload.size);
-        tr_text_add(text, field->payload.data, field->payload.size);
-    }
+    const bool has_payload = field->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+    tr_put_wire_number(text, has_payload ? PROTOBUF_C_WIRE_TYPE_VARINT : field->type,
+                       has_payload ? field->payload.size : field->value);
+    if (has_payload) tr_text_add(text, field->payload.data, field->payload.size);
 }
 
 void tr_put_bytes_field(tr_text *text, uint32_t number, tr_bytes payload) {

@@ -16,9 +16,12 @@ typedef struct {
 /* Each takes from the front of `rest`, and is false if what is there is cut short or malformed. */
 bool tr_take_bytes(tr_bytes *rest, uint64_t size, tr_bytes *out);
 bool tr_take_varint(tr_bytes *rest, uint64_t *out);
+/* One number without its tag, as a packed list has them. */
+bool tr_take_wire_number(tr_bytes *rest, ProtobufCWireType type, uint64_t *out);
 bool tr_take_field(tr_bytes *rest, tr_wire_field *out);
 
 void tr_put_varint(tr_text *text, uint64_t value);
+void tr_put_wire_number(tr_text *text, ProtobufCWireType type, uint64_t value);
 void tr_put_field(tr_text *text, const tr_wire_field *field);
 void tr_put_bytes_field(tr_text *text, uint32_t number, tr_bytes payload);
 /* The same, for a payload whose size an input dictates. */

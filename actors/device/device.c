@@ -3,8 +3,10 @@
 #include "actors/device/weights.h"
 #include "actors/tracing/names.h"
 #include "actors/tracing/values.h"
+#include "graph/ops/queues/line.h"
 
 const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
+const tr_msg_type tr_unlocked_type = {"unlocked", sizeof(tr_msg), NULL};
 
 typedef struct {
     tr_resources resources;
@@ -48,7 +50,7 @@ static void describe_again(const device *self, const tr_effect *effect, tr_ctx *
     enum {
         MOST = 4
     };
-    if (!tr_starts_with(effect->call.node->op_name, "Queue")) return;
+    if (!effect->call.node || !tr_starts_with(effect->call.node->op_name, "Queue")) return;
     const tr_effect *parked = self->parked;
     for (int i = 0; parked && i < MOST; i++, parked = parked->earlier) describe(parked, ctx);
 }
@@ -121,6 +123,14 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
     answer_finished(self, ctx);
 }
 
+static void on_unlocked(void *state, void *message, tr_ctx *ctx) {
+    (void)message;
+    device *self = state;
+    for (const tr_effect *effect = self->parked; effect; effect = effect->earlier)
+        tr_line_serve_with(&effect->call);
+    answer_finished(self, ctx);
+}
+
 static void on_clear(void *state, void *message, tr_ctx *ctx) {
     device *self = state;
     const tr_clear *request = message;
@@ -181,6 +191,7 @@ static const tr_handler handlers[] = {
     {&tr_open_step_type, on_open_step},
     {&tr_close_step_type, on_close_step},
     {&tr_withdraw_type, on_withdraw, TR_ORDER_MATTERS},
+    {&tr_unlocked_type, on_unlocked, TR_ORDER_MATTERS},
     {&tr_clear_type, on_clear, TR_ORDER_MATTERS},
     {&tr_close_seat_type, on_close_seat},
     {&tr_join_group_type, on_join_group},

@@ -33,6 +33,9 @@ typedef struct {
 
 extern const tr_msg_type tr_open_step_type, tr_close_step_type, tr_close_seat_type;
 
+/* "unlocked", a bare tr_msg: a step that may have held a mutex here has ended. */
+extern const tr_msg_type tr_unlocked_type;
+
 /* "clear": drops resources. */
 typedef struct {
     tr_msg header;

@@ -2,6 +2,7 @@
 #include "actors/executor/state.h"
 #include "base/headroom.h"
 #include "base/tuning.h"
+#include "graph/ops/queues/mutex.h"
 
 static void clear_start(void *message) {
     tr_start *start = message;
@@ -68,6 +69,18 @@ void tr_make_room(tr_executor *self, const tr_body *body) {
     self->tensors = tr_realloc(self->tensors, (size_t)self->widest * sizeof(tr_tensor *));
 }
 
+/* Its locks have gone with its tensors, and other steps may wait for them. */
+static void clear_resources(tr_executor *self) {
+    for (int i = 0; i < self->resources.entries.count; i++) {
+        const char *name = tr_locking_device(&self->resources, i);
+        const int device = name ? tr_device_set_index(self->env->options.devices, name) : -1;
+        if (device >= 0)
+            tr_send(self->ctx, self->env->device_actors[device].device,
+                    tr_msg_new(&tr_unlocked_type, self->step, 0));
+    }
+    tr_resources_clear(&self->resources);
+}
+
 /* After a step that went well the root's slots are all pending again, so it is ready for the next. */
 static void clear_step(tr_executor *self) {
     const tr_body *body = self->part->body;
@@ -85,7 +98,7 @@ static void clear_step(tr_executor *self) {
             self->root->results[i] = NULL;
         }
     }
-    if (self->resources.entries.count) tr_resources_clear(&self->resources);
+    if (self->resources.entries.count) clear_resources(self);
     if (!self->part->edge_count) return;
     tr_reset_inlets(self);
     if (self->start->gets_transfers_directly) return;

@@ -1,6 +1,7 @@
 /* The parser of the syntax that graph/ops/op.h describes. */
 #include "graph/ir/signature.h"
 
+#include "base/convert.h"
 #include <locale.h>
 
 static const char *const kind_names[] = {[TR_ATTR_NONE] = "nothing", [TR_ATTR_STRING] = "string",
@@ -124,19 +125,28 @@ static tr_shape read_shape(parser *self) {
     return shape;
 }
 
-/* A scalar, as in `dtype: DT_INT32 tensor_shape { } int_val: 0`. */
+/* Integers, as in `dtype: DT_INT32 tensor_shape { } int_val: 0`, or a vector with `dim { size: 2 }`. */
 static tr_tensor *read_tensor(parser *self) {
     expect(self, "dtype: DT_");
     char *name = (char *)read_name(self);
     for (char *c = name; *c; c++) *c |= 32;
     const tr_dtype dtype = tr_dtype_named(name);
-    expect(self, "tensor_shape { }");
-    read_word(self);
-    expect(self, ":");
-    const int64_t value = read_int(self);
-    if (!dtype || !tr_dtype_is_plain(dtype)) self->failed = true;
-    if (self->failed) return NULL;
-    return tr_make_tensor_attr(self->arena, "", tr_scalar_int(dtype, value)).tensors[0];
+    tr_shape shape = TR_SCALAR;
+    expect(self, "tensor_shape {");
+    if (accept(self, "dim { size:")) {
+        shape = TR_SHAPE(read_int(self));
+        expect(self, "}");
+    }
+    expect(self, "}");
+    tr_tensor *tensor = NULL;
+    if (dtype && tr_dtype_is_plain(dtype)) tr_status_free(tr_tensor_new(dtype, &shape, &tensor));
+    for (int64_t i = 0; tensor && !self->failed && i < tensor->count; i++) {
+        read_word(self);
+        expect(self, ":");
+        tr_convert(dtype, tr_tensor_at(tensor, i), TR_INT64, &(int64_t){read_int(self)}, 1);
+    }
+    if (!tensor) self->failed = true;
+    return tensor ? tr_make_tensor_attr(self->arena, "", tensor).tensors[0] : NULL;
 }
 
 static void read_value(parser *self, tr_attr_kind kind, void *out) {

@@ -50,6 +50,24 @@ tr_status *tr_bundle_entry_of(const tr_bundle_index *index, const tr_row *row, t
     return tr_error(TR_DATA_LOSS, "the index points to shard %d of %d", shard, index->shard_count);
 }
 
+tr_bundle_entry *tr_bundle_entry_new(tr_dtype dtype, const tr_shape *shape,
+                                     Tensorflow__TensorSliceProto *slice, tr_arena *arena) {
+    tr_bundle_entry *entry = tr_message_new(&tensorflow__bundle_entry_proto__descriptor, arena);
+    entry->dtype = (Tensorflow__DataType)dtype;
+    entry->shape = tr_shape_to_proto(shape, arena);
+    entry->n_slices = slice != NULL;
+    if (slice) entry->slices = tr_arena_copy(arena, &slice, sizeof(void *));
+    return entry;
+}
+
+tr_status *tr_bundle_add_row(tr_bytes key, const void *message, tr_arena *arena, tr_rows *rows) {
+    tr_text value = {0};
+    TR_TRY(tr_message_pack(message, &value));
+    tr_arena_on_free(arena, free, value.data);
+    rows->items[rows->count++] = (tr_row){key, tr_text_bytes(&value)};
+    return NULL;
+}
+
 /* An entry that a table holds keeps room for slices up to the next power of two. */
 static void append_slice(tr_bundle_entry *entry, Tensorflow__TensorSliceProto *slice, tr_arena *arena) {
     const size_t count = entry->n_slices;

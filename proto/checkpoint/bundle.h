@@ -23,6 +23,11 @@ tr_status *tr_bundle_read_index(const char *prefix, tr_arena *arena, tr_bundle_i
 /* Checks the entry's shard. */
 tr_status *tr_bundle_entry_of(const tr_bundle_index *index, const tr_row *row, tr_arena *arena,
                               tr_bundle_entry **out);
+/* `slice` is the one that it lists, or NULL. */
+tr_bundle_entry *tr_bundle_entry_new(tr_dtype dtype, const tr_shape *shape,
+                                     Tensorflow__TensorSliceProto *slice, tr_arena *arena);
+/* Packs a message as the next of `rows`, which has room for it. */
+tr_status *tr_bundle_add_row(tr_bytes key, const void *message, tr_arena *arena, tr_rows *rows);
 /* Adds an entry to a table by key. Two that list slices of one tensor become one; any other clash fails. */
 tr_status *tr_bundle_add_entry(tr_table *entries, tr_bytes key, tr_bundle_entry *entry, tr_arena *arena);
 

@@ -81,6 +81,13 @@ tr_status *tr_checkpoint_slice_shape(tr_bytes slice, tr_shape *out) {
 
 /* ---- Messages ---- */
 
+tr_status *tr_slice_of_value(tr_bytes text, const tr_shape *value, tr_shape *whole, tr_slice *out) {
+    TR_TRY(tr_slice_parse(text, whole, out));
+    if (tr_shape_equal(&out->shape, value)) return NULL;
+    return tr_invalid("its slice has shape %s, but its value %s", tr_shape_text(&out->shape).text,
+                      tr_shape_text(value).text);
+}
+
 tr_status *tr_slice_from_proto(const Tensorflow__TensorSliceProto *proto, const tr_shape *whole,
                                tr_slice *out) {
     *out = tr_slice_whole(whole);

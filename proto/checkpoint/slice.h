@@ -15,6 +15,8 @@ tr_slice tr_slice_whole(const tr_shape *shape);
 tr_status *tr_slice_parse(tr_bytes text, tr_shape *whole, tr_slice *out);
 tr_status *tr_slice_from_proto(const Tensorflow__TensorSliceProto *proto, const tr_shape *whole,
                                tr_slice *out);
+/* tr_slice_parse, for a slice that must have the shape of a value. */
+tr_status *tr_slice_of_value(tr_bytes text, const tr_shape *value, tr_shape *whole, tr_slice *out);
 Tensorflow__TensorSliceProto *tr_slice_to_proto(const tr_slice *slice, tr_arena *arena);
 
 /* The key under which a table holds this slice of a tensor. */

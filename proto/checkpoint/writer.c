@@ -22,14 +22,6 @@ static void discard(draft *self) {
     tr_arena_free(&self->arena);
 }
 
-static tr_status *pack_row(tr_bytes key, const void *message, tr_arena *arena, tr_rows *rows) {
-    tr_text value = {0};
-    TR_TRY(tr_message_pack(message, &value));
-    tr_arena_on_free(arena, free, value.data);
-    rows->items[rows->count++] = (tr_row){key, tr_text_bytes(&value)};
-    return NULL;
-}
-
 static tr_status *draft_index(draft *self) {
     Tensorflow__VersionDef version = TENSORFLOW__VERSION_DEF__INIT;
     Tensorflow__BundleHeaderProto header = TENSORFLOW__BUNDLE_HEADER_PROTO__INIT;
@@ -37,9 +29,10 @@ static tr_status *draft_index(draft *self) {
     header.version = &version;
     header.num_shards = self->shard_count;
     tr_rows rows = {tr_arena_array(&self->arena, (size_t)self->entries.count + 1, sizeof(tr_row))};
-    TR_TRY(pack_row(tr_bytes_of(""), &header, &self->arena, &rows));
+    TR_TRY(tr_bundle_add_row(tr_bytes_of(""), &header, &self->arena, &rows));
     for (int i = 0; i < self->entries.count; i++)
-        TR_TRY(pack_row(self->entries.entries[i].key, self->entries.entries[i].value, &self->arena, &rows));
+        TR_TRY(tr_bundle_add_row(self->entries.entries[i].key, self->entries.entries[i].value, &self->arena,
+                                 &rows));
     TR_TRY(tr_output_open(tr_bundle_index_path(self->prefix, &self->arena), &self->index));
     tr_sorted_table_write(rows, &self->index);
     return tr_output_flush(&self->index);
@@ -53,27 +46,15 @@ static tr_status *commit_index(draft *self) {
 
 /* ---- Writing ---- */
 
-static tr_bundle_entry *new_entry(tr_dtype dtype, const tr_shape *shape, tr_arena *arena) {
-    tr_bundle_entry *entry = tr_message_new(&tensorflow__bundle_entry_proto__descriptor, arena);
-    entry->dtype = (Tensorflow__DataType)dtype;
-    entry->shape = tr_shape_to_proto(shape, arena);
-    return entry;
-}
-
 /* Lists a slice under its tensor's name, and gives the key for its bytes. One that is all of the tensor needs
  * neither. */
 static tr_status *list_slice(draft *self, const tr_saved_tensor *saved, tr_bytes *key) {
     tr_shape whole;
     tr_slice slice;
-    TR_TRY(tr_slice_parse(saved->slice, &whole, &slice));
-    if (!tr_shape_equal(&slice.shape, &saved->value->shape))
-        return tr_invalid("its slice has shape %s, but its value %s", tr_shape_text(&slice.shape).text,
-                          tr_shape_text(&saved->value->shape).text);
+    TR_TRY(tr_slice_of_value(saved->slice, &saved->value->shape, &whole, &slice));
     if (tr_shape_equal(&slice.shape, &whole)) return NULL;
-    Tensorflow__TensorSliceProto *listed = tr_slice_to_proto(&slice, &self->arena);
-    tr_bundle_entry *entry = new_entry(saved->value->dtype, &whole, &self->arena);
-    entry->slices = tr_arena_copy(&self->arena, &listed, sizeof listed);
-    entry->n_slices = 1;
+    tr_bundle_entry *entry = tr_bundle_entry_new(saved->value->dtype, &whole,
+                                                 tr_slice_to_proto(&slice, &self->arena), &self->arena);
     *key = tr_slice_key(saved->name, &slice, &self->arena);
     return tr_bundle_add_entry(&self->entries, saved->name, entry, &self->arena);
 }
@@ -83,7 +64,8 @@ static tr_status *add_tensor(draft *self, const tr_saved_tensor *saved) {
     if (key.size == 0) return tr_invalid("a tensor needs a name");
     TR_TRY(tr_check_serializable(saved->value->dtype));
     if (saved->slice.size > 0) TR_TRY(list_slice(self, saved, &key));
-    tr_bundle_entry *entry = new_entry(saved->value->dtype, &saved->value->shape, &self->arena);
+    tr_bundle_entry *entry =
+        tr_bundle_entry_new(saved->value->dtype, &saved->value->shape, NULL, &self->arena);
     TR_TRY(tr_bundle_add_entry(&self->entries, key, entry, &self->arena));
     return tr_bundle_write_tensor(&self->data, saved->value, entry);
 }

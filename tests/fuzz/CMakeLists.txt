@@ -6,7 +6,7 @@ target_link_libraries(fuzz_support PUBLIC test_support troupe_internals PkgConfi
 add_library(fuzz_command STATIC)
 target_link_libraries(fuzz_command PUBLIC troupe_command_parts troupe_internals)
 
-foreach(name checkpoint feeds frames graph rest stablehlo text_proto tfrecord tokenizer trace worker)
+foreach(name checkpoint feeds frames graph rest serialized stablehlo text_proto tfrecord tokenizer trace worker)
     add_executable(fuzz.${name} ${name}.c run_seeds.c)
     target_link_libraries(fuzz.${name} PRIVATE fuzz_command fuzz_support)
     add_test(NAME fuzz.${name} COMMAND fuzz.${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -27,6 +27,7 @@ enum {
 
 static const tr_op ops[] = {
     {.name = "NoOp", .run = no_op_run},
+    {.name = "SyncDevice", .flags = TR_OP_STATEFUL, .run = no_op_run}, /* a CPU has nothing in flight */
     {.name = "ControlTrigger", .flow = TR_FLOW_TRIGGER},
     {.name = "Switch",
      .inputs = "data: T; pred: bool",

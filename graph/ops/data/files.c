@@ -69,15 +69,9 @@ static tr_status *give_record(tr_bytes record, tr_tuple **out) {
 
 /* TR_END if the file is shorter. */
 static tr_status *skip_bytes(tr_stream *stream, int64_t count) {
-    while (count > 0) {
-        tr_bytes ahead;
-        TR_TRY(tr_stream_peek(stream, 1, &ahead));
-        if (!ahead.size) return TR_END;
-        const int64_t taken = tr_min(count, (int64_t)ahead.size);
-        tr_stream_skip(stream, (size_t)taken);
-        count -= taken;
-    }
-    return NULL;
+    const uint64_t start = tr_stream_offset(stream);
+    TR_TRY(tr_stream_pass_over(stream, count));
+    return (int64_t)(tr_stream_offset(stream) - start) < count ? TR_END : NULL;
 }
 
 /* ---- Lines and TFRecords ---- */

@@ -1,4 +1,5 @@
-/* Saving and restoring. Each op takes a prefix, names, and (but for Restore) a slice for each name. */
+/* Saving and restoring. Each op takes a prefix, names, and (but for Save and Restore) a slice for each name.
+ */
 #include "proto/checkpoint.h"
 
 #include "graph/ops/files/paths.h"
@@ -11,15 +12,25 @@
 enum {
     PREFIX,
     NAMES,
-    SLICES,
-    FIRST_VALUE
+    SLICES
 };
 
+/* A save's `variant`. */
+enum {
+    CURRENT,
+    LEGACY,
+    LEGACY_WHOLE /* without slices */
+};
+
+static int first_value(const tr_node *node) {
+    return node->op->variant == LEGACY_WHOLE ? SLICES : SLICES + 1;
+}
+
 /* The older ops restore one tensor, and take scalars. */
-static tr_status *check_names(const tr_shapes *shapes, int rank, int count) {
+static tr_status *check_names(const tr_shapes *shapes, int rank, int count, int end) {
     const tr_shape expected = rank ? TR_SHAPE(count) : TR_SCALAR;
     TR_TRY(tr_expect_rank(shapes->in[PREFIX], 0, "the prefix"));
-    for (int i = NAMES; i <= SLICES && i < shapes->input_count; i++)
+    for (int i = NAMES; i < end; i++)
         if (!tr_shape_compatible(shapes->in[i], &expected))
             return tr_invalid("the %s must have shape %s, not %s", i == NAMES ? "names" : "slices",
                               tr_shape_text(&expected).text, tr_shape_text(shapes->in[i]).text);
@@ -27,23 +38,25 @@ static tr_status *check_names(const tr_shapes *shapes, int rank, int count) {
 }
 
 static tr_status *save_shape(tr_shapes *shapes) {
-    return check_names(shapes, 1, shapes->input_count - FIRST_VALUE);
+    return check_names(shapes, 1, shapes->input_count - first_value(shapes->node), first_value(shapes->node));
 }
 
 static tr_status *save_run(tr_call *call) {
-    const int count = call->input_count - FIRST_VALUE;
+    const int first = first_value(call->node), count = call->input_count - first;
     const char *prefix;
     tr_saved_tensor *tensors;
     TR_TRY(tr_input_path(call, PREFIX, 0, &prefix));
     TR_TRY(tr_scratch(call, count, sizeof *tensors, &tensors));
     for (int i = 0; i < count; i++)
-        tensors[i] = (tr_saved_tensor){tr_string_at(call->in[NAMES], i), tr_string_at(call->in[SLICES], i),
-                                       call->in[FIRST_VALUE + i]};
+        tensors[i] = (tr_saved_tensor){tr_string_at(call->in[NAMES], i),
+                                       first > SLICES ? tr_string_at(call->in[SLICES], i) : (tr_bytes){0},
+                                       call->in[first + i]};
+    if (call->node->op->variant != CURRENT) return tr_checkpoint_write_legacy(prefix, tensors, count);
     return tr_checkpoint_write(prefix, tensors, count);
 }
 
 static tr_status *restore_shape(tr_shapes *shapes) {
-    TR_TRY(check_names(shapes, shapes->node->op->variant, shapes->output_count));
+    TR_TRY(check_names(shapes, shapes->node->op->variant, shapes->output_count, shapes->input_count));
     const tr_tensor *slices = shapes->input_count > SLICES ? shapes->values[SLICES] : NULL;
     for (int i = 0; slices && i < shapes->output_count && i < slices->count; i++)
         if (tr_string_at(slices, i).size > 0)
@@ -86,15 +99,24 @@ static tr_status *merge_run(tr_call *call) {
     return NULL;
 }
 
+#define SAVES(format)                                                                                        \
+    .flags = TR_OP_HAS_EFFECTS | TR_OP_TAKES_ANY_RANK, .site = TR_ON_FILES, .shape = save_shape,             \
+    .run = save_run, .variant = format
+
 /* A restore's `variant` is the rank of its names. */
 static const tr_op ops[] = {
     {.name = "SaveV2",
      .inputs = "prefix: string; tensor_names: string; shape_and_slices: string; tensors: dtypes",
      .attrs = "dtypes: list(type) >= 1",
-     .flags = TR_OP_HAS_EFFECTS | TR_OP_TAKES_ANY_RANK,
-     .site = TR_ON_FILES,
-     .shape = save_shape,
-     .run = save_run},
+     SAVES(CURRENT)},
+    {.name = "SaveSlices",
+     .inputs = "filename: string; tensor_names: string; shapes_and_slices: string; data: T",
+     .attrs = "T: list(type) >= 1",
+     SAVES(LEGACY)},
+    {.name = "Save",
+     .inputs = "filename: string; tensor_names: string; data: T",
+     .attrs = "T: list(type) >= 1",
+     SAVES(LEGACY_WHOLE)},
     {.name = "RestoreV2",
      .inputs = "prefix: string; tensor_names: string; shape_and_slices: string",
      .outputs = "tensors: dtypes",

@@ -51,18 +51,21 @@ static tr_status *enqueue_run(tr_call *call) {
     return count ? tr_queue_submit(queue, call, action, count) : NULL;
 }
 
-static tr_status *dequeue_run(tr_call *call) {
-    const tr_queue_action action = (tr_queue_action)call->node->op->variant;
-    tr_queue *queue = NULL;
-    TR_TRY(input_queue(call, &queue));
+tr_status *tr_queue_dequeue(tr_queue *queue, tr_call *call, tr_queue_action action, int64_t count) {
     TR_TRY(check_types(queue, call->node->output_types, call->output_count));
     if (action == TR_DEQUEUE) return tr_queue_submit(queue, call, action, 1);
-    TR_TRY(tr_expect_rank(&call->in[1]->shape, 0, "n"));
-    const int64_t count = tr_int_at(call->in[1], 0);
     if (count < 0) return tr_invalid("cannot dequeue %" PRId64 " elements", count);
     if (!queue->spec.shapes)
         return tr_invalid("queue '%s' declares no shapes, so it makes no batches", queue->name);
     return count ? tr_queue_submit(queue, call, action, count) : tr_output_batch(call, &queue->spec, NULL, 0);
+}
+
+static tr_status *dequeue_run(tr_call *call) {
+    const tr_queue_action action = (tr_queue_action)call->node->op->variant;
+    tr_queue *queue = NULL;
+    TR_TRY(input_queue(call, &queue));
+    if (action != TR_DEQUEUE) TR_TRY(tr_expect_rank(&call->in[1]->shape, 0, "n"));
+    return tr_queue_dequeue(queue, call, action, action == TR_DEQUEUE ? 1 : tr_int_at(call->in[1], 0));
 }
 
 static tr_status *close_run(tr_call *call) {

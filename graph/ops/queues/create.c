@@ -74,15 +74,17 @@ static const char *disagreement(const tr_queue_spec *has, const tr_queue_spec *a
     return NULL;
 }
 
+tr_status *tr_queue_check_spec(const tr_queue *queue, const tr_queue_spec *asked) {
+    const char *what = disagreement(&queue->spec, asked);
+    return what ? tr_invalid("queue '%s' already exists, with another %s", queue->name, what) : NULL;
+}
+
 static tr_status *make_run(tr_call *call) {
     const maker *self = call->params;
     tr_queue *queue = NULL;
     call->out[0] = tr_tensor_retain(self->handle);
     TR_TRY(tr_resource_find(call, self->handle, &tr_queue_class, &queue));
-    if (queue) {
-        const char *what = disagreement(&queue->spec, &self->spec);
-        return what ? tr_invalid("queue '%s' already exists, with another %s", queue->name, what) : NULL;
-    }
+    if (queue) return tr_queue_check_spec(queue, &self->spec);
     const char *shared = tr_attr_string(call->node, "shared_name");
     queue = tr_queue_new(*shared ? shared : call->node->name, &self->spec);
     if (self->spec.order == TR_AT_RANDOM) {

@@ -100,7 +100,7 @@ static bool serve_taker(tr_queue *queue, request *self) {
     return true;
 }
 
-static void serve(tr_queue *queue) {
+void tr_queue_serve(tr_queue *queue) {
     for (bool changed = true; changed;) {
         changed = false;
         while (!TAILQ_EMPTY(&queue->givers) && serve_giver(queue, TAILQ_FIRST(&queue->givers)))
@@ -116,7 +116,7 @@ static void withdraw(tr_call *call) {
     request *self = (request *)call->carry;
     tr_queue *queue = self->queue;
     leave(self);
-    serve(queue);
+    tr_queue_serve(queue);
 }
 
 static void describe(const tr_call *call, tr_text *text) {
@@ -145,7 +145,7 @@ tr_status *tr_queue_submit(tr_queue *queue, tr_call *call, tr_queue_action actio
     self->action = action;
     self->wanted = count;
     TAILQ_INSERT_TAIL(line_of(self), self, place);
-    serve(queue);
+    tr_queue_serve(queue);
     return self->queue ? tr_park(call, &wait_in_line) : self->outcome;
 }
 
@@ -158,7 +158,7 @@ static void cancel_line(tr_queue *queue, tr_queue_line *line) {
 
 void tr_queue_close_now(tr_queue *queue) {
     queue->closed = true;
-    serve(queue);
+    tr_queue_serve(queue);
 }
 
 static void clear_queue(tr_object *object) {

@@ -42,6 +42,12 @@ typedef enum {
 tr_queue *tr_queue_new(const char *name, const tr_queue_spec *spec);
 /* Does what a call asks for `count` elements, or parks it until it can be done. Its inputs were checked. */
 tr_status *tr_queue_submit(tr_queue *queue, tr_call *call, tr_queue_action action, int64_t count);
+/* Checks a dequeue's outputs and its count, and submits it. */
+tr_status *tr_queue_dequeue(tr_queue *queue, tr_call *call, tr_queue_action action, int64_t count);
+/* Fails unless the queue is what a node asks for. */
+tr_status *tr_queue_check_spec(const tr_queue *queue, const tr_queue_spec *asked);
+/* Goes on with the calls that wait, after a change to the store or to `closed`. */
+void tr_queue_serve(tr_queue *queue);
 /* Closes it at once, and fails the calls that wait to enqueue. */
 void tr_queue_close_now(tr_queue *queue);
 

@@ -1,4 +1,6 @@
 /* Reading and writing WAV files of 16-bit samples. */
+#include "graph/ops/signal/wav.h"
+
 #include "graph/ops/op.h"
 #include "graph/ops/strings/elements.h"
 #include "proto/wire.h"
@@ -94,13 +96,13 @@ static tr_status *encode_shape(tr_shapes *shapes) {
     return tr_shape_of_scalars(shapes);
 }
 
-static tr_status *encode_run(tr_call *call) {
-    const tr_tensor *audio = call->in[0];
-    const int64_t rate = tr_int_at(call->in[1], 0), channels = audio->shape.dims[1];
+tr_status *tr_encode_wav(const float *samples, int64_t frames, int64_t channels, int64_t rate,
+                         tr_string *out) {
     if (rate <= 0 || channels == 0 || channels > INT16_MAX)
         return tr_invalid("a WAV file cannot have %" PRId64 " channels at a rate of %" PRId64, channels,
                           rate);
-    const size_t size = (size_t)audio->count * sizeof(int16_t), frame = (size_t)channels * sizeof(int16_t);
+    const size_t size = (size_t)(frames * channels) * sizeof(int16_t),
+                 frame = (size_t)channels * sizeof(int16_t);
     const wav_header header = {
         "RIFF",
         (uint32_t)(size + sizeof header - 8),
@@ -110,10 +112,10 @@ static tr_status *encode_run(tr_call *call) {
         "data",
         (uint32_t)size};
     char *file = NULL;
-    TR_TRY(tr_string_reserve(call->out[0]->data, sizeof header + size, &file));
+    TR_TRY(tr_string_reserve(out, sizeof header + size, &file));
     memcpy(file, &header, sizeof header);
-    for (int64_t i = 0; i < audio->count; i++) {
-        const float level = roundf(((const float *)audio->data)[i] * 32768);
+    for (int64_t i = 0; i < frames * channels; i++) {
+        const float level = roundf(samples[i] * 32768);
         const int16_t sample = (int16_t)(level > INT16_MAX   ? INT16_MAX
                                          : level < INT16_MIN ? INT16_MIN
                                          : isnan(level)      ? 0
@@ -121,6 +123,12 @@ static tr_status *encode_run(tr_call *call) {
         memcpy(file + sizeof header + (size_t)i * sizeof sample, &sample, sizeof sample);
     }
     return NULL;
+}
+
+static tr_status *encode_run(tr_call *call) {
+    const int64_t *sizes = call->in[0]->shape.dims;
+    return tr_encode_wav(call->in[0]->data, sizes[0], sizes[1], tr_int_at(call->in[1], 0),
+                         call->out[0]->data);
 }
 
 static const tr_op ops[] = {

@@ -27,11 +27,6 @@ static void clear_store(tr_object *object) {
 
 static const tr_class store_class = {"map of sparse tensors", sizeof(store), clear_store};
 
-static tr_status *store_prepare(const tr_node *node, void *params) {
-    *(tr_tensor **)params = tr_handle_for_node(node, true);
-    return NULL;
-}
-
 static tr_status *find_store(tr_call *call, store **out) {
     return tr_resource_find_or_add(call, tr_prepared_handle(call), &store_class, out, NULL);
 }
@@ -118,7 +113,7 @@ static tr_status *take_run(tr_call *call) {
 #define SPARSE(values) "sparse_indices: int64; sparse_values: " values "; sparse_shape: int64"
 #define USES_STORE(type, rule, run_fn)                                                                       \
     type ": type; container: string = ''; shared_name: string = ''",                                         \
-        TR_OP_HAS_EFFECTS | TR_OP_TAKES_ANY_RANK, TR_ON_DEVICE, TR_PREPARES_HANDLE(store_prepare),           \
+        TR_OP_HAS_EFFECTS | TR_OP_TAKES_ANY_RANK, TR_ON_DEVICE, TR_PREPARES_HANDLE(tr_prepare_named_handle), \
         .shape = rule, .run = run_fn
 
 static const tr_op ops[] = {

@@ -1,21 +1,19 @@
 /* Serialized Summary messages, for TensorBoard. They are written field by field, as a tag may hold any bytes
  * and a merged value may be of a kind that we have no schema for. */
+#include "graph/ops/summaries/summary.h"
+
 #include "base/number.h"
 #include "base/table.h"
 #include "graph/ops/strings/elements.h"
 #include "proto/message.h"
 #include "proto/schema/event.pb-c.h"
-#include "proto/wire.h"
+#include "proto/tensor_proto.h"
 
 #include <float.h>
 #include <math.h>
 
-/* Field numbers: of a Summary, and of its values. */
 enum {
-    VALUE = 1,
-    TAG = 1,
-    SIMPLE_VALUE = 2,
-    HISTOGRAM = 5
+    VALUE = 1 /* the field of a Summary */
 };
 
 enum {
@@ -23,27 +21,30 @@ enum {
     BUCKETS = 2 * POSITIVE_BUCKETS + 1
 };
 
-static void add_value(tr_text *summary, tr_bytes tag, const tr_wire_field *content) {
+tr_status *tr_summary_add(tr_text *summary, tr_bytes tag, const tr_wire_field *fields, int count) {
     tr_text value = {0};
-    if (tag.size) tr_put_bytes_field(&value, TAG, tag);
-    tr_put_field(&value, content);
-    tr_put_bytes_field(summary, VALUE, tr_text_bytes(&value));
+    tr_status *status = tag.size ? tr_append_bytes_field(&value, TR_SUMMARY_TAG, tag) : NULL;
+    for (int i = 0; i < count && !status; i++) {
+        status = tr_text_reserve(&value, fields[i].payload.size);
+        if (!status) tr_put_field(&value, &fields[i]);
+    }
+    if (!status) status = tr_append_bytes_field(summary, VALUE, tr_text_bytes(&value));
     tr_text_free(&value);
+    return status;
 }
 
-static tr_status *scalar_run(tr_call *call) {
-    const tr_tensor *tags = call->in[0], *values = call->in[1];
+tr_status *tr_summarise_scalars(tr_call *call, int first, tr_text *out) {
+    const tr_tensor *tags = call->in[first], *values = call->in[first + 1];
     if (!tr_shape_equal(&tags->shape, &values->shape))
         return tr_invalid("tags have shape %s, but values %s", tr_shape_text(&tags->shape).text,
                           tr_shape_text(&values->shape).text);
-    TR_TRY(tr_input_as(call, 1, TR_FLOAT, &values));
-    tr_text summary = {0};
+    TR_TRY(tr_input_as(call, first + 1, TR_FLOAT, &values));
     for (int64_t i = 0; i < tags->count; i++) {
-        tr_wire_field content = {SIMPLE_VALUE, PROTOBUF_C_WIRE_TYPE_32BIT};
+        tr_wire_field content = {TR_SUMMARY_NUMBER, PROTOBUF_C_WIRE_TYPE_32BIT};
         memcpy(&content.value, tr_tensor_at(values, i), sizeof(float));
-        add_value(&summary, tr_string_at(tags, i), &content);
+        TR_TRY(tr_summary_add(out, tr_string_at(tags, i), &content, 1));
     }
-    return tr_string_take_text(tr_strings(call->out[0]), &summary, NULL);
+    return NULL;
 }
 
 /* The buckets' upper limits grow by a tenth from 1e-12 to 1e20, on both sides of zero. */
@@ -84,13 +85,13 @@ static void join_empty_buckets(Tensorflow__HistogramProto *histogram) {
     histogram->n_bucket = histogram->n_bucket_limit = kept;
 }
 
-static tr_status *histogram_run(tr_call *call) {
-    TR_TRY(tr_expect_rank(&call->in[0]->shape, 0, "tag"));
+tr_status *tr_summarise_histogram(tr_call *call, int first, tr_text *out) {
+    TR_TRY(tr_expect_rank(&call->in[first]->shape, 0, "tag"));
     Tensorflow__HistogramProto histogram = TENSORFLOW__HISTOGRAM_PROTO__INIT;
     histogram.min = DBL_MAX;
     histogram.max = -DBL_MAX;
     const tr_tensor *values = NULL;
-    TR_TRY(tr_input_as(call, 1, TR_DOUBLE, &values));
+    TR_TRY(tr_input_as(call, first + 1, TR_DOUBLE, &values));
     TR_TRY(tr_scratch(call, BUCKETS, sizeof(double), &histogram.bucket_limit));
     TR_TRY(tr_scratch_zeros(call, BUCKETS, sizeof(double), &histogram.bucket));
     set_limits(histogram.bucket_limit);
@@ -101,13 +102,45 @@ static tr_status *histogram_run(tr_call *call) {
     }
     join_empty_buckets(&histogram);
 
-    tr_text packed = {0}, summary = {0};
+    tr_text packed = {0};
     TR_TRY(tr_message_pack(&histogram, &packed));
-    add_value(
-        &summary, tr_string_at(call->in[0], 0),
-        &(tr_wire_field){HISTOGRAM, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, .payload = tr_text_bytes(&packed)});
+    const tr_wire_field content = tr_message_field(TR_SUMMARY_HISTOGRAM, &packed);
+    tr_status *status = tr_summary_add(out, tr_string_at(call->in[first], 0), &content, 1);
     tr_text_free(&packed);
-    return tr_string_take_text(tr_strings(call->out[0]), &summary, NULL);
+    return status;
+}
+
+/* The tensor goes between the other two fields, of which one without a number is left out. */
+static tr_status *add_tensor(tr_bytes tag, tr_wire_field before, const tr_tensor *tensor, tr_wire_field after,
+                             tr_text *out) {
+    tr_text packed = {0};
+    TR_TRY(tr_tensor_pack(tensor, &packed));
+    const tr_wire_field fields[] = {before, tr_message_field(TR_SUMMARY_TENSOR, &packed), after};
+    tr_status *status = tr_summary_add(out, tag, fields + !before.number, 3 - !before.number - !after.number);
+    tr_text_free(&packed);
+    return status;
+}
+
+static tr_wire_field bytes_field(uint32_t number, tr_bytes payload) {
+    return (tr_wire_field){number, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, .payload = payload};
+}
+
+tr_status *tr_summarise_tensor(const tr_tensor *tag, const tr_tensor *tensor, const tr_tensor *metadata,
+                               tr_text *out) {
+    const tr_wire_field none = {0};
+    TR_TRY(tr_expect_rank(&tag->shape, 0, "tag"));
+    if (metadata) TR_TRY(tr_expect_rank(&metadata->shape, 0, "the metadata"));
+    return add_tensor(tr_string_at(tag, 0), none, tensor,
+                      metadata ? bytes_field(TR_SUMMARY_METADATA, tr_string_at(metadata, 0)) : none, out);
+}
+
+static tr_status *summarise_tagged_tensor(tr_call *call, int first, tr_text *out) {
+    return tr_summarise_tensor(call->in[first], call->in[first + 1], call->in[first + 2], out);
+}
+
+static tr_status *summarise_named_tensor(tr_call *call, int first, tr_text *out) {
+    return add_tensor((tr_bytes){0}, bytes_field(TR_SUMMARY_NODE_NAME, tr_bytes_of(call->node->name)),
+                      call->in[first], (tr_wire_field){0}, out);
 }
 
 static tr_status *merge_one(tr_bytes summary, tr_table *tags, tr_text *merged) {
@@ -118,7 +151,8 @@ static tr_status *merge_one(tr_bytes summary, tr_table *tags, tr_text *merged) {
         while (value.number == VALUE && value.type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED &&
                value.payload.size) {
             if (!tr_take_field(&value.payload, &part)) return tr_invalid("an input holds a malformed value");
-            if (part.number != TAG || part.type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED || !part.payload.size)
+            if (part.number != TR_SUMMARY_TAG || part.type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ||
+                !part.payload.size)
                 continue;
             if (tr_table_put(tags, part.payload, merged))
                 return tr_invalid("two values have the tag '%.*s'", tr_quoted_size(part.payload),
@@ -128,34 +162,48 @@ static tr_status *merge_one(tr_bytes summary, tr_table *tags, tr_text *merged) {
     return NULL;
 }
 
-static tr_status *merge_run(tr_call *call) {
+static tr_status *merge(tr_call *call, int first, tr_text *out) {
     tr_table tags = {0};
-    tr_text merged = {0};
     tr_status *status = NULL;
-    for (int i = 0; i < call->input_count; i++)
+    for (int i = first; i < call->input_count; i++)
         for (int64_t j = 0; j < call->in[i]->count && !status; j++)
-            status = merge_one(tr_string_at(call->in[i], j), &tags, &merged);
+            status = merge_one(tr_string_at(call->in[i], j), &tags, out);
     tr_table_free(&tags);
-    return tr_string_take_text(tr_strings(call->out[0]), &merged, status);
+    return status;
 }
 
-#define SUMMARY_OP .outputs = "summary: string", .flags = TR_OP_TAKES_ANY_RANK, .shape = tr_shape_of_scalars
+static tr_status *summary_run(tr_call *call) {
+    tr_text summary = {0};
+    tr_status *status = ((const tr_summariser *)call->node->op->detail)->summarise(call, 0, &summary);
+    return tr_string_take_text(tr_strings(call->out[0]), &summary, status);
+}
+
+#define SUMMARY_OP(inputs, attrs, summarise)                                                                 \
+    inputs, "summary: string", attrs, TR_OP_TAKES_ANY_RANK,                                                  \
+        .shape = tr_shape_of_scalars, .run = summary_run, .detail = &(const tr_summariser) {                 \
+        summarise                                                                                            \
+    }
+#define SOUNDS "tag: string; tensor: float"
 
 static const tr_op ops[] = {
-    {.name = "ScalarSummary",
-     .inputs = "tags: string; values: T",
-     .attrs = "T: realnumbertype",
-     SUMMARY_OP,
-     .run = scalar_run},
-    {.name = "HistogramSummary",
-     .inputs = "tag: string; values: T",
-     .attrs = "T: realnumbertype = float",
-     SUMMARY_OP,
-     .run = histogram_run},
-    {.name = "MergeSummary",
-     .inputs = "inputs: N * string",
-     .attrs = "N: int >= 1",
-     SUMMARY_OP,
-     .run = merge_run},
+    {"ScalarSummary", SUMMARY_OP("tags: string; values: T", "T: realnumbertype", tr_summarise_scalars)},
+    {"HistogramSummary",
+     SUMMARY_OP("tag: string; values: T", "T: realnumbertype = float", tr_summarise_histogram)},
+    {"ImageSummary",
+     SUMMARY_OP(
+         "tag: string; tensor: T",
+         "max_images: int >= 1 = 3; T: {uint8, float, half, double} = float; bad_color: tensor = dtype: "
+         "DT_UINT8 tensor_shape { dim { size: 4 } } int_val: 255 int_val: 0 int_val: 0 int_val: 255",
+         tr_summarise_images)},
+    {"AudioSummary", SUMMARY_OP(SOUNDS, "sample_rate: float; max_outputs: int >= 1 = 3", tr_summarise_audio)},
+    {"AudioSummaryV2",
+     SUMMARY_OP(SOUNDS "; sample_rate: float", "max_outputs: int >= 1 = 3", tr_summarise_audio)},
+    {"TensorSummary",
+     SUMMARY_OP("tensor: T",
+                "T: type; description: string = ''; labels: list(string) = []; display_name: string = ''",
+                summarise_named_tensor)},
+    {"TensorSummaryV2", SUMMARY_OP("tag: string; tensor: T; serialized_summary_metadata: string", "T: type",
+                                   summarise_tagged_tensor)},
+    {"MergeSummary", SUMMARY_OP("inputs: N * string", "N: int >= 1", merge)},
 };
 TR_REGISTER_OPS(ops);

@@ -109,6 +109,15 @@ tr_shape tr_declared_variable_shape(const tr_node *node, int input) {
     return maker && maker->op && maker->op->run == handle_run ? declared_shape(maker) : TR_ANY_SHAPE;
 }
 
+static tr_status *select_run(tr_call *call) {
+    TR_TRY(tr_expect_rank(&call->in[0]->shape, 0, "index"));
+    const int64_t index = tr_int_at(call->in[0], 0);
+    if (index < 0 || index >= call->input_count - 1)
+        return tr_invalid("index %" PRId64 " is not in [0, %d)", index, call->input_count - 1);
+    call->out[0] = tr_tensor_retain(call->in[1 + index]);
+    return NULL;
+}
+
 static tr_status *destroy_run(tr_call *call) {
     tr_status *status = tr_resource_remove(call, call->in[0]);
     if (!status || status->code != TR_NOT_FOUND || !tr_attr_bool(call->node, "ignore_lookup_error"))
@@ -197,6 +206,8 @@ static const tr_op ops[] = {
      "allowed_devices: list(string) = []",
      TR_OP_STATEFUL | TR_OP_CHECKS_ITSELF, TR_PREPARES_HANDLE(handle_prepare), .shape = tr_shape_of_scalars,
      .run = handle_run, .role = TR_ROLE_VARIABLE},
+    {"RefSelect", "index: int32; inputs: Ref(N * T)", "output: Ref(T)", "T: type; N: int >= 1",
+     .run = select_run},
     {"DestroyResourceOp", "resource: resource", NULL, "ignore_lookup_error: bool = true", TR_OP_HAS_EFFECTS,
      TR_ON_DEVICE, .run = destroy_run},
     {"TemporaryVariable", NULL, "ref: Ref(dtype)", "shape: shape; dtype: type; var_name: string = ''",

@@ -5,6 +5,13 @@
     "SaveV2(string[] '{tmp}/parts/0', string[1] 'x', string[1] '4 0,2', {int32[2] 1 2})\n"                   \
     "SaveV2(string[] '{tmp}/parts/1', string[1] 'x', string[1] '4 2,2', {int32[2] 3 4})\n"
 #define LEGACY "string[] '" TEST_DATA "/files/legacy'"
+#define VOCABULARIES                                                                                         \
+    "WriteFile(string[] '{tmp}/new', string[] 'b\\nx\\na\\nc\\n')\nWriteFile(string[] '{tmp}/old', "         \
+    "string[] 'a\\nb\\nc')\n"                                                                                \
+    "GenerateVocabRemapping(string[] '{tmp}/new', string[] '{tmp}/old') "
+#define REMAPPED                                                                                             \
+    "SaveV2(string[] '{tmp}/c', string[1] 'm', string[1] '', {float[2,2] 1 2 3 4})\n"                        \
+    "LoadAndRemapMatrix(string[] '{tmp}/c', string[] 'm', int64[2] 1 -1, "
 
 static const op_case cases[] = {
     {"WriteFile(string[] '{tmp}/new/a', string[] 'one\\x00two')\n"
@@ -57,5 +64,21 @@ static const op_case cases[] = {
 
     {"Restore(" LEGACY ", string[] 'step') dt=int64", "int64[] -7"},
     {"RestoreSlice(" LEGACY ", string[] 'grid', string[] '200 3 129,2:2,1') dt=float", "float[2,1] 389 392"},
+
+    {"Save(string[] '{tmp}/old', string[3] 'a' 'b' 'c', {float[2] 1 2, string[] 'hi', half[1] 0.5})\n"
+     "RestoreV2(string[] '{tmp}/old', string[3] 'c' 'b' 'a', string[3] '') dtypes=[half, string, float]",
+     "half[1] 0.5; string[] 'hi'; float[2] 1 2"},
+    {"SaveSlices(string[] 'file://{tmp}/old', string[2] 'a' 'a', string[2] '3 0,1' '3 1,2', {int8[1] -1, "
+     "int8[2] 2 3})\n"
+     "Restore(string[] 'file://{tmp}/old', string[] 'a') dt=int8",
+     "int8[3] -1 2 3"},
+    {"SaveSlices(string[] '{tmp}/old', string[1] 'a', string[1] '3 0,2', {int8[1] 1})", REFUSED},
+
+    {VOCABULARIES "new_vocab_offset=1 num_new_vocab=3", "int64[3] -1 0 2; int32[] 2"},
+    {VOCABULARIES "new_vocab_offset=0 num_new_vocab=4 old_vocab_size=2", "int64[4] 1 -1 0 -1; int32[] 2"},
+    {VOCABULARIES "new_vocab_offset=1 num_new_vocab=4", REFUSED},
+    {REMAPPED "int64[0], float[2] 8 9) num_rows=2 num_cols=2", "float[2,2] 3 4 8 9"},
+    {REMAPPED "int64[2] -1 0, float[3] 7 8 9) num_rows=2 num_cols=2", "float[2,2] 7 3 8 9"},
+    {REMAPPED "int64[0], float[1] 8) num_rows=2 num_cols=2", REFUSED},
 };
 OP_TESTS(cases)

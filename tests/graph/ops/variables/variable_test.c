@@ -55,5 +55,12 @@ static const op_case cases[] = {
     {"v = VarHandleOp() dtype=int32 shape=<> shared_name='v'\nAssignVariableOp(v, int32[] 7)\n"
      "ResourceCountUpTo(v) limit=9 T=int32\nReadVariableOp(v) dtype=int32",
      "int32[] 8"},
+
+    {"a = VariableV2() dtype=float shape=<> shared_name='a'\nb = VariableV2() dtype=float shape=<> "
+     "shared_name='b'\nAssign(a, float[] 1)\nAssign(b, float[] 2)\n"
+     "chosen = RefSelect(int32[] 1, {a, b})\nAssignAdd(chosen, float[] 5)\nSyncDevice()\nAdd(a, b)",
+     "float[] 8"},
+    {"a = VariableV2() dtype=float shape=<> shared_name='a'\nAssign(a, float[] 1)\nRefSelect(int32[] 1, {a})",
+     REFUSED},
 };
 OP_TESTS(cases)
