@@ -72,6 +72,31 @@
 #define TR_LONGEST_BACK_OFF_NS INT64_C(2000000000)
 /* One that has been ready for so long is restarted at once. */
 #define TR_STEADY_NS 1000000000
+/* ---- Products and convolutions ---- */
+
+/* At most, so that they are still cached for the next block of columns. */
+#define TR_PRODUCT_TASK_ROWS 512
+/* A shorter task would be lost in moving its operands to another core. */
+#define TR_PRODUCT_TASK_CYCLES 12000
+/* Each cut of a product reads an operand once more, so there are fewer than a plain loop has pieces. */
+#define TR_PRODUCT_TASKS_A_THREAD 4
+/* Fewer rows take hardly longer to multiply than the right operand does to pack. */
+#define TR_ROWS_A_PACKING 64
+/* A result of so few elements has too few tasks, so a long depth is cut into slices that are summed later.
+ * Changing either changes how sums are rounded. */
+#define TR_SLICED_RESULT 20000
+#define TR_MOST_SLICES 32
+/* Weights that one thread takes of a single row's product. Fewer are read sooner than another core hears of
+ * them, and more would not fit a core's own caches. */
+#define TR_LEAST_ROW_SHARE (48 << 10)
+#define TR_MOST_ROW_SHARE (256 << 10)
+/* Of a block of queries: they stay in a core's own caches, beside the keys or values that pass through. */
+#define TR_ATTENTION_SCORES (48 << 10)
+/* A thread's share of an image up to this size stays in its cache from one layer to the next. */
+#define TR_CACHED_IMAGE_BYTES (128 << 10)
+/* Of the filters and rows of layers that run row by row, which all must stay in that cache. */
+#define TR_MOST_STREAMED_BYTES (512 << 10)
+
 /* ---- Weights ---- */
 
 /* A packed variable that has been read or updated keeps its plain form for so many uses of a packed one. So a

@@ -3,6 +3,7 @@
 
 #include "base/clones.h"
 #include "base/memory.h"
+#include "base/tuning.h"
 #include "graph/math/isa.h"
 #include "graph/math/product.h"
 #include "graph/math/scratch.h"
@@ -10,7 +11,6 @@
 #include <math.h>
 
 enum {
-    BLOCK_SCORES = 48 << 10,
     FEWEST_BLOCK_ROWS = 4 * TR_TILE_ROWS, /* fewer would wait for the keys and values to arrive */
     MOST_BLOCK_ROWS = 12 * TR_TILE_ROWS,
     MOST_UNPACKED_ROWS = 4,
@@ -188,8 +188,8 @@ static int64_t whole_lines(int64_t floats) {
 
 tr_status *tr_attend(tr_team team, const tr_attention *attention) {
     const int64_t queries = attention->query_count, keys = attention->key_count;
-    const int64_t most_rows =
-        tr_min(tr_max(BLOCK_SCORES / keys, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS) / TR_TILE_ROWS * TR_TILE_ROWS;
+    const int64_t most_rows = tr_min(tr_max(TR_ATTENTION_SCORES / keys, FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS) /
+                              TR_TILE_ROWS * TR_TILE_ROWS;
     plan self = {attention, .packs = queries > MOST_UNPACKED_ROWS};
     self.rows =
         tr_min(queries, tr_ceil_div(queries, tr_ceil_div(queries, most_rows) * TR_TILE_ROWS) * TR_TILE_ROWS);

@@ -1,13 +1,8 @@
 #include "graph/math/stack.h"
 
+#include "base/tuning.h"
 #include "graph/math/convolution_methods.h"
 #include "graph/math/scratch.h"
-
-/* Bytes in the cache of one thread. */
-enum {
-    CACHED_IMAGE = 128 << 10,
-    MOST_STREAMED = 512 << 10, /* of filters and rings together */
-};
 
 static const double most_repeated = 0.25; /* of a thread's rows, which its neighbours make too */
 
@@ -141,7 +136,7 @@ static bool gives_rows(const tr_stacked *layer) {
     if (layer->form == TR_FILTER_PLAIN) return tr_is_depthwise(conv);
     const int64_t read = conv->axes[2].input * conv->in_channels;
     return layer->form == TR_FILTER_PANELS && tr_filter_depth(conv) <= TR_UNCUT_DEPTH &&
-           ring_rows(conv) * read <= MOST_STREAMED;
+           ring_rows(conv) * read <= TR_MOST_STREAMED_BYTES;
 }
 
 static bool takes_rows(const tr_stacked *layer, const tr_convolution *before) {
@@ -168,8 +163,8 @@ static int stream_length(const tr_stacked *layers, int count, int threads) {
         floats += floats_in_filter(conv) + floats_in_ring(conv);
         repeated += (double)tr_max(ring_rows(conv) - down->stride, 0) * (threads - 1) /
                     (double)(conv->batch * down->input);
-        if (floats_in_result(before) / threads <= CACHED_IMAGE / (int)sizeof(float) ||
-            floats > MOST_STREAMED / (int)sizeof(float) || repeated > most_repeated ||
+        if (floats_in_result(before) / threads <= TR_CACHED_IMAGE_BYTES / (int)sizeof(float) ||
+            floats > TR_MOST_STREAMED_BYTES / (int)sizeof(float) || repeated > most_repeated ||
             conv->batch * down->output < 4 * (int64_t)threads)
             return length;
     }

@@ -21,8 +21,20 @@ static void mark_fetched_handles(tr_draft *draft) {
     }
 }
 
+/* Under a lower precision, layers read their float32 weights only once, so an op that restores them may spill
+ * them. */
+static void mark_restores(tr_draft *draft) {
+    tr_arena *arena = &draft->graph->arena;
+    for (int id = 0; draft->options.precision && id < draft->graph->nodes.count; id++) {
+        tr_node *node = tr_walk_to(&draft->graph->nodes, id);
+        if (node->op->site == TR_ON_FILES)
+            tr_attrs_set(arena, &node->attrs, tr_make_bool_attr(arena, "_spills", true));
+    }
+}
+
 void tr_specialise(tr_draft *draft, bool is_function) {
     override_kernels(draft);
+    mark_restores(draft);
     if (!is_function) mark_fetched_handles(draft);
     tr_mark_collectives(draft);
 }

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 #include "base/table.h"
+#include "base/tuning.h"
+#include "proto/spill.h"
 
 enum {
     LEAST_TWIN_BYTES = 16384,
@@ -53,6 +55,11 @@ static void read_some(void *context, int64_t begin, int64_t end) {
         else
             each->failure =
                 tr_checkpoint_read(self->checkpoint, wanted.name, wanted.slice, wanted.dtype, &self->out[i]);
+        const tr_tensor *read = self->out[i];
+        if (twin) tr_unload_spilled(twin);
+        if (wanted.spills && read && read != twin && read->shape.rank >= 2 &&
+            read->count >= TR_FEWEST_NARROWED_WEIGHTS)
+            tr_spill(&self->out[i]);
     }
 }
 

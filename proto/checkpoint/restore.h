@@ -7,6 +7,7 @@
 typedef struct {
     tr_bytes name, slice;
     tr_dtype dtype;
+    bool spills; /* if it is a large matrix or more; see proto/spill.h */
 } tr_wanted_tensor;
 
 /* As tr_checkpoint_read for each, on all of the team. Large tensors that are equal come out as one. The

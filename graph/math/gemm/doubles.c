@@ -1,6 +1,7 @@
 /* The float64 product in register tiles. A task is some rows over one panel of columns, which it packs. The
  * cuts along the depth are fixed, so no sum depends on the tasks. */
 #include "base/memory.h"
+#include "base/tuning.h"
 #include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
 #include "graph/math/scratch.h"
@@ -9,7 +10,6 @@ enum {
     BLOCK_DEPTH = 256,
     MOST_TASK_ROWS = 32 * TR_TILE_ROWS,
     FEWEST_TASK_ROWS = 4 * TR_TILE_ROWS,
-    TASKS_A_THREAD = 4,
 };
 
 typedef struct {
@@ -61,7 +61,8 @@ static tr_status *run_tasks(void *context, tr_piece piece) {
 tr_status *tr_multiply_doubles(tr_team team, const tr_product *product, int64_t count) {
     plan self = {product, tr_isa_in_use->doubles, MOST_TASK_ROWS};
     self.panels = tr_ceil_div(product->columns, self.loops->panel_width);
-    const int64_t wanted = tr_ceil_div((int64_t)team.threads * TASKS_A_THREAD, count * self.panels);
+    const int64_t wanted =
+        tr_ceil_div((int64_t)team.threads * TR_PRODUCT_TASKS_A_THREAD, count * self.panels);
     while (self.task_rows > FEWEST_TASK_ROWS && tr_ceil_div(product->rows, self.task_rows) < wanted)
         self.task_rows /= 2;
     self.row_tasks = tr_ceil_div(product->rows, self.task_rows);

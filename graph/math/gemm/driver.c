@@ -5,6 +5,7 @@
  * depth change how a sum is rounded, so they depend on the shapes alone. */
 #include "base/memory.h"
 #include "base/tensor.h"
+#include "base/tuning.h"
 #include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
 #include "graph/math/scratch.h"
@@ -12,13 +13,6 @@
 enum {
     BLOCK_DEPTH = TR_UNCUT_DEPTH,
     SMALL_BLOCK_FLOATS = 2048, /* packed on the stack */
-    TASK_ROWS = 512,           /* at most, so that they are still cached for the next block of columns */
-    TASK_CYCLES = 12000,       /* at least */
-    TASKS_A_THREAD = 4,
-    ROWS_A_PACKING = 64, /* fewer take hardly longer to multiply than b does to pack */
-    /* A result this small has too few tasks, so a long depth is cut into slices that are summed later. */
-    SLICED_RESULT = 20000,
-    MOST_SLICES = 32,
 };
 
 typedef struct {
@@ -192,9 +186,9 @@ static void cut_depth(plan *self, int64_t count) {
     self->block_depth = segment > BLOCK_DEPTH ? tr_ceil_div(segment, tr_ceil_div(segment, BLOCK_DEPTH))
                                               : BLOCK_DEPTH / segment * segment;
     if (count > 1 || product->words || product->depth < 4 * BLOCK_DEPTH ||
-        product->rows * product->columns > SLICED_RESULT)
+        product->rows * product->columns > TR_SLICED_RESULT)
         return;
-    self->slice_depth = self->block_depth * tr_ceil_div(product->depth, self->block_depth * MOST_SLICES);
+    self->slice_depth = self->block_depth * tr_ceil_div(product->depth, self->block_depth * TR_MOST_SLICES);
     self->slices = tr_ceil_div(product->depth, self->slice_depth);
 }
 
@@ -206,7 +200,7 @@ static void cut_result(plan *self, int64_t wanted) {
     const bool packs = !product->packed && !self->reads_in_place;
     for (int64_t tasks; (tasks = self->row_tasks * self->column_tasks) < wanted;) {
         const bool must_stay_tall =
-            packs && 2 * tasks >= wanted && product->rows / self->row_tasks < 2 * ROWS_A_PACKING;
+            packs && 2 * tasks >= wanted && product->rows / self->row_tasks < 2 * TR_ROWS_A_PACKING;
         const bool may_cut_rows = self->row_tasks < bands && !must_stay_tall;
         const bool is_wide =
             row_weight * product->columns / self->column_tasks > product->rows / self->row_tasks;
@@ -224,7 +218,7 @@ tr_status *tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t
     const int width = loops->panel_width;
     plan self = {.product = product, .loops = loops, .column_tasks = 1};
     self.panels = tr_ceil_div(product->columns, width);
-    self.row_tasks = tr_ceil_div(product->rows, TASK_ROWS);
+    self.row_tasks = tr_ceil_div(product->rows, TR_PRODUCT_TASK_ROWS);
     self.reads_in_place = product->b_stride == 1 && (product->rows <= TR_TILE_ROWS ||
                                                      product->depth * product->b_step <= SMALL_BLOCK_FLOATS);
     cut_depth(&self, count);
@@ -234,9 +228,12 @@ tr_status *tr_multiply_in_tiles(tr_team team, const tr_product *product, int64_t
     const double cycles = (double)tr_max(product->rows, 6) *
                           (double)tr_round_to_lanes(product->columns, loops->lanes) *
                           (double)(self.slice_depth + 8) / (2 * loops->lanes);
-    if (team.threads > 1 && cycles >= 2 * TASK_CYCLES) {
-        const int64_t enough = tr_ceil_div((int64_t)team.threads * TASKS_A_THREAD, count * self.slices);
-        cut_result(&self, cycles / TASK_CYCLES < (double)enough ? (int64_t)(cycles / TASK_CYCLES) : enough);
+    if (team.threads > 1 && cycles >= 2 * TR_PRODUCT_TASK_CYCLES) {
+        const int64_t enough =
+            tr_ceil_div((int64_t)team.threads * TR_PRODUCT_TASKS_A_THREAD, count * self.slices);
+        cut_result(&self, cycles / TR_PRODUCT_TASK_CYCLES < (double)enough
+                              ? (int64_t)(cycles / TR_PRODUCT_TASK_CYCLES)
+                              : enough);
     }
 
     tr_tensor *slices = NULL;

@@ -1,5 +1,6 @@
 /* One row by packed weights. Each weight is used once, so what counts is how fast the caches give them. */
 #include "base/memory.h"
+#include "base/tuning.h"
 #include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
 
@@ -7,8 +8,6 @@ enum {
     /* With more terms and fewer columns, threads must share the depth, which the tiles' driver does. */
     LONG_DEPTH = 2048,
     FEW_COLUMNS = 1024,
-    SMALLEST_SHARE = 48 << 10, /* floats; fewer are read sooner than another core hears of them */
-    LARGEST_SHARE = 256 << 10, /* about the most that a core's own caches hold */
     FLOATS_A_CYCLE = 3,
 };
 
@@ -67,9 +66,9 @@ static void multiply_shares(void *context, int64_t begin, int64_t end) {
 
 void tr_multiply_lone_row(tr_team team, const tr_product *product) {
     const int64_t floats = product->depth * product->columns;
-    const int64_t threads = tr_max(1, tr_min(team.threads, floats / SMALLEST_SHARE));
+    const int64_t threads = tr_max(1, tr_min(team.threads, floats / TR_LEAST_ROW_SHARE));
     job self = {product, tr_ceil_div(product->columns, tr_isa_in_use->product->row_columns)};
     /* As many for each thread, so that it meets the same weights each time. */
-    self.shares = tr_min(threads * tr_ceil_div(floats, threads * LARGEST_SHARE), self.strips);
+    self.shares = tr_min(threads * tr_ceil_div(floats, threads * TR_MOST_ROW_SHARE), self.strips);
     tr_parallel_for(team, self.shares, floats / self.shares / FLOATS_A_CYCLE, multiply_shares, &self);
 }

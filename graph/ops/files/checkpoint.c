@@ -67,11 +67,13 @@ static tr_status *restore_shape(tr_shapes *shapes) {
 static tr_status *restore_run(tr_call *call) {
     const char *prefix;
     tr_wanted_tensor *wanted;
+    const bool spills = tr_attr_bool(call->node, "_spills");
     TR_TRY(tr_input_path(call, PREFIX, 0, &prefix));
     TR_TRY(tr_scratch(call, call->output_count, sizeof *wanted, &wanted));
     for (int i = 0; i < call->output_count; i++) {
         const tr_bytes slice = call->input_count > SLICES ? tr_string_at(call->in[SLICES], i) : (tr_bytes){0};
-        wanted[i] = (tr_wanted_tensor){tr_string_at(call->in[NAMES], i), slice, tr_output_type(call, i)};
+        wanted[i] = (tr_wanted_tensor){tr_string_at(call->in[NAMES], i), slice, tr_output_type(call, i),
+                                       spills && tr_output_type(call, i) == TR_FLOAT};
     }
     tr_checkpoint *checkpoint;
     TR_TRY(tr_checkpoint_open(prefix, &checkpoint));

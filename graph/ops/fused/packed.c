@@ -3,6 +3,7 @@
 #include "graph/math/isa.h"
 #include "graph/math/words.h"
 #include "graph/ops/roles.h"
+#include "proto/spill.h"
 
 static void clear_packed(tr_object *object) {
     tr_tensor_release(((tr_packed *)object)->words);
@@ -71,6 +72,7 @@ tr_status *tr_pack_weights(tr_team team, const tr_tensor *plain, const tr_packin
 tr_tensor *tr_packed_new(const tr_tensor *plain, const tr_packing *packing, tr_tensor *words) {
     const bool rounds = packing->words && plain->dtype == TR_FLOAT;
     const bool is_permutation = words && packing->form == TR_FILTER_PANELS && !rounds;
+    tr_unload_spilled(plain);
     tr_packed *self = tr_object_new(&tr_packed_class);
     self->packing = *packing;
     self->dtype = plain->dtype;

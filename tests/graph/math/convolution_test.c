@@ -98,6 +98,13 @@ static void long_sums_are_cut_into_blocks(void **state) {
     check((tr_convolution){3, 2, 5, 1, {TR_UNIT_AXIS, axis(30, 3, 1, 1, 1, 1), axis(30, 3, 1, 1, 1, 1)}});
 }
 
+static void windows_that_tile_the_input(void **state) {
+    (void)state;
+    check((tr_convolution){2, 11, 7, 1, {TR_UNIT_AXIS, axis(6, 2, 2, 1, 0, 0), axis(21, 3, 3, 1, 0, 0)}});
+    check((tr_convolution){
+        2, 3, 5, 1, {axis(4, 2, 2, 1, 0, 0), axis(9, 3, 3, 1, 0, 0), axis(20, 2, 2, 1, 0, 0)}});
+}
+
 static void depthwise_rows(void **state) {
     (void)state;
     for (int width = 9; width < 24; width++)
@@ -162,6 +169,7 @@ int main(void) {
                                        cmocka_unit_test(long_sums_are_cut_into_blocks),
                                        cmocka_unit_test(depthwise_rows),
                                        cmocka_unit_test(wide_depthwise_windows),
+                                       cmocka_unit_test(windows_that_tile_the_input),
                                        cmocka_unit_test(narrow_groups),
                                        cmocka_unit_test(winograd_tiles),
                                        cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters)};
