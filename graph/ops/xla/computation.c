@@ -143,10 +143,16 @@ tr_status *tr_start_evaluator(tr_call *call, const tr_computation *computation, 
     return NULL;
 }
 
-static inline void choose_each(size_t size, char *out, const void *const *in, int64_t count) {
+static void choose_words(uint32_t *restrict out, const void *const *in, int64_t count) {
+    const uint8_t *conditions = in[0];
+    const uint32_t *firsts = in[1], *seconds = in[2];
+    for (int64_t i = 0; i < count; i++) out[i] = seconds[i] ^ ((firsts[i] ^ seconds[i]) & (0U - (conditions[i] != 0)));
+}
+
+static void choose_each(size_t size, char *out, const void *const *in, int64_t count) {
     const uint8_t *conditions = in[0];
     for (size_t i = 0; i < (size_t)count; i++)
-        memcpy(out + i * size, (const char *)(conditions[i] ? in[1] : in[2]) + i * size, size);
+        memcpy(out + i * size, (const char *)in[conditions[i] ? 1 : 2] + i * size, size);
 }
 
 static void apply_step(const tr_evaluator *self, int value, int64_t count) {
@@ -166,7 +172,7 @@ static void apply_step(const tr_evaluator *self, int value, int64_t count) {
     else if (step->kind == TR_STEP_BITCAST)
         memcpy(out, in[0], (size_t)count * size);
     else if (size == 4)
-        choose_each(4, out, in, count);
+        choose_words(out, in, count);
     else
         choose_each(size, out, in, count);
 }
@@ -189,6 +195,12 @@ void tr_evaluate(const tr_evaluator *self, int64_t count) {
 
 void tr_combine(const tr_evaluator *self, tr_tensor *const *totals, int64_t to, tr_tensor *const *tensors,
                 int64_t from, int64_t count) {
+    const tr_computation_step *step = self->computation->steps;
+    if (self->computation->value_count == 3 && step->kind == TR_STEP_LOOP && step->operands[0] == 0 && step->operands[1] == 1 &&
+        step->loop.out_lane == step->loop.in_lane) {
+        tr_accumulate(&step->loop, tr_tensor_at(*totals, to), tr_tensor_at(*tensors, from), count);
+        return;
+    }
     const int tensor_count = self->computation->result_count;
     for (int i = 0; i < tensor_count; i++) {
         self->arguments[i] = self->results[i] = tr_tensor_at(totals[i], to);

@@ -1,6 +1,8 @@
 /* Random bits from a state that the program carries: a key, and a counter that each use advances. The bits
  * are laid out as XLA does on a CPU, so that equal states give its numbers. */
+#include "base/clones.h"
 #include "base/convert.h"
+#include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/random/philox.h"
 
@@ -73,7 +75,63 @@ static tr_status *generator_run(tr_call *call) {
     return NULL;
 }
 
+/* ---- The block function by itself, from which JAX makes its numbers: two words of key, and two of counter ---- */
+
+enum {
+    WORDS_IN = 4,
+    PIECE = 256
+};
+
+typedef struct {
+    const tr_tensor *in[WORDS_IN]; /* each has one element, or all */
+    tr_tensor *const *out;
+} hashing;
+
+TR_CLONED static void hash_piece(const uint32_t *const *in, uint32_t *restrict first, uint32_t *restrict second, int64_t count) {
+    const uint32_t *low = in[0], *high = in[1], *left = in[2], *right = in[3];
+    for (int64_t i = 0; i < count; i++) {
+        const threefry2x32_key_t key = {{low[i], high[i]}};
+        const threefry2x32_ctr_t counter = {{left[i], right[i]}}, block = threefry2x32(counter, key);
+        first[i] = block.v[0];
+        second[i] = block.v[1];
+    }
+}
+
+static void hash_range(void *context, int64_t begin, int64_t end) {
+    const hashing *job = context;
+    uint32_t repeated[WORDS_IN][PIECE];
+    for (int i = 0; i < WORDS_IN; i++)
+        if (job->in[i]->count == 1) tr_fill_elements(TR_UINT32, repeated[i], job->in[i]->data, tr_min(end - begin, PIECE));
+    for (; begin < end; begin += PIECE) {
+        const uint32_t *in[WORDS_IN];
+        for (int i = 0; i < WORDS_IN; i++) in[i] = job->in[i]->count == 1 ? repeated[i] : tr_tensor_at(job->in[i], begin);
+        hash_piece(in, tr_tensor_at(job->out[0], begin), tr_tensor_at(job->out[1], begin), tr_min(end - begin, PIECE));
+    }
+}
+
+static tr_status *threefry_run(tr_call *call) {
+    const tr_tensor *out = call->out[0];
+    hashing job = {.out = call->out};
+    for (int i = 0; i < WORDS_IN && out->count; i++) {
+        job.in[i] = call->in[i];
+        if (job.in[i]->count == 1) continue;
+        tr_region region;
+        tr_tensor *whole = NULL;
+        tr_region_broadcast(&job.in[i]->shape, &out->shape, &region);
+        TR_TRY(tr_region_read(call->team, job.in[i], &region, &out->shape, &whole));
+        job.in[i] = tr_hold(call, whole);
+    }
+    if (out->count) tr_parallel_for(call->team, out->count, 8, hash_range, &job);
+    return NULL;
+}
+
 static const tr_op ops[] = {
+    {.name = "_XlaThreefry",
+     .inputs = "low: uint32; high: uint32; left: uint32; right: uint32",
+     .outputs = "first: uint32; second: uint32",
+     .flags = TR_OP_TAKES_ANY_RANK,
+     .shape = tr_shape_of_broadcast,
+     .run = threefry_run},
     {.name = "XlaRngBitGenerator",
      .inputs = "algorithm: int32; initial_state: uint64; shape: Tshape",
      .outputs = "output_key: uint64; output: dtype",

@@ -1,14 +1,25 @@
 /* Sorts some tensors of one shape along an axis, by a computation that compares their elements. It is always
- * stable. Most computations compare a key that they derive from each side alike: then the keys are derived
- * once, and sorted as integers. */
+ * stable. Most computations compare keys that they derive from each side alike, one after the other. Then the
+ * keys are derived once, and sorted as integers. */
 #include "base/convert.h"
 #include "graph/ops/xla/computation.h"
 
+enum {
+    MOST_KEYS = 8
+};
+
 typedef struct {
-    tr_computations computations; /* the comparison; and its steps up to the key, if it has one */
-    int64_t key;
-    bool descends;
+    tr_computations computations; /* the comparison; and its steps up to the keys, if it has such */
+    int64_t keys[MOST_KEYS];      /* the one that counts most is first */
+    bool descends[MOST_KEYS];
 } sorting;
+
+/* By value. */
+typedef struct {
+    const tr_computation *compare;
+    int *same, *mirrored;
+    int *sides; /* bit 0: it depends on the left elements; bit 1: on the right ones */
+} likeness;
 
 /* For each value, the first that is made in the same way; and the first that is made so from the other side's
  * elements, or -1. */
@@ -36,42 +47,66 @@ static void match_values(const tr_computation *compare, int *same, int *mirrored
         }
 }
 
-static bool reads_one_side(const tr_computation *compare, int value, int *sides) {
-    for (int i = 0; i <= value; i++) {
+static void find_sides(const tr_computation *compare, int *sides) {
+    for (int i = 0; i < compare->value_count; i++) {
         sides[i] = i < compare->argument_count ? 1 << i % 2 : 0;
         for (int k = 0; i >= compare->first_step && k < TR_STEP_OPERANDS; k++) {
             const int operand = compare->steps[i - compare->first_step].operands[k];
             if (operand >= 0) sides[i] |= sides[operand];
         }
     }
-    return sides[value] == 1 || sides[value] == 2;
 }
 
-static void find_key(sorting *self) {
+/* Those of the value's step, if that is such an op; else NULL. */
+static const int *operands_of(const likeness *all, int value, const char *op_name) {
+    if (value < all->compare->first_step) return NULL;
+    const tr_computation_step *step = &all->compare->steps[value - all->compare->first_step];
+    return tr_streq(step->op_name, op_name) && step->operands[1] >= 0 ? step->operands : NULL;
+}
+
+/* The two sides' keys, if the value tells whether one is less. */
+static const int *take_key(sorting *self, const likeness *all, int value, int index) {
+    const int *greater = operands_of(all, value, "Greater"), *pair = greater ? greater : operands_of(all, value, "Less");
+    if (!pair || index == MOST_KEYS || !tr_dtype_is_integer(all->compare->types[pair[0]]) ||
+        all->mirrored[all->same[pair[0]]] != all->same[pair[1]] || __builtin_popcount(all->sides[pair[0]]) != 1)
+        return NULL;
+    self->keys[index] = pair[0];
+    self->descends[index] = (greater != NULL) == (all->sides[pair[0]] == 1);
+    return pair;
+}
+
+/* Follows "less, or equal and the rest". Returns the number of keys, or 0. */
+static int take_keys(sorting *self, const likeness *all) {
+    int value = (int)all->compare->results[0], count = 0;
+    for (const int *either; (either = operands_of(all, value, "LogicalOr"));) {
+        const int *pair = take_key(self, all, either[0], count++), *both = operands_of(all, either[1], "LogicalAnd");
+        const int *tie = both ? operands_of(all, both[0], "Equal") : NULL;
+        if (!pair || !tie || all->same[tie[0]] != all->same[pair[0]] || all->same[tie[1]] != all->same[pair[1]]) return 0;
+        value = both[1];
+    }
+    return take_key(self, all, value, count) ? count + 1 : 0;
+}
+
+static void find_keys(sorting *self) {
     const tr_computation *compare = &self->computations.items[0];
-    const tr_computation_step *last = &compare->steps[compare->results[0] - compare->first_step];
-    const bool is_greater = tr_streq(last->op_name, "Greater");
-    const int left = last->operands[0], right = last->operands[1];
-    if ((!is_greater && !tr_streq(last->op_name, "Less")) || !tr_dtype_is_integer(compare->types[left]))
-        return;
     const size_t count = (size_t)compare->value_count;
-    int *same = tr_arena_array(&self->computations.arena, 3 * count, sizeof(int));
-    int *mirrored = same + count, *sides = mirrored + count;
-    match_values(compare, same, mirrored);
-    if (mirrored[same[left]] != same[right] || !reads_one_side(compare, left, sides)) return;
-    self->key = left;
-    self->descends = is_greater == (sides[left] == 1);
+    int *room = tr_arena_array(&self->computations.arena, 3 * count, sizeof(int));
+    const likeness all = {compare, room, room + count, room + 2 * count};
+    match_values(compare, all.same, all.mirrored);
+    find_sides(compare, all.sides);
     tr_computation *derive = &self->computations.items[1];
     *derive = *compare;
-    derive->value_count = (int)tr_max(left + 1, compare->first_step);
-    derive->results = &self->key;
+    derive->results = self->keys;
+    derive->result_count = take_keys(self, &all);
+    derive->value_count = compare->first_step;
+    for (int i = 0; i < derive->result_count; i++) derive->value_count = (int)tr_max(derive->value_count, self->keys[i] + 1);
 }
 
 static tr_status *sort_prepare(const tr_node *node, void *params) {
     tr_computations *own = params;
     TR_TRY(
         tr_prepare_computation(node, "comparator", TR_COMPARES, node->output_count, &own->arena, own->items));
-    if (own->items->steps) find_key(params);
+    if (own->items->steps) find_keys(params);
     return NULL;
 }
 
@@ -93,14 +128,15 @@ typedef struct {
 typedef struct {
     const tr_call *call;
     tr_evaluator evaluator;
-    const int64_t *keys; /* NULL if the evaluator compares */
-    uint64_t flip;       /* makes the keys ascend as unsigned numbers */
+    int key_count; /* 0 if the evaluator compares */
+    const int64_t *keys[MOST_KEYS];
+    uint64_t flips[MOST_KEYS]; /* each makes its keys ascend as unsigned numbers */
     int64_t length, width;
     entry *entries; /* twice as many as elements */
 } sort_job;
 
 static inline bool comes_before(const sort_job *job, entry a, entry b) {
-    if (job->keys) return a.key < b.key;
+    if (job->key_count) return a.key < b.key;
     const void **next = job->evaluator.arguments;
     for (int i = 0; i < job->call->output_count; i++) {
         *next++ = tr_tensor_at(job->call->in[i], a.place);
@@ -139,9 +175,13 @@ static void sort_lines(void *context, int64_t begin, int64_t end) {
     entry *entries = job->entries + 2 * begin * job->length;
     for (int64_t line = begin; line < end; line++) {
         const int64_t first = line / job->width * job->length * job->width + line % job->width;
-        for (int64_t i = 0, place = first; i < job->length; i++, place += job->width)
-            entries[i] = (entry){job->keys ? (uint64_t)job->keys[place] ^ job->flip : 0, place};
-        const entry *sorted = merge_sort(job, entries, entries + job->length);
+        entry *sorted = entries;
+        for (int64_t i = 0; i < job->length; i++) sorted[i] = (entry){0, first + i * job->width};
+        for (int key = (int)tr_max(job->key_count, 1) - 1; key >= 0; key--) {
+            for (int64_t i = 0; job->key_count && i < job->length; i++)
+                sorted[i].key = (uint64_t)job->keys[key][sorted[i].place] ^ job->flips[key];
+            sorted = merge_sort(job, sorted, sorted == entries ? entries + job->length : entries);
+        }
         for (int k = 0; k < job->call->output_count; k++) {
             const tr_tensor *in = job->call->in[k], *out = job->call->out[k];
             for (int64_t i = 0; i < job->length; i++)
@@ -153,23 +193,27 @@ static void sort_lines(void *context, int64_t begin, int64_t end) {
 
 static tr_status *derive_keys(tr_call *call, sort_job *job) {
     const sorting *self = call->params;
-    const tr_dtype dtype = self->computations.items[1].types[self->key];
-    tr_tensor *keys = NULL;
-    TR_TRY(tr_temporary(call, dtype, &call->in[0]->shape, &keys));
+    tr_tensor *keys[MOST_KEYS] = {0};
+    for (int i = 0; i < job->key_count; i++) {
+        const tr_dtype dtype = self->computations.items[1].types[self->keys[i]];
+        TR_TRY(tr_temporary(call, dtype, &call->in[0]->shape, &keys[i]));
+        job->evaluator.results[i] = keys[i]->data;
+        job->flips[i] = (dtype == TR_UINT64 ? 0 : UINT64_C(1) << 63) ^ (self->descends[i] ? UINT64_MAX : 0);
+    }
     for (int i = 0; i < 2 * call->output_count; i++) job->evaluator.arguments[i] = call->in[i / 2]->data;
-    job->evaluator.results[0] = keys->data;
-    tr_evaluate(&job->evaluator, keys->count);
-    TR_TRY(tr_tensor_cast(keys, TR_INT64, &keys));
-    job->keys = tr_hold(call, keys)->data;
-    job->flip = (dtype == TR_UINT64 ? 0 : UINT64_C(1) << 63) ^ (self->descends ? UINT64_MAX : 0);
+    tr_evaluate(&job->evaluator, call->in[0]->count);
+    for (int i = 0; i < job->key_count; i++) {
+        TR_TRY(tr_tensor_cast(keys[i], TR_INT64, &keys[i]));
+        job->keys[i] = tr_hold(call, keys[i])->data;
+    }
     return NULL;
 }
 
 static tr_status *sort_run(tr_call *call) {
     const tr_computation *computations = ((const tr_computations *)call->params)->items;
     const tr_tensor *first = call->in[0];
-    const bool has_key = computations[1].steps != NULL;
-    sort_job job = {call};
+    const bool has_key = computations[1].result_count > 0;
+    sort_job job = {call, .key_count = computations[1].result_count};
     int axis = 0;
     TR_TRY(tr_start_evaluator(call, &computations[has_key], &job.evaluator));
     if (!first->count) return NULL;

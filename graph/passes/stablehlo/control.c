@@ -4,7 +4,9 @@
 #include "graph/passes/stablehlo/translation.h"
 
 static tr_status *call(tr_hlo *h) {
-    const tr_mlir_op *function = tr_hlo_function(h, tr_hlo_string(h, h->rule->detail));
+    const char *name = tr_hlo_string(h, h->rule->detail);
+    const tr_mlir_op *function = tr_hlo_function(h, name);
+    if (function && tr_hlo_try_threefry(h, name, function)) return NULL;
     return tr_hlo_translate_call(h, function, h->in, h->in_count, h->out, h->out_count);
 }
 

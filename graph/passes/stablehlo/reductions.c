@@ -102,13 +102,18 @@ static bool find_sliding(const windows *self, uint32_t *out) {
     return true;
 }
 
-static bool try_scan(tr_hlo *h, const plain_reduction *plain, const windows *self, uint32_t sliding) {
-    if (!plain->scan || __builtin_popcount(sliding) != 1) return false;
+static bool is_scan(const tr_hlo *h, const windows *self, uint32_t sliding) {
+    if (__builtin_popcount(sliding) != 1) return false;
     const int axis = __builtin_ctz(sliding);
     const int64_t size = self->sizes[axis], *padding = self->padding[axis];
-    if (size != h->in->shape.dims[axis] || self->strides[axis] != 1 || (padding[0] && padding[1]) ||
-        padding[0] + padding[1] != size - 1)
-        return false;
+    return size == h->in->shape.dims[axis] && self->strides[axis] == 1 && !(padding[0] && padding[1]) &&
+           padding[0] + padding[1] == size - 1;
+}
+
+static bool try_scan(tr_hlo *h, const plain_reduction *plain, const windows *self, uint32_t sliding) {
+    if (!plain->scan) return false;
+    const int axis = __builtin_ctz(sliding);
+    const int64_t *padding = self->padding[axis];
     const tr_port totals =
         TR_ADD_WITH(h, plain->scan, TR_ATTRS(tr_hlo_bool_attr(h, "reverse", padding[1] > 0)),
                     tr_hlo_tensor(h, h->in), tr_hlo_number(h, TR_INT32, axis));
@@ -179,7 +184,7 @@ static tr_status *reduce_window(tr_hlo *h) {
     const tr_attr computation = tr_hlo_computation(h, "computation", 0);
     const plain_reduction *plain = find_plain(h, computation);
     if (plain && find_sliding(&self, &sliding) &&
-        (try_scan(h, plain, &self, sliding) || try_pool(h, plain, &self, sliding)))
+        (is_scan(h, &self, sliding) ? try_scan : try_pool)(h, plain, &self, sliding))
         return NULL;
     tr_port *ports = tr_hlo_tensors(h, 0, h->in_count);
     const int64_t *const lists[] = {self.sizes, self.strides, self.spreads, self.dilations};

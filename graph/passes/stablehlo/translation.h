@@ -201,5 +201,7 @@ tr_status *tr_hlo_give(tr_hlo *h, tr_port first);
 tr_attr tr_hlo_computation(const tr_hlo *h, const char *attr_name, int region);
 /* An element-wise op, or the one that does all that the nodes up to it do: idioms.c. */
 tr_port tr_hlo_add_idiom(const tr_hlo *h, const char *op_name, const tr_port *inputs, int count, int rank);
+/* Translates a call as one op, if it is of JAX's block function for random numbers. */
+bool tr_hlo_try_threefry(tr_hlo *h, const char *name, const tr_mlir_op *function);
 /* Integers of any type, as the ops take them for indices. */
 tr_port tr_hlo_indices(const tr_hlo *h, tr_port port);
