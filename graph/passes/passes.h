@@ -71,7 +71,7 @@ void tr_mark_collectives(tr_draft *draft);
 void tr_mark_crossings(tr_draft *draft, int device);
 /* Sorts a part so that its Sends come early. Last of all, as tidying would undo it. */
 void tr_hasten_sends(tr_draft *draft);
-/* Writes the latest token's keys and values into their cache in place. */
+/* Spares a loop that generates tokens the copies of its cache. */
 tr_status *tr_update_caches(tr_draft *draft);
 /* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
 tr_status *tr_gate_before_spreading(tr_draft *draft);

@@ -2,9 +2,10 @@
 
 #include "api/tf/graph.h"
 #include "graph/plan/plan.h"
+#include "tests/support/scratch.h"
 #include "tests/support/text_graph.h"
 
-void expect_planned_ops(const char *text, const char *feed, const char *want) {
+const char *planned_ops(const char *text, const char *feed) {
     TF_Graph *built = TF_NewGraph();
     import_text_graph(built, text);
     tr_graph *graph = tr_api_graph_snapshot(built);
@@ -24,11 +25,12 @@ void expect_planned_ops(const char *text, const char *feed, const char *want) {
         if (node->input_count && node->output_count)
             tr_text_printf(&ops, "%s%s", ops.size ? " " : "", node->op_name);
     }
-    assert_string_equal(ops.data, want);
+    const char *names = tr_arena_strdup(scratch_arena(), tr_text_string(&ops));
     tr_text_free(&ops);
     tr_object_release(plan);
     tr_object_release(devices);
     free(placement);
     tr_graph_release(graph);
     TF_DeleteGraph(built);
+    return names;
 }

@@ -52,59 +52,13 @@ static tr_status *update_shape(tr_shapes *shapes) {
     return expect_inside(shapes->in[1], shapes->in[0]);
 }
 
-static void write_box(const tr_call *call, const tr_tensor *update) {
+static tr_status *update_run(tr_call *call) {
+    const tr_tensor *update = call->in[1];
+    if (!update->count) return tr_run_identity(call);
+    TR_TRY(tr_output_from_input(call, 0, 0));
     tr_region region;
     find_box(&call->out[0]->shape, &update->shape, call->in[2], &region);
     tr_region_copy(call->team, call->out[0], &region, update, NULL);
-}
-
-static tr_status *update_run(tr_call *call) {
-    if (!call->in[1]->count) return tr_run_identity(call);
-    TR_TRY(tr_output_from_input(call, 0, 0));
-    write_box(call, call->in[1]);
-    return NULL;
-}
-
-/* Joins two tensors along an axis, cuts the last slice off, and updates the rest with that. */
-static tr_status *cache_shape(tr_shapes *shapes) {
-    tr_shape cache = *shapes->in[0], latest = *shapes->in[1];
-    int axis = 0;
-    int64_t rank = 0, length = 0;
-    TR_TRY(expect_one_per_axis(shapes, 2, &rank));
-    TR_TRY(tr_expect_rank(&latest, cache.rank, "latest"));
-    TR_TRY(tr_resolve_axis(tr_attr_int(shapes->node, "axis"), cache.rank, &axis));
-    TR_TRY(tr_add_sizes(cache.dims[axis], latest.dims[axis], &length));
-    if (length == 0 || length == 1) return tr_invalid("the cache has no room for an update");
-    cache.dims[axis] = latest.dims[axis] = length < 0 ? TR_UNKNOWN_SIZE : length - 1;
-    return tr_shape_merge(&cache, &latest, shapes->out);
-}
-
-static tr_status *cache_run(tr_call *call) {
-    tr_shape shape;
-    int axis = 0;
-    TR_TRY(tr_call_shapes(call, &shape));
-    TR_TRY(tr_resolve_axis(tr_attr_int(call->node, "axis"), shape.rank, &axis));
-    if (call->in[1]->shape.dims[axis] == 1) return update_run(call);
-    if (tr_shape_count(&shape) == 0) return tr_make_output(call, 0, &shape);
-    tr_shape longer = shape, slice = shape;
-    tr_tensor *joined = NULL, *last = NULL;
-    tr_region whole;
-    longer.dims[axis]++;
-    slice.dims[axis] = 1;
-    TR_TRY(tr_temporary(call, call->in[0]->dtype, &longer, &joined));
-    tr_region_of(&longer, &whole);
-    for (int i = 0; i < 2; i++) {
-        const tr_region part =
-            tr_region_part(&whole, axis, i * call->in[0]->shape.dims[axis], call->in[i]->shape.dims[axis], 1);
-        if (call->in[i]->count) tr_region_copy(call->team, joined, &part, call->in[i], NULL);
-    }
-    const tr_region kept = tr_region_part(&whole, axis, 0, shape.dims[axis], 1),
-                    cut = tr_region_part(&whole, axis, shape.dims[axis], 1, 1);
-    TR_TRY(tr_region_read(call->team, joined, &cut, &slice, &last));
-    tr_hold(call, last);
-    TR_TRY(tr_make_output(call, 0, &shape));
-    tr_region_copy(call->team, call->out[0], NULL, joined, &kept);
-    write_box(call, last);
     return NULL;
 }
 
@@ -174,13 +128,6 @@ static const tr_op ops[] = {
      .shape = update_shape,
      .run = update_run,
      .role = TR_ROLE_UPDATE_SLICE},
-    {.name = "_XlaUpdateCache",
-     .inputs = "cache: T; latest: T; indices: Tindices",
-     .outputs = "output: T",
-     .attrs = ATTRS "; axis: int",
-     .flags = TR_OP_CHECKS_ITSELF,
-     .shape = cache_shape,
-     .run = cache_run},
     {.name = "XlaPad",
      .inputs = "input: T; padding_value: T; padding_low: Tindices; padding_high: Tindices; "
                "padding_interior: Tindices",

@@ -107,6 +107,7 @@ def chance(seed: Any) -> Any:
     key, state = jax.random.key(seed), jnp.arange(4, dtype="u4") + seed
     kinds = [lax.RandomAlgorithm.RNG_DEFAULT, lax.RandomAlgorithm.RNG_THREE_FRY]
     return (jax.random.normal(key, (3,), "f4"), jax.random.permutation(key, 5),
+            jax.vmap(lambda each: jax.random.bits(each, (3,), "u4"))(jax.random.split(key)),
             [lax.rng_bit_generator(state, shape, dtype, kind) for kind in kinds
              for shape, dtype in [((3, 5), "u4"), ((3, 2, 2), "u4"), ((3,), "u8"), ((3,), "u1"), ((), "u2")]])
 

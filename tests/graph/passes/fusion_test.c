@@ -3,7 +3,7 @@
 #include "tests/support/text_graph.h"
 
 static void expect_ops(const char *text, const char *want) {
-    expect_planned_ops(text, "x", want);
+    assert_string_equal(planned_ops(text, "x"), want);
 }
 
 #define MATRIX "x = Placeholder() dtype=float shape=<?,32>\n w = float[32,32] noise\n b = float[32] noise\n"

@@ -2,36 +2,53 @@
 #include "tests/support/planned_ops.h"
 #include "tests/support/text_graph.h"
 
-#define BOUNDS                                                                                               \
-    "x = Placeholder() dtype=float\n at = int32[2] 0 1\n none = int32[2] 0\n end = int32[2] 0 -1\n"          \
-    "ones = int32[2] 1\n axis = int32[] -1\n"
-#define UPDATE                                                                                               \
-    "kept = StridedSlice(longer, none, end, ones) begin_mask=3 end_mask=1\n"                                 \
-    "last = StridedSlice(longer, end, none, ones) begin_mask=1 end_mask=3\n"                                 \
-    "y = XlaDynamicUpdateSlice(kept, last, at)\n"
+/* Three iterations. `lines` make `longer` from the cache `c` and the count `f`, and `seen` is what they read. */
+#define GENERATION(lines, seen)                                                                              \
+    "def More(i: int32, c: float, s: float) -> (more: bool) {\n n = int32[] 3\n more = Less(i, n)\n}\n"      \
+    "def Token(i: int32, c: float, s: float) -> (j: int32, d: float, t: float) {\n"                          \
+    " one = int32[] 1\n none = int32[2] 0\n end = int32[2] 0 -1\n ones = int32[2] 1\n axis = int32[] -1\n"   \
+    " j = AddV2(i, one)\n f = Cast(j) DstT=float\n rank = int32[0]\n n = Reshape(i, rank)\n at = Pack(n, n)\n" lines                                  \
+    " kept = StridedSlice(longer, none, end, ones) begin_mask=3 end_mask=1\n"                                \
+    " last = StridedSlice(longer, end, none, ones) begin_mask=1 end_mask=3\n"                                \
+    " d = XlaDynamicUpdateSlice(kept, last, at)\n sum = Sum(" seen ", axis)\n t = AddV2(s, sum)\n}\n"        \
+    "x = Placeholder() dtype=float shape=<2,?>\n zero = int32[] 0\n start = float[] 0\n"                     \
+    "loop = StatelessWhile(zero, x, start) cond=&More body=&Token\n y = Identity(loop:2)\n"
+#define APPENDS(scales) " k = " scales "\n latest = Mul(f, k)\n longer = ConcatV2(c, latest, axis)\n"
 
-static void expect_y(const char *text, const char *feeds, const char *want) {
+static void expect_generation(const char *text, const char *sums, const char *cache) {
+    const char *ops = planned_ops(text, "x");
+    assert_non_null(strstr(ops, "_XlaAdvanceCache"));
+    assert_null(strstr(ops, "Slice"));
+    assert_null(strstr(ops, "Concat"));
     const text_session opened = open_text_graph(text, NULL);
-    expect_run(opened, feeds, "y", want);
+    expect_run(opened, "x = float[2,3] iota", "y", sums);
+    expect_run(opened, "x = float[2,3] iota", "loop:1", cache);
     close_text_graph(opened);
 }
 
-static void a_cache_is_updated_in_place(void **state) {
+static void a_cache_is_not_copied(void **state) {
     (void)state;
-    const char *text = BOUNDS "latest = float[2,1] 8 9\n longer = ConcatV2(x, latest, axis)\n" UPDATE;
-    expect_planned_ops(text, "x", "ConcatV2 _XlaUpdateCache");
-    expect_y(text, "x = float[2,3] iota", "float[2,3] 0 8 2 3 9 5");
-    expect_y(text, "x = float[2,2] iota; latest = float[2,2] 6 7 8 9", "float[2,3] 0 7 6 2 9 8");
-    expect_y(text, "x = float[2,3] iota; latest = float[2,0]", "float[2,2] 0 2 3 5");
+    expect_generation(GENERATION(APPENDS("float[2,1] 10 100"), "longer"), "float[2] 108 1026", "float[2,3] 10 20 30 100 200 300");
 }
 
-static void so_is_one_of_stacked_keys_and_values(void **state) {
+static void other_readers_see_the_cache_as_the_program_has_it(void **state) {
     (void)state;
-    const char *text = BOUNDS "key = float[1] 8\n value = float[1] 9\n parts = Unpack(x) num=2\n"
-                              "keys = ConcatV2(parts, key, axis)\n values = ConcatV2(parts:1, value, axis)\n"
-                              "longer = Pack(keys, values)\n" UPDATE;
-    expect_planned_ops(text, "x", "Pack Unpack ConcatV2 ConcatV2 _XlaUpdateCache");
-    expect_y(text, "x = float[2,3] iota", "float[2,3] 0 8 2 3 9 5");
+    expect_generation(GENERATION(APPENDS("float[2,1] 10 100"), "c"), "float[2] 48 426", "float[2,3] 10 20 30 100 200 300");
+}
+
+static void a_cache_may_grow(void **state) {
+    (void)state;
+    expect_generation(GENERATION(APPENDS("float[2,2] 1 10 1 100"), "longer"), "float[2] 118 1036",
+                      "float[2,6] 10 20 30 1 2 3 100 200 300 1 2 3");
+}
+
+static void keys_and_values_may_be_stacked(void **state) {
+    (void)state;
+    expect_generation(GENERATION(" a = float[1] 10\n b = float[1] 100\n key = Mul(f, a)\n value = Mul(f, b)\n"
+                                 " parts = Unpack(c) num=2\n keys = ConcatV2(parts, key, axis)\n"
+                                 " values = ConcatV2(parts:1, value, axis)\n longer = Pack(keys, values)\n",
+                                 "values"),
+                      "float[] 1026", "float[2,3] 10 20 30 100 200 300");
 }
 
 #define WRITES_BACK                                                                                          \
@@ -40,8 +57,7 @@ static void so_is_one_of_stacked_keys_and_values(void **state) {
 
 static void a_variable_is_not_assigned_its_own_value(void **state) {
     (void)state;
-    expect_planned_ops(WRITES_BACK "back = AssignVariableOp(v, same)\n y = Mul(x, same, ^back)\n", "x",
-                       "_Prologue Mul");
+    assert_string_equal(planned_ops(WRITES_BACK "back = AssignVariableOp(v, same)\n y = Mul(x, same, ^back)\n", "x"), "_Prologue Mul");
 }
 
 static void but_it_is_after_another_write(void **state) {
@@ -58,8 +74,10 @@ static void but_it_is_after_another_write(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_cache_is_updated_in_place),
-        cmocka_unit_test(so_is_one_of_stacked_keys_and_values),
+        cmocka_unit_test(a_cache_is_not_copied),
+        cmocka_unit_test(other_readers_see_the_cache_as_the_program_has_it),
+        cmocka_unit_test(a_cache_may_grow),
+        cmocka_unit_test(keys_and_values_may_be_stacked),
         cmocka_unit_test(a_variable_is_not_assigned_its_own_value),
         cmocka_unit_test(but_it_is_after_another_write),
     };

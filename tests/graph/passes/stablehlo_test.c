@@ -103,7 +103,7 @@ static void expect_layers(const char *name, const char *want) {
     const program each = program_named(name);
     const char *attrs =
         tr_arena_format(scratch_arena(), "%s disabled_checks=['shape_assertions']", each.attrs);
-    expect_planned_ops(graph_of(module_named(name), attrs, each.feeds), "x0", want);
+    assert_string_equal(planned_ops(graph_of(module_named(name), attrs, each.feeds), "x0"), want);
 }
 
 static void layers_fuse(void **state) {
