@@ -1,8 +1,9 @@
-/* Hugging Face's `generate` keeps keys and values in a cache of fixed size. For each token a layer appends the
- * latest to a copy of it. The loop then cuts them off again and writes them into their place, in more copies.
+/* Hugging Face's `generate` keeps keys and values in a cache of fixed size. For each token a layer appends
+ * the latest to a copy of it. The loop then cuts them off again and writes them into their place, in more
+ * copies.
  *
- * This has the loop carry the longer tensor and the place instead. The next iteration stores the last slice and
- * overwrites it, with no copy: by then nothing else holds the tensor. */
+ * This has the loop carry the longer tensor and the place instead. The next iteration stores the last slice
+ * and overwrites it, with no copy: by then nothing else holds the tensor. */
 #include "graph/ops/roles.h"
 #include "graph/passes/fusion.h"
 
@@ -70,8 +71,8 @@ static bool find_variable(cache *self, tr_port carried) {
     if (tr_flow_of(carried.node) != TR_FLOW_SWITCH || carried.index != 1) return false;
     self->fork = carried.node;
     self->merge = self->fork->inputs[0].node;
-    if (tr_flow_of(self->merge) != TR_FLOW_MERGE || self->merge->input_count != 2 || self->merge->control_count ||
-        tr_flow_of(self->fork->inputs[1].node) != TR_FLOW_PREDICATE)
+    if (tr_flow_of(self->merge) != TR_FLOW_MERGE || self->merge->input_count != 2 ||
+        self->merge->control_count || tr_flow_of(self->fork->inputs[1].node) != TR_FLOW_PREDICATE)
         return false;
     self->enter = self->merge->inputs[0].node;
     self->next = self->merge->inputs[1].node;
@@ -84,19 +85,23 @@ static bool find_variable(cache *self, tr_port carried) {
     return node == self->update && node->frame == self->merge->frame;
 }
 
-static tr_port add(const cache *self, const tr_node *like, const char *op_name, const tr_port *inputs, int count) {
+static tr_port add(const cache *self, const tr_node *like, const char *op_name, const tr_port *inputs,
+                   int count) {
     return tr_out(tr_add_simple(self->draft, like, "cache", op_name, inputs, count, NULL, 0), 0);
 }
 
-static tr_port add_outside(const cache *self, const char *op_name, const tr_port *inputs, int count, const tr_attr *attr) {
-    tr_node *node = tr_add_simple(self->draft, self->enter, "cache", op_name, inputs, count, attr, attr != NULL);
+static tr_port add_outside(const cache *self, const char *op_name, const tr_port *inputs, int count,
+                           const tr_attr *attr) {
+    tr_node *node =
+        tr_add_simple(self->draft, self->enter, "cache", op_name, inputs, count, attr, attr != NULL);
     node->frame = self->enter->frame->parent;
     return tr_out(node, 0);
 }
 
 /* Returns its Switch. The Merge's second input is left for close_variable. */
 static tr_node *open_variable(const cache *self, tr_port first, tr_node *gate) {
-    tr_node *enter = tr_add_simple(self->draft, self->enter, "cache", "Enter", &first, 1, tr_attrs_find(self->enter->attrs, "frame_name"), 1);
+    tr_node *enter = tr_add_simple(self->draft, self->enter, "cache", "Enter", &first, 1,
+                                   tr_attrs_find(self->enter->attrs, "frame_name"), 1);
     tr_add_controls(self->draft, enter, self->enter->controls, self->enter->control_count);
     tr_add_control(self->draft, enter, gate);
     const tr_port merge = add(self, self->merge, "Merge", (tr_port[]){{enter}, {enter}}, 2);
@@ -114,8 +119,9 @@ static void close_variable(const cache *self, const tr_node *fork, tr_port value
 static tr_node *advance(const cache *self, const tr_node *like, const tr_port *inputs, int count) {
     tr_arena *arena = &self->draft->graph->arena;
     const tr_attr *shapes = tr_attr_list(like, "_output_shapes", TR_ATTR_SHAPE);
-    const tr_attr attrs[] = {tr_make_int_attr(arena, "axis", self->axis), tr_make_int_attr(arena, "N", count - 2),
-                             tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE, shapes->shapes, shapes->count)};
+    const tr_attr attrs[] = {
+        tr_make_int_attr(arena, "axis", self->axis), tr_make_int_attr(arena, "N", count - 2),
+        tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE, shapes->shapes, shapes->count)};
     return tr_add_simple(self->draft, like, NULL, "_XlaAdvanceCache", inputs, count, attrs, TR_COUNT(attrs));
 }
 
@@ -140,13 +146,17 @@ static void carry_longer(tr_fusion *fusion, cache *self) {
     const int count = self->is_stacked ? self->longer->input_count : 1;
     const tr_port place = self->update->inputs[2];
     const tr_attr parts = tr_make_int_attr(&draft->graph->arena, "num", count);
-    tr_node *first = add_outside(self, self->is_stacked ? "Unpack" : "Identity", self->enter->inputs, 1, self->is_stacked ? &parts : NULL).node;
+    tr_node *first = add_outside(self, self->is_stacked ? "Unpack" : "Identity", self->enter->inputs, 1,
+                                 self->is_stacked ? &parts : NULL)
+                         .node;
     tr_node **forks = tr_arena_array(&draft->scratch, (size_t)count + 1, sizeof(tr_node *));
-    forks[count] = open_variable(self, tr_out(tr_add_const(draft, self->enter, tr_scalar_int(tr_port_type(place), 0)), 0), first);
+    forks[count] = open_variable(
+        self, tr_out(tr_add_const(draft, self->enter, tr_scalar_int(tr_port_type(place), 0)), 0), first);
     for (int i = 0; i < count; i++) {
         tr_node *join = self->is_stacked ? self->longer->inputs[i].node : self->longer;
         forks[i] = open_variable(self, tr_out(first, i), first);
-        tr_node *joined = advance(self, join, (tr_port[]){{forks[i], 1}, {forks[count], 1}, join->inputs[1]}, 3);
+        tr_node *joined =
+            advance(self, join, (tr_port[]){{forks[i], 1}, {forks[count], 1}, join->inputs[1]}, 3);
         tr_stand_for(fusion, joined, &join, 1);
         tr_absorb(draft, joined, self->update);
         close_variable(self, forks[i], tr_out(joined, 0));
@@ -164,7 +174,8 @@ static void carry_longer(tr_fusion *fusion, cache *self) {
 static void update_in_place(tr_fusion *fusion, tr_node *update) {
     tr_node *kept = update->inputs[0].node, *last = update->inputs[1].node;
     const int axis = sliced_axis(kept, false);
-    if (axis < 0 || sliced_axis(last, true) != axis || !tr_same_port(kept->inputs[0], last->inputs[0])) return;
+    if (axis < 0 || sliced_axis(last, true) != axis || !tr_same_port(kept->inputs[0], last->inputs[0]))
+        return;
     cache self = {fusion->draft, .update = update, .longer = kept->inputs[0].node};
     const int64_t rank = tr_max(tr_infer_shape(fusion->inference, kept->inputs[0])->rank,
                                 tr_shape_count(tr_infer_shape(fusion->inference, update->inputs[2])));

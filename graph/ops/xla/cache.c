@@ -1,6 +1,6 @@
 /* A cache of keys or values, as graph/passes/update_caches.c has a loop carry it: with one more slice along
- * `axis`, which has yet to be stored at the `place` that comes with it. A scalar for a place says that there is
- * no such slice. The op stores the slice, and appends the `latest`, if there is one, where it was. */
+ * `axis`, which has yet to be stored at the `place` that comes with it. A scalar for a place says that there
+ * is no such slice. The op stores the slice, and appends the `latest`, if there is one, where it was. */
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
 
@@ -50,7 +50,9 @@ static tr_status *cache_run(tr_call *call) {
     if (!keeps_shape) copy_slices(call, axis, 0, 0, 0, length);
     /* The indices of a cache that was stacked begin with one more. */
     if (place->shape.rank)
-        copy_slices(call, axis, tr_max(0, tr_min(tr_int_at(place, place->count - shape.rank + axis), length - 1)), 0, length, 1);
+        copy_slices(call, axis,
+                    tr_max(0, tr_min(tr_int_at(place, place->count - shape.rank + axis), length - 1)), 0,
+                    length, 1);
     for (int i = 2; i < call->input_count; length += call->in[i++]->shape.dims[axis])
         copy_slices(call, axis, length, i, 0, call->in[i]->shape.dims[axis]);
     return NULL;

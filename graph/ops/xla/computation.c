@@ -146,7 +146,8 @@ tr_status *tr_start_evaluator(tr_call *call, const tr_computation *computation, 
 static void choose_words(uint32_t *restrict out, const void *const *in, int64_t count) {
     const uint8_t *conditions = in[0];
     const uint32_t *firsts = in[1], *seconds = in[2];
-    for (int64_t i = 0; i < count; i++) out[i] = seconds[i] ^ ((firsts[i] ^ seconds[i]) & (0U - (conditions[i] != 0)));
+    for (int64_t i = 0; i < count; i++)
+        out[i] = seconds[i] ^ ((firsts[i] ^ seconds[i]) & (0U - (conditions[i] != 0)));
 }
 
 static void choose_each(size_t size, char *out, const void *const *in, int64_t count) {
@@ -196,8 +197,8 @@ void tr_evaluate(const tr_evaluator *self, int64_t count) {
 void tr_combine(const tr_evaluator *self, tr_tensor *const *totals, int64_t to, tr_tensor *const *tensors,
                 int64_t from, int64_t count) {
     const tr_computation_step *step = self->computation->steps;
-    if (self->computation->value_count == 3 && step->kind == TR_STEP_LOOP && step->operands[0] == 0 && step->operands[1] == 1 &&
-        step->loop.out_lane == step->loop.in_lane) {
+    if (self->computation->value_count == 3 && step->kind == TR_STEP_LOOP && step->operands[0] == 0 &&
+        step->operands[1] == 1 && step->loop.out_lane == step->loop.in_lane) {
         tr_accumulate(&step->loop, tr_tensor_at(*totals, to), tr_tensor_at(*tensors, from), count);
         return;
     }

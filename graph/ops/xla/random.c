@@ -75,7 +75,8 @@ static tr_status *generator_run(tr_call *call) {
     return NULL;
 }
 
-/* ---- The block function by itself, from which JAX makes its numbers: two words of key, and two of counter ---- */
+/* ---- The block function by itself, from which JAX makes its numbers: two words of key, and two of counter
+ * ---- */
 
 enum {
     WORDS_IN = 4,
@@ -87,7 +88,8 @@ typedef struct {
     tr_tensor *const *out;
 } hashing;
 
-TR_CLONED static void hash_piece(const uint32_t *const *in, uint32_t *restrict first, uint32_t *restrict second, int64_t count) {
+TR_CLONED static void hash_piece(const uint32_t *const *in, uint32_t *restrict first,
+                                 uint32_t *restrict second, int64_t count) {
     const uint32_t *low = in[0], *high = in[1], *left = in[2], *right = in[3];
     for (int64_t i = 0; i < count; i++) {
         const threefry2x32_key_t key = {{low[i], high[i]}};
@@ -101,11 +103,14 @@ static void hash_range(void *context, int64_t begin, int64_t end) {
     const hashing *job = context;
     uint32_t repeated[WORDS_IN][PIECE];
     for (int i = 0; i < WORDS_IN; i++)
-        if (job->in[i]->count == 1) tr_fill_elements(TR_UINT32, repeated[i], job->in[i]->data, tr_min(end - begin, PIECE));
+        if (job->in[i]->count == 1)
+            tr_fill_elements(TR_UINT32, repeated[i], job->in[i]->data, tr_min(end - begin, PIECE));
     for (; begin < end; begin += PIECE) {
         const uint32_t *in[WORDS_IN];
-        for (int i = 0; i < WORDS_IN; i++) in[i] = job->in[i]->count == 1 ? repeated[i] : tr_tensor_at(job->in[i], begin);
-        hash_piece(in, tr_tensor_at(job->out[0], begin), tr_tensor_at(job->out[1], begin), tr_min(end - begin, PIECE));
+        for (int i = 0; i < WORDS_IN; i++)
+            in[i] = job->in[i]->count == 1 ? repeated[i] : tr_tensor_at(job->in[i], begin);
+        hash_piece(in, tr_tensor_at(job->out[0], begin), tr_tensor_at(job->out[1], begin),
+                   tr_min(end - begin, PIECE));
     }
 }
 

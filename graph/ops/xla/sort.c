@@ -66,9 +66,11 @@ static const int *operands_of(const likeness *all, int value, const char *op_nam
 
 /* The two sides' keys, if the value tells whether one is less. */
 static const int *take_key(sorting *self, const likeness *all, int value, int index) {
-    const int *greater = operands_of(all, value, "Greater"), *pair = greater ? greater : operands_of(all, value, "Less");
+    const int *greater = operands_of(all, value, "Greater"),
+              *pair = greater ? greater : operands_of(all, value, "Less");
     if (!pair || index == MOST_KEYS || !tr_dtype_is_integer(all->compare->types[pair[0]]) ||
-        all->mirrored[all->same[pair[0]]] != all->same[pair[1]] || __builtin_popcount(all->sides[pair[0]]) != 1)
+        all->mirrored[all->same[pair[0]]] != all->same[pair[1]] ||
+        __builtin_popcount(all->sides[pair[0]]) != 1)
         return NULL;
     self->keys[index] = pair[0];
     self->descends[index] = (greater != NULL) == (all->sides[pair[0]] == 1);
@@ -79,9 +81,12 @@ static const int *take_key(sorting *self, const likeness *all, int value, int in
 static int take_keys(sorting *self, const likeness *all) {
     int value = (int)all->compare->results[0], count = 0;
     for (const int *either; (either = operands_of(all, value, "LogicalOr"));) {
-        const int *pair = take_key(self, all, either[0], count++), *both = operands_of(all, either[1], "LogicalAnd");
+        const int *pair = take_key(self, all, either[0], count++),
+                  *both = operands_of(all, either[1], "LogicalAnd");
         const int *tie = both ? operands_of(all, both[0], "Equal") : NULL;
-        if (!pair || !tie || all->same[tie[0]] != all->same[pair[0]] || all->same[tie[1]] != all->same[pair[1]]) return 0;
+        if (!pair || !tie || all->same[tie[0]] != all->same[pair[0]] ||
+            all->same[tie[1]] != all->same[pair[1]])
+            return 0;
         value = both[1];
     }
     return take_key(self, all, value, count) ? count + 1 : 0;
@@ -99,7 +104,8 @@ static void find_keys(sorting *self) {
     derive->results = self->keys;
     derive->result_count = take_keys(self, &all);
     derive->value_count = compare->first_step;
-    for (int i = 0; i < derive->result_count; i++) derive->value_count = (int)tr_max(derive->value_count, self->keys[i] + 1);
+    for (int i = 0; i < derive->result_count; i++)
+        derive->value_count = (int)tr_max(derive->value_count, self->keys[i] + 1);
 }
 
 static tr_status *sort_prepare(const tr_node *node, void *params) {

@@ -59,26 +59,31 @@ static bool has_constant(const tr_hlo *h, const tr_mlir_region *region, int64_t 
         tr_tensor *value = NULL;
         if (!tr_streq(region->ops[i].kind->name, "constant") || !region->ops[i].result_count) continue;
         tr_status_free(tr_mlir_read_type(module, region->ops[i].results->type, &type));
-        if (type.dtype == TR_UINT32) tr_status_free(tr_mlir_tensor(module, tr_mlir_attr(module, &region->ops[i], "value"), &type.shape, &value));
+        if (type.dtype == TR_UINT32)
+            tr_status_free(
+                tr_mlir_tensor(module, tr_mlir_attr(module, &region->ops[i], "value"), &type.shape, &value));
         has = value && value->count == 1 && tr_int_at(value, 0) == wanted;
         tr_tensor_release(value);
     }
     return has;
 }
 
-/* Spelt out, it is a loop of a hundred ops. It is known by the name of JAX's primitive, its signature, and the
- * constant of its key schedule. Any symbolic sizes come before its four words. */
+/* Spelt out, it is a loop of a hundred ops. It is known by the name of JAX's primitive, its signature, and
+ * the constant of its key schedule. Any symbolic sizes come before its four words. */
 bool tr_hlo_try_threefry(tr_hlo *h, const char *name, const tr_mlir_op *function) {
     enum {
         WORDS = 4,
         PARITY = 0x1BD11BDA
     };
     static const char primitive[] = "threefry2x32";
-    if (!h->whole->is_from_jax || !tr_starts_with(name, primitive) || h->in_count < WORDS || h->out_count != 2) return false;
+    if (!h->whole->is_from_jax || !tr_starts_with(name, primitive) || h->in_count < WORDS ||
+        h->out_count != 2)
+        return false;
     const char *suffix = name + strlen(primitive);
     const tr_hlo_value *words = h->in + h->in_count - WORDS;
     for (int i = 0; i < WORDS; i++)
-        if (tr_port_type(words[i].port) != TR_UINT32 || (words[i].shape.rank && !tr_shape_equal(&words[i].shape, &h->types->shape)))
+        if (tr_port_type(words[i].port) != TR_UINT32 ||
+            (words[i].shape.rank && !tr_shape_equal(&words[i].shape, &h->types->shape)))
             return false;
     if (suffix[strspn(suffix, "_0123456789")] || !has_constant(h, function->regions, PARITY)) return false;
     tr_port ports[WORDS];

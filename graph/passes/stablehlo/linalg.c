@@ -141,7 +141,8 @@ static tr_status *hermitian_eig(tr_hlo *h) {
     return zero_the_rest(h, a);
 }
 
-/* The values, in two parts for a real matrix; the left vectors, the right ones, and the code. */
+/* Its last results are the values, in two parts for a real matrix; the left vectors, the right ones, and the
+ * code. */
 static tr_status *eig(tr_hlo *h) {
     const tr_hlo_value *a = find_matrices(h, 1);
     if (!a) return NULL;
@@ -149,12 +150,14 @@ static tr_status *eig(tr_hlo *h) {
     const tr_port values = TR_ADD_WITH(h, "Eig", TR_ATTRS(tr_hlo_type_attr(h, "Tout", h->types[left].dtype)),
                                        finite_or_failed(h, tr_hlo_tensor(h, a), left + 2));
     const tr_port vectors = tr_hlo_output(h, values, 1);
-    set_result(h, 0, values);
-    if (left > 1)
-        set_result(h, 1,
-                   TR_ADD_WITH(h, "Imag", TR_ATTRS(tr_hlo_type_attr(h, "Tout", h->types[1].dtype)), values));
+    const bool is_real = tr_kind_of(h->types[left - 1].dtype) != TR_KIND_COMPLEX && left > 1;
+    set_result(h, left - 1 - is_real, values);
+    if (is_real)
+        set_result(
+            h, left - 1,
+            TR_ADD_WITH(h, "Imag", TR_ATTRS(tr_hlo_type_attr(h, "Tout", h->types[left - 1].dtype)), values));
     set_result(h, left + 1, vectors);
-    if (tr_hlo_int_option(h, "compute_left", 'N') == 'V') {
+    if (tr_hlo_int_option(h, "compute_left", old_option(h, 2)) == 'V') {
         const tr_port duals =
             TR_ADD_WITH(h, "MatrixInverse", TR_ATTRS(tr_hlo_bool_attr(h, "adjoint", true)), vectors);
         const tr_port norms =
@@ -210,7 +213,7 @@ const tr_hlo_rule tr_hlo_linalg_rules[] = {
     ROUTINE("heevd", 1, 3, 0, hermitian_eig),
     ROUTINE("gesdd", 1, 4, 0, svd),
     {"@lapack_?gesvd_ffi", 1, 4, 0, svd},
-    {"@lapack_?geev_ffi", 1, 4, 0, eig},
+    ROUTINE("geev", 1, 4, 0, eig),
     {"@lapack_?gtsv_ffi", 4, 4, 0, solve_tridiagonal},
     {0},
 };

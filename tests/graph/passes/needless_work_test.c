@@ -2,13 +2,14 @@
 #include "tests/support/planned_ops.h"
 #include "tests/support/text_graph.h"
 
-/* Three iterations. `lines` make `longer` from the cache `c` and the count `f`, and `seen` is what they read. */
+/* Three iterations. `lines` make `longer` from the cache `c` and the count `f`, and `seen` is what they read.
+ */
 #define GENERATION(lines, seen)                                                                              \
     "def More(i: int32, c: float, s: float) -> (more: bool) {\n n = int32[] 3\n more = Less(i, n)\n}\n"      \
     "def Token(i: int32, c: float, s: float) -> (j: int32, d: float, t: float) {\n"                          \
     " one = int32[] 1\n none = int32[2] 0\n end = int32[2] 0 -1\n ones = int32[2] 1\n axis = int32[] -1\n"   \
-    " j = AddV2(i, one)\n f = Cast(j) DstT=float\n rank = int32[0]\n n = Reshape(i, rank)\n at = Pack(n, n)\n" lines                                  \
-    " kept = StridedSlice(longer, none, end, ones) begin_mask=3 end_mask=1\n"                                \
+    " j = AddV2(i, one)\n f = Cast(j) DstT=float\n rank = int32[0]\n n = Reshape(i, rank)\n at = Pack(n, "   \
+    "n)\n" lines " kept = StridedSlice(longer, none, end, ones) begin_mask=3 end_mask=1\n"                   \
     " last = StridedSlice(longer, end, none, ones) begin_mask=1 end_mask=3\n"                                \
     " d = XlaDynamicUpdateSlice(kept, last, at)\n sum = Sum(" seen ", axis)\n t = AddV2(s, sum)\n}\n"        \
     "x = Placeholder() dtype=float shape=<2,?>\n zero = int32[] 0\n start = float[] 0\n"                     \
@@ -28,12 +29,14 @@ static void expect_generation(const char *text, const char *sums, const char *ca
 
 static void a_cache_is_not_copied(void **state) {
     (void)state;
-    expect_generation(GENERATION(APPENDS("float[2,1] 10 100"), "longer"), "float[2] 108 1026", "float[2,3] 10 20 30 100 200 300");
+    expect_generation(GENERATION(APPENDS("float[2,1] 10 100"), "longer"), "float[2] 108 1026",
+                      "float[2,3] 10 20 30 100 200 300");
 }
 
 static void other_readers_see_the_cache_as_the_program_has_it(void **state) {
     (void)state;
-    expect_generation(GENERATION(APPENDS("float[2,1] 10 100"), "c"), "float[2] 48 426", "float[2,3] 10 20 30 100 200 300");
+    expect_generation(GENERATION(APPENDS("float[2,1] 10 100"), "c"), "float[2] 48 426",
+                      "float[2,3] 10 20 30 100 200 300");
 }
 
 static void a_cache_may_grow(void **state) {
@@ -57,7 +60,9 @@ static void keys_and_values_may_be_stacked(void **state) {
 
 static void a_variable_is_not_assigned_its_own_value(void **state) {
     (void)state;
-    assert_string_equal(planned_ops(WRITES_BACK "back = AssignVariableOp(v, same)\n y = Mul(x, same, ^back)\n", "x"), "_Prologue Mul");
+    assert_string_equal(
+        planned_ops(WRITES_BACK "back = AssignVariableOp(v, same)\n y = Mul(x, same, ^back)\n", "x"),
+        "_Prologue Mul");
 }
 
 static void but_it_is_after_another_write(void **state) {
