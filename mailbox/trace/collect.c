@@ -9,6 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    GROWTH_BYTES = 1 << 20 /* that a copy has room for at its second try */
+};
+
 static void count_raise(tr_recorder *self, tr_trace_level level, int change) {
     if (self->own_level == TR_TRACE_OFF || level <= self->own_level) return;
     pthread_mutex_lock(&self->lock);
@@ -54,10 +58,17 @@ tr_tensor *tr_recorder_copy(tr_ctx *ctx, int64_t since_ns, const char *folder) {
     tr_recorder *self = ctx->ring->recorder;
     tr_tensor *copy = NULL;
     if (self->memory.file < 0 || is_in(&self->memory, folder)) return NULL;
+    /* No block may be taken under the lock, so the file may outgrow the copy before that is filled. */
     pthread_mutex_lock(&self->lock);
-    const int64_t size = (int64_t)self->memory.head->size;
-    tr_status_free(tr_tensor_zeros(TR_UINT8, &TR_SHAPE(size), &copy));
-    const bool whole = copy && pread(self->memory.file, copy->data, (size_t)size, 0) == size;
+    for (int64_t size = -1; size < (int64_t)self->memory.head->size && (copy || size < 0);) {
+        size = (int64_t)self->memory.head->size + (copy ? GROWTH_BYTES : 0);
+        pthread_mutex_unlock(&self->lock);
+        tr_tensors_release(&copy, 1);
+        tr_status_free(tr_tensor_zeros(TR_UINT8, &TR_SHAPE(size), &copy));
+        pthread_mutex_lock(&self->lock);
+    }
+    const size_t size = self->memory.head->size;
+    const bool whole = copy && pread(self->memory.file, copy->data, size, 0) == (ssize_t)size;
     pthread_mutex_unlock(&self->lock);
     if (!whole) {
         tr_tensor_release(copy);

@@ -52,7 +52,8 @@ struct tr_recorder {
     tr_trace_level own_level;
     bool keeps_all; /* the records, though it has no file */
     char *folder;
-    pthread_mutex_t lock; /* for the rest, and for the waits' texts */
+    pthread_mutex_t lock; /* for the rest, and for the waits' texts. No block is taken or freed under it, as
+                             holdings.c, which hears of that, takes it too */
     tr_trace_level level;
     int raises[TR_TRACE_VALUES + 1];
     tr_trace_memory memory;
