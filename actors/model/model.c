@@ -79,6 +79,7 @@ static void on_load(void *state, void *message, tr_ctx *ctx) {
         self->replicas[i].env = load->replicas[i];
         tr_replica_begin(self, &self->replicas[i]);
     }
+    review(self);
 }
 
 static void on_run(void *state, void *message, tr_ctx *ctx) {

@@ -77,11 +77,14 @@ static bool launch(tr_model *self, tr_replica *replica) {
     return true;
 }
 
+/* With nothing to set up on a cluster, the first step can wait for the workers itself, under its deadline. */
 static bool call_roll(tr_model *self, tr_replica *replica) {
+    const bool waits =
+        replica->has_tried || self->workers || self->setup->steps.count || self->replica_count > 1;
     tr_roll_call *request = tr_msg_new(&tr_roll_call_type, 0, 0);
-    request->token = replica;
+    request->token = waits ? replica : NULL;
     tr_send(self->ctx, replica->env->membership->member, request);
-    return true;
+    return waits;
 }
 
 /* A table cannot be filled twice. What a cluster shares among sessions is not ours to drop. */

@@ -91,8 +91,10 @@ void tr_collect_records(const tr_env *env) {
 
 static void on_roll_call(void *state, void *message, tr_ctx *ctx) {
     tr_master *self = tr_member_begin_turn(state, ctx);
-    tr_keep(ctx);
-    tr_vec_push(&self->roll_calls, message);
+    if (((const tr_roll_call *)message)->token) {
+        tr_keep(ctx);
+        tr_vec_push(&self->roll_calls, message);
+    }
     for (int task = 0; task < self->member.task; task++) {
         tr_peer *peer = NULL;
         if (self->member.cluster->tasks[task].cpu_count) tr_status_free(tr_reach(&self->member, task, &peer));

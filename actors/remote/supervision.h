@@ -19,7 +19,7 @@ extern const tr_msg_type tr_task_lost_type;
  * has answered or has been lost. */
 typedef struct {
     tr_msg header;
-    void *token; /* the sender's own */
+    void *token; /* the sender's own. Without one it does not return */
 } tr_roll_call;
 
 extern const tr_msg_type tr_roll_call_type, tr_roll_called_type;

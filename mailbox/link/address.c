@@ -124,6 +124,17 @@ static void add_family(tr_name_lookup *lookup, const struct addrinfo *found, int
             lookup->found[lookup->count++] = spell(found, lookup->port);
 }
 
+/* It means both, whichever the hosts file lists. */
+static void add_ipv6_localhost(tr_name_lookup *lookup) {
+    struct addrinfo *found = NULL;
+    if (strcasecmp(lookup->host, "localhost") != 0 ||
+        (lookup->count && lookup->found[lookup->count - 1].is_ipv6) ||
+        resolve("::1", AI_NUMERICHOST, &found) != 0)
+        return;
+    add_family(lookup, found, AF_INET6);
+    freeaddrinfo(found);
+}
+
 /* Takes a reference. */
 static void *look_up(void *argument) {
     tr_name_lookup *lookup = argument;
@@ -135,6 +146,7 @@ static void *look_up(void *argument) {
         add_family(lookup, found, AF_INET);
         add_family(lookup, found, AF_INET6);
         freeaddrinfo(found);
+        add_ipv6_localhost(lookup);
         if (!lookup->count) lookup->failure = tr_invalid(BEYOND_LOOPBACK);
     }
     lookup->is_done = true;

@@ -80,6 +80,19 @@ static void workers_need_no_copy_of_the_model(void **state) {
     stop_worker(second);
 }
 
+static void a_timeout_covers_reaching_a_worker(void **state) {
+    (void)state;
+    const child worker = start_worker("--listen 127.0.0.1:0");
+    kill(worker.pid, SIGSTOP);
+    expect_end(
+        start(LINE(TROUPE
+                   "run docs/examples/tracing/softmax.pbtxt --feed '[[1,2,3]]' --timeout 0.05 --cluster %s",
+                   worker.address)),
+        3, "DEADLINE_EXCEEDED");
+    kill(worker.pid, SIGCONT);
+    stop_worker(worker);
+}
+
 static void a_worker_listens_at_its_task(void **state) {
     (void)state;
     const child probe = start_worker("");
@@ -140,6 +153,7 @@ static void an_unchanged_program_gets_workers_from_its_environment(void **state)
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(workers_need_no_copy_of_the_model),
+        cmocka_unit_test(a_timeout_covers_reaching_a_worker),
         cmocka_unit_test(a_worker_listens_at_its_task),
         cmocka_unit_test(only_the_right_key_is_admitted),
         cmocka_unit_test(local_workers_admit_no_stranger),

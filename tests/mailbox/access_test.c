@@ -5,6 +5,7 @@
 #include "tests/mailbox/link_rig.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -57,6 +58,16 @@ static void each_address_is_tried_and_a_late_name_is_waited_for(void **state) {
     send_to_host(&self, "late", true);
     expect_packet(tr_await(self.ctx), 1, tiny);
     close_rig(&self);
+}
+
+static void localhost_has_both_kinds_of_address(void **state) {
+    (void)state;
+    tr_name_lookup *lookup = tr_look_up_name("localhost:7", &(tr_access){0});
+    while (!lookup->is_done) sched_yield();
+    assert_int_equal(lookup->count, 2);
+    assert_string_equal(lookup->found[0].text, "tcp://127.0.0.1:7");
+    assert_string_equal(lookup->found[1].text, "tcp://[::1]:7");
+    tr_object_release(lookup);
 }
 
 static void a_silent_name_server_holds_up_nothing(void **state) {
@@ -158,6 +169,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_silent_name_server_holds_up_nothing),
         cmocka_unit_test(each_address_is_tried_and_a_late_name_is_waited_for),
+        cmocka_unit_test(localhost_has_both_kinds_of_address),
         cmocka_unit_test(a_keyed_listener_goes_where_it_can_be_reached),
         cmocka_unit_test(addresses_beyond_loopback_need_a_key_or_a_waiver),
         cmocka_unit_test(the_kernel_names_the_user_of_a_live_peer_only),
