@@ -9,6 +9,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+enum {
+    PIECE_BYTES =
+        64 << 10 /* the system caches a file in pieces as large as its writes, and maps each whole */
+};
+
 typedef struct {
     void *start;
     size_t size;
@@ -24,7 +29,7 @@ static bool write_all(int descriptor, const char *bytes, size_t size) {
     struct rlimit most; /* passing it would raise a signal */
     if (getrlimit(RLIMIT_FSIZE, &most) != 0 || size > most.rlim_cur) return false;
     while (size > 0) {
-        const ssize_t written = write(descriptor, bytes, size);
+        const ssize_t written = write(descriptor, bytes, size < PIECE_BYTES ? size : PIECE_BYTES);
         if (written < 0 && errno == EINTR) continue;
         if (written <= 0) return false;
         bytes += written;

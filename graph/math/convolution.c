@@ -123,7 +123,7 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
                                 .b_step = conv->out_channels,
                                 .c = y,
                                 .c_stride = conv->out_channels,
-                                .batch = &groups,
+                                .batch = conv->groups > 1 ? &groups : NULL,
                                 .packed = packed,
                                 .finish = *finish};
     return tr_multiply_patches(team, conv, x, false, product);

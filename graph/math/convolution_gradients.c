@@ -163,51 +163,6 @@ static tr_status *multiply_and_gather(tr_team team, const tr_convolution *conv, 
     return status;
 }
 
-/* ---- Where the windows tile the input, each pixel has one share, which a product writes in place ---- */
-
-static bool windows_tile(const tr_convolution *conv) {
-    for (const tr_window_axis *axis = conv->axes; axis < conv->axes + TR_MAX_WINDOW_RANK; axis++)
-        if (axis->size != axis->stride || axis->dilation != 1 || axis->before ||
-            axis->input != axis->output * axis->stride)
-            return false;
-    return conv->groups == 1 && conv->axes[2].output >= TR_TILE_ROWS && tr_tap_count(conv) > 1;
-}
-
-/* One product for each line of dx. Its columns are a row of taps, with their channels. */
-static tr_status *spread_windows(tr_team team, const tr_convolution *conv, const float *filter,
-                                 const float *dy, float *dx) {
-    const tr_window_axis *axes = conv->axes;
-    const int64_t depth = conv->out_channels, columns = axes[2].size * conv->in_channels;
-    const int64_t each = tr_packed_count(depth, columns), tap_rows = axes[0].size * axes[1].size;
-    tr_tensor *packed = NULL;
-    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(tap_rows, each), &packed));
-    for (int64_t row = 0; row < tap_rows; row++)
-        tr_pack_f32(team, filter + row * columns * depth, depth, 1, depth, columns,
-                    tr_tensor_at(packed, row * each));
-    const int64_t from = axes[2].output * depth, line = axes[2].output * columns,
-                  plane = axes[1].input * line;
-    const tr_product_batch lines = {
-        .rank = 4,
-        .sizes = {conv->batch * axes[0].output, axes[0].size, axes[1].output, axes[1].size},
-        .strides = {{axes[1].output * from, 0, axes[0].size * plane},
-                    {0, axes[1].size * each, plane},
-                    {from, 0, axes[1].size * line},
-                    {0, each, line}}};
-    tr_status *status = tr_multiply_f32(team, &(tr_product){.rows = axes[2].output,
-                                                            .columns = columns,
-                                                            .depth = depth,
-                                                            .a = dy,
-                                                            .a_stride = depth,
-                                                            .a_step = 1,
-                                                            .b = packed->data,
-                                                            .packed = true,
-                                                            .c = dx,
-                                                            .c_stride = columns,
-                                                            .batch = &lines});
-    tr_tensor_release(packed);
-    return status;
-}
-
 tr_status *tr_input_gradient_f32(tr_team team, const tr_convolution *conv, const float *filter,
                                  const float *dy, float *dx) {
     const tr_window_axis *axes = conv->axes;
@@ -216,7 +171,7 @@ tr_status *tr_input_gradient_f32(tr_team team, const tr_convolution *conv, const
     const bool fills_lanes = channels >= 8;
     if (axes[0].stride == 1 && axes[1].stride == 1 && axes[2].stride == 1 && fills_lanes)
         return convolve_back(team, conv, filter, dy, dx);
-    if (windows_tile(conv)) return spread_windows(team, conv, filter, dy, dx);
+    if (tr_has_whole_phases(conv)) return tr_convolve_by_phases(team, conv, filter, dy, dx);
     if (!tr_is_depthwise(conv)) return multiply_and_gather(team, conv, filter, dy, dx);
     gathering job = {conv,
                      dy,

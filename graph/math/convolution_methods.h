@@ -22,6 +22,11 @@ void tr_depthwise_convolve(tr_team team, const tr_convolution *conv, const float
 tr_status *tr_depthwise_filter_gradient(tr_team team, const tr_convolution *conv, const float *x,
                                         const float *dy, float *dfilter);
 
+/* For the gradient of the input, where each window is a whole number of strides. */
+bool tr_has_whole_phases(const tr_convolution *conv);
+tr_status *tr_convolve_by_phases(tr_team team, const tr_convolution *conv, const float *filter,
+                                 const float *dy, float *dx);
+
 bool tr_has_narrow_groups(const tr_convolution *conv);
 tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, tr_tensor **out);
 

@@ -47,6 +47,14 @@ static chain *chain_of_readers(const tr_fusion *self, chain *const *chains, cons
     return self->is_target[node->id] ? NULL : found;
 }
 
+/* A chain would compute it again for each row, as it would the gate of a squeeze-and-excite block. */
+static bool is_same_in_all_rows(const tr_fusion *self, tr_node *node, const chain *readers) {
+    const tr_shape *own = tr_infer_shape(self->inference, tr_out(node, 0));
+    const tr_shape *result = tr_infer_shape(self->inference, tr_out(readers->members.items[0], 0));
+    return own->rank >= 0 && result->rank >= 0 && tr_variation(own, result) == TR_VARIES_ACROSS &&
+           (tr_variation(result, result) & TR_VARIES_DOWN);
+}
+
 static int find_input(const chain *self, tr_port port) {
     for (int i = 0; i < self->inputs.count; i++)
         if (tr_same_port(self->inputs.items[i], port)) return i;
@@ -101,7 +109,7 @@ static void make_chains(tr_fusion *self) {
         if (!tr_is_fusible(self, node) || !(is_row_reduction(self, node) || is_arithmetic(self, node)))
             continue;
         chains[id] = chain_of_readers(self, chains, node);
-        if (join(chains[id], node)) continue;
+        if (chains[id] && !is_same_in_all_rows(self, node, chains[id]) && join(chains[id], node)) continue;
         chains[id] = reduced[id] ? NULL : tr_arena_alloc(&self->draft->scratch, sizeof(chain));
         if (join(chains[id], node)) tr_vec_push(&all, chains[id]);
     }

@@ -7,7 +7,7 @@
 enum {
     /* With more terms and fewer columns, threads must share the depth, which the tiles' driver does. */
     LONG_DEPTH = 2048,
-    FEW_COLUMNS = 1024,
+    FEW_COLUMNS = 384,
     FLOATS_A_CYCLE = 3,
 };
 

@@ -6,7 +6,7 @@ enum {
     CHAINS = 4 /* vectors in flight, to hide their latency */
 };
 
-/* 2^x, for x from -126 to 126. */
+/* 2^x, for x from -125 to 128. */
 INLINE floats two_to_the(floats x) {
     const floats rounder = splat(0x1.8p23f), shifted = x + rounder, f = x - (shifted - rounder);
     const floats power =
@@ -14,7 +14,7 @@ INLINE floats two_to_the(floats x) {
     return (floats)((bits)power + ((bits)shifted << 23));
 }
 
-/* ---- Gates. A NaN may be lost in one, as it is still in the other factor. ---- */
+/* ---- x times a gate. A NaN may be lost in the gate, as it is still in x. ---- */
 
 /* The tail's logarithm is nearly a polynomial. Past the last place it is below 2e-9, and taken as 0. */
 INLINE floats normal_gate(floats x, tr_self_gate gate) {
@@ -23,18 +23,25 @@ INLINE floats normal_gate(floats x, tr_self_gate gate) {
         POLYNOMIAL(u, -8.40018566e-06f, 0.000105169121f, -0.000257281499f, -0.00299956022f, 0.0303614264f,
                    -0.149494627f, -0.91819848f, -1.6279235f, -1);
     const floats tail = (floats)((ints)two_to_the(logarithm) & (u < last));
-    return choose(signed_u < 0, tail, 1 - tail);
+    return x * choose(signed_u < 0, tail, 1 - tail);
+}
+
+/* x / (1 + 2^exponent). The largest power is infinite. */
+INLINE floats over_one_plus_power(floats x, floats exponent) {
+    return x / (1 + two_to_the(at_most(at_least(exponent, splat(-125)), splat(128))));
+}
+
+INLINE floats linear_logistic_gate(floats x, tr_self_gate gate) {
+    return over_one_plus_power(x, x * (gate.slope * (float)-M_LOG2E));
 }
 
 INLINE floats logistic_gate(floats x, tr_self_gate gate) {
     const floats cubic = splat(gate.extra * (float)-M_LOG2E), linear = splat(gate.slope * (float)-M_LOG2E);
-    const floats exponent = x * multiply_add(cubic * x, x, linear), most = splat(126);
-    const floats open = 1 / (1 + two_to_the(at_most(at_least(exponent, -most), most)));
-    return choose(exponent > most, splat(0), open);
+    return over_one_plus_power(x, x * multiply_add(cubic * x, x, linear));
 }
 
 INLINE floats ramp_gate(floats x, tr_self_gate gate) {
-    return clamp(multiply_add(x, splat(gate.slope), splat(gate.extra)), 0, 1);
+    return x * clamp(multiply_add(x, splat(gate.slope), splat(gate.extra)), 0, 1);
 }
 
 INLINE void gate_rows(floats (*function)(floats, tr_self_gate), tr_self_gate gate, const float *x, float *y,
@@ -44,12 +51,12 @@ INLINE void gate_rows(floats (*function)(floats, tr_self_gate), tr_self_gate gat
         for (; i + CHAINS * LANES <= columns; i += CHAINS * LANES) {
             floats values[CHAINS];
             UNROLLED for (int c = 0; c < CHAINS; c++) values[c] = load(x + i + c * LANES);
-            UNROLLED for (int c = 0; c < CHAINS; c++) values[c] *= function(values[c], gate);
+            UNROLLED for (int c = 0; c < CHAINS; c++) values[c] = function(values[c], gate);
             UNROLLED for (int c = 0; c < CHAINS; c++) store(y + i + c * LANES, values[c]);
         }
         for (; i < columns; i += LANES) {
             const floats value = load_up_to(x + i, columns - i);
-            store_up_to(y + i, value * function(value, gate), columns - i);
+            store_up_to(y + i, function(value, gate), columns - i);
         }
     }
 }
@@ -62,7 +69,12 @@ static void apply_gate(const tr_self_gate *gate, const float *x, float *y, int64
     }
     switch (gate->kind) {
     case TR_GATE_NORMAL: gate_rows(normal_gate, *gate, x, y, stride, rows, columns); break;
-    case TR_GATE_LOGISTIC: gate_rows(logistic_gate, *gate, x, y, stride, rows, columns); break;
+    case TR_GATE_LOGISTIC:
+        if (gate->extra == 0)
+            gate_rows(linear_logistic_gate, *gate, x, y, stride, rows, columns);
+        else
+            gate_rows(logistic_gate, *gate, x, y, stride, rows, columns);
+        break;
     case TR_GATE_RAMP: gate_rows(ramp_gate, *gate, x, y, stride, rows, columns); break;
     }
 }

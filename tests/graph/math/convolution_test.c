@@ -98,9 +98,23 @@ static void long_sums_are_cut_into_blocks(void **state) {
     check((tr_convolution){3, 2, 5, 1, {TR_UNIT_AXIS, axis(30, 3, 1, 1, 1, 1), axis(30, 3, 1, 1, 1, 1)}});
 }
 
-static void windows_that_tile_the_input(void **state) {
+static void windows_of_whole_strides(void **state) {
     (void)state;
-    check((tr_convolution){2, 11, 7, 1, {TR_UNIT_AXIS, axis(6, 2, 2, 1, 0, 0), axis(21, 3, 3, 1, 0, 0)}});
+    for (int before = 0; before < 4; before++) {
+        check((tr_convolution){
+            2,
+            5,
+            7,
+            1,
+            {TR_UNIT_AXIS, axis(15, 4, 2, 1, before, 1), axis(26 + before, 6, 3, 1, 5 - before, before)}});
+        check((tr_convolution){
+            1,
+            3,
+            2,
+            1,
+            {axis(5, 4, 2, 1, before, 0), axis(4, 3, 1, 1, 1, 1), axis(7, 2, 2, 1, before / 2, 0)}});
+    }
+    check((tr_convolution){2, 11, 7, 1, {TR_UNIT_AXIS, axis(16, 2, 2, 1, 0, 0), axis(21, 3, 3, 1, 0, 0)}});
     check((tr_convolution){
         2, 3, 5, 1, {axis(4, 2, 2, 1, 0, 0), axis(9, 3, 3, 1, 0, 0), axis(20, 2, 2, 1, 0, 0)}});
 }
@@ -169,7 +183,7 @@ int main(void) {
                                        cmocka_unit_test(long_sums_are_cut_into_blocks),
                                        cmocka_unit_test(depthwise_rows),
                                        cmocka_unit_test(wide_depthwise_windows),
-                                       cmocka_unit_test(windows_that_tile_the_input),
+                                       cmocka_unit_test(windows_of_whole_strides),
                                        cmocka_unit_test(narrow_groups),
                                        cmocka_unit_test(winograd_tiles),
                                        cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters)};
