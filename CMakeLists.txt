@@ -64,15 +64,21 @@ set(core_libraries PkgConfig::troupe_core Threads::Threads m ev snappy farmhash 
 
 # ---- The runtime's objects, which the library, the command and the tests all link ----
 
+# Sets the variable to the C files of the schemas, whose paths begin at the project's root.
+function(compile_schemas variable)
+    set(files "")
+    foreach(schema IN LISTS ARGN)
+        string(REGEX REPLACE "\\.proto$" ".pb-c" stem ${PROJECT_BINARY_DIR}/generated/${schema})
+        add_custom_command(OUTPUT ${stem}.c ${stem}.h DEPENDS ${PROJECT_SOURCE_DIR}/${schema}
+            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+            COMMAND ${TROUPE_PROTOC} --c_out=${PROJECT_BINARY_DIR}/generated ${schema})
+        list(APPEND files ${stem}.c)
+    endforeach()
+    set(${variable} ${files} PARENT_SCOPE)
+endfunction()
 file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} proto/schema/*.proto)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
-set(messages "")
-foreach(schema IN LISTS schemas)
-    string(REGEX REPLACE "\\.proto$" ".pb-c" stem ${PROJECT_BINARY_DIR}/generated/${schema})
-    add_custom_command(OUTPUT ${stem}.c ${stem}.h DEPENDS ${schema} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-        COMMAND ${TROUPE_PROTOC} --c_out=${PROJECT_BINARY_DIR}/generated ${schema})
-    list(APPEND messages ${stem}.c)
-endforeach()
+compile_schemas(messages ${schemas})
 add_custom_target(troupe_messages DEPENDS ${messages})
 
 file(GLOB variant_sources CONFIGURE_DEPENDS graph/math/variants/*.c)

@@ -35,6 +35,7 @@ typedef struct tr_run {
     tr_object *costs;                  /* the cost model, if this step has updated it */
 
     uint64_t cancellation; /* what a "cancel" knows it by, or 0 */
+    bool wants_plan;       /* in the answer, if the step began */
     bool must_not_write;   /* refuse it if its plan has a writer */
     /* The model actor's, while a replica has the request. */
     struct {

@@ -68,16 +68,6 @@ enum {
     TR_MIN_HEADROOM_BYTES = 16 << 20, /* that inputs must leave for bookkeeping */
 };
 
-/* Of troupe serve. */
-enum {
-    TR_MAX_REQUEST_BYTES = 32 << 20,     /* of one body */
-    TR_MAX_HELD_REQUEST_BYTES = 1 << 29, /* of all the bodies that are not yet answered */
-    TR_MAX_SERVED_REQUESTS = 256,        /* running, or waiting to */
-    TR_MAX_TOKEN_BYTES = 4096,
-    TR_MAX_HTTP_CONNECTIONS = 4096,
-    TR_MAX_IDLE_SECONDS = 60, /* of a connection */
-};
-
 #define TR_MAX_PROTO_BYTES ((int64_t)INT32_MAX)
 #define TR_MAX_STRING_BYTES ((size_t)INT32_MAX) /* of a string that an op builds */
 /* A tensor must also fit in the machine's memory. */
@@ -94,3 +84,21 @@ enum {
 #define TR_MAX_COMPUTATION_VALUES 1024 /* of the function that an XLA reduction, scatter or sort applies */
 #define TR_MAX_WINDOW_OVERHANG 65536   /* by which a window of XLA's may exceed twice its axis */
 #define TR_MAX_MODULE_NESTING 200      /* regions and calls of a StableHLO module, one inside the other */
+#define TR_MAX_JSON_DEPTH 100          /* of a value that is passed over */
+#define TR_MAX_WAITING_ROWS 65536      /* in a batcher, unless it is given another limit */
+
+/* Of troupe serve. Flags change the first three. */
+#define TR_MAX_REQUEST_BYTES (256 << 20)    /* of one body */
+#define TR_MAX_HELD_REQUEST_BYTES (1 << 30) /* of all bodies, their tensors and unread answers */
+#define TR_MAX_SERVED_REQUESTS 4096         /* running, or waiting to */
+#define TR_MAX_BRIEF_REQUEST_BYTES 4096     /* of a body that runs no step */
+#define TR_MAX_KEPT_HEADER_BYTES 8192       /* of a path, or a header that we read */
+#define TR_MAX_FAILURE_BYTES 2048           /* of a message that a client gets */
+#define TR_MAX_TOKEN_BYTES 4096
+#define TR_MAX_HTTP_CONNECTIONS 4096
+#define TR_MAX_GRPC_CALLS 1024   /* at once on one connection */
+#define TR_MAX_IDLE_SECONDS 60   /* of a connection */
+#define TR_MAX_STALLED_SECONDS 5 /* the same, while others lack memory or a connection */
+#define TR_MAX_SERVED_MODELS 4096
+#define TR_MAX_CONFIG_BYTES (16 << 20)
+#define TR_MAX_WARMUP_REQUESTS 1000

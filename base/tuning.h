@@ -112,3 +112,12 @@
 #define TR_TOKEN_BLOCK_CYCLES 100000
 /* Rows differ in length, and several blocks for each thread even that out. */
 #define TR_TOKEN_BLOCKS_A_THREAD 8
+/* ---- Batching: the defaults ---- */
+
+/* TensorFlow Serving's. */
+#define TR_BATCH_ROWS 1000
+/* Long enough for clients on one network to send their next requests, once they have their answers. */
+#define TR_BATCH_TIMEOUT_NS 1000000
+/* A batch starts beside another only if it is full, or has waited this long and twice the last one's time. */
+#define TR_BATCH_PATIENCE_NS 10000000
+#define TR_BATCHES_AT_ONCE 8

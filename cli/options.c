@@ -2,31 +2,12 @@
 
 #include "base/limits.h"
 #include "base/number.h"
-
-typedef enum {
-    SWITCH,
-    TEXT,
-    TEXTS,
-    INTEGER,
-    REAL,
-} flag_kind;
-
-typedef struct {
-    const char *name, *value_name;
-    unsigned group;
-    flag_kind kind;
-    size_t offset;
-    const char *help;
-    double least, most;
-    const char *alias;
-} flag;
+#include "cli/flag.h"
 
 enum {
     EVERYWHERE = 0,
     YEAR = 365 * 24 * 3600,
 };
-
-#define AT(member) offsetof(tr_options, member)
 
 static const flag flags[] = {
     {"--feed", "[NAME=]VALUE", TR_FLAGS_STEP, TEXTS, AT(feeds),
@@ -76,7 +57,8 @@ static const flag flags[] = {
      "for one kernel; by default every core", 1, TR_MAX_THREADS},
     {"--precision", "TYPE", TR_FLAGS_SESSION, TEXT, AT(precision),
      "of large layers: float32 (exact), bfloat16 or int8"},
-    {"--timeout", "SECONDS", TR_FLAGS_SESSION, REAL, AT(timeout), "for one step; by default none", 0, YEAR},
+    {"--timeout", "SECONDS", TR_FLAGS_SESSION, REAL, AT(timeout),
+     "for one step; by default none, and 30 for serve", 0, YEAR},
     {"--trace", "DIR", TR_FLAGS_SESSION, TEXT, AT(trace), "write a trace, a file for each process"},
     {"--trace-level", "LEVEL", TR_FLAGS_SESSION, TEXT, AT(trace_level),
      "off, ring, steps (with --trace, the default) or values"},
@@ -94,6 +76,28 @@ static const flag flags[] = {
     {"--help", NULL, EVERYWHERE, SWITCH, AT(help), "print this", .alias = "-h"},
 };
 
+static const flag *next_flag(const flag *each) {
+    return each == &flags[TR_COUNT(flags) - 1] ? tr_serve_flags : each + 1;
+}
+
+/* '-' and '_' are the same. */
+static bool is_named(const char *name, tr_bytes word) {
+    if (!name || strlen(name) != word.size) return false;
+    for (size_t i = 0; i < word.size; i++)
+        if (name[i] != word.data[i] && !(strchr("-_", name[i]) && strchr("-_", word.data[i]))) return false;
+    return true;
+}
+
+static bool takes_truth(const flag *each) {
+    return each->kind == TRUTH || (each->kind == IGNORED && !each->value_name);
+}
+
+/* 1, 0, or negative for any other word. */
+static int truth_of(const char *word) {
+    if (strcasecmp(word, "true") == 0 || tr_streq(word, "1")) return 1;
+    return strcasecmp(word, "false") == 0 || tr_streq(word, "0") ? 0 : -1;
+}
+
 static bool applies(const flag *each, unsigned groups) {
     return each->group == EVERYWHERE || (each->group & groups);
 }
@@ -105,12 +109,10 @@ static void *member_of(tr_options *options, const flag *each) {
 static tr_status *find_flag(tr_bytes name, unsigned groups, const flag **out) {
     tr_text known = {0};
     *out = NULL;
-    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++) {
+    for (const flag *each = flags; each->name; each = next_flag(each)) {
         if (!applies(each, groups)) continue;
-        if (tr_bytes_equal(name, tr_bytes_of(each->name)) ||
-            (each->alias && tr_bytes_equal(name, tr_bytes_of(each->alias))))
-            *out = each;
-        tr_text_printf(&known, " %s", each->name);
+        if (is_named(each->name, name) || is_named(each->alias, name)) *out = each;
+        if (each->help) tr_text_printf(&known, " %s", each->name);
     }
     tr_status *err = *out ? NULL
                           : tr_invalid("%.*s is none of this command's flags:%s", tr_quoted_size(name),
@@ -131,13 +133,20 @@ static tr_status *set_number(const flag *each, const char *value, void *member) 
 
 static tr_status *set_flag(const flag *each, const char *value, void *member) {
     if (each->kind == SWITCH && value) return tr_invalid("%s takes no value", each->name);
+    if (takes_truth(each) && !value) value = "true";
     if (each->kind != SWITCH && !value)
         return tr_invalid("%s needs a value: %s", each->name, each->value_name);
     switch (each->kind) {
     case SWITCH: *(bool *)member = true; return NULL;
     case TEXTS: tr_vec_push((tr_words *)member, value); return NULL;
-    case TEXT:
-        if (*(const char **)member) return tr_invalid("%s is given twice", each->name);
+    case IGNORED: tr_vec_push((tr_words *)member, each->name); return NULL;
+    case TRUTH:
+        *(int64_t *)member = truth_of(value);
+        return truth_of(value) < 0 ? tr_invalid("%s takes true or false, not '%s'", each->name, value) : NULL;
+    case TEXT: /* of TensorFlow Serving's flags the last counts, as its container adds the user's to its own
+                */
+        if (*(const char **)member && !strchr(each->name, '_'))
+            return tr_invalid("%s is given twice", each->name);
         *(const char **)member = value;
         return NULL;
     default: return set_number(each, value, member);
@@ -150,15 +159,16 @@ static tr_status *take_flag(char *const *words, int count, int *at, unsigned gro
     const flag *found;
     TR_TRY(find_flag((tr_bytes){word, strcspn(word, "=")}, groups, &found));
     const char *value = equals ? equals + 1 : NULL;
-    if (!value && found->kind != SWITCH && *at + 1 < count && !tr_starts_with(words[*at + 1], "--"))
+    if (!value && found->kind != SWITCH && *at + 1 < count && !tr_starts_with(words[*at + 1], "--") &&
+        (!takes_truth(found) || truth_of(words[*at + 1]) >= 0))
         value = words[++*at];
     return set_flag(found, value, member_of(out, found));
 }
 
 tr_status *tr_options_parse(char *const *words, int count, unsigned groups, tr_options *out) {
     *out = (tr_options){0};
-    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++) {
-        if (each->kind == INTEGER) *(int64_t *)member_of(out, each) = -1;
+    for (const flag *each = flags; each->name; each = next_flag(each)) {
+        if (each->kind == INTEGER || each->kind == TRUTH) *(int64_t *)member_of(out, each) = -1;
         if (each->kind == REAL) *(double *)member_of(out, each) = -1;
     }
     tr_status *err = NULL;
@@ -176,14 +186,14 @@ tr_status *tr_options_parse(char *const *words, int count, unsigned groups, tr_o
 
 void tr_options_free(tr_options *options) {
     tr_vec_free(&options->operands);
-    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++)
-        if (each->kind == TEXTS) tr_vec_free((tr_words *)member_of(options, each));
+    for (const flag *each = flags; each->name; each = next_flag(each))
+        if (each->kind == TEXTS || each->kind == IGNORED) tr_vec_free((tr_words *)member_of(options, each));
 }
 
 void tr_options_describe(unsigned groups, FILE *out) {
-    for (const flag *each = flags; each < flags + TR_COUNT(flags); each++)
-        if (applies(each, groups))
-            fprintf(out, "  %s %-*s %s%s\n", each->name, 20 - (int)strlen(each->name),
+    for (const flag *each = flags; each->name; each = next_flag(each))
+        if (applies(each, groups) && each->help)
+            fprintf(out, "  %s %-*s %s%s\n", each->name, (int)tr_max(20 - (int)strlen(each->name), 0),
                     each->value_name ? each->value_name : "", each->help,
                     each->kind == TEXTS ? " (repeats)" : "");
 }

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "base/vec.h"
+#include "cli/serve/flags.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -53,6 +54,8 @@ typedef struct {
     /* serve and worker */
     const char *listen, *name, *token, *task;
     bool tethered;
+    tr_serve_options serve;
+    tr_words ignored; /* the names of flags that were taken, but do nothing */
     /* trace */
     const char *actor, *node, *kind, *export_to;
     int64_t step, last, stop_at;

@@ -161,6 +161,8 @@ static tr_status *read_named(tr_tokens *tokens, const ProtobufCMessageDescriptor
     copy_word(tokens, name);
     const ProtobufCFieldDescriptor *field =
         type ? protobuf_c_message_descriptor_get_field_by_name(type, name) : NULL;
+    if (!field && type && type->n_fields > 0 && tokens->is_strict)
+        return tr_tokens_blame(tokens, tr_invalid("%s has no field '%s'", type->short_name, name));
     if (field && field->label != PROTOBUF_C_LABEL_REPEATED) {
         const uint64_t bit = UINT64_C(1) << (field - type->fields);
         if (*seen & bit) return tr_tokens_blame(tokens, tr_invalid("%s is given twice", name));
@@ -181,16 +183,32 @@ static tr_status *read_fields(tr_tokens *tokens, const ProtobufCMessageDescripto
     return NULL;
 }
 
-tr_status *tr_text_format_to_binary(const ProtobufCMessageDescriptor *type, tr_bytes text, tr_text *out) {
+static tr_status *to_binary(const ProtobufCMessageDescriptor *type, tr_bytes text, bool is_strict,
+                            tr_text *out) {
     tr_tokens tokens = tr_tokens_of(tr_without_bom(text));
+    tokens.is_strict = is_strict;
     return read_fields(&tokens, type, '\0', 0, out);
+}
+
+static tr_status *unpack(const ProtobufCMessageDescriptor *type, tr_bytes text, bool is_strict,
+                         tr_arena *arena, void *out) {
+    tr_text binary = {0};
+    tr_status *err = to_binary(type, text, is_strict, &binary);
+    if (!err) err = tr_message_unpack(type, tr_text_bytes(&binary), arena, out);
+    tr_text_free(&binary);
+    return err;
+}
+
+tr_status *tr_text_format_to_binary(const ProtobufCMessageDescriptor *type, tr_bytes text, tr_text *out) {
+    return to_binary(type, text, false, out);
 }
 
 tr_status *tr_text_format_unpack(const ProtobufCMessageDescriptor *type, tr_bytes text, tr_arena *arena,
                                  void *out) {
-    tr_text binary = {0};
-    tr_status *err = tr_text_format_to_binary(type, text, &binary);
-    if (!err) err = tr_message_unpack(type, tr_text_bytes(&binary), arena, out);
-    tr_text_free(&binary);
-    return err;
+    return unpack(type, text, false, arena, out);
+}
+
+tr_status *tr_text_format_unpack_strictly(const ProtobufCMessageDescriptor *type, tr_bytes text,
+                                          tr_arena *arena, void *out) {
+    return unpack(type, text, true, arena, out);
 }

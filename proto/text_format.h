@@ -9,3 +9,6 @@ tr_status *tr_text_format_to_binary(const ProtobufCMessageDescriptor *type, tr_b
 /* As tr_message_unpack. */
 tr_status *tr_text_format_unpack(const ProtobufCMessageDescriptor *type, tr_bytes text, tr_arena *arena,
                                  void *out);
+/* For files that people write: a field that the schema lacks is an error, unless it lists none at all. */
+tr_status *tr_text_format_unpack_strictly(const ProtobufCMessageDescriptor *type, tr_bytes text,
+                                          tr_arena *arena, void *out);

@@ -14,6 +14,7 @@ typedef struct {
     tr_bytes all;
     tr_token_kind kind;
     tr_bytes token; /* the current one */
+    bool is_strict; /* for text_format.c: a field that the schema lacks is an error */
 } tr_tokens;
 
 /* At the first token. */

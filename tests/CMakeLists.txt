@@ -112,6 +112,8 @@ target_sources(actors.simulation.simulation PRIVATE
 target_sources(actors.simulation.replicas PRIVATE actors/simulation/generate.c actors/simulation/stage.c)
 
 target_link_libraries(cli.trace.files PRIVATE troupe_command_parts)
+target_link_libraries(cli.serve.grpc PRIVATE troupe_command_parts)
+target_sources(cli.decimal PRIVATE ${PROJECT_SOURCE_DIR}/cli/values/decimal.c)
 target_link_libraries(cli.trace.export PRIVATE jansson)
 
 if(TROUPE_COVERAGE)

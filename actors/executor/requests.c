@@ -3,6 +3,7 @@
 #include "actors/executor/state.h"
 #include "actors/files/files.h"
 #include "actors/iterator/iterator.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/callee.h"
 
 static void dispatch(tr_executor *self, tr_position position, tr_addr holder, tr_request *request) {
@@ -167,7 +168,7 @@ void tr_release_functions(tr_executor *self) {
     tr_table_free(&self->called_bodies);
 }
 
-/* ---- Calls on any device ---- */
+/* ---- Calls that a function runtime runs: on any device, or in batches ---- */
 
 static tr_status *find_target(const tr_executor *self, const tr_tensor *target, int *device) {
     TR_TRY(tr_expect_rank(&target->shape, 0, "target"));
@@ -186,15 +187,18 @@ static tr_status *find_target(const tr_executor *self, const tr_tensor *target, 
 }
 
 void tr_do_remote_call(tr_executor *self, tr_activation *activation, const tr_instruction *instruction) {
-    int device = 0;
-    tr_fail(self, instruction->kernel.node,
-            find_target(self, tr_operand(activation, instruction, 0)->value, &device));
+    const tr_node *node = instruction->kernel.node;
+    const bool has_target = tr_role_of(node) != TR_ROLE_BATCHED_CALL;
+    int device = self->part->device;
+    if (has_target)
+        tr_fail(self, node, find_target(self, tr_operand(activation, instruction, 0)->value, &device));
     if (self->failure) return;
-    tr_function_run *run = tr_function_run_new(self->step, instruction->input_count - 1);
+    tr_function_run *run = tr_function_run_new(self->step, instruction->input_count - has_target);
+    run->batched_by = has_target ? NULL : node;
     run->function = (tr_function_ref){self->env, self->part->draft.library, instruction->callee, device};
     run->depth = activation->depth + 1;
     for (int i = 0; i < run->argument_count; i++)
-        run->arguments[i] = tr_tensor_retain(tr_operand(activation, instruction, i + 1)->value);
+        run->arguments[i] = tr_tensor_retain(tr_operand(activation, instruction, i + has_target)->value);
     tr_consume_operands(activation, instruction, 0);
     activation->waiting++;
     dispatch(self, tr_position_of(self, activation, instruction), self->env->host->router, &run->request);

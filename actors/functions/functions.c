@@ -3,6 +3,7 @@
 
 #include "graph/ir/function.h"
 
+#include "actors/batcher/batcher.h"
 #include "actors/executor/pool.h"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     bool pinned;    /* it has been run by name, so it stays until its session goes */
     bool forgotten; /* in no table any more; it goes with its last run */
     tr_executor_pool executors;
+    tr_addr batcher; /* once a BatchFunction has called it */
 } instance;
 
 typedef struct {
@@ -114,6 +116,7 @@ static void forget(runtime *self, instance *function, tr_ctx *ctx) {
         function->forgotten = true;
     }
     if (function->running) return;
+    if (function->batcher.actor) tr_send(ctx, function->batcher, tr_msg_new(&tr_close_batcher_type, 0, 0));
     tr_executor_pool_free(&function->executors, ctx);
     tr_object_release(function->plan);
     tr_text_free(&function->key);
@@ -188,12 +191,16 @@ static void on_run(void *state, void *message, tr_ctx *ctx) {
         status = tr_check_function_run(function->plan, request->depth, request->arguments,
                                        request->argument_count);
     }
+    if (!status && request->batched_by && !function->batcher.actor)
+        status = tr_call_batcher_spawn(ctx, request->batched_by, function->plan, &function->batcher);
     if (status) {
         answer(request, status, ctx);
-        return;
+    } else if (request->batched_by) {
+        tr_send(ctx, function->batcher, request);
+    } else {
+        tr_keep(ctx);
+        start_run(state, function, request, ctx);
     }
-    tr_keep(ctx);
-    start_run(state, function, request, ctx);
 }
 
 static void on_done(void *state, void *message, tr_ctx *ctx) {
@@ -227,7 +234,17 @@ static void on_withdraw(void *state, void *message, tr_ctx *ctx) {
 }
 
 static void on_cancel(void *state, void *message, tr_ctx *ctx) {
-    on_withdraw(state, &((tr_cancel_functions *)message)->withdrawal, ctx);
+    const runtime *self = state;
+    tr_cancel_functions *cancel = message;
+    on_withdraw(state, &cancel->withdrawal, ctx);
+    for (int i = 0; !cancel->is_past_batchers && i < self->by_key.count; i++) {
+        const instance *function = self->by_key.entries[i].value;
+        if (!function->batcher.actor) continue;
+        tr_cancel_functions *copy = tr_msg_new(&tr_cancel_functions_type, cancel->header.step, 0);
+        copy->withdrawal = cancel->withdrawal;
+        copy->is_past_batchers = true;
+        tr_send(ctx, function->batcher, copy);
+    }
 }
 
 /* No run is live by now: its executor would still hold the host. */

@@ -35,7 +35,8 @@ void tr_forget_session(tr_ctx *ctx, tr_addr functions, uint64_t session);
 typedef struct {
     tr_request request;
     tr_function_ref function;
-    tr_pool *pool; /* where it runs, held by the asker; NULL for the shared pool */
+    tr_pool *pool;             /* where it runs, held by the asker; NULL for the shared pool */
+    const tr_node *batched_by; /* a BatchFunction, whose attributes say how; or NULL */
     int depth;
     int argument_count, result_count;
     tr_tensor **results;    /* owned */
@@ -52,6 +53,7 @@ tr_status *tr_check_function_run(const tr_plan *plan, int depth, tr_tensor *cons
 typedef struct {
     tr_msg header;
     tr_msg withdrawal;
+    bool is_past_batchers; /* they have seen it */
 } tr_cancel_functions;
 
 extern const tr_msg_type tr_cancel_functions_type;

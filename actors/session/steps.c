@@ -163,7 +163,7 @@ void tr_start_step(tr_session *self, const tr_name_order *name_order, tr_run *ru
     step->running = cached->plan->part_count;
     step->deadline_ns = 0;
     step->cancellation = run->cancellation;
-    if (cached->plan->writer) run->plan = tr_object_retain(cached->plan);
+    if (cached->plan->writer || run->wants_plan) run->plan = tr_object_retain(cached->plan);
     tr_wait_begin(ctx, step->wait, step->id);
     if (tr_trace_level_of(ctx) >= TR_TRACE_STEPS)
         tr_record_step(ctx, step->id, run->label, tr_trace_goals(ctx, run->key));

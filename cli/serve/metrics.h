@@ -1,22 +1,38 @@
-/* What /metrics tells, in Prometheus's text format. */
+/* What is counted of each model, Prometheus's text for it, and the access log. On the loop. */
 #pragma once
 
-#include "cli/serve/rest.h"
-#include "cli/serve/stage.h"
+#include "base/text.h"
+#include "base/vec.h"
 
 enum {
-    TR_HTTP_STATUS_END = 600,
-    TR_LATENCY_BUCKETS = 17,
+    TR_HISTOGRAM_BUCKETS = 17
 };
+
+typedef struct {
+    int64_t counts[TR_HISTOGRAM_BUCKETS];
+    double sum;
+} tr_histogram;
+
+typedef struct {
+    const struct tr_method *method;
+    int code; /* HTTP's, or gRPC's */
+    int64_t count;
+} tr_answer_count;
 
 /* A zeroed one has counted nothing. */
 typedef struct {
-    int64_t answers[TR_REST_VERB_COUNT][TR_HTTP_STATUS_END];
-    /* Of the requests that ran a step with success. */
-    int64_t latencies[TR_LATENCY_BUCKETS];
-    double seconds;
+    TR_VEC(tr_answer_count) answers;
+    int64_t steps_by_code[TR_UNAUTHENTICATED + 1];
+    tr_histogram durations, queue_times, batch_sizes;
+    int64_t reloads, loads, failed_loads;
+    int64_t past_restarts; /* of versions that are gone */
 } tr_metrics;
 
-void tr_metrics_count(tr_metrics *self, tr_rest_verb verb, unsigned http_status, double seconds);
-/* `in_progress` counts the requests that are running or waiting to. */
-void tr_metrics_put(const tr_metrics *self, const tr_stage *stage, int in_progress, tr_text *out);
+struct tr_query;
+struct tr_server;
+
+/* For a query that has its outcome. */
+void tr_record_query(const struct tr_query *query);
+/* A batcher's on_batch. Any thread. */
+void tr_record_batch(void *served_model, int64_t row_count, const int64_t *waits_ns, int count);
+void tr_put_metrics(const struct tr_server *server, tr_text *out);

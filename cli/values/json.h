@@ -4,16 +4,35 @@
 #pragma once
 
 #include "base/tensor.h"
+#include "cli/values/json_reader.h"
 
 #include <jansson.h>
 
-/* Also takes NaN and Infinity without quotes, and integers of any size. Jansson has no value for those, so
- * each becomes an object that only the functions below understand. */
-tr_status *tr_json_parse(tr_bytes text, json_t **out);
-/* Whether it stands for one number or string, as some objects do. */
-bool tr_json_is_element(const json_t *json);
-bool tr_json_is_whole_number(const json_t *json);
-tr_status *tr_tensor_from_json(const json_t *json, tr_dtype dtype, tr_tensor **out);
+/* ---- Reading ---- */
+
+/* All of `text`. Overflow, or a fraction that an integer would lose, is an error. */
+tr_status *tr_tensor_from_json(tr_bytes text, tr_dtype dtype, tr_tensor **out);
+/* The next value. `most_elements` is what tr_json_measure says of it. */
+tr_status *tr_json_read_tensor(tr_json_reader *reader, tr_dtype dtype, int64_t most_elements,
+                               tr_tensor **out);
+
+/* A tensor that is read a row at a time, with other things between the rows. */
+typedef struct {
+    tr_dtype dtype;
+    tr_tensor *elements; /* flat; `count` of them are set */
+    int64_t count, rows;
+    tr_shape shape; /* of a row */
+    tr_text scratch;
+} tr_json_column;
+
+/* Close it even if this fails. */
+tr_status *tr_json_column_open(tr_dtype dtype, int64_t most_elements, tr_json_column *out);
+tr_status *tr_json_column_add(tr_json_column *self, tr_json_reader *reader);
+/* Without `has_rows`, the one value that was added is the tensor. */
+tr_status *tr_json_column_tensor(const tr_json_column *self, bool has_rows, tr_tensor **out);
+void tr_json_column_close(tr_json_column *self);
+
+/* ---- Writing ---- */
 
 typedef enum {
     TR_VALUES_STRICT,
@@ -25,6 +44,9 @@ typedef enum {
 /* Appends the values. Jansson is not used for these, as it has neither uint64 nor the short form of a
  * float32. */
 tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style style);
+/* The index-th of the parts that are left when the first `axes` axes are taken off. */
+tr_status *tr_put_part(tr_text *text, const tr_tensor *tensor, int axes, int64_t index,
+                       tr_values_style style);
 
 /* A JSON string, in which bytes that are not UTF-8 have become '?'. */
 json_t *tr_json_text(const char *text);

@@ -1,165 +1,182 @@
+/* From JSON to tensors. The elements go straight to their places, and the shape is learnt on the way. */
 #include "cli/values/json.h"
 
-#include "base/headroom.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "cli/values/decimal.h"
 #include "cli/values/numbers.h"
 
+#include <math.h>
 #include <sodium.h>
 
-/* ---- Parsing ---- */
+/* ---- Elements ---- */
 
-/* The key of the object that holds such a number's spelling. */
-#define SPELLED "spelled number"
-
-static bool is_beyond_jansson(tr_bytes word) {
-    enum {
-        SAFE_DIGITS = 18
-    };
-    if (word.size > 0 && *word.data == '-') word = (tr_bytes){word.data + 1, word.size - 1};
-    size_t digits = 0;
-    while (digits < word.size && word.data[digits] >= '0' && word.data[digits] <= '9') digits++;
-    return (digits == word.size && digits > SAFE_DIGITS) || tr_bytes_equal(word, tr_bytes_of("NaN")) ||
-           tr_bytes_equal(word, tr_bytes_of("Infinity"));
-}
-
-/* The size of the string, word or single mark that begins there. */
-static size_t token_size(const char *start, const char *end) {
-    const char *at = start;
-    if (*start == '"') {
-        for (at++; at < end && *at != '"'; at++) at += *at == '\\' && at + 1 < end;
-        return (size_t)(at - start) + (at < end);
-    }
-    while (at < end && !strchr("[]{},:\" \t\r\n", *at)) at++;
-    return at > start ? (size_t)(at - start) : 1;
-}
-
-static tr_status *make_strict(tr_bytes text, tr_text *strict) {
-    static const char spelled[] = "{\"" SPELLED "\":\"";
-    for (size_t at = 0; at < text.size;) {
-        const tr_bytes token = {text.data + at, token_size(text.data + at, text.data + text.size)};
-        const bool is_spelled = is_beyond_jansson(token);
-        TR_TRY(tr_text_reserve(strict, token.size + 2 * sizeof spelled));
-        if (is_spelled) tr_text_add(strict, spelled, strlen(spelled));
-        tr_text_add(strict, token.data, token.size);
-        if (is_spelled) tr_text_add(strict, "\"}", 2);
-        at += token.size;
-    }
+/* Takes either alphabet, with or without padding. */
+static tr_status *decode_base64(tr_bytes coded, tr_text *out) {
+    while (coded.size > 0 && strchr("=\r\n", coded.data[coded.size - 1])) coded.size--;
+    const bool is_for_urls = memchr(coded.data, '-', coded.size) || memchr(coded.data, '_', coded.size);
+    out->size = 0;
+    TR_TRY(tr_text_reserve(out, coded.size / 4 * 3 + 2));
+    if (sodium_base642bin((uint8_t *)out->data, out->capacity, coded.data, coded.size, "\r\n", &out->size,
+                          NULL,
+                          is_for_urls ? sodium_base64_VARIANT_URLSAFE_NO_PADDING
+                                      : sodium_base64_VARIANT_ORIGINAL_NO_PADDING) != 0)
+        return tr_invalid("the base64 is malformed");
     return NULL;
 }
 
-/* Jansson does not survive every failure of malloc, so its needs are reckoned first. */
-static tr_status *need_room_to_load(tr_bytes text) {
-    enum {
-        BYTES_A_BYTE = 4,
-        BYTES_AN_ITEM = 96,
-        BYTES_A_CONTAINER = 320
-    };
-    size_t room = BYTES_A_BYTE * text.size;
-    for (const char *at = text.data; at < text.data + text.size; at += token_size(at, text.data + text.size))
-        room += *at == ',' || *at == ':' ? BYTES_AN_ITEM : *at == '[' || *at == '{' ? BYTES_A_CONTAINER : 0;
-    TR_TRY(tr_need_memory(room, "the JSON"));
-    tr_count_allocation(room);
-    return NULL;
+/* A value of the wrong kind may not be JSON at all, which is then the thing to say. */
+static tr_status *refuse_value(tr_json_reader *reader, const char *wanted) {
+    TR_TRY(tr_json_skip(reader));
+    return tr_invalid("expected %s", wanted);
 }
 
-static tr_status *load(tr_bytes strict, json_t **out) {
-    TR_TRY(need_room_to_load(strict));
-    json_error_t error;
-    *out = json_loadb(strict.data, strict.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (*out) return NULL;
-    return tr_invalid("not JSON: %s, at line %d, column %d", error.text, error.line, error.column);
-}
-
-tr_status *tr_json_parse(tr_bytes text, json_t **out) {
-    tr_text strict = {0};
-    tr_status *err = make_strict(text, &strict);
-    if (!err) err = load((tr_bytes){tr_text_string(&strict), strict.size}, out);
-    tr_text_free(&strict);
+static tr_status *read_string(tr_json_column *self, tr_json_reader *reader) {
+    const bool is_coded = tr_json_is_base64(*reader);
+    if (!is_coded && tr_json_peek(reader) != '"')
+        return refuse_value(reader, "a string in quotes, or {\"b64\": ...}");
+    if (is_coded) reader->at = (const char *)memchr(reader->at, ':', (size_t)(reader->end - reader->at)) + 1;
+    tr_bytes value;
+    tr_text decoded = {0};
+    tr_status *err = tr_json_read_string(reader, &self->scratch, &value);
+    if (!err && is_coded) {
+        err = tr_json_take(reader, '}') ? decode_base64(value, &decoded) : tr_json_expected(reader, "'}'");
+        value = tr_text_bytes(&decoded);
+    }
+    if (!err) tr_string_set(tr_tensor_at(self->elements, self->count), value);
+    tr_text_free(&decoded);
     return err;
 }
 
-static const char *spelling_of(const json_t *json) {
-    return json_string_value(json_object_get(json, SPELLED));
-}
-
-bool tr_json_is_element(const json_t *json) {
-    if (!json_is_object(json)) return !json_is_array(json);
-    return json_object_size(json) == 1 && (spelling_of(json) || json_is_string(json_object_get(json, "b64")));
-}
-
-bool tr_json_is_whole_number(const json_t *json) {
-    const char *spelling = spelling_of(json);
-    return json_is_integer(json) || (spelling && !strpbrk(spelling, "NI"));
-}
-
-/* ---- To a tensor ---- */
-
-static tr_status *store_string(const json_t *json, tr_string *to) {
-    if (json_is_string(json)) {
-        tr_string_set(to, (tr_bytes){json_string_value(json), json_string_length(json)});
-        return NULL;
+/* Any type and spelling, such as true or "NaN". */
+static tr_status *read_any_number(tr_json_column *self, tr_json_reader *reader) {
+    const char next = tr_json_peek(reader);
+    if (next == '{') return refuse_value(reader, "a number");
+    tr_bytes word;
+    TR_TRY(next == '"' ? tr_json_read_string(reader, &self->scratch, &word)
+                       : tr_json_read_word(reader, &word));
+    if (word.data != self->scratch.data) {
+        self->scratch.size = 0;
+        TR_TRY(tr_text_reserve(&self->scratch, word.size));
+        tr_text_add(&self->scratch, word.data, word.size);
     }
-    const json_t *coded = json_object_get(json, "b64");
-    if (!json_is_string(coded)) return tr_invalid("expected a string in quotes, or {\"b64\": ...}");
-    size_t size = json_string_length(coded);
-    tr_tensor *bytes;
-    TR_TRY(tr_tensor_new(TR_UINT8, &TR_SHAPE((int64_t)size), &bytes));
-    const bool valid = sodium_base642bin(bytes->data, size, json_string_value(coded), size, "\r\n", &size,
-                                         NULL, sodium_base64_VARIANT_ORIGINAL) == 0;
-    if (valid) tr_string_set(to, (tr_bytes){bytes->data, size});
-    tr_tensor_release(bytes);
-    return valid ? NULL : tr_invalid("the base64 is malformed");
-}
-
-static tr_status *store_element(const json_t *json, tr_tensor *tensor, int64_t index) {
-    if (tensor->dtype == TR_STRING) return store_string(json, tr_tensor_at(tensor, index));
-    const char *spelling = json_is_string(json) ? json_string_value(json) : spelling_of(json);
-    long double value = json_is_true(json);
-    if (json_is_integer(json))
-        value = json_integer_value(json);
-    else if (json_is_real(json))
-        value = json_real_value(json);
-    else if (!json_is_boolean(json) && !(spelling && tr_read_number(spelling, &value)))
+    const char *spelling = self->scratch.data;
+    long double value;
+    if (strlen(spelling) != word.size || !tr_read_number(spelling, &value))
         return tr_invalid("expected a number");
-    return tr_set_number(value, tensor, index);
+    if (self->elements->dtype == TR_DOUBLE) { /* by way of a long double, it would be rounded twice */
+        const double nearest = strtod_l(spelling, NULL, tr_plain_locale());
+        if (isnormal(nearest)) value = nearest;
+    }
+    return tr_set_number(value, self->elements, self->count);
 }
 
-/* Without a tensor it only checks the nesting, so that ragged lists cannot ask for more memory than they
- * fill. */
-static tr_status *walk(const json_t *json, const tr_shape *shape, int axis, tr_tensor *tensor,
-                       int64_t *next) {
-    const bool is_element = axis == shape->rank;
-    if (json_is_array(json) == is_element ||
-        (!is_element && (int64_t)json_array_size(json) != shape->dims[axis]))
-        return tr_invalid("its lists are ragged: the first ones give the shape %s",
-                          tr_shape_text(shape).text);
-    for (size_t i = 0; i < json_array_size(json); i++)
-        TR_TRY(walk(json_array_get(json, i), shape, axis + 1, tensor, next));
-    if (!is_element || !tensor) return NULL;
-    tr_status *err = store_element(json, tensor, *next);
-    if (err && shape->rank > 0) err = tr_status_wrap(err, "at %s", tr_place_text(shape, *next).text);
-    ++*next;
+/* False leaves it to read_any_number. */
+static inline bool store_common_number(const tr_decimal *number, tr_tensor *tensor, int64_t index) {
+    if (tensor->dtype == TR_FLOAT) return tr_decimal_to_float(number, (float *)tensor->data + index);
+    if (tensor->dtype == TR_DOUBLE) return tr_decimal_to_double(number, (double *)tensor->data + index);
+    if (number->exponent != 0 || number->digits >= UINT64_C(1000000000000000000)) return false;
+    const int64_t value = number->is_negative ? -(int64_t)number->digits : (int64_t)number->digits;
+    switch (tensor->dtype) {
+    case TR_INT64: ((int64_t *)tensor->data)[index] = value; return true;
+    case TR_INT32: return (((int32_t *)tensor->data)[index] = (int32_t)value) == value;
+    case TR_UINT8: return (((uint8_t *)tensor->data)[index] = (uint8_t)value) == value;
+    default: return false;
+    }
+}
+
+/* ---- Lists ---- */
+
+static tr_status *refuse_ragged(const tr_json_column *self) {
+    return tr_invalid("its lists are ragged: the first ones give the shape %s",
+                      tr_shape_text(&self->shape).text);
+}
+
+static inline tr_status *read_element(tr_json_column *self, tr_json_reader *reader) {
+    const char next = tr_json_peek(reader);
+    if (next == '[' || self->count == self->elements->count) return refuse_ragged(self);
+    tr_decimal number;
+    const char *after = tr_scan_decimal(reader->at, reader->end, &number);
+    if (after && store_common_number(&number, self->elements, self->count))
+        reader->at = after;
+    else
+        TR_TRY(self->dtype == TR_STRING ? read_string(self, reader) : read_any_number(self, reader));
+    self->count++;
+    return NULL;
+}
+
+/* On failure, `place` gets the indices that lead to the fault. */
+static tr_status *read_list(tr_json_column *self, tr_json_reader *reader, int axis, tr_shape *place) {
+    if (!tr_json_take(reader, '[')) {
+        TR_TRY(tr_json_skip(reader));
+        return refuse_ragged(self);
+    }
+    int64_t size = 0;
+    if (!tr_json_take(reader, ']')) {
+        do {
+            tr_status *err = axis + 1 == self->shape.rank ? read_element(self, reader)
+                                                          : read_list(self, reader, axis + 1, place);
+            if (err) {
+                place->rank = (int)tr_max(place->rank, axis + 1);
+                place->dims[axis] = size;
+                return err;
+            }
+            size++;
+        } while (tr_json_take(reader, ','));
+        if (!tr_json_take(reader, ']')) return tr_json_expected(reader, "',' or ']'");
+    }
+    if (self->shape.dims[axis] == TR_UNKNOWN_SIZE) self->shape.dims[axis] = size;
+    return self->shape.dims[axis] == size ? NULL : refuse_ragged(self);
+}
+
+/* ---- Columns ---- */
+
+tr_status *tr_json_column_open(tr_dtype dtype, int64_t most_elements, tr_json_column *out) {
+    *out = (tr_json_column){dtype};
+    if (tr_kind_of(dtype) == TR_KIND_OBJECT || tr_kind_of(dtype) == TR_KIND_NONE)
+        return tr_invalid("JSON cannot hold a %s", tr_dtype_name(dtype));
+    return tr_tensor_new(tr_part_type(dtype), &TR_SHAPE(most_elements), &out->elements);
+}
+
+tr_status *tr_json_column_add(tr_json_column *self, tr_json_reader *reader) {
+    for (tr_json_reader ahead = *reader; self->rows == 0 && tr_json_take(&ahead, '[');)
+        TR_TRY(tr_shape_append(&self->shape, TR_UNKNOWN_SIZE));
+    self->rows++;
+    tr_shape place = TR_SCALAR;
+    tr_strings_begin();
+    tr_status *err =
+        tr_strings_end(self->shape.rank ? read_list(self, reader, 0, &place) : read_element(self, reader));
+    return err && place.rank > 0 ? tr_status_wrap(err, "at %s", tr_shape_text(&place).text) : err;
+}
+
+tr_status *tr_json_column_tensor(const tr_json_column *self, bool has_rows, tr_tensor **out) {
+    tr_shape shape = has_rows ? TR_SHAPE(self->rows) : TR_SCALAR;
+    TR_TRY(tr_shape_extend(&shape, &self->shape, 0, self->shape.rank));
+    if (self->dtype == self->elements->dtype) return tr_tensor_view(self->elements, 0, &shape, out);
+    if (shape.rank == has_rows || shape.dims[--shape.rank] != 2)
+        return tr_invalid("write a complex number as [real, imaginary]");
+    return tr_tensor_from(self->dtype, &shape, self->elements->data, out);
+}
+
+void tr_json_column_close(tr_json_column *self) {
+    tr_tensors_release(&self->elements, 1);
+    tr_text_free(&self->scratch);
+}
+
+tr_status *tr_json_read_tensor(tr_json_reader *reader, tr_dtype dtype, int64_t most_elements,
+                               tr_tensor **out) {
+    tr_json_column column;
+    tr_status *err = tr_json_column_open(dtype, most_elements, &column);
+    if (!err) err = tr_json_column_add(&column, reader);
+    if (!err) err = tr_json_column_tensor(&column, false, out);
+    tr_json_column_close(&column);
     return err;
 }
 
-static tr_status *join_parts(const tr_tensor *parts, tr_dtype dtype, tr_tensor **out) {
-    tr_shape shape = parts->shape;
-    if (shape.rank == 0 || shape.dims[--shape.rank] != 2)
-        return tr_invalid("write a complex number as [real, imaginary]");
-    return tr_tensor_from(dtype, &shape, parts->data, out);
-}
-
-tr_status *tr_tensor_from_json(const json_t *json, tr_dtype dtype, tr_tensor **out) {
-    tr_shape shape = TR_SCALAR;
-    for (const json_t *first = json; json_is_array(first); first = json_array_get(first, 0))
-        TR_TRY(tr_shape_append(&shape, (int64_t)json_array_size(first)));
-    int64_t next = 0;
-    tr_tensor *read;
-    TR_TRY(walk(json, &shape, 0, NULL, &next));
-    TR_TRY(tr_tensor_new(tr_part_type(dtype), &shape, &read));
-    tr_strings_begin();
-    tr_status *err = tr_strings_end(walk(json, &shape, 0, read, &next));
-    if (!err)
-        err = read->dtype == dtype ? tr_convert_exactly(read, dtype, out) : join_parts(read, dtype, out);
-    tr_tensor_release(read);
+tr_status *tr_tensor_from_json(tr_bytes text, tr_dtype dtype, tr_tensor **out) {
+    tr_json_reader reader = tr_json_reader_of(text), ahead = reader;
+    TR_TRY(tr_json_read_tensor(&reader, dtype, tr_json_measure(&ahead), out));
+    tr_status *err = tr_json_finish(&reader);
+    if (err) tr_tensors_release(out, 1);
     return err;
 }

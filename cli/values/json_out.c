@@ -90,12 +90,14 @@ static void put_string(const printer *self, tr_bytes value) {
 
 static void put_element(const printer *self, int64_t index) {
     const tr_tensor *tensor = self->tensor;
-    const char *quote = self->style == TR_VALUES_STRICT ? "\"" : "";
-    const double value = tensor->dtype == TR_STRING ? 0 : tr_double_at(tensor, index);
-    if (tensor->dtype == TR_STRING)
+    if (tensor->dtype == TR_STRING) {
         put_string(self, tr_string_at(tensor, index));
-    else if (tensor->dtype == TR_BOOL)
-        tr_text_printf(self->text, value ? "true" : "false");
+        return;
+    }
+    const char *quote = self->style == TR_VALUES_STRICT ? "\"" : "";
+    const double value = tr_double_at(tensor, index);
+    if (tensor->dtype == TR_BOOL)
+        tr_text_add(self->text, value ? "true" : "false", value ? 4 : 5);
     else if (isfinite(value))
         tr_put_number(self->text, tensor, index);
     else if (isnan(value))
@@ -108,7 +110,7 @@ static void put_separator(const printer *self, int axis) {
     if (self->for_people && axis < self->rank - 1)
         tr_text_printf(self->text, ",\n%*s", axis + 1, "");
     else
-        tr_text_printf(self->text, self->for_people ? ", " : ",");
+        tr_text_add(self->text, ", ", 1 + self->for_people);
 }
 
 static tr_status *make_room(const printer *self, int axis, int64_t index) {
@@ -120,7 +122,7 @@ static tr_status *make_room(const printer *self, int axis, int64_t index) {
     const bool is_string = axis == self->tensor->shape.rank && self->tensor->dtype == TR_STRING;
     const size_t escaped = is_string ? BYTES_A_BYTE * tr_string_at(self->tensor, index).size : 0;
     TR_TRY(tr_text_reserve(self->text, BYTES_AN_ITEM + escaped));
-    return tr_need_memory(COPIES * escaped, "a string's JSON");
+    return is_string ? tr_need_memory(COPIES * escaped, "a string's JSON") : NULL;
 }
 
 /* `index` counts the lists of this depth, or the elements. */
@@ -155,19 +157,29 @@ static int64_t count_empty_lists(const tr_shape *shape) {
     return axis < shape->rank ? tr_shape_product(shape, 0, axis) : 0;
 }
 
-tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style style) {
+/* A complex tensor's parts are read in place. */
+tr_status *tr_put_part(tr_text *text, const tr_tensor *tensor, int axes, int64_t index,
+                       tr_values_style style) {
     const bool shorten = style == TR_VALUES_FOR_PEOPLE;
+    const int rank = tensor->shape.rank;
     if (tr_kind_of(tensor->dtype) == TR_KIND_OBJECT) {
         tr_text_printf(text, "null");
-    } else if (count_empty_lists(&tensor->shape) > (shorten ? 0 : TR_MAX_PRINTED_EMPTY_LISTS)) {
-        tr_text_printf(text, "[]");
-    } else {
-        tr_tensor *parts = NULL;
-        if (tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX) TR_TRY(tr_complex_parts(tensor, &parts));
-        tr_status *err =
-            put_list(&(printer){text, parts ? parts : tensor, tensor->shape.rank, style, shorten}, 0, 0);
-        tr_tensor_release(parts);
-        return err;
+        return NULL;
     }
-    return NULL;
+    if (count_empty_lists(&tensor->shape) > (shorten ? 0 : TR_MAX_PRINTED_EMPTY_LISTS)) {
+        tr_text_printf(text, "[]");
+        return NULL;
+    }
+    if (tr_kind_of(tensor->dtype) != TR_KIND_COMPLEX)
+        return put_list(&(printer){text, tensor, rank, style, shorten}, axes, index);
+    tr_tensor parts = {.dtype = tr_part_type(tensor->dtype),
+                       .count = 2 * tensor->count,
+                       .data = tensor->data,
+                       .shape = tensor->shape};
+    TR_TRY(tr_shape_append(&parts.shape, 2));
+    return put_list(&(printer){text, &parts, rank, style, shorten}, axes, index);
+}
+
+tr_status *tr_put_values(tr_text *text, const tr_tensor *tensor, tr_values_style style) {
+    return tr_put_part(text, tensor, 0, 0, style);
 }

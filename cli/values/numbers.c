@@ -2,6 +2,7 @@
 
 #include "base/convert.h"
 #include "base/number.h"
+#include "cli/values/decimal.h"
 
 #include <errno.h>
 #include <float.h>
@@ -68,25 +69,23 @@ tr_dtype tr_part_type(tr_dtype dtype) {
     return dtype == TR_COMPLEX64 ? TR_FLOAT : dtype == TR_COMPLEX128 ? TR_DOUBLE : dtype;
 }
 
-tr_status *tr_complex_parts(const tr_tensor *tensor, tr_tensor **out) {
-    tr_shape shape = tensor->shape;
-    TR_TRY(tr_shape_append(&shape, 2));
-    return tr_tensor_from(tr_part_type(tensor->dtype), &shape, tensor->data, out);
-}
-
 /* Narrower floats are written as float32, which holds them exactly. The command never sets a locale. */
 void tr_put_number(tr_text *text, const tr_tensor *tensor, int64_t index) {
     if (!is_inexact(tensor->dtype)) {
-        tr_text_printf(text, "%.0Lf", tr_number_at(tensor, index));
+        const uint64_t bits = (uint64_t)tr_int_at(tensor, index);
+        const bool is_negative = tensor->dtype != TR_UINT64 && (int64_t)bits < 0;
+        tr_put_integer(text, is_negative ? -bits : bits, is_negative);
         return;
     }
     const double value = tr_double_at(tensor, index);
-    const bool is_wide = tensor->dtype == TR_DOUBLE;
+    if (tensor->dtype != TR_DOUBLE) {
+        tr_put_float(text, (float)value);
+        return;
+    }
     char digits[40];
-    for (int precision = is_wide ? DBL_DIG : FLT_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
+    for (int precision = DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, value);
-        const double read = strtod(digits, NULL);
-        if (is_wide ? read == value : (float)read == (float)value) break;
+        if (strtod(digits, NULL) == value) break;
     }
     tr_text_printf(text, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
 }

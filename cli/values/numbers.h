@@ -14,8 +14,6 @@ bool tr_read_number(const char *text, long double *out);
 tr_status *tr_convert_exactly(const tr_tensor *tensor, tr_dtype dtype, tr_tensor **out);
 /* The type of a complex number's parts; for any other, itself. */
 tr_dtype tr_part_type(tr_dtype dtype);
-/* A copy of a complex tensor as a real one, with a last axis of two. */
-tr_status *tr_complex_parts(const tr_tensor *tensor, tr_tensor **out);
 
 /* The fewest digits that read back as the same element, which must be real and finite. */
 void tr_put_number(tr_text *text, const tr_tensor *tensor, int64_t index);

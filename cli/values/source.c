@@ -23,14 +23,6 @@ bool tr_names_archive(const char *source) {
     return *source != '@' && has_extension(source, "npz");
 }
 
-static tr_status *read_json(tr_bytes text, tr_dtype dtype, tr_tensor **out) {
-    json_t *json;
-    TR_TRY(tr_json_parse(text, &json));
-    tr_status *err = tr_tensor_from_json(json, dtype, out);
-    json_decref(json);
-    return err;
-}
-
 /* A batch of one, if the input takes a batch. */
 static tr_status *read_bytes(request *self, const char *path, tr_tensor **out) {
     if (self->dtype != TR_STRING)
@@ -49,8 +41,8 @@ static tr_status *read_json_file(request *self, const char *path, tr_tensor **ou
     tr_bytes text;
     TR_TRY(tr_read_file_into(path, TR_MAX_PROTO_BYTES, &self->arena, &text));
     tr_status *err = tr_refuse_utf16(text);
-    return tr_status_wrap(err ? err : read_json(tr_without_bom(text), self->dtype, out), "reading '%s'",
-                          path);
+    return tr_status_wrap(err ? err : tr_tensor_from_json(tr_without_bom(text), self->dtype, out),
+                          "reading '%s'", path);
 }
 
 bool tr_names_table(const char *source) {
@@ -85,7 +77,7 @@ static tr_status *read_array(request *self, const char *path, const char *key, t
 static tr_status *read_source(request *self, const char *source, tr_tensor **out) {
     if (*source == '@') return read_bytes(self, source + 1, out);
     if (*source && strchr("[{\"", *source) && !tr_path_exists(source))
-        return read_json(tr_bytes_of(source), self->dtype, out);
+        return tr_tensor_from_json(tr_bytes_of(source), self->dtype, out);
     const char *archive = strcasestr(source, ".npz:");
     if (archive) {
         const char *key = archive + strlen(".npz:");

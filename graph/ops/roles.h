@@ -59,6 +59,8 @@ typedef enum {
     TR_ROLE_ASSIGN, /* all of a variable, through its handle */
     TR_ROLE_MODULE, /* a call whose function is a StableHLO module */
 
+    TR_ROLE_BATCHED_CALL, /* goes through a batcher, so it is never inlined */
+
     /* Made by passes. */
     TR_ROLE_GATE,
     TR_ROLE_PACK,

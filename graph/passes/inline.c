@@ -56,6 +56,7 @@ static bool stays_a_call(const tr_draft *draft, const tr_node *call) {
         is_recursive(call))
         return true;
     if (is_gradient(call) || draft->inner_fetches.count) return false;
+    if (tr_role_of(call) == TR_ROLE_BATCHED_CALL) return true;
     if (draft->options.keep_calls && !tr_streq(call->op_name, call->op->name)) return true;
     const tr_function *function = tr_function_find(draft->library, tr_callee_of(call)->name);
     return function && forbids_inlining(tr_function_attrs(function));

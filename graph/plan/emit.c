@@ -1,6 +1,8 @@
 /* Each frame becomes a body, and one loop instruction in the body around it. */
 #include "graph/plan/emit.h"
 
+#include "graph/ops/roles.h"
+
 typedef struct scope scope;
 
 /* A body in the making. */
@@ -215,7 +217,7 @@ static tr_status *choose_action(const emitter *self, const tr_node *node, tr_ins
         self->edge_types[out->index] = node->output_types[0];
         return NULL;
     case TR_FLOW_CALL:
-        out->action = TR_DO_CALL;
+        out->action = tr_role_of(node) == TR_ROLE_BATCHED_CALL ? TR_DO_REMOTE_CALL : TR_DO_CALL;
         out->callee = callee_of(self, node, tr_callee_of(node));
         return NULL;
     case TR_FLOW_REMOTE_CALL:

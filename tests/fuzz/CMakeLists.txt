@@ -3,10 +3,10 @@
 add_library(fuzz_support STATIC graphs.c traffic.c ../actors/simulation/generate.c ../actors/simulation/write.c)
 target_link_libraries(fuzz_support PUBLIC test_support troupe_internals PkgConfig::cmocka m)
 
-add_library(fuzz_command STATIC)
+add_library(fuzz_command STATIC server.c)
 target_link_libraries(fuzz_command PUBLIC troupe_command_parts troupe_internals)
 
-foreach(name checkpoint feeds frames graph rest serialized stablehlo text_proto tfrecord tokenizer trace worker)
+foreach(name checkpoint feeds frames graph grpc rest serialized stablehlo text_proto tfrecord tokenizer trace worker)
     add_executable(fuzz.${name} ${name}.c run_seeds.c)
     target_link_libraries(fuzz.${name} PRIVATE fuzz_command fuzz_support)
     add_test(NAME fuzz.${name} COMMAND fuzz.${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -67,7 +67,6 @@ static bool read_table(tr_bytes input, tr_csv_input first, bool is_chosen, tr_cs
 bool try_input(tr_bytes input) {
     const tr_shape shapes[] = {TR_ANY_SHAPE, TR_SHAPE(-1), TR_SHAPE(-1, 2, 2), TR_SCALAR};
     tr_tensor *tensor = NULL;
-    json_t *json = NULL;
     bool is_read = read_archive(input);
     is_read |= use(tr_npy_decode(input, &tensor), &tensor);
     for (size_t i = 0; i < TR_COUNT(shapes); i++)
@@ -76,10 +75,8 @@ bool try_input(tr_bytes input) {
     const tr_csv_style style = {
         .has_header = input.size % 3, .has_index = input.size / 3 % 3, .keeps_missing = input.size / 9 % 3};
     is_read |= read_table(input, (tr_csv_input){"a", types[input.size % 2], shapes[0]}, true, style);
-    if (!succeeded(tr_json_parse(input, &json))) return is_read;
     for (size_t i = 0; i < TR_COUNT(types); i++)
-        is_read |= use(tr_tensor_from_json(json, types[i], &tensor), &tensor);
-    json_decref(json);
+        is_read |= use(tr_tensor_from_json(input, types[i], &tensor), &tensor);
     return is_read;
 }
 

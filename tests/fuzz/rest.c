@@ -1,59 +1,38 @@
-/* A request to the REST API, past the HTTP library: "METHOD PATH", and from the next line on the body. */
-#include "cli/serve/rest.h"
-#include "cli/command.h"
+/* A request to the REST API: "METHOD PATH", and from the next line on the body. After a '!', any bytes. */
+#include "cli/serve/rest/rest.h"
+#include "tests/fuzz/server.h"
 #include "tests/fuzz/target.h"
 
-/* The tests' model, without the signatures that read a file or wait for ever. */
-static const tr_version *load_once(void) {
-    static tr_version *version;
-    static tr_options options;
-    if (version) return version;
-    char *words[] = {TEST_DATA "/serve"};
-    assert_ok(tr_options_parse(words, TR_COUNT(words), 0, &options));
-    options.seed = 1;
-    assert_ok(tr_version_load_best(&options, -1, &version));
-    tr_model_signature *signatures = (tr_model_signature *)version->interface.items;
-    for (int i = version->interface.count - 1; i >= 0; i--)
-        if (tr_streq(signatures[i].key, "read") || tr_streq(signatures[i].key, "wait"))
-            signatures[i] = signatures[--version->interface.count];
-    return version;
-}
-
-static tr_status *answer_request(const char *method, const char *path, tr_bytes body, tr_text *answer) {
-    tr_route route;
-    TR_TRY(tr_rest_route(method, path, "m", &route));
-    if (tr_rest_runs_a_step(route.verb)) return tr_rest_call(load_once(), route.verb, body, answer);
-    if (route.verb == TR_REST_METADATA)
-        tr_rest_put_metadata(load_once(), "m", answer);
-    else
-        tr_rest_put_status(load_once(), answer);
-    return NULL;
-}
-
 bool try_input(tr_bytes input) {
-    tr_arena arena = {0};
-    char *path = tr_arena_text(&arena, input.data, input.size);
-    const size_t line = strcspn(path, "\n");
-    path[line] = '\0';
-    const char *method = strsep(&path, " ");
-    tr_text answer = {0};
-    tr_status *failure =
-        answer_request(method, path ? path : "", (tr_bytes){input.data + line, input.size - line}, &answer);
-    if (failure) answer.size = 0;
-    if (failure) tr_rest_put_failure(failure, &answer);
-    /* Whatever was asked, the answer is JSON. */
-    json_t *json = NULL;
-    assert_ok(tr_json_parse(tr_text_bytes(&answer), &json));
-    json_decref(json);
+    tr_text request = {0}, answer = {0};
+    const char *newline = input.size ? memchr(input.data, '\n', input.size) : NULL;
+    const bool is_raw = input.size > 0 && *input.data == '!';
+    const size_t line = is_raw ? 1 : newline ? (size_t)(newline - input.data) : input.size;
+    if (!is_raw) {
+        tr_text_add(&request, input.data, line);
+        tr_text_printf(&request, " HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", input.size - line);
+    }
+    tr_text_add(&request, input.data + line, input.size - line);
+    const int64_t before = server_successes();
+    exchange_with_server(&tr_http_protocol, tr_text_bytes(&request), &answer);
+    /* Whatever was asked, an answer that says that it is JSON is. */
+    const char *body = strstr(tr_text_string(&answer), "\r\n\r\n{");
+    if (body) {
+        tr_json_reader reader = tr_json_reader_of(tr_bytes_of(body));
+        assert_ok(tr_json_skip(&reader));
+    }
+    tr_text_free(&request);
     tr_text_free(&answer);
-    tr_arena_free(&arena);
-    return succeeded(failure);
+    return server_successes() > before;
 }
 
 /* Single quotes stand for double ones. */
 static const char *const requests[] = {
     "GET /v1/models/m/versions/1",
     "GET /v1/models/m/metadata",
+    "!GET /metrics HTTP/1.0\r\nConnection: keep-alive\r\n\r\nOPTIONS /v1/ HTTP/1.1\r\nOrigin: a\r\n\r\n",
+    "!POST /v1/models/%6D:predict HTTP/1.1\r\nExpect: 100-continue\r\nContent-Encoding: identity\r\n"
+    "Transfer-Encoding: chunked\r\n\r\nc\r\n{'inputs':1}\r\n0\r\n\r\n",
     "POST /v1/models/m:predict\n{'instances': [[1, 2.5], [NaN, -Infinity]]}",
     "POST /v1/models/m:predict\n{'signature_name': 'pair', 'instances': [{'x': [1], 'y': 2}, {'x': [3], 'y': "
     "4}]}",

@@ -32,6 +32,8 @@ http_server http_server_start(const char *line) {
     close(ends[0]);
     char *rest;
     server.port = (int)strtol(ready + strlen(opening), &rest, 10);
+    static const char second[] = "\nready grpc://127.0.0.1:";
+    if (tr_starts_with(rest, second)) server.grpc_port = (int)strtol(rest + strlen(second), &rest, 10);
     assert_string_equal(rest, "\n");
     return server;
 }

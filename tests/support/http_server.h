@@ -9,6 +9,7 @@ typedef struct {
     pid_t pid;
     int port;
     const char *headers; /* sent with every request; each ends in "\r\n" */
+    int grpc_port;       /* 0 if it has none */
 } http_server;
 
 typedef struct {

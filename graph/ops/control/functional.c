@@ -1,5 +1,5 @@
 /* Ops that run functions. Passes lower all but the calls to dataflow control. */
-#include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 #define CALL_ATTRS                                                                                           \
     "Tin: list(type) >= 0; Tout: list(type) >= 0; f: func; config: string = ''; config_proto: string = ''; " \
@@ -82,6 +82,20 @@ static const tr_op ops[] = {
      .attrs = CALL_ATTRS,
      .flags = STATEFUL,
      .flow = TR_FLOW_CALL},
+    {.name = "BatchFunction",
+     .inputs = "in_tensors: Tin; captured_tensors: Tcaptured",
+     .outputs = "out_tensors: Tout",
+     .attrs = "f: func; num_batch_threads: int; max_batch_size: int; batch_timeout_micros: int; "
+              "max_enqueued_batches: int = 10; allowed_batch_sizes: list(int) = []; container: string = ''; "
+              "shared_name: string = ''; batching_queue: string = ''; low_priority_max_batch_size: int = 0; "
+              "low_priority_batch_timeout_micros: int = 0; low_priority_allowed_batch_sizes: list(int) = []; "
+              "low_priority_max_enqueued_batches: int = 0; "
+              "mixed_priority_policy: string = 'low_priority_padding_with_max_batch_size'; "
+              "batch_padding_policy: string = 'PAD_UP'; Tin: list(type) >= 1; Tcaptured: list(type) >= 0; "
+              "Tout: list(type) >= 1; enable_large_batch_splitting: bool = false",
+     .flags = TR_OP_STATEFUL,
+     .flow = TR_FLOW_CALL,
+     .role = TR_ROLE_BATCHED_CALL},
     {.name = "SymbolicGradient",
      .inputs = "input: Tin",
      .outputs = "output: Tout",
