@@ -51,7 +51,26 @@ static tr_status *reflector_product(tr_matrix_job *job) {
     return NULL;
 }
 
+static tr_status *schur_shape(tr_shapes *shapes) {
+    TR_TRY(tr_shape_of_squares(shapes));
+    shapes->out[1] = shapes->out[0];
+    return NULL;
+}
+
+static tr_status *schur(tr_matrix_job *job) {
+    tr_matrix form, vectors;
+    if (!tr_matrix_is_finite(job->in[0])) return tr_invalid("a matrix that is not finite has no Schur form");
+    TR_TRY(tr_work_copy(&job->work, TR_COMPLEX128, job->in[0], &form));
+    TR_TRY(tr_work_matrix(&job->work, form.dtype, form.rows, form.rows, &vectors));
+    TR_TRY(tr_lapack_schur(&job->work, form, vectors));
+    tr_copy_matrix(job->out[0], form);
+    tr_copy_matrix(job->out[1], vectors);
+    return NULL;
+}
+
 static const tr_op ops[] = {
+    {"_XlaSchur", "input: T", "form: T; vectors: T", "T: {complex64, complex128}",
+     TR_MATRIX_OP(schur_shape, 1, schur)},
     {"_XlaLu", "input: T", "lu: T; pivots: int32", TR_MATRIX_TYPES, TR_MATRIX_OP(packed_shape, 1, packed_lu)},
     {"_XlaReflectors", "input: T", "packed: T; scales: T", TR_MATRIX_TYPES,
      TR_MATRIX_OP(packed_shape, 1, reflectors)},

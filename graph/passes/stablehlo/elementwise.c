@@ -146,6 +146,20 @@ static tr_status *extreme(tr_hlo *h) {
     return finish(h, TR_ADD(h, "SelectV2", wins, x[0], x[1]));
 }
 
+/* For complex y and x it is -i log((x + i y) / sqrt(x x + y y)). */
+static tr_status *angle(tr_hlo *h) {
+    if (!is_of_kind(h->in->port, TR_KIND_COMPLEX)) return plain(h);
+    tr_port ports[2];
+    begin(h, ports);
+    const tr_port y = ports[0], x = ports[1];
+    const tr_port unit =
+        tr_hlo_cast(h, tr_hlo_constant(h, tr_scalar(TR_COMPLEX128, (double[]){0, 1})), tr_port_type(x));
+    const tr_port length =
+        TR_ADD(h, "Sqrt", TR_ADD(h, "AddV2", TR_ADD(h, "Square", x), TR_ADD(h, "Square", y)));
+    const tr_port direction = TR_ADD(h, "RealDiv", TR_ADD(h, "AddV2", x, TR_ADD(h, "Mul", unit, y)), length);
+    return finish(h, TR_ADD(h, "RealDiv", TR_ADD(h, "Log", direction), unit));
+}
+
 static tr_status *choose(tr_hlo *h) {
     const tr_tensor *condition = h->in->port.node->constant;
     if (condition && condition->count == 1) {
@@ -219,7 +233,7 @@ const tr_hlo_rule tr_hlo_elementwise_rules[] = {
     BINARY("divide", "RealDiv", "_XlaDiv"),
     BINARY("remainder", "Mod", "_XlaRem"),
     BINARY("power", "Pow", "_XlaPow"),
-    BINARY("atan2", "Atan2"),
+    RULE("atan2", 2, angle, "Atan2"),
     BINARY("and", "BitwiseAnd", .bools = "LogicalAnd"),
     BINARY("or", "BitwiseOr", .bools = "LogicalOr"),
     BINARY("xor", "BitwiseXor", .bools = "NotEqual"),

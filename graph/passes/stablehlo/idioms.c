@@ -13,8 +13,11 @@ enum {
 
 typedef struct {
     const char *pattern;
-    const char *op_name; /* it is applied to x; NULL for x itself. `a`, if there is one, is x's last axis */
+    /* It is applied to x; NULL for x itself. Any `a` must be x's last axis, and any `k` is its alpha. */
+    const char *op_name;
 } idiom;
+
+#define ELU(alpha) "SelectV2(Greater(x,0),x,Mul(" alpha ",Expm1(SelectV2(Greater(x,0),0,x))))"
 
 static const idiom idioms[] = {
     {"Maximum(x,0)", "Relu"},
@@ -24,6 +27,11 @@ static const idiom idioms[] = {
     {"Maximum(-inf,x)"},
     {"Mul(x,x)", "Square"},
     {"RealDiv(1,AddV2(1,Exp(Neg(x))))", "Sigmoid"},
+    {ELU("1"), "Elu"},
+    {"Mul(1.05070102," ELU("1.67326319") ")", "Selu"},
+    {"SelectV2(GreaterEqual(x,0),x,Mul(k,x))", "LeakyRelu"},
+    {"SelectV2(NotEqual(d=Sub(x,0),d),AddV2(x,0),AddV2(Relu(x),Log1p(Exp(Neg(Abs(d))))))", "Softplus"},
+    {"Sub(d=Sub(x,Max(x,a)),Log(Sum(Exp(d),a)))", "LogSoftmax"},
     {"RealDiv(e=Exp(Sub(x,Max(x,a))),Sum(e,a))", "Softmax"},
     /* Near zero, and then in two stretches of the tail. */
     {"SelectV2(Less(Abs(x),1),"
@@ -101,6 +109,13 @@ static bool is_last_axis(tr_port axes, int rank) {
     return list && list->count == 1 && tr_int_at(list, 0) == rank - 1;
 }
 
+static bool read_alpha(const tr_hlo *h, tr_port factor, tr_attr *out) {
+    const tr_tensor *constant = factor.node->constant;
+    const float alpha = constant && constant->count ? (float)tr_double_at(constant, 0) : 0;
+    *out = tr_make_attr(tr_hlo_arena(h), "alpha", TR_ATTR_FLOAT, &alpha);
+    return tr_hlo_is_number(factor, alpha);
+}
+
 tr_port tr_hlo_add_idiom(const tr_hlo *h, const char *op_name, const tr_port *inputs, int count, int rank) {
     for (size_t i = 0; tr_kind_of(tr_port_type(inputs[count - 1])) == TR_KIND_FLOAT && i < TR_COUNT(idioms);
          i++) {
@@ -108,7 +123,10 @@ tr_port tr_hlo_add_idiom(const tr_hlo *h, const char *op_name, const tr_port *in
         if (!match_op(&found, op_name, inputs, count)) continue;
         const tr_port x = found.letters['x' - 'a'], axes = found.letters[0];
         if (axes.node && !is_last_axis(axes, rank)) continue;
-        return idioms[i].op_name ? TR_ADD(h, idioms[i].op_name, x) : x;
+        const tr_port factor = found.letters['k' - 'a'];
+        tr_attr attrs[2] = {0};
+        if (factor.node && !read_alpha(h, factor, attrs)) continue;
+        return idioms[i].op_name ? TR_ADD_WITH(h, idioms[i].op_name, attrs, x) : x;
     }
     return tr_hlo_add(h, op_name, inputs, count, NULL);
 }

@@ -168,6 +168,16 @@ static tr_status *eig(tr_hlo *h) {
     return zero_the_rest(h, a);
 }
 
+static tr_status *schur(tr_hlo *h) {
+    const tr_hlo_value *a = find_matrices(h, 1);
+    if (!a) return NULL;
+    const tr_port form = TR_ADD(h, "_XlaSchur", finite_or_failed(h, tr_hlo_tensor(h, a), h->out_count - 1));
+    set_result(h, 0, form);
+    set_result(h, 1, tr_hlo_output(h, form, 1));
+    set_result(h, 2, TR_ADD(h, "MatrixDiagPart", form));
+    return zero_the_rest(h, a);
+}
+
 static tr_status *svd(tr_hlo *h) {
     const tr_hlo_value *a = find_matrices(h, 1);
     if (!a) return NULL;
@@ -214,6 +224,8 @@ const tr_hlo_rule tr_hlo_linalg_rules[] = {
     ROUTINE("gesdd", 1, 4, 0, svd),
     {"@lapack_?gesvd_ffi", 1, 4, 0, svd},
     ROUTINE("geev", 1, 4, 0, eig),
+    {"@lapack_cgees_ffi", 1, 5, 0, schur},
+    {"@lapack_zgees_ffi", 1, 5, 0, schur},
     {"@lapack_?gtsv_ffi", 4, 4, 0, solve_tridiagonal},
     {0},
 };

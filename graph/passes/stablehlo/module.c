@@ -101,6 +101,12 @@ static tr_status *name_lacking_ops(const tr_table *lacking) {
 }
 
 static tr_status *translate(tr_hlo_translation *self, tr_instance *out) {
+    enum {
+        LATEST_CONVENTION = 10
+    };
+    if (tr_attr_int(self->node, "version") > LATEST_CONVENTION)
+        return tr_error(TR_UNIMPLEMENTED, "its calling convention is %" PRId64 ", and Troupe knows up to %d",
+                        tr_attr_int(self->node, "version"), LATEST_CONVENTION);
     TR_TRY(tr_mlir_read(tr_attr_bytes(self->node, "module"), &self->scratch, &self->module));
     if (!tr_starts_with(self->module.producer, "StableHLO"))
         return tr_error(TR_UNIMPLEMENTED, "it is no portable artifact, but was written by '%.40s'",

@@ -69,6 +69,20 @@ static tr_port multiply_rows(const tr_hlo *h, const factor *x, const factor *wei
     return add_einsum(h, ports, &equation, false);
 }
 
+static bool has_rows(const tr_hlo *h, const factor *x) {
+    const tr_axes order = joined(&x->free, &x->summed);
+    const tr_hlo_value rows = tr_hlo_view(h, &x->value, &order);
+    return !tr_hlo_needs_transpose(&rows);
+}
+
+/* The weights come first, so the result's axes lie with theirs last. */
+static void multiply_swapped(tr_hlo *h, const factor *weights, const factor *x) {
+    tr_hlo_value *out = h->out;
+    *out = tr_hlo_whole(multiply_rows(h, x, weights), &h->types->shape);
+    for (int axis = 0; axis < out->port_rank; axis++)
+        out->axes[axis] = (int8_t)((axis + x->free.count) % out->port_rank);
+}
+
 /* Appends a factor's term as its port lies. Labels count the result's axes, and then the summed ones. */
 static tr_port add_term(const tr_hlo *h, const factor *self, int first_free, tr_text *equation,
                         uint64_t *labels) {
@@ -91,8 +105,9 @@ static tr_port add_term(const tr_hlo *h, const factor *self, int first_free, tr_
     return tr_hlo_tensor_as(h, &x, &order);
 }
 
-/* Two batches, as in attention. Neither is moved, and what reads the result may choose its order. */
-static void multiply_batches(tr_hlo *h, const factor *left, const factor *right) {
+/* Any other, such as those of attention. Neither factor is moved, and what reads the result may choose its
+ * order. */
+static void multiply_in_place(tr_hlo *h, const factor *left, const factor *right) {
     tr_text equation = {0};
     uint64_t labels = 0;
     tr_port ports[2];
@@ -124,10 +139,13 @@ static tr_status *dot(tr_hlo *h) {
     if (left->batch.count != right->batch.count || left->summed.count != right->summed.count ||
         left->batch.count + left->free.count + right->free.count != h->types->shape.rank)
         return tr_invalid("its operands' axes do not pair up");
-    if (left->batch.count)
-        multiply_batches(h, left, right);
-    else
+    const bool are_matrices = h->in[0].shape.rank == 2 && h->in[1].shape.rank == 2;
+    if (!left->batch.count && (are_matrices || has_rows(h, left)))
         h->out[0] = tr_hlo_whole(multiply_rows(h, left, right), &h->types->shape);
+    else if (!left->batch.count && has_rows(h, right))
+        multiply_swapped(h, left, right);
+    else
+        multiply_in_place(h, left, right);
     h->out->port = tr_hlo_cast(h, h->out->port, h->types->dtype);
     return NULL;
 }

@@ -177,6 +177,8 @@ static inline bool tr_hlo_varies(const tr_hlo_value *value, int axis) {
     return value->axes[axis] != TR_REPEATED && value->shape.dims[axis] != 1;
 }
 
+/* Whether the two below would have to move its elements. */
+bool tr_hlo_needs_transpose(const tr_hlo_value *value);
 /* Its elements in order, with a size of 1 for each repeated axis. */
 tr_port tr_hlo_compact(const tr_hlo *h, const tr_hlo_value *value);
 /* All its elements in order. */

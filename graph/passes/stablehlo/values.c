@@ -55,9 +55,13 @@ static bool is_in_order(const tr_hlo_value *value) {
     return true;
 }
 
-/* A product of two batches writes its result in any order at no cost. One with weights must stay as it is. */
+/* A general product writes its result in any order at no cost. One with weights must stay as it is. */
 static bool takes_any_order(const tr_hlo_value *value) {
     return !value->is_shared && tr_attr_bool(value->port.node, "_any_order");
+}
+
+bool tr_hlo_needs_transpose(const tr_hlo_value *value) {
+    return !is_in_order(value) && !takes_any_order(value);
 }
 
 static tr_port reorder_product(const tr_hlo *h, const tr_node *product, const int64_t *permutation,

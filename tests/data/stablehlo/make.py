@@ -81,6 +81,17 @@ def attention(x: Any) -> Any:
     return nn.gelu(jnp.einsum("bshk,hkd->bsd", mixed, WEIGHTS[4].T.reshape(2, 4, 4)), approximate=False)
 
 
+def activations(x: Any) -> Any:
+    return nn.log_softmax(nn.sigmoid(nn.softplus(nn.selu(nn.leaky_relu(nn.elu(x), 0.3)).cumsum(1))))
+
+
+def products(x: Any) -> Any:
+    weights = WEIGHTS[4][:3, 0]
+    return (lax.dot_general(weights, x, (((0,), (2,)), ((), ()))), jnp.einsum("abc,bd->adc", x, weights),
+            x[0].T @ x[1], jnp.einsum("abc,abd->dac", x, x) * 2, jnp.outer(x[0, 0], x[1, 1]),
+            x[0, 0] @ x[1, 1])
+
+
 def windows(x: Any) -> Any:
     kernel, first = x[0, :2, :2, :, None] * x[0, 0, 0], x.transpose(0, 3, 1, 2)
     whole, window = (x * 8).astype("i1"), ((1, 2, 2, 1), (1, 1, 1, 1), "VALID")
@@ -133,7 +144,7 @@ def edges(i: Any, j: Any, x: Any) -> Any:
             (i > 0) ^ (j > 0), (i > 0) < (j > 0), lax.reduce_precision(x, 5, 1), x[:1].view("u1"), jnp.abs(z),
             (x[:3].astype(jnp.float8_e4m3fn) * 2).astype("f4"), jnp.fft.ifft(z),
             jnp.fft.irfft(jnp.fft.rfft(x[:3])),
-            lax.erf(x), lax.erfc(x[:3]), jnp.arcsinh(x[:3]))
+            lax.erf(x), lax.erfc(x[:3]), jnp.arcsinh(x[:3]), lax.atan2(z, z[::-1]))
 
 
 def algebra(a: Any) -> Any:
@@ -148,6 +159,7 @@ def algebra(a: Any) -> Any:
             jnp.linalg.eigvalsh(a * np.nan), jnp.sort(roots.real),
             jnp.abs(a @ axes - axes * roots[:, None]) < 1e-4,
             lax.linalg.triangular_solve(a, square, transpose_a=True, unit_diagonal=True),
+            linalg.sqrtm(square[0]).real,
             lax.linalg.tridiagonal_solve(lower, a[0, 1] + 3, lower[::-1], tall[0]))
 
 
@@ -183,6 +195,8 @@ export("edges", edges, np.array([7, -128, -7, 5, 0], "i1"), np.array([0, -1, 2, 
        np.array([2.5, -0.5, 1.25, 3e9, -np.inf, np.nan], "f4"))
 export("algebra", algebra, noise(2, 3, 3), shapes=["b, ..."])
 export("symbolic", symbolic, noise(2, 3), shapes=["b, s"])
+export("activations", activations, noise(2, 3))
+export("products", products, noise(2, 3, 3))
 export("platforms", by_platform, noise(2, 2), platforms=("cuda", "cpu", "tpu"))
 # One for each version of the bytecode.
 for release in "0.9.0", "0.10.0", "0.12.0", "0.14.0", "0.15.0":

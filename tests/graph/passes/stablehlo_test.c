@@ -109,6 +109,7 @@ static void expect_layers(const char *name, const char *want) {
 static void layers_fuse(void **state) {
     (void)state;
     expect_layers("images", "EnsureShape _Layer MaxPool _Layer Reshape _Layer Softmax");
+    expect_layers("activations", "EnsureShape Elu LeakyRelu Selu Cumsum Softplus Sigmoid LogSoftmax");
     expect_layers("attention", "EnsureShape _Layer _Attention _Layer");
 }
 

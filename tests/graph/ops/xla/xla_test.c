@@ -53,7 +53,7 @@ static const op_case cases[] = {
      "float[1,1,2] 2 30"},
     {"XlaConvV2(float[1,3,2] 1, float[1,1,1] 1, int32[1] 1, int32[1,2] 0, int32[1] 1, int32[1] 1, int32[] "
      "1)" LINE,
-     REFUSED},
+     REFUSED, .differs = "its compiler fails with UNKNOWN"},
 
     {"XlaReducePrecision(float[5] 1.0625 1.1875 300 0.001 nan) exponent_bits=4 mantissa_bits=3",
      "float[5] 1 1.25 inf 0 nan"},
