@@ -2,6 +2,7 @@
 #include "actors/remote/rpc.h"
 #include "mailbox/scheduler.h"
 #include "tests/support/test_cluster.h"
+#include "tests/support/waiting.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -18,9 +19,14 @@ typedef struct {
     /* The test's thread uses these between steps. */
     atomic_int transfers, registrations;
     atomic_uint spoils; /* 0, or which change to make to the next part */
+    atomic_bool holds;  /* the next transfer, until "release" */
+    tr_rpc held;
+    uint64_t held_for, asked_about; /* a connection; the step of a PARKED */
+    latch has_held, answered;       /* the second by an ABORT */
 } tap;
 
 static const tr_msg_type begin_type = {"begin", sizeof(tr_msg), NULL};
+static const tr_msg_type release_type = {"release", sizeof(tr_msg), NULL};
 
 static void change(int32_t *numbers, size_t count, unsigned *seed, int range) {
     if (count) numbers[(size_t)rand_r(seed) % count] = rand_r(seed) % (range + 2) - 1;
@@ -59,7 +65,23 @@ static void on_packet(void *state, void *message, tr_ctx *ctx) {
     self->transfers += rpc.envelope.kind == TR_KIND(TRANSFER);
     self->registrations += rpc.envelope.kind == TR_KIND(REGISTER);
     if (rpc.envelope.part && self->spoils) spoil(rpc.envelope.part, self->spoils);
-    tr_rpc_deliver(&rpc, self->link, partner_of(self, packet->connection, true, ctx), ctx);
+    const uint64_t to = partner_of(self, packet->connection, true, ctx);
+    const bool answers = rpc.envelope.kind == TR_KIND(ABORT) && rpc.step == self->asked_about;
+    if (rpc.envelope.kind == TR_KIND(PARKED)) self->asked_about = rpc.step;
+    if (rpc.envelope.kind == TR_KIND(TRANSFER) && atomic_exchange(&self->holds, false)) {
+        self->held = rpc;
+        self->held_for = to;
+        latch_raise(&self->has_held);
+        return;
+    }
+    tr_rpc_deliver(&rpc, self->link, to, ctx);
+    if (answers) latch_raise(&self->answered);
+}
+
+static void on_release(void *state, void *message, tr_ctx *ctx) {
+    (void)message;
+    tap *self = state;
+    tr_rpc_deliver(&self->held, self->link, self->held_for, ctx);
 }
 
 static void on_lost(void *state, void *message, tr_ctx *ctx) {
@@ -78,17 +100,19 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_vec_free(&self->pairs);
 }
 
-static const tr_behaviour behaviour = {
-    "tap",
-    (const tr_handler[]){
-        {&tr_packet_type, on_packet}, {&tr_lost_type, on_lost}, {&begin_type, on_begin}, {0}},
-    destroy};
+static const tr_behaviour behaviour = {"tap",
+                                       (const tr_handler[]){{&tr_packet_type, on_packet},
+                                                            {&tr_lost_type, on_lost},
+                                                            {&begin_type, on_begin},
+                                                            {&release_type, on_release},
+                                                            {0}},
+                                       destroy};
 
 /* From now on, sessions and workers find the task at the tap. */
 static void open_tap(tap *self, test_cluster *cluster, int task) {
     const tr_access access = {0};
     int port = 0;
-    *self = (tap){tr_scheduler_new()};
+    *self = (tap){tr_scheduler_new(), .has_held = LATCH, .answered = LATCH};
     tr_ctx *ctx = tr_enter(self->scheduler);
     snprintf(self->worker, sizeof self->worker, "%s", cluster->addresses[task]);
     assert_ok(tr_link_spawn(ctx, &access, "127.0.0.1:0", &self->link, &port));
@@ -124,6 +148,39 @@ static void each_cut_edge_is_one_transfer_and_a_part_is_sent_once(void **state) 
     assert_int_equal(taps[2].registrations + taps[2].transfers, 0);
     close_text_graph(opened);
     for (int i = 0; i < TEST_WORKERS; i++) close_tap(&taps[i]);
+    stop_test_cluster(&cluster);
+}
+
+static void *run_failing_step(void *opened) {
+    expect_failure(*(const text_session *)opened, "x = float[] 2", "y, check", TF_INVALID_ARGUMENT, "check");
+    return NULL;
+}
+
+/* The worker has forgotten the step by then, so it asks the session. */
+static void a_transfer_that_comes_long_after_its_step_is_dropped(void **state) {
+    (void)state;
+    test_cluster cluster = start_test_cluster();
+    tap delayer;
+    open_tap(&delayer, &cluster, 1);
+    const text_session opened =
+        open_on_cluster(&cluster,
+                        "x = Placeholder() dtype=float @/task:0\n a = Neg(x) @/task:0\n q = FIFOQueueV2() "
+                        "component_types=[float] shared_name='q' @/task:0\n"
+                        "put = QueueEnqueueV2(q, x)\n taken = QueueDequeueV2(q) component_types=[float]\n"
+                        "check = CheckNumerics(taken) message='x' @/task:0\n y = Neg(a) @/task:1",
+                        "");
+    expect_run(opened, "x = float[] 2", "y", "float[] 2");
+    delayer.holds = true;
+    pthread_t failing;
+    pthread_create(&failing, NULL, run_failing_step, (void *)&opened);
+    latch_wait(&delayer.has_held, 1);
+    expect_run(opened, "x = float[] nan", "^put", "");
+    pthread_join(failing, NULL);
+    for (int step = 0; step < 300; step++) expect_run(opened, "x = float[] 2", "y", "float[] 2");
+    tr_post(delayer.scheduler, delayer.actor, tr_msg_new(&release_type, 0, 0));
+    latch_wait(&delayer.answered, 1);
+    close_text_graph(opened);
+    close_tap(&delayer);
     stop_test_cluster(&cluster);
 }
 
@@ -165,6 +222,7 @@ static void a_worker_survives_spoilt_parts(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_cut_edge_is_one_transfer_and_a_part_is_sent_once),
+        cmocka_unit_test(a_transfer_that_comes_long_after_its_step_is_dropped),
         cmocka_unit_test(a_worker_survives_spoilt_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
