@@ -7,6 +7,7 @@
 #include "graph/math/isa.h"
 #include "graph/math/product.h"
 #include "graph/math/scratch.h"
+#include "graph/math/words.h"
 
 #include <math.h>
 
@@ -19,13 +20,13 @@ enum {
 typedef struct {
     const tr_attention *attention;
     int64_t rows, blocks; /* of a block, and of a head */
-    bool packs;
-    int64_t key_floats, value_floats, score_floats;
+    bool packs, rounds;
+    int64_t key_floats, value_floats, score_floats, word_floats;
 } plan;
 
 /* One thread's. */
 typedef struct {
-    float *keys, *values, *scores, *results;
+    float *keys, *values, *scores, *words, *results;
     const float *packed_keys, *packed_values; /* what those were packed from */
     int64_t head, first, rows;
     float factors[MOST_BLOCK_ROWS]; /* by which the weights of each row still have to be multiplied */
@@ -99,14 +100,49 @@ static void take_step(block *self, const tr_score_step *step, int64_t count) {
 
 /* ---- The products ---- */
 
+/* Points a product at its right operand in words of bfloat16, which lie as its floats did. */
+static void round_right(tr_product *product, float *words) {
+    const tr_row_loops *loops = tr_isa_in_use->rows;
+    const float *b = product->b;
+    const int64_t depth = product->depth, pairs = tr_word_count(TR_WORD_BFLOAT16, depth),
+                  step = product->b_step;
+    if (step == 1) {
+        for (int64_t j = 0; j < product->columns; j++)
+            loops->round_row(b + j * product->b_stride, depth, words + j * pairs);
+        product->b_stride = pairs;
+    } else {
+        for (int64_t k = 0; k < depth; k += 2)
+            loops->round_rows(b + k * step, k + 1 < depth ? b + (k + 1) * step : NULL, product->columns,
+                              words + k / 2 * product->columns);
+        product->b_step = product->columns;
+    }
+    product->b = words;
+}
+
+static void round_left(tr_product *product, float *words) {
+    const int64_t pairs = tr_word_count(TR_WORD_BFLOAT16, product->depth);
+    for (int64_t row = 0; row < product->rows; row++)
+        tr_isa_in_use->rows->round_row((const float *)product->a + row * product->a_stride, product->depth,
+                                       words + row * pairs);
+    product->a = words;
+    product->a_stride = product->depth = pairs;
+    product->words = TR_WORD_BFLOAT16;
+}
+
 /* Points a product at its right operand, which is packed unless that was done for the block before. */
-static void pack_once(tr_product *product, const float **source, float *packed) {
-    if (*source != product->b)
-        tr_pack_f32((tr_team){0}, product->b, product->b_stride, product->b_step, product->depth,
-                    product->columns, packed);
-    *source = product->b;
+static void pack_once(const plan *whole, const block *self, tr_product *product, const float **source,
+                      float *packed) {
+    if (*source != product->b) {
+        *source = product->b;
+        if (whole->rounds) round_right(product, self->words);
+        const int64_t depth =
+            whole->rounds ? tr_word_count(TR_WORD_BFLOAT16, product->depth) : product->depth;
+        tr_pack_f32((tr_team){0}, product->b, product->b_stride, product->b_step, depth, product->columns,
+                    packed);
+    }
     product->b = packed;
     product->packed = true;
+    if (whole->rounds) round_left(product, self->words);
 }
 
 static tr_status *make_scores(const plan *whole, block *self) {
@@ -122,7 +158,7 @@ static tr_status *make_scores(const plan *whole, block *self) {
                           .b_step = job->keys.across,
                           .c = self->scores,
                           .c_stride = job->key_count};
-    if (whole->packs) pack_once(&product, &self->packed_keys, self->keys);
+    if (whole->packs) pack_once(whole, self, &product, &self->packed_keys, self->keys);
     if (whole->packs || product.a_step != 1 || product.b_step != 1)
         return tr_multiply_f32((tr_team){0}, &product);
     for (int64_t row = 0; row < self->rows; row++)
@@ -145,7 +181,7 @@ static tr_status *weigh_values(const plan *whole, block *self) {
                           .b_step = job->values.down,
                           .c = self->results,
                           .c_stride = job->width};
-    if (whole->packs) pack_once(&product, &self->packed_values, self->values);
+    if (whole->packs) pack_once(whole, self, &product, &self->packed_values, self->values);
     TR_TRY(tr_multiply_f32((tr_team){0}, &product));
     float *to = row_of(&job->result, self->head, self->first);
     for (int64_t row = 0; row < self->rows; row++, to += job->result.down) {
@@ -165,7 +201,8 @@ static tr_status *attend_blocks(void *context, tr_piece piece) {
     block self = {.keys = piece.scratch};
     self.values = self.keys + whole->key_floats;
     self.scores = self.values + whole->value_floats;
-    self.results = self.scores + whole->score_floats;
+    self.words = self.scores + whole->score_floats;
+    self.results = self.words + whole->word_floats;
     for (int64_t index = piece.begin; index < piece.end; index++) {
         self.head = index / whole->blocks;
         self.first = index % whole->blocks * whole->rows;
@@ -197,8 +234,15 @@ tr_status *tr_attend(tr_team team, const tr_attention *attention) {
     self.key_floats = self.packs ? whole_lines(tr_packed_count(attention->depth, keys)) : 0;
     self.value_floats = self.packs ? whole_lines(tr_packed_count(keys, attention->width)) : 0;
     self.score_floats = whole_lines(self.rows * keys);
-    const int64_t floats =
-        self.key_floats + self.value_floats + self.score_floats + self.rows * attention->width;
+    self.rounds = attention->may_round && self.packs && tr_has_bfloat16_products() &&
+                  attention->queries.across == 1 && attention->keys.across == 1 &&
+                  attention->values.across == 1;
+    if (self.rounds)
+        self.word_floats =
+            whole_lines((tr_max(keys, self.rows) + 1) *
+                        (tr_max(tr_max(attention->depth, attention->width), self.rows) + 1) / 2);
+    const int64_t floats = self.key_floats + self.value_floats + self.score_floats + self.word_floats +
+                           self.rows * attention->width;
     const int64_t cycles = (self.rows + 4) * keys * (attention->depth + attention->width + 32) / 16 + 500;
     return tr_parallel_try(team, attention->heads * self.blocks, cycles, floats * (int64_t)sizeof(float),
                            attend_blocks, &self);

@@ -37,6 +37,7 @@ typedef struct {
     int64_t heads, query_count, key_count, depth, width;
     tr_head_matrices queries, keys;  /* each by the depth */
     tr_head_matrices values, result; /* keys, and queries, by the width */
+    bool may_round;                  /* the products' operands, to bfloat16 */
     int step_count;
     tr_score_step steps[TR_MOST_SCORE_STEPS];
 } tr_attention;

@@ -199,6 +199,10 @@ typedef struct {
     /* y is the sum of some rows of b, which start at `offsets`, each times its weight. */
     void (*weigh_rows)(const float *weights, const int64_t *offsets, int64_t count, const float *b, float *y,
                        int64_t width);
+    /* Rounds to words of bfloat16: of neighbours in a row, or of the same place in two. What a word lacks is
+     * 0, as is a `second` that is NULL. */
+    void (*round_row)(const float *x, int64_t count, float *words);
+    void (*round_rows)(const float *first, const float *second, int64_t count, float *words);
 } tr_row_loops;
 
 typedef struct {

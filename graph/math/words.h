@@ -26,6 +26,6 @@ tr_status *tr_pack_words(tr_team team, tr_word_kind kind, const tr_right_operand
 tr_status *tr_unpack_words(tr_team team, tr_word_kind kind, const float *packed, const tr_right_operand *b);
 
 /* One product, with no batch or patches, whose a has elements of `dtype`. So has b, unless it is packed. With
- * TR_WORD_INT8, rows of float32 are quantised each by itself. c is int32 if a holds integers, and else
- * float32. */
+ * TR_WORD_INT8, rows of float32 are quantised each by itself. The terms of a float32 row are adjacent. c is
+ * int32 if a holds integers, and else float32. */
 tr_status *tr_multiply_words(tr_team team, tr_word_kind kind, tr_dtype dtype, const tr_product *product);

@@ -106,7 +106,9 @@ static void replace(tr_fusion *fusion, const line *self) {
     }
     tr_node *next = tr_next_in_line(fusion, second);
     if (next && tr_constant_order(next)) members[count++] = next;
-    tr_fuse(fusion, "_Attention", members, count, (tr_fused_extras){0});
+    const tr_attr rounds = tr_make_bool_attr(&fusion->draft->graph->arena, "may_round",
+                                             fusion->draft->options.precision != TR_NO_DTYPE);
+    tr_fuse(fusion, "_Attention", members, count, (tr_fused_extras){.attrs = &rounds, .attr_count = 1});
 }
 
 static void make_attention(tr_fusion *fusion) {

@@ -239,6 +239,8 @@ static void convert_rows(void *context, int64_t begin, int64_t end) {
         memset(job->words + (row + 1) * job->row_words - 1, 0, sizeof(uint32_t));
         if (job->dtype == TR_FLOAT && is_byte(job->left_type)) {
             job->scales[row] = tr_isa_in_use->rows->quantize(from, depth, job->left_type, to);
+        } else if (job->dtype == TR_FLOAT && job->left_type == TR_BFLOAT16) {
+            tr_isa_in_use->rows->round_row(from, depth, (float *)to);
         } else if (is_byte(job->left_type) && job->left_type != job->dtype) {
             convert_strided(job->dtype, to, job->dtype, from, product->a_step, depth);
             for (int64_t k = 0; k < depth; k++) to[k] ^= 0x80;

@@ -79,7 +79,7 @@ static void apply_gate(const tr_self_gate *gate, const float *x, float *y, int64
     }
 }
 
-/* ---- Quantising ---- */
+/* ---- Narrowing ---- */
 
 static tr_row_scale quantize(const float *x, int64_t count, tr_dtype type, uint8_t *restrict levels) {
     floats lows[2] = {0}, highs[2] = {0}, checks[2] = {0}; /* a check stays 0 while all is finite */
@@ -107,6 +107,36 @@ static tr_row_scale quantize(const float *x, int64_t count, tr_dtype type, uint8
         levels[i] = (uint8_t)((level < 255 ? level : 255) + lowest);
     }
     return (tr_row_scale){scale, -(zero + (float)lowest) * scale};
+}
+
+/* To the nearest, ties to even, in the upper half of each lane. */
+INLINE bits nearest_bfloat16(floats x) {
+    const bits rounded = (bits)x + 0x7fff + ((bits)x >> 16 & 1);
+    return (bits)choose(is_nan(x), splat(NAN), (floats)rounded);
+}
+
+static void round_row(const float *x, int64_t count, float *words) {
+    typedef uint16_t halves __attribute__((vector_size(LANES * 2)));
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        const halves narrow = __builtin_convertvector(nearest_bfloat16(load(x + i)) >> 16, halves);
+        memcpy(words + i / 2, &narrow, sizeof narrow);
+    }
+    if (i == count) return;
+    const halves narrow =
+        __builtin_convertvector(nearest_bfloat16(load_part(x + i, (int)(count - i))) >> 16, halves);
+    floats last = {0};
+    memcpy(&last, &narrow, sizeof narrow);
+    store_part(words + i / 2, last, (int)(count - i + 1) / 2);
+}
+
+static void round_rows(const float *first, const float *second, int64_t count, float *words) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        const bits upper = nearest_bfloat16(second ? load_up_to(second + i, count - i) : splat(0));
+        store_up_to(words + i,
+                    (floats)(upper >> 16 << 16 | nearest_bfloat16(load_up_to(first + i, count - i)) >> 16),
+                    count - i);
+    }
 }
 
 /* ---- Softmax, but for its division ---- */
@@ -197,4 +227,5 @@ static void weigh_rows(const float *weights, const int64_t *offsets, int64_t cou
     for (; at < width; at += LANES) weigh_columns(1, width - at, weights, offsets, count, b + at, y + at);
 }
 
-const tr_row_loops VARIANT(tr_row_loops) = {apply_gate, quantize, exponentiate, dots, weigh_rows};
+const tr_row_loops VARIANT(tr_row_loops) = {apply_gate, quantize,  exponentiate, dots,
+                                            weigh_rows, round_row, round_rows};

@@ -13,6 +13,7 @@ typedef struct {
     tr_equation equations[2];      /* theirs */
     tr_turned_operand operands[3]; /* both of the first, and the values */
     int value_side;
+    bool may_round;
     tr_turn result;
 } attention;
 
@@ -35,6 +36,7 @@ static tr_status *attention_prepare(const tr_node *node, void *params) {
     attention *self = params;
     TR_TRY(tr_recipe_of(node, &self->recipe));
     const tr_recipe_step *steps = self->recipe->steps;
+    self->may_round = tr_attr_bool(node, "may_round");
     self->result = tr_result_turn(self->recipe);
     self->second = self->recipe->step_count - (self->result.rank ? 2 : 1);
     while (tr_role_of(steps[self->first].kernel.node) == TR_ROLE_TRANSPOSE) self->first++;
@@ -220,6 +222,7 @@ static tr_status *attention_run(tr_call *call) {
     labelled scores;
     tr_shape shape;
     job.step_count = 0;
+    job.may_round = self->may_round;
     bool fits = lay_out_scores(call, &scores, &job);
     for (int i = self->first + 1; fits && i < self->second; i++)
         fits = lay_out_step(call, &self->recipe->steps[i], &scores.shape, &job);
@@ -233,7 +236,7 @@ static const tr_op ops[] = {
     {.name = "_Attention",
      .inputs = TR_RECIPE_INPUTS,
      .outputs = "output: float",
-     .attrs = TR_RECIPE_ATTRS,
+     .attrs = TR_RECIPE_ATTRS "; may_round: bool",
      .flags = TR_OP_MULTIPLIES,
      .params_size = sizeof(attention),
      .prepare = attention_prepare,

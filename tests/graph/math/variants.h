@@ -21,6 +21,15 @@ static inline int run_on_every_variant(const struct CMUnitTest *tests, size_t co
     return failed;
 }
 
+/* The same, and on what stands in for AVX-512's extensions. */
+static inline int run_on_every_extension(const struct CMUnitTest *tests, size_t count) {
+    const tr_isa vnni = tr_isa_extended(&tr_isa_wide, "wide vnni", TR_WORD_INT8);
+    const tr_isa both = tr_isa_extended(&vnni, "wide vnni bf16", TR_WORD_BFLOAT16);
+    tr_use_isa(&both);
+    const int failed = _cmocka_run_group_tests(both.name, tests, count, NULL, NULL);
+    return failed + run_on_every_variant(tests, count);
+}
+
 static inline void run_backwards(tr_crew *self, int threads, int64_t count, int64_t grain, int64_t cycles,
                                  tr_range_fn *body, void *context) {
     (void)self, (void)threads, (void)cycles;

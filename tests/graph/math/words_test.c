@@ -199,9 +199,5 @@ int main(void) {
                                        cmocka_unit_test(each_row_and_column_has_its_own_scale),
                                        cmocka_unit_test(unpacked_operands_take_any_strides),
                                        cmocka_unit_test(gates_follow_their_curves)};
-    const tr_isa vnni = tr_isa_extended(&tr_isa_wide, "wide vnni", TR_WORD_INT8),
-                 both = tr_isa_extended(&vnni, "wide vnni bf16", TR_WORD_BFLOAT16);
-    tr_use_isa(&both);
-    const int failed = cmocka_run_group_tests_name(both.name, tests, NULL, NULL);
-    return failed + run_on_every_variant(tests, TR_COUNT(tests));
+    return run_on_every_extension(tests, TR_COUNT(tests));
 }
