@@ -195,6 +195,11 @@ static const tr_op ops[] = {
      .inputs = SOURCE,
      .attrs = TR_ELEMENT_ATTRS "; has_captured_ref: bool = false",
      TR_MAKES_DATASET(unchanged)},
+    /* Python's enumerate() asks for a rewrite that matters only to TensorFlow's data service. */
+    {.name = "RewriteDataset",
+     .inputs = SOURCE "; rewrite_name: string",
+     .attrs = TR_ELEMENT_ATTRS,
+     TR_MAKES_DATASET(unchanged)},
     {.name = "ModelDataset",
      .inputs = SOURCE,
      .attrs = TR_ELEMENT_ATTRS "; algorithm: int = 0; cpu_budget: int = 0; ram_budget: int = 0",

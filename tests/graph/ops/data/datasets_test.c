@@ -301,5 +301,7 @@ static const op_case cases[] = {
              "variant, variant", "<>, <3>") "RaggedTensorFromVariant(parts) input_ragged_rank=1 "
                                             "output_ragged_rank=1 Tvalues=int64",
      "int64[3] 0 2 2; int64[2] 7 8"},
+
+    {OVER(3, "RewriteDataset(r, string[] 'replicate_on_split')"), "int64[3] 0 1 2"},
 };
 OP_TESTS(cases)
