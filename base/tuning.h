@@ -112,6 +112,19 @@
 #define TR_TOKEN_BLOCK_CYCLES 100000
 /* Rows differ in length, and several blocks for each thread even that out. */
 #define TR_TOKEN_BLOCKS_A_THREAD 8
+/* ---- Serving ---- */
+
+/* Decoding or encoding more would take the server's loop a good part of a millisecond, so another thread
+ * does. */
+#define TR_INLINE_JSON_BYTES (64 << 10)
+#define TR_INLINE_PROTOBUF_BYTES (1 << 20)
+#define TR_INLINE_COMPRESSED_BYTES (1 << 10)
+/* Of one version, at once. Steps that wait for workers or queues take no core, so there are more than cores.
+ */
+#define TR_SERVED_STEPS_A_CORE 2
+#define TR_FEWEST_SERVED_STEPS 8
+#define TR_MOST_SERVED_STEPS 128
+
 /* ---- Batching: the defaults ---- */
 
 /* TensorFlow Serving's. */

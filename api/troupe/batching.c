@@ -40,18 +40,20 @@ troupe_batcher *troupe_batcher_new(troupe_model *model, const troupe_batching *o
     return tr_report(status, err) ? tr_memdup(&self, sizeof self) : NULL;
 }
 
-void troupe_batcher_delete(troupe_batcher *self) {
-    if (self && tr_report(NULL, tr_api_check_process(&self->session)))
-        tr_msg_free(tr_api_exchange(&self->session, self->session.actor,
+void troupe_batcher_delete(troupe_batcher *batcher) {
+    if (batcher && tr_report(NULL, tr_api_check_process(&batcher->session)))
+        tr_msg_free(tr_api_exchange(&batcher->session, batcher->session.actor,
                                     tr_msg_new(&tr_close_batcher_type, 0, 0), NULL));
-    free(self);
+    free(batcher);
 }
 
-void troupe_start_batched(troupe_batcher *self, const troupe_step *step, troupe_done *done, void *context) {
+void troupe_start_batched(troupe_batcher *batcher, const troupe_step *step, troupe_done *done,
+                          void *context) {
     tr_run *run = NULL;
-    tr_status *status = self ? tr_api_request_of(self->model, step, &run) : tr_invalid("the batcher is NULL");
+    tr_status *status =
+        batcher ? tr_api_request_of(batcher->model, step, &run) : tr_invalid("the batcher is NULL");
     if (status)
         tr_api_call_done(done, context, status);
     else
-        tr_api_start(&self->session, run, step, done, context);
+        tr_api_start(&batcher->session, run, step, done, context);
 }

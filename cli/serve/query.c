@@ -2,14 +2,11 @@
 
 #include "api/tf/status.h"
 #include "base/headroom.h"
+#include "base/tuning.h"
 
 #include <math.h>
 
 enum {
-    /* A stage over more bytes than these would take the loop a good part of a millisecond. */
-    BRIEF_JSON_BYTES = 64 << 10,
-    BRIEF_PROTOBUF_BYTES = 1 << 20,
-    BRIEF_COMPRESSED_BYTES = 1 << 10,
     /* A query's own struct, its arena and its transport's part. */
     OVERHEAD_BYTES = 4 << 10,
 };
@@ -215,7 +212,7 @@ static void begin_stage(tr_query *self, tr_query_stage *stage, bool is_long, voi
 }
 
 static bool is_long(const tr_query *self, size_t bytes) {
-    return bytes > (self->method->is_grpc ? BRIEF_PROTOBUF_BYTES : BRIEF_JSON_BYTES);
+    return bytes > (self->method->is_grpc ? TR_INLINE_PROTOBUF_BYTES : TR_INLINE_JSON_BYTES);
 }
 
 static void succeed(tr_query *self) {
@@ -319,7 +316,7 @@ void tr_query_submit(tr_query *self) {
     }
     const size_t size = self->body.size;
     const bool takes_long =
-        self->is_compressed ? size > BRIEF_COMPRESSED_BYTES : self->method->read && is_long(self, size);
+        self->is_compressed ? size > TR_INLINE_COMPRESSED_BYTES : self->method->read && is_long(self, size);
     begin_stage(self, read_body, takes_long && !self->method->is_brief, dispatch);
 }
 

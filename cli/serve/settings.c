@@ -2,6 +2,7 @@
 
 #include "api/tf/status.h"
 #include "base/limits.h"
+#include "base/tuning.h"
 #include "cli/cluster.h"
 #include "cli/serve/log.h"
 #include "cli/serve/models/config.h"
@@ -12,10 +13,6 @@ enum {
     TIMEOUT_SECONDS = 30,
     RETRY_SECONDS = 60,
     RETRIES = 5,
-    /* Steps that wait for workers or queues take no core, so more run at once than there are cores. */
-    RUNNING_PER_CORE = 2,
-    LEAST_RUNNING = 8,
-    MOST_RUNNING = 128,
 };
 
 static int64_t given_or(int64_t flag, int64_t otherwise) {
@@ -141,7 +138,8 @@ tr_status *tr_serve_settings_read(tr_invocation *invocation, tr_serve_settings *
     const int64_t cores = tr_core_count();
     out->most_running = out->is_batching
                             ? out->most_requests /* they wait in the batcher */
-                            : (int)tr_min(tr_max(RUNNING_PER_CORE * cores, LEAST_RUNNING), MOST_RUNNING);
+                            : (int)tr_min(tr_max(TR_SERVED_STEPS_A_CORE * cores, TR_FEWEST_SERVED_STEPS),
+                                          TR_MOST_SERVED_STEPS);
     choose_times(options, out);
     TR_TRY(name_what_cannot_apply(options));
     if (tr_is_given(flags->batching_parameters_file))

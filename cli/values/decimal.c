@@ -11,11 +11,13 @@ enum {
 };
 
 #define TEN_POWERS(tens)                                                                                     \
-    1e##tens##0, 1e##tens##1, 1e##tens##2, 1e##tens##3, 1e##tens##4, 1e##tens##5, 1e##tens##6, 1e##tens##7,  \
-        1e##tens##8, 1e##tens##9
+    tens##0, tens##1, tens##2, tens##3, tens##4, tens##5, tens##6, tens##7, tens##8, tens##9
 
-static const double powers[] = {TEN_POWERS(0), TEN_POWERS(1), TEN_POWERS(2),
-                                TEN_POWERS(3), TEN_POWERS(4), TEN_POWERS(5)};
+static const double powers[] = {TEN_POWERS(1e0), TEN_POWERS(1e1), TEN_POWERS(1e2),
+                                TEN_POWERS(1e3), TEN_POWERS(1e4), TEN_POWERS(1e5)};
+/* Inexact, but a product is much quicker than a quotient. */
+static const double inverse_powers[] = {TEN_POWERS(1e-0), TEN_POWERS(1e-1), TEN_POWERS(1e-2),
+                                        TEN_POWERS(1e-3), TEN_POWERS(1e-4), TEN_POWERS(1e-5)};
 
 static double scale(double value, int exponent) {
     return exponent < 0 ? value / powers[-exponent] : value * powers[exponent];
@@ -78,7 +80,8 @@ bool tr_decimal_to_float(const tr_decimal *decimal, float *out) {
         DOUBT = 8
     };
     if (abs(decimal->exponent) >= (int)TR_COUNT(powers)) return false;
-    const double value = scale((double)decimal->digits, decimal->exponent);
+    const double value =
+        (double)decimal->digits * (decimal->exponent < 0 ? inverse_powers : powers)[abs(decimal->exponent)];
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     if (value > FLT_MAX || (value < FLT_MIN && decimal->digits)) return false;

@@ -43,7 +43,7 @@ static bool take_code_unit(tr_json_reader *self, uint32_t *out) {
 
 static bool take_escape(tr_json_reader *self, tr_text *out) {
     static const char spelled[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
-    const char *simple = memchr(spelled, self->at[1], strlen(spelled));
+    const char *simple = memchr(spelled, self->at[1], sizeof spelled - 1);
     if (simple) {
         tr_text_add(out, &meant[simple - spelled], 1);
         self->at += 2;

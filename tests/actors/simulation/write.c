@@ -20,6 +20,9 @@ typedef struct {
 
 #define PARAMETERS "k: int32, t: int32, v: resource, w: resource, q: resource, a: float, b: float"
 #define RESULT_TYPES "Tout=[int32, int32, resource, resource, resource, float, float]"
+#define BATCH_ATTRS                                                                                          \
+    "Tin=[int32, int32, resource, resource, resource, float, float] Tcaptured=[] "                           \
+    "num_batch_threads=1 max_batch_size=64 batch_timeout_micros=100 "
 
 static const carried parameters = {{"k", "t", "v", "w", "q", "a", "b"}};
 static const char *const types[] = {"int32", "int32", "resource", "resource", "resource", "float", "float"};
@@ -321,6 +324,8 @@ static const char *write_call(scope *at, const statement *each) {
         return NODE(at, "RemoteCall(%s, %s) f=&%s " RESULT_TYPES, target, arguments, f);
     }
     default:
+        if (each->kind == NOINLINE_CALL && each->a % 2)
+            return NODE(at, "BatchFunction(%s) f=&%s " BATCH_ATTRS RESULT_TYPES, arguments, f);
         return !at->in_function && roll(at->all->dice, 2)
                    ? NODE(at, "%s(%s)", f, arguments)
                    : NODE(at, "StatefulPartitionedCall(%s) f=&%s " RESULT_TYPES, arguments, f);
