@@ -101,7 +101,8 @@ static const void *block_of(const tr_tensor *tensor) {
 }
 
 static void record_holdings(tr_ctx *ctx, const tr_handle *handle, const tr_variable *variable) {
-    if (variable->value) tr_record_holder(ctx, TR_HELD_BY_VARIABLE, handle->name, block_of(variable->value));
+    const tr_tensor *plain = variable->weight ? variable->weight->plain : variable->value;
+    if (plain) tr_record_holder(ctx, TR_HELD_BY_VARIABLE, handle->name, block_of(plain));
     for (int i = 0; variable->weight && i < variable->weight->forms.count; i++) {
         const tr_tensor *words = tr_packed_in(variable->weight->forms.items[i])->words;
         if (words) tr_record_holder(ctx, TR_HELD_AS_WEIGHT, handle->name, block_of(words));

@@ -69,9 +69,10 @@ typedef struct {
     const tr_trace *trace;
     const tr_event *events;
     tr_critical_path path;
-    int64_t until;       /* all later time has been charged */
-    int64_t omitted_ns;  /* of it, what lies where records were left out */
-    double off_cpu;      /* the part of the turn at hand in which its thread did not run */
+    int64_t until;      /* all later time has been charged */
+    int64_t omitted_ns; /* of it, what lies where records were left out */
+    /* Of the turn at hand: the part in which its thread did not run, inside nodes and outside them. */
+    double off_in_nodes, off_outside;
     TR_VEC(int) backlog; /* messages that waited behind the one at hand, latest first */
     tr_table shares;
     tr_arena arena;
@@ -117,16 +118,18 @@ static void charge(walk *self, int64_t from_ns, tr_reason reason, int label, int
     int64_t omitted = tr_min(self->until, step->omitted_to_ns) - tr_max(from_ns, step->omitted_from_ns);
     if (omitted < LONG_GAP_NS || (reason == TR_FOR_NODE && tr_is_node(event))) omitted = 0;
     self->omitted_ns += omitted;
-    /* It is not known when in a turn its thread did not run, so each long stretch has its part of that. */
     const int64_t ns = self->until - from_ns - omitted;
+    const double off_cpu =
+        tr_is_node(event) && reason == TR_FOR_NODE ? self->off_in_nodes : self->off_outside;
     const int64_t off_cpu_ns =
-        ns > LONG_GAP_NS && !may_block(self, reason, label) ? (int64_t)(self->off_cpu * (double)ns) : 0;
+        ns > LONG_GAP_NS && !may_block(self, reason, label) ? (int64_t)(off_cpu * (double)ns) : 0;
     add_share(self, (tr_share){{TR_FOR_CPU, 0, event->process}, off_cpu_ns, .event = at});
     add_share(self, (tr_share){{reason, label, event->process},
                                ns - off_cpu_ns,
                                reason == TR_FOR_MOVING ? event->bytes : 0,
                                at});
-    add_leg(&self->path, (tr_leg){actor, omitted ? TR_USE_COMPUTE : tr_use_of(reason), from_ns, self->until});
+    const tr_use use = omitted ? TR_USE_COMPUTE : off_cpu_ns > ns / 2 ? TR_USE_WAIT : tr_use_of(reason);
+    add_leg(&self->path, (tr_leg){actor, use, from_ns, self->until});
     self->until = from_ns;
 }
 
@@ -165,11 +168,31 @@ static void charge_gap(walk *self, int turn, int node) {
         charge(self, from_ns, TR_FOR_DISPATCH, 0, turn, actor);
 }
 
+static double part_of(int64_t part, int64_t whole) {
+    return part <= 0 ? 0 : part >= whole ? 1 : (double)part / (double)whole;
+}
+
+/* It is not known when in a turn its thread did not run. Little is done between nodes, so the time there
+ * comes first, unless values were recorded in it. */
+static void spread_off_cpu(walk *self, int at) {
+    const tr_event *message = &self->events[at];
+    const int64_t off_cpu_ns = message->off_cpu_us * INT64_C(1000);
+    int64_t outside_ns = message->duration_ns;
+    bool has_values = false;
+    for (int node = self->links->children[at]; off_cpu_ns && node != TR_NONE;
+         node = self->links->children[node]) {
+        outside_ns = tr_max(outside_ns - self->events[node].duration_ns, 0);
+        has_values |= self->events[node].first_value != TR_NONE;
+    }
+    self->off_outside = part_of(off_cpu_ns, has_values ? message->duration_ns : outside_ns);
+    self->off_in_nodes =
+        has_values ? self->off_outside : part_of(off_cpu_ns - outside_ns, message->duration_ns - outside_ns);
+}
+
 static void charge_turn(walk *self, int at) {
     const tr_event *message = &self->events[at];
     if (message->handled_ns == TR_NEVER || message->handled_ns >= self->until) return;
-    self->off_cpu = (double)tr_min(message->off_cpu_us * INT64_C(1000), message->duration_ns) /
-                    (double)tr_max(message->duration_ns, 1);
+    spread_off_cpu(self, at);
     for (int node = self->links->children[at]; node != TR_NONE; node = self->links->children[node]) {
         if (self->events[node].time_ns >= self->until) continue;
         charge_gap(self, at, node);
@@ -184,7 +207,7 @@ static void charge_turn(walk *self, int at) {
         charge(self, message->handled_ns, TR_FOR_NODE, message->node, at, message->to);
     else
         charge(self, message->handled_ns, TR_FOR_ACTOR, message->to, at, message->to);
-    self->off_cpu = 0;
+    self->off_in_nodes = self->off_outside = 0;
 }
 
 /* From a message's turn back to when it was sent. */

@@ -80,9 +80,10 @@ const checks = {
     const hues = await columnsWith([1, 2, 3, 4, 5].map(number => `step-${number}`));
     assert.ok(hues.filter(columns => columns.length).length >= 3);
     await browser.click('.step', 19);
+    await clickOn('#shares button', 'heavy (Lgamma)');
+    assert.ok((await columnsWith(['compute']))[0].length > 0);
     await browser.press('0');
-    const [own, others] = await columnsWith(['compute', 'other']);
-    assert.ok(own.length > 0 && others.length > 0);
+    assert.ok((await columnsWith(['other']))[0].length > 0);
   },
 
   async 'a wait is drawn at its length, and both cards blame the queue'() {
@@ -210,15 +211,14 @@ const checks = {
     const {left, right, top} = await selection();
     const [compute, transfer] = await columnsWith(['compute', 'transfer'], [top, top + 20]);
     assert.ok(compute.length >= right - left - 4 && !transfer.length);
-    // The executor goes on after its Send, but the path does not.
-    const {sent, turnEnd} = await browser.ask(() => {
-      const {parent} = timeline.selected, isSend = each => each.topic.kind === 'send' && each.from === parent.lane;
-      const send = trace.slicesOf(timeline.step).find(isSend);
-      timeline.show({start: send.sent, end: send.parent.end}, 3);
-      return {sent: timeline.x(send.sent), turnEnd: timeline.x(send.parent.end)};
+    // The path leaves the executor with a message, in the midst of a turn.
+    const {leaves, goesOn} = await browser.ask(() => {
+      const {lane} = timeline.selected, {end} = timeline.path.filter(leg => leg.lane === lane).pop();
+      timeline.show({start: end, end});
+      return {leaves: timeline.x(end), goesOn: lane.turns.some(turn => turn.start < end && turn.end > end)};
     });
-    const [marked] = await columnsWith(['critical'], [top + 21, top + 22]);
-    assert.ok(marked[0] < sent - 20 && marked.filter(column => column > sent + 12 && column < turnEnd).length < 20);
+    const [marked] = await columnsWith(['critical'], [top + 23, top + 24]);
+    assert.ok(goesOn && Math.abs(marked.pop() - leaves) < 8);
   },
 
   async 'search counts its matches, goes both ways, and knows workers'() {
