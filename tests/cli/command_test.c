@@ -276,8 +276,8 @@ static const command_case cases[] = {
     {"yes 1, | head -n 20000000 | tr -d '\\n' > big.csv; " CAP ECHO("f", "big.csv"), "no memory", 2},
     {"yes 'a string that needs a block' | head -n 2000000 > big.csv; " CAP ECHO("s", "big.csv"), "no memory",
      2},
-    {"{ echo [; yes '[],' | head -n 3000000; echo '[]]'; } > big.json; " CAP ECHO("f", "big.json"),
-     "no memory", 2},
+    {"{ echo [; yes 1, | head -n 20000000; echo '1]'; } > big.json; " CAP ECHO("f", "big.json"), "no memory",
+     2},
     {"{ echo 'node{'; yes 'attr{}' | head -n 3000000; echo '}'; } > big.pbtxt; " CAP
      "troupe inspect big.pbtxt",
      "too much memory", 2},
