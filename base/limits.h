@@ -25,10 +25,8 @@ enum {
     TR_MAX_SAVED_SLICES = 1 << 14,      /* parts of one tensor in a checkpoint */
     TR_MAX_IMAGE_BYTES = 1 << 29,       /* of one decoded image file */
     TR_MAX_JPEG_SCANS = 500,            /* in one progressive file */
-    TR_MAX_REGEX_STEPS = 10000000,      /* of backtracking, in the search for one match */
     TR_MAX_EMPTY_ELEMENTS = 1 << 20,    /* enqueued at once: each takes memory, but their batch none */
     TR_MAX_FFT_LENGTH = 1 << 27,        /* along one axis */
-    TR_MAX_REGEX_KIB = 256 << 10,       /* of memory for that backtracking */
     TR_MAX_SLICE_ENTRIES = 31,          /* of a StridedSlice, whose masks have a bit for each */
     TR_MAX_LIST_ELEMENTS = INT32_MAX,   /* of a tensor list, tensor array or stack */
     TR_MAX_QUEUED_ELEMENTS = INT32_MAX, /* also the capacity of a queue that states none */

@@ -134,3 +134,17 @@
 /* A batch starts beside another only if it is full, or has waited this long and twice the last one's time. */
 #define TR_BATCH_PATIENCE_NS 10000000
 #define TR_BATCHES_AT_ONCE 8
+/* ---- Splitting a model ---- */
+
+/* How far a stage may pass its share, for the sake of a cheaper cut. */
+#define TR_STAGE_SLACK 1.1
+/* Weights of this size are not sent in each step. With `--split layers` they are cut. */
+#define TR_HEAVY_WEIGHT_BYTES 4096
+/* Below this, a weight or a loop that is more than a worker's share is not worth the crossings. */
+#define TR_LARGE_WEIGHT_BYTES (1 << 20)
+/* A weight that cannot be cut is copied to every worker, up to this size. */
+#define TR_MOST_COPIED_WEIGHT_BYTES (8 << 20)
+/* Pieces are multiples of this where they can be: the usual size of a head of attention. */
+#define TR_SHARD_UNIT 64
+/* What one op reads of a checkpoint that goes to workers. The session's process holds about two such. */
+#define TR_RESTORED_BYTES_AT_ONCE (16 << 20)

@@ -61,6 +61,7 @@ tr_status *tr_choose_workers(tr_invocation *invocation, troupe_options *how) {
     for (int i = 0; i < options->places.count; i++) rules[i] = options->places.items[i];
     how->processes = (int)tr_max(options->processes, 0);
     how->replicas = (int)tr_max(options->replicas, 0);
+    how->split = options->split;
     how->cluster = flags.cluster;
     how->place = rules;
     how->signature = options->signature;

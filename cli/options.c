@@ -42,6 +42,8 @@ static const flag flags[] = {
      1, TR_MAX_LOCAL_WORKERS},
     {"--replicas", "N", TR_FLAGS_SPLIT, INTEGER, AT(replicas), "run N copies, each on workers of its own", 1,
      TR_MAX_LOCAL_WORKERS},
+    {"--split", "HOW", TR_FLAGS_SPLIT, TEXT, AT(split),
+     "stages (the default), or layers, which makes one step faster"},
     {"--place", "GLOB=JOB:N", TR_FLAGS_SPLIT, TEXTS, AT(places), "put the nodes that match on that worker"},
     {"--listen", "HOST:PORT", TR_FLAGS_WORKER, TEXT, AT(listen),
      "by default its task's address, else 127.0.0.1:0"},

@@ -39,7 +39,7 @@ typedef struct {
     /* Workers. */
     int64_t processes, replicas;
     tr_words clusters, places;
-    const char *key;
+    const char *split, *key;
     bool insecure;
     /* inspect */
     bool nodes, check;

@@ -18,6 +18,16 @@ tr_status *tr_checkpoint_read(const tr_checkpoint *checkpoint, tr_bytes name, tr
                               tr_tensor **out);
 
 typedef struct {
+    const tr_shape *whole;
+    int64_t begin, end;
+    uint32_t checksum; /* of all the rows before these, or 0; reading adds these */
+} tr_checkpoint_rows;
+
+/* For a tensor that is read in stretches, in order. Damage may show only when the last is read. */
+tr_status *tr_checkpoint_read_rows(const tr_checkpoint *checkpoint, tr_bytes name, tr_dtype dtype,
+                                   tr_checkpoint_rows *rows, tr_tensor **out);
+
+typedef struct {
     int64_t size, checksum;
 } tr_stored_bytes;
 

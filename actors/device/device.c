@@ -4,6 +4,7 @@
 #include "actors/tracing/names.h"
 #include "actors/tracing/values.h"
 #include "graph/ops/queues/line.h"
+#include "graph/ops/roles.h"
 
 const tr_msg_type tr_clear_type = {"clear", sizeof(tr_clear), NULL};
 const tr_msg_type tr_unlocked_type = {"unlocked", sizeof(tr_msg), NULL};
@@ -50,7 +51,8 @@ static void describe_again(const device *self, const tr_effect *effect, tr_ctx *
     enum {
         MOST = 4
     };
-    if (!effect->call.node || !tr_starts_with(effect->call.node->op_name, "Queue")) return;
+    const tr_role role = effect->call.node ? tr_role_of(effect->call.node) : TR_ROLE_NONE;
+    if (role != TR_ROLE_ENQUEUE && role != TR_ROLE_DEQUEUE) return;
     const tr_effect *parked = self->parked;
     for (int i = 0; parked && i < MOST; i++, parked = parked->earlier) describe(parked, ctx);
 }

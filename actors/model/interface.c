@@ -3,9 +3,10 @@
 #include "graph/passes/variables.h"
 
 #include "graph/ir/infer.h"
+#include "graph/ops/roles.h"
 
 bool tr_must_be_fed(const tr_node *node) {
-    return tr_streq(node->op_name, "Placeholder") || tr_streq(node->op_name, "PlaceholderV2");
+    return tr_role_of(node) == TR_ROLE_PLACEHOLDER;
 }
 
 const tr_node *tr_model_tensor_node(const tr_graph *graph, const tr_model_tensor *tensor) {
@@ -61,10 +62,9 @@ static usage *usage_of(const tr_graph *graph, tr_arena *arena) {
 static bool is_result(const tr_node *node, int index, const usage *use) {
     if (use->consumed[index] || use->is_awaited || tr_must_be_fed(node)) return false;
     if (tr_kind_of(tr_dtype_base(node->output_types[index])) == TR_KIND_OBJECT) return false;
-    if (tr_flow_of(node) == TR_FLOW_MERGE || tr_starts_with(node->op_name, "FusedBatchNorm"))
-        return index == 0;
+    if (tr_flow_of(node) == TR_FLOW_MERGE || tr_role_of(node) == TR_ROLE_BATCH_NORM) return index == 0;
     const bool is_branch = node->input_count == 1 && tr_flow_of(node->inputs[0].node) == TR_FLOW_SWITCH &&
-                           tr_streq(node->op_name, "Identity");
+                           tr_role_of(node) == TR_ROLE_IDENTITY;
     return !is_branch &&
            (tr_flow_of(node) == TR_FLOW_NONE || (tr_flow_of(node) != TR_FLOW_SWITCH && !use->is_consumed));
 }
@@ -85,7 +85,7 @@ static tr_model_signature make_signature(const tr_graph *graph, tr_inference *in
     tensor_list inputs = {0}, outputs = {0};
     for (int id = 0; id < graph->nodes.count; id++) {
         tr_node *node = graph->nodes.items[id];
-        if (tr_must_be_fed(node) || tr_streq(node->op_name, "PlaceholderWithDefault"))
+        if (tr_must_be_fed(node) || tr_role_of(node) == TR_ROLE_DEFAULT)
             tr_vec_push(&inputs, describe_port((tr_port){node, 0}, inference, arena));
         for (int i = 0; i < node->output_count; i++)
             if (is_result(node, i, &uses[id]))

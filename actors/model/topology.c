@@ -87,16 +87,19 @@ tr_status *tr_cluster_of_replica(const tr_cluster *whole, int replica, int repli
     return NULL;
 }
 
-tr_split_wish *tr_split_wish_of(const char *const *rules, const char *signature,
-                                const tr_model_files *files) {
-    tr_split_wish *wish = tr_split_wish_new();
-    for (int i = 0; rules && rules[i]; i++) tr_vec_push(&wish->rules, tr_strdup(rules[i]));
-    if (!files || !files->signature_count) return wish;
+tr_status *tr_split_wish_of(tr_split_options how, const tr_model_files *files, tr_split_wish **out) {
+    const bool by_layers = how.method && tr_streq(how.method, "layers");
+    if (how.method && !by_layers && !tr_streq(how.method, "stages"))
+        return tr_invalid("a model is split by stages or by layers, not by '%s'", how.method);
+    tr_split_wish *wish = *out = tr_split_wish_new();
+    wish->by_layers = by_layers;
+    for (int i = 0; how.rules && how.rules[i]; i++) tr_vec_push(&wish->rules, tr_strdup(how.rules[i]));
+    if (!files || !files->signature_count) return NULL;
     const tr_model_signature *chosen = files->signatures;
     for (int i = 0; i < files->signature_count; i++)
-        if (tr_streq(files->signatures[i].key, signature ? signature : "serving_default"))
+        if (tr_streq(files->signatures[i].key, how.signature ? how.signature : "serving_default"))
             chosen = &files->signatures[i];
     for (int i = 0; i < chosen->outputs.count; i++)
         tr_vec_push(&wish->outputs, tr_strdup(chosen->outputs.items[i].tensor));
-    return wish;
+    return NULL;
 }

@@ -11,6 +11,12 @@ tr_status *tr_parse_cluster(const char *text, tr_arena *arena, Tensorflow__Clust
 /* One replica's equal share of each job, as /job:JOB/replica:R/task:0 and so on. */
 tr_status *tr_cluster_of_replica(const tr_cluster *whole, int replica, int replicas, tr_cluster **out);
 
-/* `rules` end with NULL. The split balances that signature, by default serving_default. The caller releases
- * the result. Any argument may be NULL. */
-tr_split_wish *tr_split_wish_of(const char *const *rules, const char *signature, const tr_model_files *files);
+/* Any member may be NULL. */
+typedef struct {
+    const char *const *rules; /* they end with NULL */
+    const char *signature;    /* that the split balances; by default serving_default */
+    const char *method;       /* "stages", the default, or "layers" */
+} tr_split_options;
+
+/* The caller releases *out. `files` may be NULL. */
+tr_status *tr_split_wish_of(tr_split_options how, const tr_model_files *files, tr_split_wish **out);

@@ -3,6 +3,7 @@
 #include "actors/tracing/inputs.h"
 #include "graph/ir/room.h"
 #include "graph/passes/place.h"
+#include "graph/plan/splitting.h"
 #include "mailbox/trace/journal.h"
 
 #include <stdio.h>
@@ -75,7 +76,7 @@ static void log_placement(const planner *self, const int *before) {
 /* The split overrules the placer, which still refuses requests that cannot be met. */
 static tr_status *extend_split(planner *self, const tr_pass_options *options) {
     tr_split *extended = NULL;
-    TR_TRY(tr_split_new(self->graph, options, self->options.split, self->split, &extended));
+    TR_TRY(tr_plan_split(self->graph, options, self->options.split, self->split, &extended));
     tr_object_release(self->split);
     self->split = extended;
     for (int id = 0; id < self->placement.count; id++) {

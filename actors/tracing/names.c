@@ -1,4 +1,5 @@
 #include "actors/tracing/names.h"
+#include "graph/ops/roles.h"
 
 #include <inttypes.h>
 
@@ -38,9 +39,8 @@ static void add_calls(tr_text *text, const tr_node *node, size_t start, size_t l
 
 /* These leave no record, so their consumers name what is behind them. */
 static bool is_unseen(const tr_node *node) {
-    return node->input_count == 1 &&
-           (tr_ends_with(node->op_name, "Enter") || tr_ends_with(node->op_name, "Exit") ||
-            tr_ends_with(node->op_name, "NextIteration"));
+    const tr_flow flow = tr_flow_of(node);
+    return flow == TR_FLOW_ENTER || flow == TR_FLOW_EXIT || flow == TR_FLOW_NEXT;
 }
 
 static void end_field(tr_text *text) {
@@ -56,7 +56,7 @@ static uint64_t key_from(const char *name, const char *device, int64_t number) {
 /* Names do not tell nodes apart: all that a pass makes of one node may have its name. A _Send has the key of
  * its edge, which the _Recv in another process can tell too. */
 static uint64_t key_of(const tr_node *node) {
-    if (tr_is_op(node, "_Send"))
+    if (tr_flow_of(node) == TR_FLOW_SEND)
         return key_from("", tr_attr_string(node, "recv_device"), tr_attr_int(node, "edge"));
     return key_from(node->name, node->placed, node->id);
 }
@@ -64,7 +64,8 @@ static uint64_t key_of(const tr_node *node) {
 static tr_port source_of(tr_port input, const tr_calls *calls) {
     for (int hops = 0, depth = 0; hops < MOST_HOPS; hops++) {
         const tr_node *call = depth < TR_NAMED_CALLS ? calls->outward[depth] : NULL;
-        const int64_t argument = call && tr_is_op(input.node, "_Arg") ? tr_attr_int(input.node, "index") : -1;
+        const int64_t argument =
+            call && tr_flow_of(input.node) == TR_FLOW_ARGUMENT ? tr_attr_int(input.node, "index") : -1;
         if (argument >= 0 && argument < call->input_count) {
             input = call->inputs[argument];
             depth++;
@@ -84,10 +85,10 @@ static void add_port(tr_text *text, tr_port port) {
 /* A loop's variable leaves no record either, and has two sources. */
 static void add_input(tr_text *text, tr_port input, const tr_calls *calls) {
     const tr_port source = source_of(input, calls), *merged = source.node->inputs;
-    const bool merges = source.node->input_count == 2 && tr_ends_with(source.node->op_name, "Merge");
-    const int again = merges && tr_ends_with(merged[1].node->op_name, "NextIteration");
+    const bool merges = source.node->input_count == 2 && tr_flow_of(source.node) == TR_FLOW_MERGE;
+    const int again = merges && tr_flow_of(merged[1].node) == TR_FLOW_NEXT;
     end_field(text);
-    if (!merges || source.index || !tr_ends_with(merged[again].node->op_name, "NextIteration")) {
+    if (!merges || source.index || tr_flow_of(merged[again].node) != TR_FLOW_NEXT) {
         add_port(text, source);
         return;
     }
@@ -100,7 +101,7 @@ static void add_key_and_inputs(tr_text *text, const tr_node *node, const tr_call
     end_field(text);
     tr_text_printf(text, "%c%" PRIx64, TR_FIELD_KEY, key_of(node));
     if (tr_flow_of(node) == TR_FLOW_RESULT && !calls->outward[0]) tr_text_printf(text, "%c", TR_OUTERMOST);
-    if (tr_is_op(node, "_Recv")) {
+    if (tr_flow_of(node) == TR_FLOW_RECV) {
         end_field(text);
         tr_text_printf(text, "%" PRIx64 ":0", key_from("", node->placed, tr_attr_int(node, "edge")));
     }
@@ -120,7 +121,7 @@ static void add_members(tr_text *text, const tr_node *node, const tr_node *call,
 
 /* A prologue has no name that a user knows. It takes that of a member, other than a pass's "name/_role". */
 static const tr_node *namesake_of(const tr_node *node) {
-    if (!tr_is_op(node, "_Prologue")) return node;
+    if (tr_role_of(node) != TR_ROLE_PROLOGUE) return node;
     for (const tr_absorbed *member = node->absorbed; member; member = member->next)
         if (!strstr(member->node->name, "/_")) return member->node;
     return node->absorbed ? node->absorbed->node : node;
@@ -149,9 +150,8 @@ tr_name tr_trace_loop(tr_ctx *ctx, const tr_node *node) {
 }
 
 static void add_queue_use(tr_text *text, const tr_node *node) {
-    if (!tr_starts_with(node->op_name, "Queue")) return;
-    const bool takes = tr_starts_with(node->op_name, "QueueDequeue");
-    if (!takes && !tr_starts_with(node->op_name, "QueueEnqueue")) return;
+    const bool takes = tr_role_of(node) == TR_ROLE_DEQUEUE;
+    if (!takes && tr_role_of(node) != TR_ROLE_ENQUEUE) return;
     for (int hops = 0; hops < MOST_HOPS && node->input_count; hops++) node = node->inputs[0].node;
     const char *shared = tr_attr_string(node, "shared_name");
     if (text->size) end_field(text);

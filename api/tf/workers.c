@@ -29,6 +29,7 @@ static tr_status *count_processes(const TF_SessionOptions *options, const troupe
         return tr_invalid("the count of processes must be from 0 to %d, but is %" PRId64,
                           TR_MAX_LOCAL_WORKERS, all);
     *out = (int)all;
+    if (!all && !how->cluster && how->split) return tr_invalid("a split needs processes or a cluster");
     if (!all && !how->cluster)
         return how->place && *how->place ? tr_invalid("placing nodes needs processes or a cluster") : NULL;
     if (names_workers(options)) return tr_invalid("the session's options name workers already");
@@ -67,12 +68,15 @@ static tr_status *add_cluster(const char *cluster, bool isolated, TF_SessionOpti
 static tr_status *open_on_workers(TF_Graph *graph, const TF_SessionOptions *given, const troupe_options *how,
                                   const tr_model_files *files, const tr_local_workers *workers,
                                   TF_Session **out) {
+    tr_split_wish *wish = NULL;
+    TR_TRY(tr_split_wish_of((tr_split_options){how->place, how->signature, how->split}, files, &wish));
+    wish->keeps_weights_whole = shares_state(graph, how, files);
     TF_SessionOptions options = given ? *given : (TF_SessionOptions){0};
     options.config = (tr_text){0};
     if (given) tr_text_add(&options.config, given->config.data, given->config.size);
-    options.split = tr_split_wish_of(how->place, how->signature, files);
+    options.split = wish;
     options.has_access |= workers != NULL;
-    options.replicas = shares_state(graph, how, files) ? 0 : (int)tr_max(how->replicas, 1);
+    options.replicas = wish->keeps_weights_whole ? 0 : (int)tr_max(how->replicas, 1);
     options.listener = (tr_model_listener){how->on_event, how->event_context};
     tr_status *status = add_cluster(workers ? tr_local_workers_addresses(workers) : how->cluster,
                                     is_isolated(how, files), &options);

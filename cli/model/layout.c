@@ -4,7 +4,9 @@
 #include "actors/model/topology.h"
 #include "actors/remote/cluster.h"
 #include "cli/values/json.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/split/path.h"
+#include "graph/plan/splitting.h"
 
 /* ---- Working it out ---- */
 
@@ -56,7 +58,7 @@ static void count_parameters(tr_layout *self) {
 
 /* The node that made a value, before calls passed it on. */
 static tr_port origin_of(tr_port port) {
-    while (tr_is_op(port.node, "Identity")) port = port.node->inputs[0];
+    while (tr_role_of(port.node) == TR_ROLE_IDENTITY) port = port.node->inputs[0];
     return port;
 }
 
@@ -79,15 +81,17 @@ tr_status *tr_layout_of(const tr_graph *graph, const tr_outline *outline, const 
     *out = (tr_layout){.outline = outline};
     TR_TRY(list_devices(out, how));
     const tr_pass_options options = {.devices = out->devices, .remote_count = out->devices->count - 1};
-    tr_split_wish *wish = tr_split_wish_of(how->place, how->signature, files);
-    tr_status *err = tr_survey_split(graph, &options, wish, NULL, &out->survey);
+    tr_split_wish *wish = NULL;
+    TR_TRY(tr_split_wish_of((tr_split_options){how->place, how->signature, how->split}, files, &wish));
+    tr_status *err = tr_plan_survey(graph, &options, wish, &out->survey);
     tr_object_release(wish);
     TR_TRY(err);
     count_parameters(out);
+    out->paths = tr_arena_array(&out->arena, (size_t)out->survey.count, sizeof *out->paths);
     tr_table seen = {0};
     for (int id = 0; id < out->survey.count; id++) {
         tr_node *node = tr_survey_node(&out->survey, id);
-        const char *path = path_of(out, node);
+        const char *path = out->paths[id] = path_of(out, node);
         if (!tr_table_find(&out->nodes, path)) tr_table_put(&out->nodes, tr_bytes_of(path), node);
         for (int i = 0; out->survey.nodes[id].is_main && i < node->input_count; i++)
             add_crossing(out, &seen, node->inputs[i], device_of(out, node));
@@ -115,22 +119,46 @@ const char *tr_layout_task(const tr_layout *self, const tr_outline_node *node) {
 
 /* ---- Showing it ---- */
 
-/* The first and the last of the nodes that work there. */
-static void print_share(const tr_layout *self, int device) {
-    const char *first = NULL, *last = NULL;
-    int count = 0;
-    for (int i = 0; i < self->nodes.count; i++) {
-        const tr_node *node = self->nodes.entries[i].value;
-        const tr_outline_node *known = tr_table_get(&self->outline->paths, self->nodes.entries[i].key);
-        if (!known || device_of(self, node) != device || !tr_does_work(&self->survey, node)) continue;
-        last = known->name;
-        if (!count++) first = last;
+/* What one device has of the main step. */
+typedef struct {
+    double weights, work, sent; /* the first two as parts of the whole, and the last in bytes for a row */
+    int count;                  /* of the nodes that work there */
+    const char *first, *last;
+} share;
+
+static share share_of(const tr_layout *self, int device) {
+    const tr_survey *survey = &self->survey;
+    share own = {0};
+    double weights = 0, work = 0;
+    for (int i = 0; i < self->devices->count; i++) weights += (double)self->parameters[i];
+    tr_table seen = {0};
+    for (int id = 0; id < survey->count; id++) {
+        const tr_node *node = tr_survey_node(survey, id);
+        work += survey->nodes[id].work;
+        if (device_of(self, node) != device || !tr_does_work(survey, node)) continue;
+        own.work += survey->nodes[id].work;
+        const tr_outline_node *known = tr_table_find(&self->outline->paths, self->paths[id]);
+        if (!known || tr_table_put(&seen, tr_bytes_of(self->paths[id]), &own)) continue;
+        own.last = known->name;
+        if (!own.count++) own.first = own.last;
     }
-    if (!count && !self->parameters[device] && device == self->survey.home) return;
+    tr_table_free(&seen);
+    for (int i = 0; i < self->crossings.count; i++)
+        if (self->crossings.items[i].from == device)
+            own.sent += tr_survey_bytes(survey, self->crossings.items[i].port);
+    own.weights = weights > 0 ? (double)self->parameters[device] / weights : 0;
+    own.work = work > 0 ? own.work / work : 0;
+    return own;
+}
+
+static void print_share(const tr_layout *self, int device) {
+    const share own = share_of(self, device);
+    if (!own.count && !self->parameters[device] && device == self->survey.home) return;
     printf("%-9s %" PRId64 " parameters", self->tasks[device], self->parameters[device]);
-    if (count == 1) printf(", 1 node: %s", first);
-    if (count > 1) printf(", %d nodes: %s ... %s", count, first, last);
-    printf("\n");
+    if (own.count == 1) printf(", 1 node: %s", own.first);
+    if (own.count > 1) printf(", %d nodes: %s ... %s", own.count, own.first, own.last);
+    printf("\n%-9s %.0f%% of the weights, %.0f%% of the work; sends %.0f B\n", "", 100 * own.weights,
+           100 * own.work, own.sent);
 }
 
 void tr_layout_print(const tr_layout *self) {
@@ -152,9 +180,13 @@ void tr_layout_print(const tr_layout *self) {
 
 void tr_layout_add_json(const tr_layout *self, json_t *object) {
     json_t *tasks = json_array(), *crossings = json_array();
-    for (int device = 0; device < self->devices->count; device++)
-        json_array_append_new(tasks, json_pack("{s:o,s:I}", "task", tr_json_text(self->tasks[device]),
-                                               "parameters", (json_int_t)self->parameters[device]));
+    for (int device = 0; device < self->devices->count; device++) {
+        const share own = share_of(self, device);
+        json_array_append_new(
+            tasks, json_pack("{s:o,s:I,s:f,s:f,s:I}", "task", tr_json_text(self->tasks[device]), "parameters",
+                             (json_int_t)self->parameters[device], "weights_share", own.weights, "work_share",
+                             own.work, "bytes_sent", (json_int_t)own.sent));
+    }
     for (int i = 0; i < self->crossings.count; i++) {
         const tr_crossing *each = &self->crossings.items[i];
         json_array_append_new(crossings,

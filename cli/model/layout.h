@@ -21,7 +21,8 @@ typedef struct {
     const char **tasks;  /* by device: "JOB:N", and "session" for the last */
     int64_t *parameters; /* by device */
     tr_survey survey;
-    tr_table nodes; /* a path to the first node of the survey that has it */
+    const char **paths; /* by the survey's ids */
+    tr_table nodes;     /* a path to the first node of the survey that has it */
     TR_VEC(tr_crossing) crossings;
 } tr_layout;
 

@@ -3,14 +3,11 @@
 #include "base/convert.h"
 #include "graph/ir/signature.h"
 #include "graph/ops/kernel.h"
+#include "graph/ops/roles.h"
 
 enum {
     SMALL_ELEMENTS = 128
 };
-
-static bool is_op(const tr_node *node, const char *name) {
-    return tr_streq(node->op->name, name);
-}
 
 static bool is_index_type(tr_dtype dtype) {
     return dtype == TR_INT32 || dtype == TR_INT64;
@@ -77,9 +74,10 @@ static tr_tensor *make_integers(tr_dtype dtype, const tr_shape *shape, const int
 /* Shape, Size and their kin need only their inputs' shapes. */
 static void measure(const tr_deduction *self) {
     const tr_node *node = self->node;
-    const bool of_variable = is_op(node, "VariableShape"), is_rank = is_op(node, "Rank");
-    const bool is_scalar = is_rank || is_op(node, "Size");
-    if (!is_scalar && !of_variable && !is_op(node, "Shape") && !is_op(node, "ShapeN")) return;
+    const bool of_variable = tr_role_of(node) == TR_ROLE_VARIABLE_SHAPE;
+    if (!of_variable && tr_role_of(node) != TR_ROLE_SHAPE) return;
+    const bool is_rank = node->op->variant == TR_MEASURES_RANK,
+               is_scalar = node->op->variant != TR_MEASURES_SIZES;
     for (int i = 0; i < node->output_count; i++) {
         const tr_shape *shape = of_variable ? self->in[i]->variable : &self->in[i]->shape;
         if (!shape || shape->rank < 0) continue;
@@ -94,15 +92,11 @@ static void measure(const tr_deduction *self) {
 /* Whether the op only moves this input's elements, so that it can be run on stand-ins for the unknown ones.
  */
 static bool only_moves(const tr_node *node, int input) {
-    static const char *const movers_of_first[] = {"StridedSlice", "Slice",    "Cast",    "Gather",
-                                                  "GatherV2",     "Unpack",   "Reshape", "ExpandDims",
-                                                  "Squeeze",      "ReverseV2"};
-    if (is_op(node, "Pack")) return true;
-    if (is_op(node, "ConcatV2")) return input < node->input_count - 1;
-    if (is_op(node, "Concat") || is_op(node, "Split")) return input > 0;
-    for (size_t i = 0; i < TR_COUNT(movers_of_first); i++)
-        if (is_op(node, movers_of_first[i])) return input == 0;
-    return false;
+    const tr_role role = tr_role_of(node);
+    if (role == TR_ROLE_STACK) return true;
+    if (node->op->flags & TR_OP_AXIS_FIRST) return input > 0;
+    if (role == TR_ROLE_CONCATENATE) return input < node->input_count - 1;
+    return (node->op->flags & TR_OP_MOVES_FIRST) && input == 0;
 }
 
 /* ---- Values ---- */
@@ -128,7 +122,7 @@ static bool gather_values(const tr_deduction *self, tr_arena *scratch, tr_tensor
 static bool is_computable(const tr_deduction *self) {
     const tr_node *node = self->node;
     if (!node->op->run || node->op->flow || tr_op_is_stateful(node->op) || !node->output_count) return false;
-    if (!node->input_count || is_op(node, "PlaceholderWithDefault")) return false;
+    if (!node->input_count || tr_role_of(node) == TR_ROLE_DEFAULT) return false;
     for (int i = 0; i < node->input_count; i++)
         if (tr_dtype_is_ref(node->input_types[i])) return false;
     for (int i = 0; i < node->output_count; i++) {
@@ -168,11 +162,12 @@ static void gather_from_variable(const tr_deduction *self, const tr_shape *varia
 static void follow_handles(const tr_deduction *self) {
     const tr_node *node = self->node;
     const tr_flow flow = node->op->flow;
-    if (is_op(node, "VarHandleOp")) self->out->variable = tr_attr_shape(node, "shape");
+    if (tr_role_of(node) == TR_ROLE_VARIABLE && node->output_types[0] == TR_RESOURCE)
+        self->out->variable = tr_attr_shape(node, "shape");
     if (!node->input_count) return;
     const tr_shape *variable = self->in[0]->variable;
-    if (is_op(node, "ReadVariableOp")) tr_shape_narrow(&self->out->shape, variable);
-    if (is_op(node, "ResourceGather") && variable) gather_from_variable(self, variable);
+    if (tr_role_of(node) == TR_ROLE_READ) tr_shape_narrow(&self->out->shape, variable);
+    if (tr_role_of(node) == TR_ROLE_GATHER && variable) gather_from_variable(self, variable);
     const bool passes_on = flow == TR_FLOW_SWITCH || flow == TR_FLOW_ENTER || flow == TR_FLOW_EXIT;
     for (int i = 0; passes_on && i < node->output_count; i++) self->out[i].variable = variable;
 }
@@ -206,11 +201,11 @@ static tr_status *deduce(const tr_deduction *self, tr_arena *scratch) {
     if (!succeeded(tr_node_check_constraints(node)) || !succeeded(tr_kernel_prepare(node, scratch, &kernel)))
         return NULL;
     TR_TRY(apply_rule(self, &kernel, scratch));
-    if (is_op(node, "Const")) {
+    if (node->constant) {
         self->out->value = tr_attr_tensor(node, "value");
-    } else if (is_op(node, "IdentityN")) {
+    } else if (node->op->flags & TR_OP_IS_IDENTITY_N) {
         for (int i = 0; i < node->output_count; i++) self->out[i] = *self->in[i];
-    } else if ((node->op->flags & TR_OP_IS_IDENTITY) && !is_op(node, "PlaceholderWithDefault")) {
+    } else if ((node->op->flags & TR_OP_IS_IDENTITY) && tr_role_of(node) != TR_ROLE_DEFAULT) {
         const tr_shape ruled = self->out->shape;
         *self->out = *self->in[0];
         tr_shape_narrow(&self->out->shape, &ruled);

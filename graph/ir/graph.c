@@ -2,6 +2,7 @@
 
 #include "graph/ir/function.h"
 #include "graph/ir/namer.h"
+#include "graph/ops/roles.h"
 
 tr_graph *tr_graph_new(void) {
     tr_graph *graph = tr_alloc(sizeof *graph);
@@ -167,7 +168,7 @@ static void describe_missing_op(tr_graph *graph, const tr_node_spec *spec, tr_no
 }
 
 static tr_tensor *constant_of(const tr_node *node) {
-    if (node->input_count || !node->op || !tr_streq(node->op->name, "Const")) return NULL;
+    if (node->input_count || tr_role_of(node) != TR_ROLE_CONSTANT) return NULL;
     tr_tensor *value = tr_attr_tensor(node, "value");
     return value && value->dtype == node->output_types[0] ? value : NULL;
 }

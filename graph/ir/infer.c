@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "graph/ir/facts.h"
 #include "graph/ir/function.h"
+#include "graph/ops/roles.h"
 
 static const tr_facts nothing = {.shape.rank = TR_UNKNOWN_SIZE};
 
@@ -106,7 +107,7 @@ static tr_status *infer(tr_inference *self, scope *in, const tr_node *root);
 static void look_into_call(tr_inference *self, const scope *caller, const tr_deduction *call) {
     const tr_node *node = call->node;
     const tr_func *func = tr_callee_of(node);
-    if (tr_streq(node->op->name, "SymbolicGradient")) {
+    if (tr_role_of(node) == TR_ROLE_GRADIENT_CALL) {
         for (int i = 0; i < node->output_count && i < node->input_count; i++)
             if (node->input_types[i] == node->output_types[i]) call->out[i].shape = call->in[i]->shape;
         return;

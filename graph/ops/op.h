@@ -28,6 +28,21 @@ enum {
     TR_OP_MAY_BLOCK = 1 << 7,
     /* It is mostly matrix products or convolutions. */
     TR_OP_MULTIPLIES = 1 << 8,
+    /* One of the runtime's own, whose names start with '_', that checks all that it is given. So a graph or a
+     * peer may name it. */
+    TR_OP_CHECKS_ALL = 1 << 9,
+    /* It needs the terminal or the pipelines of the process that loaded the model. */
+    TR_OP_STAYS_HOME = 1 << 10,
+    /* It only moves the elements of input 0; the other inputs say how. */
+    TR_OP_MOVES_FIRST = 1 << 11,
+    /* Its axis is the first input, where its kin have it last. */
+    TR_OP_AXIS_FIRST = 1 << 12,
+    /* Input 1 spells the output's shape. */
+    TR_OP_IS_GIVEN_SHAPE = 1 << 13,
+    /* A convolution that keeps the channels apart. */
+    TR_OP_IS_DEPTHWISE = 1 << 14,
+    /* Each output is the input of its number, and it checks nothing. */
+    TR_OP_IS_IDENTITY_N = 1 << 15,
 };
 
 /* The part that an op plays in control flow. Passes and the executor know these; all other ops have none. */

@@ -17,6 +17,7 @@ typedef enum {
     TR_ROLE_MAXIMUM,
     TR_ROLE_MINIMUM,
     TR_ROLE_CLIP,
+    TR_ROLE_CAST,
     TR_ROLE_SELECT, /* with broadcasting */
     TR_ROLE_EXP,
     TR_ROLE_ERF,
@@ -42,7 +43,7 @@ typedef enum {
     TR_ROLE_MAX_POOL,
     TR_ROLE_MAX_POOL_GRADIENT,
 
-    TR_ROLE_SHAPE, /* reads no elements */
+    TR_ROLE_SHAPE, /* reads no elements; its `variant` is a tr_measure */
     TR_ROLE_RESHAPE,
     TR_ROLE_TRANSPOSE,
     TR_ROLE_BROADCAST,
@@ -53,12 +54,30 @@ typedef enum {
     TR_ROLE_STRIDED_SLICE,
     TR_ROLE_UPDATE_SLICE,
     TR_ROLE_PASS_ON, /* each output is the input of its number, after a wait or a check */
+    TR_ROLE_GATHER,  /* from a tensor or a variable, along one axis */
     TR_ROLE_LIST_ITEM,
+
+    TR_ROLE_CONSTANT,
+    TR_ROLE_PLACEHOLDER,
+    TR_ROLE_DEFAULT,  /* a placeholder that need not be fed */
+    TR_ROLE_IDENTITY, /* and nothing else, unlike some that have TR_OP_IS_IDENTITY */
+    TR_ROLE_NO_OP,
+
+    /* State. */
     TR_ROLE_VARIABLE,
     TR_ROLE_READ,   /* all of a variable */
     TR_ROLE_ASSIGN, /* all of a variable, through its handle */
-    TR_ROLE_MODULE, /* a call whose function is a StableHLO module */
+    TR_ROLE_TOUCH,  /* a variable, but not its value */
+    TR_ROLE_VARIABLE_SHAPE,
+    TR_ROLE_RESTORE, /* any number of tensors, by their names and slices */
+    TR_ROLE_TABLE_FROM_FILE,
+    TR_ROLE_KEEP_TENSOR,
+    TR_ROLE_ENQUEUE,
+    TR_ROLE_DEQUEUE,
 
+    /* Calls. */
+    TR_ROLE_GRADIENT_CALL,
+    TR_ROLE_MODULE,       /* a call whose function is a StableHLO module */
     TR_ROLE_BATCHED_CALL, /* goes through a batcher, so it is never inlined */
 
     /* Made by passes. */
@@ -68,6 +87,12 @@ typedef enum {
     TR_ROLE_PROLOGUE,
     TR_ROLE_HOISTED,
 } tr_role;
+
+typedef enum {
+    TR_MEASURES_SIZES,
+    TR_MEASURES_COUNT,
+    TR_MEASURES_RANK,
+} tr_measure;
 
 static inline tr_role tr_role_of(const tr_node *node) {
     return node->op ? (tr_role)node->op->role : TR_ROLE_NONE;

@@ -1,5 +1,6 @@
 #include "graph/passes/callee.h"
 
+#include "graph/ops/roles.h"
 #include "graph/passes/gradients/gradients.h"
 
 typedef struct {
@@ -62,7 +63,7 @@ tr_status *tr_check_call(const tr_node *call, const tr_nodes *arguments, const t
 
 int tr_argument_behind(const tr_instance *body, int result, bool may_wait) {
     const tr_node *source = body->results.items[result]->inputs[0].node;
-    while (tr_is_op(source, "Identity") && (may_wait || !source->control_count))
+    while (tr_role_of(source) == TR_ROLE_IDENTITY && (may_wait || !source->control_count))
         source = source->inputs[0].node;
     const int64_t index = tr_attr_int(source, "index");
     return index >= 0 && index < body->arguments.count && body->arguments.items[index] == source ? (int)index

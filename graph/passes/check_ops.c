@@ -26,7 +26,7 @@ static tr_status *check_origin(const tr_draft *draft, const tr_node *node) {
     const int64_t index = tr_attr_int(node, "index");
     /* Lowering has added some of the runtime's own by now. Those check all that they are given. */
     const bool is_lowered =
-        flow == TR_FLOW_SWITCH || tr_is_op(node, "_InRange") || tr_is_lowered_xla_op(node->op);
+        flow == TR_FLOW_SWITCH || (node->op->flags & TR_OP_CHECKS_ALL) || tr_is_lowered_xla_op(node->op);
     bool foreign = tr_starts_with(node->op->name, "_") && !is_lowered;
     if (flow == TR_FLOW_ARGUMENT || flow == TR_FLOW_RESULT)
         foreign = index < 0 || index >= ours->count || ours->items[index] != node;

@@ -1,25 +1,17 @@
 /* What the earlier passes ensure, and the later ones and the executor rely on. */
 #include "graph/ir/signature.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/xla/computation.h"
 #include "graph/passes/passes.h"
 
 static bool may_be_shipped(const tr_node *node) {
-    static const char *const own_ops[] = {"_Arg",
-                                          "_Retval",
-                                          "_Send",
-                                          "_Recv",
-                                          "_SwitchN",
-                                          "_InRange",
-                                          "_ReadRef",
-                                          "_InitializeTableFromText",
-                                          "_InitializeTableFromTextV2"};
     const tr_flow flow = tr_flow_of(node);
     if (flow == TR_FLOW_IF || flow == TR_FLOW_CASE || flow == TR_FLOW_WHILE || flow == TR_FLOW_FOR)
         return false;
     if (flow == TR_FLOW_CALL && !tr_callee_of(node)) return false;
-    for (size_t i = 0; i < TR_COUNT(own_ops); i++)
-        if (tr_is_op(node, own_ops[i])) return true;
-    return node->op && (node->op->name[0] != '_' || tr_is_lowered_xla_op(node->op));
+    if (flow != TR_FLOW_NONE || tr_role_of(node) == TR_ROLE_READ) return true;
+    return node->op && (node->op->name[0] != '_' || (node->op->flags & TR_OP_CHECKS_ALL) ||
+                        tr_is_lowered_xla_op(node->op));
 }
 
 static tr_status *check_frames(const tr_node *node) {

@@ -1,4 +1,5 @@
 /* The first draft: a copy of the part of a graph, or of the function, that is to run. */
+#include "graph/ops/roles.h"
 #include "graph/passes/callee.h"
 #include "graph/passes/passes.h"
 
@@ -50,7 +51,7 @@ static tr_port port_for(extraction *self, const tr_node *original, int output) {
 
 /* Waiting for a fed placeholder is waiting for its feed. Any other node still runs. */
 static tr_node *control_for(extraction *self, const tr_node *original) {
-    const bool is_placeholder = tr_is_op(original, "Placeholder") || tr_is_op(original, "PlaceholderV2");
+    const bool is_placeholder = tr_role_of(original) == TR_ROLE_PLACEHOLDER;
     tr_node *feed = is_placeholder ? feed_of(self, original, 0) : NULL;
     return feed ? feed : copy_of(self, original);
 }
@@ -100,8 +101,9 @@ static tr_status *add_feed(extraction *self, tr_endpoint end) {
         return tr_invalid("'%s:%" PRId64 "' is fed twice", node->name, end.index);
     tr_arena *arena = &draft->graph->arena;
     /* Only a hint for the passes that fuse: a feed may have any shape. */
-    const tr_shape *likely =
-        strstr(node->op_name, "Placeholder") ? tr_attr_shape(node, "shape") : &TR_ANY_SHAPE;
+    const tr_shape *likely = tr_role_of(node) == TR_ROLE_PLACEHOLDER || tr_role_of(node) == TR_ROLE_DEFAULT
+                                 ? tr_attr_shape(node, "shape")
+                                 : &TR_ANY_SHAPE;
     const tr_attr attrs[] = {tr_make_type_attr(arena, "T", type_of_feed(draft->library, end)),
                              tr_make_int_attr(arena, "index", draft->arguments.count),
                              tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE, likely, 1)};

@@ -1,4 +1,5 @@
 /* Moves each Send up to right behind what it needs, so that its tensor travels while the rest is computed. */
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 /* A Send, or a node that costs nothing on the way to one. Loops keep their order. */
@@ -8,7 +9,7 @@ static bool *find_hasty(tr_draft *draft) {
     bool *is_hasty = tr_arena_array(&draft->scratch, (size_t)nodes->count, sizeof(bool));
     for (int id = nodes->count - 1; id >= 0; id--) {
         const tr_node *node = tr_walk_back_to(nodes, id);
-        const bool is_free = tr_is_op(node, "Identity") || tr_is_op(node, "NoOp");
+        const bool is_free = tr_role_of(node) == TR_ROLE_IDENTITY || tr_role_of(node) == TR_ROLE_NO_OP;
         is_hasty[id] = !node->frame && (tr_flow_of(node) == TR_FLOW_SEND || (is_free && leads_to_send[id]));
         for (int at = 0; is_hasty[id] && at < tr_source_count(node); at++)
             leads_to_send[tr_source_at(node, at)->id] = true;

@@ -21,7 +21,7 @@ typedef struct {
 } inlining;
 
 static bool is_gradient(const tr_node *call) {
-    return tr_is_op(call, "SymbolicGradient");
+    return tr_role_of(call) == TR_ROLE_GRADIENT_CALL;
 }
 
 /* A function runs only if all its inputs are live, and in their loop. Controls say so to its body. */

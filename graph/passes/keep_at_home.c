@@ -1,5 +1,6 @@
 /* Workers need no copy of a model's files: those are read, and written, in the session's process. A node that
  * names a job or a task means the files there, unless the model is split automatically. */
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 /* A request for a task that this cluster lacks counts for nothing. */
@@ -37,7 +38,7 @@ tr_status *tr_keep_at_home(tr_draft *draft) {
     for (int id = 0, count = draft->graph->nodes.count; id < count; id++) {
         tr_node *node = draft->graph->nodes.items[id];
         if (node->op->site == TR_ON_SESSION) node->placed = home;
-        const bool fills_table = tr_starts_with(node->op->name, "InitializeTableFromTextFile");
+        const bool fills_table = tr_role_of(node) == TR_ROLE_TABLE_FROM_FILE;
         if ((node->op->site != TR_ON_FILES && !fills_table) || names_its_task(draft, node)) continue;
         if (fills_table)
             read_for_table(draft, node, home);

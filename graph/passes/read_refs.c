@@ -5,6 +5,7 @@
  * goes on showing later assignments, inside loops and branches too. Programs rely on that: a node that comes
  * after an assignment and reads such an alias gets a read of its own, and a fetched variable is read once the
  * step's assignments are over. */
+#include "graph/ops/roles.h"
 #include "graph/passes/callee.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/variables.h"
@@ -76,7 +77,7 @@ static bool passes_on(const tr_node *node) {
     case TR_FLOW_EXIT:
     case TR_FLOW_NEXT: return true;
     default:
-        return tr_is_op(node, "Identity") ||
+        return tr_role_of(node) == TR_ROLE_IDENTITY ||
                (node->input_count && node->output_count && tr_dtype_is_ref(node->input_types[0]) &&
                 tr_dtype_is_ref(node->output_types[0]));
     }

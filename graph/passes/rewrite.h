@@ -29,7 +29,7 @@ typedef struct tr_op_override {
 
 typedef struct {
     const tr_device_set *devices;
-    const struct tr_split *split; /* borrowed, until the draft is placed; NULL if there is none */
+    const struct tr_split *split; /* borrowed, until the draft is partitioned; NULL if there is none */
     /* So many of them, from the first, are other processes'. The next is the session's own. */
     int remote_count;
     uint64_t session;
@@ -120,10 +120,6 @@ static inline tr_port tr_out(tr_node *node, int index) {
 
 static inline bool tr_same_port(tr_port a, tr_port b) {
     return a.node == b.node && a.index == b.index;
-}
-
-static inline bool tr_is_op(const tr_node *node, const char *op_name) {
-    return node->op && tr_streq(node->op->name, op_name);
 }
 
 /* Inputs, then controls. */

@@ -1,4 +1,5 @@
 /* Skips identities and empty NoOps, and drops the control edges that a node's inputs already imply. */
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 /* A node is dead unless its predicate takes this branch. */
@@ -24,7 +25,7 @@ static bool same_guard(guard a, guard b) {
 
 /* The guard of a node that does nothing but stand for it, as a branch's pivot does; else none. */
 static guard pivot_guard(const simplifier *self, const tr_node *node) {
-    if (!tr_is_op(node, "Identity") || node->control_count) return (guard){0};
+    if (tr_role_of(node) != TR_ROLE_IDENTITY || node->control_count) return (guard){0};
     const tr_node *fork = node->inputs[0].node;
     if (tr_flow_of(fork) != TR_FLOW_SWITCH || fork->control_count) return (guard){0};
     const bool exact = tr_same_port(fork->inputs[0], fork->inputs[1]) ||
@@ -120,9 +121,9 @@ static void simplify_node(const simplifier *self, tr_node *node) {
     if (tr_is_free_const(node)) node->frame = NULL;
     if (node->op->flags & TR_OP_IS_IDENTITY) {
         skip_identity(draft, node);
-    } else if (tr_is_op(node, "IdentityN")) {
+    } else if (node->op->flags & TR_OP_IS_IDENTITY_N) {
         (node->input_count == 1 ? skip_identity : skip_for_first_output)(draft, node);
-    } else if (tr_is_op(node, "NoOp") && node->control_count <= 1) {
+    } else if (tr_role_of(node) == TR_ROLE_NO_OP && node->control_count <= 1) {
         tr_node *only = node->control_count ? node->controls[0] : NULL;
         if (!only || only->placed == node->placed) tr_redirect_control(draft, node, only);
     }

@@ -1,12 +1,14 @@
 /* Gradients come in groups that wait for each other, so a step may wait for a product that nothing reads,
  * such as the gradient of a model's input. It then waits for the product's operands instead. */
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 #include <string.h>
 
 /* A cheap node is left to run, as it may be there to check something. */
 static bool is_costly(const tr_node *node) {
-    return tr_is_pure(node) && (strstr(node->op->name, "MatMul") || strstr(node->op->name, "Backprop"));
+    return tr_is_pure(node) && (node->op->flags & TR_OP_MULTIPLIES) &&
+           tr_role_of(node) != TR_ROLE_CONVOLUTION;
 }
 
 tr_status *tr_skip_unread(tr_draft *draft) {

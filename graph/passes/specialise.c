@@ -1,4 +1,5 @@
 /* Nodes whose kernel depends on the plan around them. */
+#include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
 
 static void override_kernels(tr_draft *draft) {
@@ -16,7 +17,7 @@ static void mark_fetched_handles(tr_draft *draft) {
     tr_arena *arena = &draft->graph->arena;
     for (int i = 0; i < draft->results.count; i++) {
         tr_node *source = draft->results.items[i]->inputs[0].node;
-        if (tr_is_op(source, "GetSessionHandle") || tr_is_op(source, "GetSessionHandleV2"))
+        if (tr_role_of(source) == TR_ROLE_KEEP_TENSOR)
             tr_attrs_set(arena, &source->attrs, tr_make_bool_attr(arena, "_fetched", true));
     }
 }

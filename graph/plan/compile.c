@@ -13,15 +13,17 @@ static void clear_plan(tr_object *object) {
 
 static const tr_class plan_class = {"plan", sizeof(tr_plan), clear_plan};
 
-/* On the whole draft, once it is placed. */
-static tr_status *optimise(tr_draft *draft) {
+tr_status *tr_optimise(tr_draft *draft) {
     TR_TRY(tr_read_refs(draft));
     TR_TRY(tr_find_frames(draft));
     TR_TRY(tr_simplify(draft));
     if (draft->options.fuse) TR_TRY(tr_skip_idle_writes(draft));
     if (draft->options.fold_constants) TR_TRY(tr_fold_constants(draft));
     TR_TRY(tr_simplify(draft));
-    return draft->options.cse ? tr_cse(draft) : NULL;
+    if (draft->options.cse) TR_TRY(tr_cse(draft));
+    if (draft->options.remote_count) TR_TRY(tr_stream_restores(draft));
+    const tr_sharding *sharding = draft->options.split ? tr_split_sharding(draft->options.split) : NULL;
+    return sharding ? tr_shard(draft, sharding) : NULL;
 }
 
 static tr_status *fuse(tr_draft *draft) {
@@ -95,7 +97,7 @@ static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
     plan->collective_key = tr_collective_graph_key(draft);
     if (draft->options.remote_count) plan->writer = tr_find_writer(draft);
     if (draft->options.partial) plan->needs = find_needs(draft, &plan->arena);
-    TR_TRY(optimise(draft));
+    TR_TRY(tr_optimise(draft));
     tr_drafts parts = {0};
     tr_status *status = tr_partition(draft, &parts);
     plan->part_count = parts.count;
@@ -126,18 +128,23 @@ static tr_status *finish(tr_draft *draft, tr_status *status, int default_device,
     return status;
 }
 
+tr_status *tr_draft_request(tr_draft *draft, const tr_plan_request *request, const int *placement) {
+    TR_TRY(tr_extract(draft, request, placement));
+    TR_TRY(tr_inline_functions(draft));
+    TR_TRY(tr_check_ops(draft));
+    if (draft->options.split) tr_split_apply(draft->options.split, draft);
+    TR_TRY(tr_place_draft(draft));
+    if (draft->options.remote_count) TR_TRY(tr_keep_at_home(draft));
+    tr_specialise(draft, false);
+    return NULL;
+}
+
 tr_status *tr_plan_compile(const tr_graph *graph, const tr_plan_request *request, const int *placement,
                            const tr_pass_options *options, tr_plan **out) {
     TR_TRY(tr_need_room_for_pass(graph));
     tr_draft draft;
     tr_draft_init(&draft, graph, options);
-    tr_status *status = tr_extract(&draft, request, placement);
-    if (!status) status = tr_inline_functions(&draft);
-    if (!status) status = tr_check_ops(&draft);
-    if (!status && options->split) tr_split_apply(options->split, &draft);
-    if (!status) status = tr_place_draft(&draft);
-    if (!status && options->remote_count) status = tr_keep_at_home(&draft);
-    if (!status) tr_specialise(&draft, false);
+    tr_status *status = tr_draft_request(&draft, request, placement);
     return finish(&draft, status, options->remote_count, out);
 }
 

@@ -186,7 +186,7 @@ tr_callee tr_callee_new(tr_arena *arena, const tr_func *func, bool gradient) {
 }
 
 static const tr_callee *callee_of(const emitter *self, const tr_node *node, const tr_func *func) {
-    const tr_callee callee = tr_callee_new(self->arena, func, tr_is_op(node, "SymbolicGradient"));
+    const tr_callee callee = tr_callee_new(self->arena, func, tr_role_of(node) == TR_ROLE_GRADIENT_CALL);
     return tr_arena_copy(self->arena, &callee, sizeof callee);
 }
 

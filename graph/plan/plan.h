@@ -34,6 +34,10 @@ typedef struct {
 tr_status *tr_plan_compile(const tr_graph *graph, const tr_plan_request *request, const int *placement,
                            const tr_pass_options *options, tr_plan **out);
 
+/* Its first two stages: the placed draft of a request, and that draft ready to be partitioned. */
+tr_status *tr_draft_request(tr_draft *draft, const tr_plan_request *request, const int *placement);
+tr_status *tr_optimise(tr_draft *draft);
+
 /* A plan of one part, which runs the whole function on one device of the options' set. */
 tr_status *tr_plan_compile_function(const tr_graph *library, const tr_func *func, bool gradient, int device,
                                     const tr_pass_options *options, tr_plan **out);

@@ -64,7 +64,7 @@ static tr_status *encode_node(const tr_node *node, tr_arena *arena, Troupe__Part
         out->input_nodes[i] = node->inputs[i].node->id;
         out->input_ports[i] = node->inputs[i].index;
     }
-    const tr_tensor *value = tr_is_op(node, "Const") ? tr_const_value(node) : NULL;
+    const tr_tensor *value = tr_const_value(node);
     if (!value) return tr_attrs_encode(tr_node_own_attrs(node), arena, &out->attr, &out->n_attr);
     tr_vec_push(constants, value);
     return NULL;

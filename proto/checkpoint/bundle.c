@@ -192,25 +192,36 @@ static tr_status *check_extent(int descriptor, const tr_bundle_entry *entry, con
                     tr_shape_text(shape).text);
 }
 
-static tr_status *read_tensor(int descriptor, const tr_bundle_entry *entry, tr_tensor **out) {
+static tr_status *read_tensor(int descriptor, const tr_bundle_entry *entry, tr_checkpoint_rows *rows,
+                              tr_tensor **out) {
     tr_shape shape;
     TR_TRY(tr_as_data_loss(tr_shape_from_proto(entry->shape, &shape)));
     TR_TRY(check_extent(descriptor, entry, &shape));
+    tr_bundle_entry stretch = *entry;
+    const bool is_last = !rows || rows->end == shape.dims[0];
+    if (rows) {
+        const int64_t row_bytes = entry->size / tr_max(shape.dims[0], 1);
+        shape.dims[0] = rows->end - rows->begin;
+        stretch.offset += rows->begin * row_bytes;
+        stretch.size = shape.dims[0] * row_bytes;
+    }
     TR_TRY(tr_tensor_new((tr_dtype)entry->dtype, &shape, out));
     tr_tensor *tensor = *out;
-    uint32_t crc = 0;
-    TR_TRY(tr_dtype_is_plain(tensor->dtype) ? read_bytes(descriptor, entry, tensor->data, &crc)
-                                            : read_encoded(descriptor, entry, tensor, &crc));
-    if (tr_crc_mask(crc) != entry->crc32c) return tr_error(TR_DATA_LOSS, "the bytes fail their checksum");
+    uint32_t *crc = rows ? &rows->checksum : &(uint32_t){0};
+    TR_TRY(tr_dtype_is_plain(tensor->dtype) ? read_bytes(descriptor, &stretch, tensor->data, crc)
+                                            : read_encoded(descriptor, entry, tensor, crc));
+    if (is_last && tr_crc_mask(*crc) != entry->crc32c)
+        return tr_error(TR_DATA_LOSS, "the bytes fail their checksum");
     tr_normalize_bools(tensor);
     return NULL;
 }
 
-tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *entry, tr_tensor **out) {
+tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *entry,
+                                 tr_checkpoint_rows *rows, tr_tensor **out) {
     const int descriptor = TEMP_FAILURE_RETRY(open(data_path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0) return tr_errno_error(errno, "cannot open '%s'", data_path);
     *out = NULL;
-    tr_status *err = read_tensor(descriptor, entry, out);
+    tr_status *err = read_tensor(descriptor, entry, rows, out);
     close(descriptor);
     if (err) tr_tensors_release(out, 1);
     return tr_status_wrap(err, "in '%s'", data_path);

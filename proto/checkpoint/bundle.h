@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "proto/checkpoint.h"
 #include "proto/checkpoint/slice.h"
 #include "proto/checkpoint/sorted_table.h"
 
@@ -31,8 +32,10 @@ tr_status *tr_bundle_add_row(tr_bytes key, const void *message, tr_arena *arena,
 /* Adds an entry to a table by key. Two that list slices of one tensor become one; any other clash fails. */
 tr_status *tr_bundle_add_entry(tr_table *entries, tr_bytes key, tr_bundle_entry *entry, tr_arena *arena);
 
-/* Reads the bytes that the entry points to, and checks them. */
-tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *entry, tr_tensor **out);
+/* Reads the bytes that the entry points to, and checks them. `rows` is NULL for all; otherwise the entry is
+ * of numbers, and has those rows. */
+tr_status *tr_bundle_read_tensor(const char *data_path, const tr_bundle_entry *entry,
+                                 tr_checkpoint_rows *rows, tr_tensor **out);
 /* Whether the entry and its bytes are those of `value`. False for strings, and if anything fails. */
 bool tr_bundle_holds(const char *data_path, const tr_bundle_entry *entry, const tr_tensor *value);
 /* Appends a tensor's bytes, and notes their offset, size and checksum in the entry. */

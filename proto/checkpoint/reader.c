@@ -2,6 +2,7 @@
 
 #include "proto/checkpoint/legacy.h"
 #include "proto/checkpoint/previous.h"
+#include <inttypes.h>
 
 struct tr_checkpoint {
     tr_arena arena;
@@ -80,7 +81,7 @@ static tr_status *read_piece(request *self, const tr_slice *piece, tr_tensor **o
     if (entry) TR_TRY(tr_as_data_loss(tr_shape_from_proto(entry->shape, &shape)));
     if (!entry || (tr_dtype)entry->dtype != self->dtype || !tr_shape_equal(&shape, &piece->shape))
         return tr_error(TR_DATA_LOSS, "one of its slices is missing, or is not as the index lists it");
-    return tr_bundle_read_tensor(data_path_of(self, entry), entry, out);
+    return tr_bundle_read_tensor(data_path_of(self, entry), entry, NULL, out);
 }
 
 /* They must cover the wanted slice exactly once. */
@@ -146,6 +147,11 @@ static tr_status *serve(request *self, tr_bytes slice, tr_tensor **out) {
     return assemble(self, out);
 }
 
+static tr_status *blame(const request *self, tr_status *err) {
+    return tr_status_wrap(err, "reading '%.*s' from checkpoint '%s'", (int)self->name.size, self->name.data,
+                          self->checkpoint->prefix);
+}
+
 tr_status *tr_checkpoint_read(const tr_checkpoint *checkpoint, tr_bytes name, tr_bytes slice, tr_dtype dtype,
                               tr_tensor **out) {
     request self = {checkpoint, name, dtype};
@@ -155,8 +161,7 @@ tr_status *tr_checkpoint_read(const tr_checkpoint *checkpoint, tr_bytes name, tr
     if (err) tr_tensors_release(out, 1);
     tr_vec_free(&self.pieces);
     tr_arena_free(&self.arena);
-    return tr_status_wrap(err, "reading '%.*s' from checkpoint '%s'", (int)name.size, name.data,
-                          checkpoint->prefix);
+    return blame(&self, err);
 }
 
 /* NULL unless the current format has it in one piece. */
@@ -183,4 +188,31 @@ bool tr_checkpoint_holds(const tr_checkpoint *checkpoint, tr_bytes name, const t
     const bool holds = entry && tr_bundle_holds(data_path_of(&self, entry), entry, value);
     tr_arena_free(&self.arena);
     return holds;
+}
+
+static bool is_saved_as(const tr_bundle_entry *entry, tr_dtype dtype, const tr_shape *shape) {
+    tr_shape saved;
+    tr_status *damage = tr_shape_from_proto(entry->shape, &saved);
+    tr_status_free(damage);
+    return !damage && (tr_dtype)entry->dtype == dtype && tr_dtype_is_plain(dtype) &&
+           tr_shape_equal(&saved, shape);
+}
+
+/* A tensor that was saved in slices has a checksum for each. Reading a slice also tells what else is amiss.
+ */
+tr_status *tr_checkpoint_read_rows(const tr_checkpoint *checkpoint, tr_bytes name, tr_dtype dtype,
+                                   tr_checkpoint_rows *rows, tr_tensor **out) {
+    request self = {checkpoint, name, dtype};
+    const tr_bundle_entry *entry = find_whole_entry(&self);
+    tr_text slice = {0};
+    for (int axis = 0; axis < rows->whole->rank; axis++)
+        tr_text_printf(&slice, "%" PRId64 " ", rows->whole->dims[axis]);
+    tr_text_printf(&slice, "%" PRId64 ",%" PRId64, rows->begin, rows->end - rows->begin);
+    for (int axis = 1; axis < rows->whole->rank; axis++) tr_text_printf(&slice, ":-");
+    tr_status *err = entry && is_saved_as(entry, dtype, rows->whole)
+                         ? blame(&self, tr_bundle_read_tensor(data_path_of(&self, entry), entry, rows, out))
+                         : tr_checkpoint_read(checkpoint, name, tr_text_bytes(&slice), dtype, out);
+    tr_text_free(&slice);
+    tr_arena_free(&self.arena);
+    return err;
 }

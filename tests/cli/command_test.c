@@ -146,7 +146,7 @@ static const command_case cases[] = {
     {"troupe inspect $SAMPLES/model --processes 2",
      "crossing  scaled float32[?,2]  worker:0 -> worker:1, 8 B a row"},
     {"troupe inspect $SAMPLES/model --cluster a:1 --cluster ps=b:1 --place scaled=ps:0 --json",
-     "{\"task\":\"ps:0\",\"parameters\":2}"},
+     "{\"task\":\"ps:0\",\"parameters\":2,"},
     {"troupe inspect negate.pbtxt --processes 2 --place y=worker:1 --nodes", "y = Neg(x) on worker:1"},
     {"troupe run negate.pbtxt --feed '[[1,2,3]]' --processes 1 --place z=worker:0", "no node matches 'z'", 2},
     {"troupe run negate.pbtxt --place y=worker:0", "needs processes or a cluster", 2},

@@ -2,6 +2,7 @@
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 typedef struct {
     const tr_tensor *value;
@@ -51,6 +52,7 @@ static tr_status *fill_run(tr_call *call) {
 
 static const tr_op ops[] = {
     {.name = "Const",
+     .role = TR_ROLE_CONSTANT,
      .outputs = "output: dtype",
      .attrs = "value: tensor; dtype: type",
      .flags = TR_OP_CHECKS_ITSELF,
@@ -65,20 +67,23 @@ static const tr_op ops[] = {
      .attrs = "dtype: type; shape: shape = unknown",
      .flags = TR_OP_CHECKS_ITSELF,
      .shape = declared_shape,
-     .run = placeholder_run},
+     .run = placeholder_run,
+     .role = TR_ROLE_PLACEHOLDER},
     {.name = "PlaceholderV2",
      .outputs = "output: dtype",
      .attrs = "dtype: type; shape: shape",
      .flags = TR_OP_CHECKS_ITSELF,
      .shape = declared_shape,
-     .run = placeholder_run},
+     .run = placeholder_run,
+     .role = TR_ROLE_PLACEHOLDER},
     {.name = "PlaceholderWithDefault",
      .inputs = "input: dtype",
      .outputs = "output: dtype",
      .attrs = "dtype: type; shape: shape",
      .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK | TR_OP_IS_IDENTITY,
      .shape = declared_shape,
-     .run = tr_run_identity},
+     .run = tr_run_identity,
+     .role = TR_ROLE_DEFAULT},
     {.name = "Fill",
      .inputs = "dims: index_type; value: T",
      .outputs = "output: T",

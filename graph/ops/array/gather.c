@@ -1,6 +1,7 @@
 #include "graph/ops/array/gather.h"
 
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 
 tr_status *tr_skip_bad_indices_prepare(const tr_node *node, void *params) {
     const char *policy = tr_attr_string(node, "bad_indices_policy");
@@ -211,20 +212,22 @@ static const tr_op ops[] = {
      .inputs = "params: Tparams; indices: Tindices",
      .outputs = "output: Tparams",
      .attrs = "validate_indices: bool = true; Tparams: type; Tindices: {int32, int64}",
-     .flags = TR_OP_CHECKS_ITSELF,
+     .flags = TR_OP_MOVES_FIRST | TR_OP_CHECKS_ITSELF,
      .params_size = sizeof(gather),
      .prepare = gather_prepare,
      .shape = gather_shape,
-     .run = gather_run},
+     .run = gather_run,
+     .role = TR_ROLE_GATHER},
     {.name = "GatherV2",
      .inputs = "params: Tparams; indices: Tindices; axis: Taxis",
      .outputs = "output: Tparams",
      .attrs = "batch_dims: int = 0; Tparams: type; Tindices: {int16, int32, int64}; Taxis: {int32, int64}",
-     .flags = TR_OP_CHECKS_ITSELF,
+     .flags = TR_OP_MOVES_FIRST | TR_OP_CHECKS_ITSELF,
      .params_size = sizeof(gather),
      .prepare = gather_prepare,
      .shape = gather_shape,
-     .run = gather_run},
+     .run = gather_run,
+     .role = TR_ROLE_GATHER},
     {.name = "GatherNd",
      .inputs = "params: Tparams; indices: Tindices",
      .outputs = "output: Tparams",

@@ -292,3 +292,15 @@ tr_status *tr_region_read(tr_team team, const tr_tensor *from, const tr_region *
     *out = tr_tensor_retain(from);
     return NULL;
 }
+
+tr_status *tr_take_piece(tr_team team, const tr_tensor *whole, int axis, int64_t begin, int64_t end,
+                         tr_tensor **out) {
+    tr_shape shape = whole->shape;
+    shape.dims[axis] = end - begin;
+    TR_TRY(tr_tensor_new(whole->dtype, &shape, out));
+    tr_region region;
+    tr_region_of(&whole->shape, &region);
+    tr_region_narrow(&region, axis, begin, end - begin, 1);
+    tr_region_copy(team, *out, NULL, whole, &region);
+    return NULL;
+}

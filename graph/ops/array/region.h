@@ -52,6 +52,10 @@ void tr_region_fill(tr_team team, tr_tensor *to, const tr_region *region, const 
 void tr_copy_rows(tr_team team, tr_dtype dtype, void *to, int64_t to_stride, const void *from,
                   int64_t from_stride, int64_t rows, int64_t width);
 
+/* Makes *out of the places from `begin` up to `end` along an axis. It shares no memory with the whole, which
+ * a piece that is sent or kept must not hold on to. */
+tr_status *tr_take_piece(tr_team team, const tr_tensor *whole, int axis, int64_t begin, int64_t end,
+                         tr_tensor **out);
 /* Makes *out, of a shape with the region's count, from what the region holds: a view if that is one run. */
 tr_status *tr_region_read(tr_team team, const tr_tensor *from, const tr_region *region, const tr_shape *shape,
                           tr_tensor **out);

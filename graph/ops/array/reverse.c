@@ -123,7 +123,7 @@ static const tr_op ops[] = {
      .inputs = "tensor: T; axis: Tidx",
      .outputs = "output: T",
      .attrs = "Tidx: {int32, int64} = int32; T: type",
-     .flags = TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
+     .flags = TR_OP_MOVES_FIRST | TR_OP_TAKES_ANY_RANK | TR_OP_CHECKS_ITSELF,
      .shape = tr_shape_of_first_input,
      .run = reverse_run},
     {.name = "ReverseSequence",

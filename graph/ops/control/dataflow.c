@@ -1,5 +1,6 @@
 /* Dataflow control: dead values and loops. The executor runs those without a `run` itself. */
 #include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 static tr_status *no_op_run(tr_call *call) {
     (void)call;
@@ -26,7 +27,7 @@ enum {
 };
 
 static const tr_op ops[] = {
-    {.name = "NoOp", .run = no_op_run},
+    {.name = "NoOp", .run = no_op_run, .role = TR_ROLE_NO_OP},
     {.name = "SyncDevice", .flags = TR_OP_STATEFUL, .run = no_op_run}, /* a CPU has nothing in flight */
     {.name = "ControlTrigger", .flow = TR_FLOW_TRIGGER},
     {.name = "Switch",

@@ -1,6 +1,7 @@
 #include "graph/ops/control/kept_tensor.h"
 
 #include "graph/ops/op.h"
+#include "graph/ops/roles.h"
 
 static const char container[] = "TensorHandle";
 
@@ -69,9 +70,9 @@ enum {
 
 static const tr_op ops[] = {
     {"GetSessionHandle", "value: T", "handle: string", "T: type", MAKES_HANDLE, TR_ON_SESSION,
-     .shape = tr_shape_of_scalars, .run = get_handle_run},
+     .shape = tr_shape_of_scalars, .run = get_handle_run, .role = TR_ROLE_KEEP_TENSOR},
     {"GetSessionHandleV2", "value: T", "handle: resource", "T: type", MAKES_HANDLE, TR_ON_SESSION,
-     .shape = tr_shape_of_scalars, .run = get_handle_run},
+     .shape = tr_shape_of_scalars, .run = get_handle_run, .role = TR_ROLE_KEEP_TENSOR},
     {"GetSessionTensor", "handle: string", "value: dtype", "dtype: type", .site = TR_ON_SESSION,
      .run = get_tensor_run},
     {"DeleteSessionTensor", "handle: string", .flags = TR_OP_HAS_EFFECTS, .site = TR_ON_SESSION,

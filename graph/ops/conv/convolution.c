@@ -152,10 +152,17 @@ static const conv_kind any_rank = {0}, planar = {2}, solid = {3}, depthwise = {2
     ((wanted) == TR_CONV_OUTPUT  ? TR_ROLE_CONVOLUTION                                                       \
      : (wanted) == TR_CONV_INPUT ? TR_ROLE_TRANSPOSED_CONVOLUTION                                            \
                                  : TR_ROLE_NONE)
+enum {
+    TRAITS_OF_any_rank = 0,
+    TRAITS_OF_planar = 0,
+    TRAITS_OF_solid = 0,
+    TRAITS_OF_depthwise = TR_OP_IS_DEPTHWISE
+};
+
 #define CONVOLUTION(name, inputs, attrs, kind, wanted)                                                       \
     {                                                                                                        \
         name, inputs, "output: T", attrs,                                                                    \
-            .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES, .role = ROLE_OF(wanted),                       \
+            .flags = TR_OP_TAKES_ANY_RANK | TR_OP_MULTIPLIES | TRAITS_OF_##kind, .role = ROLE_OF(wanted),    \
             .params_size = sizeof(tr_conv_attrs), .prepare = conv_prepare,                                   \
             .shape = (wanted) == TR_CONV_OUTPUT ? conv_shape : gradient_shape, .run = conv_run,              \
             .variant = (wanted), .detail = &(kind)                                                           \

@@ -118,6 +118,7 @@ tr_status *tr_run_dataset(tr_call *call);
 /* Part of a dataset op's declaration. It is stateful so that no plan folds one that points into it. */
 #define TR_DATASET_OUTPUT(kind)                                                                              \
     .outputs = "handle: variant",                                                                            \
-    .flags = TR_OP_STATEFUL | TR_OP_OUTPUT_STAYS | TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,               \
+    .flags =                                                                                                 \
+        TR_OP_STATEFUL | TR_OP_OUTPUT_STAYS | TR_OP_STAYS_HOME | TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK, \
     .shape = tr_shape_of_scalars, .detail = &(kind)
 #define TR_MAKES_DATASET(kind) TR_DATASET_OUTPUT(kind), .run = tr_run_dataset

@@ -3,6 +3,7 @@
 #include "proto/checkpoint.h"
 
 #include "graph/ops/files/paths.h"
+#include "graph/ops/roles.h"
 #include "proto/checkpoint/restore.h"
 #include "proto/file.h"
 
@@ -127,7 +128,8 @@ static const tr_op ops[] = {
      .site = TR_ON_FILES,
      .shape = restore_shape,
      .run = restore_run,
-     .variant = 1},
+     .variant = 1,
+     .role = TR_ROLE_RESTORE},
     {.name = "RestoreSlice",
      .inputs = "file_pattern: string; tensor_name: string; shape_and_slice: string",
      .outputs = "tensor: dt",

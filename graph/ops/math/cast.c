@@ -2,6 +2,7 @@
 #include "base/convert.h"
 #include "base/float8.h"
 #include "graph/ops/math/define.h"
+#include "graph/ops/roles.h"
 
 /* The casts that models spend time in skip tr_convert's detour through a wide type. */
 TR_UNARY_LOOP(bool_to_float, uint8_t, float, x != 0)
@@ -97,10 +98,11 @@ static const tr_op ops[] = {
      .inputs = "x: SrcT",
      .outputs = "y: DstT",
      .attrs = "SrcT: type; DstT: type; Truncate: bool = false",
-     .flags = TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
+     .flags = TR_OP_MOVES_FIRST | TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK,
      .params_size = sizeof(cast),
      .prepare = cast_prepare,
      .shape = tr_shape_of_first_input,
-     .run = cast_run},
+     .run = cast_run,
+     .role = TR_ROLE_CAST},
 };
 TR_REGISTER_OPS(ops);

@@ -2,6 +2,7 @@
 #include "graph/ops/lists/pieces.h"
 #include "graph/ops/op.h"
 #include "graph/ops/queues/queue.h"
+#include "graph/ops/roles.h"
 
 static tr_status *input_queue(tr_call *call, tr_queue **out) {
     return tr_resource_get(call, call->in[0], &tr_queue_class, out);
@@ -89,10 +90,11 @@ static tr_status *inspect_run(tr_call *call) {
 #define TRANSFERS(run_fn, action)                                                                            \
     TR_OP_HAS_EFFECTS, TR_ON_DEVICE, .prepare = transfer_prepare, .run = run_fn, .variant = action
 #define ENQUEUES(action)                                                                                     \
-    NULL, "Tcomponents: list(type) >= 1; timeout_ms: int = -1", TRANSFERS(enqueue_run, action)
+    NULL, "Tcomponents: list(type) >= 1; timeout_ms: int = -1", TRANSFERS(enqueue_run, action),              \
+        .role = TR_ROLE_ENQUEUE
 #define DEQUEUES(action)                                                                                     \
     "components: component_types", "component_types: list(type) >= 1; timeout_ms: int = -1",                 \
-        TRANSFERS(dequeue_run, action)
+        TRANSFERS(dequeue_run, action), .role = TR_ROLE_DEQUEUE
 #define INSPECTS                                                                                             \
     NULL, TR_OP_CHECKS_ITSELF | TR_OP_TAKES_ANY_RANK, TR_ON_DEVICE, .shape = tr_shape_of_scalars,            \
                                                                     .run = inspect_run

@@ -1,6 +1,7 @@
 /* Fills a table from a text file, an entry for each line. The device tells the table's types, a thread that
  * may block reads and parses the file, and the device takes the result. */
 #include "base/number.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/tables/table.h"
 #include "proto/file.h"
 #include "proto/input_log.h"
@@ -158,19 +159,20 @@ static tr_status *text_file_run(tr_call *call) {
                          : tr_continue(call, TR_ON_FILES, call->input_count > 2 ? parse_input : read_file);
 }
 
-#define FROM_TEXT_FILE(name, handle, more)                                                                   \
+#define FROM_TEXT_FILE(name, handle, more, what)                                                             \
     {                                                                                                        \
         name, "table_handle: " handle "; filename: string" more, NULL,                                       \
             "key_index: int >= -2; value_index: int >= -2; vocab_size: int >= -1 = -1; delimiter: string = " \
             "'\t'; offset: int = 0",                                                                         \
-            TR_OP_HAS_EFFECTS, TR_ON_DEVICE, .params_size = sizeof(layout), .prepare = text_file_prepare,    \
-                                             .run = text_file_run                                            \
+            TR_OP_HAS_EFFECTS | TR_OP_CHECKS_ALL, TR_ON_DEVICE,                                              \
+            .role = (what), .params_size = sizeof(layout), .prepare = text_file_prepare,                     \
+            .run = text_file_run                                                                             \
     }
 
 static const tr_op ops[] = {
-    FROM_TEXT_FILE("InitializeTableFromTextFile", "Ref(string)", ""),
-    FROM_TEXT_FILE("InitializeTableFromTextFileV2", "resource", ""),
-    FROM_TEXT_FILE("_InitializeTableFromText", "Ref(string)", "; text: string"),
-    FROM_TEXT_FILE("_InitializeTableFromTextV2", "resource", "; text: string"),
+    FROM_TEXT_FILE("InitializeTableFromTextFile", "Ref(string)", "", TR_ROLE_TABLE_FROM_FILE),
+    FROM_TEXT_FILE("InitializeTableFromTextFileV2", "resource", "", TR_ROLE_TABLE_FROM_FILE),
+    FROM_TEXT_FILE("_InitializeTableFromText", "Ref(string)", "; text: string", TR_ROLE_NONE),
+    FROM_TEXT_FILE("_InitializeTableFromTextV2", "resource", "; text: string", TR_ROLE_NONE),
 };
 TR_REGISTER_OPS(ops);

@@ -2,6 +2,7 @@
 #include "graph/ops/array/gather.h"
 #include "graph/ops/array/scatter_nd.h"
 #include "graph/ops/array/strided_slice.h"
+#include "graph/ops/roles.h"
 #include "graph/ops/variables/variable.h"
 
 /* ---- Gathering. The device only hands out the tensor, which waits in output 0 for the executor. ---- */
@@ -106,7 +107,7 @@ static const tr_op ops[] = {
     {"ResourceGather", "resource: resource; indices: Tindices", "output: dtype",
      "batch_dims: int = 0; validate_indices: bool = true; dtype: type" INDICES, TR_OP_CHECKS_ITSELF,
      TR_ON_DEVICE, .params_size = sizeof(int64_t), .prepare = gather_prepare, .shape = gather_shape,
-     .run = gather_run},
+     .run = gather_run, .role = TR_ROLE_GATHER},
     {"ResourceGatherNd", "resource: resource; indices: Tindices", "output: dtype", "dtype: type" INDICES,
      TR_OP_CHECKS_ITSELF, TR_ON_DEVICE, .shape = gather_nd_shape, .run = gather_nd_run},
     SCATTERS("Update", "type", "true", TR_SCATTER_UPDATE),

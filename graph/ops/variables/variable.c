@@ -221,9 +221,9 @@ static const tr_op ops[] = {
     {"IsVariableInitialized", "ref: Ref(dtype)", "is_initialized: bool", "dtype: type",
      READS(tr_shape_of_scalars, is_initialised_run)},
     {"VarIsInitializedOp", "resource: resource", "is_initialized: bool",
-     READS(tr_shape_of_scalars, is_initialised_run)},
+     READS(tr_shape_of_scalars, is_initialised_run), .role = TR_ROLE_TOUCH},
     {"VariableShape", "input: resource", "output: out_type", "out_type: {int32, int64} = int32",
-     READS(variable_shape_shape, variable_shape_run)},
-    {"DisableCopyOnRead", "resource: resource", READS(NULL, disable_copy_run)},
+     READS(variable_shape_shape, variable_shape_run), .role = TR_ROLE_VARIABLE_SHAPE},
+    {"DisableCopyOnRead", "resource: resource", READS(NULL, disable_copy_run), .role = TR_ROLE_TOUCH},
 };
 TR_REGISTER_OPS(ops);

@@ -26,7 +26,7 @@ static void unpack(const tr_backward *step) {
 }
 
 static void split(const tr_backward *step) {
-    const bool axis_is_first = tr_streq(step->node->op_name, "Split");
+    const bool axis_is_first = step->node->op->flags & TR_OP_AXIS_FIRST;
     tr_ports inputs = output_gradients(step);
     tr_vec_push(&inputs, step->node->inputs[axis_is_first ? 0 : 2]);
     step->input_gradients[axis_is_first] =
@@ -37,7 +37,7 @@ static void split(const tr_backward *step) {
 
 static void concat(const tr_backward *step) {
     tr_builder *builder = step->builder;
-    const bool axis_is_first = tr_streq(step->node->op_name, "Concat");
+    const bool axis_is_first = step->node->op->flags & TR_OP_AXIS_FIRST;
     const int count = step->node->input_count - 1;
     const tr_port *parts = step->node->inputs + axis_is_first;
     const tr_port shapes = tr_emit_op(builder, "ShapeN", parts, count);

@@ -48,7 +48,7 @@ static const tr_gradient_rule *find_rule(const tr_op *op, const tr_backward *ste
                                                      control_gradients};
     static const tr_gradient_rule call = {.build = tr_differentiate_call};
     if (op->flow == TR_FLOW_CALL && op->role != TR_ROLE_MODULE)
-        return (!step || tr_callee_of(step->node)) && !tr_streq(op->name, "SymbolicGradient") ? &call : NULL;
+        return (!step || tr_callee_of(step->node)) && op->role != TR_ROLE_GRADIENT_CALL ? &call : NULL;
     for (size_t i = 0; i < TR_COUNT(tables); i++)
         for (const tr_gradient_rule *rule = tables[i]; rule->ops; rule++)
             if (is_rule_for(rule, op) && (!step || applies(rule, step))) return rule;

@@ -1,12 +1,10 @@
 /* Which nodes share a device: those that must, then those between which a cut would cost too much. */
+#include "base/tuning.h"
 #include "graph/ir/colocation.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/place.h"
 #include "graph/passes/split/survey.h"
 #include "graph/passes/variables.h"
-
-enum {
-    HEAVY_BYTES = 4096 /* weights of this size are not sent in each step */
-};
 
 static void tie(const tr_survey *self, const tr_node *a, const tr_node *b) {
     tr_split_node *kept = tr_group_of(self, a), *joined = tr_group_of(self, b);
@@ -37,16 +35,21 @@ bool tr_does_work(const tr_survey *self, const tr_node *node) {
 
 static void tie_resources(const tr_survey *self) {
     tr_table makers = {0};
+    tr_node **variables = tr_find_handle_makers(self->draft.graph);
     for (int id = 0; id < self->count; id++) {
         tr_node *node = tr_survey_node(self, id);
-        for (int i = 0; tr_flow_of(node) != TR_FLOW_REMOTE_CALL && i < node->input_count; i++)
-            if (tr_must_follow_input(node, i)) tie(self, node->inputs[i].node, node);
+        for (int i = 0; tr_flow_of(node) != TR_FLOW_REMOTE_CALL && i < node->input_count; i++) {
+            const tr_node *variable = variables[node->inputs[i].node->id];
+            if (tr_must_follow_input(node, i) && !(variable && tr_is_sharded(self->sharding, variable)))
+                tie(self, node->inputs[i].node, node);
+        }
         /* On one device, nodes that give the same name mean the same resource. */
         const char *name =
             tr_is_variable(node) ? tr_variable_name(node) : tr_attr_string(node, "shared_name");
         const tr_node *namesake = *name ? tr_table_put(&makers, tr_bytes_of(name), node) : NULL;
         if (namesake) join(self, namesake, node);
     }
+    free(variables);
     tr_table_free(&makers);
 }
 
@@ -66,26 +69,55 @@ static void join_classes(const tr_survey *self) {
     tr_table_free(&members);
 }
 
-/* A cut through a loop would be crossed in every iteration. */
-static void join_loops(const tr_survey *self) {
-    int *depths = tr_alloc_array((size_t)self->count, sizeof(int)); /* of each node's outputs */
+/* By id: how many loops a node's outputs are in. The caller frees the array. */
+static int *find_depths(const tr_survey *self) {
+    int *depths = tr_alloc_array((size_t)self->count, sizeof(int));
     for (int id = 0; id < self->count; id++) {
         const tr_node *node = tr_survey_node(self, id);
-        for (int at = 0; at < tr_source_count(node); at++) {
-            const tr_node *source = tr_source_at(node, at);
-            if (!depths[source->id] && tr_flow_of(source) != TR_FLOW_NEXT) continue;
-            depths[id] = (int)tr_max(depths[id], depths[source->id]);
-            join(self, source, node);
-        }
+        for (int at = 0; at < tr_source_count(node); at++)
+            depths[id] = (int)tr_max(depths[id], depths[tr_source_at(node, at)->id]);
         if (tr_flow_of(node) == TR_FLOW_ENTER) depths[id]++;
         if (tr_flow_of(node) == TR_FLOW_EXIT && depths[id]) depths[id]--;
+    }
+    return depths;
+}
+
+static bool loops_outweigh_a_share(const tr_survey *self, const int *depths) {
+    bool *is_used = tr_alloc_array((size_t)self->count, sizeof(bool));
+    double weights = 0;
+    for (int id = self->count - 1; id >= 0; id--) {
+        const tr_node *node = tr_survey_node(self, id);
+        is_used[id] |= depths[id] && self->nodes[id].is_main;
+        if (is_used[id]) weights += self->nodes[id].weights;
+        for (int i = 0; is_used[id] && i < node->input_count; i++)
+            is_used[node->inputs[i].node->id] |= self->nodes[node->inputs[i].node->id].is_supply;
+    }
+    free(is_used);
+    return weights > TR_STAGE_SLACK * tr_share_of_weights(self);
+}
+
+/* A cut through a loop is crossed in every iteration, so there is one only where the weights would not fit.
+ * Even then each of the loop's variables goes round on one device. */
+static void join_loops(const tr_survey *self) {
+    int *depths = find_depths(self);
+    const bool may_span = loops_outweigh_a_share(self, depths);
+    for (int id = 0; id < self->count; id++) {
+        const tr_node *node = tr_survey_node(self, id);
+        const tr_flow flow = tr_flow_of(node);
+        const int carried =
+            flow == TR_FLOW_MERGE ? node->input_count : flow != TR_FLOW_NONE && node->input_count;
+        for (int at = 0; at < (may_span ? carried : tr_source_count(node)); at++) {
+            const tr_node *source = tr_source_at(node, at);
+            if (depths[source->id]) join(self, source, node);
+        }
     }
     free(depths);
 }
 
 /* Such a node costs almost nothing when it is fused with the one before. */
 static bool ends_a_layer(const tr_node *node) {
-    return tr_is_op(node, "BiasAdd") || tr_is_op(node, "Relu") || tr_is_op(node, "Relu6");
+    const tr_role role = tr_role_of(node);
+    return role == TR_ROLE_BIAS || role == TR_ROLE_RELU || role == TR_ROLE_RELU6;
 }
 
 static bool is_dear_to_cut(const tr_survey *self, const tr_node *node, tr_port input) {
@@ -93,7 +125,7 @@ static bool is_dear_to_cut(const tr_survey *self, const tr_node *node, tr_port i
     if (passes_on(node) || tr_flow_of(node) == TR_FLOW_RESULT) return tr_group_of(self, node)->device < 0;
     if (ends_a_layer(node) && input.node == node->inputs[0].node) return tr_group_of(self, node)->device < 0;
     return self->nodes[node->id].is_main && self->nodes[input.node->id].from_variable &&
-           !tr_stays_at_home(node) && tr_survey_bytes(self, input) >= HEAVY_BYTES;
+           !tr_stays_at_home(node) && tr_survey_bytes(self, input) >= TR_HEAVY_WEIGHT_BYTES;
 }
 
 static void join_dear_edges(const tr_survey *self) {

@@ -1,4 +1,5 @@
 /* The nodes whose devices are not the split's to choose. */
+#include "graph/ops/roles.h"
 #include "graph/passes/place.h"
 #include "graph/passes/split/path.h"
 #include "graph/passes/split/survey.h"
@@ -39,8 +40,7 @@ static tr_status *read_rule(tr_survey *self, const char *text, rule *out) {
 bool tr_stays_at_home(const tr_node *node) {
     if (!node->op) return false;
     if (node->op->site == TR_ON_FILES || node->op->site == TR_ON_SESSION) return true;
-    return (node->op->flags & TR_OP_MAY_BLOCK) || strstr(node->op->name, "Dataset") ||
-           tr_starts_with(node->op->name, "Print");
+    return node->op->flags & (TR_OP_MAY_BLOCK | TR_OP_STAYS_HOME);
 }
 
 /* A request that every target meets, such as "/device:CPU:0", says nothing; nor does one that none can. */
@@ -129,7 +129,8 @@ tr_status *tr_pin_nodes(tr_survey *self, const tr_split_wish *wish, const tr_spl
         tr_split_node *about = &self->nodes[id];
         if (earlier) pin(about, tr_split_device(earlier, node->name), PLACED_EARLIER);
         /* What is restored goes from the file straight to its variable, whatever is asked in between. */
-        const bool is_restored = tr_is_op(node, "Identity") && tr_is_op(node->inputs[0].node, "RestoreV2");
+        const bool is_restored =
+            tr_role_of(node) == TR_ROLE_IDENTITY && tr_role_of(node->inputs[0].node) == TR_ROLE_RESTORE;
         if (is_restored || tr_stays_at_home(node)) pin(about, self->home, NEEDS_HOME);
         if (wish->rules.count) apply_rules(rules, wish->rules.count, node, about);
         pin(about, device_of_replica(self, &replicas, node), FIRST_RULE + wish->rules.count);

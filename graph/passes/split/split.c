@@ -1,10 +1,12 @@
 /* The order of the split's steps, the nodes that the main step does not run, and the result. */
+#include "graph/ops/roles.h"
 #include "graph/passes/split/survey.h"
 #include "graph/passes/variables.h"
 
 struct tr_split {
     tr_object object;
     tr_arena arena;
+    const tr_sharding *sharding;
     tr_table devices; /* a node's full name to an int: -1 where nodes of that name lie apart */
 };
 
@@ -24,8 +26,7 @@ tr_split_wish *tr_split_wish_new(void) {
 /* ---- Other steps' nodes ---- */
 
 static bool only_keeps(const tr_node *node) {
-    return tr_stays_at_home(node) || tr_is_op(node, "AssignVariableOp") ||
-           tr_is_op(node, "DisableCopyOnRead") || tr_is_op(node, "VarIsInitializedOp");
+    return tr_stays_at_home(node) || tr_role_of(node) == TR_ROLE_ASSIGN || tr_role_of(node) == TR_ROLE_TOUCH;
 }
 
 /* Variables that are only restored and saved, as an optimiser's are in a served model, burden no worker. */
@@ -96,9 +97,10 @@ static void place_the_rest(const tr_survey *self) {
 }
 
 tr_status *tr_survey_split(const tr_graph *graph, const tr_pass_options *options, const tr_split_wish *wish,
-                           const tr_split *earlier, tr_survey *out) {
-    TR_TRY(tr_survey_take(graph, options, wish, out));
+                           const tr_split *earlier, const tr_sharding *sharding, tr_survey *out) {
+    TR_TRY(tr_survey_take(graph, options, wish, sharding, out));
     TR_TRY(tr_pin_nodes(out, wish, earlier));
+    for (int id = 0; id < out->count; id++) out->nodes[id].is_pinned = out->nodes[id].device >= 0;
     tr_form_groups(out);
     tr_cut_stages(out);
     place_the_rest(out);
@@ -109,6 +111,7 @@ tr_status *tr_survey_split(const tr_graph *graph, const tr_pass_options *options
 
 static void clear_split(tr_object *object) {
     tr_split *split = (tr_split *)object;
+    tr_object_release(split->sharding);
     tr_table_free(&split->devices);
     tr_arena_free(&split->arena);
 }
@@ -123,18 +126,19 @@ static void record(tr_split *split, const char *name, int device) {
                  tr_arena_copy(&split->arena, &device, sizeof device));
 }
 
-tr_status *tr_split_new(const tr_graph *graph, const tr_pass_options *options, const tr_split_wish *wish,
-                        const tr_split *earlier, tr_split **out) {
-    tr_survey survey;
-    tr_status *status = tr_survey_split(graph, options, wish, earlier, &survey);
-    if (!status) *out = tr_object_new(&split_class);
-    for (int id = 0; !status && id < survey.count; id++) {
-        const tr_node *node = tr_survey_node(&survey, id);
+tr_split *tr_split_of(const tr_survey *survey, const tr_split *earlier) {
+    tr_split *split = tr_object_new(&split_class);
+    split->sharding = tr_object_retain(survey->sharding);
+    for (int id = 0; id < survey->count; id++) {
+        const tr_node *node = tr_survey_node(survey, id);
         const int before = earlier ? tr_split_device(earlier, node->name) : -1;
-        record(*out, node->name, before >= 0 ? before : tr_group_of(&survey, node)->device);
+        record(split, node->name, before >= 0 ? before : tr_group_of(survey, node)->device);
     }
-    tr_survey_free(&survey);
-    return status;
+    return split;
+}
+
+const tr_sharding *tr_split_sharding(const tr_split *split) {
+    return split->sharding;
 }
 
 int tr_split_device(const tr_split *split, const char *name) {

@@ -2,7 +2,7 @@
  * decided once, so that every plan finds each variable in the same place. */
 #pragma once
 
-#include "graph/passes/passes.h"
+#include "graph/passes/shard/shard.h"
 
 /* What a split is to serve. Released as any object, and immutable once it is shared. */
 typedef struct {
@@ -10,6 +10,8 @@ typedef struct {
     TR_VEC(char *) rules; /* "GLOB=JOB:N"; the first that matches a node places it */
     /* "node:N", of the step that is to be balanced. Without any, it is all that placeholders lead to. */
     TR_VEC(char *) outputs;
+    bool by_layers;           /* rather than by stages: see tr_sharding */
+    bool keeps_weights_whole; /* as other sessions may know them */
 } tr_split_wish;
 
 /* It frees the texts that it is given. */
@@ -18,10 +20,8 @@ tr_split_wish *tr_split_wish_new(void);
 /* Immutable; released as any object. */
 typedef struct tr_split tr_split;
 
-/* Spreads the graph over the first device of each worker or, without workers, over all devices. Nodes that
- * `earlier` knows stay where they are; it may be NULL. */
-tr_status *tr_split_new(const tr_graph *graph, const tr_pass_options *options, const tr_split_wish *wish,
-                        const tr_split *earlier, tr_split **out);
+/* NULL if no weight is sharded. */
+const tr_sharding *tr_split_sharding(const tr_split *split);
 /* The device's index for a node's full name, or -1. */
 int tr_split_device(const tr_split *split, const char *name);
 /* Places a draft whose functions are inlined. */

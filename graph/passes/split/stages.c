@@ -1,6 +1,7 @@
 /* Cuts the main step into a pipeline. Its groups stand in a row, in the order in which they run, and each
  * target gets a stretch of that row. First the largest share of work or weights is made as small as it can
  * be; then, within a little slack, the cuts move to where the fewest bytes cross. */
+#include "base/tuning.h"
 #include "graph/passes/split/survey.h"
 
 #include <math.h>
@@ -16,7 +17,6 @@ enum {
     BYTES_A_MESSAGE = 4096, /* what any tensor that crosses costs besides its own */
 };
 
-static const double slack = 1.1;
 /* Uneven work only slows a pipeline, but weights that do not fit stop it, and packing multiplies them. */
 static const double importance[MEASURES] = {[WORK] = 0.5, [WEIGHTS] = 1};
 /* A cut that is not just before a product likely parts nodes that could have been fused. */
@@ -184,7 +184,7 @@ static void deal(cutter *self) {
         const double bound = (too_low + enough) / 2;
         *(search(self, bound) ? &enough : &too_low) = bound;
     }
-    search(self, enough * slack);
+    search(self, enough * TR_STAGE_SLACK);
     for (int stage = self->stage_count - 1, end = self->row.count; stage >= 0; stage--)
         for (const int start = self->starts[(size_t)stage * size + end]; end > start; end--)
             self->row.items[end - 1].group->device = self->survey->targets.items[stage];

@@ -4,6 +4,7 @@
  * A pattern is an op with patterns for its inputs; a constant scalar; a letter, which is the same tensor each
  * time; `letter=pattern`; or a polynomial `[letter highest ... lowest]`, as Horner's rule evaluates it. */
 #include "base/number.h"
+#include "graph/ops/roles.h"
 #include "graph/passes/rewrite.h"
 #include "graph/passes/stablehlo/translation.h"
 
@@ -64,17 +65,20 @@ static bool match(matcher *self, tr_port port);
 
 /* The variable is matched at the outermost product, and must be that same tensor at the others. */
 static bool match_polynomial(matcher *self, tr_port port) {
-    if (!tr_is_op(port.node, "AddV2") || !tr_is_op(port.node->inputs[0].node, "Mul")) return false;
+    if (tr_role_of(port.node) != TR_ROLE_ADD || tr_role_of(port.node->inputs[0].node) != TR_ROLE_MULTIPLY)
+        return false;
     const tr_port variable = port.node->inputs[0].node->inputs[1];
     if (!match(self, variable)) return false;
     double coefficients[MOST_COEFFICIENTS] = {0};
     int count = 0;
     while (*self->next++ == ' ') coefficients[count++] = take_number(self);
     while (--count > 0) {
-        if (!tr_is_op(port.node, "AddV2") || !tr_hlo_is_number(port.node->inputs[1], coefficients[count]))
+        if (tr_role_of(port.node) != TR_ROLE_ADD ||
+            !tr_hlo_is_number(port.node->inputs[1], coefficients[count]))
             return false;
         const tr_node *product = port.node->inputs[0].node;
-        if (!tr_is_op(product, "Mul") || !tr_same_port(product->inputs[1], variable)) return false;
+        if (tr_role_of(product) != TR_ROLE_MULTIPLY || !tr_same_port(product->inputs[1], variable))
+            return false;
         port = product->inputs[0];
     }
     return tr_hlo_is_number(port, coefficients[0]);

@@ -1,6 +1,7 @@
 /* Where the automatic split puts nodes, and what then crosses between devices. */
 #include "api/tf/session.h"
 #include "graph/passes/split/split.h"
+#include "graph/plan/splitting.h"
 #include "tests/support/text_graph.h"
 
 typedef struct {
@@ -32,7 +33,7 @@ static trial prepare(const char *text, int workers, const char *rules) {
 
 static trial split(const char *text, int workers, const char *rules) {
     trial self = prepare(text, workers, rules);
-    assert_ok(tr_split_new(self.graph, &self.options, self.wish, NULL, &self.split));
+    assert_ok(tr_plan_split(self.graph, &self.options, self.wish, NULL, &self.split));
     return self;
 }
 
@@ -175,7 +176,7 @@ static void bad_rules_are_refused(void **state) {
                                           {"*=w:0 head/*=w:1", "no node matches 'head/*'"}};
     for (size_t i = 0; i < TR_COUNT(rows); i++) {
         trial self = prepare(CHAIN, 2, rows[i][0]);
-        tr_status *status = tr_split_new(self.graph, &self.options, self.wish, NULL, &self.split);
+        tr_status *status = tr_plan_split(self.graph, &self.options, self.wish, NULL, &self.split);
         assert_non_null(status);
         assert_non_null(strstr(status->message, rows[i][1]));
         tr_status_free(status);
