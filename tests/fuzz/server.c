@@ -7,9 +7,16 @@
 
 static tr_server server;
 
+/* It ends a connection whose client has gone without giving credit for its answer. */
+static void sweep(struct ev_loop *loop, ev_timer *watcher, int events) {
+    (void)loop, (void)watcher, (void)events;
+    tr_connections_sweep(&server);
+}
+
 /* The model is without the signatures that read a file or wait for ever. */
 static void open_server(void) {
     static tr_invocation invocation;
+    static ev_timer sweeper;
     const tr_bytes model = contents_of(TEST_DATA "/serve/saved_model.pbtxt");
     char *first = strstr(model.data, "key: \"read\"");
     memset(first, ' ', (size_t)(strstr(first, "key: \"classes\"") - first));
@@ -21,6 +28,8 @@ static void open_server(void) {
     while (server.registry.unsettled > 0) ev_run(server.loop, EVRUN_ONCE);
     assert_ok(tr_registry_first_failure(&server.registry));
     server.has_started = true;
+    ev_timer_init(&sweeper, sweep, 0, 0.1);
+    ev_timer_start(server.loop, &sweeper);
 }
 
 void exchange_with_server(const tr_protocol *protocol, tr_bytes sent, tr_text *received) {
