@@ -247,6 +247,19 @@ static tr_status *connect_inner_fetch(tr_draft *draft, tr_inner_fetch fetch) {
     return tr_error(TR_NOT_FOUND, "there is no tensor '%s:%d' to fetch", fetch.name, fetch.output);
 }
 
+/* A custom gradient, such as jax2tf gives a whole model, hangs on one node that passes on all the results and
+ * all the weights. In a run each may go its own way, so that the weights need not share a device. */
+static void untie_gradient_hook(tr_draft *draft, tr_node *node) {
+    if (tr_role_of(node) != TR_ROLE_PASS_ON || !tr_attrs_find(node->attrs, "_gradient_op_type") || draft->options.keep_nodes)
+        return;
+    for (int i = 0; i < node->output_count; i++) {
+        const tr_attr type = tr_make_type_attr(&draft->graph->arena, "T", node->output_types[i]);
+        tr_node *copy = tr_add_simple(draft, node, NULL, "Snapshot", &node->inputs[i], 1, &type, 1);
+        tr_add_controls(draft, copy, node->controls, node->control_count);
+        tr_redirect(draft, tr_out(node, i), tr_out(copy, 0));
+    }
+}
+
 tr_status *tr_inline_functions(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     bool *under_flow = tr_mark_under_flow(draft->graph);
@@ -260,6 +273,7 @@ tr_status *tr_inline_functions(tr_draft *draft) {
         tr_node *node = tr_walk_to(nodes, id);
         if (tr_flow_of(node) == TR_FLOW_REMOTE_CALL)
             tr_bypass_returned_handles(draft, node, tr_attr_func(node, "f"), 1);
+        untie_gradient_hook(draft, node);
         if (node->op && tr_takes_computations(node->op))
             TR_TRY(tr_node_blame(node, tr_spell_computations(draft, node)));
         if (!tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_REMOTE_CALL) continue;

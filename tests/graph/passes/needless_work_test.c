@@ -77,6 +77,13 @@ static void but_it_is_after_another_write(void **state) {
     close_text_graph(opened);
 }
 
+static void a_custom_gradient_holds_no_tensors_together(void **state) {
+    (void)state;
+    assert_string_equal(planned_ops("x = Placeholder() dtype=float\n e = Exp(x)\n"
+                                    "hook = IdentityN(e, x) T=[float,float] _gradient_op_type='Custom'\n y = Identity(hook)\n", "x"),
+                        "Exp");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cache_is_not_copied),
@@ -85,6 +92,7 @@ int main(void) {
         cmocka_unit_test(keys_and_values_may_be_stacked),
         cmocka_unit_test(a_variable_is_not_assigned_its_own_value),
         cmocka_unit_test(but_it_is_after_another_write),
+        cmocka_unit_test(a_custom_gradient_holds_no_tensors_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
