@@ -250,7 +250,8 @@ static tr_status *connect_inner_fetch(tr_draft *draft, tr_inner_fetch fetch) {
 /* A custom gradient, such as jax2tf gives a whole model, hangs on one node that passes on all the results and
  * all the weights. In a run each may go its own way, so that the weights need not share a device. */
 static void untie_gradient_hook(tr_draft *draft, tr_node *node) {
-    if (tr_role_of(node) != TR_ROLE_PASS_ON || !tr_attrs_find(node->attrs, "_gradient_op_type") || draft->options.keep_nodes)
+    if (tr_role_of(node) != TR_ROLE_PASS_ON || !tr_attrs_find(node->attrs, "_gradient_op_type") ||
+        draft->options.keep_nodes)
         return;
     for (int i = 0; i < node->output_count; i++) {
         const tr_attr type = tr_make_type_attr(&draft->graph->arena, "T", node->output_types[i]);

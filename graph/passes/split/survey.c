@@ -79,7 +79,9 @@ static void find_supply(const tr_survey *self, const tr_node *node) {
     tr_split_node *about = &self->nodes[node->id];
     about->from_variable = tr_is_variable(node) && !tr_is_sharded(self->sharding, node);
     about->is_supply = tr_is_variable(node) || tr_const_value(node);
-    const bool derives = tr_is_pure(node) || tr_role_of(node) == TR_ROLE_READ;
+    /* Writing weights back, as Keras's JAX exports do, is no work that should draw them from their layer. */
+    const tr_role role = tr_role_of(node);
+    const bool derives = tr_is_pure(node) || role == TR_ROLE_READ || role == TR_ROLE_ASSIGN;
     if (!node->input_count || !derives || tr_role_of(node) == TR_ROLE_DEFAULT) return;
     bool from_variable = false;
     for (int i = 0; i < node->input_count; i++) {

@@ -79,9 +79,12 @@ static void but_it_is_after_another_write(void **state) {
 
 static void a_custom_gradient_holds_no_tensors_together(void **state) {
     (void)state;
-    assert_string_equal(planned_ops("x = Placeholder() dtype=float\n e = Exp(x)\n"
-                                    "hook = IdentityN(e, x) T=[float,float] _gradient_op_type='Custom'\n y = Identity(hook)\n", "x"),
-                        "Exp");
+    assert_string_equal(
+        planned_ops(
+            "x = Placeholder() dtype=float\n e = Exp(x)\n"
+            "hook = IdentityN(e, x) T=[float,float] _gradient_op_type='Custom'\n y = Identity(hook)\n",
+            "x"),
+        "Exp");
 }
 
 int main(void) {
