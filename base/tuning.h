@@ -21,6 +21,9 @@
 /* What a thread keeps for itself of blocks between small and mapped: about one core's L2 cache. */
 #define TR_THREAD_CACHE_BYTES (1 << 20)
 
+/* A worker that cannot get at the replicas' shared weights for so long keeps that weight to itself. */
+#define TR_INTERNING_PATIENCE_MS 3000
+
 /* ---- Threads ---- */
 
 /* Before an idle thread sleeps: a few times what a wake-up costs. */

@@ -50,6 +50,8 @@ static const flag flags[] = {
     {"--task", "JOB:N", TR_FLAGS_WORKER, TEXT, AT(task), "its place in the cluster; by default TF_CONFIG's"},
     {"--tethered", NULL, TR_FLAGS_WORKER, SWITCH, AT(tethered),
      "read the key from stdin, and exit when that closes"},
+    {"--shared-weights", NULL, TR_FLAGS_WORKER, SWITCH, AT(shared_weights),
+     "with --tethered: descriptor 3 holds the replicas' weights"},
     {"--cluster", "[JOB=]A,B", TR_FLAGS_CLUSTER, TEXTS, AT(clusters), "the HOST:PORT of each running worker"},
     {"--key", "FILE", TR_FLAGS_CLUSTER | TR_FLAGS_KEY, TEXT, AT(key),
      "the workers' shared secret, needed beyond loopback"},

@@ -53,7 +53,7 @@ typedef struct {
     bool profile;
     /* serve and worker */
     const char *listen, *name, *token, *task;
-    bool tethered;
+    bool tethered, shared_weights;
     tr_serve_options serve;
     tr_words ignored; /* the names of flags that were taken, but do nothing */
     /* trace */

@@ -2,6 +2,7 @@
 #include "actors/model/local_workers.h"
 #include "actors/model/topology.h"
 #include "api/tf/status.h"
+#include "base/interned.h"
 #include "cli/cluster.h"
 #include "proto/message.h"
 #include "troupe_cluster.h"
@@ -69,6 +70,7 @@ static tr_status *serve(const tr_options *options, tr_bytes def) {
     char key[TR_LOCAL_KEY_BYTES];
     if (options->tethered && TEMP_FAILURE_RETRY(read(STDIN_FILENO, key, sizeof key)) != sizeof key)
         return tr_invalid("--tethered needs a key of %d bytes on standard input", TR_LOCAL_KEY_BYTES);
+    if (options->tethered && options->shared_weights) tr_intern_weights_in(TR_WEIGHTS_DESCRIPTOR);
     const troupe_access access = {key, sizeof key};
     TF_Status *status = TF_NewStatus();
     TF_Server *server =

@@ -1,5 +1,6 @@
 #include "actors/device/weights.h"
 
+#include "base/interned.h"
 #include "graph/ops/variables/variable.h"
 
 #include <string.h>
@@ -15,6 +16,7 @@ static tr_status *make_form(tr_team team, const char *name, const tr_tensor *pla
                             tr_tensor **out) {
     tr_tensor *words = NULL;
     TR_TRY(tr_status_wrap(tr_pack_weights(team, plain, packing, &words), "packing '%s'", name));
+    tr_intern_weight(&words);
     *out = tr_packed_new(plain, packing, words);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "actors/model/local_workers.h"
 
 #include "base/arena.h"
+#include "base/interned.h"
 #include "base/thread.h"
 #include "base/vec.h"
 #include "mailbox/scheduler.h"
@@ -34,6 +35,7 @@ typedef struct {
 struct tr_local_workers {
     char *command;
     int threads;
+    int weights_file; /* or -1 */
     tr_text addresses;
     char key[TR_LOCAL_KEY_BYTES];
     pthread_mutex_t lock; /* for `replaced`, and for changing a tether or looking at another thread's */
@@ -65,7 +67,9 @@ static int spawn(const tr_local_workers *workers, int index, int tether, pid_t *
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, tether, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, tether, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    const bool shares = workers->weights_file >= 0;
+    if (shares) posix_spawn_file_actions_adddup2(&files, workers->weights_file, TR_WEIGHTS_DESCRIPTOR);
+    posix_spawn_file_actions_addclosefrom_np(&files, TR_WEIGHTS_DESCRIPTOR + shares);
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_t how;
@@ -79,6 +83,7 @@ static int spawn(const tr_local_workers *workers, int index, int tether, pid_t *
                            tr_arena_format(&arena, "--task=worker:%d", index),
                            tr_arena_format(&arena, "--listen=127.0.0.1:%d", workers->items[index].port),
                            tr_arena_format(&arena, "--threads=%d", workers->threads),
+                           shares ? "--shared-weights" : NULL,
                            NULL};
     const int error = posix_spawn(pid, workers->command, &files, &how, words, environ);
     tr_arena_free(&arena);
@@ -136,15 +141,16 @@ static tr_status *await_ready(const tr_local_workers *workers, int index) {
     return tr_error(TR_UNAVAILABLE, "the process for worker:%d did not get ready", index);
 }
 
-tr_status *tr_local_workers_start(int count, int threads, tr_local_workers **out) {
+tr_status *tr_local_workers_start(int count, int threads, bool are_replicas, tr_local_workers **out) {
     tr_local_workers *workers = tr_alloc(sizeof *workers + (size_t)count * sizeof(worker));
     workers->command = find_command();
     workers->threads = threads > 0
                            ? threads
                            : (int)tr_min(tr_max(tr_core_count() / count, 1), tr_default_intra_op_threads());
     pthread_mutex_init(&workers->lock, NULL);
-    tr_status *status = NULL;
-    if (getentropy(workers->key, sizeof workers->key) != 0)
+    workers->weights_file = -1;
+    tr_status *status = are_replicas ? tr_interned_file_new(&workers->weights_file) : NULL;
+    if (!status && getentropy(workers->key, sizeof workers->key) != 0)
         status = tr_errno_error(errno, "cannot make a key");
     for (int i = 0; !status && i < count; i++) {
         workers->items[workers->count++].tether = -1;
@@ -191,6 +197,7 @@ void tr_local_workers_end(tr_local_workers *workers) {
         reap(workers, each);
         if (each->port_holder >= 0) close(each->port_holder);
     }
+    if (workers->weights_file >= 0) close(workers->weights_file);
     pthread_mutex_destroy(&workers->lock);
     tr_text_free(&workers->addresses);
     free(workers->command);

@@ -5,13 +5,14 @@
 #include "base/text.h"
 
 enum {
-    TR_LOCAL_KEY_BYTES = 32
+    TR_LOCAL_KEY_BYTES = 32,
+    TR_WEIGHTS_DESCRIPTOR = 3, /* in a replica's worker, the file of base/interned.h */
 };
 
 typedef struct tr_local_workers tr_local_workers;
 
 /* Returns once all are ready. With 0 for `threads` they share out the cores. */
-tr_status *tr_local_workers_start(int count, int threads, tr_local_workers **out);
+tr_status *tr_local_workers_start(int count, int threads, bool are_replicas, tr_local_workers **out);
 /* Kills one, unless it has died, and puts a fresh one at its address. One thread at a time for each. */
 tr_status *tr_local_workers_replace(tr_local_workers *workers, int index);
 /* Stops them, by force after a second, and waits until they are gone. Accepts NULL. */

@@ -96,7 +96,8 @@ tr_status *tr_api_spread_session_new(TF_Graph *graph, const TF_SessionOptions *o
     tr_session_config config;
     TR_TRY(tr_session_config_of(options, &config));
     tr_local_workers *workers = NULL;
-    if (processes) TR_TRY(tr_local_workers_start(processes, config.intra_op_threads, &workers));
+    if (processes)
+        TR_TRY(tr_local_workers_start(processes, config.intra_op_threads, how->replicas > 1, &workers));
     tr_status *status = open_on_workers(graph, options, how, files, workers, out);
     if (status)
         tr_local_workers_end(workers);

@@ -95,9 +95,9 @@ static tr_status *assemble(tr_draft *draft, int default_device, tr_plan *plan) {
     plan->fetches =
         tr_arena_copy(&plan->arena, draft->results.items, (size_t)plan->fetch_count * sizeof(tr_node *));
     plan->collective_key = tr_collective_graph_key(draft);
-    if (draft->options.remote_count) plan->writer = tr_find_writer(draft);
     if (draft->options.partial) plan->needs = find_needs(draft, &plan->arena);
     TR_TRY(tr_optimise(draft));
+    if (draft->options.remote_count) plan->writer = tr_find_writer(draft);
     tr_drafts parts = {0};
     tr_status *status = tr_partition(draft, &parts);
     plan->part_count = parts.count;

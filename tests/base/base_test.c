@@ -2,12 +2,14 @@
 #include "base/block.h"
 #include "base/buffer.h"
 #include "base/convert.h"
+#include "base/interned.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "base/tuning.h"
 #include "tests/support/check.h"
 
 #include <math.h>
+#include <unistd.h>
 
 static void a_table_agrees_with_an_array(void **state) {
     (void)state;
@@ -87,6 +89,30 @@ static void idle_blocks_stay_within_the_budget(void **state) {
     assert_int_equal(tr_memory_in_use().idle, 0);
 }
 
+static tr_tensor *interned(uint8_t first) {
+    tr_tensor *tensor = NULL;
+    assert_ok(tr_tensor_zeros(TR_UINT8, &TR_SHAPE(TR_MAPPED_BYTES + 1), &tensor));
+    *(uint8_t *)tensor->data = first;
+    tr_intern_weight(&tensor);
+    assert_true(*(uint8_t *)tensor->data == first && !tr_tensor_is_unique(tensor));
+    return tensor;
+}
+
+static void equal_weights_are_interned_once(void **state) {
+    (void)state;
+    int file = -1;
+    assert_ok(tr_interned_file_new(&file));
+    tr_intern_weights_in(file);
+    tr_tensor_release(interned(1));
+    const off_t one = lseek(file, 0, SEEK_END);
+    tr_tensor_release(interned(1));
+    assert_int_equal(lseek(file, 0, SEEK_END), one);
+    tr_tensor_release(interned(2));
+    assert_true(lseek(file, 0, SEEK_END) > one);
+    tr_intern_weights_in(-1);
+    close(file);
+}
+
 static void arrays_of_narrow_floats_convert_as_they_do_through_float64(void **state) {
     (void)state;
     enum {
@@ -161,6 +187,7 @@ int main(void) {
         cmocka_unit_test(an_arena_gives_zeroed_memory_of_its_own_at_any_size),
         cmocka_unit_test(blocks_are_aligned_and_as_long_as_asked),
         cmocka_unit_test(idle_blocks_stay_within_the_budget),
+        cmocka_unit_test(equal_weights_are_interned_once),
         cmocka_unit_test(every_half_survives_a_round_trip_and_ties_go_to_even),
         cmocka_unit_test(arrays_of_narrow_floats_convert_as_they_do_through_float64),
         cmocka_unit_test(impossible_tensors_are_refused),

@@ -118,7 +118,7 @@ static void only_the_right_key_is_admitted(void **state) {
 static void local_workers_admit_no_stranger(void **state) {
     (void)state;
     tr_local_workers *workers = NULL;
-    assert_ok(tr_local_workers_start(1, 0, &workers));
+    assert_ok(tr_local_workers_start(1, 0, false, &workers));
     expect_end(start(LINE(LOOK_UP "--cluster %s", tr_local_workers_addresses(workers))), 4,
                tr_local_workers_addresses(workers));
     tr_local_workers_end(workers);

@@ -2,6 +2,7 @@
 #include "graph/ops/variables/variable.h"
 
 #include "base/convert.h"
+#include "base/interned.h"
 #include "graph/ops/prepared_handle.h"
 #include "graph/ops/roles.h"
 
@@ -39,7 +40,8 @@ static tr_status *find_input(tr_call *call, int input, tr_dtype dtype, tr_variab
                             out);
 }
 
-static tr_status *value_of(const tr_call *call, const tr_variable *variable, tr_tensor **out) {
+static tr_status *value_of(const tr_call *call, tr_variable *variable, tr_tensor **out) {
+    tr_intern_weight(&variable->value);
     *out = variable->value;
     return variable->weight ? tr_weight_read(call->team, variable->weight, out) : NULL;
 }

@@ -142,7 +142,7 @@ static tr_node *read_rows(tr_draft *draft, const tr_node *restore, const tr_shap
 
 void tr_restore_by_rows(const tr_spread *self, const tr_node *assign, tr_node **writers) {
     tr_draft *draft = self->draft;
-    const tr_node *restore = restored_by(assign).node;
+    tr_node *restore = restored_by(assign).node;
     const tr_cut cut = self->nodes[assign->inputs[0].node->id].cut;
     const tr_shape *shape = tr_spread_shape(self, assign->inputs[0]);
     if (!restore || restore->output_count != 1 || !cut.axis || !waits_only_for_value(assign) ||
@@ -173,4 +173,5 @@ void tr_restore_by_rows(const tr_spread *self, const tr_node *assign, tr_node **
         }
         written[turn % BATCHES_AT_ONCE] = tr_add_no_op(draft, restore, "written", writers, self->workers);
     }
+    tr_redirect_control(draft, restore, checksum.node); /* or all of it would be read once more */
 }
