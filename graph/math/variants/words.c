@@ -2,6 +2,10 @@
 #include "graph/math/variants/dots.h"
 #include "graph/math/variants/strip.h"
 
+enum {
+    STREAMS = 4
+};
+
 #define TERM(dot)                                                                                            \
     INLINE void dot##_term(int rows, int vectors, floats sums[][VECTORS], const float *const *a, int64_t at, \
                            const float *b) {                                                                 \
@@ -86,6 +90,36 @@ static __attribute__((noinline)) void finish_spilled(bool are_floats, int rows, 
 FINISH(finish_floats, true)
 FINISH(finish_integers, false)
 
+/* ---- One row, which waits for memory ---- */
+
+/* It reads several parts of the panel side by side, as the CPU then keeps more lines on their way. */
+INLINE void multiply_row(term_fn *add, int a_step, tile_finish_fn *finish, int vectors,
+                         const tr_tile_strip *strip) {
+    const int rows = STREAMS, width = vectors * LANES;
+    const int64_t part = strip->depth / STREAMS;
+    const float *a = strip->a[0], *b = strip->b;
+    floats sums[TR_TILE_ROWS][VECTORS];
+    EACH_SUM(r, v) sums[r][v] = splat(0);
+    for (int64_t segment = 0; segment < strip->segment_count; segment++, b += strip->depth * width) {
+        const int64_t at = strip->segments[segment];
+        for (int64_t k = 0; k < part; k++) {
+            UNROLLED for (int r = 0; r < rows; r++) {
+                const float *term = b + (r * part + k) * width;
+                UNROLLED for (int line = 0; line < width * 4; line += 64)
+                    tr_prefetch(term, strip->ahead + line);
+                add(1, vectors, sums + r, &a, at + (r * part + k) * a_step, term);
+            }
+        }
+        for (int64_t k = rows * part; k < strip->depth; k++)
+            add(1, vectors, sums, &a, at + k * a_step, b + k * width);
+    }
+    UNROLLED for (int r = 1; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) sums[0][v] =
+            finish == finish_floats ? sums[0][v] + sums[r][v] : (floats)((bits)sums[0][v] + (bits)sums[r][v]);
+    }
+    finish(1, vectors, sums, strip, 0);
+}
+
 /* ---- The tables ---- */
 
 #if VECTORS == 4
@@ -96,13 +130,16 @@ FINISH(finish_integers, false)
 #endif
 #define EACH_TILE(make, ...)                                                                                 \
     EACH_OF_HEIGHT(make, 1, __VA_ARGS__)                                                                     \
-    EACH_OF_HEIGHT(make, 2, __VA_ARGS__) EACH_OF_HEIGHT(make, 3, __VA_ARGS__)                                \
-        EACH_OF_HEIGHT(make, 4, __VA_ARGS__) EACH_OF_HEIGHT(make, 5, __VA_ARGS__)                            \
-            EACH_OF_HEIGHT(make, 6, __VA_ARGS__)
+    EACH_OF_HEIGHT(make, 2, __VA_ARGS__)                                                                     \
+    EACH_OF_HEIGHT(make, 3, __VA_ARGS__) EACH_OF_HEIGHT(make, 4, __VA_ARGS__)                                \
+        EACH_OF_HEIGHT(make, 5, __VA_ARGS__) EACH_OF_HEIGHT(make, 6, __VA_ARGS__)
 
 #define STRIP(vectors, rows, term, a_step, finish)                                                           \
     static void term##_##rows##_by_##vectors(const tr_tile_strip *strip) {                                   \
-        multiply_tiles(term, a_step, finish, rows, vectors, strip);                                          \
+        if (rows == 1)                                                                                       \
+            multiply_row(term, a_step, finish, vectors, strip);                                              \
+        else                                                                                                 \
+            multiply_tiles(term, a_step, finish, rows, vectors, strip);                                      \
     }
 #define ENTRY(vectors, rows, term) [rows - 1][vectors - 1] = term##_##rows##_by_##vectors,
 #define LOOPS(name, term, a_step, finish, ...)                                                               \
