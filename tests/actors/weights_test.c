@@ -1,5 +1,7 @@
 /* The weight store: what it keeps, and that variables still behave as variables. */
 #include "base/buffer.h"
+#include "graph/ops/fused/packed.h"
+#include "graph/ops/kernel.h"
 #include "tests/support/text_graph.h"
 
 #include <stdlib.h>
@@ -121,12 +123,50 @@ static void constants_that_start_alike_keep_their_own_forms(void **state) {
     close_text_graph(opened);
 }
 
+static tr_tensor *pack_by_kernel(tr_tensor *plain, bool transposed, int64_t groups) {
+    tr_arena arena = {0};
+    const tr_attr attrs[] = {tr_make_attr(&arena, "shape", TR_ATTR_SHAPE, &plain->shape),
+                             tr_make_bool_attr(&arena, "transposed", transposed),
+                             tr_make_int_attr(&arena, "columns", plain->shape.dims[!transposed]),
+                             tr_make_int_attr(&arena, "groups", groups),
+                             tr_make_int_attr(&arena, "form", TR_FILTER_PANELS)};
+    const tr_node node = {.input_count = 1,
+                          .output_count = 1,
+                          .op = tr_op_find("_PackWeights"),
+                          .attrs = {attrs, TR_COUNT(attrs)},
+                          .input_types = &plain->dtype,
+                          .output_types = &(tr_dtype){TR_VARIANT}};
+    tr_kernel kernel;
+    tr_tensor *form = NULL;
+    assert_ok(tr_kernel_prepare(&node, &arena, &kernel));
+    assert_ok(tr_kernel_evaluate(&kernel, (tr_team){0}, &plain, &form));
+    tr_arena_free(&arena);
+    return form;
+}
+
+static void panels_give_back_every_bit(void **state) {
+    (void)state;
+    tr_tensor *plain = NULL;
+    assert_ok(tr_tensor_new(TR_FLOAT, &TR_SHAPE(37, 138), &plain));
+    for (uint32_t i = 0; i < plain->count; i++) ((uint32_t *)plain->data)[i] = i * 2654435761U; /* NaNs too */
+    for (int way = 0; way < 3; way++) {
+        tr_tensor *form = pack_by_kernel(plain, way == 1, way == 2 ? 3 : 1), *back = NULL;
+        assert_null(tr_packed_in(form)->plain);
+        assert_ok(tr_unpack_weights((tr_team){0}, tr_packed_in(form), &back));
+        assert_memory_equal(back->data, plain->data, tr_tensor_bytes(plain));
+        tr_tensor_release(back);
+        tr_tensor_release(form);
+    }
+    tr_tensor_release(plain);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_plans_share_one_form_and_the_plain_one_goes),
         cmocka_unit_test(a_packed_variable_is_read_updated_and_assigned),
         cmocka_unit_test(a_variable_is_packed_through_a_view),
         cmocka_unit_test(a_lower_precision_rounds_layers_but_not_variables),
+        cmocka_unit_test(panels_give_back_every_bit),
         cmocka_unit_test(plans_share_the_forms_of_constants_and_of_computed_weights),
         cmocka_unit_test(constants_that_start_alike_keep_their_own_forms)};
     return cmocka_run_group_tests(tests, NULL, NULL);
