@@ -23,14 +23,27 @@ enum {
     "one = int32[] 1\n row = ResourceGather(v, one) dtype=float\n" USES("w")
 #define ONES "x = float[1,512] 1"
 
+#if defined(TR_SANITIZE_ADDRESS) || defined(TR_SANITIZE_THREAD)
+/* There tensors come from the sanitizer's heap. */
+size_t sanitizer_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+#else
+static size_t sanitizer_bytes(void) {
+    return 0;
+}
+#endif
+
+static int64_t bytes_held(void) {
+    return (int64_t)(tr_memory_in_use().live + sanitizer_bytes());
+}
+
 static int64_t matrices_held(int64_t before) {
-    return ((int64_t)tr_memory_in_use().live - before) / MATRIX_BYTES;
+    return (bytes_held() - before + MATRIX_BYTES / 8) / MATRIX_BYTES;
 }
 
 static void all_plans_share_one_form_and_the_plain_one_goes(void **state) {
     (void)state;
     const text_session opened = open_text_graph(TWINS, NULL);
-    const int64_t before = (int64_t)tr_memory_in_use().live;
+    const int64_t before = bytes_held();
     expect_run(opened, "new = float[512,512] -2", "^set, ^set_twin", "");
     expect_run(opened, ONES, "a", "float[1,512] 1024");
     expect_run(opened, ONES, "b", "float[1,512] -1024");
@@ -67,7 +80,7 @@ static void a_variable_is_packed_through_a_view(void **state) {
                  "r = ReadVariableOp(v) dtype=float\n order = int32[2] 1 0\n w = Transpose(r, order)\n" USES(
                      "w"),
         NULL);
-    const int64_t before = (int64_t)tr_memory_in_use().live;
+    const int64_t before = bytes_held();
     expect_run(opened, "new = float[512,512] -2", "^set", "");
     expect_run(opened, ONES, "a", "float[1,512] 1024");
     assert_int_equal(matrices_held(before), 1);
@@ -101,7 +114,7 @@ static void plans_share_the_forms_of_constants_and_of_computed_weights(void **st
     for (int i = 0; i < 2; i++) {
         const text_session opened = open_text_graph(graphs[i], NULL);
         expect_run(opened, "new = float[512,512] -2", "^set", "");
-        const int64_t before = (int64_t)tr_memory_in_use().live;
+        const int64_t before = bytes_held();
         expect_run(opened, ONES, "a", "float[1,512] 1024");
         expect_run(opened, ONES, "b", "float[1,512] -1024");
         expect_run(opened, ONES, "c", "float[1,512] 1024");
