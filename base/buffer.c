@@ -95,9 +95,9 @@ static void *sweep(void *number) {
     pthread_mutex_lock(&lock);
     while (sweeper.number == (uintptr_t)number && use.idle > TR_IDLE_FLOOR_BYTES) {
         struct timespec end;
-        clock_gettime(CLOCK_MONOTONIC, &end);
+        clock_gettime(CLOCK_REALTIME, &end);
         end.tv_sec += TR_IDLE_SECONDS;
-        if (pthread_cond_clockwait(&sweeper.dismissed, &lock, CLOCK_MONOTONIC, &end) != ETIMEDOUT) continue;
+        if (pthread_cond_timedwait(&sweeper.dismissed, &lock, &end) != ETIMEDOUT) continue;
         entries evicted = TAILQ_HEAD_INITIALIZER(evicted);
         evict(0, 1, &evicted);
         period++;

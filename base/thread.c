@@ -90,6 +90,11 @@ void tr_futex_wait(atomic_int *word, int expected) {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, NULL, NULL, 0);
 }
 
+void tr_futex_wait_for(atomic_int *word, int expected, int64_t most_ns) {
+    const struct timespec most = {most_ns / 1000000000, most_ns % 1000000000};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &most, NULL, 0);
+}
+
 void tr_futex_wake(atomic_int *word, int threads) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads, NULL, NULL, 0);
 }

@@ -22,6 +22,7 @@ bool tr_spin_on(tr_spin *spin, int64_t limit_ns);
 
 /* Sleeps while *word is `expected`; may return early. */
 void tr_futex_wait(atomic_int *word, int expected);
+void tr_futex_wait_for(atomic_int *word, int expected, int64_t most_ns);
 void tr_futex_wake(atomic_int *word, int threads);
 
 /* Kernels run with denormal numbers flushed to zero, as TensorFlow's do. Returns the former mode. */

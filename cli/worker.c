@@ -10,8 +10,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -51,7 +51,8 @@ static tr_status *watch_for_end(bool is_tethered, struct pollfd ends[END_COUNT])
     ends[SIGNALLED] = (struct pollfd){signalfd(-1, &signals, SFD_CLOEXEC), POLLIN};
     if (ends[SIGNALLED].fd < 0) return tr_errno_error(errno, "cannot watch for signals");
     ends[TETHER_CUT] = (struct pollfd){is_tethered ? STDIN_FILENO : -1, POLLIN};
-    ends[PARENT_GONE] = (struct pollfd){is_tethered ? pidfd_open(getppid(), 0) : -1, POLLIN};
+    ends[PARENT_GONE] =
+        (struct pollfd){is_tethered ? (int)syscall(SYS_pidfd_open, getppid(), 0) : -1, POLLIN};
     return NULL;
 }
 
@@ -65,6 +66,8 @@ static void serve_until_end(TF_Server *server, struct pollfd ends[END_COUNT], TF
 }
 
 static tr_status *serve(const tr_options *options, tr_bytes def) {
+    /* The parent's other files are not ours to keep open. glibc 2.28 wraps neither this nor pidfd_open. */
+    if (options->tethered) syscall(SYS_close_range, TR_WEIGHTS_DESCRIPTOR + options->shared_weights, ~0U, 0);
     struct pollfd ends[END_COUNT];
     TR_TRY(watch_for_end(options->tethered, ends));
     char key[TR_LOCAL_KEY_BYTES];

@@ -4,10 +4,12 @@
 #include "mailbox/internal.h"
 
 #include <sched.h>
+#include <time.h>
 
 enum {
     /* Under a seed nobody else would deliver what a caller leaves behind, but that may be endless. */
     SEEDED_PARTING_MESSAGES = 20000,
+    POLL_NS = 50000000, /* sooner than a person notices */
 };
 
 typedef struct {
@@ -140,7 +142,7 @@ void tr_leave(tr_ctx *ctx) {
     close_record(self);
 }
 
-static void wait_for_inbox(caller *self) {
+static void wait_for_inbox(caller *self, bool polls) {
     tr_ring_forget_time(self->ctx.ring);
     if (self->ctx.has_woken_loop) sched_yield();
     tr_spin spin = {.patience_ns = self->ctx.has_woken_loop ? 0 : TR_CALLER_PATIENCE_NS};
@@ -148,19 +150,37 @@ static void wait_for_inbox(caller *self) {
     while (tr_spin_on(&spin, TR_SPIN_NS))
         if (atomic_load_explicit(&self->inbox, memory_order_relaxed)) return;
     atomic_store(&self->sleeping, 1);
-    if (!atomic_load(&self->inbox)) tr_futex_wait(&self->sleeping, 1);
+    if (!atomic_load(&self->inbox)) {
+        if (polls)
+            tr_futex_wait_for(&self->sleeping, 1, POLL_NS);
+        else
+            tr_futex_wait(&self->sleeping, 1);
+    }
     atomic_store(&self->sleeping, 0);
 }
 
-static bool has_answer(void *self) {
-    return ((caller *)self)->first_answer != NULL;
+typedef struct {
+    const caller *who;
+    int64_t end_ns; /* 0 for never */
+} vigil;
+
+static int64_t coarse_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-void *tr_await(tr_ctx *ctx) {
+static bool is_over(void *context) {
+    const vigil *self = context;
+    return self->who->first_answer || (self->end_ns && coarse_now() >= self->end_ns);
+}
+
+static void *await_until(tr_ctx *ctx, int64_t end_ns) {
     caller *self = caller_of(ctx);
+    vigil wait = {self, end_ns};
     if (self->outer) tr_share_work(self->outer);
-    if (ctx->scheduler->seeded) tr_seeded_run_until(ctx, has_answer, self);
-    while (!self->first_answer) {
+    if (ctx->scheduler->seeded) tr_seeded_run_until(ctx, is_over, &wait);
+    while (!is_over(&wait)) {
         if (atomic_load_explicit(&self->inbox, memory_order_relaxed)) empty_inbox(self);
         /* The answer goes first: a busy session could otherwise keep this thread for ever. */
         const bool answered = ctx->bound.first == ctx->self;
@@ -168,9 +188,23 @@ void *tr_await(tr_ctx *ctx) {
         if (actor)
             tr_run_turn(ctx, actor, TR_TURN_MESSAGES);
         else
-            wait_for_inbox(self);
+            wait_for_inbox(self, end_ns != 0);
     }
     return tr_take(ctx);
+}
+
+void *tr_await(tr_ctx *ctx) {
+    return await_until(ctx, 0);
+}
+
+void *tr_await_polling(tr_ctx *ctx, void (*poll)(void *context), void *context) {
+    void *answer;
+    while (!(answer = await_until(ctx, coarse_now() + POLL_NS))) {
+        tr_restore_denormals(caller_of(ctx)->float_mode);
+        poll(context);
+        tr_flush_denormals();
+    }
+    return answer;
 }
 
 void tr_await_idle(tr_addr actor) {

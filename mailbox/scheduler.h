@@ -36,6 +36,8 @@ void tr_leave(tr_ctx *ctx);
 /* Returns the caller's next message, which it must free. Meanwhile the thread runs the actors that have no
  * pool and those bound to tr_caller_pool, and nobody else's. */
 void *tr_await(tr_ctx *ctx);
+/* The same, but calls the program's `poll` between turns, about every 50 ms. */
+void *tr_await_polling(tr_ctx *ctx, void (*poll)(void *context), void *context);
 /* Waits a moment while another thread runs the actor, so that its next turn is this thread's. Having that
  * thread do the turn would move the message, and all that comes of it, between their cores and back. */
 void tr_await_idle(tr_addr actor);

@@ -122,6 +122,9 @@ if(TROUPE_COVERAGE)
 endif()
 
 add_subdirectory(fuzz)
+if(TARGET troupe_python)
+    add_subdirectory(python)
+endif()
 
 add_dependencies(actors.machine troupe)
 target_compile_definitions(actors.machine PRIVATE TROUPE_LIBRARY="$<TARGET_FILE:troupe>")

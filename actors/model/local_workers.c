@@ -59,8 +59,8 @@ static char *find_command(void) {
     return command;
 }
 
-/* It gets no other file and no signal mask of this program's, and a group of its own, so that an interrupt
- * from the terminal is the program's to handle. Returns an error's number. */
+/* It closes this program's other files itself. It gets no signal mask, and a group of its own, so that an
+ * interrupt from the terminal is the program's to handle. Returns an error's number. */
 static int spawn(const tr_local_workers *workers, int index, int tether, pid_t *pid) {
     if (access(workers->command, X_OK) != 0) return errno; /* posix_spawn need not tell */
     posix_spawn_file_actions_t files;
@@ -69,7 +69,6 @@ static int spawn(const tr_local_workers *workers, int index, int tether, pid_t *
     posix_spawn_file_actions_adddup2(&files, tether, STDOUT_FILENO);
     const bool shares = workers->weights_file >= 0;
     if (shares) posix_spawn_file_actions_adddup2(&files, workers->weights_file, TR_WEIGHTS_DESCRIPTOR);
-    posix_spawn_file_actions_addclosefrom_np(&files, TR_WEIGHTS_DESCRIPTOR + shares);
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_t how;

@@ -126,12 +126,20 @@ void troupe_check(const troupe_model *model, const char *key, TF_Status *status)
 
 /* ---- Steps ---- */
 
+/* As TF_NewTensor, but it also shares numbers that are aligned only to their own size. */
+TF_Tensor *troupe_share_tensor(TF_DataType type, const int64_t *dims, int rank, void *data, size_t size,
+                               void (*deallocator)(void *data, size_t size, void *argument), void *argument);
+
 /* Ends steps early, with TF_CANCELLED. Once cancelled it stays so, for later steps too. */
 typedef struct troupe_cancellation troupe_cancellation;
 
 troupe_cancellation *troupe_cancellation_new(void);
 /* Does not wait for the steps to end. Not for a signal handler. */
 void troupe_cancel(troupe_cancellation *cancellation);
+/* A thread that waits in troupe_run calls `poll` about every 50 ms, between kernels. There an interpreter can
+ * run its signal handlers, and cancel. Set it before any step has the cancellation. */
+void troupe_cancellation_set_poll(troupe_cancellation *cancellation, void (*poll)(void *context),
+                                  void *context);
 /* Its steps may still be running. Accepts NULL. */
 void troupe_cancellation_delete(troupe_cancellation *cancellation);
 

@@ -73,7 +73,7 @@ static tr_run *ask(const TF_Session *session, tr_run *run, troupe_cancellation *
     tr_ctx *ctx = tr_enter(session->scheduler);
     tr_subscription subscription;
     submit(session, run, tr_self(ctx), cancellation, &subscription, ctx);
-    run = tr_await(ctx);
+    run = tr_await_cancellable(ctx, cancellation);
     tr_leave(ctx);
     tr_unsubscribe(&subscription);
     hand_over_fetches(run);

@@ -8,6 +8,8 @@
 struct troupe_cancellation {
     tr_object object; /* the program holds it, and so does each subscription */
     uint64_t id;
+    void (*poll)(void *context);
+    void *poll_context;
     /* For the rest. A request is sent under it, so that no "cancel" overtakes that. It is recursive, as a
      * process that can start no thread answers within the send. */
     pthread_mutex_t lock;
@@ -25,21 +27,32 @@ troupe_cancellation *troupe_cancellation_new(void) {
     return self;
 }
 
-void troupe_cancellation_delete(troupe_cancellation *self) {
-    tr_object_release(self);
+void troupe_cancellation_delete(troupe_cancellation *cancellation) {
+    tr_object_release(cancellation);
 }
 
-void troupe_cancel(troupe_cancellation *self) {
-    if (!self) return;
-    pthread_mutex_lock(&self->lock);
-    self->is_cancelled = true;
-    for (tr_subscription *each; (each = LIST_FIRST(&self->subscriptions));) {
+void troupe_cancellation_set_poll(troupe_cancellation *cancellation, void (*poll)(void *context),
+                                  void *context) {
+    if (!cancellation) return;
+    cancellation->poll = poll;
+    cancellation->poll_context = context;
+}
+
+void *tr_await_cancellable(tr_ctx *ctx, const troupe_cancellation *self) {
+    return self && self->poll ? tr_await_polling(ctx, self->poll, self->poll_context) : tr_await(ctx);
+}
+
+void troupe_cancel(troupe_cancellation *cancellation) {
+    if (!cancellation) return;
+    pthread_mutex_lock(&cancellation->lock);
+    cancellation->is_cancelled = true;
+    for (tr_subscription *each; (each = LIST_FIRST(&cancellation->subscriptions));) {
         LIST_REMOVE(each, link);
         tr_scheduler *scheduler = each->scheduler;
         each->scheduler = NULL;
-        tr_post(scheduler, each->actor, tr_cancel_new(self->id));
+        tr_post(scheduler, each->actor, tr_cancel_new(cancellation->id));
     }
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&cancellation->lock);
 }
 
 void tr_send_cancellable(tr_ctx *ctx, tr_addr actor, tr_run *run, troupe_cancellation *cancellation,

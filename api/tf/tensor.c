@@ -5,6 +5,7 @@
 #include "base/block.h"
 #include "base/memory.h"
 #include "proto/tensor_proto.h"
+#include "troupe.h"
 
 /* The memory that a program gave to TF_NewTensor. */
 typedef struct {
@@ -65,8 +66,8 @@ static bool fits(tr_dtype dtype, const tr_shape *shape, size_t size) {
 
 static TF_Tensor *hand_out(tr_tensor *taken, size_t byte_size) {
     taken->lent = true;
-    TF_Tensor *tensor = tr_api_tensor(taken);
-    tensor->byte_size = byte_size;
+    TF_Tensor *tensor = tr_allocated(tr_block_alloc(sizeof *tensor));
+    *tensor = (TF_Tensor){taken, byte_size};
     return tensor;
 }
 
@@ -114,19 +115,30 @@ static TF_Tensor *share(tr_dtype dtype, const tr_shape *shape, const loan *lent)
     return NULL;
 }
 
-TF_Tensor *TF_NewTensor(TF_DataType type, const int64_t *dims, int num_dims, void *data, size_t len,
-                        void (*deallocator)(void *data, size_t len, void *arg), void *deallocator_arg) {
-    const tr_dtype dtype = (tr_dtype)type;
-    const loan lent = {data, len, deallocator, deallocator_arg};
+static TF_Tensor *share_or_copy(tr_dtype dtype, const int64_t *dims, int rank, const loan *lent,
+                                bool shares) {
     tr_shape shape;
     TF_Tensor *copy = NULL;
-    if (tr_report(NULL, read_shape(dims, num_dims, &shape)) && fits(dtype, &shape, data ? len : 0)) {
-        if (dtype == TR_STRING || is_aligned(data)) return share(dtype, &shape, &lent);
-        copy = allocate(dtype, &shape, len);
-        if (copy) memcpy(copy->tensor->data, data, len);
+    if (tr_report(NULL, read_shape(dims, rank, &shape)) && fits(dtype, &shape, lent->data ? lent->size : 0)) {
+        if (dtype == TR_STRING || shares) return share(dtype, &shape, lent);
+        copy = allocate(dtype, &shape, lent->size);
+        if (copy) memcpy(copy->tensor->data, lent->data, lent->size);
     }
-    repay(&lent);
+    repay(lent);
     return copy;
+}
+
+TF_Tensor *TF_NewTensor(TF_DataType type, const int64_t *dims, int num_dims, void *data, size_t len,
+                        void (*deallocator)(void *data, size_t len, void *arg), void *deallocator_arg) {
+    const loan lent = {data, len, deallocator, deallocator_arg};
+    return share_or_copy((tr_dtype)type, dims, num_dims, &lent, is_aligned(data));
+}
+
+TF_Tensor *troupe_share_tensor(TF_DataType type, const int64_t *dims, int rank, void *data, size_t size,
+                               void (*deallocator)(void *data, size_t size, void *argument), void *argument) {
+    const loan lent = {data, size, deallocator, argument};
+    const size_t width = TF_DataTypeSize(type);
+    return share_or_copy((tr_dtype)type, dims, rank, &lent, !width || (uintptr_t)data % width == 0);
 }
 
 TF_DataType TF_TensorType(const TF_Tensor *tensor) {

@@ -1,0 +1,1 @@
+"""The compiled part of the package, and the libraries that it needs."""
