@@ -77,15 +77,16 @@ static void run_panels(const tr_strip_loops *strips, const tr_band *block, tr_re
     const int vectors = (int)(block->b_step - 1) / loops->lanes;
     const int tiles = (rows + TR_TILE_ROWS - 1) / TR_TILE_ROWS;
     const int height = rows / tiles, taller = rows % tiles, taller_rows = taller * (height + 1);
-    tr_tile_strip strip = {.segments = block->segments,
-                           .segment_count = block->segment_count,
-                           .depth = block->depth,
-                           .b = block->b,
-                           .c_stride = block->c_stride,
-                           .columns = tr_min(block->columns, loops->panel_width)};
+    tr_tile_strip strip; /* clearing it all would take as long as a shallow tile */
+    strip.segments = block->segments;
+    strip.segment_count = block->segment_count;
+    strip.depth = block->depth;
+    strip.b = block->b;
+    strip.c_stride = block->c_stride;
+    strip.columns = tr_min(block->columns, loops->panel_width);
     /* Each tile prefetches its share of the next panel. */
     const int step_bytes = (int)block->b_step * TR_STRIP_TERMS * (int)sizeof(float);
-    if (prefetches) strip.ahead_step = tr_min(128, (step_bytes + tiles - 1) / tiles);
+    strip.ahead_step = prefetches ? tr_min(128, (step_bytes + tiles - 1) / tiles) : 0;
     const int64_t share = strip.ahead_step * (block->depth / TR_STRIP_TERMS) * block->segment_count;
     for (int64_t column = 0; column < block->columns;
          column += strip.columns, strip.b += block->panel_stride) {

@@ -3,11 +3,6 @@
 #include "graph/math/tiles.h"
 #include "graph/math/variants/functions.h"
 
-/* Rounded before anything is added to it, so that all tiles give the same bits. */
-INLINE floats scaled_by(floats sums, floats scale) {
-    return add_product(splat(-0.0f), sums, scale);
-}
-
 /* Finishes a vector of sums, `offset` elements into a result, and stores up to `count` of them. */
 INLINE void store_finished(float *result, int64_t offset, int64_t column, floats sums, int64_t count,
                            const tr_finish *finish) {

@@ -218,6 +218,17 @@ INLINE floats add_product(floats sum, floats a, floats b) {
 #endif
 }
 
+/* sum * scale in the sum's own register. It is never fused with what follows, so all tiles give the same
+ * bits. */
+INLINE floats scaled_by(floats sum, floats scale) {
+#if defined(WITH_AVX512) || defined(WITH_AVX2)
+    __asm__("vmulps %1, %0, %0" : "+v"(sum) : "vm"(scale));
+    return sum;
+#else
+    return multiply_add(sum, scale, splat(-0.0f));
+#endif
+}
+
 INLINE floats power_of_two(ints exponent) {
     return (floats)(((bits)exponent + 127) << 23);
 }
