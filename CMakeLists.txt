@@ -109,7 +109,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TROUPE_SANITIZE)
     add_link_options(-flto=auto)
 endif()
 set_property(SOURCE api/troupe/model.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
-set_property(SOURCE actors/tracing/inputs.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE actors/journal/inputs.c PROPERTY COMPILE_DEFINITIONS TR_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE api/tf/string.c PROPERTY COMPILE_DEFINITIONS TR_TENSORFLOW_VERSION="${tensorflow_version}")
 
 # Element-wise loops fuse only what functions.h tells them to.

@@ -4,6 +4,9 @@
 #include "graph/plan/plan.h"
 #include "mailbox/pool.h"
 
+struct tr_effect;
+struct tr_env;
+
 /* The actors of one device. */
 typedef struct {
     tr_addr device, functions;
@@ -20,10 +23,9 @@ typedef struct {
     const tr_device_set *devices;
     tr_device_actors *device_actors;
     tr_addr router; /* the process function runtime */
+    /* As in iterator.h. Iterators start executors, so executors reach them only through this. */
+    tr_addr (*iterator_for)(tr_ctx *ctx, const struct tr_env *env, int device, int depth, struct tr_effect *effect);
 } tr_host;
-
-/* `task` is "/job:NAME/replica:R/task:T". */
-tr_status *tr_host_new(tr_ctx *ctx, const char *task, int cpu_count, tr_host **out);
 
 enum {
     TR_OWN_TASK = -1
@@ -42,7 +44,7 @@ typedef struct {
 } tr_collective_routes;
 
 /* What a session's steps and functions run in. */
-typedef struct {
+typedef struct tr_env {
     tr_object object;
     const tr_host *host;
     tr_pass_options options;               /* it holds their devices */

@@ -46,3 +46,19 @@ void tr_run_conclude(tr_ctx *ctx, tr_run *run, tr_status *status) {
     run->status = status;
     tr_run_answer(ctx, run);
 }
+
+const tr_msg_type tr_cancel_type = {"cancel", sizeof(tr_cancel), NULL};
+
+tr_cancel *tr_cancel_new(uint64_t cancellation) {
+    tr_cancel *request = tr_msg_new(&tr_cancel_type, 0, 0);
+    request->cancellation = cancellation;
+    return request;
+}
+
+tr_status *tr_cancelled_failure(void) {
+    return tr_error(TR_CANCELLED, "the step was cancelled");
+}
+
+tr_status *tr_closed_failure(void) {
+    return tr_error(TR_CANCELLED, "the session has been closed");
+}

@@ -71,3 +71,16 @@ static inline tr_bytes tr_run_key_bytes(const tr_run_key *key) {
                          2 * (size_t)key->connection_count;
     return (tr_bytes){(const char *)key, sizeof *key + count * sizeof(tr_endpoint)};
 }
+
+tr_status *tr_closed_failure(void);
+tr_status *tr_cancelled_failure(void);
+
+/* "cancel" ends the steps whose requests have that `cancellation`. */
+typedef struct {
+    tr_msg header;
+    uint64_t cancellation;
+} tr_cancel;
+
+extern const tr_msg_type tr_cancel_type;
+
+tr_cancel *tr_cancel_new(uint64_t cancellation);

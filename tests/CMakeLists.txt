@@ -68,9 +68,9 @@ if(TROUPE_SANITIZE STREQUAL "thread")
     set_tests_properties(actors.machine actors.scale actors.simulation.simulation PROPERTIES DISABLED TRUE)
 endif()
 
-# No sanitizer works under a cap on the address space, and QEMU ignores one.
+# No sanitizer works under a cap on the address space or with another malloc, and QEMU ignores a cap.
 if(TROUPE_SANITIZE OR CMAKE_CROSSCOMPILING_EMULATOR)
-    set_tests_properties(actors.memory PROPERTIES DISABLED TRUE)
+    set_tests_properties(actors.memory actors.allocation PROPERTIES DISABLED TRUE)
 endif()
 
 # QEMU ignores a program's limit on its own memory, but has one of its own.

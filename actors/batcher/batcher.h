@@ -5,7 +5,7 @@
  * last one ended. So a lone caller never waits. If a batch fails, each of its requests is run alone. */
 #pragma once
 
-#include "actors/functions/functions.h"
+#include "actors/calls.h"
 
 /* Zeroed members are defaults. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Batches of a session's steps. */
 #include "actors/batcher/state.h"
 
-#include "actors/session/session.h"
+#include "actors/run.h"
 
 /* Programs' cancellations count up from 1. */
 static uint64_t cancellation_for(uint64_t serial) {

@@ -2,7 +2,6 @@
 #include "actors/collective/collective.h"
 #include "actors/executor/state.h"
 #include "actors/files/files.h"
-#include "actors/iterator/iterator.h"
 #include "graph/ops/roles.h"
 #include "graph/passes/callee.h"
 
@@ -66,7 +65,7 @@ static void forward(tr_executor *self, tr_position position, tr_effect *effect) 
     if (effect->call.next_site == TR_ON_ITERATOR) {
         effect->is_timed = false;
         holder =
-            tr_iterator_for(self->ctx, self->env, self->part->device, position.activation->depth, effect);
+            self->env->host->iterator_for(self->ctx, self->env, self->part->device, position.activation->depth, effect);
     }
     if (status) {
         tr_fail(self, effect->call.node, status);

@@ -4,7 +4,7 @@
 #include "actors/device/device.h"
 #include "actors/executor/activation.h"
 #include "actors/executor/executor.h"
-#include "actors/functions/functions.h"
+#include "actors/calls.h"
 #include "mailbox/trace/waits.h"
 
 /* An instruction that is under way elsewhere. */

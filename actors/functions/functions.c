@@ -7,11 +7,6 @@
 #include "actors/executor/pool.h"
 
 typedef struct {
-    tr_msg header;
-    uint64_t id; /* a handle, or a session */
-} notice;
-
-typedef struct {
     tr_text key; /* the session, the definition's address, then the callee's */
     uint64_t handle, session;
     const tr_plan *plan;
@@ -34,49 +29,6 @@ typedef struct {
     uint64_t last_handle;
     TR_VEC(live_run *) runs;
 } runtime;
-
-static void clear_instantiate(void *message) {
-    tr_instantiate *request = message;
-    tr_status_free(request->request.status);
-    tr_object_release(request->plan);
-}
-
-static void clear_run(void *message) {
-    tr_function_run *run = message;
-    tr_status_free(run->request.status);
-    tr_tensors_release(run->arguments, run->argument_count);
-    tr_tensors_release(run->results, run->result_count);
-    free(run->results);
-}
-
-const tr_msg_type tr_instantiate_type = {"instantiate", sizeof(tr_instantiate), clear_instantiate};
-const tr_msg_type tr_instantiated_type = {"instantiated", sizeof(tr_instantiate), clear_instantiate};
-const tr_msg_type tr_run_function_type = {"run function", sizeof(tr_function_run), clear_run};
-const tr_msg_type tr_function_done_type = {"function done", sizeof(tr_function_run), clear_run};
-const tr_msg_type tr_cancel_functions_type = {"cancel functions", sizeof(tr_cancel_functions), NULL};
-static const tr_msg_type release_type = {"release function", sizeof(notice), NULL};
-static const tr_msg_type forget_type = {"forget session", sizeof(notice), NULL};
-
-tr_function_run *tr_function_run_new(uint64_t step, int argument_count) {
-    tr_function_run *run =
-        tr_msg_new(&tr_run_function_type, step, (size_t)argument_count * sizeof(tr_tensor *));
-    run->argument_count = argument_count;
-    return run;
-}
-
-static void notify(tr_ctx *ctx, tr_addr functions, const tr_msg_type *type, uint64_t id) {
-    notice *message = tr_msg_new(type, 0, 0);
-    message->id = id;
-    tr_send(ctx, functions, message);
-}
-
-void tr_release_function(tr_ctx *ctx, tr_addr functions, uint64_t handle) {
-    notify(ctx, functions, &release_type, handle);
-}
-
-void tr_forget_session(tr_ctx *ctx, tr_addr functions, uint64_t session) {
-    notify(ctx, functions, &forget_type, session);
-}
 
 /* ---- Instances ---- */
 
@@ -138,7 +90,7 @@ static void on_instantiate(void *state, void *message, tr_ctx *ctx) {
 
 static void on_release(void *state, void *message, tr_ctx *ctx) {
     runtime *self = state;
-    instance *function = tr_table_get(&self->by_handle, tr_id_key(&((notice *)message)->id));
+    instance *function = tr_table_get(&self->by_handle, tr_id_key(&((tr_function_notice *)message)->id));
     if (function && --function->handed_out <= 0 && !function->pinned) forget(self, function, ctx);
 }
 
@@ -146,20 +98,11 @@ static void on_forget(void *state, void *message, tr_ctx *ctx) {
     runtime *self = state;
     for (int i = self->by_key.count - 1; i >= 0; i--) {
         instance *function = self->by_key.entries[i].value;
-        if (function->session == ((notice *)message)->id) forget(self, function, ctx);
+        if (function->session == ((tr_function_notice *)message)->id) forget(self, function, ctx);
     }
 }
 
 /* ---- Runs ---- */
-
-tr_status *tr_check_function_run(const tr_plan *plan, int depth, tr_tensor *const *arguments, int count) {
-    if (depth > TR_MAX_CALL_DEPTH)
-        return tr_error(TR_RESOURCE_EXHAUSTED, "calls are nested past the limit of %d", TR_MAX_CALL_DEPTH);
-    if (count != plan->feed_count)
-        return tr_invalid("the function takes %d arguments, but is given %d", plan->feed_count, count);
-    for (int i = 0; i < count; i++) TR_TRY(tr_plan_check_feed(plan, i, arguments[i]));
-    return NULL;
-}
 
 static void answer(tr_function_run *run, tr_status *status, tr_ctx *ctx) {
     run->request.status = status;
@@ -261,8 +204,8 @@ static const tr_handler handlers[] = {
     {&tr_run_function_type, on_run},
     {&tr_done_type, on_done},
     {&tr_instantiate_type, on_instantiate},
-    {&release_type, on_release},
-    {&forget_type, on_forget},
+    {&tr_release_function_type, on_release},
+    {&tr_forget_session_type, on_forget},
     {&tr_withdraw_type, on_withdraw},
     {&tr_cancel_functions_type, on_cancel},
     {0},

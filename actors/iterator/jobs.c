@@ -3,7 +3,7 @@
 #include "actors/executor/executor.h"
 #include "actors/executor/pool.h"
 #include "actors/files/files.h"
-#include "actors/functions/functions.h"
+#include "actors/calls.h"
 #include "actors/iterator/engine.h"
 #include "base/block.h"
 

@@ -1,6 +1,6 @@
 #include "actors/planner/planner.h"
 
-#include "actors/tracing/inputs.h"
+#include "actors/journal/inputs.h"
 #include "graph/ir/room.h"
 #include "graph/passes/place.h"
 #include "graph/plan/splitting.h"

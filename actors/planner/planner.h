@@ -3,7 +3,7 @@
 #pragma once
 
 #include "actors/run.h"
-#include "graph/passes/split/split.h"
+#include "actors/config.h"
 
 /* A graph that may grow. Both functions run on any thread. */
 typedef struct {
@@ -11,20 +11,6 @@ typedef struct {
     tr_graph *(*snapshot)(void *graph);
     void (*release)(void *graph);
 } tr_graph_source;
-
-typedef struct {
-    const char *node, *device;
-} tr_pin_request;
-
-typedef struct {
-    const tr_pin_request *pins; /* devices that the program has chosen; copied */
-    int pin_count;
-    bool place_pruned_graph;
-    bool log_placement;
-    /* Each step's first target belongs to a graph that never changes, and that takes the source's place. */
-    bool steps_bring_graphs;
-    const tr_split_wish *split; /* asks for the automatic split. The planner retains it */
-} tr_planner_options;
 
 /* Takes the source. */
 tr_addr tr_planner_spawn(tr_ctx *ctx, const tr_env *env, tr_graph_source source, tr_planner_options options);

@@ -2,6 +2,7 @@
 
 #include "actors/remote/hosting.h"
 #include "mailbox/trace/collect.h"
+#include "actors/host/host.h"
 
 const tr_msg_type tr_leaving_type = {"leaving", sizeof(tr_msg), NULL};
 const tr_msg_type tr_left_type = {"left", sizeof(tr_msg), NULL};

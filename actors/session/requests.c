@@ -2,7 +2,7 @@
 #include "actors/device/device.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
-#include "actors/tracing/inputs.h"
+#include "actors/journal/inputs.h"
 
 typedef struct {
     uint64_t handle;

@@ -3,10 +3,11 @@
 #include "actors/functions/functions.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
-#include "actors/tracing/inputs.h"
+#include "actors/journal/inputs.h"
 #include "mailbox/loop.h"
 #include "mailbox/scheduler.h"
 #include "mailbox/trace/journal.h"
+#include "actors/host/host.h"
 
 enum {
     SESSION_NUMBERS = 1 << 18,
@@ -16,21 +17,6 @@ const tr_msg_type tr_close_type = {"close", sizeof(tr_msg), NULL};
 const tr_msg_type tr_closed_type = {"closed", sizeof(tr_msg), NULL};
 const tr_msg_type tr_end_type = {"end", sizeof(tr_msg), NULL};
 const tr_msg_type tr_abandon_type = {"abandon", sizeof(tr_msg), NULL};
-const tr_msg_type tr_cancel_type = {"cancel", sizeof(tr_cancel), NULL};
-
-tr_cancel *tr_cancel_new(uint64_t cancellation) {
-    tr_cancel *request = tr_msg_new(&tr_cancel_type, 0, 0);
-    request->cancellation = cancellation;
-    return request;
-}
-
-tr_status *tr_cancelled_failure(void) {
-    return tr_error(TR_CANCELLED, "the step was cancelled");
-}
-
-tr_status *tr_closed_failure(void) {
-    return tr_error(TR_CANCELLED, "the session has been closed");
-}
 
 void tr_submit(tr_session *self, tr_run *run, tr_ctx *ctx) {
     const tr_name_order *name_order = tr_find_name_order(self, run, ctx);

@@ -9,19 +9,6 @@ enum {
     TR_STEP_COUNT_BITS = 44
 };
 
-typedef struct {
-    int cpu_count;
-    int intra_op_threads;           /* 0 for every core */
-    bool caller_runs_all;           /* no part of a step goes to another thread */
-    int64_t timeout_ms;             /* for a run without one of its own; 0 for none */
-    int64_t cost_every, cost_after; /* each plan's steps that the cost model measures; 0 for none */
-    tr_pass_options passes;         /* but for the devices, session and team */
-    tr_planner_options planner;
-    uint64_t identity, last_step; /* for a replay, those of the recorded session; otherwise 0 */
-    /* Where its steps run, or NULL for here. Borrowed while it is spawned. */
-    const struct tr_cluster *cluster;
-} tr_session_config;
-
 /* Takes the source, even on failure. The caller releases *out, whose `session` is the actor. */
 tr_status *tr_session_spawn(tr_ctx *ctx, const tr_session_config *config, tr_graph_source source,
                             const tr_env **out);
@@ -49,19 +36,6 @@ extern const tr_msg_type tr_session_request_type;
 
 /* Clears a container in every session of this scheduler that has devices of its own only. */
 void tr_reset_local_sessions(tr_ctx *ctx, const char *container);
-
-tr_status *tr_closed_failure(void);
-tr_status *tr_cancelled_failure(void);
-
-/* "cancel" ends the steps whose requests have that `cancellation`. */
-typedef struct {
-    tr_msg header;
-    uint64_t cancellation;
-} tr_cancel;
-
-extern const tr_msg_type tr_cancel_type;
-
-tr_cancel *tr_cancel_new(uint64_t cancellation);
 
 /* These are bare messages. */
 

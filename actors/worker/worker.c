@@ -5,6 +5,7 @@
 #include "actors/remote/tenant.h"
 #include "mailbox/trace/collect.h"
 #include "proto/message.h"
+#include "actors/host/host.h"
 
 typedef struct {
     uint64_t session;

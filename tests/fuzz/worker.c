@@ -9,6 +9,7 @@
 #include "proto/wire.h"
 #include "tests/fuzz/graphs.h"
 #include "tests/fuzz/traffic.h"
+#include "actors/host/host.h"
 
 enum {
     RPC = 1,

@@ -1,10 +1,10 @@
 #include "graph/ops/linalg/lapack.h"
 
 #include "base/memory.h"
+#include "base/once.h"
 
 #include <dlfcn.h>
 #include <float.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #define LIBRARY "liblapack.so.3"
@@ -57,8 +57,7 @@ static void load(void) {
 }
 
 static tr_status *find(routine which, tr_dtype dtype, routine_fn **out) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    TR_ONCE(load);
     if (*load_failure)
         return tr_error(TR_FAILED_PRECONDITION, "the op needs LAPACK (Debian's liblapack3): %s",
                         load_failure);

@@ -2,7 +2,8 @@
  * octave is cut into equal pieces, so that a logarithm's singularity at zero costs no digits. Any thread. */
 #pragma once
 
-#include <pthread.h>
+#include "base/once.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -47,8 +48,7 @@ static inline double tr_evaluate_pieces(double (*exact)(double), int top, tr_pie
         tr_fit_pieces(name##_exact, (top), name##_pieces);                                                   \
     }                                                                                                        \
     static void name##_prepare(void) {                                                                       \
-        static pthread_once_t once = PTHREAD_ONCE_INIT;                                                      \
-        pthread_once(&once, name##_fit);                                                                     \
+        TR_ONCE(name##_fit);                                                                     \
     }                                                                                                        \
     static inline double name(double x) {                                                                    \
         return tr_evaluate_pieces(name##_exact, (top), name##_pieces, x);                                    \

@@ -1,4 +1,4 @@
-#include "actors/tracing/inputs.h"
+#include "actors/journal/inputs.h"
 
 #include "actors/remote/cluster.h"
 #include "actors/remote/values.h"

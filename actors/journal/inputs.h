@@ -1,7 +1,8 @@
 /* What is done to a session, for the journal. Call these only while that is kept. */
 #pragma once
 
-#include "actors/session/session.h"
+#include "actors/config.h"
+#include "actors/run.h"
 
 /* `last_step` is the id before the session's first. */
 void tr_journal_opening(tr_ctx *ctx, const tr_env *env, const tr_session_config *config, uint64_t last_step);
