@@ -24,7 +24,8 @@ typedef struct {
     tr_device_actors *device_actors;
     tr_addr router; /* the process function runtime */
     /* As in iterator.h. Iterators start executors, so executors reach them only through this. */
-    tr_addr (*iterator_for)(tr_ctx *ctx, const struct tr_env *env, int device, int depth, struct tr_effect *effect);
+    tr_addr (*iterator_for)(tr_ctx *ctx, const struct tr_env *env, int device, int depth,
+                            struct tr_effect *effect);
 } tr_host;
 
 enum {

@@ -64,8 +64,8 @@ static void forward(tr_executor *self, tr_position position, tr_effect *effect) 
         holder = tr_collective_spawn(self->ctx, self->env, self->part->device);
     if (effect->call.next_site == TR_ON_ITERATOR) {
         effect->is_timed = false;
-        holder =
-            self->env->host->iterator_for(self->ctx, self->env, self->part->device, position.activation->depth, effect);
+        holder = self->env->host->iterator_for(self->ctx, self->env, self->part->device,
+                                               position.activation->depth, effect);
     }
     if (status) {
         tr_fail(self, effect->call.node, status);

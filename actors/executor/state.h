@@ -1,10 +1,10 @@
 /* What the executor's files share. */
 #pragma once
 
+#include "actors/calls.h"
 #include "actors/device/device.h"
 #include "actors/executor/activation.h"
 #include "actors/executor/executor.h"
-#include "actors/calls.h"
 #include "mailbox/trace/waits.h"
 
 /* An instruction that is under way elsewhere. */

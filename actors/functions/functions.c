@@ -201,14 +201,10 @@ static void destroy(void *state, tr_ctx *ctx) {
 }
 
 static const tr_handler handlers[] = {
-    {&tr_run_function_type, on_run},
-    {&tr_done_type, on_done},
-    {&tr_instantiate_type, on_instantiate},
-    {&tr_release_function_type, on_release},
-    {&tr_forget_session_type, on_forget},
-    {&tr_withdraw_type, on_withdraw},
-    {&tr_cancel_functions_type, on_cancel},
-    {0},
+    {&tr_run_function_type, on_run},        {&tr_done_type, on_done},
+    {&tr_instantiate_type, on_instantiate}, {&tr_release_function_type, on_release},
+    {&tr_forget_session_type, on_forget},   {&tr_withdraw_type, on_withdraw},
+    {&tr_cancel_functions_type, on_cancel}, {0},
 };
 static const tr_behaviour behaviour = {"functions", handlers, destroy};
 

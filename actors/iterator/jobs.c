@@ -1,9 +1,9 @@
 /* What cursors ask of other actors. A function is instantiated once, and then run by executors that the
  * engine keeps, on the engine's own pool: a call is two messages, and wakes no thread. */
+#include "actors/calls.h"
 #include "actors/executor/executor.h"
 #include "actors/executor/pool.h"
 #include "actors/files/files.h"
-#include "actors/calls.h"
 #include "actors/iterator/engine.h"
 #include "base/block.h"
 

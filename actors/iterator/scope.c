@@ -1,6 +1,6 @@
 /* The environments that a pipeline's functions run in: its session's, with an option changed. */
-#include "actors/device/device.h"
 #include "actors/calls.h"
+#include "actors/device/device.h"
 #include "actors/iterator/engine.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  * compiles plans on the shared pool, so that the session's own turns stay short. */
 #pragma once
 
-#include "actors/run.h"
 #include "actors/config.h"
+#include "actors/run.h"
 
 /* A graph that may grow. Both functions run on any thread. */
 typedef struct {

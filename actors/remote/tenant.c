@@ -1,8 +1,8 @@
 #include "actors/remote/tenant.h"
 
+#include "actors/host/host.h"
 #include "actors/remote/hosting.h"
 #include "mailbox/trace/collect.h"
-#include "actors/host/host.h"
 
 const tr_msg_type tr_leaving_type = {"leaving", sizeof(tr_msg), NULL};
 const tr_msg_type tr_left_type = {"left", sizeof(tr_msg), NULL};

@@ -1,7 +1,7 @@
 /* Partial runs. One is an ordinary step whose feeds come late, and whose results the session holds until they
  * are asked for. */
-#include "actors/session/state.h"
 #include "actors/journal/inputs.h"
+#include "actors/session/state.h"
 
 tr_partial *tr_partial_new(const tr_plan *plan, tr_ctx *ctx) {
     tr_partial *partial = tr_alloc(sizeof *partial);

@@ -1,8 +1,8 @@
 /* What a session is asked besides steps. */
 #include "actors/device/device.h"
+#include "actors/journal/inputs.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
-#include "actors/journal/inputs.h"
 
 typedef struct {
     uint64_t handle;

@@ -1,13 +1,13 @@
 /* The session's messages, and its beginning and end. */
 #include "actors/device/device.h"
 #include "actors/functions/functions.h"
+#include "actors/host/host.h"
+#include "actors/journal/inputs.h"
 #include "actors/remote/member.h"
 #include "actors/session/state.h"
-#include "actors/journal/inputs.h"
 #include "mailbox/loop.h"
 #include "mailbox/scheduler.h"
 #include "mailbox/trace/journal.h"
-#include "actors/host/host.h"
 
 enum {
     SESSION_NUMBERS = 1 << 18,

@@ -1,7 +1,7 @@
 /* Starting, timing and ending steps. */
 #include "actors/device/device.h"
-#include "actors/session/state.h"
 #include "actors/journal/inputs.h"
+#include "actors/session/state.h"
 #include "actors/tracing/names.h"
 #include "graph/ops/control/kept_tensor.h"
 #include "mailbox/trace/journal.h"

@@ -1,11 +1,11 @@
 #include "actors/worker/worker.h"
 
 #include "actors/device/device.h"
+#include "actors/host/host.h"
 #include "actors/remote/rpc.h"
 #include "actors/remote/tenant.h"
 #include "mailbox/trace/collect.h"
 #include "proto/message.h"
-#include "actors/host/host.h"
 
 typedef struct {
     uint64_t session;

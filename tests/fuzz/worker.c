@@ -2,6 +2,7 @@
  * tenant's link and its worker, so nothing is dialled. The input is a message of RPCs, each a message of a
  * step and blobs. */
 #include "actors/device/device.h"
+#include "actors/host/host.h"
 #include "actors/remote/rpc.h"
 #include "actors/remote/tenant.h"
 #include "mailbox/link/state.h"
@@ -9,7 +10,6 @@
 #include "proto/wire.h"
 #include "tests/fuzz/graphs.h"
 #include "tests/fuzz/traffic.h"
-#include "actors/host/host.h"
 
 enum {
     RPC = 1,

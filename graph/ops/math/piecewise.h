@@ -48,7 +48,7 @@ static inline double tr_evaluate_pieces(double (*exact)(double), int top, tr_pie
         tr_fit_pieces(name##_exact, (top), name##_pieces);                                                   \
     }                                                                                                        \
     static void name##_prepare(void) {                                                                       \
-        TR_ONCE(name##_fit);                                                                     \
+        TR_ONCE(name##_fit);                                                                                 \
     }                                                                                                        \
     static inline double name(double x) {                                                                    \
         return tr_evaluate_pieces(name##_exact, (top), name##_pieces, x);                                    \
