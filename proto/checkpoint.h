@@ -5,6 +5,8 @@
  * dimension, "start,length" or "-" for all of it: "10 4 5,5:-" is the last five rows. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/table.h"
 #include "base/tensor.h"
 
 typedef struct tr_checkpoint tr_checkpoint;
@@ -26,6 +28,14 @@ typedef struct {
 /* For a tensor that is read in stretches, in order. Damage may show only when the last is read. */
 tr_status *tr_checkpoint_read_rows(const tr_checkpoint *checkpoint, tr_bytes name, tr_dtype dtype,
                                    tr_checkpoint_rows *rows, tr_tensor **out);
+
+typedef struct {
+    tr_dtype dtype;
+    tr_shape shape;
+} tr_listed_tensor;
+
+/* Adds a tr_listed_tensor under each tensor's name, which ends in a NUL. Both live in `arena`. */
+tr_status *tr_checkpoint_list(const tr_checkpoint *checkpoint, tr_arena *arena, tr_table *out);
 
 typedef struct {
     int64_t size, checksum;

@@ -163,7 +163,7 @@ static tr_status *find_signature(TFE_Context *ctx, const char *name, tr_arena *a
     const tr_function *function = tr_function_find(ctx->library, name);
     if (function) return tr_function_signature(function, arena, out);
     const tr_op *op = tr_op_find(name);
-    if (!op) return tr_error(TR_NOT_FOUND, "there is no op or function named '%s'", name);
+    if (!op) return tr_api_unknown_op(TR_NOT_FOUND, name);
     TR_TRY(tr_signature_parse(op, &ctx->arena, out));
     tr_table_put(&ctx->signatures, tr_bytes_of(op->name), (void *)*out);
     return NULL;
@@ -174,6 +174,10 @@ tr_status *tr_eager_signature(TFE_Context *ctx, const char *name, tr_arena *aren
     tr_status *status = find_signature(ctx, name, arena, out);
     tr_eager_unlock(ctx);
     return status;
+}
+
+void TFE_ContextSetLogDevicePlacement(TFE_Context *ctx, unsigned char enable, TF_Status *status) {
+    if (tr_eager_has_context(ctx, status)) ctx->logs_placement = enable;
 }
 
 /* ---- What only sessions have ---- */

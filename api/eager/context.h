@@ -3,7 +3,7 @@
 
 #include "api/tf/session.h"
 #include "graph/ir/signature.h"
-#include "tensorflow/c/eager/c_api.h"
+#include "tensorflow/c/eager/c_api_experimental.h"
 
 struct TFE_Context {
     TF_Session *session;
@@ -17,6 +17,8 @@ struct TFE_Context {
     tr_table prepared_ops; /* by their keys; holds a reference to each */
     uint64_t clock;        /* counts the uses of prepared ops */
     uint64_t epoch;        /* counts the calls of TFE_ContextClearCaches */
+
+    atomic_bool logs_placement; /* needs no lock */
 };
 
 bool tr_eager_has_context(const TFE_Context *ctx, TF_Status *status);

@@ -3,6 +3,8 @@
 #include "api/tf/status.h"
 #include "mailbox/scheduler.h"
 
+#include <stdio.h>
+
 static tr_status *evaluate(const TF_Session *session, const tr_kernel *kernel, tr_tensor *const *in,
                            tr_tensor **out) {
     tr_ctx *ctx = tr_enter(session->scheduler);
@@ -64,6 +66,9 @@ static tr_status *execute(const TFE_Op *op, TFE_TensorHandle **results, int *cou
     TR_TRY(tr_status_wrap(tr_status_copy(op->builder.failure), "%s", op->signature->name));
     const tr_prepared_op *prepared;
     TR_TRY(tr_prepared_op_for(op, &prepared));
+    if (op->context->logs_placement)
+        fprintf(stderr, "%s: %s\n", op->signature->name,
+                tr_eager_devices(op->context)->entries[prepared->device].name);
     tr_status *status = follow(prepared, op, results, *count);
     if (!status) *count = prepared->node->output_count;
     tr_graph_release(prepared->graph);

@@ -26,6 +26,29 @@ void TFE_DeleteOp(TFE_Op *op) {
     free(op);
 }
 
+static tr_status *set_device(TFE_Op *op, const char *name) {
+    tr_device_spec spec;
+    if (!name) name = "";
+    TR_TRY(tr_device_spec_parse(name, &spec));
+    char *former = op->device;
+    op->device = tr_strdup(name);
+    free(former);
+    return NULL;
+}
+
+void TFE_OpReset(TFE_Op *op_to_reset, const char *op_or_function_name, const char *raw_device_name,
+                 TF_Status *status) {
+    if (!tr_eager_has_op(op_to_reset, status)) return;
+    /* The names may be the op's own, and a failure leaves it as it was. */
+    TFE_Op *other = TFE_NewOp(op_to_reset->context, op_or_function_name, status);
+    if (other && tr_report(status, set_device(other, raw_device_name))) {
+        const TFE_Op former = *op_to_reset;
+        *op_to_reset = *other;
+        *other = former;
+    }
+    TFE_DeleteOp(other);
+}
+
 bool tr_eager_has_op(const TFE_Op *op, TF_Status *status) {
     tr_report(status, op ? NULL : tr_invalid("the op is NULL"));
     return op != NULL;
@@ -40,12 +63,7 @@ TFE_Context *TFE_OpGetContext(const TFE_Op *op, TF_Status *status) {
 }
 
 void TFE_OpSetDevice(TFE_Op *op, const char *device_name, TF_Status *status) {
-    tr_device_spec spec;
-    if (!device_name) device_name = "";
-    if (!tr_eager_has_op(op, status) || !tr_report(status, tr_device_spec_parse(device_name, &spec))) return;
-    char *former = op->device;
-    op->device = tr_strdup(device_name);
-    free(former);
+    if (tr_eager_has_op(op, status)) tr_report(status, set_device(op, device_name));
 }
 
 const char *TFE_OpGetDevice(const TFE_Op *op, TF_Status *status) {

@@ -127,3 +127,10 @@ void TFE_OpSetAttrFunction(TFE_Op *op, const char *attr_name, const TFE_Op *valu
 void TFE_OpSetAttrFunctionList(TFE_Op *op, const char *attr_name, const TFE_Op **value, int num_values) {
     set_functions(builder_for(op, attr_name), attr_name, value, num_values);
 }
+
+/* TensorFlow declares the op const, and changes it too. */
+void TFE_OpSetAttrValueProto(const TFE_Op *op, const char *attr_name, const void *proto, size_t proto_len,
+                             TF_Status *status) {
+    if (tr_eager_has_op(op, status) && !is_set(op, attr_name))
+        tr_report(status, tr_build_from_proto(&((TFE_Op *)op)->builder, attr_name, proto, proto_len));
+}

@@ -201,7 +201,7 @@ static void drop_repeated_controls(tr_nodes *controls) {
 
 static tr_status *check_node(TF_Graph *graph, tr_node *node) {
     if (!node->op)
-        return tr_invalid("node '%s': there is no op or function named '%s'", node->name, node->op_name);
+        return tr_status_wrap(tr_api_unknown_op(TR_INVALID_ARGUMENT, node->op_name), "node '%s'", node->name);
     /* A node for a function's body is checked when the function's attributes are known. */
     if (!tr_attrs_have_placeholder(node->attrs)) {
         TR_TRY(tr_node_check_constraints(node));

@@ -35,6 +35,7 @@ void tr_api_graph_release(TF_Graph *graph) {
     tr_api_graph_release(graph->parent);
     tr_vec_free(&graph->parent_inputs);
     tr_table_free(&graph->inner_names);
+    tr_table_free(&graph->handle_data);
     pthread_mutex_destroy(&graph->mutex);
     free(graph);
 }
@@ -127,7 +128,7 @@ static tr_status *get_op_def(TF_Graph *graph, const char *name, tr_arena *arena,
     const tr_function *function = tr_function_find(tr_api_graph_lock(graph), name);
     tr_api_graph_unlock(graph);
     const tr_op *op = tr_op_find(name);
-    if (!op && !function) return tr_error(TR_NOT_FOUND, "there is no op or function named '%s'", name);
+    if (!op && !function) return tr_api_unknown_op(TR_NOT_FOUND, name);
     const tr_signature *signature = NULL;
     Tensorflow__OpDef *def = NULL;
     TR_TRY(op ? tr_signature_parse(op, arena, &signature)
@@ -219,4 +220,8 @@ static tr_status *evaluate(TF_Graph *graph, TF_Output output, TF_Tensor **result
 unsigned char TF_TryEvaluateConstant(TF_Graph *graph, TF_Output output, TF_Tensor **result,
                                      TF_Status *status) {
     return tr_report(status, evaluate(graph, output, result)) && *result;
+}
+
+tr_status *tr_api_unknown_op(tr_code code, const char *name) {
+    return tr_error(code, "Op type not registered '%s' in binary, and no function has that name", name);
 }

@@ -22,6 +22,7 @@ struct TF_Graph {
     struct tr_inference *inference; /* made on first use */
     TR_VEC(tr_consumers) consumers; /* by id; covers the nodes that there were when it was last used */
     tr_table inner_names;           /* of the nodes inside functions that steps have fetched */
+    tr_table handle_data;           /* what a program has said of outputs; it lives in the graph's arena */
     int shared_nodes;               /* sessions have seen this many */
     /* For a loop's condition: the graph that the loop is for, and the loop's inputs there. */
     TF_Graph *parent;
@@ -47,6 +48,9 @@ tr_status *tr_api_check_node(const TF_Graph *graph, const TF_Operation *oper);
 tr_status *tr_api_check_output(const TF_Graph *graph, TF_Output output);
 /* The same for a program's array, which may be NULL if it is empty. */
 tr_status *tr_api_check_outputs(const TF_Graph *graph, const TF_Output *outputs, int count);
+
+/* It begins as TensorFlow's does, since bindings match those words. */
+TR_FAILURE tr_status *tr_api_unknown_op(tr_code code, const char *name);
 
 _Static_assert(sizeof(TF_Output) == sizeof(tr_port) && offsetof(TF_Output, index) == offsetof(tr_port, index),
                "an array of one is an array of the other");

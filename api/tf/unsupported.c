@@ -55,19 +55,6 @@ void TF_AddWhileInputHack(TF_Graph *graph, TF_Output new_src, TF_Operation *dst,
                                "an operation's inputs cannot grow; build a new While with all of them"));
 }
 
-void TF_SetHandleShapeAndType(TF_Graph *graph, TF_Output output, const void *proto, size_t proto_len,
-                              TF_Status *status) {
-    (void)graph, (void)output, (void)proto, (void)proto_len;
-    tr_report(status, tr_error(TR_UNIMPLEMENTED,
-                               "handles carry no data that a program can set; give the node a "
-                               "_handle_shapes attribute, or call TF_GraphSetTensorShape on its reads"));
-}
-
-TF_Buffer *TF_GetHandleShapeAndType(TF_Graph *graph, TF_Output output) {
-    (void)graph, (void)output;
-    return NULL;
-}
-
 /* These two tune TensorFlow's own inference. Ours reads no full types, and never requires a shape rule. */
 
 void TF_SetFullType(TF_Graph *graph, TF_Operation *op, const TF_Buffer *full_type_proto) {

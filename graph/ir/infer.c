@@ -214,6 +214,11 @@ tr_status *tr_infer_refine(tr_inference *self, tr_port port, const tr_shape *sha
     return NULL;
 }
 
+void tr_infer_set_variable(tr_inference *self, tr_port port, const tr_shape *shape) {
+    tr_facts *facts = slot_for(self, port);
+    if (facts) facts->variable = shape;
+}
+
 void tr_infer_forget(tr_inference *self, int first_id) {
     self->top.nodes.count = (int)tr_min(self->top.nodes.count, first_id);
 }

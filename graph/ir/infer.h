@@ -24,6 +24,8 @@ const tr_tensor *tr_infer_value(tr_inference *self, tr_port port);
 tr_status *tr_infer_check(tr_inference *self, const tr_node *node);
 /* Adds to what is known, for the nodes that are asked about later. Fails if it disagrees. */
 tr_status *tr_infer_refine(tr_inference *self, tr_port port, const tr_shape *shape);
+/* The same for the variable that a handle names. It replaces what was known, and borrows the shape. */
+void tr_infer_set_variable(tr_inference *self, tr_port port, const tr_shape *shape);
 /* Forgets the nodes from this id on, as after tr_graph_truncate. */
 void tr_infer_forget(tr_inference *self, int first_id);
 

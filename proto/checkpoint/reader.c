@@ -43,6 +43,28 @@ void tr_checkpoint_close(tr_checkpoint *self) {
     free(self);
 }
 
+static tr_status *list_entry(tr_bytes name, const tr_bundle_entry *entry, tr_arena *arena, tr_table *out) {
+    tr_listed_tensor listed = {(tr_dtype)entry->dtype};
+    TR_TRY(tr_as_data_loss(tr_shape_from_proto(entry->shape, &listed.shape)));
+    tr_table_put(out, tr_bytes_of(tr_arena_format(arena, "%.*s", (int)name.size, name.data)),
+                 tr_arena_copy(arena, &listed, sizeof listed));
+    return NULL;
+}
+
+tr_status *tr_checkpoint_list(const tr_checkpoint *checkpoint, tr_arena *arena, tr_table *out) {
+    const tr_table *legacy = &checkpoint->legacy.entries;
+    for (int i = 0; i < legacy->count; i++)
+        TR_TRY(list_entry(legacy->entries[i].key, legacy->entries[i].value, arena, out));
+    for (int i = 0; i < checkpoint->index.rows.count; i++) {
+        const tr_row *row = &checkpoint->index.rows.items[i];
+        if (!row->key.size || !row->key.data[0]) continue; /* the header, or a slice */
+        tr_bundle_entry *entry;
+        TR_TRY(tr_bundle_entry_of(&checkpoint->index, row, arena, &entry));
+        TR_TRY(list_entry(row->key, entry, arena, out));
+    }
+    return NULL;
+}
+
 /* ---- One tensor ---- */
 
 typedef struct {
