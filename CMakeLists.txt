@@ -61,7 +61,7 @@ find_package(Threads REQUIRED)
 find_program(TROUPE_PROTOC protoc-c REQUIRED)
 pkg_check_modules(troupe_core REQUIRED IMPORTED_TARGET
     libzmq libprotobuf-c zlib re2 libsodium jansson libjpeg libpng)
-set(core_libraries PkgConfig::troupe_core Threads::Threads m ev snappy farmhash gif unistring)
+set(core_libraries PkgConfig::troupe_core Threads::Threads m ev snappy farmhash sleef gif unistring)
 
 # ---- The runtime's objects, which the library, the command and the tests all link ----
 

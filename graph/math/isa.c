@@ -1,5 +1,7 @@
 #include "graph/math/isa.h"
 
+#include "graph/math/elementary.h"
+
 #include <stdlib.h>
 #include <string.h>
 #if defined(__x86_64__)
@@ -9,6 +11,8 @@
 #endif
 
 extern const tr_isa tr_isa_portable, tr_isa_avx2, tr_isa_avx512;
+extern const tr_elementary_loops tr_elementary_loops_portable, tr_elementary_loops_avx2,
+    tr_elementary_loops_avx512;
 
 const tr_isa *tr_isa_in_use;
 tr_vector_loops tr_vector, tr_short_vector;
@@ -31,6 +35,20 @@ void tr_use_isa(const tr_isa *isa) {
 #ifdef __x86_64__
     if (isa->vector == tr_isa_avx512.vector) tr_short_vector = *tr_isa_avx2.vector;
 #endif
+}
+
+/* The variant of a table that goes with the instruction set in use. */
+#ifdef __x86_64__
+#define IN_USE(table)                                                                                        \
+    (tr_isa_in_use->vector == tr_isa_avx512.vector ? &table##_avx512                                         \
+     : tr_isa_in_use->vector == tr_isa_avx2.vector ? &table##_avx2                                           \
+                                                   : &table##_portable)
+#else
+#define IN_USE(table) (&table##_portable)
+#endif
+
+const tr_elementary_loops *tr_elementary(void) {
+    return IN_USE(tr_elementary_loops);
 }
 
 tr_isa tr_isa_extended(const tr_isa *base, const char *name, tr_word_kind kind) {

@@ -58,11 +58,14 @@ static bool rows_equal(const keys *a, int64_t a_row, const keys *b, int64_t b_ro
     return true;
 }
 
-/* An empty set, with room for all the rows of `elements`. */
-static tr_status *make_set(tr_call *call, const tr_tensor *elements, int64_t rows, key_set *out) {
-    if (rows > TR_MAX_UNIQUE_ITEMS)
-        return tr_invalid("%" PRId64 " items are past the limit of %d", rows, TR_MAX_UNIQUE_ITEMS);
-    TR_TRY(make_keys(call, elements, rows, &out->members));
+static tr_status *check_count(int64_t rows) {
+    if (rows <= TR_MAX_UNIQUE_ITEMS) return NULL;
+    return tr_invalid("%" PRId64 " items are past the limit of %d", rows, TR_MAX_UNIQUE_ITEMS);
+}
+
+/* An empty set, with room for all the rows. */
+static tr_status *make_set(tr_call *call, const keys *members, int64_t rows, key_set *out) {
+    out->members = *members;
     int64_t size = 2;
     while (size < 2 * rows) size *= 2;
     out->mask = (uint64_t)size - 1;
@@ -139,23 +142,91 @@ static tr_status *output_slices(tr_call *call, int axis, const tr_tensor *places
     return tr_gather(call, call->in[0], tr_hold(call, used), axis, 0);
 }
 
+/* Rows of one word, as most are, are kept in the table itself. It grows with the kinds, so that it stays in
+ * the cache while they are few. */
+typedef struct {
+    struct word_entry {
+        uint64_t word;
+        int64_t kind; /* + 1; 0 if it is empty */
+    } * entries;
+    int bits;
+    uint64_t seed;
+} word_table;
+
+static inline struct word_entry *find_word(word_table table, uint64_t word) {
+    const uint64_t odd = 0x9E3779B97F4A7C15, mixed = (word ^ table.seed) * odd;
+    const uint64_t mask = (UINT64_C(1) << table.bits) - 1;
+    uint64_t at = (mixed ^ mixed >> 32) * odd >> (64 - table.bits);
+    while (table.entries[at].kind && table.entries[at].word != word) at = (at + 1) & mask;
+    return &table.entries[at];
+}
+
+static tr_status *grow_words(tr_call *call, word_table *table) {
+    const word_table old = *table;
+    table->bits += 2;
+    TR_TRY(tr_scratch_zeros(call, INT64_C(1) << table->bits, sizeof *table->entries, &table->entries));
+    for (int64_t i = 0; old.entries && i < INT64_C(1) << old.bits; i++)
+        if (old.entries[i].kind) *find_word(*table, old.entries[i].word) = old.entries[i];
+    return NULL;
+}
+
+/* This and the next fill output 1 with each row's kind, and `firsts` with each kind's first row. */
+static tr_status *number_words(tr_call *call, const keys *rows, int64_t *firsts, int64_t *kind_count) {
+    const bool is_short = tr_dtype_size(rows->elements->dtype) == 4,
+               is_index_short = call->out[1]->dtype == TR_INT32;
+    const void *words = rows->elements->data;
+    void *indices = call->out[1]->data;
+    word_table table = {.bits = 4, .seed = tr_hash((tr_bytes){"seed", 4})};
+    int64_t kinds = 0;
+    for (int64_t i = 0, count = call->out[1]->count; i < count; i++) {
+        if (!table.entries || 2 * kinds >= INT64_C(1) << table.bits) TR_TRY(grow_words(call, &table));
+        uint64_t word = 0;
+        if (is_short)
+            word = ((const uint32_t *)words)[i];
+        else
+            memcpy(&word, (const uint64_t *)words + i, sizeof word);
+        struct word_entry *entry =
+            rows->has_nan && rows->has_nan[i] ? &(struct word_entry){0} : find_word(table, word);
+        if (!entry->kind) {
+            firsts[kinds++] = i;
+            *entry = (struct word_entry){word, kinds};
+        }
+        if (is_index_short)
+            ((int32_t *)indices)[i] = (int32_t)(entry->kind - 1);
+        else
+            ((int64_t *)indices)[i] = entry->kind - 1;
+    }
+    *kind_count = kinds;
+    return NULL;
+}
+
+static tr_status *number_rows(tr_call *call, const keys *rows, int64_t *firsts, int64_t *kinds) {
+    key_set set;
+    TR_TRY(make_set(call, rows, call->out[1]->count, &set));
+    for (int64_t i = 0; i < call->out[1]->count; i++) {
+        const int64_t first = add_member(&set, i);
+        tr_set_index(call->out[1], i, first == i ? *kinds : tr_int_at(call->out[1], first));
+        if (first == i) firsts[(*kinds)++] = i;
+    }
+    return NULL;
+}
+
 static tr_status *unique_run(tr_call *call) {
     const tr_tensor *x = call->in[0];
     int axis = 0;
     TR_TRY(unique_axis(&x->shape, call->input_count > 1 ? call->in[1] : NULL, &axis));
     const int64_t count = x->shape.dims[axis];
     tr_tensor *rows = NULL, *firsts = NULL;
-    key_set set;
+    keys members;
+    TR_TRY(check_count(count));
     TR_TRY(slices_as_rows(call, x, axis, &rows));
-    TR_TRY(make_set(call, rows, count, &set));
+    TR_TRY(make_keys(call, rows, count, &members));
     TR_TRY(tr_temporary(call, TR_INT64, &TR_SHAPE(count), &firsts));
     TR_TRY(tr_make_output(call, 1, &firsts->shape));
     int64_t kinds = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t first = add_member(&set, i);
-        tr_set_index(call->out[1], i, first == i ? kinds : tr_int_at(call->out[1], first));
-        if (first == i) tr_set_index(firsts, kinds++, i);
-    }
+    const size_t size = tr_dtype_size(members.elements->dtype);
+    const bool are_words = members.width == 1 && (size == 4 || size == 8);
+    TR_TRY((are_words ? number_words : number_rows)(call, &members, firsts->data, &kinds));
     if (call->output_count > 2) TR_TRY(output_counts(call, kinds));
     return output_slices(call, axis, firsts, kinds);
 }
@@ -169,9 +240,11 @@ static tr_status *list_diff_shape(tr_shapes *shapes) {
 static tr_status *list_diff_run(tr_call *call) {
     const tr_tensor *x = call->in[0], *y = call->in[1];
     key_set excluded;
-    keys candidates;
+    keys members, candidates;
     tr_tensor *kept = NULL;
-    TR_TRY(make_set(call, y, y->count, &excluded));
+    TR_TRY(check_count(y->count));
+    TR_TRY(make_keys(call, y, y->count, &members));
+    TR_TRY(make_set(call, &members, y->count, &excluded));
     TR_TRY(make_keys(call, x, x->count, &candidates));
     TR_TRY(tr_temporary(call, tr_output_type(call, 1), &x->shape, &kept));
     for (int64_t i = 0; i < y->count; i++) add_member(&excluded, i);

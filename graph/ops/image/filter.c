@@ -1,9 +1,14 @@
 #include "graph/ops/image/filter.h"
 
+#include "base/clones.h"
 #include "base/convert.h"
 
 #include <float.h>
 #include <math.h>
+
+enum {
+    FEW_CHANNELS = 4
+};
 
 tr_status *tr_filter_reserve(tr_call *call, tr_filter *filter, int64_t reach) {
     filter->reach = tr_min(reach, filter->source_size);
@@ -33,29 +38,46 @@ void tr_filter_normalize(tr_filter *filter, int64_t pixel) {
 typedef struct {
     const tr_filter *filter;
     const float *from;
-    float *to; /* zeroed */
+    float *to;
     int64_t inner;
 } pass;
 
-static void add_scaled(float *restrict to, const float *restrict from, float weight, int64_t count) {
+static inline void add_scaled(float *restrict to, const float *restrict from, float weight, int64_t count) {
     for (int64_t i = 0; i < count; i++) to[i] += weight * from[i];
 }
 
-static void gather_pixels(void *context, int64_t begin, int64_t end) {
-    const pass *job = context;
-    const tr_filter *filter = job->filter;
+/* With a constant `inner` the sums stay in registers. */
+static inline __attribute__((always_inline)) void gather_run(const pass *job, int64_t inner, int64_t begin,
+                                                             int64_t end) {
+    const tr_filter filter = *job->filter;
+    int64_t line = begin / filter.resized_size, pixel = begin % filter.resized_size;
     for (int64_t at = begin; at < end; at++) {
-        const int64_t line = at / filter->resized_size, pixel = at % filter->resized_size;
-        const float *from = job->from + (line * filter->source_size + filter->runs[pixel].first) * job->inner;
-        for (int64_t tap = 0; tap < filter->runs[pixel].count; tap++)
-            add_scaled(job->to + at * job->inner, from + tap * job->inner,
-                       filter->weights[pixel * filter->reach + tap], job->inner);
+        const float *from = job->from + (line * filter.source_size + filter.runs[pixel].first) * inner;
+        float few[FEW_CHANNELS] = {0}, *to = job->to + at * inner;
+        if (inner > FEW_CHANNELS) memset(to, 0, (size_t)inner * sizeof *to);
+        for (int64_t tap = 0; tap < filter.runs[pixel].count; tap++)
+            add_scaled(inner > FEW_CHANNELS ? to : few, from + tap * inner,
+                       filter.weights[pixel * filter.reach + tap], inner);
+        for (int64_t i = 0; i < inner && inner <= FEW_CHANNELS; i++) to[i] = few[i];
+        if (++pixel == filter.resized_size) pixel = 0, line++;
+    }
+}
+
+TR_CLONED static void gather_pixels(void *context, int64_t begin, int64_t end) {
+    const pass *job = context;
+    switch (job->inner) {
+    case 1: gather_run(job, 1, begin, end); break;
+    case 3: gather_run(job, 3, begin, end); break;
+    case 4: gather_run(job, 4, begin, end); break;
+    default: gather_run(job, job->inner, begin, end); break;
     }
 }
 
 static void scatter_lines(void *context, int64_t begin, int64_t end) {
     const pass *job = context;
     const tr_filter *filter = job->filter;
+    const int64_t line_size = filter->source_size * job->inner;
+    memset(job->to + begin * line_size, 0, (size_t)((end - begin) * line_size) * sizeof *job->to);
     for (int64_t at = begin * filter->resized_size; at < end * filter->resized_size; at++) {
         const int64_t line = at / filter->resized_size, pixel = at % filter->resized_size;
         float *to = job->to + (line * filter->source_size + filter->runs[pixel].first) * job->inner;
@@ -66,22 +88,23 @@ static void scatter_lines(void *context, int64_t begin, int64_t end) {
 }
 
 /* Replaces *images with ones that have the output's size along `axis`. */
-static tr_status *filter_axis(tr_call *call, int axis, bool is_gradient, const tr_tensor **images) {
+static tr_status *filter_axis(tr_call *call, int axis, bool is_gradient, bool is_last,
+                              const tr_tensor **images) {
     tr_shape shape = (*images)->shape;
     const int64_t before = shape.dims[axis], after = call->out[0]->shape.dims[axis];
     tr_filter filter = {axis, is_gradient ? after : before, is_gradient ? before : after};
     TR_TRY(((const tr_filter_kind *)call->node->op->detail)->design(call, &filter));
 
-    tr_tensor *result = NULL;
+    tr_tensor *result = call->out[0];
     shape.dims[axis] = after;
-    TR_TRY(tr_tensor_zeros(TR_FLOAT, &shape, &result));
+    if (!is_last || result->dtype != TR_FLOAT) TR_TRY(tr_temporary(call, TR_FLOAT, &shape, &result));
     pass job = {&filter, (*images)->data, result->data, tr_shape_product(&shape, axis + 1, TR_IMAGE_RANK)};
     const int64_t lines = tr_shape_product(&shape, 0, axis), cost = filter.reach * (job.inner / 4 + 4);
     if (is_gradient)
         tr_parallel_for(call->team, lines, filter.resized_size * cost, scatter_lines, &job);
     else
         tr_parallel_for(call->team, lines * filter.resized_size, cost, gather_pixels, &job);
-    *images = tr_hold(call, result);
+    *images = result;
     return NULL;
 }
 
@@ -93,9 +116,9 @@ static tr_status *filter_both_axes(tr_call *call, bool is_gradient) {
     /* The order that keeps the images in between no larger than those at either end. */
     const bool rows_first = out->shape.dims[TR_IMAGE_HEIGHT] <= images->shape.dims[TR_IMAGE_HEIGHT] ||
                             out->shape.dims[TR_IMAGE_WIDTH] >= images->shape.dims[TR_IMAGE_WIDTH];
-    TR_TRY(filter_axis(call, rows_first ? TR_IMAGE_HEIGHT : TR_IMAGE_WIDTH, is_gradient, &images));
-    TR_TRY(filter_axis(call, rows_first ? TR_IMAGE_WIDTH : TR_IMAGE_HEIGHT, is_gradient, &images));
-    tr_convert(out->dtype, out->data, TR_FLOAT, images->data, out->count);
+    TR_TRY(filter_axis(call, rows_first ? TR_IMAGE_HEIGHT : TR_IMAGE_WIDTH, is_gradient, false, &images));
+    TR_TRY(filter_axis(call, rows_first ? TR_IMAGE_WIDTH : TR_IMAGE_HEIGHT, is_gradient, true, &images));
+    if (images != out) tr_convert(out->dtype, out->data, TR_FLOAT, images->data, out->count);
     return NULL;
 }
 

@@ -46,7 +46,7 @@ static float intersection_over_union(const float *a, const float *b) {
 
 static bool outranks(const void *first, const void *second) {
     const candidate *a = first, *b = second;
-    return a->score > b->score || (a->score == b->score && a->index < b->index);
+    return (a->score > b->score) | ((a->score == b->score) & (a->index < b->index));
 }
 
 /* The candidates are a binary heap, as few of many are ever looked at. */
@@ -217,17 +217,12 @@ static tr_status *combined_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-static int by_rank(const void *a, const void *b) {
-    return outranks(b, a) - outranks(a, b);
-}
-
 /* A pick's index is label * count + box here. */
 static void report_image(tr_call *call, int64_t image, const candidate *picks, int64_t picked) {
     const tr_tensor *boxes = call->in[0];
     const int64_t count = boxes->shape.dims[1], variants = boxes->shape.dims[2],
                   room = call->out[1]->shape.dims[1];
     const bool clip = ((const combined *)call->params)->clip;
-    picked = tr_min(picked, room);
     for (int64_t i = 0; i < picked; i++) {
         const int64_t label = picks[i].index / count, place = image * count + picks[i].index % count;
         const float *from = tr_tensor_at(boxes, (place * variants + label % variants) * BOX_SIZE);
@@ -239,32 +234,69 @@ static void report_image(tr_call *call, int64_t image, const candidate *picks, i
     ((int32_t *)call->out[3]->data)[image] = (int32_t)picked;
 }
 
-static tr_status *combined_run(tr_call *call) {
-    const tr_tensor *boxes = call->in[0], *scores = call->in[1];
-    const int64_t count = boxes->shape.dims[1], variants = boxes->shape.dims[2],
-                  classes = scores->shape.dims[2];
-    contest rules = {.count = count,
-                     .box_stride = variants * BOX_SIZE,
-                     .score_stride = classes,
-                     .most = tr_min(count, tr_int_at(call->in[2], 0)),
-                     .most_overlap = setting(call, 4, 0),
-                     .score_floor = setting(call, 5, 0)};
-    TR_TRY(check_overlap(rules.most_overlap));
-    for (int i = 0; i < call->output_count; i++) memset(call->out[i]->data, 0, tr_tensor_bytes(call->out[i]));
-    if (scores->count == 0) return NULL;
-    candidate *heap = NULL, *picks = NULL;
-    TR_TRY(tr_scratch(call, count, sizeof *heap, &heap));
-    TR_TRY(tr_scratch(call, rules.most * classes, sizeof *picks, &picks));
-    for (int64_t image = 0; image < scores->shape.dims[0]; image++) {
-        int64_t picked = 0;
-        for (int64_t label = 0; label < classes; label++) {
-            rules.boxes = tr_tensor_at(boxes, (image * count * variants + label % variants) * BOX_SIZE);
-            rules.scores = tr_tensor_at(scores, image * count * classes + label);
-            const int64_t end = picked + pick_boxes(&rules, heap, picks + picked);
-            for (; picked < end; picked++) picks[picked].index += label * count;
+typedef struct {
+    const tr_tensor *boxes, *scores;
+    contest rules;
+    int64_t image, share; /* of the classes */
+    candidate *heaps;     /* one for each share */
+    candidate *picks;     /* room for `most` in each class */
+    int64_t *picked;      /* in each class */
+} classes_job;
+
+static void pick_in_classes(void *context, int64_t begin, int64_t end) {
+    const classes_job *job = context;
+    contest rules = job->rules;
+    const int64_t count = rules.count, variants = job->boxes->shape.dims[2], classes = rules.score_stride;
+    for (int64_t label = begin * job->share; label < tr_min(end * job->share, classes); label++) {
+        rules.boxes = tr_tensor_at(job->boxes, (job->image * count * variants + label % variants) * BOX_SIZE);
+        rules.scores = tr_tensor_at(job->scores, job->image * count * classes + label);
+        job->picked[label] = pick_boxes(&rules, job->heaps + begin * count, job->picks + label * rules.most);
+    }
+}
+
+/* Moves the best `room` picks of all classes, in order, to `best`. Returns how many there are. */
+static int64_t merge_classes(const classes_job *job, int64_t room, candidate *best) {
+    candidate *heap = job->picks;
+    int64_t size = 0, taken = 0;
+    for (int64_t label = 0; label < job->rules.score_stride; label++) {
+        for (int64_t i = 0; i < job->picked[label]; i++, size++) {
+            heap[size] = job->picks[label * job->rules.most + i];
+            heap[size].index += label * job->rules.count;
         }
-        qsort(picks, (size_t)picked, sizeof *picks, by_rank);
-        report_image(call, image, picks, picked);
+    }
+    for (int64_t i = size / 2 - 1; i >= 0; i--) sift_down(heap, size, i);
+    while (size > 0 && taken < room) {
+        best[taken++] = heap[0];
+        heap[0] = heap[--size];
+        sift_down(heap, size, 0);
+    }
+    return taken;
+}
+
+static tr_status *combined_run(tr_call *call) {
+    classes_job job = {call->in[0], call->in[1]};
+    const int64_t count = job.boxes->shape.dims[1], classes = job.scores->shape.dims[2];
+    job.rules =
+        (contest){.count = count,
+                  .box_stride = job.boxes->shape.dims[2] * BOX_SIZE,
+                  .score_stride = classes,
+                  .most = tr_min(tr_min(count, tr_int_at(call->in[2], 0)), call->out[1]->shape.dims[1]),
+                  .most_overlap = setting(call, 4, 0),
+                  .score_floor = setting(call, 5, 0)};
+    TR_TRY(check_overlap(job.rules.most_overlap));
+    for (int i = 0; i < call->output_count; i++) memset(call->out[i]->data, 0, tr_tensor_bytes(call->out[i]));
+    if (job.scores->count == 0) return NULL;
+    job.share = tr_ceil_div(classes, tr_max(1, call->team.threads));
+    const int64_t shares = tr_ceil_div(classes, job.share);
+    const int64_t room = tr_min(call->out[1]->shape.dims[1], job.rules.most * classes);
+    candidate *best = NULL;
+    TR_TRY(tr_scratch(call, shares * count, sizeof *job.heaps, &job.heaps));
+    TR_TRY(tr_scratch(call, job.rules.most * classes, sizeof *job.picks, &job.picks));
+    TR_TRY(tr_scratch(call, classes, sizeof *job.picked, &job.picked));
+    TR_TRY(tr_scratch(call, room, sizeof *best, &best));
+    for (; job.image < job.scores->shape.dims[0]; job.image++) {
+        tr_parallel_for(call->team, shares, job.share * count * 30, pick_in_classes, &job);
+        report_image(call, job.image, best, merge_classes(&job, room, best));
     }
     return NULL;
 }

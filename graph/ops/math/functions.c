@@ -1,4 +1,5 @@
 /* Roots, powers, logarithms, trigonometry and the error function. */
+#include "graph/math/elementary.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
@@ -7,26 +8,44 @@ enum {
     LIBRARY_COST = 80,
 };
 
+/* name_f32 or name_f64, from a function of arrays. */
+#define ARRAY_LOOP(name, function)                                                                           \
+    static void name(void *out, const void *in, int64_t count, double parameter) {                           \
+        (void)parameter;                                                                                     \
+        function(in, out, count);                                                                            \
+    }
+
 /* Those that vector.h has for float32. */
 #define VECTOR_LOOPS(name, vector_function, expression)                                                      \
-    static void name##_f32(void *out, const void *in, int64_t count, double parameter) {                     \
-        (void)parameter;                                                                                     \
-        vector_function(in, out, count);                                                                     \
-    }                                                                                                        \
+    ARRAY_LOOP(name##_f32, vector_function)                                                                  \
     TR_UNARY_LOOP(name##_f64, double, double, expression)
 
-#define VECTOR_FUNCTION(name, vector_function, expression)                                                   \
-    VECTOR_LOOPS(name, vector_function, expression)                                                          \
-    TR_UNARY_COMPLEX(name, expression)                                                                       \
-    static const tr_operation name = {.unary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = VECTOR_COST};
+#define FUNCTION(name, function_f32, function_f64, complex_expression, element_cost)                         \
+    ARRAY_LOOP(name##_f32, function_f32)                                                                     \
+    ARRAY_LOOP(name##_f64, function_f64)                                                                     \
+    TR_UNARY_COMPLEX(name, complex_expression)                                                               \
+    static const tr_operation name = {.unary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = (element_cost)};
+#define VECTOR_FUNCTION(name, function)                                                                      \
+    FUNCTION(name, tr_##function##_f32, tr_elementary()->function##_f64, function(x), VECTOR_COST)
 
-VECTOR_FUNCTION(exponential, tr_exp_f32, exp(x))
-VECTOR_FUNCTION(logarithm, tr_log_f32, log(x))
-VECTOR_FUNCTION(hyperbolic_tangent, tr_tanh_f32, tanh(x))
-VECTOR_FUNCTION(sigmoid, tr_sigmoid_f32, 1 / (1 + exp(-x)))
-VECTOR_FUNCTION(sine, tr_sin_f32, sin(x))
-VECTOR_FUNCTION(cosine, tr_cos_f32, cos(x))
-VECTOR_FUNCTION(inverse_root, tr_rsqrt_f32, 1 / sqrt(x))
+VECTOR_FUNCTION(exponential, exp)
+VECTOR_FUNCTION(logarithm, log)
+VECTOR_FUNCTION(hyperbolic_tangent, tanh)
+VECTOR_FUNCTION(sine, sin)
+VECTOR_FUNCTION(cosine, cos)
+
+static void sigmoid_of_doubles(const double *x, double *y, int64_t count) {
+    TR_EACH(count) y[i] = -x[i];
+    tr_elementary()->exp_f64(y, y, count);
+    TR_EACH(count) y[i] = 1 / (1 + y[i]);
+}
+
+static void inverse_root_of_doubles(const double *x, double *y, int64_t count) {
+    TR_EACH(count) y[i] = 1 / sqrt(x[i]);
+}
+
+FUNCTION(sigmoid, tr_sigmoid_f32, sigmoid_of_doubles, 1 / (1 + exp(-x)), VECTOR_COST)
+FUNCTION(inverse_root, tr_rsqrt_f32, inverse_root_of_doubles, 1 / sqrt(x), VECTOR_COST)
 
 VECTOR_LOOPS(root, tr_sqrt_f32, sqrt(x))
 TR_UNARY_COMPLEX(root, sqrt(x))
@@ -38,26 +57,25 @@ static const tr_operation error_function = {.unary = {TR_FLOATS(error)}, .cost =
 VECTOR_LOOPS(error_complement, tr_erfc_f32, erfc(x))
 static const tr_operation error_complement = {.unary = {TR_FLOATS(error_complement)}, .cost = VECTOR_COST};
 
-#define LIBRARY_FUNCTION(name, expression)                                                                   \
-    TR_UNARY_FLOATS(name, expression)                                                                        \
-    TR_UNARY_COMPLEX(name, expression)                                                                       \
-    static const tr_operation name = {.unary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = LIBRARY_COST};
+#define LIBRARY_FUNCTION(name, function)                                                                     \
+    FUNCTION(name, tr_elementary()->function##_f32, tr_elementary()->function##_f64, function(x),            \
+             LIBRARY_COST / 4)
 
-LIBRARY_FUNCTION(tangent, tan(x))
-LIBRARY_FUNCTION(arc_sine, asin(x))
-LIBRARY_FUNCTION(arc_cosine, acos(x))
-LIBRARY_FUNCTION(arc_tangent, atan(x))
-LIBRARY_FUNCTION(hyperbolic_sine, sinh(x))
-LIBRARY_FUNCTION(hyperbolic_cosine, cosh(x))
-LIBRARY_FUNCTION(area_sine, asinh(x))
-LIBRARY_FUNCTION(area_cosine, acosh(x))
-LIBRARY_FUNCTION(area_tangent, atanh(x))
+LIBRARY_FUNCTION(tangent, tan)
+LIBRARY_FUNCTION(arc_sine, asin)
+LIBRARY_FUNCTION(arc_cosine, acos)
+LIBRARY_FUNCTION(arc_tangent, atan)
+LIBRARY_FUNCTION(hyperbolic_sine, sinh)
+LIBRARY_FUNCTION(hyperbolic_cosine, cosh)
+LIBRARY_FUNCTION(area_sine, asinh)
+LIBRARY_FUNCTION(area_cosine, acosh)
+LIBRARY_FUNCTION(area_tangent, atanh)
 
 /* Scaling by x / ((1 + x) - 1) undoes the rounding of 1 + x. */
 #define LOG_ONE_PLUS(x, logarithm) (1 + (x) == 1 || (x) == INFINITY ? (x) : (logarithm) * ((x) / (1 + (x)-1)))
 
 TR_VECTOR_UNARY_LOOP(log_one_plus, tr_log_f32, 1 + x, LOG_ONE_PLUS(x, t))
-TR_UNARY_LOOP(log_one_plus_f64, double, double, log1p(x))
+ARRAY_LOOP(log_one_plus_f64, tr_elementary()->log1p_f64)
 TR_UNARY_COMPLEX(log_one_plus, x == -1 ? log(1 + x) : LOG_ONE_PLUS(x, log(1 + x)))
 static const tr_operation log_one_plus = {.unary = {TR_FLOATS(log_one_plus), TR_COMPLEX(log_one_plus)},
                                           .cost = 2 * VECTOR_COST};
@@ -68,10 +86,8 @@ static double complex complex_expm1(double complex x) {
     return __builtin_complex(expm1(a) * cos(b) - 2 * half_sine * half_sine, exp(a) * sin(b));
 }
 
-TR_UNARY_FLOATS(exp_minus_one, expm1(x))
-TR_UNARY_COMPLEX(exp_minus_one, complex_expm1(x))
-static const tr_operation exp_minus_one = {.unary = {TR_FLOATS(exp_minus_one), TR_COMPLEX(exp_minus_one)},
-                                           .cost = LIBRARY_COST};
+FUNCTION(exp_minus_one, tr_elementary()->expm1_f32, tr_elementary()->expm1_f64, complex_expm1(x),
+         LIBRARY_COST / 4)
 
 static int64_t integer_power(int64_t base, int64_t exponent) {
     int64_t result = 1;
@@ -102,8 +118,16 @@ static const tr_operation power = {.binary = {TR_FLOATS(power), TR_INTEGERS(powe
                                    .cost = LIBRARY_COST / 4,
                                    .needs = TR_POSITIVE_RIGHT};
 
-TR_BINARY_LOOP(direction_f64, double, double, atan2(x, y))
-static const tr_operation direction = {.binary = {[TR_F64] = direction_f64}, .cost = LIBRARY_COST};
+#define DIRECTION_LOOP(type)                                                                                 \
+    static void direction_##type(void *out, tr_strip left, tr_strip right, int64_t count,                    \
+                                 double parameter) {                                                         \
+        (void)parameter;                                                                                     \
+        tr_elementary()->atan2_##type(left.data, left.step, right.data, right.step, out, count);             \
+    }
+
+DIRECTION_LOOP(f32)
+DIRECTION_LOOP(f64)
+static const tr_operation direction = {.binary = {TR_FLOATS(direction)}, .cost = LIBRARY_COST / 4};
 
 TR_BINARY_LOOP(next_after_f32, float, float, nextafter(x, y))
 TR_BINARY_LOOP(next_after_f64, double, double, nextafter(x, y))

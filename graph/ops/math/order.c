@@ -144,20 +144,49 @@ static tr_status *bound_shape(tr_shapes *shapes) {
                          "the inputs' numbers of rows");
 }
 
-/* The first place in a sorted row whose element is not below `key`, or with `upper`, is above it. */
-static int64_t bisect(const tr_tensor *sorted, int64_t row, uint64_t key, bool upper) {
-    const int64_t length = sorted->shape.dims[1];
-    int64_t low = 0;
-    for (int64_t high = length; low < high;) {
-        const int64_t middle = low + (high - low) / 2;
-        uint64_t other = 0;
-        tr_read_keys(sorted, row * length + middle, 1, UINT64_MAX, &other);
-        if (upper ? other <= key : other < key)
-            low = middle + 1;
-        else
-            high = middle;
+typedef struct {
+    const tr_tensor *sorted, *values;
+    const uint64_t *keys; /* of all that is sorted; NULL if too few values are sought to repay them */
+    int64_t *places;
+    bool upper;
+} search;
+
+static inline uint64_t sorted_key(const search *job, int64_t at) {
+    if (job->keys) return job->keys[at];
+    uint64_t key = 0;
+    tr_read_keys(job->sorted, at, 1, UINT64_MAX, &key);
+    return key;
+}
+
+/* Finds for each key the first place in a sorted row whose element is not below it, or with `upper`, is above
+ * it. The searches go in step and without branches, so that their loads overlap. */
+static void bisect(const search *job, int64_t row, const uint64_t *keys, int64_t count, int64_t *places) {
+    const int64_t length = job->sorted->shape.dims[1];
+    const bool upper = job->upper;
+    int64_t left[BLOCK];
+    for (int64_t i = 0; i < count; i++) places[i] = 0, left[i] = length;
+    for (int64_t most = length; most > 0; most /= 2) {
+        for (int64_t i = 0; i < count; i++) {
+            if (left[i] == 0) continue;
+            const int64_t half = left[i] >> 1;
+            const uint64_t other = sorted_key(job, row * length + places[i] + half);
+            const int64_t is_before = (other < keys[i]) | (upper & (other == keys[i]));
+            places[i] += -is_before & (half + 1);
+            left[i] = (left[i] - is_before) >> 1;
+        }
     }
-    return low;
+}
+
+static void find_places(void *context, int64_t begin, int64_t end) {
+    const search job = *(const search *)context;
+    const int64_t columns = job.values->shape.dims[1];
+    uint64_t keys[BLOCK];
+    for (int64_t at = begin; at < end;) {
+        const int64_t piece = tr_min(tr_min(BLOCK, end - at), columns - at % columns);
+        tr_read_keys(job.values, at, piece, job.upper ? UINT64_MAX : 0, keys);
+        bisect(&job, at / columns, keys, piece, job.places + at);
+        at += piece;
+    }
 }
 
 static tr_status *bound_run(tr_call *call) {
@@ -165,14 +194,16 @@ static tr_status *bound_run(tr_call *call) {
     const bool upper = call->node->op->variant == UPPER_BOUND;
     if (!tr_dtype_is_plain(values->dtype) || tr_kind_of(values->dtype) == TR_KIND_COMPLEX)
         return tr_unsupported_type(values->dtype);
-    int64_t *places = NULL;
-    TR_TRY(tr_index_room(call, call->out[0], &places));
-    for (int64_t i = 0; i < values->count; i++) {
-        uint64_t key = 0;
-        tr_read_keys(values, i, 1, upper ? UINT64_MAX : 0, &key);
-        places[i] = bisect(call->in[0], i / values->shape.dims[1], key, upper);
+    search job = {.sorted = call->in[0], .values = values, .upper = upper};
+    TR_TRY(tr_index_room(call, call->out[0], &job.places));
+    if (job.sorted->count > 0 && job.sorted->count / BLOCK < values->count) {
+        uint64_t *keys = NULL;
+        TR_TRY(tr_scratch(call, job.sorted->count, sizeof *keys, &keys));
+        tr_read_keys(job.sorted, 0, job.sorted->count, UINT64_MAX, keys);
+        job.keys = keys;
     }
-    tr_store_indices(call->out[0], places);
+    tr_parallel_for(call->team, values->count, 60, find_places, &job);
+    tr_store_indices(call->out[0], job.places);
     return NULL;
 }
 

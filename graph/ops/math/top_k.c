@@ -1,38 +1,39 @@
 /* Ops that select by rank. The result is always sorted. Of equals the first comes first, and a NaN is the
  * largest. */
 #include "base/heap.h"
+#include "graph/math/radix_sort.h"
 #include "graph/math/vector.h"
 #include "graph/ops/array/region.h"
 #include "graph/ops/math/keys.h"
 
-enum {
-    BLOCK = 64
-};
+#include <float.h>
 
-typedef struct {
-    uint64_t key;
-    int64_t index;
-} candidate;
+enum {
+    BLOCK = 64,
+    SHORTEST_SORTED = 128, /* a shorter row does not repay the counting */
+    SORTED_SHARE = 16,     /* a row is sorted whole if one in so many of it is wanted */
+};
 
 typedef struct {
     const tr_tensor *in;
     tr_tensor *values;
     int64_t *indices;
-    candidate *heaps; /* k for each row, with the worst on top */
-    int64_t length, k;
+    tr_keyed *heaps; /* k for each row, with the worst on top; or two rows for each share of those that are
+                        sorted */
+    int64_t length, k, shares;
     uint64_t flip; /* all ones to find the least */
 } ranking;
 
 static bool is_worse(const void *first, const void *second) {
-    const candidate *a = first, *b = second;
+    const tr_keyed *a = first, *b = second;
     return (a->key < b->key) | ((a->key == b->key) & (a->index > b->index));
 }
 
-static void sink(candidate *heap, int64_t size, int64_t hole, candidate item) {
+static void sink(tr_keyed *heap, int64_t size, int64_t hole, tr_keyed item) {
     tr_heap_sink((tr_heap){heap, sizeof item, is_worse}, size, hole, &item);
 }
 
-static void keep_best(const ranking *job, int64_t begin, candidate *heap) {
+static void keep_best(const ranking *job, int64_t begin, tr_keyed *heap) {
     uint64_t keys[BLOCK];
     for (int64_t done = 0; done < job->length; done += BLOCK) {
         const int64_t piece = tr_min(BLOCK, job->length - done);
@@ -42,7 +43,7 @@ static void keep_best(const ranking *job, int64_t begin, candidate *heap) {
             continue;
         tr_read_keys(job->in, begin + done, piece, UINT64_MAX, keys);
         for (int64_t i = 0; i < piece; i++) {
-            const candidate item = {keys[i] ^ job->flip, done + i};
+            const tr_keyed item = {keys[i] ^ job->flip, done + i};
             /* The heap is built from its leaves up. */
             if (item.index < job->k)
                 sink(heap, job->k, job->k - 1 - item.index, item);
@@ -52,19 +53,85 @@ static void keep_best(const ranking *job, int64_t begin, candidate *heap) {
     }
 }
 
+static void put_result(const ranking *job, int64_t row, int64_t place, int64_t index) {
+    job->indices[row * job->k + place] = index;
+    void *to = tr_tensor_at(job->values, row * job->k + place);
+    const void *from = tr_tensor_at(job->in, row * job->length + index);
+    if (job->in->dtype == TR_FLOAT)
+        memcpy(to, from, sizeof(float));
+    else
+        memcpy(to, from, tr_dtype_size(job->in->dtype));
+}
+
 static void rank_rows(void *context, int64_t begin, int64_t end) {
     const ranking *job = context;
-    candidate *heap = job->heaps + begin * job->k;
+    tr_keyed *heap = job->heaps + begin * job->k;
     for (int64_t row = begin; row < end; row++) {
         keep_best(job, row * job->length, heap);
         for (int64_t place = job->k - 1; place >= 0; place--) {
-            job->indices[row * job->k + place] = heap[0].index;
-            memcpy(tr_tensor_at(job->values, row * job->k + place),
-                   tr_tensor_at(job->in, row * job->length + heap[0].index), tr_dtype_size(job->in->dtype));
+            put_result(job, row, place, heap[0].index);
             sink(heap, place, 0, heap[place]);
         }
     }
 }
+
+/* ---- Rows that are sorted whole ---- */
+
+typedef struct {
+    const ranking *job;
+    int64_t row;
+    tr_keyed *items;
+} sorted_row;
+
+static void read_items(void *context, int64_t begin, int64_t end) {
+    const sorted_row *self = context;
+    const ranking *job = self->job;
+    /* A float32 leaves the low bits of its key alike, but for its sign; equal bits cost the sort nothing. */
+    const uint64_t used =
+        job->in->dtype == TR_FLOAT ? UINT64_MAX << (DBL_MANT_DIG - FLT_MANT_DIG) : UINT64_MAX;
+    uint64_t keys[BLOCK];
+    for (int64_t done = begin; done < end; done += BLOCK) {
+        const int64_t piece = tr_min(BLOCK, end - done);
+        tr_read_keys(job->in, self->row * job->length + done, piece, UINT64_MAX, keys);
+        for (int64_t i = 0; i < piece; i++)
+            self->items[done + i] = (tr_keyed){~(keys[i] ^ job->flip) & used, done + i};
+    }
+}
+
+static void put_items(void *context, int64_t begin, int64_t end) {
+    const sorted_row *self = context;
+    for (int64_t place = begin; place < end; place++)
+        put_result(self->job, self->row, place, self->items[place].index);
+}
+
+/* `room` holds two rows. */
+static void sort_row(tr_team team, const ranking *job, int64_t row, tr_keyed *room) {
+    sorted_row self = {job, row, room};
+    tr_parallel_for(team, job->length, 4, read_items, &self);
+    tr_radix_sort(team, room, room + job->length, job->length);
+    tr_parallel_for(team, job->k, 8, put_items, &self);
+}
+
+static void sort_shares(void *context, int64_t begin, int64_t end) {
+    const ranking *job = context;
+    const int64_t rows = job->in->count / job->length, share = tr_ceil_div(rows, job->shares);
+    for (int64_t row = begin * share; row < tr_min(end * share, rows); row++)
+        sort_row((tr_team){0}, job, row, job->heaps + 2 * begin * job->length);
+}
+
+/* Threads take rows of their own if there are enough, and else work on each together. */
+static tr_status *sort_rows(tr_call *call, ranking *job) {
+    const int64_t rows = job->in->count / job->length;
+    job->shares = rows >= call->team.threads ? tr_max(1, call->team.threads) : 1;
+    TR_TRY(tr_scratch(call, 2 * job->shares * job->length, sizeof *job->heaps, &job->heaps));
+    if (job->shares > 1)
+        tr_parallel_for(call->team, job->shares, 40 * (job->in->count / job->shares), sort_shares, job);
+    else
+        for (int64_t row = 0; row < rows; row++) sort_row(call->team, job, row, job->heaps);
+    return NULL;
+}
+
+/* ---- TopK ---- */
 
 static tr_status *top_k_shape(tr_shapes *shapes) {
     const tr_shape *in = shapes->in[0];
@@ -91,8 +158,12 @@ static tr_status *rank_all(tr_call *call, const tr_tensor *in, uint64_t flip, tr
                    .flip = flip};
     if (job.values->count == 0) return NULL;
     TR_TRY(tr_index_room(call, results[1], &job.indices));
-    TR_TRY(tr_scratch(call, job.values->count, sizeof *job.heaps, &job.heaps));
-    tr_parallel_for(call->team, in->count / job.length, 3 * job.length + 100 * job.k, rank_rows, &job);
+    if (job.length >= SHORTEST_SORTED && job.k >= job.length / SORTED_SHARE) {
+        TR_TRY(sort_rows(call, &job));
+    } else {
+        TR_TRY(tr_scratch(call, job.values->count, sizeof *job.heaps, &job.heaps));
+        tr_parallel_for(call->team, in->count / job.length, 3 * job.length + 100 * job.k, rank_rows, &job);
+    }
     tr_store_indices(results[1], job.indices);
     return NULL;
 }

@@ -9,13 +9,20 @@ static const tr_operation negate = {.unary = {TR_FLOATS(negate), TR_INTEGERS(neg
 
 TR_UNARY_FLOATS(absolute, fabs(x))
 TR_UNARY_INTEGERS(absolute, x < 0 ? -x : x)
-TR_UNARY_LOOP(absolute_c128, double complex, double, cabs(x))
+
+/* cabs is many times slower, and is needed only where the squares leave the range of a double. */
+static inline double magnitude(double complex x) {
+    const double square = creal(x) * creal(x) + cimag(x) * cimag(x);
+    return (square > 1e-290 && square < INFINITY) || x == 0 ? sqrt(square) : cabs(x);
+}
+
+TR_UNARY_LOOP(absolute_c128, double complex, double, magnitude(x))
 static const tr_operation absolute = {
     .unary = {TR_FLOATS(absolute), TR_INTEGERS(absolute), TR_COMPLEX(absolute)}};
 
 TR_UNARY_FLOATS(sign, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x)
 TR_UNARY_INTEGERS(sign, (x > 0) - (x < 0))
-TR_UNARY_COMPLEX(sign, x == 0 ? 0 : x / cabs(x))
+TR_UNARY_COMPLEX(sign, x == 0 ? 0 : x / magnitude(x))
 static const tr_operation sign = {.unary = {TR_FLOATS(sign), TR_INTEGERS(sign), TR_COMPLEX(sign)}};
 
 TR_UNARY_FLOATS(square, (x) * (x))

@@ -1,7 +1,10 @@
 /* Random choices among the parts of an input: classes by their logits, and orders of rows. */
+#include "base/convert.h"
+#include "graph/math/elementary.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/random/sampler.h"
 
+#include <float.h>
 #include <math.h>
 
 static tr_status *multinomial_shape(tr_shapes *shapes) {
@@ -19,15 +22,14 @@ static uint64_t multinomial_blocks(const tr_call *call) {
     return (uint64_t)dims[0] * padded_row * 2 * TR_BLOCKS_PER_VALUE;
 }
 
-/* Running sums of the classes' weights. A logit that is not finite weighs nothing. */
-static void accumulate_weights(const double *logits, int64_t classes, double *sums) {
-    double largest = -INFINITY, total = 0;
+/* Turns logits into running sums of the classes' weights. One that is not finite weighs nothing. */
+static void accumulate_weights(double *values, int64_t classes) {
+    double largest = -DBL_MAX, total = 0;
     for (int64_t i = 0; i < classes; i++)
-        if (isfinite(logits[i]) && logits[i] > largest) largest = logits[i];
-    for (int64_t i = 0; i < classes; i++) {
-        if (isfinite(logits[i])) total += exp(logits[i] - largest);
-        sums[i] = total;
-    }
+        if (__builtin_expect(values[i] > largest, 0) && isfinite(values[i])) largest = values[i];
+    for (int64_t i = 0; i < classes; i++) values[i] = isfinite(values[i]) ? values[i] - largest : -INFINITY;
+    tr_elementary()->exp_f64(values, values, classes);
+    for (int64_t i = 0; i < classes; i++) values[i] = total += values[i];
 }
 
 static int64_t first_above(const double *sums, int64_t count, double value) {
@@ -42,23 +44,44 @@ static int64_t first_above(const double *sums, int64_t count, double value) {
     return low;
 }
 
-static tr_status *draw_multinomial(tr_call *call, tr_philox stream) {
-    tr_tensor *out = call->out[0];
-    const int64_t classes = call->in[0]->shape.dims[1], samples = out->shape.dims[1];
-    if (classes == 0) return tr_invalid("logits has no classes");
-    if (out->count == 0) return NULL;
-    const tr_tensor *logits = NULL;
-    double *sums = NULL;
-    TR_TRY(tr_input_as(call, 0, TR_DOUBLE, &logits));
-    TR_TRY(tr_scratch(call, classes, sizeof *sums, &sums));
-    for (int64_t row = 0; row < out->shape.dims[0]; row++) {
-        accumulate_weights(tr_tensor_at(logits, row * classes), classes, sums);
+typedef struct {
+    const tr_tensor *logits;
+    tr_tensor *out;
+    tr_philox stream;
+    int64_t share; /* of the rows */
+    double *sums;  /* a row for each share */
+} lottery;
+
+/* A sample takes two words, so a block serves two. */
+static void draw_shares(void *context, int64_t begin, int64_t end) {
+    const lottery *job = context;
+    const int64_t classes = job->logits->shape.dims[1], samples = job->out->shape.dims[1];
+    const int64_t first = begin * job->share, last = tr_min(end * job->share, job->out->shape.dims[0]);
+    double *sums = job->sums + begin * classes;
+    tr_philox stream = job->stream;
+    tr_philox_skip(&stream, (uint64_t)(first * samples / 2));
+    for (int64_t i = 0; i < first * samples % 2 * 2; i++) tr_philox_word(&stream);
+    for (int64_t row = first; row < last; row++) {
+        tr_convert(TR_DOUBLE, sums, job->logits->dtype, tr_tensor_at(job->logits, row * classes), classes);
+        accumulate_weights(sums, classes);
         for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
             const uint32_t high = tr_philox_word(&stream), low = tr_philox_word(&stream);
-            const int64_t chosen = first_above(sums, classes, tr_unit_double(high, low) * sums[classes - 1]);
-            tr_set_index(out, i, chosen);
+            tr_set_index(job->out, i,
+                         first_above(sums, classes, tr_unit_double(high, low) * sums[classes - 1]));
         }
     }
+}
+
+static tr_status *draw_multinomial(tr_call *call, tr_philox stream) {
+    lottery job = {call->in[0], call->out[0], stream};
+    const int64_t rows = job.out->shape.dims[0], classes = job.logits->shape.dims[1];
+    if (classes == 0) return tr_invalid("logits has no classes");
+    if (job.out->count == 0) return NULL;
+    job.share = tr_ceil_div(rows, tr_max(1, call->team.threads));
+    const int64_t shares = tr_ceil_div(rows, job.share);
+    TR_TRY(tr_scratch(call, shares * classes, sizeof *job.sums, &job.sums));
+    tr_parallel_for(call->team, shares, job.share * (12 * classes + 60 * job.out->shape.dims[1]), draw_shares,
+                    &job);
     return NULL;
 }
 

@@ -108,15 +108,33 @@ static tr_status *bins_shape(tr_shapes *shapes) {
     return tr_shape_append(&shapes->out[0], size);
 }
 
+#define FILL_BINS(type)                                                                                      \
+    for (int64_t i = 0; i < self.count; i++) {                                                               \
+        if (self.values[i] >= size) continue;                                                                \
+        const int64_t bin = (self.rows ? self.rows[i] * size : 0) + self.values[i];                          \
+        const type weight = weights ? ((const type *)weights)[i] : 1;                                        \
+        ((type *)bins)[bin] = self.presence_only ? 1 : ((type *)bins)[bin] + weight;                         \
+    }
+
+/* Integers are added as unsigned ones, which wrap around. */
+static void fill_bins(tally self, int64_t size, tr_tensor *out) {
+    const void *weights = self.weights->count ? self.weights->data : NULL;
+    void *bins = out->data;
+    switch (out->dtype) {
+    case TR_FLOAT: FILL_BINS(float) break;
+    case TR_DOUBLE: FILL_BINS(double) break;
+    case TR_INT32: FILL_BINS(uint32_t) break;
+    default: FILL_BINS(uint64_t) break;
+    }
+}
+
 static tr_status *bins_run(tr_call *call) {
     tr_tensor *out = call->out[0];
     const int64_t size = tr_size_at(&out->shape, -1);
     tally self;
     TR_TRY(read_tally(call, &self));
     tr_zero_elements(out->dtype, out->data, out->count);
-    for (int64_t i = 0; i < self.count; i++)
-        if (self.values[i] < size)
-            count_value(&self, i, tr_tensor_at(out, (self.rows ? self.rows[i] * size : 0) + self.values[i]));
+    fill_bins(self, size, out);
     return NULL;
 }
 

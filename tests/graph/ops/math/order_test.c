@@ -13,6 +13,7 @@ static const op_case cases[] = {
     {"TopKV2(int64[600] iota, int32[] 2) index_type=int64", "int64[2] 599 598; int64[2] 599 598"},
     {"TopKV2(float[200] iota, int32[] 2)", "float[2] 199 198; int32[2] 199 198"},
     {"TopKV2(float[200] 7, int32[] 2)", "float[2] 7; int32[2] 0 1"},
+    {"TopKV2(float[300] 7, int32[] 300)", "float[300] 7; int32[300] iota"},
     {"TopKV2(half[2] 1 2, int32[] 0)", "half[0]; int32[0]"},
     {"TopKV2(float[2] 1 2, int32[] 3)", .error = TF_INVALID_ARGUMENT},
     {"TopK(float[2,3] 1 3 2 -1 -4 0) k=2", "float[2,2] 3 2 0 -1; int32[2,2] 1 2 2 0",
@@ -22,6 +23,9 @@ static const op_case cases[] = {
     {"InTopKV2(float[2,2] 1, int32[1] 0, int32[] 1)", .error = TF_INVALID_ARGUMENT},
     {"LowerBound(float[1,4] -1 3 3 9, float[1,3] 3 -5 10)", "int32[1,3] 1 0 4"},
     {"UpperBound(int32[2,2] 1 3 5 7, int32[2,1] 3 5) out_type=int64", "int64[2,1] 2 1"},
+    {"LowerBound(float[1,0], float[1,2] 1 2)", "int32[1,2] 0"},
+    {"UpperBound(double[1,1000] iota, double[1,2] 0.5 999)", "int32[1,2] 1 1000"},
+    {"LowerBound(int64[2,100] iota, int64[2,100] iota)", .same_as = "Tile(int32[1,100] iota, int32[2] 2 1)"},
     {"LowerBound(float[2,1] 1, float[1,1] 1)", .error = TF_INVALID_ARGUMENT},
 
     {"Bincount(int32[4] 1 1 5 0, int32[] 3, int32[0])", "int32[3] 1 2 0"},
