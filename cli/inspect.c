@@ -1,6 +1,6 @@
 /* troupe inspect: what a model takes, gives and is made of, and whether it can run. */
 #include "api/troupe/model.h"
-#include "cli/cluster.h"
+#include "cli/flags/cluster.h"
 #include "cli/model/layout.h"
 #include "cli/model/trial.h"
 #include "cli/values/json.h"

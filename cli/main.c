@@ -1,5 +1,5 @@
 /* Picks the subcommand, and turns its outcome into a message and an exit code. */
-#include "cli/command.h"
+#include "cli/flags/command.h"
 #include "cli/values/json.h"
 #include "mailbox/trace/recorder.h"
 #include "troupe.h"

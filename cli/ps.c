@@ -1,6 +1,6 @@
 /* troupe ps: the processes that have a flight recorder. */
 #include "base/table.h"
-#include "cli/command.h"
+#include "cli/flags/command.h"
 #include "cli/trace/findings.h"
 #include "cli/values/json.h"
 

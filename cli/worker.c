@@ -3,7 +3,7 @@
 #include "actors/model/topology.h"
 #include "api/tf/status.h"
 #include "base/interned.h"
-#include "cli/cluster.h"
+#include "cli/flags/cluster.h"
 #include "proto/message.h"
 #include "troupe_cluster.h"
 

@@ -4,7 +4,7 @@
 #include "api/tf/status.h"
 #include "api/tf/tensor.h"
 #include "api/troupe/model.h"
-#include "cli/cluster.h"
+#include "cli/flags/cluster.h"
 
 #include <math.h>
 

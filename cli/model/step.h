@@ -3,7 +3,7 @@
 
 #include "actors/model/interface.h"
 #include "actors/observation.h"
-#include "cli/command.h"
+#include "cli/flags/command.h"
 #include "cli/model/outline.h"
 #include "cli/values/values.h"
 #include "troupe.h"

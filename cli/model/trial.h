@@ -2,8 +2,8 @@
 #pragma once
 
 #include "actors/model/interface.h"
+#include "cli/flags/options.h"
 #include "cli/model/outline.h"
-#include "cli/options.h"
 #include "proto/saved_model.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "api/tf/status.h"
 #include "base/limits.h"
 #include "base/tuning.h"
-#include "cli/cluster.h"
+#include "cli/flags/cluster.h"
 #include "cli/serve/log.h"
 #include "cli/serve/models/config.h"
 #include "mailbox/scheduler.h"

@@ -1,7 +1,7 @@
 /* What serve's flags and their files come to. Nothing changes it later, so any thread may read it. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/flags/command.h"
 #include "troupe.h"
 #include "troupe_batching.h"
 

@@ -1,5 +1,5 @@
 /* troupe trace VERB TRACE */
-#include "cli/command.h"
+#include "cli/flags/command.h"
 
 #include "cli/trace/as_json.h"
 #include "cli/trace/export.h"

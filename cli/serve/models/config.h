@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "cli/options.h"
+#include "cli/flags/options.h"
 #include "cli/serve/schema/config.pb-c.h"
 #include "proto/message.h"
 

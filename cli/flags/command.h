@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "cli/options.h"
+#include "cli/flags/options.h"
 
 typedef struct {
     tr_options options;

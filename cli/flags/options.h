@@ -3,7 +3,7 @@
 
 #include "base/status.h"
 #include "base/vec.h"
-#include "cli/serve/flags.h"
+#include "cli/flags/serve.h"
 
 #include <stdbool.h>
 #include <stdio.h>

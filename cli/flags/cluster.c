@@ -1,4 +1,4 @@
-#include "cli/cluster.h"
+#include "cli/flags/cluster.h"
 
 #include "base/text.h"
 

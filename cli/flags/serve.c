@@ -1,5 +1,5 @@
 #include "base/limits.h"
-#include "cli/flag.h"
+#include "cli/flags/flag.h"
 
 #define OWN(name, member, kind, value_name, ...)                                                             \
     { name, value_name, TR_FLAGS_SERVE, kind, AT(serve.member), __VA_ARGS__ }

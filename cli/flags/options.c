@@ -1,8 +1,8 @@
-#include "cli/options.h"
+#include "cli/flags/options.h"
 
 #include "base/limits.h"
 #include "base/number.h"
-#include "cli/flag.h"
+#include "cli/flags/flag.h"
 
 enum {
     EVERYWHERE = 0,

@@ -1,7 +1,7 @@
 /* A row of a table of flags. Only options.c and the files with such tables include this. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/flags/options.h"
 
 typedef enum {
     SWITCH,

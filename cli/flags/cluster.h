@@ -1,7 +1,7 @@
 /* The flags that name workers, and TF_CONFIG, which stands in for them. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/flags/command.h"
 #include "troupe.h"
 
 /* What they say lives in the invocation's arena. */
