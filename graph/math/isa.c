@@ -1,6 +1,7 @@
 #include "graph/math/isa.h"
 
 #include "graph/math/elementary.h"
+#include "graph/math/fourier.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,8 @@
 extern const tr_isa tr_isa_portable, tr_isa_avx2, tr_isa_avx512;
 extern const tr_elementary_loops tr_elementary_loops_portable, tr_elementary_loops_avx2,
     tr_elementary_loops_avx512;
+extern const tr_fourier_loops tr_fourier_f32_portable, tr_fourier_f32_avx2, tr_fourier_f32_avx512;
+extern const tr_fourier_loops tr_fourier_f64_portable, tr_fourier_f64_avx2, tr_fourier_f64_avx512;
 
 const tr_isa *tr_isa_in_use;
 tr_vector_loops tr_vector, tr_short_vector;
@@ -49,6 +52,11 @@ void tr_use_isa(const tr_isa *isa) {
 
 const tr_elementary_loops *tr_elementary(void) {
     return IN_USE(tr_elementary_loops);
+}
+
+const tr_fourier_loops *tr_fourier_loops_for(bool is_single, bool is_narrow) {
+    if (is_narrow) return is_single ? &tr_fourier_f32_portable : &tr_fourier_f64_portable;
+    return is_single ? IN_USE(tr_fourier_f32) : IN_USE(tr_fourier_f64);
 }
 
 tr_isa tr_isa_extended(const tr_isa *base, const char *name, tr_word_kind kind) {

@@ -57,7 +57,8 @@ static tr_status *fft_run(tr_call *call) {
         tr_shape shape = values->shape;
         shape.dims[axis] = out->shape.dims[axis];
         tr_tensor *next = out;
-        if (step + 1 < axes) TR_TRY(tr_temporary(call, TR_COMPLEX128, &shape, &next));
+        if (step + 1 < axes)
+            TR_TRY(tr_temporary(call, variant & INVERSE ? call->in[0]->dtype : out->dtype, &shape, &next));
         TR_TRY(tr_transform_axis(call, transform, values, next));
         values = next;
     }

@@ -1,63 +1,30 @@
-/* Stockham's algorithm takes lengths with small factors. Bluestein's turns any other into a convolution
- * whose length is a power of two. An inverse is the conjugate of the transform of the conjugate. A real line
- * of even length is transformed as a complex one of half that. */
+/* Plans transforms for the loops of graph/math/fourier.h. A line that is too long for the cache, or has too
+ * few others to fill a vector with, is folded into a matrix, whose columns and rows are transformed instead.
+ */
 #include "graph/ops/signal/fourier.h"
 
-#include "graph/ops/signal/stockham.h"
+#include "base/convert.h"
+#include "graph/math/fourier.h"
+#include "graph/math/scratch.h"
 
+#include <complex.h>
 #include <math.h>
 
 enum {
-    ROOT_BLOCK = 32
+    ROOT_BLOCK = 32,
+    FEW_LINES = 4,
+    SHORTEST_FOLDED = 1 << 12, /* if the lines are few */
+    LONGEST_UNFOLDED = 1 << 15,
+    FEWEST_ROWS = 4, /* of a folded line */
 };
 
 typedef struct {
-    tr_fourier transform;
-    int64_t points;           /* of the complex transform */
-    int64_t size;             /* of the transforms that Stockham's algorithm does */
-    double complex *roots;    /* of unity, `size` of them */
-    double complex *chirp;    /* NULL unless it is Bluestein's */
-    double complex *filter;   /* the transform of the chirp's conjugate, divided by `size` */
-    double complex *twiddles; /* NULL unless each point is a pair of real values */
+    tr_fourier_plan plan;
+    const tr_fourier_loops *loops;
+    tr_dtype type; /* the complex one that the work is done in */
+} job;
 
-    const tr_tensor *in;
-    tr_tensor *out;
-    int64_t stride, lines; /* the step along the axis */
-    int64_t chunks;
-    tr_point *work; /* two buffers of size + 1 for each chunk */
-} plan;
-
-static tr_point *stockham(const plan *self, tr_point *x, tr_point *spare) {
-    return tr_stockham(self->size, self->roots, x, spare);
-}
-
-static tr_point *bluestein(const plan *self, tr_point *x, tr_point *spare) {
-    for (int64_t i = 0; i < self->size; i++)
-        x[i] = i < self->points ? tr_point_times(x[i], self->chirp[i]) : (tr_point){0};
-    const tr_point *spectrum = stockham(self, x, spare);
-    for (int64_t i = 0; i < self->size; i++)
-        x[i] = tr_point_conjugate(tr_point_times(spectrum[i], self->filter[i]));
-    const tr_point *convolved = stockham(self, x, spare);
-    for (int64_t i = 0; i < self->points; i++)
-        x[i] = tr_point_times(tr_point_conjugate(convolved[i]), self->chirp[i]);
-    return x;
-}
-
-/* From the transform `z` of real lines' pairs, which mixes those of their even and their odd values, to
- * their own, which has one point more. */
-static void separate_pairs(const plan *self, tr_point *z) {
-    const int64_t points = self->points;
-    z[points] = z[0];
-    for (int64_t k = 0; 2 * k <= points; k++) {
-        const tr_point own = tr_point_times_real(z[k], 0.5);
-        const tr_point mirrored = tr_point_conjugate(tr_point_times_real(z[points - k], 0.5));
-        const tr_point even = tr_point_plus(own, mirrored);
-        const tr_point odd =
-            tr_point_times(tr_point_times_minus_i(tr_point_minus(own, mirrored)), self->twiddles[k]);
-        z[points - k] = tr_point_conjugate(tr_point_minus(even, odd));
-        z[k] = tr_point_plus(even, odd);
-    }
-}
+static tr_status *transform_lines(tr_call *call, tr_fourier transform, const tr_tensor *in, tr_tensor *out);
 
 /* ---- Tables ---- */
 
@@ -77,106 +44,173 @@ static tr_status *make_roots(tr_call *call, int64_t count, int64_t whole, double
     return NULL;
 }
 
-static tr_status *make_chirp(tr_call *call, plan *self) {
-    TR_TRY(tr_scratch(call, self->points, sizeof *self->chirp, &self->chirp));
-    TR_TRY(tr_scratch(call, self->size, sizeof *self->filter, &self->filter));
-    memset(self->work, 0, (size_t)self->size * sizeof *self->work);
-    for (int64_t i = 0; i < self->points; i++) {
-        self->chirp[i] = turn(i * i % (2 * self->points), 2 * self->points);
-        self->work[i].re[0] = creal(self->chirp[i]);
-        self->work[i].im[0] = -cimag(self->chirp[i]);
-        self->work[(self->size - i) % self->size] = self->work[i];
-    }
-    const tr_point *filter = stockham(self, self->work, self->work + self->size);
-    for (int64_t i = 0; i < self->size; i++)
-        self->filter[i] = (filter[i].re[0] + filter[i].im[0] * I) / (double)self->size;
+static tr_status *narrow_table(tr_call *call, const job *self, const double complex *wide, int64_t count,
+                               const void **out) {
+    void *table = NULL;
+    *out = wide;
+    if (self->type == TR_COMPLEX128) return NULL;
+    TR_TRY(tr_scratch(call, count, tr_dtype_size(self->type), &table));
+    tr_convert(TR_FLOAT, table, TR_DOUBLE, wide, 2 * count);
+    *out = table;
     return NULL;
 }
 
-static tr_status *make_tables(tr_call *call, plan *self) {
-    const int64_t length = self->transform.length;
-    const bool is_paired = tr_kind_of(self->in->dtype) == TR_KIND_FLOAT && length % 2 == 0;
-    self->points = is_paired ? length / 2 : length;
-    self->size =
-        tr_has_only_small_factors(self->points) ? self->points : tr_power_of_two(2 * self->points - 1);
-    TR_TRY(tr_scratch(call, 2 * (self->size + 1) * self->chunks, sizeof *self->work, &self->work));
-    TR_TRY(make_roots(call, self->size, self->size, &self->roots));
-    if (is_paired) TR_TRY(make_roots(call, self->points / 2 + 1, length, &self->twiddles));
-    return self->size == self->points ? NULL : make_chirp(call, self);
+static tr_status *make_chirp(tr_call *call, job *self) {
+    const int64_t points = self->plan.points, size = self->plan.size;
+    double complex *chirp = NULL;
+    tr_tensor *response = NULL, *filter = NULL;
+    TR_TRY(tr_scratch(call, points, sizeof *chirp, &chirp));
+    TR_TRY(tr_temporary(call, TR_COMPLEX128, &TR_SHAPE(size), &response));
+    TR_TRY(tr_temporary(call, TR_COMPLEX128, &TR_SHAPE(size), &filter));
+    double complex *taps = memset(response->data, 0, tr_tensor_bytes(response));
+    for (int64_t i = 0; i < points; i++) {
+        chirp[i] = turn(i * i % (2 * points), 2 * points);
+        taps[i] = taps[(size - i) % size] = conj(chirp[i]) / (double)size;
+    }
+    TR_TRY(transform_lines(call, (tr_fourier){.length = size}, response, filter));
+    TR_TRY(narrow_table(call, self, chirp, points, &self->plan.chirp));
+    return narrow_table(call, self, filter->data, size, &self->plan.filter);
+}
+
+static bool has_only_small_factors(int64_t size) {
+    while (tr_radix_for(size)) size /= tr_radix_for(size);
+    return size == 1;
+}
+
+static tr_status *make_tables(tr_call *call, job *self) {
+    tr_fourier_plan *plan = &self->plan;
+    const bool is_paired = (!plan->in.is_complex || plan->is_half) && plan->length % 2 == 0;
+    double complex *roots = NULL;
+    plan->points = is_paired ? plan->length / 2 : plan->length;
+    plan->size = has_only_small_factors(plan->points) ? plan->points : tr_power_of_two(2 * plan->points - 1);
+    TR_TRY(make_roots(call, plan->size, plan->size, &roots));
+    TR_TRY(narrow_table(call, self, roots, plan->size, &plan->roots));
+    if (is_paired) {
+        TR_TRY(make_roots(call, plan->points / 2 + 1, plan->length, &roots));
+        TR_TRY(narrow_table(call, self, roots, plan->points / 2 + 1, &plan->twiddles));
+    }
+    return plan->size == plan->points ? NULL : make_chirp(call, self);
+}
+
+/* ---- Folded lines. Element row * columns + column comes out as column * rows + row. ---- */
+
+typedef struct {
+    tr_fourier_plan plan;
+    int64_t rows, columns;
+    tr_lines matrices;
+    double complex *coarse, *fine; /* the roots of unity of `rows`, and the first `columns` of the length's */
+} folding;
+
+static void fold_rows(void *context, int64_t begin, int64_t end) {
+    const folding self = *(const folding *)context;
+    const tr_lines in = self.plan.in;
+    const int64_t length = self.plan.length, step = tr_line_step(in);
+    for (int64_t row = begin; row < end; row++) {
+        const int64_t start = tr_line_start(in, row / self.rows), first = row % self.rows * self.columns;
+        for (int64_t i = first, at = 2 * row * self.columns; i < first + self.columns; i++, at += 2) {
+            const bool is_mirrored = self.plan.is_half && 2 * i > length;
+            const int64_t source = is_mirrored ? length - i : i;
+            const bool is_given = source < self.plan.used;
+            const double im = is_given && in.is_complex ? tr_line_get(in, start + source * step + 1) : 0;
+            tr_line_set(self.matrices, at, is_given ? tr_line_get(in, start + source * step) : 0);
+            tr_line_set(self.matrices, at + 1, is_mirrored ? -im : im);
+        }
+    }
+}
+
+/* Turns each element by row * column steps of the whole line's root. */
+static void twiddle_rows(void *context, int64_t begin, int64_t end) {
+    const folding self = *(const folding *)context;
+    for (int64_t row = begin; row < end; row++) {
+        const int64_t pace = row % self.rows;
+        int64_t coarse = 0, fine = 0;
+        for (int64_t at = 2 * row * self.columns; at < 2 * (row + 1) * self.columns; at += 2) {
+            const double complex root = self.coarse[coarse] * self.fine[fine];
+            const double cosine = creal(root), sine = self.plan.inverse ? -cimag(root) : cimag(root);
+            const double re = tr_line_get(self.matrices, at), im = tr_line_get(self.matrices, at + 1);
+            tr_line_set(self.matrices, at, re * cosine - im * sine);
+            tr_line_set(self.matrices, at + 1, re * sine + im * cosine);
+            const bool carries = fine + pace >= self.columns; /* at most once, as rows <= columns */
+            fine += pace - carries * self.columns;
+            coarse += carries;
+        }
+    }
+}
+
+static void unfold_columns(void *context, int64_t begin, int64_t end) {
+    const folding self = *(const folding *)context;
+    const tr_lines out = self.plan.out;
+    const int64_t step = tr_line_step(out);
+    for (int64_t column = begin; column < end; column++) {
+        const int64_t line = column / self.columns, first = column % self.columns * self.rows;
+        const int64_t start = tr_line_start(out, line);
+        int64_t at = 2 * (line * self.plan.length + column % self.columns);
+        for (int64_t i = first; i < tr_min(first + self.rows, out.size); i++, at += 2 * self.columns) {
+            tr_line_set(out, start + i * step, tr_line_get(self.matrices, at));
+            if (out.is_complex) tr_line_set(out, start + i * step + 1, tr_line_get(self.matrices, at + 1));
+        }
+    }
+}
+
+static tr_status *transform_folded(tr_call *call, const job *whole, int64_t rows) {
+    folding self = {whole->plan, rows, whole->plan.length / rows};
+    const int64_t lines = self.plan.lines, columns = self.columns;
+    tr_tensor *matrices = NULL;
+    TR_TRY(tr_temporary(call, whole->type, &TR_SHAPE(lines, rows, columns), &matrices));
+    TR_TRY(make_roots(call, rows, rows, &self.coarse));
+    TR_TRY(make_roots(call, columns, self.plan.length, &self.fine));
+    self.matrices = (tr_lines){.data = matrices->data, .is_single = whole->type == TR_COMPLEX64};
+    tr_parallel_for(call->team, lines * rows, 4 * columns, fold_rows, &self);
+    TR_TRY(transform_lines(call, (tr_fourier){1, rows, self.plan.inverse}, matrices, matrices));
+    tr_parallel_for(call->team, lines * rows, 8 * columns, twiddle_rows, &self);
+    TR_TRY(transform_lines(call, (tr_fourier){2, columns, self.plan.inverse}, matrices, matrices));
+    tr_parallel_for(call->team, lines * columns, 8 * rows, unfold_columns, &self);
+    return NULL;
+}
+
+/* The largest factor that is at most the square root. */
+static int64_t squarest_rows(int64_t length) {
+    int64_t rows = (int64_t)sqrt((double)length);
+    while (length % rows) rows--;
+    return rows;
 }
 
 /* ---- Lines ---- */
 
-/* As real numbers: a complex value is two. */
-typedef struct {
-    void *data;
-    int64_t step;
-    bool is_single, is_complex;
-} line;
-
-static line line_at(const plan *self, const tr_tensor *tensor, int64_t index) {
-    const int64_t block = tensor->shape.dims[self->transform.axis] * self->stride;
-    const bool is_complex = tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX;
-    return (line){tr_tensor_at(tensor, index / self->stride * block + index % self->stride),
-                  is_complex ? 2 * self->stride : self->stride,
-                  tensor->dtype == TR_FLOAT || tensor->dtype == TR_COMPLEX64, is_complex};
+static tr_lines lines_of(const tr_tensor *tensor, int axis) {
+    return (tr_lines){tensor->data, tensor->shape.dims[axis],
+                      tr_shape_product(&tensor->shape, axis + 1, tensor->shape.rank),
+                      tensor->dtype == TR_FLOAT || tensor->dtype == TR_COMPLEX64,
+                      tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX};
 }
 
-static inline double get_number(line from, int64_t at) {
-    return from.is_single ? ((const float *)from.data)[at] : ((const double *)from.data)[at];
+static tr_status *transform_groups(void *context, tr_piece piece) {
+    const job *self = context;
+    for (int64_t group = piece.begin; group < piece.end; group++)
+        self->loops->transform(&self->plan, group * self->loops->lanes, piece.scratch);
+    return NULL;
 }
 
-static inline void set_number(line to, int64_t at, double number) {
-    if (to.is_single)
-        ((float *)to.data)[at] = (float)number;
-    else
-        ((double *)to.data)[at] = number;
-}
-
-/* Into points that are zero. */
-static void load_lines(const plan *self, line first, line second, tr_point *x) {
-    const tr_fourier transform = self->transform;
-    const int64_t count = tr_min(self->in->shape.dims[transform.axis],
-                                 transform.is_half ? transform.length / 2 + 1 : transform.length);
-    const bool is_paired = self->twiddles;
-    for (int64_t i = 0, at = 0; i < count; i++, at += first.step) {
-        const tr_line_values re = {get_number(first, at), get_number(second, at)};
-        if (!is_paired)
-            x[i].re = re;
-        else if (i % 2 == 0)
-            x[i / 2].re = re;
-        else
-            x[i / 2].im = re;
-        if (!first.is_complex) continue;
-        const tr_line_values im = {get_number(first, at + 1), get_number(second, at + 1)};
-        x[i].im = transform.inverse ? -im : im;
-    }
-}
-
-static void store_line(const plan *self, line to, int lane, const tr_point *y) {
-    const double scale = self->transform.inverse ? 1 / (double)self->transform.length : 1;
-    const double imaginary_scale = self->transform.inverse ? -scale : scale;
-    for (int64_t i = 0, count = self->out->shape.dims[self->transform.axis]; i < count; i++) {
-        set_number(to, i * to.step, y[i].re[lane] * scale);
-        if (to.is_complex) set_number(to, i * to.step + 1, y[i].im[lane] * imaginary_scale);
-    }
-}
-
-static void transform_chunks(void *context, int64_t begin, int64_t end) {
-    const plan *self = context;
-    const int64_t share = tr_ceil_div(self->lines, self->chunks), last = tr_min(end * share, self->lines);
-    tr_point *x = self->work + 2 * (self->size + 1) * begin, *spare = x + self->size + 1;
-    for (int64_t first = begin * share; first < last; first += TR_FOURIER_LINES) {
-        const int64_t second = tr_min(first + 1, last - 1);
-        memset(x, 0, (size_t)self->points * sizeof *x);
-        load_lines(self, line_at(self, self->in, first), line_at(self, self->in, second), x);
-        for (int64_t i = self->points / 2 + 1; i < self->points && self->transform.is_half; i++)
-            x[i] = tr_point_conjugate(x[self->points - i]);
-        tr_point *y = self->chirp ? bluestein(self, x, spare) : stockham(self, x, spare);
-        if (self->twiddles) separate_pairs(self, y);
-        store_line(self, line_at(self, self->out, first), 0, y);
-        if (second > first) store_line(self, line_at(self, self->out, second), 1, y);
-    }
+/* `in` may be `out`. */
+static tr_status *transform_lines(tr_call *call, tr_fourier transform, const tr_tensor *in, tr_tensor *out) {
+    const int64_t length = transform.length;
+    job self = {.plan = {.in = lines_of(in, transform.axis),
+                         .out = lines_of(out, transform.axis),
+                         .length = length,
+                         .inverse = transform.inverse,
+                         .is_half = transform.is_half}};
+    tr_fourier_plan *plan = &self.plan;
+    plan->lines = out->count / plan->out.size;
+    plan->used = tr_min(plan->in.size, transform.is_half ? length / 2 + 1 : length);
+    const bool is_single = plan->in.is_single && plan->out.is_single;
+    const bool is_narrow = plan->lines <= FEW_LINES || length > LONGEST_UNFOLDED;
+    self.type = is_single ? TR_COMPLEX64 : TR_COMPLEX128;
+    if (is_narrow && length >= SHORTEST_FOLDED && squarest_rows(length) >= FEWEST_ROWS)
+        return transform_folded(call, &self, squarest_rows(length));
+    self.loops = tr_fourier_loops_for(is_single, is_narrow);
+    TR_TRY(make_tables(call, &self));
+    return tr_parallel_try(call->team, tr_ceil_div(plan->lines, self.loops->lanes), plan->size * 64,
+                           2 * (plan->size + 1) * self.loops->point_bytes, transform_groups, &self);
 }
 
 tr_status *tr_transform_axis(tr_call *call, tr_fourier transform, const tr_tensor *in, tr_tensor *out) {
@@ -184,12 +218,7 @@ tr_status *tr_transform_axis(tr_call *call, tr_fourier transform, const tr_tenso
         return tr_error(TR_RESOURCE_EXHAUSTED, "a Fourier transform may have at most %d points",
                         TR_MAX_FFT_LENGTH);
     if (out->count == 0) return NULL;
-    plan self = {.transform = transform, .in = in, .out = out};
-    self.stride = tr_shape_product(&out->shape, transform.axis + 1, out->shape.rank);
-    self.lines = out->count / out->shape.dims[transform.axis];
-    self.chunks = tr_max(1, tr_min(call->team.threads, self.lines / TR_FOURIER_LINES));
-    TR_TRY(make_tables(call, &self));
-    tr_parallel_for(call->team, self.chunks, self.lines / self.chunks * self.size * 16, transform_chunks,
-                    &self);
+    if (transform.length > 0) return transform_lines(call, transform, in, out);
+    memset(out->data, 0, tr_tensor_bytes(out));
     return NULL;
 }

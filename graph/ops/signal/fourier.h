@@ -1,4 +1,4 @@
-/* Discrete Fourier transforms of any length, in n log n time and in float64. */
+/* Discrete Fourier transforms of any length, in n log n time. They are in float32 if both ends are. */
 #pragma once
 
 #include "graph/ops/op.h"

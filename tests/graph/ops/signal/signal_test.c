@@ -13,6 +13,9 @@
 #define WAV "string[] '" WAV_HEAD "\\0\\x40\\0\\x80\\0\\x20\\0\\0'"
 #define THERE_AND_BACK(axes, input)                                                                          \
     .program = "x = FFT" axes "(" input ")\nIFFT" axes "(x)", .same_as = "Identity(" input ")"
+#define REAL_THERE_AND_BACK(shape, length)                                                                   \
+    .program = "x = RFFT(float[" shape "] noise, int32[1] " length ")\nIRFFT(x, int32[1] " length ")",       \
+    .same_as = "Identity(float[" shape "] noise)"
 
 static const op_case cases[] = {
     {"FFT(complex64[4] 1 2 3 4)", "complex64[4] 10 -2+2i -2 -2-2i"},
@@ -23,6 +26,11 @@ static const op_case cases[] = {
     {THERE_AND_BACK("", "complex128[3,34] noise")},
     {THERE_AND_BACK("2D", "complex64[2,6,5] noise")},
     {THERE_AND_BACK("3D", "complex64[3,17,4] noise")},
+    {THERE_AND_BACK("2D", "complex128[4200,2] noise")},
+    {REAL_THERE_AND_BACK("19,68", "68")},
+    {REAL_THERE_AND_BACK("19,77", "77")},
+    {REAL_THERE_AND_BACK("2,4096", "4096")},
+    {REAL_THERE_AND_BACK("4125", "4125")},
     {"RFFT(float[5] 1 2 3 4 99, int32[1] 4)", "complex64[3] 10 -2+2i -2"},
     {"RFFT2D(double[3,2] 1 2 3 4 9 9, int32[2] 2 2) Tcomplex=complex128", "complex128[2,2] 10 -2 -4 0"},
     {"RFFT(float[3,4] 1 2 3 4 0 1 0 0 1 1 1 1, int32[1] 4)", "complex64[3,3] 10 -2+2i -2 1 0-1i -1 4 0 0"},
@@ -87,7 +95,7 @@ static void check_complex_and_real(int length) {
 static void any_length_is_transformed(void **state) {
     (void)state;
     for (int length = 1; length <= 60; length++) check_complex_and_real(length);
-    static const int longer[] = {400, 1001, 1009, 2 * 1009, 2048};
+    static const int longer[] = {400, 1001, 1009, 2 * 1009, 2048, 4 * 1031, 4500};
     for (size_t i = 0; i < sizeof longer / sizeof *longer; i++) check_complex_and_real(longer[i]);
 }
 
