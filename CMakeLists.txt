@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(troupe VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Runs TensorFlow models, in place of libtensorflow")
+project(troupe VERSION 0.2.0 LANGUAGES C CXX DESCRIPTION "Runs TensorFlow models, in place of libtensorflow")
 set(tensorflow_version 2.19.1) # the release that Troupe stands in for
 
 option(TROUPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -159,6 +159,7 @@ if(TROUPE_CLI OR TROUPE_TESTS OR TROUPE_PYTHON)
 endif()
 if(TROUPE_PYTHON AND NOT CMAKE_CROSSCOMPILING)
     add_subdirectory(api/python)
+    add_subdirectory(package)
 endif()
 if(TROUPE_TESTS)
     enable_testing()

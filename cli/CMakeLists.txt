@@ -20,7 +20,9 @@ set_source_files_properties(serve/grpc/reflection.c PROPERTIES OBJECT_DEPENDS ${
 add_library(troupe_command_parts OBJECT ${command_sources} ${serving_messages}) # the fuzzers link these too
 add_dependencies(troupe_command_parts troupe_messages troupe_serving_messages)
 target_link_libraries(troupe_command_parts PUBLIC ${core_libraries} PkgConfig::troupe_cli http_parser)
-add_executable(troupe_command main.c ${objects})
+add_library(troupe_main OBJECT main.c)
+target_link_libraries(troupe_main PRIVATE troupe_command_parts)
+add_executable(troupe_command $<TARGET_OBJECTS:troupe_main> ${objects})
 target_link_libraries(troupe_command PRIVATE troupe_command_parts)
 set_target_properties(troupe_command PROPERTIES
     OUTPUT_NAME troupe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

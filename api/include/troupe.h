@@ -23,7 +23,7 @@
 extern "C" {
 #endif
 
-/* "0.1.0". TF_Version tells which TensorFlow it stands in for. */
+/* Such as "0.2.0". TF_Version tells which TensorFlow it stands in for. */
 const char *troupe_version(void);
 
 /* ---- Models ---- */

@@ -24,3 +24,9 @@ foreach(file IN LISTS package_files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/troupe/${file} ${package}/${file} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)
+
+# What goes into a wheel. No other installation has it.
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY troupe DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+install(TARGETS troupe_python LIBRARY DESTINATION troupe/lib ${in_wheel})
+install(TARGETS troupe_command RUNTIME DESTINATION troupe/bin ${in_wheel})

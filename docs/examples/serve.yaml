@@ -1,5 +1,5 @@
-# troupe serve on Kubernetes, in place of a tensorflow/serving container. It needs an image with Troupe
-# installed, a volume with the models, and a token:
+# troupe serve on Kubernetes, in place of a tensorflow/serving container. It needs the image of
+# Containerfile, a volume with the models, and a token:
 #
 #     kubectl create secret generic troupe-token --from-literal=token=$(openssl rand -hex 32)
 apiVersion: apps/v1

@@ -7,7 +7,7 @@ if(TROUPE_URL)
     FetchContent_Declare(troupe GIT_REPOSITORY ${TROUPE_URL} GIT_TAG ${TROUPE_COMMIT})
     FetchContent_MakeAvailable(troupe)
 else()
-    find_package(troupe 0.1 REQUIRED)
+    find_package(troupe 0.2 REQUIRED)
 endif()
 
 add_executable(app app.c)
