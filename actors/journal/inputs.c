@@ -47,6 +47,8 @@ static void describe_planner(const tr_planner_options *planner, tr_arena *arena,
     }
     if (!planner->split) return;
     out->splits = true;
+    out->split_by_layers = planner->split->by_layers;
+    out->may_shard = !planner->split->keeps_weights_whole;
     out->split_rules = planner->split->rules.items;
     out->n_split_rules = (size_t)planner->split->rules.count;
     out->split_outputs = planner->split->outputs.items;

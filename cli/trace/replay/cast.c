@@ -79,6 +79,10 @@ static tr_planner_options planner_of(const Troupe__Opening *opening, tr_arena *a
     for (size_t i = 0; i < opening->n_pins; i++)
         pins[i] = (tr_pin_request){opening->pins[i]->node, opening->pins[i]->device};
     tr_split_wish *wish = opening->splits ? tr_split_wish_new() : NULL;
+    if (wish) {
+        wish->by_layers = opening->split_by_layers;
+        wish->keeps_weights_whole = !opening->may_shard;
+    }
     for (size_t i = 0; wish && i < opening->n_split_rules; i++)
         tr_vec_push(&wish->rules, tr_strdup(opening->split_rules[i]));
     for (size_t i = 0; wish && i < opening->n_split_outputs; i++)

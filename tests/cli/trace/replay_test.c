@@ -139,12 +139,13 @@ static void files_are_neither_read_nor_written(void **state) {
 static void a_saved_model_needs_no_folder(void **state) {
     (void)state;
     const char *model = scratch_path("digits");
-    for (int processes = 0; processes <= 2; processes += 2) {
-        const char *folder = scratch_path(TEXT("saved%d", processes));
+    const char *const flags[] = {"", "--processes 2", "--processes 2 --split layers", "--replicas 2"};
+    for (size_t i = 0; i < TR_COUNT(flags); i++) {
+        const char *folder = scratch_path(TEXT("saved%zu", i));
         expect(TEXT("cp -r docs/examples/digits '%s' && troupe run '%s' --feed docs/examples/digits.csv %s "
                     "--trace '%s' "
                     "--trace-level values && rm -r '%s'",
-                    model, model, processes ? "--processes 2" : "", folder, model),
+                    model, model, flags[i], folder, model),
                0, "digit");
         expect_same(folder);
     }
