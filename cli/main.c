@@ -105,7 +105,12 @@ static int report(const tr_status *failure, const tr_invocation *invocation) {
     return invocation->is_working ? EXIT_STEP_FAILED : EXIT_BAD_REQUEST;
 }
 
+static void *allocate_json(size_t size) {
+    return tr_realloc(NULL, size);
+}
+
 int main(int argc, char **argv) {
+    json_set_alloc_funcs(allocate_json, free); /* jansson silently leaves out what it has no memory for */
     if (argc < 2) {
         describe_all(stderr);
         return EXIT_BAD_REQUEST;

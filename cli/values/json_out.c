@@ -40,7 +40,7 @@ json_t *tr_json_shape(const tr_shape *shape) {
 }
 
 static char *dump(json_t *json) {
-    char *text = tr_allocated(json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+    char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     json_decref(json);
     return text;
 }
