@@ -64,7 +64,7 @@ static void what_we_lack_still_loads(void **state) {
     tr_graph *graph =
         graph_from_text("odd = NotAnOp() k{list {}}\n"
                         "y = Identity(odd:2) T{type: DT_FLOAT} new{b: true}\n"
-                        "v = Const() dtype{type: DT_VARIANT} value{tensor { dtype: DT_VARIANT }}\n");
+                        "v = Const() dtype{type: DT_RESOURCE} value{tensor { dtype: DT_RESOURCE }}\n");
     assert_null(node_named(graph, "odd")->op);
     assert_int_equal(node_named(graph, "odd")->output_count, 3);
     assert_ok(tr_node_check_constraints(node_named(graph, "y")));
