@@ -234,43 +234,62 @@ static void report_image(tr_call *call, int64_t image, const candidate *picks, i
     ((int32_t *)call->out[3]->data)[image] = (int32_t)picked;
 }
 
+/* What one thread keeps for its share of the classes. */
+typedef struct {
+    candidate *heap, *picks; /* for pick_boxes */
+    candidate *best;         /* a heap of at most `room` picks, with the worst on top */
+    int64_t kept;
+} shortlist;
+
 typedef struct {
     const tr_tensor *boxes, *scores;
     contest rules;
-    int64_t image, share; /* of the classes */
-    candidate *heaps;     /* one for each share */
-    candidate *picks;     /* room for `most` in each class */
-    int64_t *picked;      /* in each class */
+    int64_t image, share, room;
+    shortlist *lists;
 } classes_job;
+
+static bool is_outranked(const void *first, const void *second) {
+    return outranks(second, first);
+}
+
+static tr_heap heap_of(const shortlist *list) {
+    return (tr_heap){list->best, sizeof *list->best, is_outranked};
+}
+
+static void offer(shortlist *list, int64_t room, candidate pick) {
+    if (list->kept < room)
+        tr_heap_rise(heap_of(list), list->kept++, &pick);
+    else if (outranks(&pick, &list->best[0]))
+        tr_heap_sink(heap_of(list), room, 0, &pick);
+}
 
 static void pick_in_classes(void *context, int64_t begin, int64_t end) {
     const classes_job *job = context;
+    shortlist *list = &job->lists[begin];
     contest rules = job->rules;
     const int64_t count = rules.count, variants = job->boxes->shape.dims[2], classes = rules.score_stride;
     for (int64_t label = begin * job->share; label < tr_min(end * job->share, classes); label++) {
         rules.boxes = tr_tensor_at(job->boxes, (job->image * count * variants + label % variants) * BOX_SIZE);
         rules.scores = tr_tensor_at(job->scores, job->image * count * classes + label);
-        job->picked[label] = pick_boxes(&rules, job->heaps + begin * count, job->picks + label * rules.most);
+        /* A box that could not join the list could only suppress lesser ones. */
+        if (list->kept == job->room) rules.score_floor = list->best[0].score;
+        const int64_t picked = pick_boxes(&rules, list->heap, list->picks);
+        for (int64_t i = 0; i < picked; i++)
+            offer(list, job->room, (candidate){list->picks[i].score, label * count + list->picks[i].index});
     }
 }
 
-/* Moves the best `room` picks of all classes, in order, to `best`. Returns how many there are. */
-static int64_t merge_classes(const classes_job *job, int64_t room, candidate *best) {
-    candidate *heap = job->picks;
-    int64_t size = 0, taken = 0;
-    for (int64_t label = 0; label < job->rules.score_stride; label++) {
-        for (int64_t i = 0; i < job->picked[label]; i++, size++) {
-            heap[size] = job->picks[label * job->rules.most + i];
-            heap[size].index += label * job->rules.count;
-        }
+/* Leaves the best picks of all lists in order in the first one's `best`, and all empty. Returns their number. */
+static int64_t merge_lists(shortlist *lists, int64_t count, int64_t room) {
+    for (int64_t i = 1; i < count; i++)
+        while (lists[i].kept > 0) offer(lists, room, lists[i].best[--lists[i].kept]);
+    const int64_t picked = lists->kept;
+    while (lists->kept > 0) {
+        const candidate worst = lists->best[0], last = lists->best[--lists->kept];
+        tr_heap_sink(heap_of(lists), lists->kept, 0, &last);
+        lists->best[lists->kept] = worst;
     }
-    for (int64_t i = size / 2 - 1; i >= 0; i--) sift_down(heap, size, i);
-    while (size > 0 && taken < room) {
-        best[taken++] = heap[0];
-        heap[0] = heap[--size];
-        sift_down(heap, size, 0);
-    }
-    return taken;
+    return picked;
 }
 
 static tr_status *combined_run(tr_call *call) {
@@ -288,15 +307,16 @@ static tr_status *combined_run(tr_call *call) {
     if (job.scores->count == 0) return NULL;
     job.share = tr_ceil_div(classes, tr_max(1, call->team.threads));
     const int64_t shares = tr_ceil_div(classes, job.share);
-    const int64_t room = tr_min(call->out[1]->shape.dims[1], job.rules.most * classes);
-    candidate *best = NULL;
-    TR_TRY(tr_scratch(call, shares * count, sizeof *job.heaps, &job.heaps));
-    TR_TRY(tr_scratch(call, job.rules.most * classes, sizeof *job.picks, &job.picks));
-    TR_TRY(tr_scratch(call, classes, sizeof *job.picked, &job.picked));
-    TR_TRY(tr_scratch(call, room, sizeof *best, &best));
+    job.room = tr_min(call->out[1]->shape.dims[1], job.rules.most * classes);
+    TR_TRY(tr_scratch_zeros(call, shares, sizeof *job.lists, &job.lists));
+    for (shortlist *list = job.lists; list < job.lists + shares; list++) {
+        TR_TRY(tr_scratch(call, count, sizeof *list->heap, &list->heap));
+        TR_TRY(tr_scratch(call, job.rules.most, sizeof *list->picks, &list->picks));
+        TR_TRY(tr_scratch(call, job.room, sizeof *list->best, &list->best));
+    }
     for (; job.image < job.scores->shape.dims[0]; job.image++) {
-        tr_parallel_for(call->team, shares, job.share * count * 30, pick_in_classes, &job);
-        report_image(call, job.image, best, merge_classes(&job, room, best));
+        tr_parallel_for(call->team, shares, job.share * count * 10, pick_in_classes, &job);
+        report_image(call, job.image, job.lists->best, merge_lists(job.lists, shares, job.room));
     }
     return NULL;
 }

@@ -1,4 +1,6 @@
 /* The gamma function's family: its logarithm's derivatives, and the incomplete gamma and beta functions. */
+#include "base/clones.h"
+#include "graph/math/elementary.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/math/special.h"
 
@@ -6,6 +8,8 @@
 
 enum {
     COST = 400,
+    BLOCK = 256,
+    ASYMPTOTIC = 10, /* from here on the series of the logarithm and its derivative are exact enough */
     MOST_TERMS = 10000,
     HUGE_SHAPE = 100000, /* from here on the gamma distribution is nearly a normal one */
 };
@@ -18,18 +22,69 @@ static double log_gamma(double x) {
 static const double bernoulli[] = {1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,    5.0 / 66,
                                    -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798};
 
-/* By reflection and recurrence up to where the asymptotic series is exact enough. */
-double tr_digamma(double x) {
-    double shift = 0, tail = 0;
-    if (x <= 0) {
-        if (x == floor(x)) return NAN;
-        shift = M_PI / tan(M_PI * (x - rint(x)));
-        x = 1 - x;
+/* ---- Positive arguments go by recurrence to where an asymptotic series holds, in loops that vectorise. ---- */
+
+static inline double raised(double x) {
+    return x < ASYMPTOTIC ? x + ASYMPTOTIC : x;
+}
+
+/* The digamma function of a positive x, less the logarithm of raised(x). */
+static inline double digamma_remainder(double x) {
+    double product = x, slope = 1, tail = 0;
+    _Pragma("GCC unroll 10") for (int k = 1; k < ASYMPTOTIC; k++) {
+        slope = slope * (x + k) + product;
+        product *= x + k;
     }
-    for (; x < 10; x++) shift += 1 / x;
-    const double inverse_square = 1 / (x * x);
-    for (int k = 7; k > 0; k--) tail = (tail + bernoulli[k - 1] / (2 * k)) * inverse_square;
-    return log(x) - 0.5 / x - tail - shift;
+    const double inverse = 1 / raised(x), shift = slope / product;
+    _Pragma("GCC unroll 7") for (int k = 7; k > 0; k--) tail = (tail + bernoulli[k - 1] / (2 * k)) * (inverse * inverse);
+    return -0.5 * inverse - tail - (x < ASYMPTOTIC ? shift : 0);
+}
+
+double tr_digamma(double x) {
+    if (x <= 0) return x == floor(x) ? NAN : tr_digamma(1 - x) - M_PI / tan(M_PI * (x - rint(x)));
+    return log(raised(x)) + digamma_remainder(x);
+}
+
+TR_CLONED static void digamma_f64(void *out, const void *in, int64_t count, double parameter) {
+    (void)parameter;
+    double ys[BLOCK];
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        const int64_t piece = tr_min(BLOCK, count - done);
+        const double *xs = (const double *)in + done;
+        TR_EACH(piece) ys[i] = raised(xs[i]);
+        tr_elementary()->log_f64(ys, ys, piece);
+        TR_EACH(piece) ys[i] += digamma_remainder(xs[i]);
+        TR_EACH(piece)((double *)out)[done + i] = xs[i] > 0 ? ys[i] : tr_digamma(xs[i]);
+    }
+}
+
+/* Stirling's series, in float64: near the zeros at 1 and 2 its terms cancel, which leaves enough for float32. */
+TR_CLONED static void log_gamma_f32(void *out, const void *in, int64_t count, double parameter) {
+    (void)parameter;
+    double logs[BLOCK], ys[BLOCK];
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        const int64_t piece = tr_min(BLOCK, count - done);
+        const float *xs = (const float *)in + done;
+        TR_EACH(piece) {
+            const double x = xs[i];
+            double product = x;
+            _Pragma("GCC unroll 10") for (int k = 1; k < ASYMPTOTIC; k++) product *= x + k;
+            logs[i] = raised(x);
+            ys[i] = x < ASYMPTOTIC ? product : 1;
+        }
+        tr_elementary()->log_f64(logs, logs, piece);
+        tr_elementary()->log_f64(ys, ys, piece);
+        TR_EACH(piece) {
+            const double z = raised(xs[i]), inverse = 1 / z;
+            double tail = 0;
+            _Pragma("GCC unroll 7") for (int k = 7; k > 0; k--) tail = tail * (inverse * inverse) + bernoulli[k - 1] / (2 * k * (2 * k - 1));
+            ys[i] = (z - 0.5) * logs[i] - z + 0.5 * log(2 * M_PI) + tail * inverse - ys[i];
+        }
+        TR_EACH(piece) {
+            const float x = xs[i];
+            ((float *)out)[done + i] = (float)(x > 0 && x < INFINITY && x != 1 && x != 2 ? ys[i] : log_gamma(x));
+        }
+    }
 }
 
 /* Hurwitz's: the sum of (q + k)^-s over k >= 0, by the Euler-Maclaurin formula. */
@@ -177,15 +232,13 @@ static tr_status *beta_run(tr_call *call) {
     return tr_run_widened(call, call->in[0]->dtype, TR_DOUBLE, beta_doubles);
 }
 
-#define OF_ONE(name, expression)                                                                             \
-    TR_UNARY_LOOP(name##_f64, double, double, expression)                                                    \
-    static const tr_operation name = {.unary = {[TR_F64] = name##_f64}, .cost = COST / 4};
 #define OF_TWO(name, expression)                                                                             \
     TR_BINARY_LOOP(name##_f64, double, double, expression)                                                   \
     static const tr_operation name = {.binary = {[TR_F64] = name##_f64}, .cost = COST};
 
-OF_ONE(logarithm, log_gamma(x))
-OF_ONE(digamma, tr_digamma(x))
+TR_UNARY_LOOP(log_gamma_f64, double, double, log_gamma(x))
+static const tr_operation logarithm = {.unary = {TR_FLOATS(log_gamma)}, .cost = COST / 8};
+static const tr_operation digamma = {.unary = {[TR_F64] = digamma_f64}, .cost = COST / 8};
 OF_TWO(hurwitz, zeta(x, y))
 OF_TWO(derivative, polygamma(x, y))
 OF_TWO(lower, incomplete_gamma(x, y, false))

@@ -1,4 +1,5 @@
 /* Signs, rounding and reciprocals, and the parts of complex numbers. */
+#include "base/clones.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
@@ -39,16 +40,16 @@ static inline float nearest(float x) {
     return fabs(x) < 0x1p23F ? copysign(fabs(x) + 0x1p23F - 0x1p23F, x) : x;
 }
 
-TR_UNARY_LOOP(round_down_f32, float, float, nearest(x) > x ? nearest(x) - 1 : nearest(x))
-TR_UNARY_LOOP(round_down_f64, double, double, floor(x))
+TR_CLONED TR_UNARY_LOOP(round_down_f32, float, float, nearest(x) > x ? nearest(x) - 1 : nearest(x))
+TR_CLONED TR_UNARY_LOOP(round_down_f64, double, double, floor(x))
 static const tr_operation round_down = {.unary = {TR_FLOATS(round_down)}, .cost = 8};
 
-TR_UNARY_LOOP(round_up_f32, float, float, copysign(nearest(x) < x ? nearest(x) + 1 : nearest(x), x))
-TR_UNARY_LOOP(round_up_f64, double, double, ceil(x))
+TR_CLONED TR_UNARY_LOOP(round_up_f32, float, float, copysign(nearest(x) < x ? nearest(x) + 1 : nearest(x), x))
+TR_CLONED TR_UNARY_LOOP(round_up_f64, double, double, ceil(x))
 static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}, .cost = 8};
 
-TR_UNARY_LOOP(round_to_even_f32, float, float, nearest(x))
-TR_UNARY_LOOP(round_to_even_f64, double, double, rint(x))
+TR_CLONED TR_UNARY_LOOP(round_to_even_f32, float, float, nearest(x))
+TR_CLONED TR_UNARY_LOOP(round_to_even_f64, double, double, rint(x))
 TR_UNARY_INTEGERS(round_to_even, x)
 static const tr_operation round_to_even = {.unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)},
                                            .cost = 8};

@@ -1,4 +1,6 @@
 /* Local response normalisation: x / (bias + alpha * the sum of the squares of nearby channels) ^ beta. */
+#include "base/clones.h"
+#include "graph/math/scratch.h"
 #include "graph/math/vector.h"
 #include "graph/ops/op.h"
 
@@ -22,7 +24,7 @@ static tr_status *response_shape(tr_shapes *shapes) {
     return tr_shape_of_equal_inputs(shapes);
 }
 
-static void find_norms(const response *how, const float *x, int64_t channels, float *restrict norms) {
+TR_CLONED static void find_norms(const response *how, const float *x, int64_t channels, float *restrict norms) {
     const int64_t radius = tr_min(how->radius, channels - 1);
     for (int64_t c = 0; c < channels; c++) norms[c] = 0;
     for (int64_t shift = -radius; shift <= radius; shift++)
@@ -65,25 +67,29 @@ static tr_status *response_run(tr_call *call) {
     return tr_run_widened(call, call->in[0]->dtype, TR_FLOAT, normalize);
 }
 
-static tr_status *differentiate(tr_call *call) {
+static tr_status *differentiate_pixels(void *context, tr_piece piece) {
+    const tr_call *call = context;
     const response *how = call->params;
-    const int64_t channels = call->in[0]->shape.dims[3];
-    if (call->out[0]->count == 0) return NULL;
-    float *norms = NULL;
-    TR_TRY(tr_scratch(call, channels, sizeof *norms, &norms));
-    for (int64_t first = 0; first < call->out[0]->count; first += channels) {
+    const int64_t channels = call->in[0]->shape.dims[3], radius = tr_min(how->radius, channels - 1);
+    float *restrict pulls = piece.scratch;
+    for (int64_t first = piece.begin * channels; first < piece.end * channels; first += channels) {
         const float *dy = tr_tensor_at(call->in[0], first), *x = tr_tensor_at(call->in[1], first);
-        const float *y = tr_tensor_at(call->in[2], first);
+        const float *y = tr_tensor_at(call->in[2], first), scale = 2 * how->alpha * how->beta;
         float *dx = tr_tensor_at(call->out[0], first);
-        find_norms(how, x, channels, norms);
-        for (int64_t c = 0; c < channels; c++) dx[c] = dy[c] * powf(norms[c], -how->beta);
-        for (int64_t c = 0; c < channels; c++) {
-            const float pull = 2 * how->alpha * how->beta * y[c] * dy[c] / norms[c];
-            for (int64_t k = tr_max(0, c - how->radius); k < tr_min(channels, c + how->radius + 1); k++)
-                dx[k] -= pull * x[k];
-        }
+        find_norms(how, x, channels, dx);
+        for (int64_t c = 0; c < channels; c++) pulls[c] = scale * y[c] * dy[c] / dx[c];
+        raise_to(dx, channels, how->beta);
+        tr_binary_f32(TR_BINARY_DIV, TR_TWO_VECTORS, dy, dx, dx, channels);
+        for (int64_t shift = -radius; shift <= radius; shift++)
+            for (int64_t c = tr_max(0, -shift); c < tr_min(channels, channels - shift); c++) dx[c] -= pulls[c + shift] * x[c];
     }
     return NULL;
+}
+
+static tr_status *differentiate(tr_call *call) {
+    const int64_t channels = call->in[0]->shape.dims[3];
+    if (call->out[0]->count == 0) return NULL;
+    return tr_parallel_try(call->team, call->out[0]->count / channels, channels * 12, channels * (int64_t)sizeof(float), differentiate_pixels, call);
 }
 
 static tr_status *gradient_run(tr_call *call) {

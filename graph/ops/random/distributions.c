@@ -1,6 +1,7 @@
 /* Tensors of independent values. Each group of values comes from blocks at a fixed place in the stream,
  * so threads may share the work in any way. */
 #include "base/convert.h"
+#include "graph/math/vector.h"
 #include "graph/ops/random/sampler.h"
 
 #include <math.h>
@@ -56,13 +57,22 @@ static void make_uniform(const fill *job, int64_t first, int groups, batch *valu
     for (int i = 0; i < count; i++) values->f32[i] = tr_unit_float(words[i] << (23 - fraction_bits));
 }
 
-/* The Box-Muller transform of one block. */
-static void normal_floats(const uint32_t *words, float *values) {
-    for (int i = 0; i < TR_PHILOX_WORDS; i += 2) {
-        const float radius = sqrtf(-2 * logf(fmaxf(tr_unit_float(words[i]), 1e-7f)));
-        const float angle = (float)(2 * M_PI * tr_unit_float(words[i + 1]));
-        values[i] = radius * sinf(angle);
-        values[i + 1] = radius * cosf(angle);
+/* The Box-Muller transform, of pairs of words. */
+static void normal_floats(const uint32_t *words, int pairs, float *values) {
+    float logs[BATCH_WORDS / 2], sines[BATCH_WORDS / 2], cosines[BATCH_WORDS / 2];
+    if (pairs <= 0) return;
+    for (int i = 0; i < pairs; i++) {
+        const float unit = tr_unit_float(words[2 * i]);
+        logs[i] = unit > 1e-7f ? unit : 1e-7f;
+        cosines[i] = (float)(2 * M_PI * tr_unit_float(words[2 * i + 1]));
+    }
+    tr_log_f32(logs, logs, pairs);
+    tr_sin_f32(cosines, sines, pairs);
+    tr_cos_f32(cosines, cosines, pairs);
+    for (int i = 0; i < pairs; i++) {
+        const float radius = sqrtf(-2 * logs[i]);
+        values[2 * i] = radius * sines[i];
+        values[2 * i + 1] = radius * cosines[i];
     }
 }
 
@@ -73,31 +83,41 @@ void tr_normal_doubles(const uint32_t *words, double *values) {
     values[1] = radius * cos(angle);
 }
 
+static void normal_groups(const fill *job, const uint32_t *words, int groups, batch *values) {
+    if (is_wide(job))
+        for (int i = 0; i < groups; i++) tr_normal_doubles(words + i * TR_PHILOX_WORDS, values->f64 + i * 2);
+    else
+        normal_floats(words, groups * 2, values->f32);
+}
+
 static void make_normal(const fill *job, int64_t first, int groups, batch *values) {
     uint32_t words[BATCH_WORDS];
     read_words(job, first, groups, words);
-    for (int i = 0; i < groups; i++) {
-        if (is_wide(job))
-            tr_normal_doubles(words + i * TR_PHILOX_WORDS, values->f64 + i * 2);
-        else
-            normal_floats(words + i * TR_PHILOX_WORDS, values->f32 + i * TR_PHILOX_WORDS);
-    }
+    normal_groups(job, words, groups, values);
 }
 
-/* Each group has a stretch of the stream to itself, and draws from it until enough values pass. */
+/* Each group has a stretch of the stream to itself, and draws from it until enough values pass. In a round, all
+ * groups that still lack some draw one block. */
 static void make_truncated_normal(const fill *job, int64_t first, int groups, batch *values) {
     const int size = group_size(job), stretch = size * TR_BLOCKS_PER_VALUE / TR_PHILOX_WORDS;
-    for (int group = 0; group < groups; group++) {
-        int at = group * size;
-        const int end = at + size;
-        for (int64_t block = (first + group) * stretch; at < end; block++) {
-            batch drawn = {0};
-            make_normal(job, block, 1, &drawn);
-            for (int i = 0; i < size && at < end; i++) {
-                if (is_wide(job) && fabs(drawn.f64[i]) < TRUNCATION) values->f64[at++] = drawn.f64[i];
-                if (!is_wide(job) && fabsf(drawn.f32[i]) < TRUNCATION) values->f32[at++] = drawn.f32[i];
+    const bool wide = is_wide(job);
+    int lacking[BATCH_BLOCKS], filled[BATCH_BLOCKS] = {0};
+    for (int group = 0; group < groups; group++) lacking[group] = group;
+    for (int round = 0, count = groups; count > 0; round++) {
+        uint32_t words[BATCH_WORDS];
+        batch drawn = {0};
+        int left = 0;
+        for (int i = 0; i < count; i++) read_words(job, (first + lacking[i]) * stretch + round, 1, words + i * TR_PHILOX_WORDS);
+        normal_groups(job, words, count, &drawn);
+        for (int i = 0; i < count; i++) {
+            const int group = lacking[i];
+            for (int at = i * size; at < (i + 1) * size && filled[group] < size; at++) {
+                if (wide && fabs(drawn.f64[at]) < TRUNCATION) values->f64[group * size + filled[group]++] = drawn.f64[at];
+                if (!wide && fabsf(drawn.f32[at]) < TRUNCATION) values->f32[group * size + filled[group]++] = drawn.f32[at];
             }
+            if (filled[group] < size) lacking[left++] = group;
         }
+        count = left;
     }
 }
 

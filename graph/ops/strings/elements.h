@@ -38,7 +38,11 @@ static inline size_t tr_next_character(tr_bytes text, size_t at) {
     return at;
 }
 
+/* tr_parallel_for in an op that may give strings, which otherwise stays on one thread. A body that uses
+ * tr_string_set must watch for its losses itself. Returns an earlier loss of this thread's. */
+tr_status *tr_parallel_strings(tr_team team, int64_t count, int64_t cost, tr_range_fn *body, void *context);
+
 typedef tr_status *tr_string_fn(const void *context, tr_bytes text, void *element);
 
-/* Sets each element of output 0 from the string at the same place in input 0. */
+/* Sets each element of output 0 from the string at the same place in input 0, on any thread. */
 tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context);

@@ -117,12 +117,7 @@ static void store_blocks(void *context, int64_t begin, int64_t end) {
 }
 
 static tr_status *over_blocks(job *self, tr_range_fn *body) {
-    tr_status *status = NULL;
-    /* No body uses tr_string_set, whose losses are what keeps an op that gives strings on one thread. */
-    const bool has_begun = tr_strings_have_begun();
-    if (has_begun) status = tr_strings_end(NULL);
-    tr_parallel_for(self->call->team, self->block_count, TR_TOKEN_BLOCK_CYCLES, body, self);
-    if (has_begun) tr_strings_begin();
+    tr_status *status = tr_parallel_strings(self->call->team, self->block_count, TR_TOKEN_BLOCK_CYCLES, body, self);
     for (int64_t i = 0; i < self->block_count; i++)
         status = tr_status_first(status, self->blocks[i].tokens.status);
     return status;
