@@ -121,7 +121,7 @@ static void store_integers(tr_dtype type, void *restrict to, const void *restric
     }
 }
 
-static void load_reals(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
+TR_CLONED static void load_reals(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
     switch (type) {
     case TR_HALF: EACH(double, uint16_t, tr_half_to_float(x));
     case TR_BFLOAT16: EACH(double, uint16_t, tr_bfloat16_to_float(x));
@@ -133,7 +133,8 @@ static void load_reals(void *restrict to, tr_dtype type, const void *restrict fr
     }
 }
 
-static void store_reals(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+TR_CLONED static void store_reals(tr_dtype type, void *restrict to, const void *restrict from,
+                                  int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(uint8_t, double, x != 0);
     case TR_INT4:
@@ -155,11 +156,13 @@ static void store_reals(tr_dtype type, void *restrict to, const void *restrict f
     }
 }
 
-static void change_complex_width(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+TR_CLONED static void change_complex_width(tr_dtype type, void *restrict to, const void *restrict from,
+                                           int64_t count) {
+    count *= 2;
     if (type == TR_COMPLEX64) {
-        EACH(float complex, double complex, x);
+        EACH(float, double, x);
     }
-    EACH(double complex, float complex, x);
+    EACH(double, float, x);
 }
 
 static bool is_narrow_float(tr_dtype type) {

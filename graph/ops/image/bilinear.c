@@ -1,6 +1,7 @@
 /* Bilinear resizing, of whole images and of boxes in them. */
+#include "base/clones.h"
 #include "base/convert.h"
-#include "graph/ops/image/geometry.h"
+#include "graph/ops/image/filter.h"
 #include "graph/ops/nn/common.h"
 
 #include <math.h>
@@ -37,9 +38,10 @@ typedef struct {
     const tr_tensor *images; /* the sources as floats, or the sums of their gradients as doubles */
     const sample *columns;
     const tr_tensor *crops; /* or their gradients */
+    tr_tensor *sums;        /* of the gradient that is wanted */
 } resize_job;
 
-static void resize_rows(void *context, int64_t begin, int64_t end) {
+TR_CLONED static void resize_rows(void *context, int64_t begin, int64_t end) {
     const resize_job *job = context;
     const tr_tensor *out = job->call->out[0];
     const int64_t height = out->shape.dims[TR_IMAGE_HEIGHT], width = out->shape.dims[TR_IMAGE_WIDTH];
@@ -84,11 +86,24 @@ static tr_status *resize_run(tr_call *call) {
     return NULL;
 }
 
-static void spread_pixel(const float *gradient, float share, sample x, int64_t channels, double *row) {
+TR_CLONED static void spread_pixel(const float *gradient, float share, sample x, int64_t channels,
+                                   double *row) {
     for (int64_t c = 0; c < channels; c++)
         row[x.before * channels + c] += gradient[c] * share * (1 - x.fraction);
     for (int64_t c = 0; c < channels; c++) row[x.after * channels + c] += gradient[c] * share * x.fraction;
 }
+
+static tr_status *design_bilinear(tr_call *call, tr_filter *filter) {
+    TR_TRY(tr_filter_reserve(call, filter, 2));
+    for (int64_t i = 0; i < filter->resized_size; i++) {
+        const sample place = resized_sample(call->params, filter->source_size, filter->resized_size, i);
+        tr_filter_add(filter, i, place.before, 1 - place.fraction);
+        tr_filter_add(filter, i, place.after, place.fraction);
+    }
+    return NULL;
+}
+
+static const tr_filter_kind bilinear = {design_bilinear};
 
 static void spread_images(void *context, int64_t begin, int64_t end) {
     const resize_job *job = context;
@@ -109,20 +124,19 @@ static void spread_images(void *context, int64_t begin, int64_t end) {
     }
 }
 
+/* The filters add in float32, which is too coarse for a float64 gradient. */
 static tr_status *gradient_run(tr_call *call) {
+    if (call->out[0]->dtype != TR_DOUBLE) return tr_run_filter_gradient(call);
     const tr_tensor *gradients = call->in[0], *out = call->out[0];
-    tr_tensor *sums = NULL;
     sample *columns = NULL;
     if (out->count == 0) return NULL;
-    TR_TRY(tr_tensor_zeros(TR_DOUBLE, &out->shape, &sums));
-    tr_hold(call, sums);
+    tr_zero_elements(TR_DOUBLE, out->data, out->count);
     if (gradients->count > 0) {
         const int64_t batch = out->shape.dims[TR_IMAGE_BATCH];
         TR_TRY(sample_columns(call, out, gradients, &columns));
         tr_parallel_for(call->team, batch, gradients->count / batch * 6, spread_images,
-                        &(resize_job){call, sums, columns});
+                        &(resize_job){call, out, columns});
     }
-    tr_convert(out->dtype, out->data, TR_DOUBLE, sums->data, out->count);
     return NULL;
 }
 
@@ -164,7 +178,7 @@ static sample crop_sample(const resize_job *job, const float *box, int axis, int
     return sample_at(((const cropping *)job->call->params)->nearest ? roundf(position) : position, size);
 }
 
-static void crop_rows(void *context, int64_t begin, int64_t end) {
+TR_CLONED static void crop_rows(void *context, int64_t begin, int64_t end) {
     const resize_job *job = context;
     const cropping *how = job->call->params;
     const tr_tensor *out = job->call->out[0];
@@ -281,15 +295,25 @@ static void spread_crop(const resize_job *job, int64_t crop, tr_tensor *sums) {
     }
 }
 
+/* Crops may overlap, so all those of an image are one thread's. */
+static void spread_crops_of_images(void *context, int64_t begin, int64_t end) {
+    const resize_job *job = context;
+    const tr_tensor *owners = job->call->in[job->call->node->op->variant + 1];
+    for (int64_t crop = 0; crop < owners->count; crop++)
+        if (tr_int_at(owners, crop) >= begin && tr_int_at(owners, crop) < end)
+            spread_crop(job, crop, job->sums);
+}
+
 static tr_status *crop_gradient_run(tr_call *call) {
     const int first = call->node->op->variant;
     tr_tensor *out = call->out[0], *sums = NULL;
     TR_TRY(tr_tensor_zeros(TR_DOUBLE, &out->shape, &sums));
-    resize_job job = {call, tr_hold(call, sums), .crops = call->in[0]};
+    resize_job job = {call, tr_hold(call, sums), .crops = call->in[0], .sums = sums};
     if (first == FOR_BOXES) TR_TRY(tr_input_as(call, 1, TR_FLOAT, &job.images));
     TR_TRY(tr_check_resize(job.images, job.crops));
     TR_TRY(check_boxes(call->in[first], call->in[first + 1], job.images->shape.dims[TR_IMAGE_BATCH]));
-    for (int64_t crop = 0; crop < call->in[first + 1]->count; crop++) spread_crop(&job, crop, sums);
+    const int64_t batch = job.images->shape.dims[TR_IMAGE_BATCH];
+    tr_parallel_for(call->team, batch, 4 * job.crops->count / tr_max(batch, 1), spread_crops_of_images, &job);
     tr_convert(out->dtype, out->data, TR_DOUBLE, sums->data, out->count);
     return NULL;
 }
@@ -316,7 +340,8 @@ static const tr_op ops[] = {
      .attrs = "T: {half, bfloat16, float, double}" TR_ALIGNMENT_ATTRS,
      TR_ALIGNED_RESIZE,
      .shape = tr_shape_of_original,
-     .run = gradient_run},
+     .run = gradient_run,
+     .detail = &bilinear},
     {.name = "CropAndResize",
      .inputs = "image: T; boxes: float; box_ind: int32; crop_size: int32",
      .outputs = "crops: float",

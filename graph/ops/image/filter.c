@@ -7,7 +7,8 @@
 #include <math.h>
 
 enum {
-    FEW_CHANNELS = 4
+    FEW_CHANNELS = 4,
+    STRIP = 1024,
 };
 
 tr_status *tr_filter_reserve(tr_call *call, tr_filter *filter, int64_t reach) {
@@ -73,17 +74,23 @@ TR_CLONED static void gather_pixels(void *context, int64_t begin, int64_t end) {
     }
 }
 
-static void scatter_lines(void *context, int64_t begin, int64_t end) {
+/* An item is a strip of a line, so that even one image is shared out. */
+TR_CLONED static void scatter_strips(void *context, int64_t begin, int64_t end) {
     const pass *job = context;
-    const tr_filter *filter = job->filter;
-    const int64_t line_size = filter->source_size * job->inner;
-    memset(job->to + begin * line_size, 0, (size_t)((end - begin) * line_size) * sizeof *job->to);
-    for (int64_t at = begin * filter->resized_size; at < end * filter->resized_size; at++) {
-        const int64_t line = at / filter->resized_size, pixel = at % filter->resized_size;
-        float *to = job->to + (line * filter->source_size + filter->runs[pixel].first) * job->inner;
-        for (int64_t tap = 0; tap < filter->runs[pixel].count; tap++)
-            add_scaled(to + tap * job->inner, job->from + at * job->inner,
-                       filter->weights[pixel * filter->reach + tap], job->inner);
+    const tr_filter filter = *job->filter;
+    const int64_t inner = job->inner, strips = tr_ceil_div(inner, STRIP);
+    for (int64_t item = begin; item < end; item++) {
+        const int64_t line = item / strips, first = item % strips * STRIP,
+                      width = tr_min(STRIP, inner - first);
+        const float *from = job->from + line * filter.resized_size * inner + first;
+        float *to = job->to + line * filter.source_size * inner + first;
+        if (strips == 1) memset(to, 0, (size_t)(filter.source_size * inner) * sizeof *to);
+        for (int64_t i = 0; i < filter.source_size && strips > 1; i++)
+            memset(to + i * inner, 0, (size_t)width * sizeof *to);
+        for (int64_t pixel = 0; pixel < filter.resized_size; pixel++)
+            for (int64_t tap = 0; tap < filter.runs[pixel].count; tap++)
+                add_scaled(to + (filter.runs[pixel].first + tap) * inner, from + pixel * inner,
+                           filter.weights[pixel * filter.reach + tap], width);
     }
 }
 
@@ -100,8 +107,10 @@ static tr_status *filter_axis(tr_call *call, int axis, bool is_gradient, bool is
     if (!is_last || result->dtype != TR_FLOAT) TR_TRY(tr_temporary(call, TR_FLOAT, &shape, &result));
     pass job = {&filter, (*images)->data, result->data, tr_shape_product(&shape, axis + 1, TR_IMAGE_RANK)};
     const int64_t lines = tr_shape_product(&shape, 0, axis), cost = filter.reach * (job.inner / 4 + 4);
+    const int64_t strips = tr_ceil_div(job.inner, STRIP);
     if (is_gradient)
-        tr_parallel_for(call->team, lines, filter.resized_size * cost, scatter_lines, &job);
+        tr_parallel_for(call->team, lines * strips, filter.resized_size * cost / tr_max(strips, 1),
+                        scatter_strips, &job);
     else
         tr_parallel_for(call->team, lines * filter.resized_size, cost, gather_pixels, &job);
     *images = result;

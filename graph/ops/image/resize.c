@@ -45,6 +45,14 @@ static tr_status *nearest_run(tr_call *call) {
     return NULL;
 }
 
+static tr_status *design_nearest(tr_call *call, tr_filter *filter) {
+    TR_TRY(tr_filter_reserve(call, filter, 1));
+    for (int64_t i = 0; i < filter->resized_size; i++)
+        tr_filter_add(filter, i, nearest_source(call->params, filter->source_size, filter->resized_size, i),
+                      1);
+    return NULL;
+}
+
 static tr_status *nearest_gradient_run(tr_call *call) {
     const tr_tensor *gradients = NULL, *out = call->out[0];
     const int64_t *source = out->shape.dims, *resized = call->in[0]->shape.dims;
@@ -52,6 +60,7 @@ static tr_status *nearest_gradient_run(tr_call *call) {
                   channels = resized[TR_IMAGE_CHANNELS];
     if (source[TR_IMAGE_HEIGHT] == 0 || source[TR_IMAGE_WIDTH] == 0)
         return tr_invalid("size must be positive");
+    if (out->dtype == TR_FLOAT) return tr_run_filter_gradient(call);
     double *sums = NULL;
     TR_TRY(tr_input_as(call, 0, TR_DOUBLE, &gradients));
     TR_TRY(tr_scratch_zeros(call, out->count, sizeof *sums, &sums));
@@ -110,7 +119,7 @@ static tr_status *design_area(tr_call *call, tr_filter *filter) {
     return NULL;
 }
 
-static const tr_filter_kind bicubic = {design_bicubic}, area = {design_area};
+static const tr_filter_kind nearest = {design_nearest}, bicubic = {design_bicubic}, area = {design_area};
 
 static const tr_op ops[] = {
     {.name = "ResizeNearestNeighbor",
@@ -126,7 +135,8 @@ static const tr_op ops[] = {
      .attrs = "T: {uint8, int8, int32, half, bfloat16, float, double}" TR_ALIGNMENT_ATTRS,
      TR_ALIGNED_RESIZE,
      .shape = tr_shape_of_resized,
-     .run = nearest_gradient_run},
+     .run = nearest_gradient_run,
+     .detail = &nearest},
     {.name = "ResizeBicubic",
      .inputs = "images: T; size: int32",
      .outputs = "resized_images: float",

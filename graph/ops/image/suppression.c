@@ -279,7 +279,8 @@ static void pick_in_classes(void *context, int64_t begin, int64_t end) {
     }
 }
 
-/* Leaves the best picks of all lists in order in the first one's `best`, and all empty. Returns their number. */
+/* Leaves the best picks of all lists in order in the first one's `best`, and all empty. Returns their number.
+ */
 static int64_t merge_lists(shortlist *lists, int64_t count, int64_t room) {
     for (int64_t i = 1; i < count; i++)
         while (lists[i].kept > 0) offer(lists, room, lists[i].best[--lists[i].kept]);

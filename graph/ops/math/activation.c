@@ -1,4 +1,5 @@
 /* Activation functions, and the gradients that have ops of their own. */
+#include "graph/math/elementary.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
@@ -32,11 +33,11 @@ TR_UNARY_FLOATS(leaky_relu, x > 0 ? x : x * LIKE_X(parameter))
 static const tr_operation leaky_relu = {.unary = {TR_FLOATS(leaky_relu)}, .attribute = "alpha"};
 
 TR_VECTOR_UNARY_LOOP(elu, tr_exp_f32, x, x < 0 ? t - 1 : x)
-TR_UNARY_LOOP(elu_f64, double, double, x < 0 ? expm1(x) : x)
+TR_ARRAY_UNARY_LOOP(elu_f64, double, tr_elementary()->expm1_f64, x, x < 0 ? t : x)
 static const tr_operation elu = {.unary = {TR_FLOATS(elu)}, .cost = 8};
 
 TR_VECTOR_UNARY_LOOP(selu, tr_exp_f32, x, x < 0 ? LIKE_X(SELU_FLOOR) * (t - 1) : LIKE_X(SELU_SCALE) * x)
-TR_UNARY_LOOP(selu_f64, double, double, x < 0 ? SELU_FLOOR * expm1(x) : SELU_SCALE * x)
+TR_ARRAY_UNARY_LOOP(selu_f64, double, tr_elementary()->expm1_f64, x, x < 0 ? SELU_FLOOR * t : SELU_SCALE * x)
 static const tr_operation selu = {.unary = {TR_FLOATS(selu)}, .cost = 8};
 
 /* For x in [0, 1]. Where 1 + x would lose digits, the series has enough. */
@@ -47,8 +48,13 @@ static void log_one_plus_exp(const float *x, float *y, int64_t count) {
     log_one_plus_f32(y, y, count, 0);
 }
 
+static void log_one_plus_exp_f64(const double *x, double *y, int64_t count) {
+    tr_elementary()->exp_f64(x, y, count);
+    tr_elementary()->log1p_f64(y, y, count);
+}
+
 TR_VECTOR_UNARY_LOOP(softplus, log_one_plus_exp, -fabs(x), (x > 0 ? x : 0) + t)
-TR_UNARY_LOOP(softplus_f64, double, double, (x > 0 ? x : 0) + log1p(exp(-fabs(x))))
+TR_ARRAY_UNARY_LOOP(softplus_f64, double, log_one_plus_exp_f64, -fabs(x), (x > 0 ? x : 0) + t)
 static const tr_operation softplus = {.unary = {TR_FLOATS(softplus)}, .cost = 16};
 
 TR_UNARY_FLOATS(softsign, x / (fabs(x) + 1))

@@ -18,7 +18,8 @@ static void find_buckets(void *context, int64_t begin, int64_t end) {
         const double value =
             values->dtype == TR_DOUBLE ? ((const double *)values->data)[i] : ((const float *)values->data)[i];
         int64_t low = 0;
-        for (int64_t left = count; left > 1; left -= left / 2) low += !(value < boundaries[low + left / 2]) * (left / 2);
+        for (int64_t left = count; left > 1; left -= left / 2)
+            low += !(value < boundaries[low + left / 2]) * (left / 2);
         job->buckets[i] = (int32_t)(low + (count > 0 && !(value < boundaries[low])));
     }
 }
@@ -31,7 +32,8 @@ static tr_status *bucketize_run(tr_call *call) {
     /* An integer is compared as the float that it rounds to. */
     const tr_tensor *values = NULL;
     TR_TRY(tr_input_as(call, 0, call->in[0]->dtype == TR_DOUBLE ? TR_DOUBLE : TR_FLOAT, &values));
-    tr_parallel_for(call->team, values->count, 30, find_buckets, &(bucketing){list, values, call->out[0]->data});
+    tr_parallel_for(call->team, values->count, 30, find_buckets,
+                    &(bucketing){list, values, call->out[0]->data});
     return NULL;
 }
 

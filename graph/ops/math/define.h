@@ -65,25 +65,25 @@
             tr_binary_f32(vector_loop, form, left.data, right.data, out, count);                             \
     }
 
-/* name_f32, which is an expression of x and t, where t is `function` of `argument`. The function takes
+/* A loop that is an expression of x and t, where t is `function` of `argument`. The function takes
  * arrays, as those of vector.h do. */
-#define TR_VECTOR_UNARY_LOOP(name, function, argument, expression)                                           \
-    static void name##_f32(void *out, const void *in, int64_t count,                                         \
-                           __attribute__((unused)) double parameter) {                                       \
-        float ts[256];                                                                                       \
+#define TR_ARRAY_UNARY_LOOP(name, type, function, argument, expression)                                      \
+    static void name(void *out, const void *in, int64_t count, __attribute__((unused)) double parameter) {   \
+        type ts[256];                                                                                        \
         for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(ts)) {                                \
             const int64_t piece = tr_min(count - done, TR_COUNT(ts));                                        \
             TR_EACH(piece) {                                                                                 \
-                const float x = ((const float *)in)[done + i];                                               \
+                const type x = ((const type *)in)[done + i];                                                 \
                 ts[i] = (argument);                                                                          \
             }                                                                                                \
             function(ts, ts, piece);                                                                         \
             TR_EACH(piece) {                                                                                 \
-                const float x = ((const float *)in)[done + i], t = ts[i];                                    \
-                ((float *)out)[done + i] = (expression);                                                     \
+                const type x = ((const type *)in)[done + i], t = ts[i];                                      \
+                ((type *)out)[done + i] = (expression);                                                      \
             }                                                                                                \
         }                                                                                                    \
     }
+#define TR_VECTOR_UNARY_LOOP(name, ...) TR_ARRAY_UNARY_LOOP(name##_f32, float, __VA_ARGS__)
 
 /* The usual sets of loops, named name_f32 and so on. */
 #define TR_UNARY_FLOATS(name, expression)                                                                    \

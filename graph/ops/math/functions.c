@@ -96,22 +96,26 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
     return result;
 }
 
-TR_UNARY_LOOP(square_f32, float, float, (x) * (x))
-TR_UNARY_LOOP(cube_f32, float, float, (x) * (x) * (x))
-TR_BINARY_LOOP(any_power_f32, float, float, pow(x, y))
+/* Norms square, the usual approximation of GELU cubes, and a gradient has the next lower power. */
+#define POWER_LOOP(name, type)                                                                               \
+    TR_UNARY_LOOP(name##_first, type, type, x)                                                               \
+    TR_UNARY_LOOP(name##_second, type, type, (x) * (x))                                                      \
+    TR_UNARY_LOOP(name##_third, type, type, (x) * (x) * (x))                                                 \
+    TR_BINARY_LOOP(name##_any, type, type, pow(x, y))                                                        \
+    static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {            \
+        const type exponent = left.step && !right.step && count > 0 ? *(const type *)right.data : 0;         \
+        if (exponent == 1)                                                                                   \
+            name##_first(out, left.data, count, parameter);                                                  \
+        else if (exponent == 2)                                                                              \
+            name##_second(out, left.data, count, parameter);                                                 \
+        else if (exponent == 3)                                                                              \
+            name##_third(out, left.data, count, parameter);                                                  \
+        else                                                                                                 \
+            name##_any(out, left, right, count, parameter);                                                  \
+    }
 
-/* Norms square, and the usual approximation of GELU cubes. */
-static void power_f32(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {
-    const float exponent = left.step && !right.step && count > 0 ? *(const float *)right.data : 0;
-    if (exponent == 2)
-        square_f32(out, left.data, count, parameter);
-    else if (exponent == 3)
-        cube_f32(out, left.data, count, parameter);
-    else
-        any_power_f32(out, left, right, count, parameter);
-}
-
-TR_BINARY_LOOP(power_f64, double, double, pow(x, y))
+POWER_LOOP(power_f32, float)
+POWER_LOOP(power_f64, double)
 TR_BINARY_INTEGERS(power, integer_power(x, y))
 TR_BINARY_COMPLEX(power, y == 0 ? 1 : pow(x, y))
 static const tr_operation power = {.binary = {TR_FLOATS(power), TR_INTEGERS(power), TR_COMPLEX(power)},
@@ -142,8 +146,31 @@ static const tr_operation next_after = {.binary = {TR_FLOATS(next_after)}, .cost
 GUARDED(divide_or_zero, 4, y == 0 ? 0 : x / y, y == 0 ? 0 : x / y)
 GUARDED(multiply_or_zero, 1, y == 0 ? 0 : x * y, y == 0 ? 0 : x * y)
 GUARDED(zero_or_divide, 4, x == 0 ? 0 : x / y, x == 0 ? 0 : x / y)
-GUARDED(times_log, LIBRARY_COST, x == 0 ? 0 : x * log(y), x == 0 ? 0 : x * log(y))
-GUARDED(times_log_one_plus, LIBRARY_COST, x == 0 ? 0 : x * log1p(y), x == 0 ? 0 : x * log(1 + y))
+
+/* x times a logarithm of y, from that logarithm's own loop. */
+#define TIMES_LOG_LOOP(name, type, logarithm_loop)                                                           \
+    static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {            \
+        type logs[256];                                                                                      \
+        for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(logs)) {                              \
+            const int64_t piece = tr_min(count - done, TR_COUNT(logs));                                      \
+            const type *xs = (const type *)left.data + done * left.step;                                     \
+            logarithm_loop(logs, (const type *)right.data + done * right.step, right.step ? piece : 1,       \
+                           parameter);                                                                       \
+            for (int64_t i = 1; i < piece && !right.step; i++) logs[i] = logs[0];                            \
+            TR_EACH(piece) {                                                                                 \
+                const type x = xs[i * left.step], product = x * logs[i];                                     \
+                ((type *)out)[done + i] = x == 0 ? 0 : product;                                              \
+            }                                                                                                \
+        }                                                                                                    \
+    }
+#define TIMES_LOG(name, logarithm, complex_expression)                                                       \
+    TIMES_LOG_LOOP(name##_f32, float, logarithm##_f32)                                                       \
+    TIMES_LOG_LOOP(name##_f64, double, logarithm##_f64)                                                      \
+    TR_BINARY_COMPLEX(name, complex_expression)                                                              \
+    static const tr_operation name = {.binary = {TR_FLOATS(name), TR_COMPLEX(name)}, .cost = 2 * VECTOR_COST};
+
+TIMES_LOG(times_log, logarithm, x == 0 ? 0 : x * log(y))
+TIMES_LOG(times_log_one_plus, log_one_plus, x == 0 ? 0 : x * log(1 + y))
 
 static const tr_op ops[] = {
     TR_UNARY_OP("Exp", TR_INEXACT_TYPES, exponential, .role = TR_ROLE_EXP),

@@ -22,7 +22,8 @@ static double log_gamma(double x) {
 static const double bernoulli[] = {1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,    5.0 / 66,
                                    -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798};
 
-/* ---- Positive arguments go by recurrence to where an asymptotic series holds, in loops that vectorise. ---- */
+/* ---- Positive arguments go by recurrence to where an asymptotic series holds, in loops that vectorise. ----
+ */
 
 static inline double raised(double x) {
     return x < ASYMPTOTIC ? x + ASYMPTOTIC : x;
@@ -36,7 +37,8 @@ static inline double digamma_remainder(double x) {
         product *= x + k;
     }
     const double inverse = 1 / raised(x), shift = slope / product;
-    _Pragma("GCC unroll 7") for (int k = 7; k > 0; k--) tail = (tail + bernoulli[k - 1] / (2 * k)) * (inverse * inverse);
+    _Pragma("GCC unroll 7") for (int k = 7; k > 0; k--) tail =
+        (tail + bernoulli[k - 1] / (2 * k)) * (inverse * inverse);
     return -0.5 * inverse - tail - (x < ASYMPTOTIC ? shift : 0);
 }
 
@@ -58,7 +60,8 @@ TR_CLONED static void digamma_f64(void *out, const void *in, int64_t count, doub
     }
 }
 
-/* Stirling's series, in float64: near the zeros at 1 and 2 its terms cancel, which leaves enough for float32. */
+/* Stirling's series, in float64: near the zeros at 1 and 2 its terms cancel, which leaves enough for float32.
+ */
 TR_CLONED static void log_gamma_f32(void *out, const void *in, int64_t count, double parameter) {
     (void)parameter;
     double logs[BLOCK], ys[BLOCK];
@@ -77,12 +80,14 @@ TR_CLONED static void log_gamma_f32(void *out, const void *in, int64_t count, do
         TR_EACH(piece) {
             const double z = raised(xs[i]), inverse = 1 / z;
             double tail = 0;
-            _Pragma("GCC unroll 7") for (int k = 7; k > 0; k--) tail = tail * (inverse * inverse) + bernoulli[k - 1] / (2 * k * (2 * k - 1));
+            _Pragma("GCC unroll 7") for (int k = 7; k > 0; k--) tail =
+                tail * (inverse * inverse) + bernoulli[k - 1] / (2 * k * (2 * k - 1));
             ys[i] = (z - 0.5) * logs[i] - z + 0.5 * log(2 * M_PI) + tail * inverse - ys[i];
         }
         TR_EACH(piece) {
             const float x = xs[i];
-            ((float *)out)[done + i] = (float)(x > 0 && x < INFINITY && x != 1 && x != 2 ? ys[i] : log_gamma(x));
+            ((float *)out)[done + i] =
+                (float)(x > 0 && x < INFINITY && x != 1 && x != 2 ? ys[i] : log_gamma(x));
         }
     }
 }

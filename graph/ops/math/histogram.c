@@ -1,4 +1,5 @@
 /* HistogramFixedWidth. Values past either end of the range count for the bin at that end. */
+#include "base/convert.h"
 #include "graph/ops/array/sizes.h"
 
 #include <math.h>
@@ -16,13 +17,20 @@ static tr_status *histogram_run(tr_call *call) {
     const double low = tr_double_at(call->in[1], 0), high = tr_double_at(call->in[1], 1);
     const double bins = (double)out->count, width = high / bins - low / bins;
     if (!(low < high)) return tr_invalid("value_range must rise");
-    tr_zero_elements(out->dtype, out->data, out->count);
-    for (int64_t i = 0; i < call->in[0]->count; i++) {
-        const double value = tr_double_at(call->in[0], i);
-        if (isnan(value)) return tr_invalid("value %" PRId64 " is NaN", i);
-        const int64_t bin = (int64_t)fmin(fmax((value - low) / width, 0), bins - 1);
-        tr_set_index(out, bin, tr_int_at(out, bin) + 1);
+    const tr_tensor *in = call->in[0];
+    int64_t *counts = NULL;
+    double values[256];
+    TR_TRY(tr_scratch_zeros(call, out->count, sizeof *counts, &counts));
+    for (int64_t done = 0; done < in->count; done += (int64_t)TR_COUNT(values)) {
+        const int64_t piece = tr_min(in->count - done, TR_COUNT(values));
+        tr_convert(TR_DOUBLE, values, in->dtype, tr_tensor_at(in, done), piece);
+        for (int64_t i = 0; i < piece; i++) {
+            if (isnan(values[i])) return tr_invalid("value %" PRId64 " is NaN", done + i);
+            const double place = (values[i] - low) / width, raised = place > 0 ? place : 0;
+            counts[(int64_t)(raised < bins - 1 ? raised : bins - 1)]++;
+        }
     }
+    tr_convert(out->dtype, out->data, TR_INT64, counts, out->count);
     return NULL;
 }
 

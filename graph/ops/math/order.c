@@ -1,4 +1,5 @@
 /* Ops that find the extreme among elements, or search among them. */
+#include "base/clones.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/math/keys.h"
 
@@ -21,6 +22,31 @@ typedef struct {
     uint64_t flip; /* all ones to find the least */
 } contest;
 
+/* Defines a function that gives the place of the extreme, or -1 if all are NaN. */
+#define FIND_EXTREME(name, type, lowest, highest)                                                            \
+    TR_CLONED static int64_t name(const type *values, int64_t count, bool least) {                           \
+        enum {                                                                                               \
+            CHAINS = 16                                                                                      \
+        };                                                                                                   \
+        type extreme = least ? (highest) : (lowest), chains[CHAINS];                                         \
+        int64_t at = 0;                                                                                      \
+        for (int c = 0; c < CHAINS; c++) chains[c] = extreme;                                                \
+        for (; at + CHAINS <= count; at += CHAINS) {                                                         \
+            _Pragma("GCC unroll 4") for (int c = 0; c < CHAINS; c++) chains[c] =                             \
+                BETTER(values[at + c], chains[c]);                                                           \
+        }                                                                                                    \
+        for (int c = 0; c < CHAINS && at > 0; c++) extreme = BETTER(chains[c], extreme);                     \
+        for (; at < count; at++) extreme = BETTER(values[at], extreme);                                      \
+        for (at = 0; at < count; at++)                                                                       \
+            if (values[at] == extreme) return at;                                                            \
+        return -1;                                                                                           \
+    }
+#define BETTER(a, b) (least ? ((a) < (b) ? (a) : (b)) : ((a) > (b) ? (a) : (b)))
+
+FIND_EXTREME(extreme_double, double, -INFINITY, INFINITY)
+FIND_EXTREME(extreme_int32, int32_t, INT32_MIN, INT32_MAX)
+FIND_EXTREME(extreme_int64, int64_t, INT64_MIN, INT64_MAX)
+
 static int64_t winner_of_run(const contest *job, int64_t begin) {
     if (job->in->dtype == TR_FLOAT) {
         const float *values = tr_tensor_at(job->in, begin);
@@ -28,6 +54,10 @@ static int64_t winner_of_run(const contest *job, int64_t begin) {
         for (int64_t i = 0; i < job->length; i++)
             if (values[i] == winning) return i;
     }
+    const void *run = tr_tensor_at(job->in, begin);
+    if (job->in->dtype == TR_DOUBLE) return tr_max(0, extreme_double(run, job->length, job->flip));
+    if (job->in->dtype == TR_INT32) return extreme_int32(run, job->length, job->flip);
+    if (job->in->dtype == TR_INT64) return extreme_int64(run, job->length, job->flip);
     uint64_t keys[BLOCK], best = 0;
     int64_t winner = 0;
     for (int64_t done = 0; done < job->length; done += BLOCK) {
@@ -108,7 +138,7 @@ static tr_status *in_top_k_shape(tr_shapes *shapes) {
 }
 
 /* A row with a score that is not finite, or without its target, says no. */
-static bool is_in_top(const float *scores, int64_t classes, int64_t target, int64_t k) {
+TR_CLONED static bool is_in_top(const float *scores, int64_t classes, int64_t target, int64_t k) {
     if (target < 0 || target >= classes) return false;
     int64_t better = 0, unusable = 0;
     for (int64_t i = 0; i < classes; i++) {
@@ -118,13 +148,18 @@ static bool is_in_top(const float *scores, int64_t classes, int64_t target, int6
     return unusable == 0 && better < k;
 }
 
-static tr_status *in_top_k_run(tr_call *call) {
+static void judge_rows(void *context, int64_t begin, int64_t end) {
+    const tr_call *call = context;
     const int64_t k = call->input_count > 2 ? tr_int_at(call->in[2], 0) : tr_attr_int(call->node, "k");
     const int64_t classes = call->in[0]->shape.dims[1];
     uint8_t *answers = call->out[0]->data;
-    for (int64_t row = 0; row < call->out[0]->count; row++)
+    for (int64_t row = begin; row < end; row++)
         answers[row] =
             is_in_top(tr_tensor_at(call->in[0], row * classes), classes, tr_int_at(call->in[1], row), k);
+}
+
+static tr_status *in_top_k_run(tr_call *call) {
+    tr_parallel_for(call->team, call->out[0]->count, 10 + call->in[0]->shape.dims[1] / 2, judge_rows, call);
     return NULL;
 }
 

@@ -10,8 +10,8 @@
 
 enum {
     BLOCK = 64,
-    SHORTEST_SORTED = 128, /* a shorter row does not repay the counting */
-    SORTED_SHARE = 16,     /* a row is sorted whole if one in so many of it is wanted */
+    SHORTEST_SORTED = 32, /* a shorter row does not repay the counting */
+    SORTED_SHARE = 16,    /* a row is sorted whole if one in so many of it is wanted */
 };
 
 typedef struct {

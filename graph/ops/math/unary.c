@@ -1,5 +1,6 @@
 /* Signs, rounding and reciprocals, and the parts of complex numbers. */
 #include "base/clones.h"
+#include "graph/math/elementary.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
@@ -40,19 +41,19 @@ static inline float nearest(float x) {
     return fabs(x) < 0x1p23F ? copysign(fabs(x) + 0x1p23F - 0x1p23F, x) : x;
 }
 
-TR_CLONED TR_UNARY_LOOP(round_down_f32, float, float, nearest(x) > x ? nearest(x) - 1 : nearest(x))
-TR_CLONED TR_UNARY_LOOP(round_down_f64, double, double, floor(x))
-static const tr_operation round_down = {.unary = {TR_FLOATS(round_down)}, .cost = 8};
+TR_CLONED TR_UNARY_LOOP(round_down_f32, float, float, nearest(x) > x ? nearest(x) - 1 : nearest(x)) TR_CLONED
+    TR_UNARY_LOOP(round_down_f64, double, double, floor(x)) static const tr_operation round_down = {
+        .unary = {TR_FLOATS(round_down)}, .cost = 8};
 
-TR_CLONED TR_UNARY_LOOP(round_up_f32, float, float, copysign(nearest(x) < x ? nearest(x) + 1 : nearest(x), x))
-TR_CLONED TR_UNARY_LOOP(round_up_f64, double, double, ceil(x))
-static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}, .cost = 8};
+TR_CLONED TR_UNARY_LOOP(round_up_f32, float, float,
+                        copysign(nearest(x) < x ? nearest(x) + 1 : nearest(x), x)) TR_CLONED
+    TR_UNARY_LOOP(round_up_f64, double, double,
+                  ceil(x)) static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}, .cost = 8};
 
-TR_CLONED TR_UNARY_LOOP(round_to_even_f32, float, float, nearest(x))
-TR_CLONED TR_UNARY_LOOP(round_to_even_f64, double, double, rint(x))
-TR_UNARY_INTEGERS(round_to_even, x)
-static const tr_operation round_to_even = {.unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)},
-                                           .cost = 8};
+TR_CLONED TR_UNARY_LOOP(round_to_even_f32, float, float, nearest(x)) TR_CLONED
+    TR_UNARY_LOOP(round_to_even_f64, double, double, rint(x))
+        TR_UNARY_INTEGERS(round_to_even, x) static const tr_operation round_to_even = {
+            .unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)}, .cost = 8};
 
 TR_UNARY_LOOP(real_c128, double complex, double, creal(x))
 static const tr_operation real_part = {.unary = {TR_COMPLEX(real)}};
@@ -60,8 +61,18 @@ static const tr_operation real_part = {.unary = {TR_COMPLEX(real)}};
 TR_UNARY_LOOP(imaginary_c128, double complex, double, cimag(x))
 static const tr_operation imaginary_part = {.unary = {TR_COMPLEX(imaginary)}};
 
-TR_UNARY_LOOP(angle_c128, double complex, double, carg(x))
-static const tr_operation angle = {.unary = {TR_COMPLEX(angle)}, .cost = 100};
+static void angle_c128(void *out, const void *in, int64_t count, double parameter) {
+    (void)parameter;
+    double reals[256], imaginaries[TR_COUNT(reals)];
+    for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(reals)) {
+        const int64_t piece = tr_min(count - done, TR_COUNT(reals));
+        real_c128(reals, (const double complex *)in + done, piece, 0);
+        imaginary_c128(imaginaries, (const double complex *)in + done, piece, 0);
+        tr_elementary()->atan2_f64(imaginaries, 1, reals, 1, (double *)out + done, piece);
+    }
+}
+
+static const tr_operation angle = {.unary = {TR_COMPLEX(angle)}, .cost = 30};
 
 TR_UNARY_COMPLEX(conjugate, conj(x))
 static const tr_operation conjugate = {.unary = {TR_COMPLEX(conjugate)}};

@@ -24,7 +24,8 @@ static tr_status *response_shape(tr_shapes *shapes) {
     return tr_shape_of_equal_inputs(shapes);
 }
 
-TR_CLONED static void find_norms(const response *how, const float *x, int64_t channels, float *restrict norms) {
+TR_CLONED static void find_norms(const response *how, const float *x, int64_t channels,
+                                 float *restrict norms) {
     const int64_t radius = tr_min(how->radius, channels - 1);
     for (int64_t c = 0; c < channels; c++) norms[c] = 0;
     for (int64_t shift = -radius; shift <= radius; shift++)
@@ -81,7 +82,8 @@ static tr_status *differentiate_pixels(void *context, tr_piece piece) {
         raise_to(dx, channels, how->beta);
         tr_binary_f32(TR_BINARY_DIV, TR_TWO_VECTORS, dy, dx, dx, channels);
         for (int64_t shift = -radius; shift <= radius; shift++)
-            for (int64_t c = tr_max(0, -shift); c < tr_min(channels, channels - shift); c++) dx[c] -= pulls[c + shift] * x[c];
+            for (int64_t c = tr_max(0, -shift); c < tr_min(channels, channels - shift); c++)
+                dx[c] -= pulls[c + shift] * x[c];
     }
     return NULL;
 }
@@ -89,7 +91,8 @@ static tr_status *differentiate_pixels(void *context, tr_piece piece) {
 static tr_status *differentiate(tr_call *call) {
     const int64_t channels = call->in[0]->shape.dims[3];
     if (call->out[0]->count == 0) return NULL;
-    return tr_parallel_try(call->team, call->out[0]->count / channels, channels * 12, channels * (int64_t)sizeof(float), differentiate_pixels, call);
+    return tr_parallel_try(call->team, call->out[0]->count / channels, channels * 12,
+                           channels * (int64_t)sizeof(float), differentiate_pixels, call);
 }
 
 static tr_status *gradient_run(tr_call *call) {

@@ -223,7 +223,7 @@ static tr_status *gather_at_maxima(tr_call *call, const tr_tensor *source, int64
     tr_pooling pool;
     TR_TRY(lay_out(call, &call->in[0]->shape, &pool));
     TR_TRY(tr_scratch(call, out->count, sizeof **indices, indices));
-    if (out->count) tr_pooling_locate(&pool, call->in[0], *indices);
+    if (out->count) tr_pooling_locate(call->team, &pool, call->in[0], *indices);
     for (int64_t i = 0; i < out->count; i++)
         tr_copy_elements(out->dtype, tr_tensor_at(out, i), tr_tensor_at(source, (*indices)[i]), 1);
     return NULL;

@@ -216,12 +216,19 @@ void tr_pooling_backward(tr_team team, const tr_pooling *pool, tr_pooling_kind k
     tr_parallel_for(team, pool->images, cost, visit_images, &work);
 }
 
+static inline double value_at(const tr_tensor *tensor, int64_t at) {
+    return tensor->dtype == TR_FLOAT ? ((const float *)tensor->data)[at] : tr_double_at(tensor, at);
+}
+
 /* The job's input is a tensor here. */
 static void locate_lanes(const job *work, box taps, int lanes) {
     for (int i = 0; i < lanes; i++) {
         int64_t best = taps.first + i;
+        double largest = value_at(work->input, best);
         FOR_EACH_TAP(at, taps) {
-            if (tr_double_at(work->input, at + i) > tr_double_at(work->input, best)) best = at + i;
+            const double value = value_at(work->input, at + i);
+            best += (value > largest) * (at + i - best);
+            largest = value > largest ? value : largest;
         }
         ((int64_t *)work->out)[taps.pooled + i] = best;
     }
@@ -231,6 +238,7 @@ static void locate_row(const job *work, const box *row) {
     over_row(work, row, locate_lanes);
 }
 
-void tr_pooling_locate(const tr_pooling *pool, const tr_tensor *input, int64_t *indices) {
-    visit_rows(&(job){pool, locate_row, input, .out = indices}, 0, pool->images * rows_per_image(pool));
+void tr_pooling_locate(tr_team team, const tr_pooling *pool, const tr_tensor *input, int64_t *indices) {
+    tr_parallel_for(team, pool->images * rows_per_image(pool), 8 * row_cost(pool), visit_rows,
+                    &(job){pool, locate_row, input, .out = indices});
 }

@@ -26,4 +26,4 @@ void tr_pooling_backward(tr_team team, const tr_pooling *pool, tr_pooling_kind k
 /* Whether `input_gradient` may be `input`. */
 bool tr_pooling_routes_in_place(const tr_pooling *pool, tr_pooling_kind kind, tr_dtype dtype);
 /* For each window and channel, the index in the input of the first tap with the maximum. Any real type. */
-void tr_pooling_locate(const tr_pooling *pool, const tr_tensor *input, int64_t *indices);
+void tr_pooling_locate(tr_team team, const tr_pooling *pool, const tr_tensor *input, int64_t *indices);

@@ -77,7 +77,7 @@ TR_CLONED static void TYPED(route_row)(const job *work, const box *row) {
     over_row(work, row, TYPED(route_lanes));
 }
 
-static void TYPED(spread_row)(const job *work, const box *row) {
+TR_CLONED static void TYPED(spread_row)(const job *work, const box *row) {
     over_row(work, row, TYPED(spread_lanes));
 }
 

@@ -1,4 +1,5 @@
 /* Softmax over the last axis, and the cross entropies built on it. Each has loops for float32 and float64. */
+#include "graph/math/elementary.h"
 #include "graph/math/vector.h"
 #include "graph/ops/array/region.h"
 #include "graph/ops/nn/common.h"
@@ -22,8 +23,10 @@ static normalizer softmax_f32(const float *logits, float *out, int64_t count) {
 
 static normalizer softmax_f64(const double *logits, double *out, int64_t count) {
     double largest = -INFINITY, sum = 0;
-    for (int64_t i = 0; i < count; i++) largest = fmax(largest, logits[i]);
-    for (int64_t i = 0; i < count; i++) sum += out[i] = exp(logits[i] - largest);
+    for (int64_t i = 0; i < count; i++) largest = logits[i] > largest ? logits[i] : largest;
+    for (int64_t i = 0; i < count; i++) out[i] = logits[i] - largest;
+    tr_elementary()->exp_f64(out, out, count);
+    for (int64_t i = 0; i < count; i++) sum += out[i];
     for (int64_t i = 0; i < count; i++) out[i] /= sum;
     return (normalizer){largest, log(sum)};
 }

@@ -96,8 +96,8 @@ static void make_normal(const fill *job, int64_t first, int groups, batch *value
     normal_groups(job, words, groups, values);
 }
 
-/* Each group has a stretch of the stream to itself, and draws from it until enough values pass. In a round, all
- * groups that still lack some draw one block. */
+/* Each group has a stretch of the stream to itself, and draws from it until enough values pass. In a round,
+ * all groups that still lack some draw one block. */
 static void make_truncated_normal(const fill *job, int64_t first, int groups, batch *values) {
     const int size = group_size(job), stretch = size * TR_BLOCKS_PER_VALUE / TR_PHILOX_WORDS;
     const bool wide = is_wide(job);
@@ -107,13 +107,16 @@ static void make_truncated_normal(const fill *job, int64_t first, int groups, ba
         uint32_t words[BATCH_WORDS];
         batch drawn = {0};
         int left = 0;
-        for (int i = 0; i < count; i++) read_words(job, (first + lacking[i]) * stretch + round, 1, words + i * TR_PHILOX_WORDS);
+        for (int i = 0; i < count; i++)
+            read_words(job, (first + lacking[i]) * stretch + round, 1, words + i * TR_PHILOX_WORDS);
         normal_groups(job, words, count, &drawn);
         for (int i = 0; i < count; i++) {
             const int group = lacking[i];
             for (int at = i * size; at < (i + 1) * size && filled[group] < size; at++) {
-                if (wide && fabs(drawn.f64[at]) < TRUNCATION) values->f64[group * size + filled[group]++] = drawn.f64[at];
-                if (!wide && fabsf(drawn.f32[at]) < TRUNCATION) values->f32[group * size + filled[group]++] = drawn.f32[at];
+                if (wide && fabs(drawn.f64[at]) < TRUNCATION)
+                    values->f64[group * size + filled[group]++] = drawn.f64[at];
+                if (!wide && fabsf(drawn.f32[at]) < TRUNCATION)
+                    values->f32[group * size + filled[group]++] = drawn.f32[at];
             }
             if (filled[group] < size) lacking[left++] = group;
         }

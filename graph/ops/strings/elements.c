@@ -68,7 +68,8 @@ typedef struct {
     tr_status *failures[MAP_BLOCKS]; /* kept apart, so that the first is reported whichever thread finds it */
 } mapping;
 
-static tr_status *map_range(const tr_call *call, tr_string_fn *map, const void *context, int64_t begin, int64_t end) {
+static tr_status *map_range(const tr_call *call, tr_string_fn *map, const void *context, int64_t begin,
+                            int64_t end) {
     for (int64_t i = begin; i < end; i++)
         TR_TRY(map(context, tr_string_at(call->in[0], i), tr_tensor_at(call->out[0], i)));
     return NULL;
@@ -78,7 +79,8 @@ static void map_blocks(void *context, int64_t begin, int64_t end) {
     mapping *self = context;
     const int64_t last = tr_min(end * self->block_size, self->call->in[0]->count);
     tr_strings_begin();
-    self->failures[begin] = tr_strings_end(map_range(self->call, self->map, self->context, begin * self->block_size, last));
+    self->failures[begin] =
+        tr_strings_end(map_range(self->call, self->map, self->context, begin * self->block_size, last));
 }
 
 tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context) {
@@ -87,7 +89,9 @@ tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context)
     mapping self = {call, map, context, tr_ceil_div(count, MAP_BLOCKS)};
     const int64_t typical_size = (int64_t)tr_string_at(call->in[0], count / 2).size;
     const int64_t blocks = tr_ceil_div(count, self.block_size);
-    tr_status *status = tr_parallel_strings(call->team, blocks, self.block_size * (CYCLES_A_STRING + CYCLES_A_BYTE * typical_size), map_blocks, &self);
+    tr_status *status = tr_parallel_strings(
+        call->team, blocks, self.block_size * (CYCLES_A_STRING + CYCLES_A_BYTE * typical_size), map_blocks,
+        &self);
     for (int64_t i = 0; i < blocks; i++) status = tr_status_first(status, self.failures[i]);
     return status;
 }

@@ -117,7 +117,8 @@ static void store_blocks(void *context, int64_t begin, int64_t end) {
 }
 
 static tr_status *over_blocks(job *self, tr_range_fn *body) {
-    tr_status *status = tr_parallel_strings(self->call->team, self->block_count, TR_TOKEN_BLOCK_CYCLES, body, self);
+    tr_status *status =
+        tr_parallel_strings(self->call->team, self->block_count, TR_TOKEN_BLOCK_CYCLES, body, self);
     for (int64_t i = 0; i < self->block_count; i++)
         status = tr_status_first(status, self->blocks[i].tokens.status);
     return status;

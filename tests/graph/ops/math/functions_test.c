@@ -44,6 +44,8 @@ static const op_case cases[] = {
     {"Pow(float[3] 2 4 -8, float[3] -1 0.5 0.5)", "float[3] 0.5 2 nan"},
     {"Pow(float[2] -2 3, float[] 2)", "float[2] 4 9"},
     {"Pow(float[2] -2 3, float[] 3)", "float[2] -8 27"},
+    {"Pow(float[2] -2 3, float[] 1)", "float[2] -2 3"},
+    {"Pow(double[2] -2 3, double[] 3)", "double[2] -8 27"},
     {"Pow(int32[3] -2 0 3, int32[3] 5 0 4)", "int32[3] -32 1 81"},
     {"Pow(int64[] 2, int64[] -1)", .error = TF_INVALID_ARGUMENT},
     {"Atan2(double[] 1, double[9] -1)", "double[9] 2.35619449019234"},
