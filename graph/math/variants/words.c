@@ -132,8 +132,8 @@ INLINE void multiply_row(term_fn *add, int a_step, tile_finish_fn *finish, int v
     EACH_OF_HEIGHT(make, 1, __VA_ARGS__)                                                                     \
     EACH_OF_HEIGHT(make, 2, __VA_ARGS__)                                                                     \
     EACH_OF_HEIGHT(make, 3, __VA_ARGS__)                                                                     \
-    EACH_OF_HEIGHT(make, 4, __VA_ARGS__) EACH_OF_HEIGHT(make, 5, __VA_ARGS__)                                \
-        EACH_OF_HEIGHT(make, 6, __VA_ARGS__)
+    EACH_OF_HEIGHT(make, 4, __VA_ARGS__)                                                                     \
+    EACH_OF_HEIGHT(make, 5, __VA_ARGS__) EACH_OF_HEIGHT(make, 6, __VA_ARGS__)
 
 #define STRIP(vectors, rows, term, a_step, finish)                                                           \
     static void term##_##rows##_by_##vectors(const tr_tile_strip *strip) {                                   \

@@ -10,7 +10,7 @@
     "AccumulatorApplyGradient(a, int64[] 6, float[2] 3 6)\n"
 #define SPARSE_APPLY(indices, values)                                                                        \
     "SparseAccumulatorApplyGradient(a, int64[] 0, " indices ", " values ", int64[0]) "                       \
-                                                                        "has_known_shape=false\n"
+    "has_known_shape=false\n"
 #define SPARSE                                                                                               \
     "a = SparseConditionalAccumulator() dtype=float shape=<9,?> shared_name='a'\n" SPARSE_APPLY(             \
         "int64[2] 1 4", "float[2,1] 1 2")
