@@ -21,8 +21,10 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated ${PROJECT_SOURCE_DIR}/api/include)
 add_compile_definitions(_GNU_SOURCE)
+# Thread-local variables keep the default model. A program that loads the library late may have no static TLS
+# left, and x86-64's TLS descriptors then lose vector registers, in glibc before 2.40.
 add_compile_options(-Wall -Wextra $<$<BOOL:${TROUPE_WERROR}>:-Werror> -Wshadow -Wvla -Wno-missing-field-initializers
-    -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno -fno-trapping-math)
+    -fno-semantic-interposition -fno-math-errno -fno-trapping-math)
 add_link_options(-Wl,--as-needed)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
     set(prefetch_options -mprfchw) # a prefetch for writing; CPUs that lack it skip it

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <ftw.h>
+#include <link.h>
 #include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,8 +53,19 @@ static void internal_names_stay_hidden(void **state) {
     assert_null(dlsym(RTLD_DEFAULT, "tensorflow__graph_def__descriptor"));
 }
 
+/* An interpreter loads it late, when other libraries may have taken all that was spare. */
+static void it_needs_no_static_tls(void **state) {
+    (void)state;
+    Dl_info code;
+    void *library = NULL;
+    assert_true(dladdr1(TF_Version(), &code, &library, RTLD_DL_LINKMAP));
+    for (const ElfW(Dyn) *entry = ((struct link_map *)library)->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_FLAGS) assert_false(entry->d_un.d_val & DF_STATIC_TLS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_declared_function_is_exported),
-                                       cmocka_unit_test(internal_names_stay_hidden)};
+                                       cmocka_unit_test(internal_names_stay_hidden),
+ cmocka_unit_test(it_needs_no_static_tls)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
