@@ -1,7 +1,11 @@
 # The Python package, laid out in python/troupe of the build folder as it is in a wheel.
 # By default it is built for the system's interpreter, which has the system's NumPy.
-find_program(Python_EXECUTABLE python3 HINTS /usr/bin REQUIRED)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_program(Python_EXECUTABLE python3 HINTS /usr/bin)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+    message(WARNING "NOT BUILT OR TESTED: the Python package, which needs Python 3.11 and its headers.")
+    return()
+endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/troupe)
 

@@ -66,6 +66,6 @@ static void it_needs_no_static_tls(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_declared_function_is_exported),
                                        cmocka_unit_test(internal_names_stay_hidden),
- cmocka_unit_test(it_needs_no_static_tls)};
+                                       cmocka_unit_test(it_needs_no_static_tls)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
