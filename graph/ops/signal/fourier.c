@@ -14,7 +14,8 @@ enum {
     ROOT_BLOCK = 32,
     FEW_LINES = 4,
     SHORTEST_FOLDED = 1 << 12, /* if the lines are few */
-    LONGEST_UNFOLDED = 1 << 15,
+    LONGEST_UNFOLDED = 1 << 16,
+    SHORTEST_CONVOLVED = 1 << 14,
     FEWEST_ROWS = 4, /* of a folded line */
 };
 
@@ -25,6 +26,13 @@ typedef struct {
 } job;
 
 static tr_status *transform_lines(tr_call *call, tr_fourier transform, const tr_tensor *in, tr_tensor *out);
+
+static tr_lines lines_of(const tr_tensor *tensor, int axis) {
+    return (tr_lines){tensor->data, tensor->shape.dims[axis],
+                      tr_shape_product(&tensor->shape, axis + 1, tensor->shape.rank),
+                      tensor->dtype == TR_FLOAT || tensor->dtype == TR_COMPLEX64,
+                      tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX};
+}
 
 /* ---- Tables ---- */
 
@@ -77,12 +85,19 @@ static bool has_only_small_factors(int64_t size) {
     return size == 1;
 }
 
+/* For Bluestein's algorithm: the least power of two, or three or five times one, that does not wrap around.
+ */
+static int64_t convolution_size(int64_t points) {
+    const int64_t least = 2 * points - 1, power = tr_power_of_two(least);
+    return power / 8 * 5 >= least ? power / 8 * 5 : power / 4 * 3 >= least ? power / 4 * 3 : power;
+}
+
 static tr_status *make_tables(tr_call *call, job *self) {
     tr_fourier_plan *plan = &self->plan;
     const bool is_paired = (!plan->in.is_complex || plan->is_half) && plan->length % 2 == 0;
     double complex *roots = NULL;
     plan->points = is_paired ? plan->length / 2 : plan->length;
-    plan->size = has_only_small_factors(plan->points) ? plan->points : tr_power_of_two(2 * plan->points - 1);
+    plan->size = has_only_small_factors(plan->points) ? plan->points : convolution_size(plan->points);
     TR_TRY(make_roots(call, plan->size, plan->size, &roots));
     TR_TRY(narrow_table(call, self, roots, plan->size, &plan->roots));
     if (is_paired) {
@@ -168,20 +183,61 @@ static tr_status *transform_folded(tr_call *call, const job *whole, int64_t rows
     return NULL;
 }
 
+/* ---- Long lines of a length that cannot be folded: Bluestein's convolution has one that can. ---- */
+
+typedef struct {
+    tr_lines values, factors; /* `factors` is one line */
+    double scale;
+    double sign_before, sign_after; /* -1 to conjugate */
+} weighting;
+
+static void weigh_elements(void *context, int64_t begin, int64_t end) {
+    const weighting self = *(const weighting *)context;
+    for (int64_t i = begin, place = begin % self.values.size; i < end; i++) {
+        const double re = tr_line_get(self.values, 2 * i) * self.scale;
+        const double im = tr_line_get(self.values, 2 * i + 1) * self.scale * self.sign_before;
+        const double cosine = tr_line_get(self.factors, 2 * place),
+                     sine = tr_line_get(self.factors, 2 * place + 1);
+        tr_line_set(self.values, 2 * i, re * cosine - im * sine);
+        tr_line_set(self.values, 2 * i + 1, (re * sine + im * cosine) * self.sign_after);
+        if (++place == self.values.size) place = 0;
+    }
+}
+
+static void weigh(tr_team team, tr_tensor *values, const void *factors, weighting how) {
+    how.values = how.factors = lines_of(values, 1);
+    how.factors.data = (void *)factors;
+    tr_parallel_for(team, values->count, 6, weigh_elements, &how);
+}
+
+static tr_status *transform_convolved(tr_call *call, job *whole) {
+    tr_fourier_plan *plan = &whole->plan;
+    const int64_t length = plan->length, size = convolution_size(length);
+    const double sign = plan->inverse ? -1 : 1, scale = plan->inverse ? 1 / (double)length : 1;
+    tr_tensor *signals = NULL, *spectra = NULL;
+    plan->points = length;
+    plan->size = size;
+    TR_TRY(make_chirp(call, whole));
+    TR_TRY(tr_temporary(call, whole->type, &TR_SHAPE(plan->lines, length), &signals));
+    TR_TRY(tr_temporary(call, whole->type, &TR_SHAPE(plan->lines, size), &spectra));
+    folding row = {*plan, 1, length, lines_of(signals, 1)}, column = {*plan, length, 1, row.matrices};
+    tr_parallel_for(call->team, plan->lines, 4 * length, fold_rows, &row);
+    weigh(call->team, signals, plan->chirp, (weighting){.scale = 1, sign, 1});
+    TR_TRY(transform_lines(call, (tr_fourier){1, size}, signals, spectra));
+    weigh(call->team, spectra, plan->filter, (weighting){.scale = (double)size, 1, 1});
+    TR_TRY(transform_lines(call, (tr_fourier){1, size, .inverse = true}, spectra, signals));
+    weigh(call->team, signals, plan->chirp, (weighting){.scale = scale, 1, sign});
+    tr_parallel_for(call->team, plan->lines, 4 * length, unfold_columns, &column);
+    return NULL;
+}
+
+/* ---- Lines ---- */
+
 /* The largest factor that is at most the square root. */
 static int64_t squarest_rows(int64_t length) {
     int64_t rows = (int64_t)sqrt((double)length);
     while (length % rows) rows--;
     return rows;
-}
-
-/* ---- Lines ---- */
-
-static tr_lines lines_of(const tr_tensor *tensor, int axis) {
-    return (tr_lines){tensor->data, tensor->shape.dims[axis],
-                      tr_shape_product(&tensor->shape, axis + 1, tensor->shape.rank),
-                      tensor->dtype == TR_FLOAT || tensor->dtype == TR_COMPLEX64,
-                      tr_kind_of(tensor->dtype) == TR_KIND_COMPLEX};
 }
 
 static tr_status *transform_groups(void *context, tr_piece piece) {
@@ -207,6 +263,7 @@ static tr_status *transform_lines(tr_call *call, tr_fourier transform, const tr_
     self.type = is_single ? TR_COMPLEX64 : TR_COMPLEX128;
     if (is_narrow && length >= SHORTEST_FOLDED && squarest_rows(length) >= FEWEST_ROWS)
         return transform_folded(call, &self, squarest_rows(length));
+    if (is_narrow && length >= SHORTEST_CONVOLVED) return transform_convolved(call, &self);
     self.loops = tr_fourier_loops_for(is_single, is_narrow);
     TR_TRY(make_tables(call, &self));
     return tr_parallel_try(call->team, tr_ceil_div(plan->lines, self.loops->lanes), plan->size * 64,

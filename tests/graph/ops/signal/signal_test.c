@@ -30,6 +30,7 @@ static const op_case cases[] = {
     {REAL_THERE_AND_BACK("19,68", "68")},
     {REAL_THERE_AND_BACK("19,77", "77")},
     {REAL_THERE_AND_BACK("2,4096", "4096")},
+    {REAL_THERE_AND_BACK("2,16411", "16411")},
     {REAL_THERE_AND_BACK("4125", "4125")},
     {"RFFT(float[5] 1 2 3 4 99, int32[1] 4)", "complex64[3] 10 -2+2i -2"},
     {"RFFT2D(double[3,2] 1 2 3 4 9 9, int32[2] 2 2) Tcomplex=complex128", "complex128[2,2] 10 -2 -4 0"},
@@ -95,7 +96,7 @@ static void check_complex_and_real(int length) {
 static void any_length_is_transformed(void **state) {
     (void)state;
     for (int length = 1; length <= 60; length++) check_complex_and_real(length);
-    static const int longer[] = {400, 1001, 1009, 2 * 1009, 2048, 4 * 1031, 4500};
+    static const int longer[] = {400, 1001, 1009, 2 * 1009, 2048, 4 * 1031, 4500, 16411};
     for (size_t i = 0; i < sizeof longer / sizeof *longer; i++) check_complex_and_real(longer[i]);
 }
 
