@@ -4,10 +4,12 @@
 #pragma once
 
 #include "base/memory.h"
+#include "graph/math/prefetch.h"
 #include "graph/math/variants/stockham.h"
 
 enum {
     LINES = sizeof(line_values) / sizeof(real),
+    AHEAD_ROWS = 8,
     RUN = 16, /* elements that are moved from one line before the next */
 };
 
@@ -56,6 +58,20 @@ INLINE void store_numbers(tr_lines out, const int64_t *starts, int lines, int64_
                 tr_line_set(out, starts[lane] + i * step, from[i * gap * LINES + lane]);
 }
 
+/* For complex lines of the loops' own precision that lie side by side, as the columns of a matrix do. */
+INLINE void move_columns(real *restrict row, int64_t step, int64_t count, point *restrict x, bool is_store) {
+    for (int64_t i = 0; i < count; i++, row += step) {
+        real *parts = (real *)&x[i];
+        tr_prefetch(row, AHEAD_ROWS * step * (int64_t)sizeof *row);
+        for (int lane = 0; lane < LINES; lane++) {
+            if (is_store)
+                row[2 * lane] = parts[lane], row[2 * lane + 1] = parts[LINES + lane];
+            else
+                parts[lane] = row[2 * lane], parts[LINES + lane] = row[2 * lane + 1];
+        }
+    }
+}
+
 /* Copies `count` elements of each line to points, or back. Paired real elements fill both parts of a point.
  */
 INLINE void move_lines(const tr_fourier_plan *self, tr_lines array, int64_t first, int64_t count, point *x,
@@ -64,6 +80,11 @@ INLINE void move_lines(const tr_fourier_plan *self, tr_lines array, int64_t firs
               parts = array.is_complex && array.stride > 1 ? 2 : 1;
     const int gap = parts == 2 || !(array.is_complex || self->twiddles) ? 2 : 1;
     int64_t starts[LINES], step = tr_line_step(array);
+    if (parts == 2 && array.is_single == (sizeof(real) == sizeof(float)) &&
+        first % array.stride + LINES <= array.stride) {
+        move_columns((real *)array.data + tr_line_start(array, first), step, count, x, is_store);
+        return;
+    }
     if (array.is_complex && parts == 1) count *= 2, step = 1;
     for (int part = 0; part < parts; part++) {
         for (int lane = 0; lane < lines; lane++) starts[lane] = tr_line_start(array, first + lane) + part;

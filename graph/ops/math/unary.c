@@ -13,18 +13,28 @@ TR_UNARY_FLOATS(absolute, fabs(x))
 TR_UNARY_INTEGERS(absolute, x < 0 ? -x : x)
 
 /* cabs is many times slower, and is needed only where the squares leave the range of a double. */
-static inline double magnitude(double complex x) {
-    const double square = creal(x) * creal(x) + cimag(x) * cimag(x);
-    return (square > 1e-290 && square < INFINITY) || x == 0 ? sqrt(square) : cabs(x);
+TR_CLONED static void absolute_c128(void *out, const void *in, int64_t count, double parameter) {
+    (void)parameter;
+    const double *parts = in;
+    double *magnitudes = out;
+    int64_t needs_care = 0;
+    TR_EACH(count) {
+        const double re = parts[2 * i], im = parts[2 * i + 1], square = re * re + im * im;
+        magnitudes[i] = sqrt(square);
+        needs_care |=
+            (square == INFINITY) | (square != square) | ((square < 0x1p-958) & ((re != 0) | (im != 0)));
+    }
+    for (int64_t i = 0; i < count && needs_care; i++)
+        if (!(magnitudes[i] >= 0x1p-480 && magnitudes[i] < INFINITY))
+            magnitudes[i] = cabs(((const double complex *)in)[i]);
 }
 
-TR_UNARY_LOOP(absolute_c128, double complex, double, magnitude(x))
 static const tr_operation absolute = {
     .unary = {TR_FLOATS(absolute), TR_INTEGERS(absolute), TR_COMPLEX(absolute)}};
 
 TR_UNARY_FLOATS(sign, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x)
 TR_UNARY_INTEGERS(sign, (x > 0) - (x < 0))
-TR_UNARY_COMPLEX(sign, x == 0 ? 0 : x / magnitude(x))
+TR_UNARY_COMPLEX(sign, x == 0 ? 0 : x / cabs(x))
 static const tr_operation sign = {.unary = {TR_FLOATS(sign), TR_INTEGERS(sign), TR_COMPLEX(sign)}};
 
 TR_UNARY_FLOATS(square, (x) * (x))

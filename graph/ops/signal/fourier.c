@@ -12,6 +12,7 @@
 
 enum {
     ROOT_BLOCK = 32,
+    BAND = 8,
     FEW_LINES = 4,
     SHORTEST_FOLDED = 1 << 12, /* if the lines are few */
     LONGEST_UNFOLDED = 1 << 16,
@@ -152,17 +153,23 @@ static void twiddle_rows(void *context, int64_t begin, int64_t end) {
     }
 }
 
+/* Takes a band of columns at a time, so that a cache line of the matrix is read only once. */
 static void unfold_columns(void *context, int64_t begin, int64_t end) {
     const folding self = *(const folding *)context;
     const tr_lines out = self.plan.out;
     const int64_t step = tr_line_step(out);
-    for (int64_t column = begin; column < end; column++) {
-        const int64_t line = column / self.columns, first = column % self.columns * self.rows;
-        const int64_t start = tr_line_start(out, line);
-        int64_t at = 2 * (line * self.plan.length + column % self.columns);
-        for (int64_t i = first; i < tr_min(first + self.rows, out.size); i++, at += 2 * self.columns) {
-            tr_line_set(out, start + i * step, tr_line_get(self.matrices, at));
-            if (out.is_complex) tr_line_set(out, start + i * step + 1, tr_line_get(self.matrices, at + 1));
+    for (int64_t band = begin, width = 0; band < end; band += width) {
+        const int64_t line = band / self.columns, first = band % self.columns,
+                      start = tr_line_start(out, line);
+        width = tr_min(tr_min(BAND, end - band), self.columns - first);
+        for (int64_t row = 0; row < self.rows; row++) {
+            int64_t at = 2 * (line * self.plan.length + row * self.columns + first);
+            const int64_t last = tr_min((first + width) * self.rows, out.size);
+            for (int64_t i = first * self.rows + row; i < last; i += self.rows, at += 2) {
+                tr_line_set(out, start + i * step, tr_line_get(self.matrices, at));
+                if (out.is_complex)
+                    tr_line_set(out, start + i * step + 1, tr_line_get(self.matrices, at + 1));
+            }
         }
     }
 }
