@@ -41,7 +41,14 @@
 
 /* For functions whose constant arguments must shape the code, as a tile's sizes do. */
 #define INLINE static inline __attribute__((always_inline))
+#if defined(TR_SANITIZE_ADDRESS) || defined(TR_SANITIZE_THREAD) /* each copy would take long to instrument   \
+                                                                 */
+#define UNROLLED
+#define PARTLY_UNROLLED
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#define PARTLY_UNROLLED _Pragma("GCC unroll 5")
+#endif
 
 /* Keeps a running value in one register, which the compiler would otherwise split in an unrolled loop. */
 #define KEEP_WHOLE(value) __asm__("" : "+r"(value))

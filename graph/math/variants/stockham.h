@@ -5,8 +5,6 @@
 #include "graph/math/fourier.h"
 #include "graph/math/variants/lanes.h"
 
-#define PARTLY_UNROLLED _Pragma("GCC unroll 5")
-
 typedef real line_values __attribute__((vector_size(LANES * 4)));
 
 typedef struct {
