@@ -41,8 +41,8 @@
 
 /* For functions whose constant arguments must shape the code, as a tile's sizes do. */
 #define INLINE static inline __attribute__((always_inline))
-#if defined(TR_SANITIZE_ADDRESS) || defined(TR_SANITIZE_THREAD) /* each copy would take long to instrument   \
-                                                                 */
+/* A sanitizer would take long to instrument each copy. */
+#if defined(TR_SANITIZE_ADDRESS) || defined(TR_SANITIZE_THREAD)
 #define UNROLLED
 #define PARTLY_UNROLLED
 #else
