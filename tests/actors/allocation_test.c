@@ -10,6 +10,7 @@
 static atomic_long until_failure; /* 0 for never */
 static atomic_int failures_in_a_row, failures_left;
 
+#if !defined(TR_SANITIZE_ADDRESS) && !defined(TR_SANITIZE_THREAD)
 static bool fails(void) {
     if (until_failure > 0 && --until_failure == 0) failures_left = failures_in_a_row;
     if (failures_left <= 0 || failures_left-- <= 0) return false;
@@ -17,7 +18,6 @@ static bool fails(void) {
     return true;
 }
 
-#if !defined(TR_SANITIZE_ADDRESS) && !defined(TR_SANITIZE_THREAD)
 /* NOLINTBEGIN: these take the place of glibc's own, by its names. */
 void *__libc_malloc(size_t size), *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size), *__libc_memalign(size_t alignment, size_t size);
