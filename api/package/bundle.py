@@ -30,7 +30,7 @@ def private_name(soname: str) -> str:
 def check_glibc(path: Path) -> None:
     versions = [int(minor) for minor in re.findall(r"\bGLIBC_2\.(\d+)", run("objdump", "-p", path))]
     if max(versions, default=0) > NEWEST_GLIBC:
-        sys.exit(f"{path} needs glibc 2.{max(versions)}; add an older build to package/environment.yml")
+        sys.exit(f"{path} needs glibc 2.{max(versions)}; add an older build to api/package/environment.yml")
 
 
 def needs_of(path: Path) -> list[str]:
@@ -110,7 +110,7 @@ def bundle(programs: dict[Path, Path], environment: Path, folder: Path, licences
 
 
 def main(build: Path, kind: str, stage: Path) -> None:
-    linked, environment, packages = build / "package", build / "portable/environment", build / "packages"
+    linked, environment, packages = build / "api/package", build / "portable/environment", build / "packages"
     packages.mkdir(exist_ok=True)
     if kind == "tarball":
         run("cmake", "--install", build, "--prefix", stage)

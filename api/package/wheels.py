@@ -11,7 +11,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 VERSION = re.findall(r"project\(troupe VERSION ([\d.]+)", (ROOT / "CMakeLists.txt").read_text())[0]
 
 # It finds the package without importing it, and so without NumPy's start-up.
