@@ -8,6 +8,15 @@ tr_arena *scratch_arena(void) {
     return &arena;
 }
 
+/* LeakSanitizer does not look into the mappings that a large arena has. */
+static void free_scratch(void) {
+    tr_arena_free(scratch_arena());
+}
+
+__attribute__((constructor)) static void free_scratch_at_exit(void) {
+    atexit(free_scratch);
+}
+
 const char *scratch_path(const char *name) {
     const char *path = tr_arena_format(scratch_arena(), "%s/%s", case_folder(), name);
     assert_ok(tr_make_parent_folders(path));
