@@ -84,7 +84,6 @@ const tr_mlir_entry *tr_mlir_first_item(const tr_mlir_module *module, const tr_m
 
 /* Also a bool, or a member of an enumeration. */
 bool tr_mlir_integer(const tr_mlir_module *module, const tr_mlir_entry *entry, int64_t *out);
-bool tr_mlir_float(const tr_mlir_module *module, const tr_mlir_entry *entry, float *out);
 /* It is followed by a NUL. */
 const char *tr_mlir_string(const tr_mlir_module *module, const tr_mlir_entry *entry);
 /* Where all the elements are stored as one, `out` is that scalar. */

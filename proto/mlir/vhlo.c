@@ -198,16 +198,6 @@ bool tr_mlir_integer(const tr_mlir_module *module, const tr_mlir_entry *entry, i
     return !in.failed;
 }
 
-bool tr_mlir_float(const tr_mlir_module *module, const tr_mlir_entry *entry, float *out) {
-    tr_mlir_cursor in;
-    tr_dtype dtype = TR_NO_DTYPE;
-    if (open_entry(entry, TR_MLIR_VHLO, &in) != FLOAT) return false;
-    uint64_t bits = take_bits(module, &in, &dtype);
-    if (in.failed) return false;
-    *out = (float)tr_double_at(&(tr_tensor){.dtype = dtype, .data = &bits}, 0);
-    return true;
-}
-
 tr_status *tr_mlir_tensor(const tr_mlir_module *module, const tr_mlir_entry *entry, tr_shape *shape,
                           tr_tensor **out) {
     tr_mlir_cursor in;
