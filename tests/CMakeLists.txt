@@ -101,7 +101,7 @@ target_compile_definitions(cli.training PRIVATE "EXAMPLES=\"${launcher} ${CMAKE_
 
 target_sources(cli.profile PRIVATE ${PROJECT_SOURCE_DIR}/cli/profile/profile.c)
 # `./dev soak` runs this one, for as long as it is asked to.
-add_executable(soak.run soak/clients.c soak/gauges.c soak/soak.c)
+add_executable(soak.run soak/clients.c soak/gauges.c soak/models.c soak/soak.c)
 target_link_libraries(soak.run PRIVATE test_support troupe_internals PkgConfig::cmocka Threads::Threads m)
 target_compile_definitions(soak.run PRIVATE TROUPE_COMMAND="$<TARGET_FILE:troupe_command>")
 add_dependencies(soak.run troupe_command)

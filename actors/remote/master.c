@@ -91,7 +91,8 @@ void tr_collect_records(const tr_env *env) {
 
 static void on_roll_call(void *state, void *message, tr_ctx *ctx) {
     tr_master *self = tr_member_begin_turn(state, ctx);
-    if (((const tr_roll_call *)message)->token) {
+    const bool waits = ((const tr_roll_call *)message)->token;
+    if (waits) {
         tr_keep(ctx);
         tr_vec_push(&self->roll_calls, message);
     }
@@ -100,6 +101,7 @@ static void on_roll_call(void *state, void *message, tr_ctx *ctx) {
         if (self->member.cluster->tasks[task].cpu_count) tr_status_free(tr_reach(&self->member, task, &peer));
         if (!peer) continue;
         tr_rpc rpc = tr_rpc_new(TR_KIND(ROLL_CALL), 0);
+        rpc.envelope.index = waits;
         tr_deliver(&self->member, peer, &rpc);
         peer->roll_calls++;
     }

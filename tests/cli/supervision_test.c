@@ -23,9 +23,10 @@ static void hear(void *context, const char *event) {
     if (strstr(event, "has failed") || strstr(event, "have changed")) latch_raise(&self->failed);
 }
 
+/* Mostly the oldest, so that all take turns. */
 static void kill_a_worker(int living) {
     pid_t worker = 0;
-    assert_int_equal(find_children(getpid(), &worker), living);
+    assert_int_equal(find_children(getpid(), &worker, 1), living);
     kill(worker, SIGKILL);
 }
 
@@ -50,7 +51,7 @@ static void a_dead_worker_is_restarted_and_restored(void **state) {
     }
     assert_int_equal(try_sample_model(model, *state), TF_OK);
     troupe_close(model);
-    assert_int_equal(find_children(getpid(), &(pid_t){0}), 0);
+    assert_int_equal(find_children(getpid(), NULL, 0), 0);
 }
 
 static void steps_outlive_a_replica(void **state) {

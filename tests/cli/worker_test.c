@@ -144,10 +144,10 @@ static void an_unchanged_program_gets_workers_from_its_environment(void **state)
     opened.session = TF_NewSession(opened.graph, NULL, NULL);
     unsetenv("TROUPE_PROCESSES");
     pid_t worker;
-    assert_int_equal(find_children(getpid(), &worker), 2);
+    assert_int_equal(find_children(getpid(), &worker, 1), 2);
     expect_run(opened, "x = float[2] 2 3", "a, y", "float[2] -2 -3; float[2] 4 9");
     close_text_graph(opened);
-    assert_int_equal(find_children(getpid(), &worker), 0);
+    assert_int_equal(find_children(getpid(), &worker, 1), 0);
 }
 
 int main(void) {

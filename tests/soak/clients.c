@@ -7,12 +7,14 @@
 #include <unistd.h>
 
 enum {
-    PAUSE_US = 8000,
     MOST_SESSION_STEPS = 400,
     LARGE_COUNT = 150000, /* it travels in several pieces */
 };
 
-/* "near" is 2x + y, "far" is 8 near - y, and "never" waits for ever. */
+#define ALL_REDUCE(x) "CollectiveReduceV2(" x ", three, key, key) Nordering_token=0 merge_op='Add' final_op='Id'"
+
+/* "near" is 2x + y, "far" is 8 near - y, "summed" is "far" by an all-reduce, and "never" waits for ever.
+ * Sessions that share a key would meet in one collective, so each has its own. */
 static const char graph[] = "def GoesOn(k: int32, a: float) -> (k: int32) {\n}\n"
                             "def Double(k: int32, a: float) -> (less: int32, twice: float) {\n"
                             "one = int32[] 1\n"
@@ -26,6 +28,13 @@ static const char graph[] = "def GoesOn(k: int32, a: float) -> (k: int32) {\n}\n
                             "three = int32[] 3\n"
                             "loop = While(three, near) cond=&GoesOn body=&Double @/task:1\n"
                             "far = Sub(loop:1, y) @/task:2\n"
+                            "key = int32[] %ld\n"
+                            "minus = Neg(y) @/task:0\n"
+                            "none = ZerosLike(y) @/task:1\n"
+                            "m0 = " ALL_REDUCE("minus") " @/task:0\n"
+                            "m1 = " ALL_REDUCE("none") " @/task:1\n"
+                            "m2 = " ALL_REDUCE("loop:1") " @/task:2\n"
+                            "summed = Identity(m1, ^m0, ^m2) @/task:1\n"
                             "q = FIFOQueueV2() component_types=[float] @/task:1\n"
                             "taken = QueueDequeueV2(q) component_types=[float]\n"
                             "never = AddV2(taken, near) @/task:0\n";
@@ -40,10 +49,6 @@ typedef struct {
     TF_Status *status;
 } step;
 
-static int roll(client *self, int count) {
-    return rand_r(&self->dice) % count;
-}
-
 static TF_Tensor *random_vector(client *self, int count) {
     TF_Tensor *tensor = TF_AllocateTensor(TF_FLOAT, (int64_t[]){count}, 1, (size_t)count * sizeof(float));
     float *elements = TF_TensorData(tensor);
@@ -52,9 +57,9 @@ static TF_Tensor *random_vector(client *self, int count) {
     return tensor;
 }
 
-static void give_up(const step *failed, const char *why) {
-    fprintf(stderr, "FAILED: %s (status %d: %s)\n", why, TF_GetCode(failed->status),
-            TF_Message(failed->status));
+void give_up(const char *why, const TF_Status *status) {
+    fprintf(stderr, "FAILED: %s\n", why);
+    if (status) fprintf(stderr, "status %d: %s\n", TF_GetCode(status), TF_Message(status));
     _exit(1);
 }
 
@@ -62,12 +67,12 @@ static void give_up(const step *failed, const char *why) {
 static void check_result(const step *ran, TF_Tensor *result, bool is_far) {
     if (TF_GetCode(ran->status) != TF_OK) return;
     if (TF_TensorByteSize(result) != TF_TensorByteSize(ran->fed[0]))
-        give_up(ran, "an answer of the wrong size");
+        give_up("an answer of the wrong size", NULL);
     const float *x = TF_TensorData(ran->fed[0]), *y = TF_TensorData(ran->fed[1]),
                 *got = TF_TensorData(result);
     for (int64_t i = 0, count = TF_TensorElementCount(result); i < count; i++) {
         const float near = 2 * x[i] + y[i];
-        if (got[i] != (is_far ? 8 * near - y[i] : near)) give_up(ran, "a wrong answer");
+        if (got[i] != (is_far ? 8 * near - y[i] : near)) give_up("a wrong answer", NULL);
     }
     TF_DeleteTensor(result);
 }
@@ -80,7 +85,7 @@ static void check_status(const step *ran, TF_Code wanted, atomic_long *tally) {
     else if (code == TF_UNAVAILABLE && ran->is_far && ran->began_ns < shared->trouble_until_ns)
         shared->losses++;
     else
-        give_up(ran, "a step ended as it should not");
+        give_up("a step ended as it should not", ran->status);
 }
 
 /* `options` may be NULL. */
@@ -95,6 +100,12 @@ static void fetch(step *self, const char *name, const TF_Buffer *options) {
 static void run_whole(step *self) {
     fetch(self, self->is_far ? "far" : "near", NULL);
     check_status(self, TF_OK, &self->by->shared->whole_steps);
+}
+
+static void run_all_reduce(step *self) {
+    self->is_far = true;
+    fetch(self, "summed", NULL);
+    check_status(self, TF_OK, &self->by->shared->all_reduces);
 }
 
 /* One step must time out, and the other races its deadline. */
@@ -130,7 +141,7 @@ static void run_in_stages(step *self) {
 }
 
 static void take_step(client *self, text_session opened) {
-    static void (*const ways[])(step *) = {run_whole, run_whole, run_whole, run_in_stages, run_in_haste};
+    static void (*const ways[])(step *) = {run_whole, run_whole, run_all_reduce, run_in_stages, run_in_haste};
     const int count = 1 + roll(self, roll(self, 20) ? 100 : LARGE_COUNT);
     step next = {self,
                  opened,
@@ -146,16 +157,19 @@ static void take_step(client *self, text_session opened) {
 
 void *run_client(void *argument) {
     static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER; /* for the reader of text graphs */
+    static long keys;
     client *self = argument;
     while (!self->shared->is_over) {
         pthread_mutex_lock(&opening);
-        const text_session opened = open_on_cluster(&self->shared->cluster, graph,
+        char *text = tr_format(graph, ++keys);
+        const text_session opened = open_on_cluster(&self->shared->cluster, text,
                                                     roll(self, 2) ? "isolate_session_state: true" : "");
+        free(text);
         pthread_mutex_unlock(&opening);
         for (int steps = roll(self, MOST_SESSION_STEPS); steps > 0 && !self->shared->is_over; steps--) {
             take_step(self, opened);
             self->last_heard_ns = tr_monotonic_ns();
-            usleep(PAUSE_US);
+            usleep(CLIENT_PAUSE_US);
         }
         close_text_graph(opened);
         self->shared->sessions++;

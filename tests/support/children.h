@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-/* Returns how many children a process has, and the id of one. */
-static inline int find_children(pid_t of, pid_t *one) {
+/* Returns how many children a process has, and the ids of as many as there is room for. */
+static inline int find_children(pid_t of, pid_t *ids, int room) {
     glob_t found;
     assert_int_equal(glob("/proc/[0-9]*/stat", 0, NULL, &found), 0);
     int count = 0;
@@ -16,7 +16,7 @@ static inline int find_children(pid_t of, pid_t *one) {
         FILE *file = fopen(found.gl_pathv[i], "r");
         pid_t pid, parent;
         if (file && fscanf(file, "%d %*s %*c %d", &pid, &parent) == 2 && parent == of) {
-            *one = pid;
+            if (count < room) ids[count] = pid;
             count++;
         }
         if (file) fclose(file);

@@ -38,3 +38,7 @@ text_session open_on_cluster(const test_cluster *cluster, const char *text, cons
     tr_text_free(&whole);
     return opened;
 }
+
+char *list_addresses(const test_cluster *cluster) {
+    return tr_format("%s,%s,%s", cluster->addresses[0], cluster->addresses[1], cluster->addresses[2]);
+}

@@ -20,5 +20,7 @@ const char *address_of(TF_Server *server);
 
 test_cluster start_test_cluster(void);
 void stop_test_cluster(test_cluster *cluster);
+/* "HOST:PORT,HOST:PORT,...", for the caller to free. */
+char *list_addresses(const test_cluster *cluster);
 /* They are the tasks of the job "worker". `config` is more of a ConfigProto, in the text format. */
 text_session open_on_cluster(const test_cluster *cluster, const char *text, const char *config);

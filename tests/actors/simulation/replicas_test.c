@@ -2,6 +2,7 @@
 #include "tests/actors/simulation/stage.h"
 #include "tests/support/sample_model.h"
 #include "tests/support/text_model.h"
+#include "tests/support/layered_model.h"
 
 enum {
     SEEDS = 12,
@@ -9,8 +10,7 @@ enum {
 };
 
 static troupe_model *load_on(const stage *cluster, int replicas, TF_Status *status) {
-    char *addresses = tr_format("%s,%s,%s", cluster->cluster.addresses[0], cluster->cluster.addresses[1],
-                                cluster->cluster.addresses[2]);
+    char *addresses = list_addresses(&cluster->cluster);
     troupe_model *model =
         troupe_load(SAMPLE_MODEL, &(troupe_options){.cluster = addresses, .replicas = replicas}, status);
     free(addresses);
@@ -62,6 +62,29 @@ static void troubles_give_no_wrong_answer_and_pass(void **state) {
     }
 }
 
+static void sharded_layers_give_no_wrong_answer_and_recover(void **state) {
+    const char *path = write_layered_model();
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        uint64_t dice = seed;
+        stage cluster = open_stage(seed, &dice);
+        char *addresses = list_addresses(&cluster.cluster);
+        troupe_model *model =
+            load_layered_model(path, (troupe_options){.cluster = addresses, .split = "layers"}, *state);
+        assert_status(*state, TF_OK, "");
+        stir_up(&cluster);
+        for (int round = 0; round < 2 * ROUNDS; round++) {
+            if (!roll(&dice, 4)) restart_one(&cluster);
+            if (try_layered_model(model, round, 1 + roll(&dice, 5), *state))
+                assert_int_equal(TF_GetCode(*state), TF_UNAVAILABLE);
+        }
+        calm_down(&cluster);
+        assert_int_equal(try_layered_model(model, 0, 3, *state), TF_OK);
+        troupe_close(model);
+        free(addresses);
+        close_stage(&cluster);
+    }
+}
+
 static void workers_must_go_evenly_into_replicas(void **state) {
     uint64_t dice = 1;
     stage cluster = open_stage(1, &dice);
@@ -73,6 +96,7 @@ static void workers_must_go_evenly_into_replicas(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(no_step_fails_for_one_replica),
                                        cmocka_unit_test(troubles_give_no_wrong_answer_and_pass),
-                                       cmocka_unit_test(workers_must_go_evenly_into_replicas)};
+                                       cmocka_unit_test(sharded_layers_give_no_wrong_answer_and_recover),
+ cmocka_unit_test(workers_must_go_evenly_into_replicas)};
     return cmocka_run_group_tests(tests, make_status, delete_status);
 }

@@ -79,13 +79,13 @@ static void dead_workers_are_replaced(void **state) {
     for (int round = 1; round <= 2; round++) {
         assert_predicts(server, request, right);
         pid_t worker = 0;
-        assert_true(find_children(server.pid, &worker) >= 2);
+        assert_true(find_children(server.pid, &worker, 1) >= 2);
         kill(worker, SIGKILL);
         const http_answer meanwhile = http_ask(server, PREDICT, quoted(request));
         if (meanwhile.status != 503) assert_answer(meanwhile, 200, right);
         http_await(server, "/metrics",
                    tr_arena_format(scratch_arena(), "restarts_total{model=\"m\"} %d", round));
-        while (find_children(server.pid, &worker) > 2) http_await(server, MODEL, "AVAILABLE");
+        while (find_children(server.pid, &worker, 1) > 2) http_await(server, MODEL, "AVAILABLE");
     }
     assert_predicts(server, request, right);
     http_server_stop(server);
