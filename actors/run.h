@@ -4,11 +4,17 @@
 #include "actors/env.h"
 #include "actors/observation.h"
 
+typedef enum {
+    TR_WHOLE_RUN,
+    TR_PARTIAL_RUN,
+    TR_PACKING_RUN, /* only packs the weights that a whole run would use. Its fetches are empty */
+} tr_run_kind;
+
 /* With the endpoints after it, this is the key of a plan. */
 typedef struct {
     int32_t feed_count, fetch_count, target_count;
     int16_t connection_count;
-    bool partial;
+    uint8_t kind; /* a tr_run_kind */
     bool exact; /* every node runs as it is written, so that it can be watched */
     tr_endpoint endpoints[];
 } tr_run_key;

@@ -91,6 +91,7 @@ static void describe_key(const tr_run_key *key, tr_arena *arena, Troupe__Request
     out->fetch_count = key->fetch_count;
     out->target_count = key->target_count;
     out->exact = key->exact;
+    out->only_packs = key->kind == TR_PACKING_RUN;
     out->n_endpoints = (tr_run_key_bytes(key).size - sizeof *key) / sizeof(tr_endpoint);
     out->endpoints = tr_arena_array(arena, out->n_endpoints, sizeof(void *));
     for (size_t i = 0; i < out->n_endpoints; i++) {

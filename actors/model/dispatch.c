@@ -134,7 +134,7 @@ void tr_dispatch_answer(tr_model *self, tr_run *run) {
     replica->steps--;
     run->caller = run->dispatch.caller;
     run->dispatch.caller = (tr_addr){0};
-    if (run->partial && run->key->partial) replica->last_partial = run->partial;
+    if (run->partial && run->key->kind == TR_PARTIAL_RUN) replica->last_partial = run->partial;
     const tr_code code = run->status ? run->status->code : TR_OK;
     /* After a loss, a step may have reached a worker that lacks its tables, so even a success is suspect. */
     const bool was_given_up = code == TR_CANCELLED || code == TR_DEADLINE_EXCEEDED;

@@ -205,8 +205,9 @@ void tr_replica_take_answer(tr_model *self, tr_msg *answer) {
             replica->lost[((chore *)answer)->indices[i] % worker_count(replica)] = true;
     } else if (answer->type == &tr_ran_type) {
         replica = &self->replicas[((tr_run *)answer)->dispatch.replica];
-        status = tr_status_wrap(tr_status_copy(((tr_run *)answer)->status), "%s",
-                                self->setup->steps.items[replica->setup_step++].what);
+        const tr_setup_step *step = &self->setup->steps.items[replica->setup_step++];
+        if (step->key->kind != TR_PACKING_RUN)
+            status = tr_status_wrap(tr_status_copy(((tr_run *)answer)->status), "%s", step->what);
     } else if (answer->type == &tr_session_request_type) {
         replica = replica_of_session(self, answer->from);
     } else {

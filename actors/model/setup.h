@@ -25,6 +25,10 @@ tr_status *tr_setup_add_files(tr_setup *self, const tr_graph *graph, const tr_mo
 /* Adds a step that runs one node, or with NULL nothing. `what` is copied. */
 void tr_setup_add_target(tr_setup *self, const char *what, const tr_endpoint *target);
 
+/* Adds a step that packs the weights behind some outputs, as their first step would. If it fails, that step
+ * will say why. */
+void tr_setup_add_packing(tr_setup *self, const tr_endpoint *outputs, int count);
+
 /* It borrows the setup's feeds. */
 tr_run *tr_setup_request(const tr_setup_step *step);
 

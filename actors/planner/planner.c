@@ -129,7 +129,8 @@ static tr_status *compile(planner *self, const tr_run_key *key, tr_ctx *ctx, tr_
     const tr_plan_request request = {key->endpoints, key->feed_count, key->fetch_count, key->target_count,
                                      key->connection_count};
     tr_pass_options options = self->env->options;
-    options.partial = key->partial;
+    options.partial = key->kind == TR_PARTIAL_RUN;
+    options.only_packs = key->kind == TR_PACKING_RUN;
     options.keep_nodes = key->exact;
     if (key->exact) options.fold_constants = options.cse = options.fuse = false;
     if (self->options.steps_bring_graphs) return compile_alone(&request, &options, out);

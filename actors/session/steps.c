@@ -119,7 +119,7 @@ static tr_status *check_request(tr_session *self, const tr_name_order *name_orde
         return tr_error(TR_FAILED_PRECONDITION,
                         "the node '%s' (%s) writes state, so the replicas would drift apart",
                         plan->writer->name, plan->writer->op_name);
-    for (int i = 0; !run->key->partial && !run->types && i < plan->feed_count; i++)
+    for (int i = 0; run->key->kind != TR_PARTIAL_RUN && !run->types && i < plan->feed_count; i++)
         TR_TRY(tr_plan_check_feed(plan, i, feed_value(self, name_order, run, i)));
     return NULL;
 }
@@ -147,7 +147,7 @@ static void prepare_observation(const tr_session *self, tr_step *step, tr_run *r
 
 void tr_start_step(tr_session *self, const tr_name_order *name_order, tr_run *run, tr_ctx *ctx) {
     tr_cached_plan *cached = name_order->cached;
-    const bool partial = run->key->partial;
+    const bool partial = run->key->kind == TR_PARTIAL_RUN;
     /* Another core may hold these lines. Asked for together, they come in the time of one. */
     __builtin_prefetch(&self->last_step, 1);
     __builtin_prefetch(&cached->last_used, 1);

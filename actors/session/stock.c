@@ -28,7 +28,7 @@ static tr_step *new_step(tr_session *self, tr_cached_plan *cached, tr_ctx *ctx) 
     step->cached = cached;
     step->place = self->steps.count;
     tr_vec_push(&self->steps, step);
-    if (cached->key->partial) step->partial = tr_partial_new(plan, ctx);
+    if (cached->key->kind == TR_PARTIAL_RUN) step->partial = tr_partial_new(plan, ctx);
     step->wait = tr_wait_new(ctx, TR_WAIT_STEP, tr_trace_goal(ctx, plan), tr_trace_queue_uses(ctx, plan));
     return step;
 }

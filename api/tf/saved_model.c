@@ -3,6 +3,7 @@
 #include "api/tf/session.h"
 #include "api/tf/status.h"
 #include "graph/ir/import.h"
+#include "actors/model/topology.h"
 
 static tr_status *import_graph(const tr_model_files *files, TF_Graph *graph) {
     tr_graph *locked = tr_api_graph_lock(graph);
@@ -10,6 +11,24 @@ static tr_status *import_graph(const tr_model_files *files, TF_Graph *graph) {
                                             : tr_graph_import(locked, files->graph, NULL, NULL);
     tr_api_graph_unlock(graph);
     return status;
+}
+
+/* Replicas share their weights only once they are packed, and a restarted one is to be quick at once. */
+static tr_status *plan_packing(TF_Graph *graph, const tr_model_files *files, const troupe_options *how,
+                               tr_setup *setup) {
+    tr_split_wish *wish = NULL;
+    TR_TRY(tr_split_wish_of((tr_split_options){.signature = how->signature}, files, &wish));
+    TR_VEC(tr_endpoint) outputs = {0};
+    for (int i = 0; i < wish->outputs.count; i++) {
+        tr_endpoint output;
+        tr_status *status = tr_api_find_endpoint(graph, wish->outputs.items[i], &output);
+        if (!status && !output.inside && output.index < output.node->output_count) tr_vec_push(&outputs, output);
+        tr_status_free(status);
+    }
+    if (outputs.count) tr_setup_add_packing(setup, outputs.items, outputs.count);
+    tr_vec_free(&outputs);
+    tr_object_release(wish);
+    return NULL;
 }
 
 static tr_status *plan_setup(TF_Graph *graph, const tr_model_files *files, const troupe_options *how,
@@ -27,7 +46,7 @@ static tr_status *plan_setup(TF_Graph *graph, const tr_model_files *files, const
         target.index = 0;
         tr_setup_add_target(setup, "initialising it", &target);
     }
-    return NULL;
+    return how->replicas > 1 ? plan_packing(graph, files, how, setup) : NULL;
 }
 
 static tr_status *set_up_replicas(const TF_Session *session, tr_setup *setup) {

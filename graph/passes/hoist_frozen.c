@@ -4,6 +4,7 @@
 #include "graph/ops/control/prologue.h"
 #include "graph/ops/roles.h"
 #include "graph/passes/passes.h"
+#include "graph/passes/variables.h"
 
 typedef struct {
     tr_draft *draft;
@@ -205,4 +206,30 @@ tr_status *tr_hoist_frozen(tr_draft *draft) {
     tr_vec_free(&self.exports);
     free(self.hoisted);
     return status ? status : tr_tidy_if_redirected(draft);
+}
+
+/* Reading a table has replicas share it. */
+static void read_table(tr_draft *draft, const tr_node *gather) {
+    const tr_port table = gather->inputs[0];
+    if (gather->input_types[0] != TR_RESOURCE || !tr_is_variable(table.node)) return;
+    const tr_attr dtype = tr_make_type_attr(&draft->graph->arena, "dtype", gather->output_types[0]);
+    tr_vec_push(&draft->targets, tr_add_simple(draft, table.node, "read", "ReadVariableOp", &table, 1, &dtype, 1));
+}
+
+tr_status *tr_keep_only_prologue(tr_draft *draft) {
+    const tr_nodes *nodes = &draft->graph->nodes;
+    draft->targets.count = 0;
+    for (int id = 0, count = nodes->count; id < count; id++) {
+        tr_node *node = nodes->items[id];
+        if (tr_role_of(node) == TR_ROLE_PROLOGUE) tr_vec_push(&draft->targets, node);
+        if (tr_role_of(node) == TR_ROLE_GATHER) read_table(draft, node);
+    }
+    for (int i = 0; i < draft->results.count; i++) {
+        tr_node *result = draft->results.items[i];
+        tr_tensor *empty = NULL;
+        TR_TRY(tr_tensor_zeros(result->input_types[0], &TR_SHAPE(0), &empty));
+        result->inputs[0] = tr_out(tr_add_const(draft, result, empty), 0);
+        result->control_count = 0;
+    }
+    return tr_tidy(draft);
 }

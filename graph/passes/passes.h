@@ -84,6 +84,8 @@ tr_status *tr_fuse_chains(tr_draft *draft);
 /* Moves the frozen nodes that depend on variables, or are packed, into a prologue, whose results the device
  * keeps. */
 tr_status *tr_hoist_frozen(tr_draft *draft);
+/* Drops all else but a read of each table, and makes the results empty. */
+tr_status *tr_keep_only_prologue(tr_draft *draft);
 /* Joins the layers around a depthwise one, so that the images between them stay in the caches. */
 tr_status *tr_stack_layers(tr_draft *draft);
 /* Multiplies a list's items before the loop whose layer would take them one by one. */

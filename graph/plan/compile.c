@@ -49,6 +49,7 @@ static tr_status *finish_part(tr_part *part) {
         TR_TRY(tr_hoist_invariants(draft));
         TR_TRY(tr_skip_predicates(draft)); /* last, as the passes above know a loop's condition by them */
     }
+    if (draft->options.only_packs) TR_TRY(tr_keep_only_prologue(draft));
     tr_mark_crossings(draft, part->device);
     tr_hasten_sends(draft);
     return tr_emit(part);

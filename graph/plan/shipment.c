@@ -80,6 +80,7 @@ tr_status *tr_part_encode(const tr_part *part, tr_arena *arena, Troupe__Part **o
     const tr_draft *draft = &part->draft;
     Troupe__Part *message = *out = tr_message_new(&troupe__part__descriptor, arena);
     message->partial = draft->options.partial;
+    message->only_packs = draft->options.only_packs;
     message->keep_nodes = draft->options.keep_nodes;
     message->arguments = ids_of(draft->arguments.items, draft->arguments.count, arena, &message->n_arguments);
     message->results = ids_of(draft->results.items, draft->results.count, arena, &message->n_results);
@@ -229,6 +230,7 @@ tr_status *tr_part_decode(const Troupe__Part *message, tr_tensor *const *constan
                     .constants_left = constant_count};
     tr_draft_init(&self.draft, library, options);
     self.draft.options.partial = message->partial;
+    self.draft.options.only_packs = message->only_packs;
     self.draft.options.keep_nodes = message->keep_nodes;
     self.draft.options.fuse &= !message->keep_nodes;
     tr_graph_release(library);

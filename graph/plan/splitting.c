@@ -6,7 +6,7 @@
 static tr_status *draft_main_step(const tr_survey *survey, const tr_split *split, tr_draft *out) {
     tr_pass_options options = survey->draft.options;
     options.split = split;
-    options.partial = options.keep_nodes = false;
+    options.partial = options.only_packs = options.keep_nodes = false;
     options.fold_constants = options.soft_placement = true;
     tr_draft_init(out, survey->draft.library, &options);
     const tr_plan_request request = {survey->ends.items, 0, survey->fetch_count,

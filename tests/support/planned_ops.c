@@ -5,14 +5,14 @@
 #include "tests/support/scratch.h"
 #include "tests/support/text_graph.h"
 
-const char *planned_ops(const char *text, const char *feed) {
+static const char *ops_of_plan(const char *text, const char *feed, bool only_packs) {
     TF_Graph *built = TF_NewGraph();
     import_text_graph(built, text);
     tr_graph *graph = tr_api_graph_snapshot(built);
     tr_device_set *devices = NULL;
     assert_ok(
         tr_device_set_new((const char *[]){"/job:localhost/replica:0/task:0/device:CPU:0"}, 1, &devices));
-    const tr_pass_options options = {devices, .fold_constants = true, .cse = true, .fuse = true};
+    const tr_pass_options options = {devices, .only_packs = only_packs, .fold_constants = true, .cse = true, .fuse = true};
     const tr_endpoint ends[] = {{tr_graph_find(graph, feed)}, {tr_graph_find(graph, "y")}};
     int *placement = tr_alloc_array((size_t)graph->nodes.count, sizeof(int));
     tr_plan *plan = NULL;
@@ -33,4 +33,12 @@ const char *planned_ops(const char *text, const char *feed) {
     tr_graph_release(graph);
     TF_DeleteGraph(built);
     return names;
+}
+
+const char *planned_ops(const char *text, const char *feed) {
+    return ops_of_plan(text, feed, false);
+}
+
+const char *packing_ops(const char *text, const char *feed) {
+    return ops_of_plan(text, feed, true);
 }
