@@ -12,26 +12,22 @@ static bool has_depth_multiplier(const tr_convolution *conv) {
 }
 
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once) {
-    const int tile = tr_best_winograd_tile(conv, packed_once);
-    if (tile) return tile == 2 ? TR_FILTER_WINOGRAD_2 : TR_FILTER_WINOGRAD_4;
+    const int kind = tr_best_winograd_kind(conv, packed_once);
+    if (kind >= 0) return (tr_filter_form)(TR_FILTER_WINOGRAD + kind);
     if (tr_has_narrow_groups(conv)) return TR_FILTER_CROSSED;
     return packed_once && !tr_is_depthwise(conv) && !has_depth_multiplier(conv) ? TR_FILTER_PANELS
                                                                                 : TR_FILTER_PLAIN;
 }
 
-static int winograd_tile(tr_filter_form form) {
-    return form == TR_FILTER_WINOGRAD_2 ? 2 : form == TR_FILTER_WINOGRAD_4 ? 4 : 0;
-}
-
 bool tr_form_suits(const tr_convolution *conv, tr_filter_form form) {
-    if (winograd_tile(form)) return tr_suits_winograd(conv, winograd_tile(form));
+    if (form >= TR_FILTER_WINOGRAD) return tr_suits_winograd(conv, (int)form - TR_FILTER_WINOGRAD);
     return form == TR_FILTER_CROSSED ? tr_has_narrow_groups(conv)
                                      : form == TR_FILTER_PLAIN || form == TR_FILTER_PANELS;
 }
 
 tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
                           tr_tensor **out) {
-    if (winograd_tile(form)) return tr_winograd_pack(team, conv, winograd_tile(form), filter, out);
+    if (form >= TR_FILTER_WINOGRAD) return tr_winograd_pack(team, conv, (int)form - TR_FILTER_WINOGRAD, filter, out);
     if (form == TR_FILTER_CROSSED) return tr_cross_filter(conv, filter, out);
     const int64_t columns = conv->out_channels / conv->groups,
                   each = tr_packed_count(tr_filter_depth(conv), columns);
@@ -99,8 +95,8 @@ static tr_status *repeat_and_convolve(tr_team team, tr_convolution conv, const f
 
 tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float *x, const float *filter,
                            tr_filter_form form, float *y, const tr_finish *finish) {
-    if (winograd_tile(form))
-        return tr_winograd_convolve(team, conv, winograd_tile(form), x, filter, y, finish);
+    if (form >= TR_FILTER_WINOGRAD)
+        return tr_winograd_convolve(team, conv, (int)form - TR_FILTER_WINOGRAD, x, filter, y, finish);
     const bool packed = form == TR_FILTER_PANELS;
     if (form == TR_FILTER_CROSSED || (!packed && tr_is_depthwise(conv))) {
         tr_depthwise_convolve(team, conv, x, filter, y, finish);

@@ -46,8 +46,8 @@ typedef enum {
     TR_FILTER_PLAIN,
     TR_FILTER_PANELS,
     TR_FILTER_CROSSED,    /* for groups that are narrower than a register tile */
-    TR_FILTER_WINOGRAD_2, /* transformed for output tiles of that side, and in panels */
-    TR_FILTER_WINOGRAD_4,
+    TR_FILTER_WINOGRAD, /* and on, one for each kind of transform. It is in panels too */
+    TR_FILTER_FORMS = TR_FILTER_WINOGRAD + TR_WINOGRAD_KINDS
 } tr_filter_form;
 
 bool tr_form_suits(const tr_convolution *conv, tr_filter_form form);

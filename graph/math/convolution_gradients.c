@@ -10,8 +10,8 @@ enum {
 tr_status *tr_filter_gradient_f32(tr_team team, const tr_convolution *conv, const float *x, const float *dy,
                                   float *dfilter) {
     if (tr_is_depthwise(conv)) return tr_depthwise_filter_gradient(team, conv, x, dy, dfilter);
-    const int tile = tr_best_winograd_tile(conv, false);
-    if (tile) return tr_winograd_filter_gradient(team, conv, tile, x, dy, dfilter);
+    const int kind = tr_best_winograd_kind(conv, false);
+    if (kind >= 0) return tr_winograd_filter_gradient(team, conv, kind, x, dy, dfilter);
     const int64_t columns = conv->out_channels / conv->groups;
     const tr_product_batch groups = {.rank = 1,
                                      .sizes = {conv->groups},

@@ -30,14 +30,14 @@ tr_status *tr_convolve_by_phases(tr_team team, const tr_convolution *conv, const
 bool tr_has_narrow_groups(const tr_convolution *conv);
 tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, tr_tensor **out);
 
-/* `tile` is 2 or 4. The best is 0 where the plain method is faster, or the only one. */
-bool tr_suits_winograd(const tr_convolution *conv, int tile);
-int tr_best_winograd_tile(const tr_convolution *conv, bool packed_once);
-tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int tile, const float *filter,
+/* `kind` is below TR_WINOGRAD_KINDS. The best is -1 where the plain method is faster, or the only one. */
+bool tr_suits_winograd(const tr_convolution *conv, int kind);
+int tr_best_winograd_kind(const tr_convolution *conv, bool packed_once);
+tr_status *tr_winograd_pack(tr_team team, const tr_convolution *conv, int kind, const float *filter,
                             tr_tensor **out);
-tr_status *tr_winograd_convolve(tr_team team, const tr_convolution *conv, int tile, const float *x,
+tr_status *tr_winograd_convolve(tr_team team, const tr_convolution *conv, int kind, const float *x,
                                 const float *packed, float *y, const tr_finish *finish);
-tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv, int tile, const float *x,
+tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv, int kind, const float *x,
                                        const float *dy, float *dfilter);
 
 /* The outputs for which one tap reads inside the input. */

@@ -133,25 +133,22 @@ typedef struct {
     int first_row, end_row, first_column, end_column;
 } tr_square;
 
-/* By the side of an output tile, and that of the filter. */
 enum {
-    TR_WINOGRAD_2_OF_3,
-    TR_WINOGRAD_4_OF_3,
-    TR_WINOGRAD_2_OF_5,
-    TR_WINOGRAD_KINDS
+    TR_WINOGRAD_KINDS = 7
 };
 
-/* Winograd's transforms of one kind. A transformed square is a vector of
- * channels for each of its points, `stride` apart. */
+/* Winograd's transforms of one kind. A transformed square is a vector of channels for each of its points,
+ * `stride` apart. */
 typedef struct {
+    int axes;       /* 2, or 1 if its squares are single rows */
+    int tile, taps; /* along each of those: outputs, and taps of the filter */
     void (*input)(const float *image, const tr_square *square, float *points, int64_t stride);
     void (*output)(const float *points, int64_t stride, float *image, const tr_square *square,
                    const tr_finish *finish);
-    void (*filter)(const float *taps, int64_t tap_stride, float *points, int64_t stride, int64_t count);
+    void (*filter)(const float *taps, const tr_square *square, float *points, int64_t stride);
     /* The transposes of the last two, for the gradient of a filter. */
     void (*output_gradient)(const float *image, const tr_square *square, float *points, int64_t stride);
-    void (*filter_gradient)(const float *points, int64_t stride, float *taps, int64_t tap_stride,
-                            int64_t count);
+    void (*filter_gradient)(const float *points, int64_t stride, float *taps, const tr_square *square);
 } tr_winograd_loops;
 
 typedef void tr_band_fn(const tr_band *band);

@@ -1,4 +1,4 @@
-/* Winograd's transforms F(2x2, 3x3), F(4x4, 3x3) and F(2x2, 5x5). The channels fill the lanes.
+/* Winograd's transforms of four and of six points, over one axis or two. The channels fill the lanes.
  *
  * A filter is evaluated at 0, at infinity, and at plus and minus 1, or at plus and minus NEAR and FAR. Those
  * two round several times less than the usual 1 and 2. Each transform is one rule, applied down the columns
@@ -19,9 +19,9 @@ enum {
     SIDE = 6 /* of the largest square */
 };
 
-/* Along one axis. */
 typedef struct {
-    int tile, taps, points;
+    int axes;
+    int tile, taps, points; /* along each */
 } sizes;
 
 typedef void rule_fn(sizes size, const floats *x, floats *y);
@@ -117,6 +117,10 @@ INLINE bool exists(grid where, int row, int column) {
                        column < bounds->end_column);
 }
 
+INLINE int rows_in(sizes size, grid where) {
+    return size.axes == 2 ? where.side : 1;
+}
+
 INLINE int64_t offset_in(grid where, int row, int column) {
     return where.origin + row * where.row_stride + column * where.column_stride;
 }
@@ -124,14 +128,18 @@ INLINE int64_t offset_in(grid where, int row, int column) {
 INLINE void transform_vector(rule_fn *rule, sizes size, const float *x, grid from, float *y, grid to,
                              int64_t channel, int64_t count, const tr_finish *finish) {
     floats half_done[SIDE][SIDE], line[SIDE], result[SIDE];
-    for (int column = 0; column < from.side; column++) {
+    if (size.axes == 1) {
+        UNROLLED for (int column = 0; column < from.side; column++) half_done[0][column] =
+            exists(from, 0, column) ? load_up_to(x + offset_in(from, 0, column) + channel, count) : splat(0);
+    }
+    for (int column = 0; size.axes == 2 && column < from.side; column++) {
         UNROLLED for (int row = 0; row < from.side; row++) line[row] =
             exists(from, row, column) ? load_up_to(x + offset_in(from, row, column) + channel, count)
                                       : splat(0);
         rule(size, line, result);
         UNROLLED for (int row = 0; row < to.side; row++) half_done[row][column] = result[row];
     }
-    for (int row = 0; row < to.side; row++) {
+    for (int row = 0; row < rows_in(size, to); row++) {
         rule(size, half_done[row], result);
         UNROLLED for (int column = 0; column < to.side; column++) if (exists(to, row, column))
             store_finished(y, offset_in(to, row, column) + channel, channel, result[column], count, finish);
@@ -139,8 +147,8 @@ INLINE void transform_vector(rule_fn *rule, sizes size, const float *x, grid fro
 }
 
 /* The next call's squares, for one cache line of channels. */
-INLINE void prefetch_next(const float *x, grid where, int64_t channel) {
-    for (int row = 0; where.next && row < where.side; row++) {
+INLINE void prefetch_next(sizes size, const float *x, grid where, int64_t channel) {
+    for (int row = 0; where.next && row < rows_in(size, where); row++) {
         UNROLLED for (int column = where.shared; column < where.side; column++)
             tr_prefetch(x, (offset_in(where, row, column) + where.next + channel) * (int64_t)sizeof(float));
     }
@@ -151,8 +159,8 @@ INLINE void transform(rule_fn *rule, sizes size, const float *x, grid from, floa
     int64_t channel = 0;
     for (; channel + LANES <= channels; channel += LANES) {
         if (channel % 16 == 0) {
-            prefetch_next(x, from, channel);
-            prefetch_next(y, to, channel);
+            prefetch_next(size, x, from, channel);
+            prefetch_next(size, y, to, channel);
         }
         transform_vector(rule, size, x, from, y, to, channel, LANES, &finish);
     }
@@ -187,8 +195,12 @@ INLINE void to_image(sizes size, const float *points, int64_t stride, float *ima
               in_image(size.tile, size.tile, &square), square.channels, finish);
 }
 
-#define TRANSFORMS(name, tile, tap_count)                                                                    \
-    static const sizes name = {tile, tap_count, tile + tap_count - 1};                                       \
+INLINE grid in_filter(sizes size, const tr_square *square) {
+    return (grid){size.taps, square->origin, square->row_stride, square->column_stride, square};
+}
+
+#define TRANSFORMS(name, axes, tile, tap_count)                                                              \
+    static const sizes name = {axes, tile, tap_count, tile + tap_count - 1};                                 \
     static void input_##name(const float *image, const tr_square *square, float *points, int64_t stride) {   \
         from_image(input_rule, name, name.points, image, *square, points, stride);                           \
     }                                                                                                        \
@@ -196,29 +208,28 @@ INLINE void to_image(sizes size, const float *points, int64_t stride, float *ima
                               const tr_finish *finish) {                                                     \
         to_image(name, points, stride, image, *square, *finish);                                             \
     }                                                                                                        \
-    static void filter_##name(const float *taps, int64_t tap_stride, float *points, int64_t stride,          \
-                              int64_t count) {                                                               \
-        transform(filter_rule, name, taps, spread(tap_count, tap_stride, 0), points,                         \
-                  spread(name.points, stride, 0), count, (tr_finish){0});                                    \
+    static void filter_##name(const float *taps, const tr_square *given, float *points, int64_t stride) {    \
+        const tr_square square = *given;                                                                     \
+        transform(filter_rule, name, taps, in_filter(name, &square), points, spread(name.points, stride, 0), \
+                  square.channels, (tr_finish){0});                                                          \
     }                                                                                                        \
     static void output_gradient_##name(const float *image, const tr_square *square, float *points,           \
                                        int64_t stride) {                                                     \
         from_image(output_gradient_rule, name, tile, image, *square, points, stride);                        \
     }                                                                                                        \
-    static void filter_gradient_##name(const float *points, int64_t stride, float *taps, int64_t tap_stride, \
-                                       int64_t count) {                                                      \
+    static void filter_gradient_##name(const float *points, int64_t stride, float *taps,                     \
+                                       const tr_square *given) {                                             \
+        const tr_square square = *given;                                                                     \
         transform(filter_gradient_rule, name, points, spread(name.points, stride, 0), taps,                  \
-                  spread(tap_count, tap_stride, 0), count, (tr_finish){0});                                  \
+                  in_filter(name, &square), square.channels, (tr_finish){0});                                \
     }
-#define LOOPS(name)                                                                                          \
-    { input_##name, output_##name, filter_##name, output_gradient_##name, filter_gradient_##name }
+#define LOOPS(name, ...)                                                                                     \
+    {__VA_ARGS__, input_##name, output_##name, filter_##name, output_gradient_##name, filter_gradient_##name},
 
-TRANSFORMS(two_of_three, 2, 3)
-TRANSFORMS(four_of_three, 4, 3)
-TRANSFORMS(two_of_five, 2, 5)
+#define EACH_KIND(make)                                                                                      \
+    make(square_2_of_3, 2, 2, 3) make(square_4_of_3, 2, 4, 3) make(square_2_of_5, 2, 2, 5)                   \
+    make(square_3_of_2, 2, 3, 2) make(row_4_of_3, 1, 4, 3) make(row_3_of_4, 1, 3, 4) make(row_2_of_5, 1, 2, 5)
 
-const tr_winograd_loops VARIANT(tr_winograd_loops)[TR_WINOGRAD_KINDS] = {
-    [TR_WINOGRAD_2_OF_3] = LOOPS(two_of_three),
-    [TR_WINOGRAD_4_OF_3] = LOOPS(four_of_three),
-    [TR_WINOGRAD_2_OF_5] = LOOPS(two_of_five),
-};
+EACH_KIND(TRANSFORMS)
+
+const tr_winograd_loops VARIANT(tr_winograd_loops)[TR_WINOGRAD_KINDS] = {EACH_KIND(LOOPS)};

@@ -41,9 +41,9 @@ static bool outline_convolution(const tr_packing *packing, int64_t depth, tr_con
                             packing->columns,
                             packing->groups,
                             {TR_UNIT_AXIS, TR_UNIT_AXIS, TR_UNIT_AXIS}};
-    if (packing->form > TR_FILTER_PANELS && filter->rank >= 4) {
-        out->axes[1].size = tr_size_at(filter, -4);
-        out->axes[2].size = tr_size_at(filter, -3);
+    if (packing->form > TR_FILTER_PANELS) {
+        for (int back = 1; back <= tr_min(filter->rank - 2, TR_MAX_WINDOW_RANK); back++)
+            out->axes[TR_MAX_WINDOW_RANK - back].size = tr_size_at(filter, -2 - back);
         out->in_channels = depth / tr_tap_count(out) * packing->groups;
     }
     return tr_filter_depth(out) == depth && tr_form_suits(out, packing->form);
@@ -109,7 +109,7 @@ static tr_status *pack_prepare(const tr_node *node, void *params) {
                          (tr_word_kind)words,           tr_attr_bool(node, "transposed")};
     const int64_t count = tr_shape_count(&self->shape);
     const bool has_form =
-        form <= TR_FILTER_WINOGRAD_4 && words < TR_WORD_KINDS && (words || node->input_types[0] == TR_FLOAT);
+        form < TR_FILTER_FORMS && words < TR_WORD_KINDS && (words || node->input_types[0] == TR_FLOAT);
     if (has_form && count > 0 && count % self->columns == 0 && self->columns % self->groups == 0) return NULL;
     return tr_invalid("its form does not suit its weights");
 }

@@ -60,7 +60,7 @@ static void check(tr_convolution conv) {
                                -4);
             largest = fmax(largest, fabs(want[i]));
         }
-        for (tr_filter_form form = 0; form <= (wanted == TR_CONV_OUTPUT ? TR_FILTER_WINOGRAD_4 : 0); form++) {
+        for (tr_filter_form form = 0; form < (wanted == TR_CONV_OUTPUT ? TR_FILTER_FORMS : 1); form++) {
             if (!tr_form_suits(&conv, form)) continue;
             float *alone = in_float32((tr_team){0}, &self, wanted, form),
                   *shared = in_float32(crowd(), &self, wanted, form);
@@ -160,7 +160,7 @@ static void winograd_tiles(void **state) {
     (void)state;
     const tr_convolution large = {
         5, 32, 35, 1, {TR_UNIT_AXIS, axis(27, 3, 1, 1, 1, 1), axis(26, 3, 1, 1, 1, 1)}};
-    assert_int_equal(tr_best_filter_form(&large, true), TR_FILTER_WINOGRAD_4);
+    assert_true(tr_best_filter_form(&large, true) >= TR_FILTER_WINOGRAD);
     check(large);
     check((tr_convolution){1, 17, 70, 1, {TR_UNIT_AXIS, axis(3, 3, 1, 1, 0, 0), axis(5, 3, 1, 1, 9, 2)}});
     check((tr_convolution){40, 64, 64, 1, {TR_UNIT_AXIS, axis(2, 3, 1, 1, 1, 1), axis(2, 3, 1, 1, 1, 1)}});
@@ -172,8 +172,22 @@ static void winograd_tiles_of_wide_and_dilated_filters(void **state) {
                                        {axis(24, 3, 1, 2, 2, 2), axis(23, 3, 1, 3, 3, 0)},
                                        {axis(16, 5, 1, 2, 4, 4), axis(14, 5, 1, 1, 1, 2)}};
     for (size_t i = 0; i < TR_COUNT(pairs); i++) {
-        const tr_convolution conv = {3, 32, 35, 1, {TR_UNIT_AXIS, pairs[i][0], pairs[i][1]}};
-        assert_true(tr_best_filter_form(&conv, false) >= TR_FILTER_WINOGRAD_2);
+        const tr_convolution conv = {3, 48, 51, 1, {TR_UNIT_AXIS, pairs[i][0], pairs[i][1]}};
+        assert_true(tr_best_filter_form(&conv, false) >= TR_FILTER_WINOGRAD);
+        check(conv);
+    }
+}
+
+static void winograd_chunks_of_long_filters_along_any_axes(void **state) {
+    (void)state;
+    const tr_window_axis axes[][3] = {{TR_UNIT_AXIS, TR_UNIT_AXIS, axis(150, 9, 1, 4, 16, 16)},
+                                      {TR_UNIT_AXIS, axis(17, 7, 1, 1, 3, 3), axis(9, 1, 1, 1, 0, 0)},
+                                      {axis(24, 5, 1, 1, 2, 2), axis(7, 2, 2, 1, 1, 0), axis(3, 1, 1, 1, 0, 0)},
+                                      {axis(4, 3, 2, 1, 1, 1), axis(8, 3, 1, 1, 1, 1), axis(12, 3, 1, 1, 1, 1)},
+                                      {TR_UNIT_AXIS, axis(15, 2, 1, 1, 1, 0), axis(14, 2, 1, 1, 0, 1)}};
+    for (size_t i = 0; i < TR_COUNT(axes); i++) {
+        const tr_convolution conv = {2, 72, 131, 1, {axes[i][0], axes[i][1], axes[i][2]}};
+        assert_true(tr_best_filter_form(&conv, true) >= TR_FILTER_WINOGRAD);
         check(conv);
     }
 }
@@ -186,6 +200,7 @@ int main(void) {
                                        cmocka_unit_test(windows_of_whole_strides),
                                        cmocka_unit_test(narrow_groups),
                                        cmocka_unit_test(winograd_tiles),
-                                       cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters)};
+                                       cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters),
+cmocka_unit_test(winograd_chunks_of_long_filters_along_any_axes)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }
