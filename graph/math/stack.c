@@ -3,6 +3,7 @@
 #include "base/tuning.h"
 #include "graph/math/convolution_methods.h"
 #include "graph/math/scratch.h"
+#include "graph/math/isa.h"
 
 static const double most_repeated = 0.25; /* of a thread's rows, which its neighbours make too */
 
@@ -177,7 +178,7 @@ static tr_status *run_layers(tr_team team, const tr_stacked *layers, int count, 
     return run_stream((stream){team, layers, count, x, y});
 }
 
-tr_status *tr_convolve_stack(tr_team team, const tr_stacked *layers, int count, const float *x, float *y) {
+static tr_status *run_streams(tr_team team, const tr_stacked *layers, int count, const float *x, float *y) {
     tr_tensor *input = NULL;
     tr_status *status = NULL;
     for (int done = 0, length; !status && done < count; done += length) {
@@ -193,5 +194,39 @@ tr_status *tr_convolve_stack(tr_team team, const tr_stacked *layers, int count, 
         input = output;
     }
     tr_tensor_release(input);
+    return status;
+}
+
+/* ---- A gate on the channels is applied to the filter, which is far smaller than the image ---- */
+
+static void gate_filter(const tr_stacked *layer, const float *factors, float *gated) {
+    const int64_t depth = layer->conv.in_channels, columns = tr_packed_count(1, layer->conv.out_channels);
+    const float *weights = layer->filter;
+    for (int64_t column = 0, width; column < columns; column += width) {
+        width = tr_min(tr_isa_in_use->product->panel_width, columns - column);
+        for (int64_t k = 0; k < depth; k++)
+            for (int64_t j = 0; j < width; j++) *gated++ = *weights++ * factors[k];
+    }
+}
+
+tr_status *tr_convolve_stack(tr_team team, const tr_stacked *layers, int count, const float *x, float *y) {
+    if (!layers->channel_gate) return run_streams(team, layers, count, x, y);
+    const tr_convolution *first = &layers->conv;
+    tr_tensor *filter = NULL;
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(tr_packed_count(first->in_channels, first->out_channels)), &filter));
+    tr_status *status = NULL;
+    for (int64_t image = 0; !status && image < first->batch; image++) {
+        tr_stacked own[TR_MOST_STACKED];
+        for (int i = 0; i < count; i++) {
+            own[i] = layers[i];
+            own[i].conv.batch = 1;
+            own[i].finish = tr_finish_at(own[i].finish, image * floats_in_result(&own[i].conv), 0);
+        }
+        gate_filter(layers, layers->channel_gate + image * first->in_channels, filter->data);
+        own->filter = filter->data;
+        status = run_streams(team, own, count, x + image * tr_input_pixels(first) * first->in_channels,
+                             y + image * floats_in_result(&own[count - 1].conv));
+    }
+    tr_tensor_release(filter);
     return status;
 }

@@ -16,7 +16,9 @@ typedef struct {
     const float *filter;
     tr_filter_form form;
     tr_finish finish;
+    /* NULL but for a first layer with one tap, in panels: a factor for each channel of each image. */
+    const float *channel_gate;
 } tr_stacked;
 
-/* `y` shares no memory with an operand. Fails only for want of memory. */
+/* `y` shares no memory with an operand, but for a lone layer's addend. Fails only for want of memory. */
 tr_status *tr_convolve_stack(tr_team team, const tr_stacked *layers, int count, const float *x, float *y);

@@ -8,6 +8,7 @@ typedef enum {
 
     /* Element-wise. */
     TR_ROLE_ADD,
+    TR_ROLE_SUM, /* of any number of terms, without broadcasting */
     TR_ROLE_SUBTRACT,
     TR_ROLE_MULTIPLY,
     TR_ROLE_DIVIDE,
@@ -67,6 +68,7 @@ typedef enum {
     TR_ROLE_VARIABLE,
     TR_ROLE_READ,   /* all of a variable */
     TR_ROLE_ASSIGN, /* all of a variable, through its handle */
+    TR_ROLE_COMBINE, /* the same, by the operation in its `detail` */
     TR_ROLE_TOUCH,  /* a variable, but not its value */
     TR_ROLE_VARIABLE_SHAPE,
     TR_ROLE_RESTORE, /* any number of tensors, by their names and slices */
@@ -84,6 +86,7 @@ typedef enum {
     TR_ROLE_GATE,
     TR_ROLE_PACK,
     TR_ROLE_LAYER,
+    TR_ROLE_JOIN,
     TR_ROLE_PROLOGUE,
     TR_ROLE_HOISTED,
 } tr_role;

@@ -21,7 +21,7 @@ typedef struct {
     bool transposed;        /* as they are there */
     const tr_shape *filter; /* NULL unless it is known */
     int64_t columns, groups;
-    bool packs;
+    bool packs, packs_in_loop; /* once for the plan, or else for as long as a loop gets the same weights */
     tr_filter_form form;
     tr_word_kind words;
 
@@ -50,15 +50,24 @@ static tr_word_kind words_for_precision(const layer *self) {
     return precision == TR_INT8 ? TR_WORD_INT8 : precision == TR_BFLOAT16 ? TR_WORD_BFLOAT16 : TR_WORD_FLOAT;
 }
 
+/* A loop that trains its weights, or was made for their gradient, reads them or takes them from a list. */
+static bool may_repeat(const layer *self) {
+    const tr_node *source = self->core->inputs[1].node;
+    return self->core->frame && (tr_output_frame(source) != self->core->frame || tr_role_of(source) == TR_ROLE_READ ||
+                                 (source->input_count && source->input_types[0] == TR_VARIANT));
+}
+
 static bool start_product(layer *self) {
     const tr_word_kind exact = tr_words_of_product(self->core);
     if (!self->filter) return !exact && tr_role_of(self->core) == TR_ROLE_MATRIX_PRODUCT;
     self->columns = tr_product_columns(self->core, self->filter, tr_depth_axes(self->core),
                                        tr_weights_are_transposed(self->core));
-    self->packs = self->packs && self->columns >= FEWEST_PACKED_COLUMNS;
-    if (!self->packs) return self->columns && !exact;
+    const bool gains = self->columns >= FEWEST_PACKED_COLUMNS && !tr_attr_bool(self->core, "transpose_a");
+    self->packs = self->packs && gains;
+    self->packs_in_loop = !self->packs && gains && !exact && may_repeat(self);
+    if (!self->packs && !self->packs_in_loop) return self->columns && !exact;
     self->form = TR_FILTER_PANELS;
-    self->words = exact ? exact : words_for_precision(self);
+    if (self->packs) self->words = exact ? exact : words_for_precision(self);
     return true;
 }
 
@@ -74,6 +83,26 @@ static tr_shape likely_input(const layer *self, const tr_window *window, tr_port
             declared->rank == shape.rank && declared->dims[axis] > 0 ? declared->dims[axis] : guess;
     }
     return shape;
+}
+
+/* Takes a product with a factor for each channel of each image, if the filter is the smaller to multiply. */
+static void take_channel_gate(layer *self, const tr_convolution *conv) {
+    tr_node *gate = self->core->inputs[0].node;
+    if (self->form != TR_FILTER_PANELS || tr_tap_count(conv) > 1 || conv->groups > 1 ||
+        tr_output_pixels(conv) < 2 * conv->out_channels || tr_part_of(gate) != TR_PART_MULTIPLY ||
+        !tr_is_fusible(self->fusion, gate) || tr_next_in_line(self->fusion, gate) != self->core)
+        return;
+    for (int side = 1; side >= 0; side--) {
+        const tr_port factors = gate->inputs[side];
+        const tr_shape *shape = shape_of(self, factors);
+        if (shape->rank != 4 || shape->dims[1] != 1 || shape->dims[2] != 1 || shape->dims[3] != conv->in_channels ||
+            is_frozen(self, factors))
+            continue;
+        gate->inputs[0] = gate->inputs[!side];
+        gate->inputs[1] = factors;
+        self->members[self->count++] = gate;
+        return;
+    }
 }
 
 static bool start_convolution(layer *self) {
@@ -102,6 +131,7 @@ static bool start_convolution(layer *self) {
     self->columns = conv.out_channels;
     self->groups = conv.groups;
     if (self->packs) self->form = tr_best_filter_form(&conv, true);
+    take_channel_gate(self, &conv);
     return true;
 }
 
@@ -117,7 +147,7 @@ static void look_through_view(layer *self) {
     const bool reshapes =
         (role == TR_ROLE_RESHAPE || role == TR_ROLE_STACK) &&
         (view->input_count == 1 || (role == TR_ROLE_RESHAPE && tr_recipe_constant(view->inputs[1])));
-    if (self->form != TR_FILTER_PANELS || !(turns || reshapes) ||
+    if (!self->packs || self->form != TR_FILTER_PANELS || !(turns || reshapes) ||
         tr_role_of(view->inputs[0].node) != TR_ROLE_READ ||
         tr_shape_count(shape_of(self, view->inputs[0])) != tr_shape_count(self->filter) ||
         tr_same_port(self->core->inputs[0], self->core->inputs[1]))
@@ -156,10 +186,10 @@ static bool add_later(layer *self, const tr_node *node, tr_layer_part part, tr_p
                    *shape = shape_of(self, result);
     const int64_t count = tr_shape_count(operand), whole = tr_shape_count(shape);
     if (!tr_is_suffix(operand, shape)) return false;
-    const bool is_row = part == TR_PART_BIAS || count == self->columns;
+    const bool is_row = part == TR_PART_BIAS || (part == TR_PART_ADD && count == self->columns);
     const bool is_whole = count >= 0 && whole >= 0
                               ? count == whole
-                              : part == TR_PART_ADD && !is_row && tr_shape_compatible(operand, shape);
+                              : part != TR_PART_BIAS && !is_row && tr_shape_compatible(operand, shape);
     if (is_whole && !self->has_addend)
         self->has_addend = true;
     else if (is_row && !self->has_bias)
@@ -177,10 +207,11 @@ static bool reads_only_first_output(const tr_fusion *fusion, const tr_node *node
 
 static bool take(layer *self, const tr_node *node, tr_port result) {
     const tr_layer_part part = tr_part_of(node);
-    const bool commutes = part == TR_PART_MULTIPLY || part == TR_PART_ADD;
+    const bool commutes = part == TR_PART_MULTIPLY || part == TR_PART_ADD || part == TR_PART_SUM;
     if (part < TR_PART_RESHAPE || (!commutes && !tr_same_port(node->inputs[0], result))) return false;
     if (part == TR_PART_RESHAPE || part >= TR_PART_RELU) return true;
     if (!reads_only_first_output(self->fusion, node)) return false;
+    if (part == TR_PART_SUM) return node->input_count == 2 && add_later(self, node, part, result);
     return fold(self, node, part, result) ||
            ((part == TR_PART_ADD || part == TR_PART_BIAS) && add_later(self, node, part, result));
 }
@@ -214,7 +245,7 @@ static tr_node *add_packing(const layer *self) {
                              tr_make_int_attr(arena, "groups", self->groups),
                              tr_make_int_attr(arena, "form", self->form),
                              tr_make_int_attr(arena, "words", self->words)};
-    return tr_add_simple(draft, self->core, "pack", "_PackWeights", self->weights, 1, attrs, TR_COUNT(attrs));
+    return tr_add_simple(draft, self->core, "pack", self->packs_in_loop ? "_PackRepeated" : "_PackWeights", self->weights, 1, attrs, TR_COUNT(attrs));
 }
 
 static void replace(const layer *self) {
@@ -226,22 +257,35 @@ static void replace(const layer *self) {
     const tr_attr attrs[] = {
         tr_make_type_attr(arena, "Tout", last->output_types[0]),
         tr_make_int_attr(arena, "folds", folds),
-        tr_make_attr(arena, "weights_shape", TR_ATTR_SHAPE, shape_of(self, self->core->inputs[1])),
         tr_make_int_attr(arena, "folded", self->folded),
+        tr_make_attr(arena, "weights_shape", TR_ATTR_SHAPE, shape_of(self, self->core->inputs[1])),
         tr_make_int_attr(arena, "form", self->form),
         tr_make_int_attr(arena, "groups", self->groups),
         tr_make_int_attr(arena, "columns", self->columns)};
     /* The layer takes packed weights in place of plain ones, which its recipe then gets from them. */
     shape_of(self, tr_out(last, 0));
     if (self->form != TR_FILTER_PLAIN) *self->weights = tr_out(add_packing(self), 0);
-    tr_fuse(self->fusion, "_Layer", self->members, self->count,
-            (tr_fused_extras){columns + 2 - folds, folds, attrs, TR_COUNT(attrs)});
+    const bool joins = tr_part_of(self->core) == TR_PART_JOIN;
+    tr_fuse(self->fusion, joins ? "_Join" : "_Layer", self->members, self->count,
+            (tr_fused_extras){columns + 2 - folds, folds, attrs, joins ? 3 : TR_COUNT(attrs)});
     *self->weights = plain;
 }
 
 static bool is_core(const tr_node *node) {
     const tr_layer_part part = tr_part_of(node);
-    return part == TR_PART_PRODUCT || part == TR_PART_CONVOLUTION;
+    return part == TR_PART_PRODUCT || part == TR_PART_CONVOLUTION || part == TR_PART_JOIN;
+}
+
+static bool start(layer *self) {
+    tr_node *core = self->core;
+    if (tr_part_of(core) == TR_PART_JOIN) {
+        self->columns = tr_size_at(shape_of(self, tr_out(core, 0)), -1);
+        return tr_joins_columns(self->fusion, core);
+    }
+    const tr_shape *filter = shape_of(self, core->inputs[1]);
+    self->filter = tr_shape_count(filter) > 0 ? filter : NULL;
+    self->packs = self->filter && is_frozen(self, core->inputs[1]);
+    return (tr_part_of(core) == TR_PART_PRODUCT ? start_product : start_convolution)(self);
 }
 
 static void make_layers(tr_fusion *fusion) {
@@ -249,10 +293,7 @@ static void make_layers(tr_fusion *fusion) {
         tr_node *core = fusion->nodes[id];
         if (!is_core(core) || !tr_is_fusible(fusion, core)) continue;
         layer self = {.fusion = fusion, .core = core, .groups = 1};
-        const tr_shape *filter = shape_of(&self, core->inputs[1]);
-        self.filter = tr_shape_count(filter) > 0 ? filter : NULL;
-        self.packs = self.filter && is_frozen(&self, core->inputs[1]);
-        if (!(tr_part_of(core) == TR_PART_PRODUCT ? start_product : start_convolution)(&self)) continue;
+        if (!start(&self)) continue;
         look_through_view(&self);
         follow_results(&self);
         replace(&self);
@@ -263,8 +304,10 @@ static void make_layers(tr_fusion *fusion) {
 tr_status *tr_fuse_layers(tr_draft *draft) {
     TR_TRY(tr_run_fusion(draft, is_core, make_layers));
     bool has_layers = false;
-    for (int id = 0; id < draft->graph->nodes.count; id++)
-        has_layers |= tr_role_of(draft->graph->nodes.items[id]) == TR_ROLE_LAYER;
+    for (int id = 0; id < draft->graph->nodes.count; id++) {
+        const tr_role role = tr_role_of(draft->graph->nodes.items[id]);
+        has_layers |= role == TR_ROLE_LAYER || role == TR_ROLE_JOIN;
+    }
     if (!has_layers) return NULL;
     /* Layers that share weights share one packed copy. */
     TR_TRY(tr_cse(draft));

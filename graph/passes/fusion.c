@@ -83,19 +83,28 @@ static tr_node *add_node(tr_fusion *self, const char *op_name, tr_node *last, tr
     attrs[0] = tr_types_attr(self->draft, "Toperands", inputs->items, inputs->count);
     attrs[1] = tr_make_tensor_attr(arena, "recipe", tr_scalar_object(TR_VARIANT, tr_object_retain(recipe)));
     /* For the passes that follow. */
-    attrs[2] = tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE,
-                                 tr_infer_shape(self->inference, tr_out(last, 0)), 1);
+    const tr_shape *shape = last->output_count ? tr_infer_shape(self->inference, tr_out(last, 0)) : NULL;
+    attrs[2] = tr_make_list_attr(arena, "_output_shapes", TR_ATTR_SHAPE, shape, shape != NULL);
     for (int i = 0; i < extras.attr_count; i++) attrs[3 + i] = extras.attrs[i];
     for (int i = 0; i < extras.input_count; i++) tr_vec_push(inputs, extras.inputs[i]);
     return tr_add_simple(self->draft, last, NULL, op_name, inputs->items, inputs->count, attrs,
                          extras.attr_count + 3);
 }
 
+static bool is_among(const tr_node *node, tr_node *const *members, int count) {
+    for (int i = 0; i < count; i++)
+        if (members[i] == node) return true;
+    return false;
+}
+
 void tr_stand_for(tr_fusion *self, tr_node *node, tr_node *const *members, int count) {
     for (int i = 0; i < count; i++) {
-        tr_add_controls(self->draft, node, members[i]->controls, members[i]->control_count);
-        if (!self->taken[members[i]->id]) tr_absorb(self->draft, node, members[i]);
+        for (int j = 0; j < members[i]->control_count; j++)
+            if (!is_among(members[i]->controls[j], members, count)) tr_add_control(self->draft, node, members[i]->controls[j]);
+        if (self->taken[members[i]->id]) continue;
+        tr_absorb(self->draft, node, members[i]);
         self->taken[members[i]->id] = true;
+        if (i > 0 && !node->output_count) tr_redirect_control(self->draft, members[i], node);
     }
     tr_replace(self->draft, members[0], node);
 }

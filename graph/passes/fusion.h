@@ -31,11 +31,14 @@ tr_node *tr_next_in_line(const tr_fusion *self, const tr_node *node);
 tr_tensor *tr_recipe_constant(tr_port port);
 
 /* Gives a new node the names and controls of `members`, and the readers of the first, which is their result.
- */
+ * A node without outputs is also waited for in place of any of them. */
 void tr_stand_for(tr_fusion *self, tr_node *node, tr_node *const *members, int count);
 
 /* Of a Transpose of two axes or more, if it is a valid constant. Else NULL. */
 const tr_tensor *tr_constant_order(const tr_node *node);
+
+/* Whether it concatenates wide pieces of floats along their last axis, by what the graph declares. */
+bool tr_joins_columns(const tr_fusion *fusion, tr_node *node);
 
 /* What an op takes beside its recipe. */
 typedef struct {

@@ -75,11 +75,14 @@ void tr_hasten_sends(tr_draft *draft);
 tr_status *tr_update_caches(tr_draft *draft);
 /* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
 tr_status *tr_gate_before_spreading(tr_draft *draft);
+/* Has a concatenation of concatenations take their pieces. */
+tr_status *tr_flatten_concatenations(tr_draft *draft);
 /* Each makes one node of several. */
 tr_status *tr_fuse_gates(tr_draft *draft);
 tr_status *tr_fuse_attention(tr_draft *draft);
 tr_status *tr_fuse_transposes(tr_draft *draft);
 tr_status *tr_fuse_layers(tr_draft *draft);
+tr_status *tr_fuse_updates(tr_draft *draft);
 tr_status *tr_fuse_chains(tr_draft *draft);
 /* Moves the frozen nodes that depend on variables, or are packed, into a prologue, whose results the device
  * keeps. */

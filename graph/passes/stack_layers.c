@@ -30,6 +30,12 @@ static bool convolves_first_input(const tr_node *layer) {
     return convolves && reads == 1;
 }
 
+static bool is_gated(const tr_node *layer) {
+    const tr_recipe *recipe = NULL;
+    tr_status_free(tr_recipe_of(layer, &recipe));
+    return recipe && tr_start_of_layer(recipe).is_gated;
+}
+
 static bool may_stack(const tr_fusion *fusion, tr_node *node) {
     if (!node || !is_layer(node) || !tr_is_fusible(fusion, node) || node->input_count > TR_MOST_STEP_OPERANDS)
         return false;
@@ -47,7 +53,7 @@ static void make_stacks(tr_fusion *fusion) {
         bool has_depthwise = false;
         for (tr_node *node = fusion->nodes[id]; count < TR_MOST_STACKED && may_stack(fusion, node);
              node = tr_next_in_line(fusion, node)) {
-            if (count && node->inputs[0].node != members[count - 1]) break;
+            if (count && (node->inputs[0].node != members[count - 1] || is_gated(node))) break;
             has_depthwise |= is_depthwise(node);
             members[count++] = node;
         }

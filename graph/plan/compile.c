@@ -33,7 +33,9 @@ static tr_status *fuse(tr_draft *draft) {
     TR_TRY(tr_fuse_gates(draft));
     TR_TRY(tr_fuse_attention(draft));
     TR_TRY(tr_fuse_transposes(draft));
+    TR_TRY(tr_flatten_concatenations(draft));
     TR_TRY(tr_fuse_layers(draft));
+    TR_TRY(tr_fuse_updates(draft));
     return tr_fuse_chains(draft);
 }
 

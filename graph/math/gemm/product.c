@@ -8,7 +8,7 @@
 
 void tr_finish_sums(const tr_finish *finish, const float *sums, float *result, int64_t count,
                     int64_t columns) {
-    tr_isa_in_use->product->finish(finish, sums, result, count / columns, columns);
+    tr_isa_in_use->product->finish(finish, sums, result, columns, count / columns, columns);
     tr_apply_gate(finish, result, count, 1, count);
 }
 

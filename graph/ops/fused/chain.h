@@ -4,7 +4,7 @@
 #include "graph/ops/op.h"
 
 enum {
-    TR_MOST_CHAIN_INPUTS = 24
+    TR_MOST_CHAIN_INPUTS = 64
 };
 
 /* Which way an operand varies over the rows and columns of a result, whose columns are its last axis. */

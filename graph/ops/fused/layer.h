@@ -18,11 +18,13 @@ typedef enum {
     TR_PART_PAD, /* before a convolution */
     TR_PART_PRODUCT,
     TR_PART_CONVOLUTION,
+    TR_PART_JOIN, /* in place of either, in a `_Join` */
     /* The rest come after. */
     TR_PART_RESHAPE,
     TR_PART_MULTIPLY,
     TR_PART_SUBTRACT,
     TR_PART_ADD,
+    TR_PART_SUM, /* of two terms of one shape */
     TR_PART_BIAS,
     TR_PART_NORMALISE,
     TR_PART_RELU,
@@ -45,11 +47,11 @@ static inline bool tr_weights_are_transposed(const tr_node *node) {
     return tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y");
 }
 
-/* A layer's recipe begins with any padding, then any step that only changes how the weights are seen, and
+/* A layer's recipe begins with any padding or gate on the channels (as in squeeze-and-excite), then any step that only changes how the weights are seen, and
  * then the core, which multiplies. */
 typedef struct {
     int core;
-    bool pads;
+    bool pads, is_gated, views;
     tr_recipe_operand x, weights;
 } tr_layer_start;
 

@@ -45,6 +45,8 @@ static tr_layer_part part_by_role(tr_role role) {
     case TR_ROLE_MULTIPLY: return TR_PART_MULTIPLY;
     case TR_ROLE_SUBTRACT: return TR_PART_SUBTRACT;
     case TR_ROLE_ADD: return TR_PART_ADD;
+    case TR_ROLE_SUM: return TR_PART_SUM;
+    case TR_ROLE_CONCATENATE: return TR_PART_JOIN;
     case TR_ROLE_BIAS: return TR_PART_BIAS;
     case TR_ROLE_BATCH_NORM: return TR_PART_NORMALISE;
     case TR_ROLE_RELU: return TR_PART_RELU;
@@ -69,8 +71,10 @@ tr_layer_part tr_part_of(const tr_node *node) {
         tr_attr_bool(node, "is_training"))
         return TR_PART_NONE;
     const bool has_floats = node->input_types[0] == TR_FLOAT && node->output_types[0] == TR_FLOAT;
-    if (part != TR_PART_PRODUCT) return has_floats ? part : TR_PART_NONE;
-    if (tr_attr_bool(node, "transpose_a") || tr_attr_bool(node, "adj_x") || !tr_depth_axes(node))
+    const int most_inputs = part == TR_PART_SUM ? 2 : TR_MOST_STEP_OPERANDS;
+    if (part != TR_PART_PRODUCT)
+        return has_floats && node->input_count <= most_inputs ? part : TR_PART_NONE;
+    if ((tr_attr_bool(node, "transpose_a") && !has_floats) || tr_attr_bool(node, "adj_x") || !tr_depth_axes(node))
         return TR_PART_NONE;
     return (has_floats && node->input_types[1] == TR_FLOAT) || tr_words_of_product(node) ? part
                                                                                          : TR_PART_NONE;
@@ -86,9 +90,11 @@ int64_t tr_product_columns(const tr_node *product, const tr_shape *weights, int 
 tr_layer_start tr_start_of_layer(const tr_recipe *recipe) {
     const tr_recipe_step *steps = recipe->steps;
     const bool pads = tr_role_of(steps[0].kernel.node) == TR_ROLE_PAD;
-    const bool views = !(steps[pads].kernel.node->op->flags & TR_OP_MULTIPLIES);
-    const int core = pads + views;
-    return (tr_layer_start){core, pads, steps[pads ? 0 : core].operands[0], steps[pads].operands[!views]};
+    const bool is_gated = tr_role_of(steps[0].kernel.node) == TR_ROLE_MULTIPLY;
+    const int lead = pads || is_gated;
+    const bool views = !(steps[lead].kernel.node->op->flags & TR_OP_MULTIPLIES);
+    const int core = lead + views;
+    return (tr_layer_start){core, pads, is_gated, views, steps[lead ? 0 : core].operands[0], steps[lead].operands[!views]};
 }
 
 static bool add_padding(tr_window *window, const tr_tensor *paddings) {

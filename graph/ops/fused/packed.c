@@ -4,6 +4,7 @@
 #include "graph/math/words.h"
 #include "graph/ops/roles.h"
 #include "proto/spill.h"
+#include "graph/ops/resource.h"
 
 static void clear_packed(tr_object *object) {
     tr_tensor_release(((tr_packed *)object)->words);
@@ -122,12 +123,67 @@ static tr_status *pack_run(tr_call *call) {
     return NULL;
 }
 
+/* ---- In a loop whose weights are not frozen, but mostly the same in each iteration ---- */
+
+/* Among the step's resources. It keeps the weights, so nothing can change them in place unnoticed. */
+typedef struct {
+    tr_object object;
+    tr_tensor *plain, *form;
+} last_weights;
+
+static void clear_last_weights(tr_object *object) {
+    tr_tensor_release(((last_weights *)object)->plain);
+    tr_tensor_release(((last_weights *)object)->form);
+}
+
+static const tr_class last_weights_class = {"last weights", sizeof(last_weights), clear_last_weights};
+
+typedef struct {
+    tr_packing packing;
+    tr_tensor *handle;
+} repeated_packing;
+
+static tr_status *repeated_prepare(const tr_node *node, void *params) {
+    ((repeated_packing *)params)->handle = tr_handle_new(node->placed, "step", node->name);
+    return pack_prepare(node, params);
+}
+
+static void repeated_release(void *params) {
+    tr_tensor_release(((repeated_packing *)params)->handle);
+}
+
+/* Weights are packed when they come for the second time in a row. */
+static tr_status *repeated_run(tr_call *call) {
+    const repeated_packing *self = call->params;
+    tr_tensor *plain = call->in[0], *words = NULL;
+    last_weights *last = NULL;
+    TR_TRY(tr_resource_find_or_add(call, self->handle, &last_weights_class, &last, NULL));
+    const tr_packed *packed = last->plain == plain ? tr_packed_in(last->form) : NULL;
+    if (!packed || !packed->words || !tr_same_packing(&packed->packing, &self->packing)) {
+        if (packed) TR_TRY(tr_pack_weights(call->team, plain, &self->packing, &words));
+        clear_last_weights(&last->object);
+        last->plain = tr_tensor_retain(plain);
+        last->form = tr_packed_new(plain, &self->packing, words);
+    }
+    call->out[0] = tr_tensor_retain(last->form);
+    return NULL;
+}
+
+#define PACKING_SIGNATURE \
+    .inputs = "weights: T", .outputs = "packed: variant", \
+    .attrs = "T: {float, bfloat16, int8, uint8, int16, int32}; shape: shape; transposed: bool; columns: int " \
+             ">= 1; groups: int >= 1; form: int >= 1; words: int >= 0"
+
 static const tr_op ops[] = {
+    {.name = "_PackRepeated",
+     PACKING_SIGNATURE,
+     .flags = TR_OP_STATEFUL,
+     .params_size = sizeof(repeated_packing),
+     .prepare = repeated_prepare,
+     .release = repeated_release,
+     .run = repeated_run},
     {.name = "_PackWeights",
-     .inputs = "weights: T",
-     .outputs = "packed: variant",
-     .attrs = "T: {float, bfloat16, int8, uint8, int16, int32}; shape: shape; transposed: bool; columns: int "
-              ">= 1; groups: int >= 1; form: int >= 1; words: int >= 0",
+     PACKING_SIGNATURE,
      .role = TR_ROLE_PACK,
      .params_size = sizeof(tr_packing),
      .prepare = pack_prepare,

@@ -42,7 +42,7 @@ static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int in
     const tr_node *node = step->kernel.node;
     tr_tensor *in[TR_MOST_STEP_OPERANDS], *out[TR_MOST_STEP_OUTPUTS] = {0};
     tr_call call = {node, step->kernel.params, node->input_count,  node->output_count, in,
-                    out,  .spare = UINT32_MAX, .team = whole->team};
+                    out,  .spare = UINT32_MAX, .team = whole->team, .resources = whole->resources};
     /* Only a result that is read here for the last time ends up with one reference. */
     for (int i = 0; i < node->input_count; i++) {
         const tr_recipe_operand source = step->operands[i];
@@ -55,6 +55,7 @@ static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int in
     }
     tr_status *status = unpack_inputs(&call, in);
     if (!status) status = step->kernel.start(&call);
+    if (!status && call.next) status = call.next(&call); /* its site is the whole's */
     tr_call_clear(&call);
     results[index] = out[0];
     tr_tensors_release(out + 1, node->output_count - 1);
@@ -67,7 +68,7 @@ tr_status *tr_follow_recipe(tr_call *call, const tr_recipe *recipe) {
     tr_status *status = NULL;
     int done = 0;
     while (!status && done < recipe->step_count) status = run_step(call, recipe, done++, results);
-    if (!status) call->out[0] = results[--done];
+    if (!status && call->output_count) call->out[0] = results[--done];
     tr_tensors_release(results, done);
     return status;
 }

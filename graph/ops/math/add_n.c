@@ -1,6 +1,7 @@
 /* The sum of any number of tensors. */
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/variant.h"
+#include "graph/ops/roles.h"
 
 enum {
     BLOCK = 2048 /* elements of the sum, which stay in the cache while every term is added */
@@ -51,6 +52,6 @@ static tr_status *add_n_run(tr_call *call) {
 
 static const tr_op ops[] = {
     {"AddN", "inputs: N * T", "sum: T", "N: int >= 1; T: {numbertype, variant}",
-     TR_ELEMENTWISE(tr_addition, tr_shape_of_equal_inputs, add_n_run)},
+     TR_ELEMENTWISE(tr_addition, tr_shape_of_equal_inputs, add_n_run), .role = TR_ROLE_SUM},
 };
 TR_REGISTER_OPS(ops);
