@@ -35,6 +35,8 @@ void tr_activation_free(tr_activation *self) {
     for (int i = 0; i < self->body->slot_count; i++)
         if (self->slots[i].left > 0) tr_value_release(self->slots[i].value);
     tr_tensors_release(self->results, self->body->result_count);
+    if (self->caches) tr_resources_clear(self->caches);
+    free(self->caches);
     tr_block_free(self, self->size);
 }
 

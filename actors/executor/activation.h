@@ -1,6 +1,7 @@
 /* An activation: one run of a body. Only its executor touches it. */
 #pragma once
 
+#include "graph/ops/resource.h"
 #include "graph/plan/body.h"
 
 /* A slot's value is pending (NULL), dead, a control token, or a tensor. */
@@ -44,6 +45,7 @@ typedef struct tr_activation {
     const tr_instruction *instruction;
     int depth;
     int64_t iteration, start_ns;
+    tr_resources *caches; /* of a loop that has run aside; else NULL */
     int place; /* among its executor's */
     size_t size;
 } tr_activation;

@@ -89,7 +89,7 @@ static void clear_step(tr_executor *self) {
             tr_activation_free(self->activations.items[--self->activations.count]);
         tr_activation_free(self->root);
         self->root = NULL;
-        self->agenda.count = 0;
+        self->agenda.count = self->side_loops.count = 0;
     } else {
         for (int i = 0; i < body->entrance_count; i++)
             tr_slot_clear(&self->root->slots[body->entrances[i].slot]);
@@ -140,11 +140,11 @@ static void advance(tr_executor *self) {
     self->budget = TR_TURN_INSTRUCTIONS;
     self->must_pause = self->failure != NULL;
     tr_sweep(self);
-    if (!self->agenda.count && !self->failure && self->root->waiting && !expects_mail(self))
+    if (!tr_has_work(self) && !self->failure && self->root->waiting && !expects_mail(self))
         tr_fail(self, NULL, tr_invalid("the step cannot go on: a loop needs a value that comes out of it"));
-    if (self->failure ? !self->open_requests : !self->agenda.count && !self->root->waiting) {
+    if (self->failure ? !self->open_requests : !tr_has_work(self) && !self->root->waiting) {
         finish(self);
-    } else if (!self->failure && self->agenda.count && !self->resume_sent) {
+    } else if (!self->failure && tr_has_work(self) && !self->resume_sent) {
         self->resume_sent = true;
         tr_send(self->ctx, tr_self(self->ctx), tr_msg_new(&resume_type, self->step, 0));
     }
@@ -253,6 +253,7 @@ static void destroy(void *state, tr_ctx *ctx) {
     tr_resources_clear(&self->resources);
     tr_vec_free(&self->activations);
     tr_vec_free(&self->agenda);
+    tr_vec_free(&self->side_loops);
     tr_vec_free(&self->tags);
     tr_vec_free(&self->branches);
     tr_vec_free(&self->early);

@@ -2,6 +2,14 @@
 #include "actors/executor/state.h"
 #include "base/headroom.h"
 
+/* An observer wants each kernel's own time, and a replay one order. */
+static void schedule_frame(tr_executor *self, tr_activation *frame) {
+    if (frame->instruction->may_run_aside && self->most_branches > 1 && !self->observed)
+        tr_vec_push(&self->side_loops, frame);
+    else
+        tr_schedule(self, frame);
+}
+
 static tr_activation *push_activation(tr_executor *self, tr_position position, const tr_body *body) {
     tr_activation *child = tr_has_headroom() ? tr_activation_new(body) : NULL;
     if (!child) {
@@ -16,7 +24,7 @@ static tr_activation *push_activation(tr_executor *self, tr_position position, c
     child->place = self->activations.count;
     tr_vec_push(&self->activations, child);
     tr_make_room(self, body);
-    tr_schedule(self, child);
+    schedule_frame(self, child);
     position.activation->waiting++;
     return child;
 }
@@ -57,13 +65,13 @@ void tr_do_loop(tr_executor *self, tr_activation *activation, const tr_instructi
     }
 }
 
-static bool goes_on(const tr_activation *loop) {
+bool tr_loop_goes_on(const tr_activation *loop) {
     for (int i = loop->body->output_count; i < loop->body->result_count; i++)
         if (loop->results[i]) return true;
     return false;
 }
 
-static void start_iteration(tr_executor *self, tr_activation *loop) {
+void tr_start_iteration(tr_activation *loop) {
     const tr_body *body = loop->body;
     for (const tr_entrance *entrance = body->entrances; entrance < body->entrances + body->entrance_count;
          entrance++) {
@@ -74,13 +82,13 @@ static void start_iteration(tr_executor *self, tr_activation *loop) {
     }
     loop->cursor = 0;
     loop->iteration++;
-    tr_schedule(self, loop);
 }
 
 void tr_leave_frame(tr_executor *self, tr_activation *activation) {
     const tr_body *body = activation->body;
-    if (goes_on(activation)) {
-        start_iteration(self, activation);
+    if (tr_loop_goes_on(activation)) {
+        tr_start_iteration(activation);
+        schedule_frame(self, activation);
         return;
     }
     for (int i = 0; i < body->entrance_count; i++)

@@ -66,6 +66,7 @@ typedef struct {
     tr_resources resources;
     TR_VEC(tr_activation *) activations; /* all but the root */
     TR_VEC(tr_activation *) agenda;      /* those with work to do; the last goes first */
+    TR_VEC(tr_activation *) side_loops; /* those that go on once the agenda is empty */
     TR_VEC(tr_open_request) tags;
     int open_requests;
     TR_VEC(tr_transfer *) early; /* for a step that has not started here yet */
@@ -78,6 +79,7 @@ typedef struct {
     bool has_sent;              /* so other actors may be waiting for this thread */
     bool must_pause;            /* it ends now */
     bool resume_sent;
+    bool is_aside; /* it only stands for an executor, in side_loops.c */
 } tr_executor;
 
 /* executor.c */
@@ -88,6 +90,10 @@ void tr_make_room(tr_executor *self, const tr_body *body);
 static inline void tr_schedule(tr_executor *self, tr_activation *activation) {
     if (!activation->scheduled) tr_vec_push(&self->agenda, activation);
     activation->scheduled = true;
+}
+
+static inline bool tr_has_work(const tr_executor *self) {
+    return self->agenda.count || self->side_loops.count;
 }
 
 static inline tr_position tr_position_of(const tr_executor *self, tr_activation *activation,
@@ -124,6 +130,8 @@ static inline tr_status *tr_run_stages(tr_call *call, tr_status *status) {
 /* sweep.c */
 /* Runs instructions until none is ready, the step fails or the budget has run out. */
 void tr_sweep(tr_executor *self);
+/* True if it has nothing left to do for now. It stops early if the turn is over, or another is on top. */
+bool tr_sweep_activation(tr_executor *self, tr_activation *activation);
 /* Ends an instruction that was under way elsewhere, and takes its outputs. NULL ones are dead. */
 void tr_complete(tr_executor *self, tr_position position, const tr_span *work, tr_tensor **outputs);
 
@@ -132,6 +140,9 @@ void tr_complete(tr_executor *self, tr_position position, const tr_span *work, t
 void tr_put_off(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
 /* Before the sweep leaves the activation. */
 void tr_run_branches(tr_executor *self, tr_activation *activation);
+
+/* side_loops.c. It ends the turn. */
+void tr_run_side_loops(tr_executor *self);
 
 /* flow.c */
 void tr_do_switch(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
@@ -171,7 +182,9 @@ static inline tr_name tr_name_of(tr_executor *self, const tr_activation *activat
 /* frames.c */
 void tr_do_loop(tr_executor *self, tr_activation *activation, const tr_instruction *instruction);
 void tr_enter_function(tr_executor *self, tr_position position, const tr_body *body);
-/* For a call's or a loop's activation that has run all its instructions. */
+/* These are for a call's or a loop's activation that has run all its instructions. */
+bool tr_loop_goes_on(const tr_activation *loop);
+void tr_start_iteration(tr_activation *loop);
 void tr_leave_frame(tr_executor *self, tr_activation *activation);
 
 /* edges.c */

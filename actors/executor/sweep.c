@@ -73,10 +73,12 @@ __attribute__((noinline)) static bool settle_call(tr_executor *self, tr_activati
 
 /* Before a long kernel. Actors that this turn has written to may be waiting for this thread. Their turns are
  * short, so they go first; other executors go to other threads. False if the kernel must wait: for the next
- * turn, or for its siblings. */
+ * turn, for its siblings, or for its loop to be back with the executor. */
 __attribute__((noinline)) static bool make_way(tr_executor *self, tr_activation *activation,
                                                const tr_instruction *instruction, int64_t elements) {
-    if (self->has_sent && instruction->operand_count) {
+    const bool is_long = elements >= LONG_KERNEL_ELEMENTS || instruction->may_block;
+    if (self->is_aside ? !instruction->needs_executor : !is_long) return true;
+    if (self->is_aside || (self->has_sent && instruction->operand_count)) {
         tr_make_ready(activation, instruction);
         activation->waiting++;
         self->must_pause = true;
@@ -112,7 +114,7 @@ __attribute__((noinline)) static bool try_kernel(tr_executor *self, tr_activatio
         spare = spare << 1 | (slot->left == 1);
     }
     self->budget -= (int64_t)((uint64_t)elements / ELEMENTS_A_UNIT);
-    if ((elements >= LONG_KERNEL_ELEMENTS || instruction->may_block) &&
+    if ((elements >= LONG_KERNEL_ELEMENTS || instruction->needs_executor) &&
         !make_way(self, activation, instruction, elements))
         return true;
 
@@ -218,8 +220,7 @@ static inline const tr_instruction *next_woken(tr_activation *activation) {
     return &activation->body->instructions[activation->body->operand_owners[operand]];
 }
 
-/* True if it has nothing left to do for now. It stops early if the turn is over, or another is on top. */
-static inline bool sweep_activation(tr_executor *self, tr_activation *activation) {
+bool tr_sweep_activation(tr_executor *self, tr_activation *activation) {
     const tr_instruction *const first = activation->body->instructions;
     const tr_instruction *const end = first + activation->body->instruction_count;
     const tr_instruction *cursor = first + activation->cursor;
@@ -243,11 +244,14 @@ static inline bool sweep_activation(tr_executor *self, tr_activation *activation
 void tr_sweep(tr_executor *self) {
     while (self->agenda.count && self->budget > 0 && !self->must_pause) {
         tr_activation *activation = self->agenda.items[self->agenda.count - 1];
-        const bool has_run_out = sweep_activation(self, activation), has_branches = self->branches.count;
+        const bool has_run_out = tr_sweep_activation(self, activation), has_branches = self->branches.count;
         if (has_branches) tr_run_branches(self, activation);
         if (!has_run_out || has_branches) continue;
         self->agenda.count--;
         activation->scheduled = false;
         if (!activation->waiting && activation->parent) tr_leave_frame(self, activation);
     }
+    /* Those that this turn has written to go first, as before any long kernel. */
+    if (self->side_loops.count && !self->agenda.count && self->budget > 0 && !self->must_pause && !self->has_sent)
+        tr_run_side_loops(self);
 }

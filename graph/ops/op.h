@@ -43,6 +43,8 @@ enum {
     TR_OP_IS_DEPTHWISE = 1 << 14,
     /* Each output is the input of its number, and it checks nothing. */
     TR_OP_IS_IDENTITY_N = 1 << 15,
+    /* Stateful only in what it keeps among the step's resources to save work, so any resources will do. */
+    TR_OP_CACHES = 1 << 16 | TR_OP_STATEFUL,
 };
 
 /* The part that an op plays in control flow. Passes and the executor know these; all other ops have none. */

@@ -37,6 +37,10 @@ static bool has_effects_beyond_step(const tr_node *node) {
     return tr_op_has_effects(node->op) && (node->op->site != TR_IN_EXECUTOR || takes_dataset);
 }
 
+static bool reaches_beyond_step(const tr_node *node) {
+    return has_effects_beyond_step(node) || tr_is_functional(node) || tr_flow_of(node) == TR_FLOW_RECV;
+}
+
 /* Another step may write a variable while this one runs. That shows to a read which comes after an effect,
  * such as a dequeue, or on which a loop's condition hangs. */
 static void find_fresh_reads(survey *self) {
@@ -44,10 +48,8 @@ static void find_fresh_reads(survey *self) {
     bool *polled = tr_alloc_array((size_t)nodes->count, sizeof(bool));
     for (int id = 0; id < nodes->count; id++) {
         const tr_node *node = nodes->items[id];
-        const tr_flow flow = tr_flow_of(node);
-        self->must_be_fresh[id] =
-            has_effects_beyond_step(node) || tr_is_functional(node) || flow == TR_FLOW_RECV;
-        polled[id] = flow == TR_FLOW_PREDICATE;
+        self->must_be_fresh[id] = reaches_beyond_step(node);
+        polled[id] = tr_flow_of(node) == TR_FLOW_PREDICATE;
     }
     tr_mark_downstream(self->graph, self->must_be_fresh);
     /* Within one iteration only, so against the order and without back edges. */
@@ -97,4 +99,38 @@ bool *tr_find_frozen(const tr_draft *draft) {
     tr_table_free(&self.written);
     free(self.must_be_fresh);
     return frozen;
+}
+
+/* Marks what a loop's condition hangs on inside loops, through any number of iterations. */
+static void mark_conditions(const tr_nodes *nodes, bool *marks) {
+    tr_nodes open = {0};
+    for (int id = 0; id < nodes->count; id++)
+        if (tr_flow_of(nodes->items[id]) == TR_FLOW_PREDICATE) tr_vec_push(&open, nodes->items[id]);
+    while (open.count) {
+        const tr_node *node = open.items[--open.count];
+        for (int i = 0; i < node->input_count; i++) {
+            tr_node *source = node->inputs[i].node;
+            if (source->frame && !marks[source->id]) tr_vec_push(&open, source);
+            marks[source->id] = true;
+        }
+    }
+    tr_vec_free(&open);
+}
+
+bool *tr_find_steady_reads(const tr_draft *draft) {
+    const tr_nodes *nodes = &draft->graph->nodes;
+    bool *has_effects = tr_alloc_array((size_t)draft->frame_count, sizeof(bool));
+    bool *marks = tr_alloc_array((size_t)nodes->count, sizeof(bool));
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = nodes->items[id];
+        for (const tr_frame *frame = node->frame; frame && reaches_beyond_step(node); frame = frame->parent)
+            has_effects[frame->id] = true;
+    }
+    mark_conditions(nodes, marks);
+    for (int id = 0; id < nodes->count; id++) {
+        const tr_node *node = nodes->items[id];
+        marks[id] = !marks[id] && is_read(node) && node->frame && !has_effects[node->frame->id];
+    }
+    free(has_effects);
+    return marks;
 }

@@ -72,16 +72,27 @@ static tr_node *take_latest(tr_nodes *nodes) {
     return node;
 }
 
-/* Marks what may be dead, or may wait for another device or step, which in turn may wait for a write. */
+static bool is_loop_switch(const tr_node *node) {
+    return tr_flow_of(node) == TR_FLOW_SWITCH && tr_flow_of(node->inputs[1].node) == TR_FLOW_PREDICATE;
+}
+
+/* Whether it may be dead, or may wait for another device or step, which in turn may wait for a write. */
+static bool is_uncertain(const tr_fusion *fusion, const tr_node *node) {
+    switch (tr_flow_of(node)) {
+    case TR_FLOW_SWITCH: return !is_loop_switch(node);
+    case TR_FLOW_EXIT: return !is_loop_switch(node->inputs[0].node) || node->inputs[0].index != 0;
+    case TR_FLOW_ARGUMENT: return fusion->draft->options.partial;
+    case TR_FLOW_RECV: return true;
+    default: break;
+    }
+    const bool uses_variable = tr_is_variable(node) || (node->input_count && tr_is_variable(node->inputs[0].node));
+    return tr_is_functional(node) || (node->op->flags & TR_OP_MAY_BLOCK) ||
+           (tr_op_is_stateful(node->op) && !uses_variable && (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
+}
+
 static const bool *find_uncertain(const tr_fusion *fusion) {
     bool *uncertain = tr_arena_array(&fusion->draft->scratch, (size_t)fusion->count, sizeof(bool));
-    for (int id = 0; id < fusion->count; id++) {
-        const tr_node *node = fusion->nodes[id];
-        const tr_role role = tr_role_of(node);
-        const bool is_plain = role == TR_ROLE_VARIABLE || role == TR_ROLE_READ || role == TR_ROLE_ASSIGN ||
-                              role == TR_ROLE_COMBINE || tr_is_pure(node);
-        uncertain[id] = tr_flow_of(node) == TR_FLOW_ARGUMENT ? fusion->draft->options.partial : !is_plain;
-    }
+    for (int id = 0; id < fusion->count; id++) uncertain[id] = is_uncertain(fusion, fusion->nodes[id]);
     tr_mark_downstream(fusion->draft->graph, uncertain);
     return uncertain;
 }

@@ -29,6 +29,7 @@ typedef struct {
     tr_inference *inference;
     loop *loops;       /* by frame id */
     finding *findings; /* by node id */
+    bool *is_steady_read;
 } hoister;
 
 static void survey_loops(const hoister *self, tr_node *node) {
@@ -81,7 +82,8 @@ static finding study(const hoister *self, tr_node *node) {
     const finding varies = {0};
     const loop *own = node->frame ? &self->loops[node->frame->id] : NULL;
     if (!own || !own->predicate || own->is_irregular) return varies;
-    if (!tr_is_pure(node) || (node->op->flags & TR_OP_MAY_BLOCK) || !node->output_count) return varies;
+    const bool reads = self->is_steady_read[node->id];
+    if (!(reads || tr_is_pure(node)) || (node->op->flags & TR_OP_MAY_BLOCK) || !node->output_count) return varies;
     finding found = {.is_invariant = true};
     for (int at = 0; at < tr_source_count(node); at++) {
         tr_node *source = tr_source_at(node, at);
@@ -93,7 +95,7 @@ static finding study(const hoister *self, tr_node *node) {
         if (gate) found.gate = gate;
         found.is_hoisted |= known->is_hoisted;
     }
-    found.is_hoisted = found.is_hoisted || is_costly(self, node);
+    found.is_hoisted = found.is_hoisted || reads || is_costly(self, node);
     return found;
 }
 
@@ -152,7 +154,7 @@ tr_status *tr_hoist_invariants(tr_draft *draft) {
     const hoister self = {.draft = draft,
                           .inference = tr_inference_new(draft->library),
                           .loops = tr_arena_array(&draft->scratch, (size_t)draft->frame_count, sizeof(loop)),
-                          .findings = tr_arena_array(&draft->scratch, (size_t)count, sizeof(finding))};
+                          .findings = tr_arena_array(&draft->scratch, (size_t)count, sizeof(finding)), .is_steady_read = tr_find_steady_reads(draft)};
     for (int id = 0; id < count; id++) survey_loops(&self, nodes->items[id]);
     bool hoists = false;
     for (int id = 0; id < count; id++) {
@@ -160,6 +162,7 @@ tr_status *tr_hoist_invariants(tr_draft *draft) {
         hoists |= self.findings[id].is_hoisted;
     }
     tr_inference_free(self.inference);
+    free(self.is_steady_read);
     if (!hoists) return tr_tidy_if_redirected(draft);
 
     tr_uses uses = tr_uses_of(draft->graph);

@@ -61,6 +61,8 @@ tr_status *tr_check_part(const tr_draft *draft);
 /* For each node, whether it is frozen: a constant, a read of a variable that the draft never writes, or pure
  * over frozen inputs. A frozen node may still have controls. The caller frees the array. */
 bool *tr_find_frozen(const tr_draft *draft);
+/* The same for the reads that may give the same in all iterations of their loop, as it has no effects and its condition does not hang on them. */
+bool *tr_find_steady_reads(const tr_draft *draft);
 /* Skips the products that are waited for, but never read. */
 tr_status *tr_skip_unread(tr_draft *draft);
 /* Lets Switches read what their LoopCond does. */
@@ -93,5 +95,5 @@ tr_status *tr_keep_only_prologue(tr_draft *draft);
 tr_status *tr_stack_layers(tr_draft *draft);
 /* Multiplies a list's items before the loop whose layer would take them one by one. */
 tr_status *tr_multiply_ahead(tr_draft *draft);
-/* Has a loop do only once the costly pure work that is the same in all its iterations. */
+/* Has a loop do only once the reads and the costly pure work that are the same in all its iterations. */
 tr_status *tr_hoist_invariants(tr_draft *draft);

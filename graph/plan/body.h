@@ -48,6 +48,8 @@ typedef struct {
     int first_output, output_count;
     bool has_token;
     bool may_block; /* a program's own kernel: nothing else may wait for its thread */
+    bool needs_executor; /* such a kernel, or a stateful one in a loop */
+    bool may_run_aside;  /* a loop, beside others of its body */
     int index;
     union {
         tr_shortcut_fn *shortcut;

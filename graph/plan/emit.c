@@ -258,6 +258,8 @@ static tr_status *emit_node(emitter *self, const tr_node *node) {
                                   .output_count = node->output_count,
                                   .has_token = place->has_token,
                                   .may_block = node->op->flags & TR_OP_MAY_BLOCK};
+    instruction.needs_executor = instruction.may_block ||
+        (node->frame && tr_op_is_stateful(node->op) && (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
     TR_TRY(choose_action(self, node, &instruction));
     for (int i = 0; i < node->input_count; i++) add_operand(own, slot_for(self, own, node->inputs[i]));
     for (int i = 0; i < node->control_count; i++)
@@ -268,7 +270,30 @@ static tr_status *emit_node(emitter *self, const tr_node *node) {
 
 #define KEEP(arena, vec) tr_arena_copy(arena, (vec).items, (size_t)(vec).count * sizeof *(vec).items)
 
+/* Whether a loop is worth a thread, and has only kernels and dataflow control. */
+static bool suits_a_thread(const tr_body *loop) {
+    bool multiplies = false;
+    for (const tr_instruction *each = loop->instructions; each < loop->instructions + loop->instruction_count; each++) {
+        if (each->action > TR_DO_RESULT || (each->needs_executor && !each->operand_count)) return false;
+        multiplies |= (each->kernel.node->op->flags & TR_OP_MULTIPLIES) != 0;
+    }
+    return multiplies;
+}
+
+static void find_side_loops(const scope *in) {
+    tr_instruction *found = NULL;
+    int count = 0;
+    for (int i = 0; i < in->instructions.count; i++) {
+        tr_instruction *each = &in->instructions.items[i];
+        if (each->action != TR_DO_LOOP || !suits_a_thread(each->loop)) continue;
+        (found = each)->may_run_aside = true;
+        count++;
+    }
+    if (count == 1) found->may_run_aside = false;
+}
+
 static const tr_body *finish_body(const emitter *self, const scope *done, int output_count) {
+    find_side_loops(done);
     const tr_body body = {.instruction_count = done->instructions.count,
                           .operand_count = done->operands.count,
                           .slot_count = done->slots.count,

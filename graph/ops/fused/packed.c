@@ -177,7 +177,7 @@ static tr_status *repeated_run(tr_call *call) {
 static const tr_op ops[] = {
     {.name = "_PackRepeated",
      PACKING_SIGNATURE,
-     .flags = TR_OP_STATEFUL,
+     .flags = TR_OP_CACHES,
      .params_size = sizeof(repeated_packing),
      .prepare = repeated_prepare,
      .release = repeated_release,
