@@ -69,6 +69,10 @@ static int32_t truncate_32(double value) {
     return value > -2147483649.0 && value < 2147483648.0 ? (int32_t)value : INT32_MIN;
 }
 
+static int32_t truncate_float(float value) {
+    return (int32_t)(fabsf(value) < 0x1p31F ? value : -0x1p31F);
+}
+
 static int64_t truncate_64(double value) {
     return value >= -0x1p63 && value < 0x1p63 ? (int64_t)value : INT64_MIN;
 }
@@ -85,7 +89,7 @@ static uint64_t truncate_unsigned(double value) {
     }                                                                                                        \
     return
 
-static void load_integers(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
+TR_CLONED static void load_integers(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(int64_t, uint8_t, x != 0);
     case TR_INT4: EACH(int64_t, uint8_t, (x & 7) - (x & 8));
@@ -100,7 +104,7 @@ static void load_integers(void *restrict to, tr_dtype type, const void *restrict
     }
 }
 
-static void store_integers(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+TR_CLONED static void store_integers(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(uint8_t, int64_t, x != 0);
     case TR_INT4:
@@ -156,33 +160,49 @@ TR_CLONED static void store_reals(tr_dtype type, void *restrict to, const void *
     }
 }
 
-TR_CLONED static void change_complex_width(tr_dtype type, void *restrict to, const void *restrict from,
-                                           int64_t count) {
-    count *= 2;
-    if (type == TR_COMPLEX64) {
-        EACH(float, double, x);
-    }
-    EACH(double, float, x);
-}
+/* The conversions that models spend time in skip the detour through a wide type. */
+#define PAIR(to_type, from_type) ((to_type) << 8 | (from_type))
+#define DIRECTLY(to_type, from_type, expression) \
+    for (int64_t i = done; i < count; i++) { \
+        const from_type x = ((const from_type *)from)[i]; \
+        ((to_type *)to)[i] = (to_type)(expression); \
+    } \
+    return true
 
-static bool is_narrow_float(tr_dtype type) {
-    return type == TR_HALF || type == TR_BFLOAT16;
-}
-
-TR_CLONED static void widen_to_floats(void *restrict to, tr_dtype type, const void *restrict from,
-                                      int64_t count) {
-    if (type == TR_HALF) {
-        EACH(float, uint16_t, tr_half_to_float(x));
+TR_CLONED static bool convert_directly(tr_dtype to_type, void *restrict to, tr_dtype from_type,
+                                       const void *restrict from, int64_t count) {
+    int64_t done = 0;
+    switch (PAIR(to_type, from_type)) {
+    case PAIR(TR_FLOAT, TR_HALF): done = tr_widen_halves(to, from, count); DIRECTLY(float, uint16_t, tr_half_to_float(x));
+    case PAIR(TR_HALF, TR_FLOAT): done = tr_narrow_to_halves(to, from, count); DIRECTLY(uint16_t, float, tr_float_to_half(x));
+    case PAIR(TR_FLOAT, TR_BFLOAT16): DIRECTLY(float, uint16_t, tr_bfloat16_to_float(x));
+    case PAIR(TR_BFLOAT16, TR_FLOAT): DIRECTLY(uint16_t, float, tr_float_to_bfloat16(x));
+    case PAIR(TR_COMPLEX64, TR_COMPLEX128): count *= 2; __attribute__((fallthrough));
+    case PAIR(TR_FLOAT, TR_DOUBLE): DIRECTLY(float, double, x);
+    case PAIR(TR_COMPLEX128, TR_COMPLEX64): count *= 2; __attribute__((fallthrough));
+    case PAIR(TR_DOUBLE, TR_FLOAT): DIRECTLY(double, float, x);
+    case PAIR(TR_FLOAT, TR_BOOL): DIRECTLY(float, uint8_t, x != 0);
+    case PAIR(TR_FLOAT, TR_UINT8): DIRECTLY(float, uint8_t, x);
+    case PAIR(TR_FLOAT, TR_INT8): DIRECTLY(float, int8_t, x);
+    case PAIR(TR_FLOAT, TR_INT16): DIRECTLY(float, int16_t, x);
+    case PAIR(TR_FLOAT, TR_INT32): DIRECTLY(float, int32_t, x);
+    case PAIR(TR_FLOAT, TR_INT64): DIRECTLY(float, int64_t, x);
+    case PAIR(TR_INT32, TR_FLOAT): DIRECTLY(int32_t, float, truncate_float(x));
+    case PAIR(TR_INT8, TR_FLOAT):
+    case PAIR(TR_UINT8, TR_FLOAT): DIRECTLY(uint8_t, float, truncate_float(x));
+    case PAIR(TR_INT32, TR_BOOL): DIRECTLY(int32_t, uint8_t, x != 0);
+    case PAIR(TR_INT32, TR_UINT8): DIRECTLY(int32_t, uint8_t, x);
+    case PAIR(TR_INT32, TR_INT8): DIRECTLY(int32_t, int8_t, x);
+    case PAIR(TR_INT32, TR_UINT16): DIRECTLY(int32_t, uint16_t, x);
+    case PAIR(TR_INT32, TR_INT16): DIRECTLY(int32_t, int16_t, x);
+    case PAIR(TR_INT32, TR_INT64): DIRECTLY(int32_t, int64_t, x);
+    case PAIR(TR_INT64, TR_INT32): DIRECTLY(int64_t, int32_t, x);
+    case PAIR(TR_INT8, TR_INT32):
+    case PAIR(TR_UINT8, TR_INT32): DIRECTLY(uint8_t, int32_t, x);
+    case PAIR(TR_INT16, TR_INT32):
+    case PAIR(TR_UINT16, TR_INT32): DIRECTLY(uint16_t, int32_t, x);
+    default: return false;
     }
-    EACH(float, uint16_t, tr_bfloat16_to_float(x));
-}
-
-TR_CLONED static void narrow_floats(tr_dtype type, void *restrict to, const void *restrict from,
-                                    int64_t count) {
-    if (type == TR_HALF) {
-        EACH(uint16_t, float, tr_float_to_half(x));
-    }
-    EACH(uint16_t, float, tr_float_to_bfloat16(x));
 }
 
 /* At most a block, where either type is an 8-bit float. */
@@ -201,26 +221,13 @@ static void convert_float8(tr_dtype to_type, void *to, tr_dtype from_type, const
 void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from, int64_t count) {
     to_type = storage_of(to_type);
     from_type = storage_of(from_type);
+    if (convert_directly(to_type, to, from_type, from, count)) return;
     if (!tr_dtype_is_plain(to_type) || !tr_dtype_is_plain(from_type)) return;
-    const tr_dtype_kind from_kind = tr_kind_of(from_type), to_kind = tr_kind_of(to_type);
     if (to_type == from_type) {
         tr_copy_elements(to_type, to, from, count);
         return;
     }
-    if (from_kind == TR_KIND_COMPLEX && to_kind == TR_KIND_COMPLEX) {
-        change_complex_width(to_type, to, from, count);
-        return;
-    }
-    if (to_type == TR_FLOAT && is_narrow_float(from_type)) {
-        const int64_t done = from_type == TR_HALF ? tr_widen_halves(to, from, count) : 0;
-        widen_to_floats((float *)to + done, from_type, (const uint16_t *)from + done, count - done);
-        return;
-    }
-    if (from_type == TR_FLOAT && is_narrow_float(to_type)) {
-        const int64_t done = to_type == TR_HALF ? tr_narrow_to_halves(to, from, count) : 0;
-        narrow_floats(to_type, (uint16_t *)to + done, (const float *)from + done, count - done);
-        return;
-    }
+    const tr_dtype_kind from_kind = tr_kind_of(from_type);
     const bool through_reals = from_kind == TR_KIND_FLOAT || from_kind == TR_KIND_COMPLEX ||
                                (from_type == TR_UINT64 && !tr_dtype_is_integer(to_type));
     for (int64_t done = 0; done < count; done += BLOCK) {
@@ -241,7 +248,27 @@ void tr_convert(tr_dtype to_type, void *to, tr_dtype from_type, const void *from
     }
 }
 
+typedef struct {
+    tr_tensor *to;
+    const tr_tensor *from;
+} conversion;
+
+static void convert_blocks(void *context, int64_t begin, int64_t end) {
+    const conversion *job = context;
+    const int64_t first = begin * BLOCK;
+    tr_convert(job->to->dtype, tr_tensor_at(job->to, first), job->from->dtype, tr_tensor_at(job->from, first),
+               tr_min(end * BLOCK, job->to->count) - first);
+}
+
+void tr_convert_tensor(tr_team team, tr_tensor *to, const tr_tensor *from) {
+    tr_parallel_for(team, tr_ceil_div(to->count, BLOCK), BLOCK / 2, convert_blocks, &(conversion){to, from});
+}
+
 tr_status *tr_tensor_cast(const tr_tensor *tensor, tr_dtype dtype, tr_tensor **out) {
+    return tr_tensor_cast_with((tr_team){0}, tensor, dtype, out);
+}
+
+tr_status *tr_tensor_cast_with(tr_team team, const tr_tensor *tensor, tr_dtype dtype, tr_tensor **out) {
     if (tensor->dtype == dtype) {
         *out = tr_tensor_retain(tensor);
         return NULL;
@@ -250,6 +277,6 @@ tr_status *tr_tensor_cast(const tr_tensor *tensor, tr_dtype dtype, tr_tensor **o
         return tr_error(TR_UNIMPLEMENTED, "cannot cast %s to %s", tr_dtype_name(tensor->dtype),
                         tr_dtype_name(dtype));
     TR_TRY(tr_tensor_new(dtype, &tensor->shape, out));
-    tr_convert(dtype, (*out)->data, tensor->dtype, tensor->data, tensor->count);
+    tr_convert_tensor(team, *out, tensor);
     return NULL;
 }

@@ -3,22 +3,12 @@
 #include "base/headroom.h"
 #include "base/memory.h"
 
-enum {
-    SMALL,
-    LARGE,
-    OFFSET,
-    VIEW,
-    KIND_MASK = 3,
-    KIND_BITS = 2
-};
-
-tr_bytes tr_string_bytes(const tr_string *string) {
-    switch (string->small.tag & KIND_MASK) {
-    case SMALL: return (tr_bytes){string->small.text, string->small.tag >> KIND_BITS};
-    case LARGE: return (tr_bytes){string->large.text, string->large.tag >> KIND_BITS};
-    case OFFSET:
-        return (tr_bytes){(const char *)string + string->offset.distance, string->offset.tag >> KIND_BITS};
-    default: return (tr_bytes){string->view.text, string->view.tag >> KIND_BITS};
+tr_bytes tr_outer_bytes(const tr_string *string) {
+    switch (string->small.tag & TR_STRING_KIND_MASK) {
+    case TR_STRING_LARGE: return (tr_bytes){string->large.text, string->large.tag >> TR_STRING_KIND_BITS};
+    case TR_STRING_OFFSET:
+        return (tr_bytes){(const char *)string + string->offset.distance, string->offset.tag >> TR_STRING_KIND_BITS};
+    default: return (tr_bytes){string->view.text, string->view.tag >> TR_STRING_KIND_BITS};
     }
 }
 
@@ -27,14 +17,14 @@ static _Thread_local bool lost_a_string;
 
 static char *allocate(tr_string *string, size_t size) {
     if (size < sizeof string->small.text) {
-        string->small.tag = (uint8_t)(size << KIND_BITS | SMALL);
+        string->small.tag = (uint8_t)(size << TR_STRING_KIND_BITS | TR_STRING_SMALL);
         return string->small.text;
     }
     tr_count_allocation(size);
     char *text = malloc(size + 1);
     if (!text) return NULL;
     text[size] = '\0';
-    string->large.tag = size << KIND_BITS | LARGE;
+    string->large.tag = size << TR_STRING_KIND_BITS | TR_STRING_LARGE;
     string->large.capacity = size;
     string->large.text = text;
     return text;
@@ -74,6 +64,6 @@ tr_status *tr_strings_end(tr_status *status) {
 }
 
 void tr_string_clear(tr_string *string) {
-    if ((string->small.tag & KIND_MASK) == LARGE) free(string->large.text);
+    if ((string->small.tag & TR_STRING_KIND_MASK) == TR_STRING_LARGE) free(string->large.text);
     memset(string, 0, sizeof *string);
 }

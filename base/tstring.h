@@ -22,7 +22,23 @@ typedef union {
     } view;
 } tr_string;
 
-tr_bytes tr_string_bytes(const tr_string *string);
+enum {
+    TR_STRING_SMALL,
+    TR_STRING_LARGE,
+    TR_STRING_OFFSET,
+    TR_STRING_VIEW,
+    TR_STRING_KIND_MASK = 3,
+    TR_STRING_KIND_BITS = 2
+};
+
+/* The bytes of a string that is not small. */
+tr_bytes tr_outer_bytes(const tr_string *string);
+
+static inline tr_bytes tr_string_bytes(const tr_string *string) {
+    if ((string->small.tag & TR_STRING_KIND_MASK) != TR_STRING_SMALL) return tr_outer_bytes(string);
+    return (tr_bytes){string->small.text, string->small.tag >> TR_STRING_KIND_BITS};
+}
+
 /* Replaces the value with a copy of `bytes`, which may lie inside the old value. */
 void tr_string_set(tr_string *string, tr_bytes bytes);
 /* Replaces the value with `size` bytes for the caller to fill. NULL if there is no memory for them. */

@@ -80,4 +80,4 @@ typedef enum {
 } tr_conv_role;
 
 /* Computes tensors[wanted]: the output, or a gradient. */
-void tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3], tr_conv_role wanted);
+tr_status *tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3], tr_conv_role wanted);

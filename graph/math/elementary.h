@@ -9,7 +9,7 @@
 #define TR_ELEMENTARY_FUNCTIONS(X)                                                                           \
     X(exp, u10, u10, 88, 709)                                                                                \
     X(expm1, u10, u10, 88, 709)                                                                              \
-    X(log, u35, u10, INFINITY, INFINITY)                                                                     \
+    X(log, u35, u35, INFINITY, INFINITY)                                                                     \
     X(log1p, u10, u10, 1e30F, 1e300)                                                                         \
     X(sin, u35, u10, INFINITY, INFINITY)                                                                     \
     X(cos, u35, u10, INFINITY, INFINITY)                                                                     \

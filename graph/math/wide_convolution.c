@@ -1,5 +1,7 @@
-/* The float64 convolution and its gradients, as one plain loop. */
+/* The float64 convolution and its gradients, as products of unfolded patches. Where groups are narrow, as one plain loop. */
 #include "graph/math/convolution_methods.h"
+#include "base/memory.h"
+#include "graph/math/gemm/methods.h"
 
 #include <string.h>
 
@@ -70,9 +72,103 @@ static void run_items(void *context, int64_t begin, int64_t end) {
             add_tap(self, by_taps ? other : item, by_taps ? item : other);
 }
 
-void tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3],
-                     tr_conv_role wanted) {
+/* ---- Products ---- */
+
+/* Output pixels from `first` on. A patch is [group, tap, channel]. */
+typedef struct {
+    const job *whole;
+    int64_t first;
+    double *patches;
+} unfolding;
+
+/* Which input pixel a tap of an output pixel reads, or -1 for padding. */
+static int64_t pixel_under(const tr_convolution *conv, int64_t output, int64_t tap) {
+    int64_t pixel = 0, stride = 1;
+    for (int i = TR_MAX_WINDOW_RANK - 1; i >= 0; stride *= conv->axes[i--].input) {
+        const tr_window_axis *axis = &conv->axes[i];
+        const int64_t place = tr_take_part(&output, axis->output) * axis->stride +
+                              tr_take_part(&tap, axis->size) * axis->dilation - axis->before;
+        if (place < 0 || place >= axis->input) return -1;
+        pixel += place * stride;
+    }
+    return pixel + output * stride;
+}
+
+/* Copies the input into patches, or for its gradient adds them to it. */
+static void move_patches(void *context, int64_t begin, int64_t end) {
+    const unfolding *self = context;
+    const tr_convolution *conv = self->whole->conv;
+    const int64_t taps = tr_tap_count(conv), ins = conv->in_channels / conv->groups;
+    for (int64_t i = begin; i < end; i++) {
+        for (int64_t tap = 0; tap < taps; tap++) {
+            const int64_t pixel = pixel_under(conv, self->first + i, tap);
+            for (int64_t group = 0; group < conv->groups; group++) {
+                double *patch = self->patches + ((i * conv->groups + group) * taps + tap) * ins;
+                double *x = self->whole->tensors[TR_CONV_INPUT] + tr_max(pixel, 0) * conv->in_channels + group * ins;
+                if (self->whole->wanted == TR_CONV_INPUT)
+                    for (int64_t c = 0; pixel >= 0 && c < ins; c++) x[c] += patch[c];
+                else if (pixel < 0)
+                    memset(patch, 0, (size_t)ins * sizeof *patch);
+                else
+                    memcpy(patch, x, (size_t)ins * sizeof *patch);
+            }
+        }
+    }
+}
+
+/* Gives y, the patches' gradient, or their share of the filter's in `share`. */
+static tr_status *multiply_patches(tr_team team, const unfolding *self, int64_t pixels, double *share) {
+    const tr_convolution *conv = self->whole->conv;
+    const int64_t depth = tr_filter_depth(conv), width = conv->out_channels, outs = width / conv->groups;
+    const int64_t patch_size = depth * conv->groups;
+    double *filter = self->whole->tensors[TR_CONV_FILTER], *y = self->whole->tensors[TR_CONV_OUTPUT] + self->first * width;
+    tr_product_batch groups = {.rank = 1, .sizes = {conv->groups}, .strides = {{depth, outs, outs}}};
+    tr_product product = {.rows = pixels, .columns = outs, .depth = depth, .a = self->patches, .a_stride = patch_size, .a_step = 1,
+                          .b = filter, .b_stride = 1, .b_step = width, .c = y, .c_stride = width, .batch = &groups};
+    if (self->whole->wanted == TR_CONV_FILTER) {
+        product = (tr_product){.rows = depth, .columns = outs, .depth = pixels, .a = self->patches, .a_stride = 1, .a_step = patch_size,
+                          .b = y, .b_stride = 1, .b_step = width, .c = share, .c_stride = width, .batch = &groups};
+    } else if (self->whole->wanted == TR_CONV_INPUT) {
+        groups.strides[0] = (tr_operand_strides){outs, outs, depth};
+        product = (tr_product){.rows = pixels, .columns = depth, .depth = outs, .a = y, .a_stride = width, .a_step = 1,
+                          .b = filter, .b_stride = width, .b_step = 1, .c = self->patches, .c_stride = patch_size, .batch = &groups};
+    }
+    return tr_multiply(team, TR_DOUBLE, &product);
+}
+
+static tr_status *convolve_by_products(tr_team team, const job *whole) {
+    enum {
+        UNFOLDED_NUMBERS = 1 << 18,
+        FEWEST_PIXELS = 64
+    };
+    const tr_convolution *conv = whole->conv;
+    const tr_conv_role wanted = whole->wanted;
+    const int64_t patch_size = tr_tap_count(conv) * conv->in_channels, all = conv->batch * tr_output_pixels(conv);
+    const int64_t most = tr_min(all, tr_max(UNFOLDED_NUMBERS / patch_size, FEWEST_PIXELS));
+    const int64_t share_size = wanted == TR_CONV_FILTER ? tr_filter_depth(conv) * conv->out_channels : 0;
+    tr_tensor *room = NULL;
+    TR_TRY(tr_tensor_new(TR_DOUBLE, &TR_SHAPE(share_size + most * patch_size), &room));
+    double *share = room->data, *sums = whole->tensors[wanted];
+    tr_zero_elements(TR_DOUBLE, sums, wanted == TR_CONV_INPUT ? conv->batch * tr_input_pixels(conv) * conv->in_channels : share_size);
+    tr_status *status = NULL;
+    for (unfolding piece = {whole, 0, share + share_size}; piece.first < all && !status; piece.first += most) {
+        const int64_t pixels = tr_min(most, all - piece.first);
+        if (wanted != TR_CONV_INPUT) tr_parallel_for(team, pixels, patch_size, move_patches, &piece);
+        status = multiply_patches(team, &piece, pixels, share);
+        if (wanted == TR_CONV_INPUT && !status) move_patches(&piece, 0, pixels); /* they overlap */
+        for (int64_t i = 0; i < share_size && !status; i++) sums[i] += share[i];
+    }
+    tr_tensor_release(room);
+    return status;
+}
+
+tr_status *tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3], tr_conv_role wanted) {
+    enum {
+        FEWEST_COLUMNS = 4
+    };
     job self = {conv, tensors, wanted};
+    if (conv->out_channels / conv->groups >= FEWEST_COLUMNS) return convolve_by_products(team, &self);
     tr_parallel_for(team, wanted == TR_CONV_FILTER ? tr_tap_count(conv) : conv->batch,
                     tr_output_pixels(conv) * conv->out_channels * 8, run_items, &self);
+    return NULL;
 }

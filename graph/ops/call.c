@@ -103,7 +103,7 @@ tr_status *tr_scratch_zeros(tr_call *call, int64_t count, size_t size, void *out
 tr_status *tr_input_as(tr_call *call, int input, tr_dtype dtype, const tr_tensor **out) {
     tr_tensor *converted = call->in[input];
     if (converted->dtype != dtype) {
-        TR_TRY(tr_tensor_cast(call->in[input], dtype, &converted));
+        TR_TRY(tr_tensor_cast_with(call->team, call->in[input], dtype, &converted));
         tr_hold(call, converted);
     }
     *out = converted;
@@ -125,7 +125,7 @@ static tr_status *narrow_outputs(tr_call *call, tr_dtype narrow) {
         if (!call->out[i] || tr_output_type(call, i) != narrow) continue;
         tr_tensor *wide = tr_hold(call, call->out[i]);
         call->out[i] = NULL;
-        TR_TRY(tr_tensor_cast(wide, narrow, &call->out[i]));
+        TR_TRY(tr_tensor_cast_with(call->team, wide, narrow, &call->out[i]));
     }
     return NULL;
 }

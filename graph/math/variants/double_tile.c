@@ -21,6 +21,14 @@ INLINE void multiply_tile(int vectors, const tr_double_tile *tile) {
         EACH_SUM(r, v) sums[r][v] += a[r][at] * b[v];
     }
 
+    if (tile->rows == rows && tile->columns == vectors * DOUBLE_LANES) {
+        EACH_SUM(r, v) {
+            doubles *c = (doubles *)(tile->c + r * tile->c_stride) + v;
+            if (tile->adds) sums[r][v] += *c;
+            *c = sums[r][v];
+        }
+        return;
+    }
     double results[TR_TILE_ROWS][WIDTH];
     EACH_SUM(r, v) memcpy(&results[r][v * DOUBLE_LANES], &sums[r][v], sizeof(doubles));
     for (int64_t r = 0; r < tile->rows; r++) {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "graph/math/variants/lanes.h"
+#include "graph/math/prefetch.h"
 
 #include <sleef.h>
 
@@ -32,6 +33,7 @@ typedef double vector_f64 __attribute__((vector_size(LANES * 4)));
 #endif
 
 enum {
+    PIECE = 256, /* elements that are searched for large ones, and are then still cached */
     WIDTH_f32 = sizeof(vector_f32) / sizeof(number_f32),
     WIDTH_f64 = sizeof(vector_f64) / sizeof(number_f64),
 };
@@ -59,15 +61,19 @@ enum {
     }                                                                                                        \
     INLINE void map_##type(vector_##type (*function)(vector_##type), double (*exact)(double),                \
                            number_##type limit, const number_##type *x, number_##type *y, int64_t count) {   \
-        int64_t i = 0;                                                                                       \
-        int has_large = 0;                                                                                   \
-        if (limit < INFINITY)                                                                                \
-            for (int64_t j = 0; j < count; j++) has_large |= (x[j] > limit) | (x[j] < -limit);               \
-        for (; !has_large && i + WIDTH_##type <= count; i += WIDTH_##type) {                                 \
-            const vector_##type results = function(gather_##type(x + i, 1, WIDTH_##type));                   \
-            memcpy(y + i, &results, sizeof results);                                                         \
-        }                                                                                                    \
-        if (i < count) map_with_care_##type(function, exact, limit, x + i, y + i, count - i);                \
+        for (int64_t done = 0; done < count; done += PIECE) { \
+            const int64_t end = tr_min(done + PIECE, count); \
+            int64_t i = done, has_large = 0; \
+            if (limit < INFINITY) \
+                for (int64_t j = done; j < end; j++) has_large |= (x[j] > limit) | (x[j] < -limit); \
+            for (; !has_large && i + WIDTH_##type <= end; i += WIDTH_##type) { \
+                tr_prefetch_near(x + i, PIECE * sizeof *x); \
+                tr_prefetch_near(y + i, PIECE * sizeof *x); \
+                const vector_##type results = function(gather_##type(x + i, 1, WIDTH_##type)); \
+                memcpy(y + i, &results, sizeof results); \
+            } \
+            if (i < end) map_with_care_##type(function, exact, limit, x + i, y + i, end - i); \
+        } \
     }
 
 DRIVERS(f32)

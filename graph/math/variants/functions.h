@@ -86,11 +86,12 @@ INLINE floats logarithm(floats x) {
     return choose((x > 0) & (x < INFINITY), result, special);
 }
 
+/* This ratio and that of the error function have passed 1 where their arguments are clamped. */
 INLINE floats hyperbolic_tangent(floats x) {
-    ints exponent;
-    const floats fraction = exp_parts(2 * at_most(splat(10), magnitude(x)), splat(-0.0f), &exponent);
-    const floats scale = power_of_two(exponent), exp_less_one = multiply_add(scale, fraction, scale - 1);
-    return with_sign_of(exp_less_one / (exp_less_one + 2), x);
+    const floats a = clamp(x, -9.8f, 9.8f), square = a * a;
+    const floats above = POLYNOMIAL(square, 1.34198261e-08f, 2.06612658e-05f, 0.00349899614f, 0.133839801f, 1);
+    const floats below = POLYNOMIAL(square, 7.80473101e-07f, 0.000329103874f, 0.0258902069f, 0.46717301f, 1);
+    return clamp(a * above / below, -1, 1);
 }
 
 /* 1 / (1 + e^-x), with both sides scaled down so that the power cannot overflow. */
@@ -119,23 +120,46 @@ INLINE floats complementary_error(floats x) {
 }
 
 INLINE floats error_function(floats x) {
-    const floats near_zero = x * POLYNOMIAL(x * x, 7.85385782e-05f, -0.000801019254f, 0.00518832775f,
-                                            -0.026853811f, 0.112835854f, -0.37612626f, 1.12837911f);
-    return choose(magnitude(x) < 1, near_zero, with_sign_of(1 - erfc_of_magnitude(x), x));
+    const floats a = clamp(x, -4.2f, 4.2f), square = a * a;
+    const floats above = POLYNOMIAL(square, 0.000229399564f, 0.00354612689f, 0.0513899662f, 0.188920274f, 1.12837923f);
+    const floats below = POLYNOMIAL(square, -1.12518393e-07f, 2.31328104e-05f, 0.0010450118f, 0.0143566616f,
+                                    0.112466663f, 0.500758946f, 1);
+    return clamp(a * above / below, -1, 1);
+}
+
+/* Halving the exponent gives a guess, which Newton's step and then Halley's refine. The CPU's own estimate would
+ * differ from one maker to the next. */
+INLINE floats reciprocal_root(floats x) {
+    const floats guess = (floats)(0x5F375A86 - ((bits)x >> 1));
+    const floats near = guess * multiply_add(x * guess, -0.5f * guess, splat(1.5f));
+    const floats miss = multiply_add(x * near, -near, splat(1));
+    const floats root = multiply_add(near * miss, multiply_add(miss, splat(0.375f), splat(0.5f)), near);
+    const ints is_special = (bits)x - (bits)splat(FLT_MIN) >= (bits)splat(INFINITY) - (bits)splat(FLT_MIN);
+    return __builtin_expect(any_lane(is_special), 0) ? choose(is_special, 1 / square_root(x), root) : root;
 }
 
 /* Past this, an angle's remainder needs more digits of pi than float64 has. */
 #define LARGEST_REDUCED_ANGLE 0x1p20f
 
-/* The sine of x and so many quarter turns. The remainder is found in float64, as it may be tiny. */
-INLINE floats turned_sine(floats x, int quarter_turns) {
+/* x less so many quarter turns, to all its digits though it may be tiny. */
+INLINE floats angle_left(floats x, floats turns) {
+#ifdef FUSES_PRODUCTS
+    /* Pi / 2 in three parts. Each is positive, so that no turns leave the sign of a zero. */
+    const floats rough = multiply_add(turns, splat(-0x1.921fb4p0f), x);
+    return multiply_add(turns, splat(-0x1.84698ap-48f), multiply_add(turns, splat(-0x1.4442dp-24f), rough));
+#else
     typedef double wide __attribute__((vector_size(LANES * 8)));
-    const floats rounder = splat(0x1.8p23f), shifted = multiply_add(x, splat((float)M_2_PI), rounder);
-    const wide turns = __builtin_convertvector(shifted - rounder, wide);
+    const wide many = __builtin_convertvector(turns, wide);
     /* Pi / 2 in two parts, the first so short that its multiples are exact. */
-    const wide exact =
-        __builtin_convertvector(x, wide) - turns * 0x1.921fb544p0 - turns * 0x1.0b4611a626331p-34;
-    const floats r = __builtin_convertvector(exact, floats), square = r * r;
+    return __builtin_convertvector(
+        __builtin_convertvector(x, wide) - many * 0x1.921fb544p0 - many * 0x1.0b4611a626331p-34, floats);
+#endif
+}
+
+/* The sine of x and so many quarter turns. */
+INLINE floats turned_sine(floats x, int quarter_turns) {
+    const floats rounder = splat(0x1.8p23f), shifted = multiply_add(x, splat((float)M_2_PI), rounder);
+    const floats r = angle_left(x, shifted - rounder), square = r * r;
     const floats odd = r * POLYNOMIAL(square, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1);
     const floats even = POLYNOMIAL(square, -1.0f / 3628800, 1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1);
     const bits quadrant = (bits)shifted + (uint32_t)quarter_turns;

@@ -28,6 +28,10 @@
 #include <arm_neon.h>
 #endif
 
+#if defined(WITH_AVX512) || defined(WITH_AVX2) || defined(WITH_NEON)
+#define FUSES_PRODUCTS
+#endif
+
 #if LANES == 16 || defined(WITH_NEON)
 #define REGISTERS 32
 #else

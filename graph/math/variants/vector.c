@@ -37,10 +37,6 @@ INLINE void map(floats (*function)(floats), const float *x, float *y, int64_t co
     if (i < count) store_part(y + i, function(load_part(x + i, count - i)), count - i);
 }
 
-INLINE floats reciprocal_root(floats x) {
-    return 1 / square_root(x);
-}
-
 #define UNARY_LOOP(function)                                                                                 \
     static void function##_loop(const float *x, float *y, int64_t count) {                                   \
         map(function, x, y, count);                                                                          \

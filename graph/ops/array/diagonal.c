@@ -1,6 +1,7 @@
 /* Diagonals and bands of matrices. A band's diagonals are packed into rows, highest first. */
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/math/elementwise.h"
 
 /* Which of the shorter diagonals are packed at the end of their row. */
 typedef struct {
@@ -159,6 +160,22 @@ static tr_status *band_part_shape(tr_shapes *shapes) {
     return tr_expect_rank(shapes->in[2], 0, "num_upper");
 }
 
+static void keep_band(void *context, int64_t first_row, int64_t end_row) {
+    const tr_call *call = context;
+    const tr_tensor *whole = call->in[0], *kept = call->out[0];
+    const int64_t rows = tr_size_at(&whole->shape, -2), columns = tr_size_at(&whole->shape, -1);
+    const int64_t below = tr_int_at(call->in[1], 0), above = tr_int_at(call->in[2], 0);
+    for (int64_t i = first_row; i < end_row; i++) {
+        const int64_t row = i % rows, first = i * columns;
+        const int64_t begin = below < 0 ? 0 : tr_min(tr_max(row - below, 0), columns);
+        const int64_t end = above < 0 ? columns : tr_min(row + above + 1, columns);
+        tr_zero_elements(kept->dtype, tr_tensor_at(kept, first), begin);
+        if (kept != whole)
+            tr_copy_elements(kept->dtype, tr_tensor_at(kept, first + begin), tr_tensor_at(whole, first + begin), end - begin);
+        tr_zero_elements(kept->dtype, tr_tensor_at(kept, first + end), columns - end);
+    }
+}
+
 static tr_status *band_part_run(tr_call *call) {
     const tr_shape *shape = &call->in[0]->shape;
     const int64_t rows = tr_size_at(shape, -2), columns = tr_size_at(shape, -1);
@@ -166,15 +183,9 @@ static tr_status *band_part_run(tr_call *call) {
     if (below > rows || above > columns)
         return tr_invalid("shape %s has no band of %" PRId64 " below and %" PRId64 " above",
                           tr_shape_text(shape).text, below, above);
-    TR_TRY(tr_output_from_input(call, 0, 0));
-    tr_tensor *kept = call->out[0];
-    for (int64_t first = 0; first < kept->count; first += columns) {
-        const int64_t row = first / columns % rows;
-        const int64_t begin = below < 0 ? 0 : tr_min(tr_max(row - below, 0), columns);
-        const int64_t end = above < 0 ? columns : tr_min(row + above + 1, columns);
-        tr_zero_elements(kept->dtype, tr_tensor_at(kept, first), begin);
-        tr_zero_elements(kept->dtype, tr_tensor_at(kept, first + end), columns - end);
-    }
+    TR_TRY(tr_make_output_in_place(call, shape));
+    if (call->out[0]->count)
+        tr_parallel_for(call->team, call->out[0]->count / columns, 30 + columns / 4, keep_band, call);
     return NULL;
 }
 

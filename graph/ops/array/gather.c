@@ -20,18 +20,28 @@ typedef struct {
     const int64_t *sizes;
     int depth;
     int64_t *slices;
+    atomic_bool has_bad;
 } locating;
 
 static void locate_range(void *context, int64_t begin, int64_t end) {
-    const locating job = *(const locating *)context;
-    for (int64_t i = begin; i < end; i++) {
-        int64_t slice = 0;
-        for (int axis = 0; axis < job.depth && slice >= 0; axis++) {
-            const int64_t index = index_at(job.indices, i * job.depth + axis);
-            slice = index >= 0 && index < job.sizes[axis] ? slice * job.sizes[axis] + index : -1;
+    enum {
+        PIECE = 512 /* tuples, which stay cached while each axis is taken in turn */
+    };
+    locating *job = context;
+    const int depth = job->depth;
+    int64_t *slices = job->slices, signs = 0;
+    for (int64_t first = begin; first < end; first += PIECE) {
+        const int64_t last = tr_min(first + PIECE, end);
+        memset(slices + first, 0, (size_t)(last - first) * sizeof *slices);
+        for (int axis = 0; axis < depth; axis++) {
+            for (int64_t i = first, size = job->sizes[axis]; i < last; i++) {
+                const int64_t index = index_at(job->indices, i * depth + axis);
+                slices[i] = (uint64_t)index < (uint64_t)size && slices[i] >= 0 ? slices[i] * size + index : -1;
+                signs |= slices[i];
+            }
         }
-        job.slices[i] = slice;
     }
+    if (signs < 0) job->has_bad = true;
 }
 
 static tr_status *blame_tuple(const locating *job, int64_t tuple) {
@@ -49,7 +59,7 @@ tr_status *tr_locate_slices(tr_call *call, const tr_tensor *indices, int64_t cou
     TR_TRY(tr_scratch(call, count, sizeof(int64_t), out));
     locating job = {indices, sizes, depth, *out};
     tr_parallel_for(call->team, count, 2 * depth, locate_range, &job);
-    for (int64_t i = 0; !skip_bad && i < count; i++)
+    for (int64_t i = 0; job.has_bad && !skip_bad && i < count; i++)
         if (job.slices[i] < 0) return blame_tuple(&job, i);
     return NULL;
 }

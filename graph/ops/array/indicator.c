@@ -1,5 +1,7 @@
 /* From indices to the places that they mark, and back: OneHot and Where. */
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/array/region.h"
+#include "graph/ops/coordinates.h"
 
 typedef struct {
     int64_t axis;
@@ -28,7 +30,9 @@ static tr_status *one_hot_run(tr_call *call) {
     tr_tensor *marks = call->out[0];
     const int64_t axis = ((const one_hot *)call->params)->axis, depth = tr_int_at(call->in[1], 0);
     const int64_t inner = axis < 0 ? 1 : tr_shape_product(&indices->shape, (int)axis, indices->shape.rank);
-    tr_fill_elements(marks->dtype, marks->data, call->in[3]->data, marks->count);
+    tr_region all;
+    tr_region_of(&marks->shape, &all);
+    tr_region_fill(call->team, marks, &all, call->in[3]->data);
     for (int64_t i = 0; i < indices->count; i++) {
         const int64_t index = tr_int_at(indices, i);
         if (index < 0 || index >= depth) continue;
@@ -58,23 +62,47 @@ static tr_status *nonzero_flags(tr_call *call, const uint8_t **out) {
     return NULL;
 }
 
-/* Each place is written, and kept only if it is marked: no branch could foresee the flags. */
-static void list_places(const uint8_t *flags, const tr_shape *shape, tr_tensor *out) {
-    enum {
-        RUN = 16 /* of unmarked places, which is passed at once */
-    };
+enum {
+    SECTION = 4096, /* flags that are an item of work */
+    RUN = 16,       /* of unmarked places, which is passed at once */
+};
+
+typedef struct {
+    const uint8_t *flags;
+    const tr_tensor *input;
+    int64_t *firsts; /* for each section, its count of marks, and then the count of those before it */
+    int64_t *places;
+} listing;
+
+/* Each offset is written, and kept only if it is marked: no branch could foresee the flags. */
+static int find_marks(const uint8_t *flags, int count, uint16_t *offsets) {
+    int found = 0;
+    for (int first = 0; first < count; first += RUN) {
+        if (first + RUN <= count && !memcmp(flags + first, (char[RUN]){0}, RUN)) continue;
+        for (int i = first; i < tr_min(first + RUN, count); i++) {
+            offsets[found] = (uint16_t)i;
+            found += flags[i] != 0;
+        }
+    }
+    return found;
+}
+
+static void list_sections(void *context, int64_t begin, int64_t end) {
+    const listing *job = context;
+    const tr_shape *shape = &job->input->shape;
     const int last = shape->rank - 1;
     const int64_t width = shape->dims[last];
-    int64_t *next = out->data, place[TR_MAX_RANK] = {0};
-    for (const int64_t *end = next + out->count; next < end; flags += width) {
-        for (int64_t column = 0; column < width && next < end; column++) {
-            while (column % RUN == 0 && column + RUN < width && !memcmp(flags + column, (char[RUN]){0}, RUN))
-                column += RUN;
+    int64_t *next = job->places + job->firsts[begin] * shape->rank, place[TR_MAX_RANK];
+    tr_unravel(begin * SECTION, shape, place);
+    for (int64_t first = begin * SECTION, row = first - place[last]; first < end * SECTION; first += SECTION) {
+        uint16_t offsets[SECTION];
+        const int found = find_marks(job->flags + first, (int)tr_min(SECTION, job->input->count - first), offsets);
+        for (int i = 0; i < found; i++, next += last + 1) {
+            for (; first + offsets[i] >= row + width; row += width)
+                for (int axis = last - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--) place[axis] = 0;
             for (int axis = 0; axis < last; axis++) next[axis] = place[axis];
-            next[last] = column;
-            next += (flags[column] != 0) * (last + 1);
+            next[last] = first + offsets[i] - row;
         }
-        for (int axis = last - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--) place[axis] = 0;
     }
 }
 
@@ -93,14 +121,26 @@ static int64_t count_marked(const uint8_t *flags, int64_t count) {
     return found;
 }
 
+static void count_sections(void *context, int64_t begin, int64_t end) {
+    const listing *job = context;
+    for (int64_t i = begin; i < end; i++)
+        job->firsts[i] = count_marked(job->flags + i * SECTION, tr_min(SECTION, job->input->count - i * SECTION));
+}
+
 static tr_status *where_run(tr_call *call) {
-    const tr_shape *shape = &call->in[0]->shape;
-    const int64_t count = call->in[0]->count;
-    const uint8_t *flags = NULL;
-    TR_TRY(nonzero_flags(call, &flags));
-    const int64_t found = count_marked(flags, count);
-    TR_TRY(tr_make_output(call, 0, &TR_SHAPE(found, shape->rank)));
-    if (call->out[0]->count > 0) list_places(flags, shape, call->out[0]);
+    listing job = {.input = call->in[0]};
+    const int64_t sections = tr_ceil_div(job.input->count, SECTION);
+    TR_TRY(nonzero_flags(call, &job.flags));
+    TR_TRY(tr_scratch(call, sections, sizeof *job.firsts, &job.firsts));
+    tr_parallel_for(call->team, sections, SECTION / 16, count_sections, &job);
+    int64_t found = 0;
+    for (int64_t i = 0; i < sections; i++) {
+        found += job.firsts[i];
+        job.firsts[i] = found - job.firsts[i];
+    }
+    TR_TRY(tr_make_output(call, 0, &TR_SHAPE(found, job.input->shape.rank)));
+    job.places = call->out[0]->data;
+    if (call->out[0]->count > 0) tr_parallel_for(call->team, sections, SECTION, list_sections, &job);
     return NULL;
 }
 

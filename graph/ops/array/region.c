@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "graph/math/prefetch.h"
-#include "graph/math/vector.h"
+#include "graph/ops/array/tile_copy.h"
 
 enum {
     TILE_BYTES = 16384,
@@ -11,14 +11,7 @@ enum {
     UNCACHED_PLANE_BYTES = 2 << 20,
     FAR_BYTES = 512,
     PREFETCHED_TILE_ROWS = 32,
-    LARGEST_ITEM = 16,
-    WORD = 4,
 };
-
-/* Strides are in bytes. */
-typedef struct {
-    int64_t size, to, from;
-} copy_axis;
 
 /* The last two axes form planes, which are cut into tiles: the pieces of parallel work. */
 typedef struct {
@@ -27,7 +20,7 @@ typedef struct {
     char *to;
     const char *from;
     int rank;
-    copy_axis axes[2 * TR_MAX_RANK];
+    tr_copy_axis axes[2 * TR_MAX_RANK];
     int64_t tile_rows, tile_columns, tiles_down, tiles_across;
     bool prefetches;
 } copy_job;
@@ -72,59 +65,10 @@ void tr_region_permute(const tr_region *region, const int *order, tr_region *out
         tr_region_add(out, region->sizes[order[i]], region->strides[order[i]]);
 }
 
-/* Inlined with a constant `item`, so that each memcpy is one move. */
-static inline __attribute__((always_inline)) void copy_items(size_t item, char *to, const char *from,
-                                                             copy_axis rows, copy_axis columns) {
-    for (int64_t row = 0; row < rows.size; row++) {
-        char *row_to = to + row * rows.to;
-        const char *row_from = from + row * rows.from;
-        for (int64_t i = 0; i < columns.size; i++)
-            memcpy(row_to + i * columns.to, row_from + i * columns.from, item);
-    }
-}
-
-static bool is_word_transpose(const copy_job *job, copy_axis rows, copy_axis columns) {
-    enum {
-        LEAST_SIDE = 8
-    };
-    return tr_dtypes[job->dtype].size == WORD && job->item == WORD && rows.from == WORD &&
-           columns.to == WORD && rows.size >= LEAST_SIDE && columns.size >= LEAST_SIDE;
-}
-
-static void copy_tile(const copy_job *job, char *to, const char *from, copy_axis rows, copy_axis columns) {
-    enum {
-        LONG_FILL = 64
-    };
-    const int64_t element = (int64_t)tr_dtypes[job->dtype].size;
-    if (columns.to == element && columns.from == element) {
-        for (int64_t row = 0; row < rows.size; row++)
-            tr_copy_elements(job->dtype, to + row * rows.to, from + row * rows.from, columns.size);
-    } else if (columns.to == element && columns.from == 0 && columns.size >= LONG_FILL) {
-        for (int64_t row = 0; row < rows.size; row++)
-            tr_fill_elements(job->dtype, to + row * rows.to, from + row * rows.from, columns.size);
-    } else if (!tr_dtype_is_plain(job->dtype)) {
-        for (int64_t row = 0; row < rows.size; row++)
-            for (int64_t i = 0; i < columns.size; i++)
-                tr_copy_elements(job->dtype, to + row * rows.to + i * columns.to,
-                                 from + row * rows.from + i * columns.from, 1);
-    } else if (is_word_transpose(job, rows, columns)) {
-        tr_transpose_32(from, columns.from / WORD, to, rows.to / WORD, columns.size, rows.size);
-    } else {
-        switch (job->item) {
-        case 1: copy_items(1, to, from, rows, columns); break;
-        case 2: copy_items(2, to, from, rows, columns); break;
-        case 4: copy_items(4, to, from, rows, columns); break;
-        case 8: copy_items(8, to, from, rows, columns); break;
-        case 12: copy_items(12, to, from, rows, columns); break;
-        default: copy_items(LARGEST_ITEM, to, from, rows, columns); break;
-        }
-    }
-}
-
 static void copy_tiles(void *context, int64_t begin, int64_t end) {
     const copy_job *job = context;
     for (int64_t tile = begin; tile < end; tile++) {
-        copy_axis rows = job->axes[job->rank - 2], columns = job->axes[job->rank - 1];
+        tr_copy_axis rows = job->axes[job->rank - 2], columns = job->axes[job->rank - 1];
         const int64_t column = tile % job->tiles_across * job->tile_columns;
         int64_t rest = tile / job->tiles_across;
         const int64_t row = rest % job->tiles_down * job->tile_rows;
@@ -142,7 +86,7 @@ static void copy_tiles(void *context, int64_t begin, int64_t end) {
             tr_prefetch_rows(job->from + from, 0, columns.size, columns.from, rows.size * job->item);
             tr_prefetch_rows(job->to + to, 0, rows.size, rows.to, columns.size * job->item);
         }
-        copy_tile(job, job->to + to, job->from + from, rows, columns);
+        tr_copy_tile(job->dtype, job->item, job->to + to, job->from + from, rows, columns);
     }
 }
 
@@ -157,10 +101,10 @@ static void start_job(copy_job *job, tr_dtype dtype, void *to, const void *from)
 /* Strides are in elements here. The axis joins the one before it if both tensors run on across them. */
 static void add_axis(copy_job *job, int64_t size, int64_t to, int64_t from) {
     if (size == 1) return;
-    const copy_axis axis = {size, to * job->item, from * job->item};
-    copy_axis *last = job->rank ? &job->axes[job->rank - 1] : NULL;
+    const tr_copy_axis axis = {size, to * job->item, from * job->item};
+    tr_copy_axis *last = job->rank ? &job->axes[job->rank - 1] : NULL;
     if (last && last->to == size * axis.to && last->from == size * axis.from)
-        *last = (copy_axis){last->size * size, axis.to, axis.from};
+        *last = (tr_copy_axis){last->size * size, axis.to, axis.from};
     else
         job->axes[job->rank++] = axis;
 }
@@ -168,9 +112,9 @@ static void add_axis(copy_job *job, int64_t size, int64_t to, int64_t from) {
 /* A short last run, such as a pixel, moves as one item. */
 static void absorb_short_run(copy_job *job) {
     if (job->rank < 2 || !tr_dtype_is_plain(job->dtype)) return;
-    const copy_axis last = job->axes[job->rank - 1];
+    const tr_copy_axis last = job->axes[job->rank - 1];
     const int64_t bytes = last.size * job->item;
-    if (last.to != job->item || last.from != job->item || bytes > LARGEST_ITEM) return;
+    if (last.to != job->item || last.from != job->item || bytes > TR_LARGEST_ITEM) return;
     if (bytes != 2 && bytes % 4 != 0) return;
     job->item = bytes;
     job->rank--;
@@ -178,10 +122,10 @@ static void absorb_short_run(copy_job *job) {
 
 /* If one tensor runs along the last axis and the other along an earlier one, makes those two the plane. */
 static bool gather_transposed_plane(copy_job *job) {
-    const copy_axis last = job->axes[job->rank - 1];
+    const tr_copy_axis last = job->axes[job->rank - 1];
     const bool reads_jump = last.from > job->item, writes_jump = last.to > job->item;
     for (int i = job->rank - 2; i >= 0; i--) {
-        const copy_axis axis = job->axes[i];
+        const tr_copy_axis axis = job->axes[i];
         if (!(reads_jump && axis.from == job->item) && !(writes_jump && axis.to == job->item)) continue;
         memmove(&job->axes[i], &job->axes[i + 1], (size_t)(job->rank - 2 - i) * sizeof axis);
         job->axes[job->rank - 2] = axis;
@@ -192,15 +136,15 @@ static bool gather_transposed_plane(copy_job *job) {
 
 static void run_job(tr_team team, copy_job *job) {
     absorb_short_run(job);
-    if (job->rank == 0) job->axes[job->rank++] = (copy_axis){1, job->item, job->item};
+    if (job->rank == 0) job->axes[job->rank++] = (tr_copy_axis){1, job->item, job->item};
     if (job->rank == 1) {
         job->axes[job->rank++] = job->axes[0];
-        job->axes[0] = (copy_axis){1, 0, 0};
+        job->axes[0] = (tr_copy_axis){1, 0, 0};
     }
     const bool transposed = gather_transposed_plane(job);
-    const copy_axis rows = job->axes[job->rank - 2], columns = job->axes[job->rank - 1];
+    const tr_copy_axis rows = job->axes[job->rank - 2], columns = job->axes[job->rank - 1];
     if (job->rank == 2 && rows.size * columns.size * job->item <= TILE_BYTES) {
-        copy_tile(job, job->to, job->from, rows, columns);
+        tr_copy_tile(job->dtype, job->item, job->to, job->from, rows, columns);
         return;
     }
     const int64_t tile_items = TILE_BYTES / job->item;

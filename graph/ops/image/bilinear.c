@@ -3,6 +3,7 @@
 #include "base/convert.h"
 #include "graph/ops/image/filter.h"
 #include "graph/ops/nn/common.h"
+#include "graph/math/scratch.h"
 
 #include <math.h>
 
@@ -35,22 +36,31 @@ static inline void blend_pixel(const float *top, const float *bottom, float down
 
 typedef struct {
     const tr_call *call;
-    const tr_tensor *images; /* the sources as floats, or the sums of their gradients as doubles */
+    const tr_tensor *images; /* the sources, or the sums of their gradients as doubles */
     const sample *columns;
     const tr_tensor *crops; /* or their gradients */
     tr_tensor *sums;        /* of the gradient that is wanted */
 } resize_job;
 
-TR_CLONED static void resize_rows(void *context, int64_t begin, int64_t end) {
+/* Converts it into `room` if need be. */
+static const float *row_of_floats(const tr_tensor *images, int64_t image, int64_t row, float *room) {
+    if (images->dtype == TR_FLOAT) return tr_image_row(images, image, row);
+    tr_convert(TR_FLOAT, room, images->dtype, tr_image_row(images, image, row),
+               tr_shape_product(&images->shape, TR_IMAGE_WIDTH, TR_IMAGE_RANK));
+    return room;
+}
+
+TR_CLONED static tr_status *resize_rows(void *context, tr_piece piece) {
     const resize_job *job = context;
     const tr_tensor *out = job->call->out[0];
     const int64_t height = out->shape.dims[TR_IMAGE_HEIGHT], width = out->shape.dims[TR_IMAGE_WIDTH];
     const int64_t channels = out->shape.dims[TR_IMAGE_CHANNELS];
-    for (int64_t row = begin; row < end; row++) {
+    float *room = piece.scratch, *more_room = room ? room + job->images->shape.dims[TR_IMAGE_WIDTH] * channels : NULL;
+    for (int64_t row = piece.begin; row < piece.end; row++) {
         const sample y =
             resized_sample(job->call->params, job->images->shape.dims[TR_IMAGE_HEIGHT], height, row % height);
-        const float *top = tr_image_row(job->images, row / height, y.before);
-        const float *bottom = tr_image_row(job->images, row / height, y.after);
+        const float *top = row_of_floats(job->images, row / height, y.before, room);
+        const float *bottom = row_of_floats(job->images, row / height, y.after, more_room);
         float *to = tr_tensor_at(out, row * width * channels);
         if (channels == 3) /* the usual count, for which the loop is unrolled */
             for (int64_t x = 0; x < width; x++)
@@ -59,6 +69,7 @@ TR_CLONED static void resize_rows(void *context, int64_t begin, int64_t end) {
             for (int64_t x = 0; x < width; x++)
                 blend_pixel(top, bottom, y.fraction, job->columns[x], channels, to + x * channels);
     }
+    return NULL;
 }
 
 static tr_status *sample_columns(tr_call *call, const tr_tensor *source, const tr_tensor *resized,
@@ -71,19 +82,21 @@ static tr_status *sample_columns(tr_call *call, const tr_tensor *source, const t
 }
 
 static tr_status *resize_run(tr_call *call) {
-    const tr_tensor *images = NULL, *out = call->out[0];
-    TR_TRY(tr_check_resize(call->in[0], out));
+    const tr_tensor *images = call->in[0], *out = call->out[0];
+    TR_TRY(tr_check_resize(images, out));
     if (out->count == 0) return NULL;
-    TR_TRY(tr_input_as(call, 0, TR_FLOAT, &images));
+    /* Where an image shrinks, only the rows that are read are converted. */
+    if (out->shape.dims[TR_IMAGE_HEIGHT] >= images->shape.dims[TR_IMAGE_HEIGHT])
+        TR_TRY(tr_input_as(call, 0, TR_FLOAT, &images));
     if (tr_shape_equal(&images->shape, &out->shape))
         return tr_reshape_output(call, 0, images, &images->shape);
 
     const int64_t rows = tr_shape_product(&out->shape, 0, TR_IMAGE_WIDTH);
     sample *columns = NULL;
     TR_TRY(sample_columns(call, images, out, &columns));
-    tr_parallel_for(call->team, rows, out->count / rows * 3, resize_rows,
+    const int64_t converted = images->dtype == TR_FLOAT ? 0 : 2 * tr_shape_product(&images->shape, TR_IMAGE_WIDTH, TR_IMAGE_RANK);
+    return tr_parallel_try(call->team, rows, out->count / rows * 3 + converted / 4, converted * (int64_t)sizeof(float), resize_rows,
                     &(resize_job){call, images, columns});
-    return NULL;
 }
 
 TR_CLONED static void spread_pixel(const float *gradient, float share, sample x, int64_t channels,

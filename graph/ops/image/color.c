@@ -1,64 +1,65 @@
 /* Colour spaces, and changes of hue, saturation and contrast. */
 #include "base/convert.h"
-#include "graph/ops/op.h"
-
-#include <math.h>
+#include "graph/ops/math/define.h"
+#include "graph/ops/math/reducer.h"
 
 enum {
     BATCH_PIXELS = 256
 };
 
-static double clamp_to_unit(double x) {
-    return x < 0 ? 0 : x > 1 ? 1 : x;
+/* Red, green and blue; or hue in turns, saturation and value. What follows has no branches, and vectorises. */
+typedef struct {
+    double first, second, third;
+} pixel;
+
+static inline double clamp_to_unit(double x) {
+    const double raised = x < 0 ? 0 : x;
+    return raised > 1 ? 1 : raised;
 }
 
-static double largest(const double *rgb) {
-    const double first = rgb[0] > rgb[1] ? rgb[0] : rgb[1];
-    return first > rgb[2] ? first : rgb[2];
+static inline double largest(pixel rgb) {
+    const double of_two = rgb.first > rgb.second ? rgb.first : rgb.second;
+    return of_two > rgb.third ? of_two : rgb.third;
 }
 
-static double smallest(const double *rgb) {
-    const double first = rgb[0] < rgb[1] ? rgb[0] : rgb[1];
-    return first < rgb[2] ? first : rgb[2];
+static inline double smallest(pixel rgb) {
+    const double of_two = rgb.first < rgb.second ? rgb.first : rgb.second;
+    return of_two < rgb.third ? of_two : rgb.third;
 }
 
-/* In turns. Grey has 0. */
-static double hue_of(const double *rgb) {
+/* Grey has 0. */
+static inline double hue_of(pixel rgb) {
     const double value = largest(rgb), range = value - smallest(rgb);
-    if (!(range > 0)) return 0;
-    const double sixths = rgb[0] == value   ? (rgb[1] - rgb[2]) / range
-                          : rgb[1] == value ? (rgb[2] - rgb[0]) / range + 2
-                                            : (rgb[0] - rgb[1]) / range + 4;
-    return sixths < 0 ? sixths / 6 + 1 : sixths / 6;
+    const double of_others = rgb.second == value ? rgb.third - rgb.first + 2 * range : rgb.first - rgb.second + 4 * range;
+    const double turns = (rgb.first == value ? rgb.second - rgb.third : of_others) / (6 * range);
+    const double positive = turns + (turns < 0 ? 1.0 : 0.0);
+    return range > 0 ? positive : 0;
 }
 
 /* The colour of that hue whose channels span [low, high]. */
-static void paint(double *rgb, double hue, double low, double high) {
-    rgb[0] = low + (high - low) * clamp_to_unit(fabs(hue * 6 - 3) - 1);
-    rgb[1] = low + (high - low) * clamp_to_unit(2 - fabs(hue * 6 - 2));
-    rgb[2] = low + (high - low) * clamp_to_unit(2 - fabs(hue * 6 - 4));
+static inline pixel paint(double hue, double low, double high) {
+    return (pixel){low + (high - low) * clamp_to_unit(fabs(hue * 6 - 3) - 1),
+                   low + (high - low) * clamp_to_unit(2 - fabs(hue * 6 - 2)),
+                   low + (high - low) * clamp_to_unit(2 - fabs(hue * 6 - 4))};
 }
 
-static void rgb_to_hsv(double *pixel) {
-    const double value = largest(pixel), range = value - smallest(pixel);
-    pixel[0] = hue_of(pixel);
-    pixel[1] = value > 0 ? range / value : 0;
-    pixel[2] = value;
+static inline pixel rgb_to_hsv(pixel rgb) {
+    const double value = largest(rgb), saturation = (value - smallest(rgb)) / value;
+    return (pixel){hue_of(rgb), value > 0 ? saturation : 0, value};
 }
 
-static void hsv_to_rgb(double *pixel) {
-    paint(pixel, pixel[0], pixel[2] * (1 - pixel[1]), pixel[2]);
+static inline pixel hsv_to_rgb(pixel hsv) {
+    return paint(hsv.first, hsv.third * (1 - hsv.second), hsv.third);
 }
 
-static void turn_hue(double *pixel, double turns) {
-    const double hue = hue_of(pixel) + turns;
-    paint(pixel, hue - floor(hue), smallest(pixel), largest(pixel));
+static inline pixel turn_hue(pixel rgb, double turns) {
+    const double hue = hue_of(rgb) + turns;
+    return paint(hue - floor(hue), smallest(rgb), largest(rgb));
 }
 
-static void scale_saturation(double *pixel, double factor) {
-    rgb_to_hsv(pixel);
-    pixel[1] = clamp_to_unit(pixel[1] * factor);
-    hsv_to_rgb(pixel);
+static inline pixel scale_saturation(pixel rgb, double factor) {
+    const pixel hsv = rgb_to_hsv(rgb);
+    return hsv_to_rgb((pixel){hsv.first, clamp_to_unit(hsv.second * factor), hsv.third});
 }
 
 typedef enum {
@@ -68,28 +69,39 @@ typedef enum {
     SCALE_SATURATION
 } recoloring;
 
+#define RECOLOR(expression) \
+    for (int64_t i = 0; i < count; i++) { \
+        const pixel x = {values[3 * i], values[3 * i + 1], values[3 * i + 2]}, y = (expression); \
+        values[3 * i] = y.first; \
+        values[3 * i + 1] = y.second; \
+        values[3 * i + 2] = y.third; \
+    } \
+    break
+
+TR_CLONED __attribute__((flatten)) static void recolor(recoloring how, double amount, double *values, int64_t count) {
+    switch (how) {
+    case TO_HSV: RECOLOR(rgb_to_hsv(x));
+    case TO_RGB: RECOLOR(hsv_to_rgb(x));
+    case TURN_HUE: RECOLOR(turn_hue(x, amount));
+    case SCALE_SATURATION: RECOLOR(scale_saturation(x, amount));
+    }
+}
+
 static void recolor_pixels(void *context, int64_t begin, int64_t end) {
     const tr_call *call = context;
     const tr_tensor *in = call->in[0];
     const double amount = call->input_count > 1 ? tr_double_at(call->in[1], 0) : 0;
     for (int64_t first = begin; first < end; first += BATCH_PIXELS) {
-        const int64_t count = tr_min(BATCH_PIXELS, end - first) * 3;
+        const int64_t count = tr_min(BATCH_PIXELS, end - first);
         double values[BATCH_PIXELS * 3];
-        tr_convert(TR_DOUBLE, values, in->dtype, tr_tensor_at(in, first * 3), count);
-        for (double *pixel = values; pixel < values + count; pixel += 3) {
-            switch ((recoloring)call->node->op->variant) {
-            case TO_HSV: rgb_to_hsv(pixel); break;
-            case TO_RGB: hsv_to_rgb(pixel); break;
-            case TURN_HUE: turn_hue(pixel, amount); break;
-            case SCALE_SATURATION: scale_saturation(pixel, amount); break;
-            }
-        }
-        tr_convert(in->dtype, tr_tensor_at(call->out[0], first * 3), TR_DOUBLE, values, count);
+        tr_convert(TR_DOUBLE, values, in->dtype, tr_tensor_at(in, first * 3), count * 3);
+        recolor((recoloring)call->node->op->variant, amount, values, count);
+        tr_convert(in->dtype, tr_tensor_at(call->out[0], first * 3), TR_DOUBLE, values, count * 3);
     }
 }
 
 static tr_status *recolor_run(tr_call *call) {
-    tr_parallel_for(call->team, call->in[0]->count / 3, 50, recolor_pixels, call);
+    tr_parallel_for(call->team, call->in[0]->count / 3, 10, recolor_pixels, call);
     return NULL;
 }
 
@@ -106,28 +118,23 @@ static tr_status *recolor_shape(tr_shapes *shapes) {
     return shapes->input_count > 1 ? adjusted_shape(shapes) : tr_shape_of_first_input(shapes);
 }
 
-/* An item is one channel of one image. */
-static void contrast_planes(void *context, int64_t begin, int64_t end) {
-    const tr_call *call = context;
-    const tr_shape *shape = &call->in[0]->shape;
-    const int64_t channels = tr_size_at(shape, -1), pixels = tr_size_at(shape, -2) * tr_size_at(shape, -3);
-    const float factor = *(const float *)call->in[1]->data;
-    for (int64_t plane = begin; plane < end; plane++) {
-        const int64_t first = plane / channels * pixels * channels + plane % channels;
-        const float *from = tr_tensor_at(call->in[0], first);
-        float *to = tr_tensor_at(call->out[0], first);
-        double sum = 0;
-        for (int64_t i = 0; i < pixels; i++) sum += from[i * channels];
-        const float mean = (float)(sum / (double)pixels);
-        for (int64_t i = 0; i < pixels; i++) to[i * channels] = (from[i * channels] - mean) * factor + mean;
-    }
-}
+TR_FAST_BINARY_LOOP(stretch, float, float, (x - y) * (float)parameter + y)
+static const tr_operation stretch_from_mean = {.binary = {[TR_F32] = stretch}};
 
 static tr_status *contrast_floats(tr_call *call) {
     const tr_tensor *images = call->in[0];
     if (images->count == 0) return NULL;
-    const int64_t pixels = tr_size_at(&images->shape, -2) * tr_size_at(&images->shape, -3);
-    tr_parallel_for(call->team, images->count / pixels, pixels * 4, contrast_planes, call);
+    tr_shape shape = images->shape;
+    const int height_axis = shape.rank - 3;
+    shape.dims[height_axis] = shape.dims[height_axis + 1] = 1;
+    tr_tensor *means = NULL;
+    TR_TRY(tr_temporary(call, TR_FLOAT, &shape, &means));
+    TR_TRY(tr_reduce(call, &tr_by_sum, images, 3U << height_axis, means));
+    const int64_t pixels = images->count / means->count;
+    tr_divide_elements(TR_FLOAT, means->data, means->count, (double)pixels);
+    tr_inner_loop loop = tr_pick_loop(&stretch_from_mean, TR_FLOAT, TR_FLOAT);
+    loop.parameter = tr_double_at(call->in[1], 0);
+    tr_broadcast_binary(call->team, &loop, call->out[0], images, means);
     return NULL;
 }
 

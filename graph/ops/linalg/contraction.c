@@ -36,7 +36,7 @@ static tr_status *widen(tr_call *call, tr_dtype dtype, bool conjugate, const tr_
     if ((*operand)->dtype == dtype && !conjugate) return NULL;
     tr_tensor *wide = NULL;
     TR_TRY(tr_temporary(call, dtype, &(*operand)->shape, &wide));
-    tr_convert(dtype, wide->data, (*operand)->dtype, (*operand)->data, wide->count);
+    tr_convert_tensor(call->team, wide, *operand);
     for (int64_t i = 1; conjugate && i < 2 * wide->count; i += 2) {
         if (dtype == TR_COMPLEX64)
             ((float *)wide->data)[i] *= -1;
@@ -176,6 +176,6 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
     }
     join_loops(&job->kept);
     TR_TRY(multiply(call->team, job, sums));
-    if (sums != c) tr_convert(c->dtype, c->data, dtype, sums->data, c->count);
+    if (sums != c) tr_convert_tensor(call->team, c, sums);
     return NULL;
 }

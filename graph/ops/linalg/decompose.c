@@ -1,6 +1,7 @@
 /* QR, singular values and eigenvalues. */
 #include "graph/ops/linalg/batch.h"
 #include "graph/ops/linalg/orthogonal.h"
+#include "graph/ops/linalg/condense.h"
 
 #include <math.h>
 
@@ -99,7 +100,7 @@ static tr_status *hermitian_eig(tr_matrix_job *job) {
     TR_TRY(tr_work_matrix(&job->work, tr_real_type(a.dtype), a.rows, 1, &values));
     tr_zero_upper_triangle(a);
     TR_TRY(expect_finite(a));
-    TR_TRY(tr_lapack_hermitian_eig(&job->work, a, values, job->options->with_vectors));
+    TR_TRY(tr_hermitian_spectrum(&job->work, a, values, job->options->with_vectors));
     tr_copy_matrix(job->out[0], tr_transposed(values));
     if (job->options->with_vectors) tr_copy_matrix(job->out[1], a);
     return NULL;

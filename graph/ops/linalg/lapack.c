@@ -30,6 +30,8 @@ typedef enum {
     SYEVD,
     GEEV,
     GEES,
+    STEDC, /* from here on, only for real matrices */
+    BDSDC,
     ROUTINE_COUNT
 } routine;
 
@@ -37,7 +39,7 @@ static const char *const names[ROUTINE_COUNT][2] = {
     [POTRF] = {"potrf"}, [GETRF] = {"getrf"},          [TRSM] = {"trsm"},   [TBTRS] = {"tbtrs"},
     [GTTRF] = {"gttrf"}, [GTTRS] = {"gttrs"},          [GELSY] = {"gelsy"}, [GEQRF] = {"geqrf"},
     [GESDD] = {"gesdd"}, [ORGQR] = {"orgqr", "ungqr"}, [GEEV] = {"geev"},   [SYEVD] = {"syevd", "heevd"},
-    [GEES] = {"gees"},   [GEQRT] = {"geqrt3"},
+    [GEES] = {"gees"},   [GEQRT] = {"geqrt3"}, [STEDC] = {"stedc"}, [BDSDC] = {"bdsdc"},
 };
 
 static routine_fn *routines[ROUTINE_COUNT][3];
@@ -47,7 +49,7 @@ static void load(void) {
     void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     bool found = library;
     for (int i = 0; found && i < ROUTINE_COUNT; i++)
-        for (int type = 0; found && type < 3; type++) {
+        for (int type = 0; found && type < (i < STEDC ? 3 : 2); type++) {
             char symbol[16];
             snprintf(symbol, sizeof symbol, "%c%s_", "sdz"[type], names[i][type == 2 && names[i][1]]);
             routines[i][type] = (routine_fn *)dlsym(library, symbol);
@@ -264,6 +266,37 @@ tr_status *tr_lapack_hermitian_eig(tr_workspace *work, tr_matrix a, tr_matrix va
         TR_TRY(provide(work, &reals));
         TR_TRY(provide(work, &integers));
     }
+}
+
+tr_status *tr_lapack_tridiagonal_eig(tr_workspace *work, tr_matrix diagonal, void *beside, tr_matrix vectors) {
+    routine_fn *stedc = NULL;
+    room numbers, integers;
+    int info = 0;
+    TR_TRY(find(STEDC, diagonal.dtype, &stedc));
+    start_asking(&integers, TR_INT32);
+    for (start_asking(&numbers, diagonal.dtype);;) {
+        stedc(vectors.data ? "I" : "N", INT(diagonal.rows), diagonal.data, beside, vectors.data, INT(diagonal.rows),
+              ROOM(numbers), ROOM(integers), &info, LETTER);
+        if (numbers.size >= 0) return expect_convergence(info);
+        TR_TRY(provide(work, &numbers));
+        TR_TRY(provide(work, &integers));
+    }
+}
+
+tr_status *tr_lapack_bidiagonal_svd(tr_workspace *work, tr_matrix diagonal, void *above, tr_matrix u,
+                                    tr_matrix v_adjoint) {
+    routine_fn *bdsdc = NULL;
+    const int64_t size = diagonal.rows;
+    tr_matrix numbers, integers;
+    int info = 0;
+    TR_TRY(find(BDSDC, diagonal.dtype, &bdsdc));
+    TR_TRY(tr_work_matrix(work, diagonal.dtype, size, u.data ? 3 * size + 4 : 4, &numbers));
+    if (size * numbers.columns >= INT32_MAX) return tr_invalid("the matrix is too large for LAPACK");
+    TR_TRY(tr_work_matrix(work, TR_INT32, size, 8, &integers));
+    if (!u.data) u.across = v_adjoint.across = 1;
+    bdsdc("U", u.data ? "I" : "N", INT(size), diagonal.data, above, MATRIX(u), MATRIX(v_adjoint), NULL, NULL,
+          numbers.data, integers.data, &info, LETTER, LETTER);
+    return expect_convergence(info);
 }
 
 tr_status *tr_lapack_eig(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix vectors) {

@@ -1,6 +1,7 @@
 #include "graph/ops/linalg/orthogonal.h"
 
 #include "base/memory.h"
+#include "graph/ops/linalg/condense.h"
 
 enum {
     PANEL = 12 /* columns. LAPACK's share of the work grows with it, and the products' speed too */
@@ -74,14 +75,14 @@ tr_status *tr_factor_qr(tr_workspace *work, tr_matrix a, tr_matrix q) {
 tr_status *tr_factor_svd(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix u,
                          tr_matrix v_adjoint) {
     const int64_t size = a.columns;
-    if (!is_worth_panels(a) || 2 * a.rows < 3 * size) return tr_lapack_svd(work, a, values, u, v_adjoint);
+    if (!is_worth_panels(a) || 2 * a.rows < 3 * size) return tr_singular_spectrum(work, a, values, u, v_adjoint);
     tr_matrix triangles, r;
     TR_TRY(triangulate(work, a, &triangles));
     TR_TRY(tr_work_copy(work, a.dtype, tr_submatrix(a, 0, 0, size, size), &r));
     tr_zero_upper_triangle(tr_transposed(r));
     if (!tr_matrix_is_finite(r)) return tr_invalid("the singular values overflow");
-    if (!u.data) return tr_lapack_svd(work, r, values, u, v_adjoint);
+    if (!u.data) return tr_singular_spectrum(work, r, values, u, v_adjoint);
     tr_set_identity(u);
-    TR_TRY(tr_lapack_svd(work, r, values, tr_submatrix(u, 0, 0, size, size), v_adjoint));
+    TR_TRY(tr_singular_spectrum(work, r, values, tr_submatrix(u, 0, 0, size, size), v_adjoint));
     return apply_q(work, a, triangles, u, false);
 }

@@ -5,20 +5,24 @@
 #define RING_LOOPS(name, vector_loop, expression)                                                            \
     TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                     \
     TR_FAST_BINARY_LOOP(name##_f64, double, double, expression)                                              \
-    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression)                                            \
-    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, expression)                                            \
+    TR_FAST_BINARY_INTEGERS(name, expression) \
     TR_BINARY_COMPLEX(name, expression)
+#define RING(name) {.binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name)}}
 
 RING_LOOPS(add, TR_BINARY_ADD, x + y)
-const tr_operation tr_addition = {.binary = {TR_FLOATS(add), TR_INTEGERS(add), TR_COMPLEX(add)}};
+TR_FAST_BINARY_LOOP(add_c64, float complex, float complex, x + y)
+const tr_operation tr_addition = RING(add);
 
 RING_LOOPS(subtract, TR_BINARY_SUB, x - y)
-const tr_operation tr_subtraction = {
-    .binary = {TR_FLOATS(subtract), TR_INTEGERS(subtract), TR_COMPLEX(subtract)}};
+TR_FAST_BINARY_LOOP(subtract_c64, float complex, float complex, x - y)
+const tr_operation tr_subtraction = RING(subtract);
 
+/* C's own product has a branch, by which it recovers infinities. */
 RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
-const tr_operation tr_multiplication = {
-    .binary = {TR_FLOATS(multiply), TR_INTEGERS(multiply), TR_COMPLEX(multiply)}};
+TR_CAREFUL_BINARY_LOOP(multiply_c64, float complex,
+                       __builtin_complex(creal(x) * creal(y) - cimag(x) * cimag(y),
+                                         creal(x) * cimag(y) + cimag(x) * creal(y)), (x) * (y))
+const tr_operation tr_multiplication = RING(multiply);
 
 enum {
     TINY = 8
@@ -83,14 +87,41 @@ static bool rounds_up(int64_t x, int64_t y) {
     return leftover(x, y) != 0 && (x < 0) != (y < 0);
 }
 
+static int64_t floor_leftover_64(int64_t x, int64_t y) {
+    const int64_t rest = leftover(x, y);
+    return rest + (y & -(int64_t)((rest != 0) & ((rest ^ y) < 0)));
+}
+
+/* A quotient of int32s that is not whole is far from it, in float64, where division vectorises. */
+static inline int32_t quotient_32(int32_t x, int32_t y) {
+    const int32_t whole = (int32_t)((double)x / (y == 0 || y == -1 ? 1 : y));
+    return y == 0 ? 0 : y == -1 ? -x : whole;
+}
+
+static inline int32_t floor_quotient_32(int32_t x, int32_t y) {
+    const int32_t whole = quotient_32(x, y);
+    return whole - ((y != 0) & (whole * y != x) & ((x ^ y) < 0));
+}
+
+/* fmodf, or a NaN where the quotient has too many digits for this to be exact. */
+static inline float quick_leftover(float x, float y) {
+    const double ratio = (double)x / y;
+    const double whole = (int32_t)(fabs(ratio) < 0x1p27 ? ratio : 0);
+    const float rest = copysign((float)(x - whole * y), x);
+    return fabs(ratio) < 0x1p27 ? rest : NAN;
+}
+
+#define WITH_SIGN_OF_DIVISOR(rest, y) ((rest) != 0 && ((rest) < 0) != ((y) < 0) ? (rest) + (y) : (rest))
+
 static double floor_leftover(double x, double y) {
     const double rest = fmod(x, y);
-    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+    return WITH_SIGN_OF_DIVISOR(rest, y);
 }
 
 TR_VECTOR_BINARY_LOOP(divide, TR_BINARY_DIV, x / y)
-TR_BINARY_LOOP(divide_f64, double, double, x / y)
-TR_BINARY_INTEGERS(divide, quotient(x, y))
+TR_FAST_BINARY_LOOP(divide_f64, double, double, x / y)
+TR_FAST_BINARY_LOOP(divide_i32, int32_t, int32_t, quotient_32(x, y))
+TR_BINARY_LOOP(divide_i64, int64_t, int64_t, quotient(x, y))
 TR_BINARY_UNSIGNED(divide, y ? x / y : 0)
 TR_BINARY_COMPLEX(divide, x / y)
 const tr_operation tr_division = {
@@ -105,39 +136,43 @@ static const tr_operation truncate_divide = {
     .needs = TR_NONZERO_RIGHT};
 
 TR_BINARY_FLOATS(floor_divide, floor(x / y))
-TR_BINARY_INTEGERS(floor_divide, quotient(x, y) - rounds_up(x, y))
+TR_FAST_BINARY_LOOP(floor_divide_i32, int32_t, int32_t, floor_quotient_32(x, y))
+TR_BINARY_LOOP(floor_divide_i64, int64_t, int64_t, quotient(x, y) - rounds_up(x, y))
 static const tr_operation floor_divide = {
     .binary = {TR_FLOATS(floor_divide), TR_INTEGERS(floor_divide), TR_UNSIGNED(divide)},
     .cost = 16,
     .needs = TR_NONZERO_RIGHT};
 
+TR_CAREFUL_BINARY_LOOP(modulo_f32, float, quick_leftover(x, y), fmod(x, y))
 TR_BINARY_LOOP(modulo_f64, double, double, fmod(x, y))
 TR_BINARY_INTEGERS(modulo, leftover(x, y))
 static const tr_operation modulo = {
-    .binary = {[TR_F64] = modulo_f64, TR_INTEGERS(modulo)}, .cost = 32, .needs = TR_NONZERO_RIGHT};
+    .binary = {TR_FLOATS(modulo), TR_INTEGERS(modulo)}, .cost = 32, .needs = TR_NONZERO_RIGHT};
 
+TR_CAREFUL_BINARY_LOOP(floor_modulo_f32, float, WITH_SIGN_OF_DIVISOR(quick_leftover(x, y), y), floor_leftover(x, y))
 TR_BINARY_LOOP(floor_modulo_f64, double, double, floor_leftover(x, y))
-TR_BINARY_INTEGERS(floor_modulo, leftover(x, y) + (rounds_up(x, y) ? y : 0))
+TR_FAST_BINARY_LOOP(floor_modulo_i32, int32_t, int32_t, y ? x - floor_quotient_32(x, y) * y : 0)
+TR_BINARY_LOOP(floor_modulo_i64, int64_t, int64_t, floor_leftover_64(x, y))
 TR_BINARY_UNSIGNED(floor_modulo, y ? x % y : 0)
 static const tr_operation floor_modulo = {
-    .binary = {[TR_F64] = floor_modulo_f64, TR_INTEGERS(floor_modulo), TR_UNSIGNED(floor_modulo)},
+    .binary = {TR_FLOATS(floor_modulo), TR_INTEGERS(floor_modulo), TR_UNSIGNED(floor_modulo)},
     .cost = 32,
     .needs = TR_NONZERO_RIGHT};
 
 TR_VECTOR_BINARY_LOOP(maximum, TR_BINARY_MAX, TR_LARGER(x, y))
-TR_BINARY_LOOP(maximum_f64, double, double, TR_LARGER(x, y))
-TR_BINARY_INTEGERS(maximum, x > y ? x : y)
+TR_FAST_BINARY_LOOP(maximum_f64, double, double, TR_LARGER(x, y))
+TR_FAST_BINARY_INTEGERS(maximum, x > y ? x : y)
 TR_BINARY_UNSIGNED(maximum, x > y ? x : y)
-const tr_operation tr_maximum = {.binary = {TR_FLOATS(maximum), TR_INTEGERS(maximum), TR_UNSIGNED(maximum)}};
+const tr_operation tr_maximum = {.binary = {TR_FLOATS(maximum), TR_INTEGERS(maximum), TR_UNSIGNED(maximum), [TR_U8] = maximum_u8}};
 
 TR_VECTOR_BINARY_LOOP(minimum, TR_BINARY_MIN, TR_SMALLER(x, y))
-TR_BINARY_LOOP(minimum_f64, double, double, TR_SMALLER(x, y))
-TR_BINARY_INTEGERS(minimum, x < y ? x : y)
+TR_FAST_BINARY_LOOP(minimum_f64, double, double, TR_SMALLER(x, y))
+TR_FAST_BINARY_INTEGERS(minimum, x < y ? x : y)
 TR_BINARY_UNSIGNED(minimum, x < y ? x : y)
-const tr_operation tr_minimum = {.binary = {TR_FLOATS(minimum), TR_INTEGERS(minimum), TR_UNSIGNED(minimum)}};
+const tr_operation tr_minimum = {.binary = {TR_FLOATS(minimum), TR_INTEGERS(minimum), TR_UNSIGNED(minimum), [TR_U8] = minimum_u8}};
 
 TR_VECTOR_BINARY_LOOP(squared_difference, TR_BINARY_SQUARED_DIFFERENCE, (x - y) * (x - y))
-TR_BINARY_LOOP(squared_difference_f64, double, double, (x - y) * (x - y))
+TR_FAST_BINARY_LOOP(squared_difference_f64, double, double, (x - y) * (x - y))
 TR_BINARY_INTEGERS(squared_difference, (x - y) * (x - y))
 TR_BINARY_COMPLEX(squared_difference, (x - y) * conj(x - y))
 static const tr_operation squared_difference = {.binary = {TR_FLOATS(squared_difference),

@@ -52,7 +52,7 @@ static tr_status *bias_gradient_shape(tr_shapes *shapes) {
 
 static tr_status *bias_gradient_run(tr_call *call) {
     const int axis = channel_axis(call->params, &call->in[0]->shape);
-    return tr_reduce_to_output(call, &tr_by_sum, call->in[0], ~(1U << axis));
+    return tr_reduce(call, &tr_by_sum, call->in[0], ~(1U << axis), call->out[0]);
 }
 
 #define WITH_FORMAT "T: numbertype; data_format: {'NHWC', 'NCHW'} = 'NHWC'"

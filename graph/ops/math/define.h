@@ -4,6 +4,7 @@
 
 #include "graph/math/vector.h"
 #include "graph/ops/math/elementwise.h"
+#include "base/clones.h"
 
 #include <tgmath.h>
 
@@ -22,6 +23,8 @@
         }                                                                                                    \
     }
 
+#define TR_FAST_UNARY_LOOP(...) TR_CLONED TR_UNARY_LOOP(__VA_ARGS__)
+
 #define TR_EACH_PAIR(in_type, out_type, left_element, right_element, expression)                             \
     TR_EACH(count) {                                                                                         \
         const in_type x = (left_element), y = (right_element);                                               \
@@ -37,7 +40,8 @@
     }
 
 /* With a loop that vectorises for each form of the operands. */
-#define TR_FAST_BINARY_LOOP(name, in_type, out_type, expression)                                             \
+#define TR_FAST_BINARY_LOOP(name, ...) TR_CLONED TR_THREE_FORM_LOOP(name, __VA_ARGS__)
+#define TR_THREE_FORM_LOOP(name, in_type, out_type, expression) \
     static void name(void *out, tr_strip left, tr_strip right, int64_t count,                                \
                      __attribute__((unused)) double parameter) {                                             \
         const in_type *xs = left.data, *ys = right.data;                                                     \
@@ -54,7 +58,7 @@
 
 /* name_f32, which leaves all but the shortest strips to one of vector.h's loops. */
 #define TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                 \
-    TR_FAST_BINARY_LOOP(name##_few, float, float, expression)                                                \
+    TR_THREE_FORM_LOOP(name##_few, float, float, expression)                                                \
     static void name##_f32(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {      \
         const tr_operands form = !left.step   ? TR_SCALAR_LEFT                                               \
                                  : right.step ? TR_TWO_VECTORS                                               \
@@ -65,10 +69,18 @@
             tr_binary_f32(vector_loop, form, left.data, right.data, out, count);                             \
     }
 
+/* See tr_apply_with_care. */
+#define TR_CAREFUL_BINARY_LOOP(name, type, quick_expression, careful_expression) \
+    TR_FAST_BINARY_LOOP(name##_quick, type, type, quick_expression) \
+    TR_BINARY_LOOP(name##_careful, type, type, careful_expression) \
+    static void name(void *out, tr_strip left, tr_strip right, int64_t count, __attribute__((unused)) double parameter) { \
+        tr_apply_with_care(name##_quick, name##_careful, sizeof(type), out, left, right, count); \
+    }
+
 /* A loop that is an expression of x and t, where t is `function` of `argument`. The function takes
  * arrays, as those of vector.h do. */
 #define TR_ARRAY_UNARY_LOOP(name, type, function, argument, expression)                                      \
-    static void name(void *out, const void *in, int64_t count, __attribute__((unused)) double parameter) {   \
+    TR_CLONED static void name(void *out, const void *in, int64_t count, __attribute__((unused)) double parameter) {   \
         type ts[256];                                                                                        \
         for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(ts)) {                                \
             const int64_t piece = tr_min(count - done, TR_COUNT(ts));                                        \
@@ -87,8 +99,8 @@
 
 /* The usual sets of loops, named name_f32 and so on. */
 #define TR_UNARY_FLOATS(name, expression)                                                                    \
-    TR_UNARY_LOOP(name##_f32, float, float, expression)                                                      \
-    TR_UNARY_LOOP(name##_f64, double, double, expression)
+    TR_FAST_UNARY_LOOP(name##_f32, float, float, expression)                                                      \
+    TR_FAST_UNARY_LOOP(name##_f64, double, double, expression)
 #define TR_UNARY_INTEGERS(name, expression)                                                                  \
     TR_UNARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                  \
     TR_UNARY_LOOP(name##_i64, int64_t, int64_t, expression)
@@ -101,6 +113,10 @@
 #define TR_BINARY_INTEGERS(name, expression)                                                                 \
     TR_BINARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                 \
     TR_BINARY_LOOP(name##_i64, int64_t, int64_t, expression)
+#define TR_FAST_BINARY_INTEGERS(name, expression) \
+    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression) \
+    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, expression) \
+    TR_FAST_BINARY_LOOP(name##_u8, uint8_t, uint8_t, expression)
 #define TR_BINARY_UNSIGNED(name, expression) TR_BINARY_LOOP(name##_u64, uint64_t, uint64_t, expression)
 #define TR_BINARY_COMPLEX(name, expression)                                                                  \
     TR_BINARY_LOOP(name##_c128, double complex, double complex, expression)
@@ -109,6 +125,8 @@
 #define TR_FLOATS(name) [TR_F32] = name##_f32, [TR_F64] = name##_f64
 #define TR_INTEGERS(name) [TR_I32] = name##_i32, [TR_I64] = name##_i64
 #define TR_UNSIGNED(name) [TR_U64] = name##_u64
+#define TR_SIGNLESS_BYTES(name) [TR_I8] = name##_u8, [TR_U8] = name##_u8
+#define TR_COMPLEXES(name) [TR_C64] = name##_c64, TR_COMPLEX(name)
 #define TR_COMPLEX(name) [TR_C128] = name##_c128
 
 /* Whichever is a NaN wins. */

@@ -18,7 +18,7 @@ enum {
 /* Those that vector.h has for float32. */
 #define VECTOR_LOOPS(name, vector_function, expression)                                                      \
     ARRAY_LOOP(name##_f32, vector_function)                                                                  \
-    TR_UNARY_LOOP(name##_f64, double, double, expression)
+    TR_FAST_UNARY_LOOP(name##_f64, double, double, expression)
 
 #define FUNCTION(name, function_f32, function_f64, complex_expression, element_cost)                         \
     ARRAY_LOOP(name##_f32, function_f32)                                                                     \
@@ -28,19 +28,53 @@ enum {
 #define VECTOR_FUNCTION(name, function)                                                                      \
     FUNCTION(name, tr_##function##_f32, tr_elementary()->function##_f64, function(x), VECTOR_COST)
 
-VECTOR_FUNCTION(exponential, exp)
+/* Euler's formula, as phases are turned by it. The C library takes what overflows or is not a number. */
+TR_CLONED static void exponential_c64(void *out, const void *in, int64_t count, double parameter) {
+    (void)parameter;
+    float sizes[256], cosines[TR_COUNT(sizes)], sines[TR_COUNT(sizes)];
+    for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(sizes)) {
+        const int64_t piece = tr_min(count - done, TR_COUNT(sizes));
+        const float complex *xs = (const float complex *)in + done;
+        int needs_care = 0;
+        TR_EACH(piece) {
+            sizes[i] = creal(xs[i]);
+            sines[i] = cimag(xs[i]);
+        }
+        tr_exp_f32(sizes, sizes, piece);
+        tr_cos_f32(sines, cosines, piece);
+        tr_sin_f32(sines, sines, piece);
+        TR_EACH(piece) {
+            cosines[i] *= sizes[i];
+            sines[i] *= sizes[i];
+            needs_care |= !(fabs(cosines[i]) < INFINITY);
+        }
+        for (int64_t i = 0; needs_care && i < piece; i++) {
+            if (isfinite(cosines[i])) continue;
+            const double complex exact = exp((double complex)xs[i]);
+            cosines[i] = (float)creal(exact);
+            sines[i] = (float)cimag(exact);
+        }
+        TR_EACH(piece)((float complex *)out)[done + i] = __builtin_complex(cosines[i], sines[i]);
+    }
+}
+
+ARRAY_LOOP(exponential_f32, tr_exp_f32)
+ARRAY_LOOP(exponential_f64, tr_elementary()->exp_f64)
+TR_UNARY_COMPLEX(exponential, exp(x))
+static const tr_operation exponential = {.unary = {TR_FLOATS(exponential), TR_COMPLEXES(exponential)}, .cost = VECTOR_COST};
+
 VECTOR_FUNCTION(logarithm, log)
 VECTOR_FUNCTION(hyperbolic_tangent, tanh)
 VECTOR_FUNCTION(sine, sin)
 VECTOR_FUNCTION(cosine, cos)
 
-static void sigmoid_of_doubles(const double *x, double *y, int64_t count) {
+TR_CLONED static void sigmoid_of_doubles(const double *x, double *y, int64_t count) {
     TR_EACH(count) y[i] = -x[i];
     tr_elementary()->exp_f64(y, y, count);
     TR_EACH(count) y[i] = 1 / (1 + y[i]);
 }
 
-static void inverse_root_of_doubles(const double *x, double *y, int64_t count) {
+TR_CLONED static void inverse_root_of_doubles(const double *x, double *y, int64_t count) {
     TR_EACH(count) y[i] = 1 / sqrt(x[i]);
 }
 
@@ -98,9 +132,9 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
 
 /* Norms square, the usual approximation of GELU cubes, and a gradient has the next lower power. */
 #define POWER_LOOP(name, type)                                                                               \
-    TR_UNARY_LOOP(name##_first, type, type, x)                                                               \
-    TR_UNARY_LOOP(name##_second, type, type, (x) * (x))                                                      \
-    TR_UNARY_LOOP(name##_third, type, type, (x) * (x) * (x))                                                 \
+    TR_FAST_UNARY_LOOP(name##_first, type, type, x)                                                               \
+    TR_FAST_UNARY_LOOP(name##_second, type, type, (x) * (x))                                                      \
+    TR_FAST_UNARY_LOOP(name##_third, type, type, (x) * (x) * (x))                                                 \
     TR_BINARY_LOOP(name##_any, type, type, pow(x, y))                                                        \
     static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {            \
         const type exponent = left.step && !right.step && count > 0 ? *(const type *)right.data : 0;         \

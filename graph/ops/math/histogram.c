@@ -1,6 +1,7 @@
 /* HistogramFixedWidth. Values past either end of the range count for the bin at that end. */
 #include "base/convert.h"
 #include "graph/ops/array/sizes.h"
+#include "base/clones.h"
 
 #include <math.h>
 
@@ -12,25 +13,48 @@ static tr_status *histogram_shape(tr_shapes *shapes) {
     return shapes->values[2] && bins <= 0 ? tr_invalid("nbins must be positive") : NULL;
 }
 
+/* The values are cut into parts, and each part has bins of its own, and one more for NaNs. */
+typedef struct {
+    const tr_tensor *values;
+    double low, width;
+    int64_t bins, part_size;
+    int64_t *counts;
+} histogram;
+
+TR_CLONED static void count_parts(void *context, int64_t begin, int64_t end) {
+    const histogram job = *(const histogram *)context;
+    const double last_bin = (double)job.bins - 1;
+    for (int64_t part = begin; part < end; part++) {
+        int64_t *counts = job.counts + part * (job.bins + 1);
+        const int64_t last = tr_min((part + 1) * job.part_size, job.values->count);
+        double values[256];
+        int32_t bins[TR_COUNT(values)];
+        for (int64_t done = part * job.part_size; done < last; done += (int64_t)TR_COUNT(values)) {
+            const int64_t piece = tr_min(last - done, TR_COUNT(values));
+            tr_convert(TR_DOUBLE, values, job.values->dtype, tr_tensor_at(job.values, done), piece);
+            for (int64_t i = 0; i < piece; i++) {
+                const double place = (values[i] - job.low) / job.width, raised = place > 0 ? place : 0;
+                bins[i] = (int32_t)(isnan(values[i]) ? last_bin + 1 : raised < last_bin ? raised : last_bin);
+            }
+            for (int64_t i = 0; i < piece; i++) counts[bins[i]]++;
+        }
+    }
+}
+
 static tr_status *histogram_run(tr_call *call) {
     tr_tensor *out = call->out[0];
     const double low = tr_double_at(call->in[1], 0), high = tr_double_at(call->in[1], 1);
-    const double bins = (double)out->count, width = high / bins - low / bins;
     if (!(low < high)) return tr_invalid("value_range must rise");
-    const tr_tensor *in = call->in[0];
-    int64_t *counts = NULL;
-    double values[256];
-    TR_TRY(tr_scratch_zeros(call, out->count, sizeof *counts, &counts));
-    for (int64_t done = 0; done < in->count; done += (int64_t)TR_COUNT(values)) {
-        const int64_t piece = tr_min(in->count - done, TR_COUNT(values));
-        tr_convert(TR_DOUBLE, values, in->dtype, tr_tensor_at(in, done), piece);
-        for (int64_t i = 0; i < piece; i++) {
-            if (isnan(values[i])) return tr_invalid("value %" PRId64 " is NaN", done + i);
-            const double place = (values[i] - low) / width, raised = place > 0 ? place : 0;
-            counts[(int64_t)(raised < bins - 1 ? raised : bins - 1)]++;
-        }
-    }
-    tr_convert(out->dtype, out->data, TR_INT64, counts, out->count);
+    const int64_t count = call->in[0]->count, bins = out->count;
+    const int64_t parts = tr_max(1, tr_min(call->team.threads, count / bins / 16));
+    histogram job = {call->in[0], low, high / (double)bins - low / (double)bins, bins, tr_ceil_div(count, parts)};
+    TR_TRY(tr_scratch_zeros(call, parts * (bins + 1), sizeof *job.counts, &job.counts));
+    tr_parallel_for(call->team, parts, 4 * job.part_size, count_parts, &job);
+    for (int64_t part = 1; part < parts; part++)
+        for (int64_t i = 0; i <= bins; i++) job.counts[i] += job.counts[part * (bins + 1) + i];
+    for (int64_t i = 0; job.counts[bins]; i++)
+        if (isnan(tr_double_at(job.values, i))) return tr_invalid("value %" PRId64 " is NaN", i);
+    tr_convert(out->dtype, out->data, TR_INT64, job.counts, bins);
     return NULL;
 }
 

@@ -2,13 +2,17 @@
 
 #include "base/convert.h"
 #include "base/memory.h"
+#include "base/clones.h"
+
+#include <math.h>
+#include <string.h>
 
 enum {
-    BLOCK = 256
+    BLOCK_BYTES = 4096
 };
 
 typedef struct {
-    _Alignas(64) double _Complex widest[BLOCK];
+    _Alignas(64) double _Complex widest[BLOCK_BYTES / sizeof(double _Complex)];
 } block;
 
 tr_lane tr_lane_of(tr_dtype dtype) {
@@ -38,8 +42,17 @@ tr_dtype tr_arithmetic_type(tr_dtype dtype) {
 
 static tr_dtype result_lane(tr_dtype in_lane, tr_dtype out_type) {
     if (out_type == TR_BOOL) return TR_BOOL;
-    if (tr_kind_of(out_type) == TR_KIND_COMPLEX) return TR_COMPLEX128;
-    return in_lane == TR_COMPLEX128 ? TR_DOUBLE : in_lane;
+    const bool is_single = in_lane == TR_FLOAT || in_lane == TR_COMPLEX64;
+    if (tr_kind_of(out_type) == TR_KIND_COMPLEX) return is_single ? TR_COMPLEX64 : TR_COMPLEX128;
+    return tr_kind_of(in_lane) != TR_KIND_COMPLEX ? in_lane : is_single ? TR_FLOAT : TR_DOUBLE;
+}
+
+static tr_lane narrow_lane_of(tr_dtype dtype) {
+    return dtype == TR_INT8 ? TR_I8 : dtype == TR_UINT8 ? TR_U8 : dtype == TR_COMPLEX64 ? TR_C64 : TR_LANE_COUNT;
+}
+
+static bool has_lane(const tr_operation *operation, tr_lane lane) {
+    return lane < TR_LANE_COUNT && (operation->unary[lane] || operation->binary[lane]);
 }
 
 tr_inner_loop tr_pick_loop(const tr_operation *operation, tr_dtype in_type, tr_dtype out_type) {
@@ -48,7 +61,10 @@ tr_inner_loop tr_pick_loop(const tr_operation *operation, tr_dtype in_type, tr_d
     tr_lane lane = tr_lane_of(in_type);
     if (lane == TR_LANE_COUNT) return loop;
     loop.in_lane = lane_type(lane);
-    if (!operation->unary[lane] && !operation->binary[lane]) {
+    if (has_lane(operation, narrow_lane_of(in_type))) {
+        lane = narrow_lane_of(in_type);
+        loop.in_lane = in_type;
+    } else if (!has_lane(operation, lane)) {
         if (lane != TR_F32 && lane != TR_I32 && lane != TR_U64) return loop;
         lane = lane == TR_F32 ? TR_F64 : TR_I64;
         if (in_type != TR_UINT64) loop.in_lane = lane_type(lane);
@@ -77,10 +93,14 @@ static void narrow(const tr_inner_loop *loop, void *out, int64_t begin, int64_t 
     tr_convert(loop->out_type, target, loop->out_lane, results, count);
 }
 
+static int64_t block_length(const tr_inner_loop *loop) {
+    return BLOCK_BYTES / tr_max((int64_t)tr_dtype_size(loop->in_lane), (int64_t)tr_dtype_size(loop->out_lane));
+}
+
 void tr_unary_widened(const tr_inner_loop *loop, void *out, const void *in, int64_t count) {
     block operands, results;
-    for (int64_t done = 0; done < count; done += BLOCK) {
-        const int64_t piece = tr_min(BLOCK, count - done);
+    for (int64_t done = 0, most = block_length(loop); done < count; done += most) {
+        const int64_t piece = tr_min(most, count - done);
         loop->unary(&results, widen(loop, (tr_strip){in, 1}, done, piece, &operands).data, piece,
                     loop->parameter);
         narrow(loop, out, done, piece, &results);
@@ -89,10 +109,33 @@ void tr_unary_widened(const tr_inner_loop *loop, void *out, const void *in, int6
 
 void tr_binary_widened(const tr_inner_loop *loop, void *out, tr_strip left, tr_strip right, int64_t count) {
     block lefts, rights, results;
-    for (int64_t done = 0; done < count; done += BLOCK) {
-        const int64_t piece = tr_min(BLOCK, count - done);
+    for (int64_t done = 0, most = block_length(loop); done < count; done += most) {
+        const int64_t piece = tr_min(most, count - done);
         loop->binary(&results, widen(loop, left, done, piece, &lefts),
                      widen(loop, right, done, piece, &rights), piece, loop->parameter);
         narrow(loop, out, done, piece, &results);
+    }
+}
+
+TR_CLONED static bool has_nan(const float *values, int64_t count) {
+    int found = 0;
+    for (int64_t i = 0; i < count; i++) found |= isnan(values[i]);
+    return found;
+}
+
+void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
+                        tr_strip right, int64_t count) {
+    _Alignas(64) float results[BLOCK_BYTES / sizeof(float)]; /* as `out` may be an operand */
+    for (int64_t piece; count > 0; count -= piece) {
+        piece = tr_min(count, (int64_t)(sizeof results / size));
+        const size_t bytes = (size_t)piece * size;
+        quick(results, left, right, piece, 0);
+        if (has_nan(results, (int64_t)(bytes / sizeof(float))))
+            careful(out, left, right, piece, 0);
+        else
+            memcpy(out, results, bytes);
+        out = (char *)out + bytes;
+        left.data = (const char *)left.data + bytes * (size_t)left.step;
+        right.data = (const char *)right.data + bytes * (size_t)right.step;
     }
 }

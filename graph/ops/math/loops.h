@@ -17,6 +17,10 @@ typedef enum {
     TR_C128, /* and complex64 */
     TR_B8,
     TR_STR,
+    /* Only the cheapest operations have these. Without them, the types take the lanes above. */
+    TR_I8,
+    TR_U8,
+    TR_C64,
     TR_LANE_COUNT, /* also: no lane */
 } tr_lane;
 
@@ -88,6 +92,11 @@ static inline void tr_binary_apply(const tr_inner_loop *loop, void *out, tr_stri
 static inline void tr_accumulate(const tr_inner_loop *loop, void *total, const void *values, int64_t count) {
     tr_binary_apply(loop, total, (tr_strip){total, 1}, (tr_strip){values, 1}, count);
 }
+
+/* For a loop of float or complex64 results that vectorises, but gives a NaN where it is unsure. Around those,
+ * `careful` does the work. They must agree elsewhere. `size` is an element's. */
+void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
+                        tr_strip right, int64_t count);
 
 /* Operations that other ops are built from. Integers wrap, and one divided by zero gives zero: see
  * tr_check_right_operand. Maximum and minimum pass on a NaN. */

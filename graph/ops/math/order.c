@@ -140,12 +140,17 @@ static tr_status *in_top_k_shape(tr_shapes *shapes) {
 /* A row with a score that is not finite, or without its target, says no. */
 TR_CLONED static bool is_in_top(const float *scores, int64_t classes, int64_t target, int64_t k) {
     if (target < 0 || target >= classes) return false;
-    int64_t better = 0, unusable = 0;
-    for (int64_t i = 0; i < classes; i++) {
-        better += scores[i] > scores[target];
-        unusable += !isfinite(scores[i]);
+    int unusable = 0;
+    for (int64_t done = 0; done < classes; done += INT32_MAX) {
+        int32_t better = 0; /* as wide as a score, so that vectors hold as many */
+        for (int64_t i = done; i < tr_min(done + INT32_MAX, classes); i++) {
+            better += scores[i] > scores[target];
+            unusable |= !(fabsf(scores[i]) < INFINITY);
+        }
+        if (better >= k) return false;
+        k -= better;
     }
-    return unusable == 0 && better < k;
+    return !unusable;
 }
 
 static void judge_rows(void *context, int64_t begin, int64_t end) {

@@ -60,13 +60,13 @@ static tr_status *reduction_run(tr_call *call) {
     TR_TRY(check_reduction(call, &axes, &shape));
     if (tr_shape_count(&shape) == in->count) return tr_reshape_output(call, 0, in, &shape);
     TR_TRY(tr_make_output(call, 0, &shape));
-    return tr_reduce_to_output(call, call->node->op->detail, in, axes);
+    return tr_reduce(call, call->node->op->detail, in, axes, call->out[0]);
 }
 
 /* Makes call->out[0] the sums of `terms`, in their type, for the caller to finish and then narrow. */
 static tr_status *sum_terms(tr_call *call, const tr_tensor *terms, uint32_t axes, const tr_shape *shape) {
     TR_TRY(tr_tensor_new(terms->dtype, shape, &call->out[0]));
-    return tr_reduce_to_output(call, &tr_by_sum, terms, axes);
+    return tr_reduce(call, &tr_by_sum, terms, axes, call->out[0]);
 }
 
 static tr_status *narrow_output(tr_call *call) {

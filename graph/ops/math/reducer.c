@@ -10,16 +10,23 @@
 enum {
     WAYS = 8,          /* independent running totals in a fold */
     FOLD_CHUNK = 8192, /* elements */
+    SHORT = 16, /* rows shorter than this are folded side by side */
     ROW_CHUNK = 256,   /* rows */
     TILE = 1024,       /* columns that are reduced together */
-    NARROW = 32,       /* rows narrower than this are taken several at a time */
-    WIDE = 256,        /* to make up this many columns */
+    NARROW = 256,      /* rows narrower than this are taken several at a time */
+    WIDE = 1024,       /* to make up this many columns */
 };
 
 #define FOLD(name, type, combine)                                                                            \
-    static void name(void *out, const void *in, int64_t rows, int64_t length) {                              \
-        const type *row = in;                                                                                \
-        for (int64_t r = 0; r < rows; r++, row += length) {                                                  \
+    TR_CLONED static void name(void *out, const void *in, int64_t rows, int64_t length) { \
+        const type *row = in; \
+        for (int64_t done = 0; length < SHORT && done < rows; done += ROW_CHUNK, row += ROW_CHUNK * length) { \
+            type *totals = (type *)out + done; \
+            const int64_t count = tr_min(ROW_CHUNK, rows - done); \
+            TR_EACH(count) totals[i] = row[i * length]; \
+            for (int64_t at = 1; at < length; at++) TR_EACH(count) totals[i] = combine(totals[i], row[i * length + at]); \
+        } \
+        for (int64_t r = 0; length >= SHORT && r < rows; r++, row += length) {                                                  \
             type total = row[0];                                                                             \
             int64_t at = 1;                                                                                  \
             if (length >= 4 * WAYS) {                                                                        \
@@ -58,7 +65,7 @@ FOLD(any_b8, uint8_t, MOST)
 
 static void fold_vectors(float (*vector)(const float *, int64_t), tr_fold_fn *plain, float *out,
                          const float *in, int64_t rows, int64_t length) {
-    if (length < 16)
+    if (length < SHORT)
         plain(out, in, rows, length);
     else
         for (int64_t r = 0; r < rows; r++) out[r] = vector(in + r * length, length);
@@ -168,11 +175,14 @@ static void combine_rows(const pass *self, void *total, const char *in, int64_t 
 
 static void combine_narrow_rows(const pass *self, void *total, const char *in, int64_t rows) {
     _Alignas(64) double complex wide[WIDE];
-    const int64_t group = WIDE / self->inner, columns = group * self->inner;
+    const int64_t group = tr_min(WIDE / self->inner, rows / 4), columns = group * self->inner;
     combine_rows(self, wide, in, rows / group, columns, columns);
     tr_accumulate(&self->pairwise, wide, in + (size_t)(rows / group * columns) * self->size,
                   rows % group * self->inner);
-    combine_rows(self, total, (const char *)wide, group, self->inner, self->inner);
+    for (int64_t left = group; left > 1; left -= left / 2)
+        tr_accumulate(&self->pairwise, wide, (char *)wide + (size_t)((left - left / 2) * self->inner) * self->size,
+                      left / 2 * self->inner);
+    memcpy(total, wide, (size_t)self->inner * self->size);
 }
 
 static void combine_tiles(void *context, int64_t begin, int64_t end) {
@@ -184,7 +194,7 @@ static void combine_tiles(void *context, int64_t begin, int64_t end) {
         const int64_t row = result / self->chunks * self->length + first;
         const char *in = self->in + (size_t)(row * self->inner + column) * self->size;
         char *total = self->out + (size_t)(result * self->inner + column) * self->size;
-        if (self->inner < NARROW && rows * self->inner >= 2 * WIDE)
+        if (self->inner < NARROW && rows >= SHORT)
             combine_narrow_rows(self, total, in, rows);
         else
             combine_rows(self, total, in, rows, self->inner, tr_min(TILE, self->inner - column));
@@ -240,8 +250,7 @@ static tr_status *reduce_arithmetic(tr_call *call, const tr_reducer *reducer, co
     return NULL;
 }
 
-tr_status *tr_reduce_to_output(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes) {
-    tr_tensor *out = call->out[0];
+tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes, tr_tensor *out) {
     if (in->count == 0) {
         tr_fill_identity(reducer, out->dtype, false, out->data, out->count);
         return NULL;
@@ -249,7 +258,7 @@ tr_status *tr_reduce_to_output(tr_call *call, const tr_reducer *reducer, const t
     const tr_dtype wide = tr_arithmetic_type(in->dtype);
     if (wide == in->dtype && wide == out->dtype) return reduce_arithmetic(call, reducer, in, axes, out);
     tr_tensor *operands = NULL, *results = NULL;
-    TR_TRY(tr_tensor_cast(in, wide, &operands));
+    TR_TRY(tr_tensor_cast_with(call->team, in, wide, &operands));
     tr_hold(call, operands);
     TR_TRY(tr_temporary(call, wide, &out->shape, &results));
     TR_TRY(reduce_arithmetic(call, reducer, operands, axes, results));

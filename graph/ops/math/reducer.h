@@ -23,9 +23,9 @@ extern const tr_reducer tr_by_sum, tr_by_product, tr_by_maximum, tr_by_minimum, 
 /* Fills elements with the reduction of nothing. A float's bound is an infinity, unless `finite`. */
 void tr_fill_identity(const tr_reducer *reducer, tr_dtype dtype, bool finite, void *elements, int64_t count);
 
-/* Reduces over the axes whose bits are set, into call->out[0], which must be there. The order of the
+/* Reduces over the axes whose bits are set, into as many elements as remain. The order of the
  * operations depends on the shape alone. */
-tr_status *tr_reduce_to_output(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes);
+tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes, tr_tensor *out);
 
 /* Divides elements of an arithmetic type in place. Integers round towards zero. */
 void tr_divide_elements(tr_dtype dtype, void *elements, int64_t count, double divisor);

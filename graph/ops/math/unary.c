@@ -1,5 +1,4 @@
 /* Signs, rounding and reciprocals, and the parts of complex numbers. */
-#include "base/clones.h"
 #include "graph/math/elementary.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
@@ -11,6 +10,14 @@ static const tr_operation negate = {.unary = {TR_FLOATS(negate), TR_INTEGERS(neg
 
 TR_UNARY_FLOATS(absolute, fabs(x))
 TR_UNARY_INTEGERS(absolute, x < 0 ? -x : x)
+
+/* The squares of float32s stay within the range of a double. An infinity beats a NaN. */
+static inline float modulus(float re, float im) {
+    const float root = (float)sqrt((double)re * re + (double)im * im);
+    return (fabs(re) == INFINITY) | (fabs(im) == INFINITY) ? INFINITY : root;
+}
+
+TR_FAST_UNARY_LOOP(absolute_c64, float complex, float, modulus(creal(x), cimag(x)))
 
 /* cabs is many times slower, and is needed only where the squares leave the range of a double. */
 TR_CLONED static void absolute_c128(void *out, const void *in, int64_t count, double parameter) {
@@ -30,9 +37,9 @@ TR_CLONED static void absolute_c128(void *out, const void *in, int64_t count, do
 }
 
 static const tr_operation absolute = {
-    .unary = {TR_FLOATS(absolute), TR_INTEGERS(absolute), TR_COMPLEX(absolute)}};
+    .unary = {TR_FLOATS(absolute), TR_INTEGERS(absolute), TR_COMPLEXES(absolute)}};
 
-TR_UNARY_FLOATS(sign, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x)
+TR_UNARY_FLOATS(sign, x != x ? x : (__typeof__(x))((x > 0) - (x < 0)))
 TR_UNARY_INTEGERS(sign, (x > 0) - (x < 0))
 TR_UNARY_COMPLEX(sign, x == 0 ? 0 : x / cabs(x))
 static const tr_operation sign = {.unary = {TR_FLOATS(sign), TR_INTEGERS(sign), TR_COMPLEX(sign)}};
@@ -46,30 +53,23 @@ TR_UNARY_FLOATS(reciprocal, 1 / x)
 TR_UNARY_COMPLEX(reciprocal, 1 / x)
 static const tr_operation reciprocal = {.unary = {TR_FLOATS(reciprocal), TR_COMPLEX(reciprocal)}, .cost = 4};
 
-/* Unlike rintf, this vectorises on any CPU: from 2^23 on a float has no fraction, so the sum is rounded. */
-static inline float nearest(float x) {
-    return fabs(x) < 0x1p23F ? copysign(fabs(x) + 0x1p23F - 0x1p23F, x) : x;
-}
+TR_UNARY_FLOATS(round_down, floor(x))
+static const tr_operation round_down = {.unary = {TR_FLOATS(round_down)}};
 
-TR_CLONED TR_UNARY_LOOP(round_down_f32, float, float, nearest(x) > x ? nearest(x) - 1 : nearest(x)) TR_CLONED
-    TR_UNARY_LOOP(round_down_f64, double, double, floor(x)) static const tr_operation round_down = {
-        .unary = {TR_FLOATS(round_down)}, .cost = 8};
+TR_UNARY_FLOATS(round_up, ceil(x))
+static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}};
 
-TR_CLONED TR_UNARY_LOOP(round_up_f32, float, float,
-                        copysign(nearest(x) < x ? nearest(x) + 1 : nearest(x), x)) TR_CLONED
-    TR_UNARY_LOOP(round_up_f64, double, double,
-                  ceil(x)) static const tr_operation round_up = {.unary = {TR_FLOATS(round_up)}, .cost = 8};
+TR_UNARY_FLOATS(round_to_even, rint(x))
+TR_UNARY_INTEGERS(round_to_even, x)
+static const tr_operation round_to_even = {.unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)}};
 
-TR_CLONED TR_UNARY_LOOP(round_to_even_f32, float, float, nearest(x)) TR_CLONED
-    TR_UNARY_LOOP(round_to_even_f64, double, double, rint(x))
-        TR_UNARY_INTEGERS(round_to_even, x) static const tr_operation round_to_even = {
-            .unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)}, .cost = 8};
-
+TR_FAST_UNARY_LOOP(real_c64, float complex, float, creal(x))
 TR_UNARY_LOOP(real_c128, double complex, double, creal(x))
-static const tr_operation real_part = {.unary = {TR_COMPLEX(real)}};
+static const tr_operation real_part = {.unary = {TR_COMPLEXES(real)}};
 
+TR_FAST_UNARY_LOOP(imaginary_c64, float complex, float, cimag(x))
 TR_UNARY_LOOP(imaginary_c128, double complex, double, cimag(x))
-static const tr_operation imaginary_part = {.unary = {TR_COMPLEX(imaginary)}};
+static const tr_operation imaginary_part = {.unary = {TR_COMPLEXES(imaginary)}};
 
 static void angle_c128(void *out, const void *in, int64_t count, double parameter) {
     (void)parameter;
@@ -84,11 +84,13 @@ static void angle_c128(void *out, const void *in, int64_t count, double paramete
 
 static const tr_operation angle = {.unary = {TR_COMPLEX(angle)}, .cost = 30};
 
+TR_FAST_UNARY_LOOP(conjugate_c64, float complex, float complex, conj(x))
 TR_UNARY_COMPLEX(conjugate, conj(x))
-static const tr_operation conjugate = {.unary = {TR_COMPLEX(conjugate)}};
+static const tr_operation conjugate = {.unary = {TR_COMPLEXES(conjugate)}};
 
+TR_FAST_BINARY_LOOP(from_parts_f32, float, float complex, __builtin_complex(x, y))
 TR_BINARY_LOOP(from_parts_f64, double, double complex, __builtin_complex(x, y))
-static const tr_operation from_parts = {.binary = {[TR_F64] = from_parts_f64}};
+static const tr_operation from_parts = {.binary = {TR_FLOATS(from_parts)}};
 
 #define SIGNED_NUMBERS TR_INEXACT_TYPES ", " TR_SIGNED_TYPES
 #define COMPLEX_TO_REAL "T: {complex64, complex128} = complex64; Tout: {float, double} = float"

@@ -8,6 +8,7 @@
 enum {
     LANES = 16, /* channels whose running values stay in registers over a whole window */
     FEW_LANES = 8,
+    MOST_LANES = 32,
     AHEAD_BYTES = 2048, /* along a row; the CPU does not foresee reads that hop between rows */
 };
 
@@ -33,7 +34,7 @@ static int64_t tap_count(box taps) {
 typedef struct job job;
 /* Handles the windows along the last spatial axis, on which `row` is not yet placed. */
 typedef void row_fn(const job *work, const box *row);
-/* Handles at most LANES channels of one window. */
+/* Handles at most MOST_LANES channels of one window. */
 typedef void lanes_fn(const job *work, box taps, int lanes);
 
 typedef struct {
@@ -59,15 +60,20 @@ INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *t
     taps->first += (inside.origin + inside.begin) * taps->steps[axis];
 }
 
-/* Inlined with `handle`, so that its counts are constants and the window stays in registers. */
-INLINED void over_row(const job *work, const box *row, lanes_fn *handle) {
+/* Inlined with `handle`, so that its counts are constants and the window stays in registers. Where it `joins`,
+ * whole windows that are a pixel apart are as one with all their channels. */
+INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool joins) {
     const int64_t channels = work->pool->channels;
     const tr_window_axis across = work->pool->axes[2];
-    for (int64_t column = 0; column < across.output; column++) {
+    const int64_t whole_end = tr_min(across.output, across.input + across.before - across.size + 1);
+    for (int64_t column = 0, columns; column < across.output; column += columns) {
         box taps = *row;
         place_window(across, 2, column, &taps);
+        columns = joins && across.stride == 1 && taps.counts[2] == across.size ? whole_end - column : 1;
         taps.pooled += column * channels;
-        const int64_t end = taps.pooled + channels;
+        const int64_t end = taps.pooled + columns * channels;
+        for (; joins && taps.pooled + MOST_LANES <= end; taps.first += MOST_LANES, taps.pooled += MOST_LANES)
+            handle(work, taps, MOST_LANES);
         for (; taps.pooled + LANES <= end; taps.first += LANES, taps.pooled += LANES)
             handle(work, taps, LANES);
         for (; taps.pooled + FEW_LANES <= end; taps.first += FEW_LANES, taps.pooled += FEW_LANES)
@@ -141,7 +147,7 @@ static void max_lanes_i64(const job *work, box taps, int lanes) {
 }
 
 static void max_row_i64(const job *work, const box *row) {
-    over_row(work, row, max_lanes_i64);
+    over_row(work, row, max_lanes_i64, true);
 }
 
 static int64_t rows_per_image(const tr_pooling *pool) {
@@ -235,7 +241,7 @@ static void locate_lanes(const job *work, box taps, int lanes) {
 }
 
 static void locate_row(const job *work, const box *row) {
-    over_row(work, row, locate_lanes);
+    over_row(work, row, locate_lanes, false);
 }
 
 void tr_pooling_locate(tr_team team, const tr_pooling *pool, const tr_tensor *input, int64_t *indices) {

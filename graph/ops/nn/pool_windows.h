@@ -10,7 +10,7 @@ INLINED void TYPED(find_maxima)(const ELEMENT *input, box taps, int lanes, ELEME
 }
 
 INLINED void TYPED(max_lanes)(const job *work, box taps, int lanes) {
-    ELEMENT best[LANES], *out = (ELEMENT *)work->out + taps.pooled;
+    ELEMENT best[MOST_LANES], *out = (ELEMENT *)work->out + taps.pooled;
     FOR_EACH_LANE(i, lanes) best[i] = LOWEST;
     TYPED(find_maxima)(work->input, taps, lanes, best);
     FOR_EACH_LANE(i, lanes) out[i] = best[i];
@@ -18,7 +18,8 @@ INLINED void TYPED(max_lanes)(const job *work, box taps, int lanes) {
 
 INLINED void TYPED(average_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *input = work->input;
-    ELEMENT sums[LANES] = {0}, *out = (ELEMENT *)work->out + taps.pooled;
+    ELEMENT sums[MOST_LANES], *out = (ELEMENT *)work->out + taps.pooled;
+    FOR_EACH_LANE(i, lanes) sums[i] = 0;
     FOR_EACH_TAP(at, taps) {
         FOR_EACH_LANE(i, lanes) sums[i] += input[at + i];
     }
@@ -62,23 +63,23 @@ INLINED void TYPED(spread_lanes)(const job *work, box taps, int lanes) {
 }
 
 static void TYPED(share_row)(const job *work, const box *row) {
-    over_row(work, row, TYPED(share_lanes));
+    over_row(work, row, TYPED(share_lanes), false);
 }
 
 TR_CLONED static void TYPED(max_row)(const job *work, const box *row) {
-    over_row(work, row, TYPED(max_lanes));
+    over_row(work, row, TYPED(max_lanes), true);
 }
 
 TR_CLONED static void TYPED(average_row)(const job *work, const box *row) {
-    over_row(work, row, TYPED(average_lanes));
+    over_row(work, row, TYPED(average_lanes), true);
 }
 
 TR_CLONED static void TYPED(route_row)(const job *work, const box *row) {
-    over_row(work, row, TYPED(route_lanes));
+    over_row(work, row, TYPED(route_lanes), false);
 }
 
 TR_CLONED static void TYPED(spread_row)(const job *work, const box *row) {
-    over_row(work, row, TYPED(spread_lanes));
+    over_row(work, row, TYPED(spread_lanes), false);
 }
 
 static const loops TYPED(loops)[] = {

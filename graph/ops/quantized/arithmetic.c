@@ -119,7 +119,7 @@ static tr_status *convolution_run(tr_call *call) {
     TR_TRY(centre(call, 0, dtype, &tensors[TR_CONV_INPUT]));
     TR_TRY(centre(call, 1, dtype, &tensors[TR_CONV_FILTER]));
     TR_TRY(tr_scratch(call, call->out[0]->count, sizeof(double), &tensors[TR_CONV_OUTPUT]));
-    tr_convolve_f64(call->team, &conv, tensors, TR_CONV_OUTPUT);
+    TR_TRY(tr_convolve_f64(call->team, &conv, tensors, TR_CONV_OUTPUT));
     return give_products(call, tensors[TR_CONV_OUTPUT]);
 }
 

@@ -50,16 +50,23 @@ static tr_status *cut(tr_bytes text, int64_t position, int64_t count, bool utf8,
     return tr_string_assign(out, text);
 }
 
-static tr_status *substr_run(tr_call *call) {
+static tr_status *cut_range(const void *context, int64_t begin, int64_t end) {
+    const tr_call *call = context;
     tr_tensor *out = call->out[0];
-    for (int64_t i = 0; i < out->count; i++) {
-        const tr_bytes text =
-            tr_string_at(call->in[0], tr_broadcast_source(&call->in[0]->shape, &out->shape, i));
+    const bool is_whole = call->in[0]->count == out->count;
+    for (int64_t i = begin, last = -1, position = 0, count = 0; i < end; i++) {
         const int64_t at = tr_broadcast_source(&call->in[1]->shape, &out->shape, i);
-        TR_TRY(cut(text, tr_int_at(call->in[1], at), tr_int_at(call->in[2], at), *(const bool *)call->params,
-                   tr_strings(out) + i));
+        if (at != last) position = tr_int_at(call->in[1], at);
+        if (at != last) count = tr_int_at(call->in[2], at);
+        last = at;
+        const int64_t source = is_whole ? i : tr_broadcast_source(&call->in[0]->shape, &out->shape, i);
+        TR_TRY(cut(tr_string_at(call->in[0], source), position, count, *(const bool *)call->params, tr_strings(out) + i));
     }
     return NULL;
+}
+
+static tr_status *substr_run(tr_call *call) {
+    return tr_make_elements(call, 50, cut_range, call);
 }
 
 static tr_status *strip(const void *context, tr_bytes text, void *element) {

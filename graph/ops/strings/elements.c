@@ -61,39 +61,46 @@ enum {
 };
 
 typedef struct {
+    tr_elements_fn *make;
+    const void *context;
+    int64_t count, block_size;
+    tr_status *failures[MAP_BLOCKS]; /* kept apart, so that the first is reported whichever thread finds it */
+} making;
+
+static void make_blocks(void *context, int64_t begin, int64_t end) {
+    making *self = context;
+    tr_strings_begin();
+    self->failures[begin] = tr_strings_end(
+        self->make(self->context, begin * self->block_size, tr_min(end * self->block_size, self->count)));
+}
+
+tr_status *tr_make_elements(tr_call *call, int64_t cost, tr_elements_fn *make, const void *context) {
+    const int64_t count = call->out[0]->count;
+    if (count < 2) return make(context, 0, count);
+    making self = {make, context, count, tr_ceil_div(count, MAP_BLOCKS)};
+    const int64_t blocks = tr_ceil_div(count, self.block_size);
+    tr_status *status = tr_parallel_strings(call->team, blocks, self.block_size * cost, make_blocks, &self);
+    for (int64_t i = 0; i < blocks; i++) status = tr_status_first(status, self.failures[i]);
+    return status;
+}
+
+typedef struct {
     const tr_call *call;
     tr_string_fn *map;
     const void *context;
-    int64_t block_size;
-    tr_status *failures[MAP_BLOCKS]; /* kept apart, so that the first is reported whichever thread finds it */
 } mapping;
 
-static tr_status *map_range(const tr_call *call, tr_string_fn *map, const void *context, int64_t begin,
-                            int64_t end) {
+static tr_status *map_range(const void *context, int64_t begin, int64_t end) {
+    const mapping *self = context;
     for (int64_t i = begin; i < end; i++)
-        TR_TRY(map(context, tr_string_at(call->in[0], i), tr_tensor_at(call->out[0], i)));
+        TR_TRY(self->map(self->context, tr_string_at(self->call->in[0], i), tr_tensor_at(self->call->out[0], i)));
     return NULL;
-}
-
-static void map_blocks(void *context, int64_t begin, int64_t end) {
-    mapping *self = context;
-    const int64_t last = tr_min(end * self->block_size, self->call->in[0]->count);
-    tr_strings_begin();
-    self->failures[begin] =
-        tr_strings_end(map_range(self->call, self->map, self->context, begin * self->block_size, last));
 }
 
 tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context) {
     const int64_t count = call->in[0]->count;
-    if (count < 2) return map_range(call, map, context, 0, count);
-    mapping self = {call, map, context, tr_ceil_div(count, MAP_BLOCKS)};
-    const int64_t typical_size = (int64_t)tr_string_at(call->in[0], count / 2).size;
-    const int64_t blocks = tr_ceil_div(count, self.block_size);
-    tr_status *status = tr_parallel_strings(
-        call->team, blocks, self.block_size * (CYCLES_A_STRING + CYCLES_A_BYTE * typical_size), map_blocks,
-        &self);
-    for (int64_t i = 0; i < blocks; i++) status = tr_status_first(status, self.failures[i]);
-    return status;
+    const int64_t typical_size = count ? (int64_t)tr_string_at(call->in[0], count / 2).size : 0;
+    return tr_make_elements(call, CYCLES_A_STRING + CYCLES_A_BYTE * typical_size, map_range, &(mapping){call, map, context});
 }
 
 tr_status *tr_parallel_strings(tr_team team, int64_t count, int64_t cost, tr_range_fn *body, void *context) {

@@ -42,6 +42,11 @@ static inline size_t tr_next_character(tr_bytes text, size_t at) {
  * tr_string_set must watch for its losses itself. Returns an earlier loss of this thread's. */
 tr_status *tr_parallel_strings(tr_team team, int64_t count, int64_t cost, tr_range_fn *body, void *context);
 
+typedef tr_status *tr_elements_fn(const void *context, int64_t begin, int64_t end);
+
+/* Sets ranges of output 0's elements, on any threads. The first range's failure is reported. */
+tr_status *tr_make_elements(tr_call *call, int64_t cost, tr_elements_fn *make, const void *context);
+
 typedef tr_status *tr_string_fn(const void *context, tr_bytes text, void *element);
 
 /* Sets each element of output 0 from the string at the same place in input 0, on any thread. */

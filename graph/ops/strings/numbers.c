@@ -49,23 +49,35 @@ static tr_bytes print_number(const number_style *self, const tr_tensor *numbers,
     return (tr_bytes){room, (size_t)tr_max(length, 0)};
 }
 
+typedef struct {
+    const number_style *style;
+    const tr_tensor *numbers;
+    bool in_pairs;
+    tr_string *out;
+} printing;
+
+static tr_status *print_element(const printing *job, int64_t index, char *room, size_t size) {
+    if (!job->in_pairs)
+        return tr_string_assign(job->out + index, print_number(job->style, job->numbers, index, room, size));
+    const tr_bytes parts[] = {tr_bytes_of("("), print_number(job->style, job->numbers, 2 * index, room, size), tr_bytes_of(","),
+                              print_number(job->style, job->numbers, 2 * index + 1, room + size, size), tr_bytes_of(")")};
+    return tr_string_join(job->out + index, parts, TR_COUNT(parts), (tr_bytes){0});
+}
+
+static tr_status *print_range(const void *context, int64_t begin, int64_t end) {
+    const printing *job = context;
+    const size_t size = (size_t)tr_max(job->style->width, job->style->precision) + LONGEST_NUMBER;
+    tr_text room = {0};
+    tr_status *status = tr_text_reserve(&room, 2 * size);
+    const locale_t callers = uselocale(tr_plain_locale());
+    for (int64_t i = begin; i < end && !status; i++) status = print_element(job, i, room.data, size);
+    uselocale(callers);
+    tr_text_free(&room);
+    return status;
+}
+
 static tr_status *print_numbers(tr_call *call, const tr_tensor *numbers, bool in_pairs) {
-    const number_style *self = call->params;
-    const size_t size = (size_t)tr_max(self->width, self->precision) + LONGEST_NUMBER;
-    char *room = NULL;
-    TR_TRY(tr_scratch(call, 2, size, &room));
-    for (int64_t i = 0; i < call->out[0]->count; i++) {
-        tr_string *out = tr_strings(call->out[0]) + i;
-        if (in_pairs) {
-            const tr_bytes parts[] = {
-                tr_bytes_of("("), print_number(self, numbers, 2 * i, room, size), tr_bytes_of(","),
-                print_number(self, numbers, 2 * i + 1, room + size, size), tr_bytes_of(")")};
-            TR_TRY(tr_string_join(out, parts, TR_COUNT(parts), (tr_bytes){0}));
-        } else {
-            TR_TRY(tr_string_assign(out, print_number(self, numbers, i, room, size)));
-        }
-    }
-    return NULL;
+    return tr_make_elements(call, 400, print_range, &(printing){call->params, numbers, in_pairs, tr_strings(call->out[0])});
 }
 
 static tr_status *print_floats(tr_call *call, bool is_complex) {
@@ -76,10 +88,7 @@ static tr_status *print_floats(tr_call *call, bool is_complex) {
         TR_TRY(tr_tensor_wrap(TR_DOUBLE, &TR_SHAPE(2 * numbers->count), numbers->data, NULL, NULL, &parts));
         numbers = tr_hold(call, parts);
     }
-    const locale_t callers = uselocale(tr_plain_locale());
-    tr_status *status = print_numbers(call, numbers, is_complex);
-    uselocale(callers);
-    return status;
+    return print_numbers(call, numbers, is_complex);
 }
 
 static tr_status *pad_string(const void *context, tr_bytes text, void *element) {

@@ -20,7 +20,7 @@ static double *in_float64(const sample *self, tr_conv_role wanted) {
         tensors[role] = tr_alloc_array((size_t)self->counts[role], sizeof(double));
         for (int64_t i = 0; i < self->counts[role]; i++) tensors[role][i] = self->values[role][i];
     }
-    tr_convolve_f64(crowd(), &self->conv, tensors, wanted);
+    assert_null(tr_convolve_f64(crowd(), &self->conv, tensors, wanted));
     free(tensors[(wanted + 1) % 3]);
     free(tensors[(wanted + 2) % 3]);
     return tensors[wanted];
