@@ -6,12 +6,15 @@
 #define WITH_F16C __attribute__((target("avx2,f16c")))
 
 enum {
-    LANES = 8
+    LANES = 8,
+    AHEAD_BYTES = 2048, /* arithmetic converts a block at a time, and the next one lies there */
 };
 
 WITH_F16C static void widen(float *to, const uint16_t *from, int64_t count) {
-    for (int64_t i = 0; i < count; i += LANES)
+    for (int64_t i = 0; i < count; i += LANES) {
+        __builtin_prefetch((const void *)((uintptr_t)(from + i) + AHEAD_BYTES));
         _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(from + i))));
+    }
 }
 
 /* The instruction would keep some of a NaN's payload. */
@@ -19,6 +22,7 @@ WITH_F16C static void narrow(uint16_t *to, const float *from, int64_t count) {
     const __m128i magnitude = _mm_set1_epi16(0x7FFF), infinity = _mm_set1_epi16(0x7C00);
     const __m128i payload = _mm_set1_epi16(0x01FF);
     for (int64_t i = 0; i < count; i += LANES) {
+        __builtin_prefetch((const void *)((uintptr_t)(to + i) + AHEAD_BYTES));
         const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT);
         const __m128i is_nan = _mm_cmpgt_epi16(halves & magnitude, infinity);
         _mm_storeu_si128((__m128i *)(to + i), halves & ~(is_nan & payload));

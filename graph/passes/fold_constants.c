@@ -3,7 +3,8 @@
 #include "graph/ops/kernel.h"
 #include "graph/passes/passes.h"
 
-/* A result is kept if it is small, or not much bigger than what it came from. */
+/* A result is kept if it is small, not much bigger than what it came from, or no bigger than a constant that
+ * it meets. */
 enum {
     SMALL_BYTES = 4 << 20,
     MOST_GROWTH = 8
@@ -11,6 +12,7 @@ enum {
 
 typedef struct {
     tr_tensor **outputs; /* NULL unless it is folded */
+    double beside;       /* the bytes of the largest constant that it is paired with */
     int unread;          /* edges to nodes that have not been folded */
 } folded;
 
@@ -35,12 +37,12 @@ static bool can_fold(const folder *self, const tr_node *node) {
     return true;
 }
 
-static bool is_too_big(const tr_node *node, const tr_shape *shapes, tr_tensor *const *inputs) {
+static bool is_too_big(const folder *self, const tr_node *node, const tr_shape *shapes, tr_tensor *const *inputs) {
     double read = 0, written = 0;
     for (int i = 0; i < node->input_count; i++) read += (double)tr_tensor_bytes(inputs[i]);
     for (int i = 0; i < node->output_count; i++)
         written += (double)tr_shape_count(&shapes[i]) * (double)tr_dtype_size(node->output_types[i]);
-    return written > SMALL_BYTES && written > MOST_GROWTH * read;
+    return written > SMALL_BYTES && written > MOST_GROWTH * read && written > self->values[node->id].beside;
 }
 
 static tr_status *evaluate(const folder *self, const tr_node *node, tr_arena *arena, tr_tensor **outputs) {
@@ -52,7 +54,7 @@ static tr_status *evaluate(const folder *self, const tr_node *node, tr_arena *ar
         tr_shape *shapes = tr_arena_array(arena, (size_t)node->output_count, sizeof(tr_shape));
         const tr_call call = {node, kernel.params, node->input_count, node->output_count, inputs};
         TR_TRY(tr_call_shapes(&call, shapes));
-        if (is_too_big(node, shapes, inputs)) return tr_error(TR_RESOURCE_EXHAUSTED, "too big to keep");
+        if (is_too_big(self, node, shapes, inputs)) return tr_error(TR_RESOURCE_EXHAUSTED, "too big to keep");
     }
     return tr_kernel_evaluate(&kernel, self->draft->options.team, inputs, outputs);
 }
@@ -86,14 +88,24 @@ static void replace_with_constants(const folder *self, tr_node *node) {
     }
 }
 
+static void note_reader(const folder *self, const tr_node *node) {
+    double largest = 0;
+    for (int i = 0; i < node->input_count && node->input_count == 2; i++) {
+        const tr_tensor *constant = tr_const_value(node->inputs[i].node);
+        if (constant) largest = (double)tr_tensor_bytes(constant);
+    }
+    for (int i = 0; i < node->input_count; i++) {
+        folded *source = &self->values[node->inputs[i].node->id];
+        source->unread++;
+        if (largest > source->beside) source->beside = largest;
+    }
+}
+
 tr_status *tr_fold_constants(tr_draft *draft) {
     const tr_nodes *nodes = &draft->graph->nodes;
     const int count = nodes->count;
     const folder self = {draft, tr_alloc_array((size_t)count, sizeof(folded))};
-    for (int id = 0; id < count; id++) {
-        const tr_node *node = tr_walk_with_inputs_to(nodes, id);
-        for (int i = 0; i < node->input_count; i++) self.values[node->inputs[i].node->id].unread++;
-    }
+    for (int id = 0; id < count; id++) note_reader(&self, tr_walk_with_inputs_to(nodes, id));
     for (int id = 0; id < count; id++) {
         tr_node *node = tr_walk_with_inputs_to(nodes, id);
         if (can_fold(&self, node)) try_to_fold(&self, node);

@@ -4,7 +4,6 @@
 #include "graph/math/gemm/methods.h"
 #include "graph/math/scratch.h"
 #include "graph/math/words.h"
-#include "base/clones.h"
 
 #include <complex.h>
 #include <string.h>
@@ -18,7 +17,7 @@ typedef void span_fn(const tr_product *product, tr_operand_strides at, int64_t c
 
 /* The inner loop runs along whichever axis of b is contiguous. */
 #define SPAN_LOOP(name, type)                                                                                \
-    TR_CLONED static void name(const tr_product *product, tr_operand_strides at, int64_t columns) {                    \
+    static void name(const tr_product *product, tr_operand_strides at, int64_t columns) {                    \
         const type *a = (const type *)product->a + at.a, *b = (const type *)product->b + at.b;               \
         type *restrict c = (type *)product->c + at.c;                                                        \
         const int64_t a_step = product->a_step, b_step = product->b_step, b_stride = product->b_stride;      \

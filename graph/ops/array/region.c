@@ -115,7 +115,6 @@ static void absorb_short_run(copy_job *job) {
     const tr_copy_axis last = job->axes[job->rank - 1];
     const int64_t bytes = last.size * job->item;
     if (last.to != job->item || last.from != job->item || bytes > TR_LARGEST_ITEM) return;
-    if (bytes != 2 && bytes % 4 != 0) return;
     job->item = bytes;
     job->rank--;
 }

@@ -16,17 +16,37 @@ enum {
 /* With constant sizes and steps, each memcpy is one move, and the compiler shuffles vectors. */
 #define INLINED static inline __attribute__((always_inline))
 
-INLINED void copy_items(size_t item, char *to, const char *from, tr_copy_axis rows, tr_copy_axis columns) {
+/* An item that is longer than one `move` takes two, which may overlap. */
+INLINED void copy_item(size_t move, size_t item, char *to, const char *from) {
+    memcpy(to, from, move);
+    if (item != move) memcpy(to + item - move, from + item - move, move);
+}
+
+INLINED void copy_items(size_t move, size_t item, char *to, const char *from, tr_copy_axis rows, tr_copy_axis columns) {
     int64_t row = 0;
-    for (; rows.from == (int64_t)item && row + BAND <= rows.size; row += BAND)
+    for (; move <= sizeof(double) && rows.from == (int64_t)item && row + BAND <= rows.size; row += BAND)
         for (int64_t i = 0; i < columns.size; i++)
             for (int64_t r = row; r < row + BAND; r++)
-                memcpy(to + r * rows.to + i * columns.to, from + r * rows.from + i * columns.from, item);
+                copy_item(move, item, to + r * rows.to + i * columns.to, from + r * rows.from + i * columns.from);
     for (; row < rows.size; row++) {
         char *row_to = to + row * rows.to;
         const char *row_from = from + row * rows.from;
         for (int64_t i = 0; i < columns.size; i++)
-            memcpy(row_to + i * columns.to, row_from + i * columns.from, item);
+            copy_item(move, item, row_to + i * columns.to, row_from + i * columns.from);
+    }
+}
+
+static void copy_any_items(size_t item, char *to, const char *from, tr_copy_axis rows, tr_copy_axis columns) {
+    switch (item) {
+    case 1: copy_items(1, 1, to, from, rows, columns); break;
+    case 2: copy_items(2, 2, to, from, rows, columns); break;
+    case 3: copy_items(2, 3, to, from, rows, columns); break;
+    case 4: copy_items(4, 4, to, from, rows, columns); break;
+    case 5 ... 7: copy_items(4, item, to, from, rows, columns); break;
+    case 8: copy_items(8, 8, to, from, rows, columns); break;
+    case 9 ... 15: copy_items(8, item, to, from, rows, columns); break;
+    case 16 ... 32: copy_items(16, item, to, from, rows, columns); break;
+    default: copy_items(TR_LARGEST_ITEM / 2, item, to, from, rows, columns); break;
     }
 }
 
@@ -96,13 +116,6 @@ void tr_copy_tile(tr_dtype dtype, int64_t item, char *to, const char *from, tr_c
                                  from + row * rows.from + i * columns.from, 1);
     } else if (item != element || columns.to != item || (item != 1 && item != WORD) ||
                !try_shuffles(item, to, from, rows, columns)) {
-        switch (item) {
-        case 1: copy_items(1, to, from, rows, columns); break;
-        case 2: copy_items(2, to, from, rows, columns); break;
-        case 4: copy_items(4, to, from, rows, columns); break;
-        case 8: copy_items(8, to, from, rows, columns); break;
-        case 12: copy_items(12, to, from, rows, columns); break;
-        default: copy_items(TR_LARGEST_ITEM, to, from, rows, columns); break;
-        }
+        copy_any_items((size_t)item, to, from, rows, columns);
     }
 }

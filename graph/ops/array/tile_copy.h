@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 enum {
-    TR_LARGEST_ITEM = 16,
+    TR_LARGEST_ITEM = 64,
 };
 
 /* Strides are in bytes. */
@@ -14,7 +14,6 @@ typedef struct {
     int64_t size, to, from;
 } tr_copy_axis;
 
-/* An `item` is the bytes that move as one: an element, or a run of plain ones that makes 2 bytes or a
- * multiple of 4. */
+/* An `item` is the bytes that move as one: an element, or a run of plain ones. */
 void tr_copy_tile(tr_dtype dtype, int64_t item, char *to, const char *from, tr_copy_axis rows,
                   tr_copy_axis columns);

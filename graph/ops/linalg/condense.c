@@ -5,10 +5,12 @@
 #include "base/memory.h"
 #include "graph/ops/linalg/lapack.h"
 
+#include <float.h>
 #include <math.h>
 
 enum {
-    SMALLEST_SIDE = 8,
+    SMALLEST_SIDE = 3,
+    MOST_ROTATED = 32, /* the side of eigenvectors that plain rotations find sooner than LAPACK */
 };
 
 typedef struct {
@@ -164,6 +166,79 @@ static void tridiagonalise(tr_matrix a, tr_matrix diagonal, tr_matrix vectors) {
     }
 }
 
+/* Turns two neighbouring columns of a float64 matrix. */
+static void rotate(tr_matrix m, int64_t column, double cosine, double sine) {
+    double *restrict left = tr_matrix_at(m, 0, column), *restrict right = left + m.across;
+    for (int64_t i = 0; i < m.rows; i++) {
+        const double x = left[i], y = right[i];
+        left[i] = cosine * x + sine * y;
+        right[i] = cosine * y - sine * x;
+    }
+}
+
+/* An implicit QR step on rows `first` to `last`, with Wilkinson's shift: rotations chase a bulge down them. */
+static void chase_bulge(double *values, double *beside, int64_t first, int64_t last, tr_matrix vectors) {
+    const double half_gap = (values[last - 1] - values[last]) / 2, corner = beside[last - 1];
+    const double shift = values[last] - corner * corner / (half_gap + copysign(sqrt(half_gap * half_gap + corner * corner), half_gap));
+    double x = values[first] - shift, bulge = beside[first];
+    for (int64_t k = first; k < last; k++) {
+        const double squares = x * x + bulge * bulge, length = squares > 1e-280 ? sqrt(squares) : hypot(x, bulge);
+        const double cosine = length > 0 ? x / length : 1, sine = length > 0 ? bulge / length : 0;
+        if (k > first) beside[k - 1] = length;
+        const double mixed = (values[k + 1] - values[k]) * sine + 2 * cosine * beside[k];
+        values[k] += sine * mixed;
+        values[k + 1] -= sine * mixed;
+        x = beside[k] = cosine * mixed - beside[k];
+        bulge = sine * beside[k + 1];
+        if (k + 1 < last) beside[k + 1] *= cosine;
+        if (vectors.data) rotate(vectors, k, cosine, sine);
+    }
+}
+
+static void sort_spectrum(double *values, int64_t size, tr_matrix vectors) {
+    for (int64_t i = 0; i < size; i++) {
+        int64_t least = i;
+        for (int64_t k = i + 1; k < size; k++) least = values[k] < values[least] ? k : least;
+        const double value = values[least];
+        values[least] = values[i];
+        values[i] = value;
+        for (int64_t row = 0; vectors.data && row < size; row++) {
+            const double element = real_at(vectors, row, least);
+            tr_set_entry(vectors, row, least, real_at(vectors, row, i));
+            tr_set_entry(vectors, row, i, element);
+        }
+    }
+}
+
+/* As tr_lapack_tridiagonal_eig, in float64. */
+static tr_status *rotate_to_diagonal(tr_workspace *work, tr_matrix diagonal, tr_matrix off_diagonal, tr_matrix vectors) {
+    const int64_t size = diagonal.rows;
+    const double epsilon = (diagonal.dtype == TR_FLOAT ? FLT_EPSILON : DBL_EPSILON) / 2;
+    tr_matrix bands, wide = {0};
+    TR_TRY(tr_work_matrix(work, TR_DOUBLE, size, 2, &bands));
+    if (vectors.data) TR_TRY(tr_work_matrix(work, TR_DOUBLE, size, size, &wide));
+    tr_set_identity(wide);
+    double *values = bands.data, *beside = values + size;
+    tr_convert(TR_DOUBLE, values, diagonal.dtype, diagonal.data, size);
+    tr_convert(TR_DOUBLE, beside, diagonal.dtype, off_diagonal.data, size - 1);
+    beside[size - 1] = 0;
+    for (int64_t last = size - 1, steps = 0; last > 0;) {
+        int64_t first = last;
+        while (first > 0 && fabs(beside[first - 1]) > epsilon * (fabs(values[first - 1]) + fabs(values[first])) + 1e-140) first--;
+        if (first > 0) beside[first - 1] = 0;
+        if (first == last)
+            last--;
+        else if (++steps <= 30 * size)
+            chase_bulge(values, beside, first, last, wide);
+        else
+            return tr_invalid("the decomposition does not converge");
+    }
+    sort_spectrum(values, size, wide);
+    tr_convert(diagonal.dtype, diagonal.data, TR_DOUBLE, values, size);
+    if (vectors.data) tr_copy_matrix(vectors, wide);
+    return NULL;
+}
+
 tr_status *tr_hermitian_spectrum(tr_workspace *work, tr_matrix a, tr_matrix values, bool with_vectors) {
     if (!suits(a)) return tr_lapack_hermitian_eig(work, a, values, with_vectors);
     const int64_t size = a.rows;
@@ -173,7 +248,9 @@ tr_status *tr_hermitian_spectrum(tr_workspace *work, tr_matrix a, tr_matrix valu
     for (int64_t j = 0; j < size; j++)
         for (int64_t i = j + 1; i < size; i++) tr_set_entry(a, j, i, real_at(a, i, j));
     tridiagonalise(a, values, vectors);
-    TR_TRY(tr_lapack_tridiagonal_eig(work, values, tr_matrix_at(vectors, 0, OFF_DIAGONAL), eigenvectors));
+    const tr_matrix beside = column_from(vectors, 0, OFF_DIAGONAL);
+    TR_TRY(with_vectors && size > MOST_ROTATED ? tr_lapack_tridiagonal_eig(work, values, beside.data, eigenvectors)
+                                               : rotate_to_diagonal(work, values, beside, eigenvectors));
     if (!with_vectors) return NULL;
     reflect_back(work->team, (reflections){tr_submatrix(a, 1, 0, size - 1, size - 1),
                                            column_from(vectors, 0, SCALES), eigenvectors});

@@ -14,17 +14,40 @@ static tr_dtype working_type(tr_dtype dtype) {
     return tr_dtype_size(dtype) > sizeof(int32_t) ? TR_INT64 : TR_INT32;
 }
 
-/* The narrow types that have tiles of their own, where the product is large enough to pay for packing. */
-static tr_dtype operand_type(const tr_contraction *job, tr_dtype sums, int64_t count) {
+static int64_t depth_of(const tr_contraction *job) {
+    int64_t depth = 1;
+    for (int i = 0; i < job->summed.count; i++) depth *= job->summed.items[i].size;
+    return depth;
+}
+
+/* Whether a product with so many results is large enough to pay for another pass over its operands. */
+static bool pays_for_a_pass(const tr_contraction *job, int64_t count) {
     enum {
         FEWEST_TERMS = 32,
         FEWEST_USES = 16, /* of each element of an operand */
     };
-    int64_t depth = 1;
-    for (int i = 0; i < job->summed.count; i++) depth *= job->summed.items[i].size;
+    const int64_t depth = depth_of(job);
+    return depth >= FEWEST_TERMS && count / FEWEST_USES >= tr_max(job->a->count, job->b->count) / depth;
+}
+
+/* A bound on the magnitudes of int64s, within a factor of two. */
+static double bound_of(const tr_tensor *integers) {
+    uint64_t bits = 0;
+    for (const int64_t *x = integers->data; x < (const int64_t *)integers->data + integers->count; x++)
+        bits |= (uint64_t)(*x < 0 ? ~*x : *x);
+    return (double)bits + 1;
+}
+
+/* No CPU multiplies int64s as fast as float64s, which hold most such sums exactly. */
+static bool fits_doubles(const tr_contraction *job, int64_t count) {
+    return job->a->dtype == TR_INT64 && job->b->dtype == TR_INT64 && pays_for_a_pass(job, count) &&
+           bound_of(job->a) * bound_of(job->b) * (double)depth_of(job) < 0x1p52;
+}
+
+/* The narrow types that have tiles of their own. */
+static tr_dtype operand_type(const tr_contraction *job, tr_dtype sums, int64_t count) {
     const tr_dtype a = job->a->dtype, b = job->b->dtype;
-    if (depth < FEWEST_TERMS || count / FEWEST_USES < tr_max(job->a->count, job->b->count) / depth)
-        return sums;
+    if (!pays_for_a_pass(job, count)) return sums;
     const tr_word_kind kind = tr_exact_words(a, b);
     if (sums == TR_FLOAT) return kind == TR_WORD_BFLOAT16 && tr_has_bfloat16_products() ? a : sums;
     if (sums != TR_INT32 || (kind != TR_WORD_INT8 && kind != TR_WORD_INT16)) return sums;
@@ -158,7 +181,8 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
         tr_zero_elements(c->dtype, c->data, c->count);
         return NULL;
     }
-    const tr_dtype dtype = working_type(c->dtype), operands = operand_type(job, dtype, c->count);
+    const tr_dtype dtype = c->dtype == TR_INT64 && fits_doubles(job, c->count) ? TR_DOUBLE : working_type(c->dtype);
+    const tr_dtype operands = operand_type(job, dtype, c->count);
     TR_TRY(widen(call, operands, job->conjugate_a, &job->a));
     TR_TRY(widen(call, operands, job->conjugate_b, &job->b));
     tr_tensor *sums = c;

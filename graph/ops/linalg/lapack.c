@@ -275,7 +275,7 @@ tr_status *tr_lapack_tridiagonal_eig(tr_workspace *work, tr_matrix diagonal, voi
     TR_TRY(find(STEDC, diagonal.dtype, &stedc));
     start_asking(&integers, TR_INT32);
     for (start_asking(&numbers, diagonal.dtype);;) {
-        stedc(vectors.data ? "I" : "N", INT(diagonal.rows), diagonal.data, beside, vectors.data, INT(diagonal.rows),
+        stedc("I", INT(diagonal.rows), diagonal.data, beside, MATRIX(vectors),
               ROOM(numbers), ROOM(integers), &info, LETTER);
         if (numbers.size >= 0) return expect_convergence(info);
         TR_TRY(provide(work, &numbers));

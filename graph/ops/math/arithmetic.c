@@ -10,18 +10,21 @@
 #define RING(name) {.binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name)}}
 
 RING_LOOPS(add, TR_BINARY_ADD, x + y)
-TR_FAST_BINARY_LOOP(add_c64, float complex, float complex, x + y)
+TR_FAST_BINARY_LOOP(add_c64, tr_c64, tr_c64, ((tr_c64){x.re + y.re, x.im + y.im}))
 const tr_operation tr_addition = RING(add);
 
 RING_LOOPS(subtract, TR_BINARY_SUB, x - y)
-TR_FAST_BINARY_LOOP(subtract_c64, float complex, float complex, x - y)
+TR_FAST_BINARY_LOOP(subtract_c64, tr_c64, tr_c64, ((tr_c64){x.re - y.re, x.im - y.im}))
 const tr_operation tr_subtraction = RING(subtract);
 
 /* C's own product has a branch, by which it recovers infinities. */
+static tr_c64 careful_product(tr_c64 x, tr_c64 y) {
+    const float complex product = __builtin_complex(x.re, x.im) * __builtin_complex(y.re, y.im);
+    return (tr_c64){creal(product), cimag(product)};
+}
+
 RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
-TR_CAREFUL_BINARY_LOOP(multiply_c64, float complex,
-                       __builtin_complex(creal(x) * creal(y) - cimag(x) * cimag(y),
-                                         creal(x) * cimag(y) + cimag(x) * creal(y)), (x) * (y))
+TR_CAREFUL_BINARY_LOOP(multiply_c64, tr_c64, ((tr_c64){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}), careful_product(x, y))
 const tr_operation tr_multiplication = RING(multiply);
 
 enum {
@@ -106,16 +109,18 @@ static inline int32_t floor_quotient_32(int32_t x, int32_t y) {
 /* fmodf, or a NaN where the quotient has too many digits for this to be exact. */
 static inline float quick_leftover(float x, float y) {
     const double ratio = (double)x / y;
-    const double whole = (int32_t)(fabs(ratio) < 0x1p27 ? ratio : 0);
-    const float rest = copysign((float)(x - whole * y), x);
-    return fabs(ratio) < 0x1p27 ? rest : NAN;
+    const double whole = fabs(ratio) < 0x1p27 ? trunc(ratio) : NAN;
+    return copysign((float)(x - whole * y), x);
 }
 
-#define WITH_SIGN_OF_DIVISOR(rest, y) ((rest) != 0 && ((rest) < 0) != ((y) < 0) ? (rest) + (y) : (rest))
+static inline float quick_floor_leftover(float x, float y) {
+    const float rest = quick_leftover(x, y), moved = rest + y;
+    return rest * copysign(1.0F, y) < 0 ? moved : rest;
+}
 
 static double floor_leftover(double x, double y) {
     const double rest = fmod(x, y);
-    return WITH_SIGN_OF_DIVISOR(rest, y);
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
 TR_VECTOR_BINARY_LOOP(divide, TR_BINARY_DIV, x / y)
@@ -149,7 +154,7 @@ TR_BINARY_INTEGERS(modulo, leftover(x, y))
 static const tr_operation modulo = {
     .binary = {TR_FLOATS(modulo), TR_INTEGERS(modulo)}, .cost = 32, .needs = TR_NONZERO_RIGHT};
 
-TR_CAREFUL_BINARY_LOOP(floor_modulo_f32, float, WITH_SIGN_OF_DIVISOR(quick_leftover(x, y), y), floor_leftover(x, y))
+TR_CAREFUL_BINARY_LOOP(floor_modulo_f32, float, quick_floor_leftover(x, y), floor_leftover(x, y))
 TR_BINARY_LOOP(floor_modulo_f64, double, double, floor_leftover(x, y))
 TR_FAST_BINARY_LOOP(floor_modulo_i32, int32_t, int32_t, y ? x - floor_quotient_32(x, y) * y : 0)
 TR_BINARY_LOOP(floor_modulo_i64, int64_t, int64_t, floor_leftover_64(x, y))

@@ -19,7 +19,7 @@
     static void name(void *out, const void *in, int64_t count, __attribute__((unused)) double parameter) {   \
         TR_EACH(count) {                                                                                     \
             const in_type x = ((const in_type *)in)[i];                                                      \
-            ((out_type *)out)[i] = (out_type)(expression);                                                   \
+            ((out_type *)out)[i] = (out_type)(expression);  \
         }                                                                                                    \
     }
 
@@ -39,6 +39,11 @@
         TR_EACH_PAIR(in_type, out_type, xs[i * left.step], ys[i * right.step], expression)                   \
     }
 
+/* The compiler vectorises stores of these, but not of C's complex numbers. */
+typedef struct {
+    float re, im;
+} tr_c64;
+
 /* With a loop that vectorises for each form of the operands. */
 #define TR_FAST_BINARY_LOOP(name, ...) TR_CLONED TR_THREE_FORM_LOOP(name, __VA_ARGS__)
 #define TR_THREE_FORM_LOOP(name, in_type, out_type, expression) \
@@ -48,7 +53,7 @@
         if (count <= 0) return;                                                                              \
         const in_type first_x = *xs, first_y = *ys;                                                          \
         if (left.step && right.step) {                                                                       \
-            TR_EACH_PAIR(in_type, out_type, xs[i], ys[i], expression)                                        \
+            TR_EACH_PAIR(in_type, out_type, xs[i], ys[i], expression) \
         } else if (left.step) {                                                                              \
             TR_EACH_PAIR(in_type, out_type, xs[i], first_y, expression)                                      \
         } else {                                                                                             \

@@ -54,7 +54,9 @@ TR_CLONED static void exponential_c64(void *out, const void *in, int64_t count, 
             cosines[i] = (float)creal(exact);
             sines[i] = (float)cimag(exact);
         }
-        TR_EACH(piece)((float complex *)out)[done + i] = __builtin_complex(cosines[i], sines[i]);
+        TR_EACH(piece) {
+ ((tr_c64 *)out)[done + i] = (tr_c64){cosines[i], sines[i]};
+ }
     }
 }
 

@@ -17,7 +17,7 @@ static inline float modulus(float re, float im) {
     return (fabs(re) == INFINITY) | (fabs(im) == INFINITY) ? INFINITY : root;
 }
 
-TR_FAST_UNARY_LOOP(absolute_c64, float complex, float, modulus(creal(x), cimag(x)))
+TR_FAST_UNARY_LOOP(absolute_c64, tr_c64, float, modulus(x.re, x.im))
 
 /* cabs is many times slower, and is needed only where the squares leave the range of a double. */
 TR_CLONED static void absolute_c128(void *out, const void *in, int64_t count, double parameter) {
@@ -63,11 +63,11 @@ TR_UNARY_FLOATS(round_to_even, rint(x))
 TR_UNARY_INTEGERS(round_to_even, x)
 static const tr_operation round_to_even = {.unary = {TR_FLOATS(round_to_even), TR_INTEGERS(round_to_even)}};
 
-TR_FAST_UNARY_LOOP(real_c64, float complex, float, creal(x))
+TR_FAST_UNARY_LOOP(real_c64, tr_c64, float, x.re)
 TR_UNARY_LOOP(real_c128, double complex, double, creal(x))
 static const tr_operation real_part = {.unary = {TR_COMPLEXES(real)}};
 
-TR_FAST_UNARY_LOOP(imaginary_c64, float complex, float, cimag(x))
+TR_FAST_UNARY_LOOP(imaginary_c64, tr_c64, float, x.im)
 TR_UNARY_LOOP(imaginary_c128, double complex, double, cimag(x))
 static const tr_operation imaginary_part = {.unary = {TR_COMPLEXES(imaginary)}};
 
@@ -84,11 +84,11 @@ static void angle_c128(void *out, const void *in, int64_t count, double paramete
 
 static const tr_operation angle = {.unary = {TR_COMPLEX(angle)}, .cost = 30};
 
-TR_FAST_UNARY_LOOP(conjugate_c64, float complex, float complex, conj(x))
+TR_FAST_UNARY_LOOP(conjugate_c64, tr_c64, tr_c64, ((tr_c64){x.re, -x.im}))
 TR_UNARY_COMPLEX(conjugate, conj(x))
 static const tr_operation conjugate = {.unary = {TR_COMPLEXES(conjugate)}};
 
-TR_FAST_BINARY_LOOP(from_parts_f32, float, float complex, __builtin_complex(x, y))
+TR_FAST_BINARY_LOOP(from_parts_f32, float, tr_c64, ((tr_c64){x, y}))
 TR_BINARY_LOOP(from_parts_f64, double, double complex, __builtin_complex(x, y))
 static const tr_operation from_parts = {.binary = {TR_FLOATS(from_parts)}};
 

@@ -1,6 +1,7 @@
 #include "graph/ops/nn/pool_loops.h"
 
 #include "base/clones.h"
+#include "graph/math/isa.h"
 #include "graph/math/prefetch.h"
 
 #include <float.h>
@@ -9,6 +10,8 @@ enum {
     LANES = 16, /* channels whose running values stay in registers over a whole window */
     FEW_LANES = 8,
     MOST_LANES = 32,
+    MOST_LISTED_TAPS = 128,
+    CACHED_SUMS = 512,
     AHEAD_BYTES = 2048, /* along a row; the CPU does not foresee reads that hop between rows */
 };
 
@@ -60,18 +63,24 @@ INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *t
     taps->first += (inside.origin + inside.begin) * taps->steps[axis];
 }
 
-/* Inlined with `handle`, so that its counts are constants and the window stays in registers. Where it `joins`,
- * whole windows that are a pixel apart are as one with all their channels. */
+/* Places the window of a column, and returns how many it stands for: whole windows that are a pixel apart are as
+ * one with all their channels. */
+INLINED int64_t place_columns(const tr_pooling *pool, int64_t column, box *taps) {
+    const tr_window_axis across = pool->axes[2];
+    place_window(across, 2, column, taps);
+    taps->pooled += column * pool->channels;
+    if (across.stride != 1 || taps->counts[2] != across.size) return 1;
+    return tr_min(across.output, across.input + across.before - across.size + 1) - column;
+}
+
+/* Inlined with `handle`, so that its counts are constants and the window stays in registers. Only what `joins`
+ * takes several windows as one. */
 INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool joins) {
-    const int64_t channels = work->pool->channels;
-    const tr_window_axis across = work->pool->axes[2];
-    const int64_t whole_end = tr_min(across.output, across.input + across.before - across.size + 1);
-    for (int64_t column = 0, columns; column < across.output; column += columns) {
+    for (int64_t column = 0, columns; column < work->pool->axes[2].output; column += columns) {
         box taps = *row;
-        place_window(across, 2, column, &taps);
-        columns = joins && across.stride == 1 && taps.counts[2] == across.size ? whole_end - column : 1;
-        taps.pooled += column * channels;
-        const int64_t end = taps.pooled + columns * channels;
+        columns = place_columns(work->pool, column, &taps);
+        if (!joins) columns = 1;
+        const int64_t end = taps.pooled + columns * work->pool->channels;
         for (; joins && taps.pooled + MOST_LANES <= end; taps.first += MOST_LANES, taps.pooled += MOST_LANES)
             handle(work, taps, MOST_LANES);
         for (; taps.pooled + LANES <= end; taps.first += LANES, taps.pooled += LANES)
@@ -80,6 +89,35 @@ INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool jo
             handle(work, taps, FEW_LANES);
         for (; taps.pooled < end; taps.first++, taps.pooled++) handle(work, taps, 1);
     }
+}
+
+/* For float32, and windows small enough to list. A sum over a window is a weighted sum of runs of the input. */
+static void average_listed_row(const job *work, const box *row) {
+    static const float ones[MOST_LISTED_TAPS] = {[0 ... MOST_LISTED_TAPS - 1] = 1};
+    int64_t offsets[MOST_LISTED_TAPS], listed = 0;
+    for (int64_t column = 0, columns; column < work->pool->axes[2].output; column += columns) {
+        box taps = *row;
+        columns = place_columns(work->pool, column, &taps);
+        if (listed != tap_count(taps)) {
+            listed = 0;
+            FOR_EACH_TAP(at, taps) {
+                offsets[listed++] = at - taps.first;
+            }
+        }
+        const float count = (float)listed, *input = (const float *)work->input + taps.first;
+        float *out = (float *)work->out + taps.pooled;
+        for (int64_t done = 0, width = columns * work->pool->channels; done < width; done += CACHED_SUMS) {
+            const int64_t piece = tr_min(CACHED_SUMS, width - done);
+            tr_isa_in_use->rows->weigh_rows(ones, offsets, listed, input + done, out + done, piece);
+            tr_binary_f32(TR_BINARY_DIV, TR_SCALAR_RIGHT, out + done, &count, out + done, piece);
+        }
+    }
+}
+
+static bool suits_listing(const tr_pooling *pool) {
+    double taps = 1;
+    for (int i = 0; i < TR_MAX_WINDOW_RANK; i++) taps *= (double)pool->axes[i].size;
+    return taps <= MOST_LISTED_TAPS && (pool->axes[2].stride == 1 || pool->channels >= 2 * MOST_LANES);
 }
 
 /* ---- The commonest pool, whose windows are squares of four that tile the input ---- */
@@ -190,6 +228,7 @@ void tr_pooling_forward(tr_team team, const tr_pooling *pool, tr_pooling_kind ki
                         tr_tensor *pooled) {
     if (pooled->count == 0) return;
     job work = {pool, loops_for(input->dtype, kind).forward, input->data, .out = pooled->data};
+    if (kind == TR_POOL_AVERAGE && input->dtype == TR_FLOAT && suits_listing(pool)) work.handle = average_listed_row;
     tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
 }
 

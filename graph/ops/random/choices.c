@@ -3,6 +3,7 @@
 #include "graph/math/elementary.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/random/sampler.h"
+#include "base/clones.h"
 
 #include <float.h>
 #include <math.h>
@@ -22,14 +23,34 @@ static uint64_t multinomial_blocks(const tr_call *call) {
     return (uint64_t)dims[0] * padded_row * 2 * TR_BLOCKS_PER_VALUE;
 }
 
-/* Turns logits into running sums of the classes' weights. One that is not finite weighs nothing. */
-static void accumulate_weights(double *values, int64_t classes) {
-    double largest = -DBL_MAX, total = 0;
-    for (int64_t i = 0; i < classes; i++)
-        if (__builtin_expect(values[i] > largest, 0) && isfinite(values[i])) largest = values[i];
-    for (int64_t i = 0; i < classes; i++) values[i] = isfinite(values[i]) ? values[i] - largest : -INFINITY;
+enum {
+    WAYS = 16 /* running maxima or totals, side by side */
+};
+
+/* Turns logits into the classes' weights. One that is not finite weighs nothing. */
+TR_CLONED static void weigh_classes(double *values, int64_t classes) {
+    double tops[WAYS], largest = -DBL_MAX;
+    for (int i = 0; i < WAYS; i++) tops[i] = largest;
+    for (int64_t i = 0; i < classes; i++) values[i] = fabs(values[i]) < INFINITY ? values[i] : -INFINITY;
+    int64_t at = 0;
+    for (; at + WAYS <= classes; at += WAYS) {
+#pragma GCC unroll 1
+        for (int i = 0; i < WAYS; i++) tops[i] = values[at + i] > tops[i] ? values[at + i] : tops[i];
+    }
+    for (; at < classes; at++) largest = fmax(largest, values[at]);
+    for (int i = 0; i < WAYS; i++) largest = fmax(largest, tops[i]);
+    for (int64_t i = 0; i < classes; i++) values[i] -= largest;
     tr_elementary()->exp_f64(values, values, classes);
-    for (int64_t i = 0; i < classes; i++) values[i] = total += values[i];
+}
+
+/* Running sums. Each group's own do not wait for the total before it. */
+static void accumulate(double *weights, int64_t classes) {
+    double total = 0;
+    for (int64_t first = 0; first < classes; first += WAYS) {
+        double own = 0;
+        for (int64_t i = first; i < tr_min(first + WAYS, classes); i++) weights[i] = total + (own += weights[i]);
+        total += own;
+    }
 }
 
 static int64_t first_above(const double *sums, int64_t count, double value) {
@@ -63,7 +84,8 @@ static void draw_shares(void *context, int64_t begin, int64_t end) {
     for (int64_t i = 0; i < first * samples % 2 * 2; i++) tr_philox_word(&stream);
     for (int64_t row = first; row < last; row++) {
         tr_convert(TR_DOUBLE, sums, job->logits->dtype, tr_tensor_at(job->logits, row * classes), classes);
-        accumulate_weights(sums, classes);
+        weigh_classes(sums, classes);
+        accumulate(sums, classes);
         for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
             const uint32_t high = tr_philox_word(&stream), low = tr_philox_word(&stream);
             tr_set_index(job->out, i,

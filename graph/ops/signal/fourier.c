@@ -6,6 +6,7 @@
 #include "base/convert.h"
 #include "graph/math/fourier.h"
 #include "graph/math/scratch.h"
+#include "base/clones.h"
 
 #include <complex.h>
 #include <math.h>
@@ -117,13 +118,24 @@ typedef struct {
     double complex *coarse, *fine; /* the roots of unity of `rows`, and the first `columns` of the length's */
 } folding;
 
+static void copy_singles(float *restrict to, const float *restrict from, bool is_complex, int64_t count) {
+    if (is_complex) memcpy(to, from, 2 * (size_t)count * sizeof *to);
+    for (int64_t i = 0; !is_complex && i < count; i++) {
+        to[2 * i] = from[i];
+        to[2 * i + 1] = 0;
+    }
+}
+
 static void fold_rows(void *context, int64_t begin, int64_t end) {
     const folding self = *(const folding *)context;
     const tr_lines in = self.plan.in;
     const int64_t length = self.plan.length, step = tr_line_step(in);
     for (int64_t row = begin; row < end; row++) {
         const int64_t start = tr_line_start(in, row / self.rows), first = row % self.rows * self.columns;
-        for (int64_t i = first, at = 2 * row * self.columns; i < first + self.columns; i++, at += 2) {
+        const int64_t given = tr_max(0, tr_min(self.columns, self.plan.used - first));
+        const int64_t copied = in.stride == 1 && in.is_single && self.matrices.is_single ? given : 0;
+        if (copied) copy_singles((float *)self.matrices.data + 2 * row * self.columns, (const float *)in.data + start + first * step, in.is_complex, copied);
+        for (int64_t i = first + copied, at = 2 * (row * self.columns + copied); i < first + self.columns; i++, at += 2) {
             const bool is_mirrored = self.plan.is_half && 2 * i > length;
             const int64_t source = is_mirrored ? length - i : i;
             const bool is_given = source < self.plan.used;
@@ -134,22 +146,43 @@ static void fold_rows(void *context, int64_t begin, int64_t end) {
     }
 }
 
-/* Turns each element by row * column steps of the whole line's root. */
+/* So many steps of the whole line's root, fewer than its length. */
+static double complex root_at(const folding *self, int64_t steps) {
+    const double complex root = self->coarse[steps / self->columns] * self->fine[steps % self->columns];
+    return self->plan.inverse ? conj(root) : root;
+}
+
+#define TURN_RUN(type) \
+    TR_CLONED static void turn_##type##s(void *run, double complex first, const double *cosines, const double *sines, int64_t count) { \
+        type *restrict parts = run; \
+        for (int64_t i = 0; i < count; i++) { \
+            const type cosine = (type)(creal(first) * cosines[i] - cimag(first) * sines[i]); \
+            const type sine = (type)(creal(first) * sines[i] + cimag(first) * cosines[i]); \
+            const type re = parts[2 * i], im = parts[2 * i + 1]; \
+            parts[2 * i] = re * cosine - im * sine; \
+            parts[2 * i + 1] = re * sine + im * cosine; \
+        } \
+    }
+
+TURN_RUN(float)
+TURN_RUN(double)
+
+/* Turns each element by row * column steps. Within a row, each run's roots are its first times the first run's. */
 static void twiddle_rows(void *context, int64_t begin, int64_t end) {
-    const folding self = *(const folding *)context;
+    const folding *self = context;
+    const size_t size = self->matrices.is_single ? sizeof(float complex) : sizeof(double complex);
     for (int64_t row = begin; row < end; row++) {
-        const int64_t pace = row % self.rows;
-        int64_t coarse = 0, fine = 0;
-        for (int64_t at = 2 * row * self.columns; at < 2 * (row + 1) * self.columns; at += 2) {
-            const double complex root = self.coarse[coarse] * self.fine[fine];
-            const double cosine = creal(root), sine = self.plan.inverse ? -cimag(root) : cimag(root);
-            const double re = tr_line_get(self.matrices, at), im = tr_line_get(self.matrices, at + 1);
-            tr_line_set(self.matrices, at, re * cosine - im * sine);
-            tr_line_set(self.matrices, at + 1, re * sine + im * cosine);
-            const bool carries = fine + pace >= self.columns; /* at most once, as rows <= columns */
-            fine += pace - carries * self.columns;
-            coarse += carries;
+        const int64_t pace = row % self->rows;
+        double cosines[ROOT_BLOCK], sines[ROOT_BLOCK];
+        for (int64_t i = 0; i < tr_min(ROOT_BLOCK, self->columns); i++) {
+            const double complex root = root_at(self, pace * i);
+            cosines[i] = creal(root);
+            sines[i] = cimag(root);
         }
+        for (int64_t column = 0; column < self->columns; column += ROOT_BLOCK)
+            (self->matrices.is_single ? turn_floats : turn_doubles)(
+                (char *)self->matrices.data + (size_t)(row * self->columns + column) * size, root_at(self, pace * column),
+                cosines, sines, tr_min(ROOT_BLOCK, self->columns - column));
     }
 }
 
@@ -184,7 +217,7 @@ static tr_status *transform_folded(tr_call *call, const job *whole, int64_t rows
     self.matrices = (tr_lines){.data = matrices->data, .is_single = whole->type == TR_COMPLEX64};
     tr_parallel_for(call->team, lines * rows, 4 * columns, fold_rows, &self);
     TR_TRY(transform_lines(call, (tr_fourier){1, rows, self.plan.inverse}, matrices, matrices));
-    tr_parallel_for(call->team, lines * rows, 8 * columns, twiddle_rows, &self);
+    tr_parallel_for(call->team, lines * rows, 4 * columns, twiddle_rows, &self);
     TR_TRY(transform_lines(call, (tr_fourier){2, columns, self.plan.inverse}, matrices, matrices));
     tr_parallel_for(call->team, lines * columns, 8 * rows, unfold_columns, &self);
     return NULL;

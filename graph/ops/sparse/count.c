@@ -83,7 +83,9 @@ static tr_status *read_tally(tr_call *call, tally *self) {
                     .one = tr_hold(call, tr_scalar_int(weights->dtype, 1)),
                     .presence_only = tr_attr_bool(call->node, "binary_output"),
                     .add = tr_pick_loop(&tr_addition, weights->dtype, weights->dtype)};
-    for (int64_t i = 0; i < self->count; i++)
+    int64_t signs = 0;
+    for (int64_t i = 0; i < self->count; i++) signs |= self->values[i];
+    for (int64_t i = 0; signs < 0; i++)
         if (self->values[i] < 0)
             return tr_invalid("value %" PRId64 " is negative: %" PRId64, i, self->values[i]);
     return find_rows(call, self);
@@ -109,7 +111,9 @@ static tr_status *bins_shape(tr_shapes *shapes) {
 }
 
 #define FILL_BINS(type)                                                                                      \
-    for (int64_t i = 0; i < self.count; i++) {                                                               \
+    for (int64_t i = 0; only_counts && i < self.count; i++) \
+        if (self.values[i] < size) ((type *)bins)[self.values[i]]++; \
+    for (int64_t i = 0; !only_counts && i < self.count; i++) {                                                               \
         if (self.values[i] >= size) continue;                                                                \
         const int64_t bin = (self.rows ? self.rows[i] * size : 0) + self.values[i];                          \
         const type weight = weights ? ((const type *)weights)[i] : 1;                                        \
@@ -119,6 +123,7 @@ static tr_status *bins_shape(tr_shapes *shapes) {
 /* Integers are added as unsigned ones, which wrap around. */
 static void fill_bins(tally self, int64_t size, tr_tensor *out) {
     const void *weights = self.weights->count ? self.weights->data : NULL;
+    const bool only_counts = !weights && !self.rows && !self.presence_only;
     void *bins = out->data;
     switch (out->dtype) {
     case TR_FLOAT: FILL_BINS(float) break;

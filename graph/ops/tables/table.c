@@ -206,6 +206,7 @@ static void find_int64s(const tr_lookup_table *table, const int64_t *keys, int64
         const int64_t first = buckets[i] & (table->states->count - 1);
         __builtin_prefetch(state_of(table, first));
         __builtin_prefetch(tr_tensor_at(table->keys, first));
+        __builtin_prefetch(tr_tensor_at(table->values, value_of(table, table->values, first).first));
     }
     for (int64_t i = 0; i < count; i++)
         buckets[i] = find_scalar(table, (tr_bytes){(const char *)&keys[i], sizeof *keys}, (uint64_t)buckets[i], false);
