@@ -18,8 +18,9 @@ const tr_msg_type tr_continue_type = {"continue", sizeof(tr_run), clear_run};
 const tr_msg_type tr_ran_type = {"ran", sizeof(tr_run), clear_run};
 
 tr_run *tr_run_new(const tr_msg_type *type, int feed_count, int fetch_count, int target_count) {
-    return tr_run_with_key(
-        type, &(tr_run_key){feed_count, fetch_count, target_count, .kind = type == &tr_set_up_type ? TR_PARTIAL_RUN : TR_WHOLE_RUN});
+    return tr_run_with_key(type,
+                           &(tr_run_key){feed_count, fetch_count, target_count,
+                                         .kind = type == &tr_set_up_type ? TR_PARTIAL_RUN : TR_WHOLE_RUN});
 }
 
 tr_run *tr_run_with_key(const tr_msg_type *type, const tr_run_key *key) {

@@ -15,7 +15,7 @@ typedef struct {
     int32_t feed_count, fetch_count, target_count;
     int16_t connection_count;
     uint8_t kind; /* a tr_run_kind */
-    bool exact; /* every node runs as it is written, so that it can be watched */
+    bool exact;   /* every node runs as it is written, so that it can be watched */
     tr_endpoint endpoints[];
 } tr_run_key;
 

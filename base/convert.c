@@ -89,7 +89,8 @@ static uint64_t truncate_unsigned(double value) {
     }                                                                                                        \
     return
 
-TR_CLONED static void load_integers(void *restrict to, tr_dtype type, const void *restrict from, int64_t count) {
+TR_CLONED static void load_integers(void *restrict to, tr_dtype type, const void *restrict from,
+                                    int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(int64_t, uint8_t, x != 0);
     case TR_INT4: EACH(int64_t, uint8_t, (x & 7) - (x & 8));
@@ -104,7 +105,8 @@ TR_CLONED static void load_integers(void *restrict to, tr_dtype type, const void
     }
 }
 
-TR_CLONED static void store_integers(tr_dtype type, void *restrict to, const void *restrict from, int64_t count) {
+TR_CLONED static void store_integers(tr_dtype type, void *restrict to, const void *restrict from,
+                                     int64_t count) {
     switch (type) {
     case TR_BOOL: EACH(uint8_t, int64_t, x != 0);
     case TR_INT4:
@@ -162,19 +164,23 @@ TR_CLONED static void store_reals(tr_dtype type, void *restrict to, const void *
 
 /* The conversions that models spend time in skip the detour through a wide type. */
 #define PAIR(to_type, from_type) ((to_type) << 8 | (from_type))
-#define DIRECTLY(to_type, from_type, expression) \
-    for (int64_t i = done; i < count; i++) { \
-        const from_type x = ((const from_type *)from)[i]; \
-        ((to_type *)to)[i] = (to_type)(expression); \
-    } \
+#define DIRECTLY(to_type, from_type, expression)                                                             \
+    for (int64_t i = done; i < count; i++) {                                                                 \
+        const from_type x = ((const from_type *)from)[i];                                                    \
+        ((to_type *)to)[i] = (to_type)(expression);                                                          \
+    }                                                                                                        \
     return true
 
 TR_CLONED static bool convert_directly(tr_dtype to_type, void *restrict to, tr_dtype from_type,
                                        const void *restrict from, int64_t count) {
     int64_t done = 0;
     switch (PAIR(to_type, from_type)) {
-    case PAIR(TR_FLOAT, TR_HALF): done = tr_widen_halves(to, from, count); DIRECTLY(float, uint16_t, tr_half_to_float(x));
-    case PAIR(TR_HALF, TR_FLOAT): done = tr_narrow_to_halves(to, from, count); DIRECTLY(uint16_t, float, tr_float_to_half(x));
+    case PAIR(TR_FLOAT, TR_HALF):
+        done = tr_widen_halves(to, from, count);
+        DIRECTLY(float, uint16_t, tr_half_to_float(x));
+    case PAIR(TR_HALF, TR_FLOAT):
+        done = tr_narrow_to_halves(to, from, count);
+        DIRECTLY(uint16_t, float, tr_float_to_half(x));
     case PAIR(TR_FLOAT, TR_BFLOAT16): DIRECTLY(float, uint16_t, tr_bfloat16_to_float(x));
     case PAIR(TR_BFLOAT16, TR_FLOAT): DIRECTLY(uint16_t, float, tr_float_to_bfloat16(x));
     case PAIR(TR_COMPLEX64, TR_COMPLEX128): count *= 2; __attribute__((fallthrough));

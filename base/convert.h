@@ -1,8 +1,8 @@
 /* Conversions among the numeric types and bool, as Cast does them. */
 #pragma once
 
-#include "base/tensor.h"
 #include "base/parallel.h"
+#include "base/tensor.h"
 
 /* Rounding is to the nearest, ties to even. */
 float tr_half_to_float(uint16_t half);

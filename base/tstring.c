@@ -7,7 +7,8 @@ tr_bytes tr_outer_bytes(const tr_string *string) {
     switch (string->small.tag & TR_STRING_KIND_MASK) {
     case TR_STRING_LARGE: return (tr_bytes){string->large.text, string->large.tag >> TR_STRING_KIND_BITS};
     case TR_STRING_OFFSET:
-        return (tr_bytes){(const char *)string + string->offset.distance, string->offset.tag >> TR_STRING_KIND_BITS};
+        return (tr_bytes){(const char *)string + string->offset.distance,
+                          string->offset.tag >> TR_STRING_KIND_BITS};
     default: return (tr_bytes){string->view.text, string->view.tag >> TR_STRING_KIND_BITS};
     }
 }

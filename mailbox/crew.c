@@ -178,6 +178,7 @@ static void run_loop(tr_crew *interface, int threads, int64_t count, int64_t gra
     work_on(loop, 0);
     loop->open = false;
     wait_for_helpers(self, loop, seen);
+    if (self->sleeping) self->last_loop_ns = tr_monotonic_ns(); /* or a slow loop would count as a gap */
     atomic_store_explicit(&loop->taken, false, memory_order_release);
 }
 

@@ -46,7 +46,7 @@ typedef struct tr_activation {
     int depth;
     int64_t iteration, start_ns;
     tr_resources *caches; /* of a loop that has run aside; else NULL */
-    int place; /* among its executor's */
+    int place;            /* among its executor's */
     size_t size;
 } tr_activation;
 

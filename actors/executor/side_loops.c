@@ -1,6 +1,6 @@
 /* Independent loops of one partition, such as the two directions of a recurrent layer. Their kernels are too
- * short to share well, so each loop gets a thread instead. They wait until nothing else is ready, and then run
- * side by side for the rest of the turn, as one parallel loop. */
+ * short to share well, so each loop gets a thread instead. They wait until nothing else is ready, and then
+ * run side by side for the rest of the turn, as one parallel loop. */
 #include "actors/executor/state.h"
 #include "base/block.h"
 
@@ -14,7 +14,8 @@ typedef struct {
 static void run_stretches(void *context, int64_t begin, int64_t end) {
     for (stretch *self = (stretch *)context + begin; self < (stretch *)context + end; self++) {
         tr_executor *executor = &self->executor;
-        while (tr_sweep_activation(executor, self->loop) && !self->loop->waiting && tr_loop_goes_on(self->loop))
+        while (tr_sweep_activation(executor, self->loop) && !self->loop->waiting &&
+               tr_loop_goes_on(self->loop))
             tr_start_iteration(self->loop);
         self->goes_on = executor->budget <= 0 && !executor->must_pause;
     }
@@ -22,7 +23,8 @@ static void run_stretches(void *context, int64_t begin, int64_t end) {
 
 /* Alone, it does a single iteration while an answer is due, which may bring it company. */
 static int64_t budget_for(const tr_executor *self, int count) {
-    return count == 1 && self->open_requests ? 2 * self->side_loops.items[0]->body->instruction_count : self->budget;
+    return count == 1 && self->open_requests ? 2 * self->side_loops.items[0]->body->instruction_count
+                                             : self->budget;
 }
 
 void tr_run_side_loops(tr_executor *self) {

@@ -66,7 +66,7 @@ typedef struct {
     tr_resources resources;
     TR_VEC(tr_activation *) activations; /* all but the root */
     TR_VEC(tr_activation *) agenda;      /* those with work to do; the last goes first */
-    TR_VEC(tr_activation *) side_loops; /* those that go on once the agenda is empty */
+    TR_VEC(tr_activation *) side_loops;  /* those that go on once the agenda is empty */
     TR_VEC(tr_open_request) tags;
     int open_requests;
     TR_VEC(tr_transfer *) early; /* for a step that has not started here yet */

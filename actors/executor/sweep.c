@@ -252,6 +252,7 @@ void tr_sweep(tr_executor *self) {
         if (!activation->waiting && activation->parent) tr_leave_frame(self, activation);
     }
     /* Those that this turn has written to go first, as before any long kernel. */
-    if (self->side_loops.count && !self->agenda.count && self->budget > 0 && !self->must_pause && !self->has_sent)
+    if (self->side_loops.count && !self->agenda.count && self->budget > 0 && !self->must_pause &&
+        !self->has_sent)
         tr_run_side_loops(self);
 }

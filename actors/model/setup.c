@@ -17,12 +17,14 @@ tr_setup *tr_setup_new(void) {
 }
 
 /* `wanted` are the fetches and then the targets. */
-static tr_setup_step *add_step(tr_setup *self, const char *what, const tr_run_key *counts, const tr_endpoint *wanted) {
-    const tr_setup_step step = {tr_arena_strdup(&self->arena, what),
-                                tr_arena_alloc(&self->arena, tr_run_key_bytes(counts).size),
-                                tr_arena_array(&self->arena, (size_t)counts->feed_count, sizeof(tr_tensor *))};
+static tr_setup_step *add_step(tr_setup *self, const char *what, const tr_run_key *counts,
+                               const tr_endpoint *wanted) {
+    const tr_setup_step step = {
+        tr_arena_strdup(&self->arena, what), tr_arena_alloc(&self->arena, tr_run_key_bytes(counts).size),
+        tr_arena_array(&self->arena, (size_t)counts->feed_count, sizeof(tr_tensor *))};
     *step.key = *counts;
-    for (int i = 0; i < counts->fetch_count + counts->target_count; i++) step.key->endpoints[counts->feed_count + i] = wanted[i];
+    for (int i = 0; i < counts->fetch_count + counts->target_count; i++)
+        step.key->endpoints[counts->feed_count + i] = wanted[i];
     tr_vec_push(&self->steps, step);
     return &self->steps.items[self->steps.count - 1];
 }
@@ -32,7 +34,8 @@ void tr_setup_add_target(tr_setup *self, const char *what, const tr_endpoint *ta
 }
 
 void tr_setup_add_packing(tr_setup *self, const tr_endpoint *outputs, int count) {
-    add_step(self, "packing its weights", &(tr_run_key){.fetch_count = count, .kind = TR_PACKING_RUN}, outputs);
+    add_step(self, "packing its weights", &(tr_run_key){.fetch_count = count, .kind = TR_PACKING_RUN},
+             outputs);
 }
 
 /* An op may be named as one of its outputs. */
@@ -40,7 +43,8 @@ static tr_status *add_fed_with_paths(tr_setup *self, const char *what, const tr_
                                      const tr_model_asset *paths, int count, const char *target) {
     tr_port port = {tr_graph_find(graph, target), 0};
     tr_status *status = port.node ? NULL : tr_graph_find_port(graph, target, &port);
-    const tr_setup_step *step = add_step(self, what, &(tr_run_key){.feed_count = count, .target_count = 1}, &(tr_endpoint){port.node, NULL, 0});
+    const tr_setup_step *step = add_step(self, what, &(tr_run_key){.feed_count = count, .target_count = 1},
+                                         &(tr_endpoint){port.node, NULL, 0});
     for (int i = 0; !status && i < count; i++) {
         status = tr_graph_find_port(graph, paths[i].tensor, &port);
         step->key->endpoints[i] = (tr_endpoint){port.node, NULL, port.index};

@@ -114,12 +114,14 @@ static tr_status *give_records(tr_member *member, tr_peer *from, tr_rpc *rpc) {
     return NULL;
 }
 
-/* If the session waits for the answers, no step is running. Another worker may have been replaced, and a connection that it had dialled would be
- * found closed only by the next heartbeat, or by the step that it fails. */
+/* If the session waits for the answers, no step is running. Another worker may have been replaced, and a
+ * connection that it had dialled would be found closed only by the next heartbeat, or by the step that it
+ * fails. */
 static tr_status *answer_roll_call(tr_member *member, tr_peer *from, tr_rpc *rpc) {
     for (int i = member->peers.count - 1; rpc->envelope.index && i >= 0; i--) {
         tr_peer *peer = member->peers.entries[i].value;
-        if (peer->task != from->task) tr_drop_peer(member, peer, tr_error(TR_CANCELLED, "is no longer wanted"));
+        if (peer->task != from->task)
+            tr_drop_peer(member, peer, tr_error(TR_CANCELLED, "is no longer wanted"));
     }
     tr_rpc answer = tr_rpc_new(rpc->envelope.kind, 0);
     tr_deliver(member, from, &answer);

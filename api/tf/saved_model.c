@@ -1,9 +1,9 @@
 /* From a model's files to a session that is ready to run. */
+#include "actors/model/topology.h"
 #include "api/tf/buffer.h"
 #include "api/tf/session.h"
 #include "api/tf/status.h"
 #include "graph/ir/import.h"
-#include "actors/model/topology.h"
 
 static tr_status *import_graph(const tr_model_files *files, TF_Graph *graph) {
     tr_graph *locked = tr_api_graph_lock(graph);
@@ -22,7 +22,8 @@ static tr_status *plan_packing(TF_Graph *graph, const tr_model_files *files, con
     for (int i = 0; i < wish->outputs.count; i++) {
         tr_endpoint output;
         tr_status *status = tr_api_find_endpoint(graph, wish->outputs.items[i], &output);
-        if (!status && !output.inside && output.index < output.node->output_count) tr_vec_push(&outputs, output);
+        if (!status && !output.inside && output.index < output.node->output_count)
+            tr_vec_push(&outputs, output);
         tr_status_free(status);
     }
     if (outputs.count) tr_setup_add_packing(setup, outputs.items, outputs.count);

@@ -112,9 +112,9 @@ static void describe_ops(tr_trace *trace) {
                                            {"_ForeseenShape", "shape"},
                                            {"_TurnedProduct", "fused"},
                                            {"_Stack", "fused"},
-{"_Join", "fused"},
-{"_Update", "fused"},
-{"_PackRepeated", "weights"},
+                                           {"_Join", "fused"},
+                                           {"_Update", "fused"},
+                                           {"_PackRepeated", "weights"},
                                            {"_ItemLayer", "fused"},
                                            {"_ItemProducts", "products of all items"}};
     for (tr_label *node = trace->labels.items; node < trace->labels.items + trace->labels.count; node++) {

@@ -27,7 +27,8 @@ bool tr_form_suits(const tr_convolution *conv, tr_filter_form form) {
 
 tr_status *tr_pack_filter(tr_team team, const tr_convolution *conv, const float *filter, tr_filter_form form,
                           tr_tensor **out) {
-    if (form >= TR_FILTER_WINOGRAD) return tr_winograd_pack(team, conv, (int)form - TR_FILTER_WINOGRAD, filter, out);
+    if (form >= TR_FILTER_WINOGRAD)
+        return tr_winograd_pack(team, conv, (int)form - TR_FILTER_WINOGRAD, filter, out);
     if (form == TR_FILTER_CROSSED) return tr_cross_filter(conv, filter, out);
     const int64_t columns = conv->out_channels / conv->groups,
                   each = tr_packed_count(tr_filter_depth(conv), columns);

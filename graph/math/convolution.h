@@ -45,7 +45,7 @@ static inline bool tr_is_depthwise(const tr_convolution *conv) {
 typedef enum {
     TR_FILTER_PLAIN,
     TR_FILTER_PANELS,
-    TR_FILTER_CROSSED,    /* for groups that are narrower than a register tile */
+    TR_FILTER_CROSSED,  /* for groups that are narrower than a register tile */
     TR_FILTER_WINOGRAD, /* and on, one for each kind of transform. It is in panels too */
     TR_FILTER_FORMS = TR_FILTER_WINOGRAD + TR_WINOGRAD_KINDS
 } tr_filter_form;
@@ -80,4 +80,5 @@ typedef enum {
 } tr_conv_role;
 
 /* Computes tensors[wanted]: the output, or a gradient. */
-tr_status *tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3], tr_conv_role wanted);
+tr_status *tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3],
+                           tr_conv_role wanted);

@@ -2,8 +2,8 @@
 
 #include "base/tuning.h"
 #include "graph/math/convolution_methods.h"
-#include "graph/math/scratch.h"
 #include "graph/math/isa.h"
+#include "graph/math/scratch.h"
 
 static const double most_repeated = 0.25; /* of a thread's rows, which its neighbours make too */
 
@@ -213,7 +213,8 @@ tr_status *tr_convolve_stack(tr_team team, const tr_stacked *layers, int count, 
     if (!layers->channel_gate) return run_streams(team, layers, count, x, y);
     const tr_convolution *first = &layers->conv;
     tr_tensor *filter = NULL;
-    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(tr_packed_count(first->in_channels, first->out_channels)), &filter));
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(tr_packed_count(first->in_channels, first->out_channels)),
+                         &filter));
     tr_status *status = NULL;
     for (int64_t image = 0; !status && image < first->batch; image++) {
         tr_stacked own[TR_MOST_STACKED];

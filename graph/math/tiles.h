@@ -179,8 +179,10 @@ typedef struct {
     /* Copies rows of a matrix into panels, `panel_stride` apart, and pads the last to whole vectors. */
     void (*pack)(const float *b, int64_t stride, int64_t depth, int64_t columns, float *panels,
                  int64_t panel_stride);
-    /* All of a finish but its gate, for adjacent rows of sums. They may be the result, whose rows are `stride` apart. */
-    void (*finish)(const tr_finish *finish, const float *sums, float *result, int64_t stride, int64_t rows, int64_t columns);
+    /* All of a finish but its gate, for adjacent rows of sums. They may be the result, whose rows are
+     * `stride` apart. */
+    void (*finish)(const tr_finish *finish, const float *sums, float *result, int64_t stride, int64_t rows,
+                   int64_t columns);
 } tr_product_loops;
 
 typedef struct {

@@ -1,6 +1,7 @@
-/* The float64 convolution and its gradients, as products of unfolded patches. Where groups are narrow, as one plain loop. */
-#include "graph/math/convolution_methods.h"
+/* The float64 convolution and its gradients, as products of unfolded patches. Where groups are narrow, as one
+ * plain loop. */
 #include "base/memory.h"
+#include "graph/math/convolution_methods.h"
 #include "graph/math/gemm/methods.h"
 
 #include <string.h>
@@ -104,7 +105,8 @@ static void move_patches(void *context, int64_t begin, int64_t end) {
             const int64_t pixel = pixel_under(conv, self->first + i, tap);
             for (int64_t group = 0; group < conv->groups; group++) {
                 double *patch = self->patches + ((i * conv->groups + group) * taps + tap) * ins;
-                double *x = self->whole->tensors[TR_CONV_INPUT] + tr_max(pixel, 0) * conv->in_channels + group * ins;
+                double *x =
+                    self->whole->tensors[TR_CONV_INPUT] + tr_max(pixel, 0) * conv->in_channels + group * ins;
                 if (self->whole->wanted == TR_CONV_INPUT)
                     for (int64_t c = 0; pixel >= 0 && c < ins; c++) x[c] += patch[c];
                 else if (pixel < 0)
@@ -121,17 +123,48 @@ static tr_status *multiply_patches(tr_team team, const unfolding *self, int64_t 
     const tr_convolution *conv = self->whole->conv;
     const int64_t depth = tr_filter_depth(conv), width = conv->out_channels, outs = width / conv->groups;
     const int64_t patch_size = depth * conv->groups;
-    double *filter = self->whole->tensors[TR_CONV_FILTER], *y = self->whole->tensors[TR_CONV_OUTPUT] + self->first * width;
+    double *filter = self->whole->tensors[TR_CONV_FILTER],
+           *y = self->whole->tensors[TR_CONV_OUTPUT] + self->first * width;
     tr_product_batch groups = {.rank = 1, .sizes = {conv->groups}, .strides = {{depth, outs, outs}}};
-    tr_product product = {.rows = pixels, .columns = outs, .depth = depth, .a = self->patches, .a_stride = patch_size, .a_step = 1,
-                          .b = filter, .b_stride = 1, .b_step = width, .c = y, .c_stride = width, .batch = &groups};
+    tr_product product = {.rows = pixels,
+                          .columns = outs,
+                          .depth = depth,
+                          .a = self->patches,
+                          .a_stride = patch_size,
+                          .a_step = 1,
+                          .b = filter,
+                          .b_stride = 1,
+                          .b_step = width,
+                          .c = y,
+                          .c_stride = width,
+                          .batch = &groups};
     if (self->whole->wanted == TR_CONV_FILTER) {
-        product = (tr_product){.rows = depth, .columns = outs, .depth = pixels, .a = self->patches, .a_stride = 1, .a_step = patch_size,
-                          .b = y, .b_stride = 1, .b_step = width, .c = share, .c_stride = width, .batch = &groups};
+        product = (tr_product){.rows = depth,
+                               .columns = outs,
+                               .depth = pixels,
+                               .a = self->patches,
+                               .a_stride = 1,
+                               .a_step = patch_size,
+                               .b = y,
+                               .b_stride = 1,
+                               .b_step = width,
+                               .c = share,
+                               .c_stride = width,
+                               .batch = &groups};
     } else if (self->whole->wanted == TR_CONV_INPUT) {
         groups.strides[0] = (tr_operand_strides){outs, outs, depth};
-        product = (tr_product){.rows = pixels, .columns = depth, .depth = outs, .a = y, .a_stride = width, .a_step = 1,
-                          .b = filter, .b_stride = width, .b_step = 1, .c = self->patches, .c_stride = patch_size, .batch = &groups};
+        product = (tr_product){.rows = pixels,
+                               .columns = depth,
+                               .depth = outs,
+                               .a = y,
+                               .a_stride = width,
+                               .a_step = 1,
+                               .b = filter,
+                               .b_stride = width,
+                               .b_step = 1,
+                               .c = self->patches,
+                               .c_stride = patch_size,
+                               .batch = &groups};
     }
     return tr_multiply(team, TR_DOUBLE, &product);
 }
@@ -143,15 +176,19 @@ static tr_status *convolve_by_products(tr_team team, const job *whole) {
     };
     const tr_convolution *conv = whole->conv;
     const tr_conv_role wanted = whole->wanted;
-    const int64_t patch_size = tr_tap_count(conv) * conv->in_channels, all = conv->batch * tr_output_pixels(conv);
+    const int64_t patch_size = tr_tap_count(conv) * conv->in_channels,
+                  all = conv->batch * tr_output_pixels(conv);
     const int64_t most = tr_min(all, tr_max(UNFOLDED_NUMBERS / patch_size, FEWEST_PIXELS));
     const int64_t share_size = wanted == TR_CONV_FILTER ? tr_filter_depth(conv) * conv->out_channels : 0;
     tr_tensor *room = NULL;
     TR_TRY(tr_tensor_new(TR_DOUBLE, &TR_SHAPE(share_size + most * patch_size), &room));
     double *share = room->data, *sums = whole->tensors[wanted];
-    tr_zero_elements(TR_DOUBLE, sums, wanted == TR_CONV_INPUT ? conv->batch * tr_input_pixels(conv) * conv->in_channels : share_size);
+    tr_zero_elements(TR_DOUBLE, sums,
+                     wanted == TR_CONV_INPUT ? conv->batch * tr_input_pixels(conv) * conv->in_channels
+                                             : share_size);
     tr_status *status = NULL;
-    for (unfolding piece = {whole, 0, share + share_size}; piece.first < all && !status; piece.first += most) {
+    for (unfolding piece = {whole, 0, share + share_size}; piece.first < all && !status;
+         piece.first += most) {
         const int64_t pixels = tr_min(most, all - piece.first);
         if (wanted != TR_CONV_INPUT) tr_parallel_for(team, pixels, patch_size, move_patches, &piece);
         status = multiply_patches(team, &piece, pixels, share);
@@ -162,7 +199,8 @@ static tr_status *convolve_by_products(tr_team team, const job *whole) {
     return status;
 }
 
-tr_status *tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3], tr_conv_role wanted) {
+tr_status *tr_convolve_f64(tr_team team, const tr_convolution *conv, double *const tensors[3],
+                           tr_conv_role wanted) {
     enum {
         FEWEST_COLUMNS = 4
     };

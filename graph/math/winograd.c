@@ -118,7 +118,8 @@ static int64_t floats_a_tile(const winograd *self) {
 }
 
 static int64_t block_floats(const winograd *self) {
-    return tr_ceil_div(self->tiling.tiles, self->blocks) * floats_a_tile(self) + (int64_t)self->tiling.points * 2 * SKEW;
+    return tr_ceil_div(self->tiling.tiles, self->blocks) * floats_a_tile(self) +
+           (int64_t)self->tiling.points * 2 * SKEW;
 }
 
 /* Blocks are of even sizes. */
@@ -162,7 +163,8 @@ static tr_status *convolve_blocks_alone(void *context, tr_piece piece) {
 }
 
 static tr_status *share_blocks(winograd *self, int64_t more_floats, tr_tensor **room) {
-    self->blocks = tr_ceil_div(self->tiling.tiles, tr_max(LEAST_SHARED_TILES, SHARED_FLOATS / floats_a_tile(self)));
+    self->blocks =
+        tr_ceil_div(self->tiling.tiles, tr_max(LEAST_SHARED_TILES, SHARED_FLOATS / floats_a_tile(self)));
     return tr_tensor_new(TR_FLOAT, &TR_SHAPE(more_floats + block_floats(self)), room);
 }
 
@@ -243,9 +245,7 @@ tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv,
                                     .finish.addend = index > 0 ? sums : NULL};
         status = tr_multiply_f32(team, &product);
     }
-    if (!status)
-        tr_parallel_for(team, depth, self.tiling.points * outs / 2, transform_sums,
-                        &self);
+    if (!status) tr_parallel_for(team, depth, self.tiling.points * outs / 2, transform_sums, &self);
     tr_tensor_release(room);
     return status;
 }

@@ -97,7 +97,8 @@ int tr_best_winograd_kind(const tr_convolution *conv, bool packed_once) {
 
 tr_tiling_place tr_tile_at(const tr_winograd_tiling *self, int64_t index) {
     tr_tiling_place tile;
-    for (int i = AXES - 1; i >= 0; index /= self->axes[i--].tiles) tile.along[i] = index % self->axes[i].tiles;
+    for (int i = AXES - 1; i >= 0; index /= self->axes[i--].tiles)
+        tile.along[i] = index % self->axes[i].tiles;
     tile.image = index;
     return tile;
 }

@@ -66,10 +66,10 @@ typedef enum {
 
     /* State. */
     TR_ROLE_VARIABLE,
-    TR_ROLE_READ,   /* all of a variable */
-    TR_ROLE_ASSIGN, /* all of a variable, through its handle */
+    TR_ROLE_READ,    /* all of a variable */
+    TR_ROLE_ASSIGN,  /* all of a variable, through its handle */
     TR_ROLE_COMBINE, /* the same, by the operation in its `detail` */
-    TR_ROLE_TOUCH,  /* a variable, but not its value */
+    TR_ROLE_TOUCH,   /* a variable, but not its value */
     TR_ROLE_VARIABLE_SHAPE,
     TR_ROLE_RESTORE, /* any number of tensors, by their names and slices */
     TR_ROLE_TABLE_FROM_FILE,

@@ -19,7 +19,8 @@ bool tr_joins_columns(const tr_fusion *fusion, tr_node *node) {
     if (!axis || axis->count != 1 || rank < 2 || (tr_int_at(axis, 0) != -1 && tr_int_at(axis, 0) != rank - 1))
         return false;
     for (int i = 0; i < pieces; i++)
-        if (tr_size_at(tr_infer_shape(fusion->inference, node->inputs[i]), -1) < NARROWEST_PIECE) return false;
+        if (tr_size_at(tr_infer_shape(fusion->inference, node->inputs[i]), -1) < NARROWEST_PIECE)
+            return false;
     return true;
 }
 
@@ -29,7 +30,8 @@ static void flatten(tr_fusion *fusion, tr_node *node) {
     for (int i = 0; i < node->input_count; i++) {
         tr_node *inner = node->inputs[i].node;
         /* Its axis must mean the same, whatever rank a run brings. */
-        const bool opens = inner->frame == node->frame && !inner->control_count && tr_joins_columns(fusion, inner) &&
+        const bool opens = inner->frame == node->frame && !inner->control_count &&
+                           tr_joins_columns(fusion, inner) &&
                            count + inner->input_count - 2 + node->input_count - i <= TR_MOST_STEP_OPERANDS &&
                            tr_int_at(tr_recipe_constant(inner->inputs[inner->input_count - 1]), 0) ==
                                tr_int_at(tr_recipe_constant(node->inputs[node->input_count - 1]), 0);

@@ -37,7 +37,8 @@ static bool can_fold(const folder *self, const tr_node *node) {
     return true;
 }
 
-static bool is_too_big(const folder *self, const tr_node *node, const tr_shape *shapes, tr_tensor *const *inputs) {
+static bool is_too_big(const folder *self, const tr_node *node, const tr_shape *shapes,
+                       tr_tensor *const *inputs) {
     double read = 0, written = 0;
     for (int i = 0; i < node->input_count; i++) read += (double)tr_tensor_bytes(inputs[i]);
     for (int i = 0; i < node->output_count; i++)

@@ -53,8 +53,9 @@ static tr_word_kind words_for_precision(const layer *self) {
 /* A loop that trains its weights, or was made for their gradient, reads them or takes them from a list. */
 static bool may_repeat(const layer *self) {
     const tr_node *source = self->core->inputs[1].node;
-    return self->core->frame && (tr_output_frame(source) != self->core->frame || tr_role_of(source) == TR_ROLE_READ ||
-                                 (source->input_count && source->input_types[0] == TR_VARIANT));
+    return self->core->frame &&
+           (tr_output_frame(source) != self->core->frame || tr_role_of(source) == TR_ROLE_READ ||
+            (source->input_count && source->input_types[0] == TR_VARIANT));
 }
 
 static bool start_product(layer *self) {
@@ -95,8 +96,8 @@ static void take_channel_gate(layer *self, const tr_convolution *conv) {
     for (int side = 1; side >= 0; side--) {
         const tr_port factors = gate->inputs[side];
         const tr_shape *shape = shape_of(self, factors);
-        if (shape->rank != 4 || shape->dims[1] != 1 || shape->dims[2] != 1 || shape->dims[3] != conv->in_channels ||
-            is_frozen(self, factors))
+        if (shape->rank != 4 || shape->dims[1] != 1 || shape->dims[2] != 1 ||
+            shape->dims[3] != conv->in_channels || is_frozen(self, factors))
             continue;
         gate->inputs[0] = gate->inputs[!side];
         gate->inputs[1] = factors;
@@ -245,7 +246,8 @@ static tr_node *add_packing(const layer *self) {
                              tr_make_int_attr(arena, "groups", self->groups),
                              tr_make_int_attr(arena, "form", self->form),
                              tr_make_int_attr(arena, "words", self->words)};
-    return tr_add_simple(draft, self->core, "pack", self->packs_in_loop ? "_PackRepeated" : "_PackWeights", self->weights, 1, attrs, TR_COUNT(attrs));
+    return tr_add_simple(draft, self->core, "pack", self->packs_in_loop ? "_PackRepeated" : "_PackWeights",
+                         self->weights, 1, attrs, TR_COUNT(attrs));
 }
 
 static void replace(const layer *self) {

@@ -32,10 +32,12 @@ static bool is_whole(const update *self, tr_port port) {
 static bool is_of_its_kind(const update *self, tr_node *node) {
     const bool reads = tr_role_of(node) == TR_ROLE_READ && node->output_types[0] == TR_FLOAT;
     if (reads || is_write(node))
-        return tr_is_variable(node->inputs[0].node) && is_whole(self, reads ? tr_out(node, 0) : node->inputs[1]);
+        return tr_is_variable(node->inputs[0].node) &&
+               is_whole(self, reads ? tr_out(node, 0) : node->inputs[1]);
     if (!tr_is_chain_arithmetic(node) || !is_whole(self, tr_out(node, 0))) return false;
     for (int i = 0; i < node->input_count; i++)
-        if (!is_whole(self, node->inputs[i]) && tr_infer_shape(self->fusion->inference, node->inputs[i])->rank)
+        if (!is_whole(self, node->inputs[i]) &&
+            tr_infer_shape(self->fusion->inference, node->inputs[i])->rank)
             return false;
     return true;
 }
@@ -44,8 +46,8 @@ static bool is_of_its_kind(const update *self, tr_node *node) {
  * members. */
 static bool can_wait_for_last(const update *self, const tr_node *node) {
     const tr_uses *uses = &self->fusion->uses;
-    for (const tr_use *use = uses->items + uses->first[node->id]; use < uses->items + uses->first[node->id + 1];
-         use++) {
+    for (const tr_use *use = uses->items + uses->first[node->id];
+         use < uses->items + uses->first[node->id + 1]; use++) {
         if (self->lasts[use->consumer->id] == self->last) continue;
         if (use->input >= 0 || use->consumer->id < self->last->id) return false;
     }
@@ -53,8 +55,8 @@ static bool can_wait_for_last(const update *self, const tr_node *node) {
 }
 
 static void try_to_join(update *self, tr_node *node) {
-    if (self->lasts[node->id] == self->last || !tr_is_fusible(self->fusion, node) || node->frame != self->last->frame ||
-        self->members.count == MOST_MEMBERS ||
+    if (self->lasts[node->id] == self->last || !tr_is_fusible(self->fusion, node) ||
+        node->frame != self->last->frame || self->members.count == MOST_MEMBERS ||
         !is_of_its_kind(self, node) || !can_wait_for_last(self, node))
         return;
     self->lasts[node->id] = self->last;
@@ -85,9 +87,11 @@ static bool is_uncertain(const tr_fusion *fusion, const tr_node *node) {
     case TR_FLOW_RECV: return true;
     default: break;
     }
-    const bool uses_variable = tr_is_variable(node) || (node->input_count && tr_is_variable(node->inputs[0].node));
+    const bool uses_variable =
+        tr_is_variable(node) || (node->input_count && tr_is_variable(node->inputs[0].node));
     return tr_is_functional(node) || (node->op->flags & TR_OP_MAY_BLOCK) ||
-           (tr_op_is_stateful(node->op) && !uses_variable && (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
+           (tr_op_is_stateful(node->op) && !uses_variable &&
+            (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
 }
 
 static const bool *find_uncertain(const tr_fusion *fusion) {
@@ -118,10 +122,13 @@ static bool share_their_fate(const update *self, tr_node *const *in_order, const
     for (int i = 0; i < self->members.count; i++) {
         const tr_node *member = in_order[i];
         for (int at = 0; at < tr_source_count(member); at++) {
-            const tr_port source = {tr_source_at(member, at), at < member->input_count ? member->inputs[at].index : -1};
+            const tr_port source = {tr_source_at(member, at),
+                                    at < member->input_count ? member->inputs[at].index : -1};
             int earlier = 0;
             while (earlier < i && in_order[earlier] != source.node) earlier++;
-            waits[i] |= earlier < i ? waits[earlier] : uncertain[source.node->id] ? bit_for(&seen, source) : 0;
+            waits[i] |= earlier < i                  ? waits[earlier]
+                        : uncertain[source.node->id] ? bit_for(&seen, source)
+                                                     : 0;
         }
         if (is_seen_outside(self, member)) common &= waits[i];
     }

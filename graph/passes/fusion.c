@@ -100,7 +100,8 @@ static bool is_among(const tr_node *node, tr_node *const *members, int count) {
 void tr_stand_for(tr_fusion *self, tr_node *node, tr_node *const *members, int count) {
     for (int i = 0; i < count; i++) {
         for (int j = 0; j < members[i]->control_count; j++)
-            if (!is_among(members[i]->controls[j], members, count)) tr_add_control(self->draft, node, members[i]->controls[j]);
+            if (!is_among(members[i]->controls[j], members, count))
+                tr_add_control(self->draft, node, members[i]->controls[j]);
         if (self->taken[members[i]->id]) continue;
         tr_absorb(self->draft, node, members[i]);
         self->taken[members[i]->id] = true;

@@ -213,7 +213,8 @@ static void read_table(tr_draft *draft, const tr_node *gather) {
     const tr_port table = gather->inputs[0];
     if (gather->input_types[0] != TR_RESOURCE || !tr_is_variable(table.node)) return;
     const tr_attr dtype = tr_make_type_attr(&draft->graph->arena, "dtype", gather->output_types[0]);
-    tr_vec_push(&draft->targets, tr_add_simple(draft, table.node, "read", "ReadVariableOp", &table, 1, &dtype, 1));
+    tr_vec_push(&draft->targets,
+                tr_add_simple(draft, table.node, "read", "ReadVariableOp", &table, 1, &dtype, 1));
 }
 
 tr_status *tr_keep_only_prologue(tr_draft *draft) {

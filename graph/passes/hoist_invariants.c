@@ -83,7 +83,8 @@ static finding study(const hoister *self, tr_node *node) {
     const loop *own = node->frame ? &self->loops[node->frame->id] : NULL;
     if (!own || !own->predicate || own->is_irregular) return varies;
     const bool reads = self->is_steady_read[node->id];
-    if (!(reads || tr_is_pure(node)) || (node->op->flags & TR_OP_MAY_BLOCK) || !node->output_count) return varies;
+    if (!(reads || tr_is_pure(node)) || (node->op->flags & TR_OP_MAY_BLOCK) || !node->output_count)
+        return varies;
     finding found = {.is_invariant = true};
     for (int at = 0; at < tr_source_count(node); at++) {
         tr_node *source = tr_source_at(node, at);
@@ -154,7 +155,8 @@ tr_status *tr_hoist_invariants(tr_draft *draft) {
     const hoister self = {.draft = draft,
                           .inference = tr_inference_new(draft->library),
                           .loops = tr_arena_array(&draft->scratch, (size_t)draft->frame_count, sizeof(loop)),
-                          .findings = tr_arena_array(&draft->scratch, (size_t)count, sizeof(finding)), .is_steady_read = tr_find_steady_reads(draft)};
+                          .findings = tr_arena_array(&draft->scratch, (size_t)count, sizeof(finding)),
+                          .is_steady_read = tr_find_steady_reads(draft)};
     for (int id = 0; id < count; id++) survey_loops(&self, nodes->items[id]);
     bool hoists = false;
     for (int id = 0; id < count; id++) {

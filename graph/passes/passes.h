@@ -61,7 +61,8 @@ tr_status *tr_check_part(const tr_draft *draft);
 /* For each node, whether it is frozen: a constant, a read of a variable that the draft never writes, or pure
  * over frozen inputs. A frozen node may still have controls. The caller frees the array. */
 bool *tr_find_frozen(const tr_draft *draft);
-/* The same for the reads that may give the same in all iterations of their loop, as it has no effects and its condition does not hang on them. */
+/* The same for the reads that may give the same in all iterations of their loop, as it has no effects and its
+ * condition does not hang on them. */
 bool *tr_find_steady_reads(const tr_draft *draft);
 /* Skips the products that are waited for, but never read. */
 tr_status *tr_skip_unread(tr_draft *draft);

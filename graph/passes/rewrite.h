@@ -35,7 +35,7 @@ typedef struct {
     uint64_t session;
     bool soft_placement;
     bool partial;                   /* results are wanted as they come, before all feeds are there */
-    bool only_packs; /* nothing runs but the prologues */
+    bool only_packs;                /* nothing runs but the prologues */
     bool fold_constants, cse, fuse; /* the optimisations */
     bool keep_calls;                /* plain calls of functions are not inlined */
     bool keep_nodes;                /* even identities stay, so that they can be watched */

@@ -47,7 +47,7 @@ typedef struct {
     /* Its outputs are adjacent slots. With `has_token`, the next tells its control consumers. */
     int first_output, output_count;
     bool has_token;
-    bool may_block; /* a program's own kernel: nothing else may wait for its thread */
+    bool may_block;      /* a program's own kernel: nothing else may wait for its thread */
     bool needs_executor; /* such a kernel, or a stateful one in a loop */
     bool may_run_aside;  /* a loop, beside others of its body */
     int index;

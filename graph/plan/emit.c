@@ -258,8 +258,8 @@ static tr_status *emit_node(emitter *self, const tr_node *node) {
                                   .output_count = node->output_count,
                                   .has_token = place->has_token,
                                   .may_block = node->op->flags & TR_OP_MAY_BLOCK};
-    instruction.needs_executor = instruction.may_block ||
-        (node->frame && tr_op_is_stateful(node->op) && (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
+    instruction.needs_executor = instruction.may_block || (node->frame && tr_op_is_stateful(node->op) &&
+                                                           (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
     TR_TRY(choose_action(self, node, &instruction));
     for (int i = 0; i < node->input_count; i++) add_operand(own, slot_for(self, own, node->inputs[i]));
     for (int i = 0; i < node->control_count; i++)
@@ -273,7 +273,8 @@ static tr_status *emit_node(emitter *self, const tr_node *node) {
 /* Whether a loop is worth a thread, and has only kernels and dataflow control. */
 static bool suits_a_thread(const tr_body *loop) {
     bool multiplies = false;
-    for (const tr_instruction *each = loop->instructions; each < loop->instructions + loop->instruction_count; each++) {
+    for (const tr_instruction *each = loop->instructions; each < loop->instructions + loop->instruction_count;
+         each++) {
         if (each->action > TR_DO_RESULT || (each->needs_executor && !each->operand_count)) return false;
         multiplies |= (each->kernel.node->op->flags & TR_OP_MULTIPLIES) != 0;
     }

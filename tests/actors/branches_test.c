@@ -51,7 +51,8 @@ static void they_mix_with_all_else(void **state) {
     close_text_graph(opened);
 }
 
-/* Two loops that multiply, each for its own number of iterations. The second picks a row that may be missing. */
+/* Two loops that multiply, each for its own number of iterations. The second picks a row that may be missing.
+ */
 #define LOOPS                                                                                                \
     "def More(n: int32, end: int32, row: int32, v: float) -> (more: bool) {\n more = Less(n, end)\n}\n"      \
     "def Turn(n: int32, end: int32, row: int32, v: float) -> (next: int32, end2: int32, row2: int32, "       \
@@ -63,7 +64,8 @@ static void they_mix_with_all_else(void **state) {
     "left = While(start, a, first, u) cond=&More body=&Turn\n"                                               \
     "right = While(start, b, row, v) cond=&More body=&Turn\n"
 
-static const char *const loop_configs[] = {"intra_op_parallelism_threads: 2", "intra_op_parallelism_threads: 1"};
+static const char *const loop_configs[] = {"intra_op_parallelism_threads: 2",
+                                           "intra_op_parallelism_threads: 1"};
 
 static void loops_of_any_lengths_run_side_by_side(void **state) {
     (void)state;
@@ -89,9 +91,10 @@ static void a_loop_that_fails_stops_the_other(void **state) {
 
 static void loops_side_by_side_keep_a_deadline(void **state) {
     (void)state;
-    const text_session opened = open_text_graph(LOOPS, "intra_op_parallelism_threads: 2 operation_timeout_in_ms: 50");
-    expect_failure(opened, "a = int32[] 2000000000; b = int32[] 2000000000; row = int32[1] 0", "left:3, right:3",
-                   TF_DEADLINE_EXCEEDED, "");
+    const text_session opened =
+        open_text_graph(LOOPS, "intra_op_parallelism_threads: 2 operation_timeout_in_ms: 50");
+    expect_failure(opened, "a = int32[] 2000000000; b = int32[] 2000000000; row = int32[1] 0",
+                   "left:3, right:3", TF_DEADLINE_EXCEEDED, "");
     close_text_graph(opened);
 }
 

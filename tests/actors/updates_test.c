@@ -6,8 +6,8 @@
     name " = VarHandleOp() dtype=float shape=<3,700> shared_name='" name "'\n set_" name                     \
          " = AssignVariableOp(" name ", new)\n now_" name " = ReadVariableOp(" name ") dtype=float\n"
 #define STATE                                                                                                \
-    "x = Placeholder() dtype=float shape=<3,700>\n new = Placeholder() dtype=float\n half = float[] 0.5\n"   \
-    VARIABLE("m") VARIABLE("w")
+    "x = Placeholder() dtype=float shape=<3,700>\n new = Placeholder() dtype=float\n half = float[] "        \
+    "0.5\n" VARIABLE("m") VARIABLE("w")
 /* m += (x - m) / 2; w -= m * the former m. */
 #define MOMENTUM(gradient)                                                                                   \
     "old = ReadVariableOp(m) dtype=float\n gap = Sub(x, old)\n step = Mul(gap, half)\n"                      \
@@ -33,8 +33,10 @@ static void slots_and_their_weight_are_updated_by_one_node(void **state) {
 
 static void a_write_does_not_die_with_a_later_one(void **state) {
     (void)state;
-    const text_session opened = open_text_graph(STATE "p = Placeholder() dtype=bool\n fork = Switch(x, p)\n"
-                                                MOMENTUM("fork:1") "end = ControlTrigger(^learn)\n", NULL);
+    const text_session opened =
+        open_text_graph(STATE "p = Placeholder() dtype=bool\n fork = Switch(x, p)\n" MOMENTUM(
+                            "fork:1") "end = ControlTrigger(^learn)\n",
+                        NULL);
     expect_run(opened, "new = float[3,700] 2", "^set_m, ^set_w", "");
     expect_run(opened, "x = float[3,700] 6; p = bool[] 0", "^end", "");
     expect_run(opened, "", "now_m, now_w", "float[3,700] 4; float[3,700] 2");
@@ -53,7 +55,8 @@ static void a_loop_packs_its_weights_anew_when_they_change(void **state) {
         "def Double(v: resource) -> () {\n more = float[8,8] 1\n add = AssignAddVariableOp(v, more)\n}\n"
         "def Leave(v: resource) -> () {\n}\n"
         "v = VarHandleOp() dtype=float shape=<8,8>\n ones = float[8,8] 1\n set = AssignVariableOp(v, ones)\n"
-        "six = int32[] 6\n x = Placeholder() dtype=float\n y = While(six, x, v, ^set) cond=&GoesOn body=&Step\n",
+        "six = int32[] 6\n x = Placeholder() dtype=float\n y = While(six, x, v, ^set) cond=&GoesOn "
+        "body=&Step\n",
         NULL);
     expect_run(opened, "x = float[9,8] 1", "y:1", "float[9,8] 2097152");
     close_text_graph(opened);

@@ -15,7 +15,7 @@ enum {
 
 /* What the clients share with the main thread. Times are tr_monotonic_ns. */
 typedef struct {
-    test_cluster cluster;          /* only its addresses */
+    test_cluster cluster; /* only its addresses */
     const char *model_path;
     atomic_llong trouble_until_ns; /* a step that begins earlier may find the mortal task gone */
     atomic_bool is_over;

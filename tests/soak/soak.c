@@ -1,5 +1,6 @@
 /* Clients in this process, on three worker processes, of which one is killed and restarted again and again.
- * So are the workers that a model starts for itself. The argument is how many minutes. It fails on a wrong answer, on a hang, and if a process grows. */
+ * So are the workers that a model starts for itself. The argument is how many minutes. It fails on a wrong
+ * answer, on a hang, and if a process grows. */
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/thread.h"
@@ -87,7 +88,8 @@ static void start_clients(client *clients, const char *cluster) {
         clients[i] = (client){&shared, (unsigned)i + 1, .last_heard_ns = tr_monotonic_ns()};
         if (has_model) clients[i].options = models[i];
         assert_int_equal(
-            pthread_create(&clients[i].thread, NULL, has_model ? run_model_client : run_client, &clients[i]), 0);
+            pthread_create(&clients[i].thread, NULL, has_model ? run_model_client : run_client, &clients[i]),
+            0);
     }
 }
 

@@ -12,7 +12,8 @@ static const char *ops_of_plan(const char *text, const char *feed, bool only_pac
     tr_device_set *devices = NULL;
     assert_ok(
         tr_device_set_new((const char *[]){"/job:localhost/replica:0/task:0/device:CPU:0"}, 1, &devices));
-    const tr_pass_options options = {devices, .only_packs = only_packs, .fold_constants = true, .cse = true, .fuse = true};
+    const tr_pass_options options = {devices, .only_packs = only_packs, .fold_constants = true, .cse = true,
+                                     .fuse = true};
     const tr_endpoint ends[] = {{tr_graph_find(graph, feed)}, {tr_graph_find(graph, "y")}};
     int *placement = tr_alloc_array((size_t)graph->nodes.count, sizeof(int));
     tr_plan *plan = NULL;

@@ -51,9 +51,14 @@ tr_status *tr_request_revive(const Troupe__Input *input, const tr_graph *graph, 
         connected % 2 || connected / 2 > INT16_MAX ||
         request->n_feeds != (sets_up ? 0 : (size_t)request->feed_count))
         return tr_invalid("a request's counts disagree");
-    const tr_run_key key = {
-        request->feed_count, request->fetch_count, request->target_count, (int16_t)(connected / 2), sets_up ? TR_PARTIAL_RUN : request->only_packs ? TR_PACKING_RUN : TR_WHOLE_RUN,
-        request->exact};
+    const tr_run_key key = {request->feed_count,
+                            request->fetch_count,
+                            request->target_count,
+                            (int16_t)(connected / 2),
+                            sets_up               ? TR_PARTIAL_RUN
+                            : request->only_packs ? TR_PACKING_RUN
+                                                  : TR_WHOLE_RUN,
+                            request->exact};
     tr_run *run = *out = tr_run_with_key(sets_up     ? &tr_set_up_type
                                          : continues ? &tr_continue_type
                                                      : &tr_run_type,

@@ -1,11 +1,11 @@
 /* The float64 product in register tiles. A task is some rows over one panel of columns, which it packs unless
  * all of b was packed before. The cuts along the depth are fixed, so no sum depends on the tasks. */
 #include "base/memory.h"
+#include "base/tensor.h"
 #include "base/tuning.h"
 #include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
 #include "graph/math/scratch.h"
-#include "base/tensor.h"
 
 enum {
     BLOCK_DEPTH = 256,
@@ -38,7 +38,8 @@ static void pack_rows(void *context, int64_t begin, int64_t end) {
         for (int64_t column = 0; column < product->columns; column += self->loops->panel_width) {
             const int64_t columns = tr_min(self->loops->panel_width, product->columns - column);
             const int64_t width = tr_round_to_lanes(columns, self->loops->lanes);
-            pack_panel(product, (const double *)product->b + column * product->b_stride + term * product->b_step,
+            pack_panel(product,
+                       (const double *)product->b + column * product->b_stride + term * product->b_step,
                        tr_min(PACKED_ROWS, product->depth - term), columns, width,
                        self->packed + column * product->depth + term * width);
         }
@@ -85,10 +86,12 @@ tr_status *tr_multiply_doubles(tr_team team, const tr_product *product, int64_t 
     self.panels = tr_ceil_div(product->columns, self.loops->panel_width);
     tr_tensor *packed = NULL;
     if (count == 1 && product->rows > MOST_TASK_ROWS / 2) {
-        TR_TRY(tr_tensor_new(TR_DOUBLE, &TR_SHAPE(self.panels, self.loops->panel_width, product->depth), &packed));
+        TR_TRY(tr_tensor_new(TR_DOUBLE, &TR_SHAPE(self.panels, self.loops->panel_width, product->depth),
+                             &packed));
         self.packed = packed->data;
         self.task_rows = PACKED_TASK_ROWS;
-        tr_parallel_for(team, tr_ceil_div(product->depth, PACKED_ROWS), PACKED_ROWS * product->columns, pack_rows, &self);
+        tr_parallel_for(team, tr_ceil_div(product->depth, PACKED_ROWS), PACKED_ROWS * product->columns,
+                        pack_rows, &self);
     }
     const int64_t wanted =
         tr_ceil_div((int64_t)team.threads * TR_PRODUCT_TASKS_A_THREAD, count * self.panels);
@@ -98,7 +101,8 @@ tr_status *tr_multiply_doubles(tr_team team, const tr_product *product, int64_t 
     const int64_t cycles = (tr_min(product->rows, self.task_rows) + 8) * (product->depth + 8) * 2;
     const int64_t bytes =
         tr_min(BLOCK_DEPTH, product->depth) * self.loops->panel_width * (int64_t)sizeof(double);
-    tr_status *status = tr_parallel_try(team, count * self.row_tasks * self.panels, cycles, packed ? 0 : bytes, run_tasks, &self);
+    tr_status *status = tr_parallel_try(team, count * self.row_tasks * self.panels, cycles,
+                                        packed ? 0 : bytes, run_tasks, &self);
     tr_tensor_release(packed);
     return status;
 }

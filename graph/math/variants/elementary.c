@@ -2,8 +2,8 @@
 #include "graph/math/elementary.h"
 
 #include "base/memory.h"
-#include "graph/math/variants/lanes.h"
 #include "graph/math/prefetch.h"
+#include "graph/math/variants/lanes.h"
 
 #include <sleef.h>
 
@@ -61,19 +61,19 @@ enum {
     }                                                                                                        \
     INLINE void map_##type(vector_##type (*function)(vector_##type), double (*exact)(double),                \
                            number_##type limit, const number_##type *x, number_##type *y, int64_t count) {   \
-        for (int64_t done = 0; done < count; done += PIECE) { \
-            const int64_t end = tr_min(done + PIECE, count); \
-            int64_t i = done, has_large = 0; \
-            if (limit < INFINITY) \
-                for (int64_t j = done; j < end; j++) has_large |= (x[j] > limit) | (x[j] < -limit); \
-            for (; !has_large && i + WIDTH_##type <= end; i += WIDTH_##type) { \
-                tr_prefetch_near(x + i, PIECE * sizeof *x); \
-                tr_prefetch_near(y + i, PIECE * sizeof *x); \
-                const vector_##type results = function(gather_##type(x + i, 1, WIDTH_##type)); \
-                memcpy(y + i, &results, sizeof results); \
-            } \
-            if (i < end) map_with_care_##type(function, exact, limit, x + i, y + i, end - i); \
-        } \
+        for (int64_t done = 0; done < count; done += PIECE) {                                                \
+            const int64_t end = tr_min(done + PIECE, count);                                                 \
+            int64_t i = done, has_large = 0;                                                                 \
+            if (limit < INFINITY)                                                                            \
+                for (int64_t j = done; j < end; j++) has_large |= (x[j] > limit) | (x[j] < -limit);          \
+            for (; !has_large && i + WIDTH_##type <= end; i += WIDTH_##type) {                               \
+                tr_prefetch_near(x + i, PIECE * sizeof *x);                                                  \
+                tr_prefetch_near(y + i, PIECE * sizeof *x);                                                  \
+                const vector_##type results = function(gather_##type(x + i, 1, WIDTH_##type));               \
+                memcpy(y + i, &results, sizeof results);                                                     \
+            }                                                                                                \
+            if (i < end) map_with_care_##type(function, exact, limit, x + i, y + i, end - i);                \
+        }                                                                                                    \
     }
 
 DRIVERS(f32)

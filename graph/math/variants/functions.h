@@ -89,7 +89,8 @@ INLINE floats logarithm(floats x) {
 /* This ratio and that of the error function have passed 1 where their arguments are clamped. */
 INLINE floats hyperbolic_tangent(floats x) {
     const floats a = clamp(x, -9.8f, 9.8f), square = a * a;
-    const floats above = POLYNOMIAL(square, 1.34198261e-08f, 2.06612658e-05f, 0.00349899614f, 0.133839801f, 1);
+    const floats above =
+        POLYNOMIAL(square, 1.34198261e-08f, 2.06612658e-05f, 0.00349899614f, 0.133839801f, 1);
     const floats below = POLYNOMIAL(square, 7.80473101e-07f, 0.000329103874f, 0.0258902069f, 0.46717301f, 1);
     return clamp(a * above / below, -1, 1);
 }
@@ -121,14 +122,15 @@ INLINE floats complementary_error(floats x) {
 
 INLINE floats error_function(floats x) {
     const floats a = clamp(x, -4.2f, 4.2f), square = a * a;
-    const floats above = POLYNOMIAL(square, 0.000229399564f, 0.00354612689f, 0.0513899662f, 0.188920274f, 1.12837923f);
+    const floats above =
+        POLYNOMIAL(square, 0.000229399564f, 0.00354612689f, 0.0513899662f, 0.188920274f, 1.12837923f);
     const floats below = POLYNOMIAL(square, -1.12518393e-07f, 2.31328104e-05f, 0.0010450118f, 0.0143566616f,
                                     0.112466663f, 0.500758946f, 1);
     return clamp(a * above / below, -1, 1);
 }
 
-/* Halving the exponent gives a guess, which Newton's step and then Halley's refine. The CPU's own estimate would
- * differ from one maker to the next. */
+/* Halving the exponent gives a guess, which Newton's step and then Halley's refine. The CPU's own estimate
+ * would differ from one maker to the next. */
 INLINE floats reciprocal_root(floats x) {
     const floats guess = (floats)(0x5F375A86 - ((bits)x >> 1));
     const floats near = guess * multiply_add(x * guess, -0.5f * guess, splat(1.5f));

@@ -122,13 +122,15 @@ static void pack(const float *b, int64_t stride, int64_t depth, int64_t columns,
     }
 }
 
-static void finish_rows(const tr_finish *given, const float *sums, float *result, int64_t stride, int64_t rows,
-                        int64_t columns) {
+static void finish_rows(const tr_finish *given, const float *sums, float *result, int64_t stride,
+                        int64_t rows, int64_t columns) {
     const tr_finish finish = *given; /* which no store can change */
     for (int64_t row = 0; row < rows * stride; row += stride, sums += columns) {
         int64_t i = 0;
-        for (; i + LANES <= columns; i += LANES) store_finished(result, row + i, i, load(sums + i), LANES, &finish);
-        if (i < columns) store_finished(result, row + i, i, load_up_to(sums + i, columns - i), columns - i, &finish);
+        for (; i + LANES <= columns; i += LANES)
+            store_finished(result, row + i, i, load(sums + i), LANES, &finish);
+        if (i < columns)
+            store_finished(result, row + i, i, load_up_to(sums + i, columns - i), columns - i, &finish);
     }
 }
 

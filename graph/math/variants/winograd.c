@@ -228,7 +228,8 @@ INLINE grid in_filter(sizes size, const tr_square *square) {
 
 #define EACH_KIND(make)                                                                                      \
     make(square_2_of_3, 2, 2, 3) make(square_4_of_3, 2, 4, 3) make(square_2_of_5, 2, 2, 5)                   \
-    make(square_3_of_2, 2, 3, 2) make(row_4_of_3, 1, 4, 3) make(row_3_of_4, 1, 3, 4) make(row_2_of_5, 1, 2, 5)
+        make(square_3_of_2, 2, 3, 2) make(row_4_of_3, 1, 4, 3) make(row_3_of_4, 1, 3, 4)                     \
+            make(row_2_of_5, 1, 2, 5)
 
 EACH_KIND(TRANSFORMS)
 

@@ -171,7 +171,8 @@ static void keep_band(void *context, int64_t first_row, int64_t end_row) {
         const int64_t end = above < 0 ? columns : tr_min(row + above + 1, columns);
         tr_zero_elements(kept->dtype, tr_tensor_at(kept, first), begin);
         if (kept != whole)
-            tr_copy_elements(kept->dtype, tr_tensor_at(kept, first + begin), tr_tensor_at(whole, first + begin), end - begin);
+            tr_copy_elements(kept->dtype, tr_tensor_at(kept, first + begin),
+                             tr_tensor_at(whole, first + begin), end - begin);
         tr_zero_elements(kept->dtype, tr_tensor_at(kept, first + end), columns - end);
     }
 }

@@ -36,7 +36,8 @@ static void locate_range(void *context, int64_t begin, int64_t end) {
         for (int axis = 0; axis < depth; axis++) {
             for (int64_t i = first, size = job->sizes[axis]; i < last; i++) {
                 const int64_t index = index_at(job->indices, i * depth + axis);
-                slices[i] = (uint64_t)index < (uint64_t)size && slices[i] >= 0 ? slices[i] * size + index : -1;
+                slices[i] =
+                    (uint64_t)index < (uint64_t)size && slices[i] >= 0 ? slices[i] * size + index : -1;
                 signs |= slices[i];
             }
         }

@@ -1,6 +1,6 @@
 /* From indices to the places that they mark, and back: OneHot and Where. */
-#include "graph/ops/array/sizes.h"
 #include "graph/ops/array/region.h"
+#include "graph/ops/array/sizes.h"
 #include "graph/ops/coordinates.h"
 
 typedef struct {
@@ -94,12 +94,15 @@ static void list_sections(void *context, int64_t begin, int64_t end) {
     const int64_t width = shape->dims[last];
     int64_t *next = job->places + job->firsts[begin] * shape->rank, place[TR_MAX_RANK];
     tr_unravel(begin * SECTION, shape, place);
-    for (int64_t first = begin * SECTION, row = first - place[last]; first < end * SECTION; first += SECTION) {
+    for (int64_t first = begin * SECTION, row = first - place[last]; first < end * SECTION;
+         first += SECTION) {
         uint16_t offsets[SECTION];
-        const int found = find_marks(job->flags + first, (int)tr_min(SECTION, job->input->count - first), offsets);
+        const int found =
+            find_marks(job->flags + first, (int)tr_min(SECTION, job->input->count - first), offsets);
         for (int i = 0; i < found; i++, next += last + 1) {
             for (; first + offsets[i] >= row + width; row += width)
-                for (int axis = last - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--) place[axis] = 0;
+                for (int axis = last - 1; axis >= 0 && ++place[axis] == shape->dims[axis]; axis--)
+                    place[axis] = 0;
             for (int axis = 0; axis < last; axis++) next[axis] = place[axis];
             next[last] = first + offsets[i] - row;
         }
@@ -124,7 +127,8 @@ static int64_t count_marked(const uint8_t *flags, int64_t count) {
 static void count_sections(void *context, int64_t begin, int64_t end) {
     const listing *job = context;
     for (int64_t i = begin; i < end; i++)
-        job->firsts[i] = count_marked(job->flags + i * SECTION, tr_min(SECTION, job->input->count - i * SECTION));
+        job->firsts[i] =
+            count_marked(job->flags + i * SECTION, tr_min(SECTION, job->input->count - i * SECTION));
 }
 
 static tr_status *where_run(tr_call *call) {

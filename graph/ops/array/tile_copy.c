@@ -22,12 +22,14 @@ INLINED void copy_item(size_t move, size_t item, char *to, const char *from) {
     if (item != move) memcpy(to + item - move, from + item - move, move);
 }
 
-INLINED void copy_items(size_t move, size_t item, char *to, const char *from, tr_copy_axis rows, tr_copy_axis columns) {
+INLINED void copy_items(size_t move, size_t item, char *to, const char *from, tr_copy_axis rows,
+                        tr_copy_axis columns) {
     int64_t row = 0;
     for (; move <= sizeof(double) && rows.from == (int64_t)item && row + BAND <= rows.size; row += BAND)
         for (int64_t i = 0; i < columns.size; i++)
             for (int64_t r = row; r < row + BAND; r++)
-                copy_item(move, item, to + r * rows.to + i * columns.to, from + r * rows.from + i * columns.from);
+                copy_item(move, item, to + r * rows.to + i * columns.to,
+                          from + r * rows.from + i * columns.from);
     for (; row < rows.size; row++) {
         char *row_to = to + row * rows.to;
         const char *row_from = from + row * rows.from;
@@ -92,7 +94,8 @@ static bool try_shuffles(int64_t item, char *to, const char *from, tr_copy_axis 
         return true;
     }
     if (rows.size >= LONG_RUN && rows.from == item && rows.to == columns.size * item)
-        return (item == WORD ? weave_word : weave_byte)(to, from, columns.from / item, columns.size, rows.size);
+        return (item == WORD ? weave_word : weave_byte)(to, from, columns.from / item, columns.size,
+                                                        rows.size);
     bool picks = columns.size >= LONG_RUN;
     for (int64_t row = 0; picks && row < rows.size; row++)
         picks = (item == WORD ? pick_word : pick_byte)(to + row * rows.to, from + row * rows.from,

@@ -79,7 +79,8 @@ static tr_status *compute(tr_team team, const tr_convolution *conv, tr_tensor *c
                           tr_conv_role wanted) {
     void *x = tensors[TR_CONV_INPUT]->data, *filter = tensors[TR_CONV_FILTER]->data,
          *y = tensors[TR_CONV_OUTPUT]->data;
-    if (tensors[wanted]->dtype == TR_DOUBLE) return tr_convolve_f64(team, conv, (double *[]){x, filter, y}, wanted);
+    if (tensors[wanted]->dtype == TR_DOUBLE)
+        return tr_convolve_f64(team, conv, (double *[]){x, filter, y}, wanted);
     if (wanted == TR_CONV_INPUT) return tr_input_gradient_f32(team, conv, filter, y, x);
     if (wanted == TR_CONV_FILTER) return tr_filter_gradient_f32(team, conv, x, y, filter);
     return tr_convolve_f32(team, conv, x, filter, TR_FILTER_PLAIN, y, &(tr_finish){0});

@@ -40,7 +40,7 @@ static tr_status *run_blocks(void *context, tr_piece piece) {
                                    across};
         }
         tr_chain_run_block(self, values, buffers, stride, run->out + row * run->columns + column,
-                  tr_min(run->block, run->columns - column));
+                           tr_min(run->block, run->columns - column));
     }
     return NULL;
 }
@@ -94,7 +94,8 @@ static __attribute__((noinline)) tr_status *run_in_blocks(tr_call *call) {
     run.out = call->out[0]->data;
     const int64_t floats = buffer_stride(&run) * run.program->buffer_count;
     return tr_parallel_try(call->team, run.rows * run.blocks_a_row, (run.block / 4 + 16) * run.program->cost,
-                           floats > TR_CHAIN_STACK_FLOATS ? floats * (int64_t)sizeof(float) : 0, run_blocks, &run);
+                           floats > TR_CHAIN_STACK_FLOATS ? floats * (int64_t)sizeof(float) : 0, run_blocks,
+                           &run);
 }
 
 /* The straight path: one block, of inputs that have one shape or are scalars. */
@@ -110,7 +111,8 @@ static tr_status *chain_run(tr_call *call) {
             return run_in_blocks(call);
     }
     const int64_t count = whole->count, stride = (count + 15) & -16;
-    if (self->checks_steps || count == 0 || count > TR_CHAIN_BLOCK || stride * self->buffer_count > TR_CHAIN_STACK_FLOATS)
+    if (self->checks_steps || count == 0 || count > TR_CHAIN_BLOCK ||
+        stride * self->buffer_count > TR_CHAIN_STACK_FLOATS)
         return run_in_blocks(call);
     TR_TRY(tr_make_output_in_place(call, &whole->shape));
     _Alignas(TR_BLOCK_ALIGNMENT) float buffers[TR_CHAIN_STACK_FLOATS];

@@ -26,7 +26,8 @@ bool tr_is_chain_arithmetic(const tr_node *node) {
     const tr_op *op = node->op;
     if (tr_role_of(node) == TR_ROLE_GATE) return true;
     const bool runs_its_loop = (tr_role_of(node) == TR_ROLE_SUM && node->input_count == 2) ||
-        op->run == tr_run_unary || op->run == tr_run_binary || op->shape == tr_shape_of_broadcast;
+                               op->run == tr_run_unary || op->run == tr_run_binary ||
+                               op->shape == tr_shape_of_broadcast;
     if (op->prepare != tr_prepare_elementwise || !runs_its_loop) return false;
     for (int i = 0; i < node->input_count; i++)
         if (node->input_types[i] != TR_FLOAT) return false;
@@ -89,7 +90,9 @@ static bool prepare_access(tr_chain *self, const tr_recipe_step *step, tr_chain_
         return true;
     }
     made->right = value_of(self, step->operands[1]);
-    made->binary = tr_role_of(node) == TR_ROLE_ASSIGN ? copy_right : tr_pick_loop(node->op->detail, TR_FLOAT, TR_FLOAT).binary;
+    made->binary = tr_role_of(node) == TR_ROLE_ASSIGN
+                       ? copy_right
+                       : tr_pick_loop(node->op->detail, TR_FLOAT, TR_FLOAT).binary;
     return true;
 }
 
@@ -123,7 +126,8 @@ tr_status *tr_chain_prepare(const tr_node *node, void *params) {
         made->binary = loop->binary;
         made->parameter = loop->parameter;
         if (loop->binary) made->right = value_of(self, step->operands[1]);
-        made->same_shapes = tr_role_of(step->kernel.node) == TR_ROLE_SUM || ((const tr_operation *)step->kernel.node->op->detail)->needs == TR_SAME_SHAPES;
+        made->same_shapes = tr_role_of(step->kernel.node) == TR_ROLE_SUM ||
+                            ((const tr_operation *)step->kernel.node->op->detail)->needs == TR_SAME_SHAPES;
         self->checks_steps |= made->same_shapes;
         self->cost += (int)tr_max(loop->cost, 1);
     }
@@ -142,8 +146,7 @@ typedef struct {
 
 bool tr_chain_fits(const tr_chain *self, tr_tensor *const *in, const int *variations) {
     outline values[TR_MOST_CHAIN_VALUES], result = {0};
-    for (int i = 0; i < self->input_count; i++)
-        values[i] = (outline){in[i]->shape.rank, variations[i]};
+    for (int i = 0; i < self->input_count; i++) values[i] = (outline){in[i]->shape.rank, variations[i]};
     for (int i = 0; i < self->step_count; i++) {
         const tr_chain_instruction *step = &self->instructions[i];
         const outline left = step->left < 0 ? (outline){0} : values[step->left];
@@ -159,4 +162,3 @@ bool tr_chain_fits(const tr_chain *self, tr_tensor *const *in, const int *variat
     }
     return !self->reduces || (result.varies & TR_VARIES_ACROSS);
 }
-

@@ -4,7 +4,8 @@
 
 tr_status *tr_finishing_of(const tr_node *node, int later_inputs, tr_finishing *out) {
     TR_TRY(tr_recipe_of(node, &out->recipe));
-    for (int i = 0; i < out->recipe->step_count; i++) out->parts[i] = tr_part_of(out->recipe->steps[i].kernel.node);
+    for (int i = 0; i < out->recipe->step_count; i++)
+        out->parts[i] = tr_part_of(out->recipe->steps[i].kernel.node);
     out->folded = tr_attr_int(node, "folded");
     const int64_t folds = tr_attr_int(node, "folds");
     const int last = node->input_count - later_inputs - 1;
@@ -60,8 +61,7 @@ static bool lay_out_step(const tr_call *call, const tr_finishing *self, int inde
 
 bool tr_lay_out_finish(const tr_call *call, const tr_finishing *self, int first, tr_finished *result) {
     /* What could not be folded is empty. */
-    if (self->bias >= 0 && call->in[self->bias]->count != result->columns)
-        return false;
+    if (self->bias >= 0 && call->in[self->bias]->count != result->columns) return false;
     result->finish = (tr_finish){.scale = self->scale >= 0 ? call->in[self->scale]->data : NULL,
                                  .bias = self->bias >= 0 ? call->in[self->bias]->data : NULL};
     result->addend = -1;

@@ -60,8 +60,8 @@ static tr_status *join_run(tr_call *call) {
     self.out = call->out[0]->data;
     self.rows = self.result.count / self.result.columns;
     self.band_rows = tr_ceil_div(BAND_FLOATS, self.result.columns);
-    tr_parallel_for(call->team, tr_ceil_div(self.rows, self.band_rows), self.band_rows * self.result.columns / 2,
-                    join_bands, &self);
+    tr_parallel_for(call->team, tr_ceil_div(self.rows, self.band_rows),
+                    self.band_rows * self.result.columns / 2, join_bands, &self);
     return NULL;
 }
 
@@ -72,6 +72,7 @@ static const tr_op ops[] = {
      .attrs = TR_FINISHING_ATTRS,
      .params_size = sizeof(tr_finishing),
      .prepare = join_prepare,
-     .run = join_run, .role = TR_ROLE_JOIN},
+     .run = join_run,
+     .role = TR_ROLE_JOIN},
 };
 TR_REGISTER_OPS(ops);

@@ -16,7 +16,7 @@ typedef struct {
     tr_finishing finishing;
     tr_layer_start start;
     const tr_shape *packed_shape; /* of the weights as the core sees them, if they are as expected */
-    int products; /* an input, or -1 */
+    int products;                 /* an input, or -1 */
     tr_conv_attrs conv;
     int depth_axes;
     bool transposed, rows_are_transposed, is_matmul;
@@ -45,9 +45,9 @@ static tr_status *layer_prepare(const tr_node *node, void *params) {
 
 /* One run, as far as its shapes have been checked. */
 typedef struct {
-    const tr_tensor *x, *weights; /* the latter as the tiles read them */
+    const tr_tensor *x, *weights;  /* the latter as the tiles read them */
     const tr_tensor *channel_gate; /* or NULL */
-    const tr_packing *packing;    /* or NULL */
+    const tr_packing *packing;     /* or NULL */
     const tr_shape *weights_shape;
     tr_convolution conv;
     int64_t depth;
@@ -58,14 +58,17 @@ static bool lay_out_product(const layer *self, layout *run) {
     const tr_shape *x = &run->x->shape, *weights = run->weights_shape;
     const tr_recipe_step *step = &self->finishing.recipe->steps[self->start.core];
     if (self->is_matmul) {
-        if (x->rank != 2 || weights->rank != 2 || x->dims[!self->rows_are_transposed] != weights->dims[self->transposed]) return false;
+        if (x->rank != 2 || weights->rank != 2 ||
+            x->dims[!self->rows_are_transposed] != weights->dims[self->transposed])
+            return false;
         run->depth = x->dims[!self->rows_are_transposed];
         run->result.shape.rank = 2;
         run->result.shape.dims[0] = x->dims[self->rows_are_transposed];
         run->result.shape.dims[1] = run->result.columns = weights->dims[!self->transposed];
         return true;
     }
-    if (!tr_recipe_step_shape(step, (const tr_shape *[]){x, weights}, (const tr_tensor *[2]){0}, &run->result.shape))
+    if (!tr_recipe_step_shape(step, (const tr_shape *[]){x, weights}, (const tr_tensor *[2]){0},
+                              &run->result.shape))
         return false;
     run->result.columns = tr_product_columns(step->kernel.node, weights, self->depth_axes, self->transposed);
     run->depth = run->result.columns ? tr_shape_count(weights) / run->result.columns : 0;
@@ -103,14 +106,17 @@ static bool find_weights(const layer *self, const tr_tensor *operand, layout *ru
 /* The gate has a factor for each channel of each image, and the filter has one tap. */
 static bool can_gate_filter(const layout *run) {
     const tr_convolution *conv = &run->conv;
-    return run->packing && run->packing->form == TR_FILTER_PANELS && conv->groups == 1 && tr_tap_count(conv) == 1 &&
-           tr_shape_equal(&run->channel_gate->shape, &TR_SHAPE(conv->batch, 1, 1, conv->in_channels)) && run->x->shape.rank == 4;
+    return run->packing && run->packing->form == TR_FILTER_PANELS && conv->groups == 1 &&
+           tr_tap_count(conv) == 1 &&
+           tr_shape_equal(&run->channel_gate->shape, &TR_SHAPE(conv->batch, 1, 1, conv->in_channels)) &&
+           run->x->shape.rank == 4;
 }
 
 static bool lay_out(const tr_call *call, layout *run) {
     const layer *self = call->params;
     run->x = tr_operand_value(call, self->start.x);
-    run->channel_gate = self->start.is_gated ? tr_operand_value(call, self->finishing.recipe->steps->operands[1]) : NULL;
+    run->channel_gate =
+        self->start.is_gated ? tr_operand_value(call, self->finishing.recipe->steps->operands[1]) : NULL;
     return run->x->count > 0 && find_weights(self, tr_operand_value(call, self->start.weights), run) &&
            (self->depth_axes ? lay_out_product : lay_out_convolution)(self, run) &&
            (!run->channel_gate || can_gate_filter(run)) &&
@@ -120,8 +126,8 @@ static bool lay_out(const tr_call *call, layout *run) {
 static bool may_overwrite_addend(const tr_call *call, const layout *run) {
     if (run->result.addend < 0 || !tr_may_overwrite(call, run->result.addend)) return false;
     const tr_tensor *addend = call->in[run->result.addend];
-    return addend != run->x && addend != run->channel_gate && addend != run->weights && addend->data != run->result.finish.bias &&
-           tr_shape_equal(&addend->shape, &run->result.shape);
+    return addend != run->x && addend != run->channel_gate && addend != run->weights &&
+           addend->data != run->result.finish.bias && tr_shape_equal(&addend->shape, &run->result.shape);
 }
 
 /* The sums that `_ItemProducts` has made for this run, or NULL. */
@@ -136,8 +142,8 @@ static const float *ready_sums(const tr_call *call, const layout *run) {
 }
 
 static tr_stacked as_stacked(const layout *run) {
-    return (tr_stacked){run->conv, run->weights->data, run->packing ? run->packing->form : TR_FILTER_PLAIN, run->result.finish,
-                        run->channel_gate ? run->channel_gate->data : NULL};
+    return (tr_stacked){run->conv, run->weights->data, run->packing ? run->packing->form : TR_FILTER_PLAIN,
+                        run->result.finish, run->channel_gate ? run->channel_gate->data : NULL};
 }
 
 static tr_status *multiply(tr_call *call, const layout *run) {
@@ -150,7 +156,7 @@ static tr_status *multiply(tr_call *call, const layout *run) {
                                 .depth = run->depth,
                                 .a = run->x->data,
                                 .a_stride = self->rows_are_transposed ? 1 : run->depth,
-.a_step = self->rows_are_transposed ? run->x->shape.dims[1] : 1,
+                                .a_step = self->rows_are_transposed ? run->x->shape.dims[1] : 1,
                                 .b = run->weights->data,
                                 .b_stride = self->transposed ? run->depth : 1,
                                 .b_step = self->transposed ? 1 : run->result.columns,

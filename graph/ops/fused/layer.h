@@ -47,8 +47,8 @@ static inline bool tr_weights_are_transposed(const tr_node *node) {
     return tr_attr_bool(node, "transpose_b") || tr_attr_bool(node, "adj_y");
 }
 
-/* A layer's recipe begins with any padding or gate on the channels (as in squeeze-and-excite), then any step that only changes how the weights are seen, and
- * then the core, which multiplies. */
+/* A layer's recipe begins with any padding or gate on the channels (as in squeeze-and-excite), then any step
+ * that only changes how the weights are seen, and then the core, which multiplies. */
 typedef struct {
     int core;
     bool pads, is_gated, views;

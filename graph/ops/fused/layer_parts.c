@@ -72,9 +72,9 @@ tr_layer_part tr_part_of(const tr_node *node) {
         return TR_PART_NONE;
     const bool has_floats = node->input_types[0] == TR_FLOAT && node->output_types[0] == TR_FLOAT;
     const int most_inputs = part == TR_PART_SUM ? 2 : TR_MOST_STEP_OPERANDS;
-    if (part != TR_PART_PRODUCT)
-        return has_floats && node->input_count <= most_inputs ? part : TR_PART_NONE;
-    if ((tr_attr_bool(node, "transpose_a") && !has_floats) || tr_attr_bool(node, "adj_x") || !tr_depth_axes(node))
+    if (part != TR_PART_PRODUCT) return has_floats && node->input_count <= most_inputs ? part : TR_PART_NONE;
+    if ((tr_attr_bool(node, "transpose_a") && !has_floats) || tr_attr_bool(node, "adj_x") ||
+        !tr_depth_axes(node))
         return TR_PART_NONE;
     return (has_floats && node->input_types[1] == TR_FLOAT) || tr_words_of_product(node) ? part
                                                                                          : TR_PART_NONE;
@@ -94,7 +94,8 @@ tr_layer_start tr_start_of_layer(const tr_recipe *recipe) {
     const int lead = pads || is_gated;
     const bool views = !(steps[lead].kernel.node->op->flags & TR_OP_MULTIPLIES);
     const int core = lead + views;
-    return (tr_layer_start){core, pads, is_gated, views, steps[lead ? 0 : core].operands[0], steps[lead].operands[!views]};
+    return (tr_layer_start){
+        core, pads, is_gated, views, steps[lead ? 0 : core].operands[0], steps[lead].operands[!views]};
 }
 
 static bool add_padding(tr_window *window, const tr_tensor *paddings) {

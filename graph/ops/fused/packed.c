@@ -2,9 +2,9 @@
 
 #include "graph/math/isa.h"
 #include "graph/math/words.h"
+#include "graph/ops/resource.h"
 #include "graph/ops/roles.h"
 #include "proto/spill.h"
-#include "graph/ops/resource.h"
 
 static void clear_packed(tr_object *object) {
     tr_tensor_release(((tr_packed *)object)->words);
@@ -169,10 +169,11 @@ static tr_status *repeated_run(tr_call *call) {
     return NULL;
 }
 
-#define PACKING_SIGNATURE \
-    .inputs = "weights: T", .outputs = "packed: variant", \
-    .attrs = "T: {float, bfloat16, int8, uint8, int16, int32}; shape: shape; transposed: bool; columns: int " \
-             ">= 1; groups: int >= 1; form: int >= 1; words: int >= 0"
+#define PACKING_SIGNATURE                                                                                    \
+    .inputs = "weights: T", .outputs = "packed: variant",                                                    \
+    .attrs =                                                                                                 \
+        "T: {float, bfloat16, int8, uint8, int16, int32}; shape: shape; transposed: bool; columns: int "     \
+        ">= 1; groups: int >= 1; form: int >= 1; words: int >= 0"
 
 static const tr_op ops[] = {
     {.name = "_PackRepeated",

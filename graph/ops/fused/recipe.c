@@ -41,7 +41,7 @@ static tr_status *run_step(const tr_call *whole, const tr_recipe *recipe, int in
     const tr_recipe_step *step = &recipe->steps[index];
     const tr_node *node = step->kernel.node;
     tr_tensor *in[TR_MOST_STEP_OPERANDS], *out[TR_MOST_STEP_OUTPUTS] = {0};
-    tr_call call = {node, step->kernel.params, node->input_count,  node->output_count, in,
+    tr_call call = {node, step->kernel.params, node->input_count,   node->output_count,           in,
                     out,  .spare = UINT32_MAX, .team = whole->team, .resources = whole->resources};
     /* Only a result that is read here for the last time ends up with one reference. */
     for (int i = 0; i < node->input_count; i++) {

@@ -26,7 +26,8 @@ typedef struct {
     int last_reader; /* a step */
 } tr_recipe_step;
 
-/* The attribute "recipe" is a variant scalar that holds this. The last step gives the node's output, if it has one. */
+/* The attribute "recipe" is a variant scalar that holds this. The last step gives the node's output, if it
+ * has one. */
 typedef struct {
     tr_object object;
     tr_arena arena;

@@ -29,7 +29,8 @@ static tr_status *stack_run(tr_call *call) {
     tr_stacked layers[TR_MOST_STACKED];
     tr_shape shape = {0};
     for (int i = 0; i < recipe->step_count; i++)
-        if (!describe_step(call, &recipe->steps[i], &shape, &layers[i]) || (layers->channel_gate && layers[i].conv.batch != layers->conv.batch))
+        if (!describe_step(call, &recipe->steps[i], &shape, &layers[i]) ||
+            (layers->channel_gate && layers[i].conv.batch != layers->conv.batch))
             return tr_follow_recipe(call, recipe);
     TR_TRY(tr_make_output(call, 0, &shape));
     /* The first input of a layer is its image. */

@@ -1,9 +1,9 @@
 /* Bilinear resizing, of whole images and of boxes in them. */
 #include "base/clones.h"
 #include "base/convert.h"
+#include "graph/math/scratch.h"
 #include "graph/ops/image/filter.h"
 #include "graph/ops/nn/common.h"
-#include "graph/math/scratch.h"
 
 #include <math.h>
 
@@ -55,7 +55,8 @@ TR_CLONED static tr_status *resize_rows(void *context, tr_piece piece) {
     const tr_tensor *out = job->call->out[0];
     const int64_t height = out->shape.dims[TR_IMAGE_HEIGHT], width = out->shape.dims[TR_IMAGE_WIDTH];
     const int64_t channels = out->shape.dims[TR_IMAGE_CHANNELS];
-    float *room = piece.scratch, *more_room = room ? room + job->images->shape.dims[TR_IMAGE_WIDTH] * channels : NULL;
+    float *room = piece.scratch,
+          *more_room = room ? room + job->images->shape.dims[TR_IMAGE_WIDTH] * channels : NULL;
     for (int64_t row = piece.begin; row < piece.end; row++) {
         const sample y =
             resized_sample(job->call->params, job->images->shape.dims[TR_IMAGE_HEIGHT], height, row % height);
@@ -94,9 +95,11 @@ static tr_status *resize_run(tr_call *call) {
     const int64_t rows = tr_shape_product(&out->shape, 0, TR_IMAGE_WIDTH);
     sample *columns = NULL;
     TR_TRY(sample_columns(call, images, out, &columns));
-    const int64_t converted = images->dtype == TR_FLOAT ? 0 : 2 * tr_shape_product(&images->shape, TR_IMAGE_WIDTH, TR_IMAGE_RANK);
-    return tr_parallel_try(call->team, rows, out->count / rows * 3 + converted / 4, converted * (int64_t)sizeof(float), resize_rows,
-                    &(resize_job){call, images, columns});
+    const int64_t converted =
+        images->dtype == TR_FLOAT ? 0 : 2 * tr_shape_product(&images->shape, TR_IMAGE_WIDTH, TR_IMAGE_RANK);
+    return tr_parallel_try(call->team, rows, out->count / rows * 3 + converted / 4,
+                           converted * (int64_t)sizeof(float), resize_rows,
+                           &(resize_job){call, images, columns});
 }
 
 TR_CLONED static void spread_pixel(const float *gradient, float share, sample x, int64_t channels,

@@ -7,7 +7,8 @@ enum {
     BATCH_PIXELS = 256
 };
 
-/* Red, green and blue; or hue in turns, saturation and value. What follows has no branches, and vectorises. */
+/* Red, green and blue; or hue in turns, saturation and value. What follows has no branches, and vectorises.
+ */
 typedef struct {
     double first, second, third;
 } pixel;
@@ -30,7 +31,8 @@ static inline double smallest(pixel rgb) {
 /* Grey has 0. */
 static inline double hue_of(pixel rgb) {
     const double value = largest(rgb), range = value - smallest(rgb);
-    const double of_others = rgb.second == value ? rgb.third - rgb.first + 2 * range : rgb.first - rgb.second + 4 * range;
+    const double of_others =
+        rgb.second == value ? rgb.third - rgb.first + 2 * range : rgb.first - rgb.second + 4 * range;
     const double turns = (rgb.first == value ? rgb.second - rgb.third : of_others) / (6 * range);
     const double positive = turns + (turns < 0 ? 1.0 : 0.0);
     return range > 0 ? positive : 0;
@@ -69,16 +71,17 @@ typedef enum {
     SCALE_SATURATION
 } recoloring;
 
-#define RECOLOR(expression) \
-    for (int64_t i = 0; i < count; i++) { \
-        const pixel x = {values[3 * i], values[3 * i + 1], values[3 * i + 2]}, y = (expression); \
-        values[3 * i] = y.first; \
-        values[3 * i + 1] = y.second; \
-        values[3 * i + 2] = y.third; \
-    } \
+#define RECOLOR(expression)                                                                                  \
+    for (int64_t i = 0; i < count; i++) {                                                                    \
+        const pixel x = {values[3 * i], values[3 * i + 1], values[3 * i + 2]}, y = (expression);             \
+        values[3 * i] = y.first;                                                                             \
+        values[3 * i + 1] = y.second;                                                                        \
+        values[3 * i + 2] = y.third;                                                                         \
+    }                                                                                                        \
     break
 
-TR_CLONED __attribute__((flatten)) static void recolor(recoloring how, double amount, double *values, int64_t count) {
+TR_CLONED __attribute__((flatten)) static void recolor(recoloring how, double amount, double *values,
+                                                       int64_t count) {
     switch (how) {
     case TO_HSV: RECOLOR(rgb_to_hsv(x));
     case TO_RGB: RECOLOR(hsv_to_rgb(x));

@@ -82,7 +82,8 @@ static void clear(tr_matrix column) {
 static bool suits(tr_matrix a) {
     if (a.dtype == TR_COMPLEX128 || a.columns < SMALLEST_SIDE) return false;
     double most = 0;
-    for (int64_t j = 0; j < a.columns; j++) most = fmax(most, loops_of(a)->largest(tr_matrix_at(a, 0, j), a.rows));
+    for (int64_t j = 0; j < a.columns; j++)
+        most = fmax(most, loops_of(a)->largest(tr_matrix_at(a, 0, j), a.rows));
     return most > 1e-15 && most < 1e15;
 }
 
@@ -125,7 +126,8 @@ static void reflect_columns(void *context, int64_t begin, int64_t end) {
 }
 
 static void reflect_back(tr_team team, reflections job) {
-    tr_parallel_for(team, job.target.columns, job.vectors.columns * (30 + job.vectors.rows / 4), reflect_columns, &job);
+    tr_parallel_for(team, job.target.columns, job.vectors.columns * (30 + job.vectors.rows / 4),
+                    reflect_columns, &job);
 }
 
 /* The columns of the work matrix that both forms use. */
@@ -176,13 +178,17 @@ static void rotate(tr_matrix m, int64_t column, double cosine, double sine) {
     }
 }
 
-/* An implicit QR step on rows `first` to `last`, with Wilkinson's shift: rotations chase a bulge down them. */
+/* An implicit QR step on rows `first` to `last`, with Wilkinson's shift: rotations chase a bulge down them.
+ */
 static void chase_bulge(double *values, double *beside, int64_t first, int64_t last, tr_matrix vectors) {
     const double half_gap = (values[last - 1] - values[last]) / 2, corner = beside[last - 1];
-    const double shift = values[last] - corner * corner / (half_gap + copysign(sqrt(half_gap * half_gap + corner * corner), half_gap));
+    const double shift =
+        values[last] -
+        corner * corner / (half_gap + copysign(sqrt(half_gap * half_gap + corner * corner), half_gap));
     double x = values[first] - shift, bulge = beside[first];
     for (int64_t k = first; k < last; k++) {
-        const double squares = x * x + bulge * bulge, length = squares > 1e-280 ? sqrt(squares) : hypot(x, bulge);
+        const double squares = x * x + bulge * bulge,
+                     length = squares > 1e-280 ? sqrt(squares) : hypot(x, bulge);
         const double cosine = length > 0 ? x / length : 1, sine = length > 0 ? bulge / length : 0;
         if (k > first) beside[k - 1] = length;
         const double mixed = (values[k + 1] - values[k]) * sine + 2 * cosine * beside[k];
@@ -211,7 +217,8 @@ static void sort_spectrum(double *values, int64_t size, tr_matrix vectors) {
 }
 
 /* As tr_lapack_tridiagonal_eig, in float64. */
-static tr_status *rotate_to_diagonal(tr_workspace *work, tr_matrix diagonal, tr_matrix off_diagonal, tr_matrix vectors) {
+static tr_status *rotate_to_diagonal(tr_workspace *work, tr_matrix diagonal, tr_matrix off_diagonal,
+                                     tr_matrix vectors) {
     const int64_t size = diagonal.rows;
     const double epsilon = (diagonal.dtype == TR_FLOAT ? FLT_EPSILON : DBL_EPSILON) / 2;
     tr_matrix bands, wide = {0};
@@ -224,7 +231,9 @@ static tr_status *rotate_to_diagonal(tr_workspace *work, tr_matrix diagonal, tr_
     beside[size - 1] = 0;
     for (int64_t last = size - 1, steps = 0; last > 0;) {
         int64_t first = last;
-        while (first > 0 && fabs(beside[first - 1]) > epsilon * (fabs(values[first - 1]) + fabs(values[first])) + 1e-140) first--;
+        while (first > 0 &&
+               fabs(beside[first - 1]) > epsilon * (fabs(values[first - 1]) + fabs(values[first])) + 1e-140)
+            first--;
         if (first > 0) beside[first - 1] = 0;
         if (first == last)
             last--;
@@ -249,8 +258,9 @@ tr_status *tr_hermitian_spectrum(tr_workspace *work, tr_matrix a, tr_matrix valu
         for (int64_t i = j + 1; i < size; i++) tr_set_entry(a, j, i, real_at(a, i, j));
     tridiagonalise(a, values, vectors);
     const tr_matrix beside = column_from(vectors, 0, OFF_DIAGONAL);
-    TR_TRY(with_vectors && size > MOST_ROTATED ? tr_lapack_tridiagonal_eig(work, values, beside.data, eigenvectors)
-                                               : rotate_to_diagonal(work, values, beside, eigenvectors));
+    TR_TRY(with_vectors && size > MOST_ROTATED
+               ? tr_lapack_tridiagonal_eig(work, values, beside.data, eigenvectors)
+               : rotate_to_diagonal(work, values, beside, eigenvectors));
     if (!with_vectors) return NULL;
     reflect_back(work->team, (reflections){tr_submatrix(a, 1, 0, size - 1, size - 1),
                                            column_from(vectors, 0, SCALES), eigenvectors});
@@ -282,8 +292,9 @@ static void bidiagonalise(tr_matrix a, tr_matrix diagonal, tr_matrix vectors, tr
         tr_set_entry(vectors, k, OTHER_SCALES, row_scale);
         clear(sums);
         for (int64_t j = k + 1; j < a.columns; j++)
-            loops->update(tr_matrix_at(a, k, j), (double[]){real_at(shares, j, 0), 0, row_scale * real_at(right, j, k)},
-                          u.data, u.data, sums.data, u.rows);
+            loops->update(tr_matrix_at(a, k, j),
+                          (double[]){real_at(shares, j, 0), 0, row_scale * real_at(right, j, k)}, u.data,
+                          u.data, sums.data, u.rows);
     }
 }
 

@@ -181,7 +181,8 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
         tr_zero_elements(c->dtype, c->data, c->count);
         return NULL;
     }
-    const tr_dtype dtype = c->dtype == TR_INT64 && fits_doubles(job, c->count) ? TR_DOUBLE : working_type(c->dtype);
+    const tr_dtype dtype =
+        c->dtype == TR_INT64 && fits_doubles(job, c->count) ? TR_DOUBLE : working_type(c->dtype);
     const tr_dtype operands = operand_type(job, dtype, c->count);
     TR_TRY(widen(call, operands, job->conjugate_a, &job->a));
     TR_TRY(widen(call, operands, job->conjugate_b, &job->b));

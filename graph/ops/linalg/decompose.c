@@ -1,7 +1,7 @@
 /* QR, singular values and eigenvalues. */
 #include "graph/ops/linalg/batch.h"
-#include "graph/ops/linalg/orthogonal.h"
 #include "graph/ops/linalg/condense.h"
+#include "graph/ops/linalg/orthogonal.h"
 
 #include <math.h>
 

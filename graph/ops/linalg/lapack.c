@@ -39,7 +39,7 @@ static const char *const names[ROUTINE_COUNT][2] = {
     [POTRF] = {"potrf"}, [GETRF] = {"getrf"},          [TRSM] = {"trsm"},   [TBTRS] = {"tbtrs"},
     [GTTRF] = {"gttrf"}, [GTTRS] = {"gttrs"},          [GELSY] = {"gelsy"}, [GEQRF] = {"geqrf"},
     [GESDD] = {"gesdd"}, [ORGQR] = {"orgqr", "ungqr"}, [GEEV] = {"geev"},   [SYEVD] = {"syevd", "heevd"},
-    [GEES] = {"gees"},   [GEQRT] = {"geqrt3"}, [STEDC] = {"stedc"}, [BDSDC] = {"bdsdc"},
+    [GEES] = {"gees"},   [GEQRT] = {"geqrt3"},         [STEDC] = {"stedc"}, [BDSDC] = {"bdsdc"},
 };
 
 static routine_fn *routines[ROUTINE_COUNT][3];
@@ -268,15 +268,16 @@ tr_status *tr_lapack_hermitian_eig(tr_workspace *work, tr_matrix a, tr_matrix va
     }
 }
 
-tr_status *tr_lapack_tridiagonal_eig(tr_workspace *work, tr_matrix diagonal, void *beside, tr_matrix vectors) {
+tr_status *tr_lapack_tridiagonal_eig(tr_workspace *work, tr_matrix diagonal, void *beside,
+                                     tr_matrix vectors) {
     routine_fn *stedc = NULL;
     room numbers, integers;
     int info = 0;
     TR_TRY(find(STEDC, diagonal.dtype, &stedc));
     start_asking(&integers, TR_INT32);
     for (start_asking(&numbers, diagonal.dtype);;) {
-        stedc("I", INT(diagonal.rows), diagonal.data, beside, MATRIX(vectors),
-              ROOM(numbers), ROOM(integers), &info, LETTER);
+        stedc("I", INT(diagonal.rows), diagonal.data, beside, MATRIX(vectors), ROOM(numbers), ROOM(integers),
+              &info, LETTER);
         if (numbers.size >= 0) return expect_convergence(info);
         TR_TRY(provide(work, &numbers));
         TR_TRY(provide(work, &integers));

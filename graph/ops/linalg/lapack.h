@@ -42,8 +42,8 @@ tr_status *tr_lapack_reflectors(tr_matrix a, tr_matrix t);
 tr_status *tr_lapack_svd(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix u, tr_matrix v_adjoint);
 /* Reads the lower triangle. The values ascend, and the vectors replace `a`. */
 tr_status *tr_lapack_hermitian_eig(tr_workspace *work, tr_matrix a, tr_matrix values, bool with_vectors);
-/* The same two for real matrices with one more diagonal, which is spoilt. The values replace the main one. Only
- * the top left square of `u` is set. */
+/* The same two for real matrices with one more diagonal, which is spoilt. The values replace the main one.
+ * Only the top left square of `u` is set. */
 tr_status *tr_lapack_tridiagonal_eig(tr_workspace *work, tr_matrix diagonal, void *beside, tr_matrix vectors);
 tr_status *tr_lapack_bidiagonal_svd(tr_workspace *work, tr_matrix diagonal, void *above, tr_matrix u,
                                     tr_matrix v_adjoint);

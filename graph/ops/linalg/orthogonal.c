@@ -75,7 +75,8 @@ tr_status *tr_factor_qr(tr_workspace *work, tr_matrix a, tr_matrix q) {
 tr_status *tr_factor_svd(tr_workspace *work, tr_matrix a, tr_matrix values, tr_matrix u,
                          tr_matrix v_adjoint) {
     const int64_t size = a.columns;
-    if (!is_worth_panels(a) || 2 * a.rows < 3 * size) return tr_singular_spectrum(work, a, values, u, v_adjoint);
+    if (!is_worth_panels(a) || 2 * a.rows < 3 * size)
+        return tr_singular_spectrum(work, a, values, u, v_adjoint);
     tr_matrix triangles, r;
     TR_TRY(triangulate(work, a, &triangles));
     TR_TRY(tr_work_copy(work, a.dtype, tr_submatrix(a, 0, 0, size, size), &r));

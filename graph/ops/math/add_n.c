@@ -1,7 +1,7 @@
 /* The sum of any number of tensors. */
 #include "graph/ops/math/elementwise.h"
-#include "graph/ops/variant.h"
 #include "graph/ops/roles.h"
+#include "graph/ops/variant.h"
 
 enum {
     BLOCK = 2048 /* elements of the sum, which stay in the cache while every term is added */

@@ -5,9 +5,12 @@
 #define RING_LOOPS(name, vector_loop, expression)                                                            \
     TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                     \
     TR_FAST_BINARY_LOOP(name##_f64, double, double, expression)                                              \
-    TR_FAST_BINARY_INTEGERS(name, expression) \
+    TR_FAST_BINARY_INTEGERS(name, expression)                                                                \
     TR_BINARY_COMPLEX(name, expression)
-#define RING(name) {.binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name)}}
+#define RING(name)                                                                                           \
+    {                                                                                                        \
+        .binary = { TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name) }        \
+    }
 
 RING_LOOPS(add, TR_BINARY_ADD, x + y)
 TR_FAST_BINARY_LOOP(add_c64, tr_c64, tr_c64, ((tr_c64){x.re + y.re, x.im + y.im}))
@@ -24,7 +27,8 @@ static tr_c64 careful_product(tr_c64 x, tr_c64 y) {
 }
 
 RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
-TR_CAREFUL_BINARY_LOOP(multiply_c64, tr_c64, ((tr_c64){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}), careful_product(x, y))
+TR_CAREFUL_BINARY_LOOP(multiply_c64, tr_c64, ((tr_c64){x.re * y.re - x.im * y.im, x.re *y.im + x.im *y.re}),
+                       careful_product(x, y))
 const tr_operation tr_multiplication = RING(multiply);
 
 enum {
@@ -168,13 +172,15 @@ TR_VECTOR_BINARY_LOOP(maximum, TR_BINARY_MAX, TR_LARGER(x, y))
 TR_FAST_BINARY_LOOP(maximum_f64, double, double, TR_LARGER(x, y))
 TR_FAST_BINARY_INTEGERS(maximum, x > y ? x : y)
 TR_BINARY_UNSIGNED(maximum, x > y ? x : y)
-const tr_operation tr_maximum = {.binary = {TR_FLOATS(maximum), TR_INTEGERS(maximum), TR_UNSIGNED(maximum), [TR_U8] = maximum_u8}};
+const tr_operation tr_maximum = {
+    .binary = {TR_FLOATS(maximum), TR_INTEGERS(maximum), TR_UNSIGNED(maximum), [TR_U8] = maximum_u8}};
 
 TR_VECTOR_BINARY_LOOP(minimum, TR_BINARY_MIN, TR_SMALLER(x, y))
 TR_FAST_BINARY_LOOP(minimum_f64, double, double, TR_SMALLER(x, y))
 TR_FAST_BINARY_INTEGERS(minimum, x < y ? x : y)
 TR_BINARY_UNSIGNED(minimum, x < y ? x : y)
-const tr_operation tr_minimum = {.binary = {TR_FLOATS(minimum), TR_INTEGERS(minimum), TR_UNSIGNED(minimum), [TR_U8] = minimum_u8}};
+const tr_operation tr_minimum = {
+    .binary = {TR_FLOATS(minimum), TR_INTEGERS(minimum), TR_UNSIGNED(minimum), [TR_U8] = minimum_u8}};
 
 TR_VECTOR_BINARY_LOOP(squared_difference, TR_BINARY_SQUARED_DIFFERENCE, (x - y) * (x - y))
 TR_FAST_BINARY_LOOP(squared_difference_f64, double, double, (x - y) * (x - y))

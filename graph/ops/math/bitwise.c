@@ -2,7 +2,7 @@
 #include "graph/ops/math/define.h"
 
 #define BITWISE(name, expression)                                                                            \
-    TR_FAST_BINARY_INTEGERS(name, expression) \
+    TR_FAST_BINARY_INTEGERS(name, expression)                                                                \
     static const tr_operation name = {.binary = {TR_INTEGERS(name), TR_SIGNLESS_BYTES(name)}};
 
 BITWISE(bits_and, (x) & (y))

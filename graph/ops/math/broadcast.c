@@ -11,6 +11,7 @@ enum {
     FEW_ROWS = 8,
     LONGEST_ROW = 4096, /* that is never shared among threads */
     STORE_BYTES = 16,   /* a repeated element is written this much at a time, past the row's end too */
+    BYTES_A_CYCLE = 16, /* that a core reads and writes beyond its own caches */
     GROUP = 64,         /* elements that stay together, so that threads share no cache line */
 };
 
@@ -187,8 +188,11 @@ static void run_groups(void *context, int64_t first, int64_t last) {
 }
 
 void tr_broadcast_run(tr_team team, const tr_broadcast *job) {
-    tr_parallel_for(team, tr_ceil_div(job->out->count, GROUP), (int64_t)job->cost * GROUP / 4, run_groups,
-                    (void *)job);
+    size_t bytes = tr_dtype_size(job->out->dtype);
+    for (int i = 0; i < job->operand_count; i++)
+        if (job->operands[i]->count == job->out->count) bytes += tr_dtype_size(job->operands[i]->dtype);
+    const int64_t cycles = tr_max(job->cost * GROUP / 4, (int64_t)bytes * GROUP / BYTES_A_CYCLE);
+    tr_parallel_for(team, tr_ceil_div(job->out->count, GROUP), cycles, run_groups, (void *)job);
 }
 
 static void apply_binary(const void *loop, void *out, const tr_strip *operands, int64_t count) {

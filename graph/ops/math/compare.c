@@ -3,7 +3,7 @@
 
 #define COMPARISON_LOOPS(name, expression)                                                                   \
     TR_FAST_BINARY_LOOP(name##_f32, float, uint8_t, expression)                                              \
-    TR_FAST_BINARY_LOOP(name##_f64, double, uint8_t, expression)                                                  \
+    TR_FAST_BINARY_LOOP(name##_f64, double, uint8_t, expression)                                             \
     TR_FAST_BINARY_LOOP(name##_i32, int32_t, uint8_t, expression)                                            \
     TR_FAST_BINARY_LOOP(name##_i64, int64_t, uint8_t, expression)
 
@@ -77,7 +77,7 @@ static const tr_operation close_enough = {
     .binary = {TR_FLOATS(close)}, .attribute = "tolerance", .needs = TR_SAME_SHAPES};
 
 #define PREDICATE(name, expression)                                                                          \
-    TR_FAST_UNARY_LOOP(name##_f32, float, uint8_t, expression)                                                    \
+    TR_FAST_UNARY_LOOP(name##_f32, float, uint8_t, expression)                                               \
     TR_UNARY_LOOP(name##_f64, double, uint8_t, expression)                                                   \
     static const tr_operation name = {.unary = {TR_FLOATS(name)}};
 

@@ -2,9 +2,9 @@
  * <tgmath.h> picks a function by its argument's type, so that one expression serves every lane. */
 #pragma once
 
+#include "base/clones.h"
 #include "graph/math/vector.h"
 #include "graph/ops/math/elementwise.h"
-#include "base/clones.h"
 
 #include <tgmath.h>
 
@@ -19,7 +19,7 @@
     static void name(void *out, const void *in, int64_t count, __attribute__((unused)) double parameter) {   \
         TR_EACH(count) {                                                                                     \
             const in_type x = ((const in_type *)in)[i];                                                      \
-            ((out_type *)out)[i] = (out_type)(expression);  \
+            ((out_type *)out)[i] = (out_type)(expression);                                                   \
         }                                                                                                    \
     }
 
@@ -46,14 +46,14 @@ typedef struct {
 
 /* With a loop that vectorises for each form of the operands. */
 #define TR_FAST_BINARY_LOOP(name, ...) TR_CLONED TR_THREE_FORM_LOOP(name, __VA_ARGS__)
-#define TR_THREE_FORM_LOOP(name, in_type, out_type, expression) \
+#define TR_THREE_FORM_LOOP(name, in_type, out_type, expression)                                              \
     static void name(void *out, tr_strip left, tr_strip right, int64_t count,                                \
                      __attribute__((unused)) double parameter) {                                             \
         const in_type *xs = left.data, *ys = right.data;                                                     \
         if (count <= 0) return;                                                                              \
         const in_type first_x = *xs, first_y = *ys;                                                          \
         if (left.step && right.step) {                                                                       \
-            TR_EACH_PAIR(in_type, out_type, xs[i], ys[i], expression) \
+            TR_EACH_PAIR(in_type, out_type, xs[i], ys[i], expression)                                        \
         } else if (left.step) {                                                                              \
             TR_EACH_PAIR(in_type, out_type, xs[i], first_y, expression)                                      \
         } else {                                                                                             \
@@ -63,7 +63,7 @@ typedef struct {
 
 /* name_f32, which leaves all but the shortest strips to one of vector.h's loops. */
 #define TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                 \
-    TR_THREE_FORM_LOOP(name##_few, float, float, expression)                                                \
+    TR_THREE_FORM_LOOP(name##_few, float, float, expression)                                                 \
     static void name##_f32(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {      \
         const tr_operands form = !left.step   ? TR_SCALAR_LEFT                                               \
                                  : right.step ? TR_TWO_VECTORS                                               \
@@ -75,17 +75,19 @@ typedef struct {
     }
 
 /* See tr_apply_with_care. */
-#define TR_CAREFUL_BINARY_LOOP(name, type, quick_expression, careful_expression) \
-    TR_FAST_BINARY_LOOP(name##_quick, type, type, quick_expression) \
-    TR_BINARY_LOOP(name##_careful, type, type, careful_expression) \
-    static void name(void *out, tr_strip left, tr_strip right, int64_t count, __attribute__((unused)) double parameter) { \
-        tr_apply_with_care(name##_quick, name##_careful, sizeof(type), out, left, right, count); \
+#define TR_CAREFUL_BINARY_LOOP(name, type, quick_expression, careful_expression)                             \
+    TR_FAST_BINARY_LOOP(name##_quick, type, type, quick_expression)                                          \
+    TR_BINARY_LOOP(name##_careful, type, type, careful_expression)                                           \
+    static void name(void *out, tr_strip left, tr_strip right, int64_t count,                                \
+                     __attribute__((unused)) double parameter) {                                             \
+        tr_apply_with_care(name##_quick, name##_careful, sizeof(type), out, left, right, count);             \
     }
 
 /* A loop that is an expression of x and t, where t is `function` of `argument`. The function takes
  * arrays, as those of vector.h do. */
 #define TR_ARRAY_UNARY_LOOP(name, type, function, argument, expression)                                      \
-    TR_CLONED static void name(void *out, const void *in, int64_t count, __attribute__((unused)) double parameter) {   \
+    TR_CLONED static void name(void *out, const void *in, int64_t count,                                     \
+                               __attribute__((unused)) double parameter) {                                   \
         type ts[256];                                                                                        \
         for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(ts)) {                                \
             const int64_t piece = tr_min(count - done, TR_COUNT(ts));                                        \
@@ -104,7 +106,7 @@ typedef struct {
 
 /* The usual sets of loops, named name_f32 and so on. */
 #define TR_UNARY_FLOATS(name, expression)                                                                    \
-    TR_FAST_UNARY_LOOP(name##_f32, float, float, expression)                                                      \
+    TR_FAST_UNARY_LOOP(name##_f32, float, float, expression)                                                 \
     TR_FAST_UNARY_LOOP(name##_f64, double, double, expression)
 #define TR_UNARY_INTEGERS(name, expression)                                                                  \
     TR_UNARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                  \
@@ -118,9 +120,9 @@ typedef struct {
 #define TR_BINARY_INTEGERS(name, expression)                                                                 \
     TR_BINARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                 \
     TR_BINARY_LOOP(name##_i64, int64_t, int64_t, expression)
-#define TR_FAST_BINARY_INTEGERS(name, expression) \
-    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression) \
-    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, expression) \
+#define TR_FAST_BINARY_INTEGERS(name, expression)                                                            \
+    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression)                                            \
+    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, expression)                                            \
     TR_FAST_BINARY_LOOP(name##_u8, uint8_t, uint8_t, expression)
 #define TR_BINARY_UNSIGNED(name, expression) TR_BINARY_LOOP(name##_u64, uint64_t, uint64_t, expression)
 #define TR_BINARY_COMPLEX(name, expression)                                                                  \

@@ -55,15 +55,16 @@ TR_CLONED static void exponential_c64(void *out, const void *in, int64_t count, 
             sines[i] = (float)cimag(exact);
         }
         TR_EACH(piece) {
- ((tr_c64 *)out)[done + i] = (tr_c64){cosines[i], sines[i]};
- }
+            ((tr_c64 *)out)[done + i] = (tr_c64){cosines[i], sines[i]};
+        }
     }
 }
 
 ARRAY_LOOP(exponential_f32, tr_exp_f32)
 ARRAY_LOOP(exponential_f64, tr_elementary()->exp_f64)
 TR_UNARY_COMPLEX(exponential, exp(x))
-static const tr_operation exponential = {.unary = {TR_FLOATS(exponential), TR_COMPLEXES(exponential)}, .cost = VECTOR_COST};
+static const tr_operation exponential = {.unary = {TR_FLOATS(exponential), TR_COMPLEXES(exponential)},
+                                         .cost = VECTOR_COST};
 
 VECTOR_FUNCTION(logarithm, log)
 VECTOR_FUNCTION(hyperbolic_tangent, tanh)
@@ -134,9 +135,9 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
 
 /* Norms square, the usual approximation of GELU cubes, and a gradient has the next lower power. */
 #define POWER_LOOP(name, type)                                                                               \
-    TR_FAST_UNARY_LOOP(name##_first, type, type, x)                                                               \
-    TR_FAST_UNARY_LOOP(name##_second, type, type, (x) * (x))                                                      \
-    TR_FAST_UNARY_LOOP(name##_third, type, type, (x) * (x) * (x))                                                 \
+    TR_FAST_UNARY_LOOP(name##_first, type, type, x)                                                          \
+    TR_FAST_UNARY_LOOP(name##_second, type, type, (x) * (x))                                                 \
+    TR_FAST_UNARY_LOOP(name##_third, type, type, (x) * (x) * (x))                                            \
     TR_BINARY_LOOP(name##_any, type, type, pow(x, y))                                                        \
     static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {            \
         const type exponent = left.step && !right.step && count > 0 ? *(const type *)right.data : 0;         \

@@ -1,7 +1,7 @@
 /* HistogramFixedWidth. Values past either end of the range count for the bin at that end. */
+#include "base/clones.h"
 #include "base/convert.h"
 #include "graph/ops/array/sizes.h"
-#include "base/clones.h"
 
 #include <math.h>
 
@@ -47,7 +47,8 @@ static tr_status *histogram_run(tr_call *call) {
     if (!(low < high)) return tr_invalid("value_range must rise");
     const int64_t count = call->in[0]->count, bins = out->count;
     const int64_t parts = tr_max(1, tr_min(call->team.threads, count / bins / 16));
-    histogram job = {call->in[0], low, high / (double)bins - low / (double)bins, bins, tr_ceil_div(count, parts)};
+    histogram job = {call->in[0], low, high / (double)bins - low / (double)bins, bins,
+                     tr_ceil_div(count, parts)};
     TR_TRY(tr_scratch_zeros(call, parts * (bins + 1), sizeof *job.counts, &job.counts));
     tr_parallel_for(call->team, parts, 4 * job.part_size, count_parts, &job);
     for (int64_t part = 1; part < parts; part++)

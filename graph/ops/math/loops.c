@@ -1,8 +1,8 @@
 #include "graph/ops/math/loops.h"
 
+#include "base/clones.h"
 #include "base/convert.h"
 #include "base/memory.h"
-#include "base/clones.h"
 
 #include <math.h>
 #include <string.h>
@@ -48,7 +48,10 @@ static tr_dtype result_lane(tr_dtype in_lane, tr_dtype out_type) {
 }
 
 static tr_lane narrow_lane_of(tr_dtype dtype) {
-    return dtype == TR_INT8 ? TR_I8 : dtype == TR_UINT8 ? TR_U8 : dtype == TR_COMPLEX64 ? TR_C64 : TR_LANE_COUNT;
+    return dtype == TR_INT8        ? TR_I8
+           : dtype == TR_UINT8     ? TR_U8
+           : dtype == TR_COMPLEX64 ? TR_C64
+                                   : TR_LANE_COUNT;
 }
 
 static bool has_lane(const tr_operation *operation, tr_lane lane) {
@@ -94,7 +97,8 @@ static void narrow(const tr_inner_loop *loop, void *out, int64_t begin, int64_t 
 }
 
 static int64_t block_length(const tr_inner_loop *loop) {
-    return BLOCK_BYTES / tr_max((int64_t)tr_dtype_size(loop->in_lane), (int64_t)tr_dtype_size(loop->out_lane));
+    return BLOCK_BYTES /
+           tr_max((int64_t)tr_dtype_size(loop->in_lane), (int64_t)tr_dtype_size(loop->out_lane));
 }
 
 void tr_unary_widened(const tr_inner_loop *loop, void *out, const void *in, int64_t count) {

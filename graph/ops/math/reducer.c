@@ -10,7 +10,7 @@
 enum {
     WAYS = 8,          /* independent running totals in a fold */
     FOLD_CHUNK = 8192, /* elements */
-    SHORT = 16, /* rows shorter than this are folded side by side */
+    SHORT = 16,        /* rows shorter than this are folded side by side */
     ROW_CHUNK = 256,   /* rows */
     TILE = 1024,       /* columns that are reduced together */
     NARROW = 256,      /* rows narrower than this are taken several at a time */
@@ -18,15 +18,17 @@ enum {
 };
 
 #define FOLD(name, type, combine)                                                                            \
-    TR_CLONED static void name(void *out, const void *in, int64_t rows, int64_t length) { \
-        const type *row = in; \
-        for (int64_t done = 0; length < SHORT && done < rows; done += ROW_CHUNK, row += ROW_CHUNK * length) { \
-            type *totals = (type *)out + done; \
-            const int64_t count = tr_min(ROW_CHUNK, rows - done); \
-            TR_EACH(count) totals[i] = row[i * length]; \
-            for (int64_t at = 1; at < length; at++) TR_EACH(count) totals[i] = combine(totals[i], row[i * length + at]); \
-        } \
-        for (int64_t r = 0; length >= SHORT && r < rows; r++, row += length) {                                                  \
+    TR_CLONED static void name(void *out, const void *in, int64_t rows, int64_t length) {                    \
+        const type *row = in;                                                                                \
+        for (int64_t done = 0; length < SHORT && done < rows;                                                \
+             done += ROW_CHUNK, row += ROW_CHUNK * length) {                                                 \
+            type *totals = (type *)out + done;                                                               \
+            const int64_t count = tr_min(ROW_CHUNK, rows - done);                                            \
+            TR_EACH(count) totals[i] = row[i * length];                                                      \
+            for (int64_t at = 1; at < length; at++)                                                          \
+                TR_EACH(count) totals[i] = combine(totals[i], row[i * length + at]);                         \
+        }                                                                                                    \
+        for (int64_t r = 0; length >= SHORT && r < rows; r++, row += length) {                               \
             type total = row[0];                                                                             \
             int64_t at = 1;                                                                                  \
             if (length >= 4 * WAYS) {                                                                        \
@@ -180,7 +182,8 @@ static void combine_narrow_rows(const pass *self, void *total, const char *in, i
     tr_accumulate(&self->pairwise, wide, in + (size_t)(rows / group * columns) * self->size,
                   rows % group * self->inner);
     for (int64_t left = group; left > 1; left -= left / 2)
-        tr_accumulate(&self->pairwise, wide, (char *)wide + (size_t)((left - left / 2) * self->inner) * self->size,
+        tr_accumulate(&self->pairwise, wide,
+                      (char *)wide + (size_t)((left - left / 2) * self->inner) * self->size,
                       left / 2 * self->inner);
     memcpy(total, wide, (size_t)self->inner * self->size);
 }
@@ -250,7 +253,8 @@ static tr_status *reduce_arithmetic(tr_call *call, const tr_reducer *reducer, co
     return NULL;
 }
 
-tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes, tr_tensor *out) {
+tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes,
+                     tr_tensor *out) {
     if (in->count == 0) {
         tr_fill_identity(reducer, out->dtype, false, out->data, out->count);
         return NULL;

@@ -25,7 +25,8 @@ void tr_fill_identity(const tr_reducer *reducer, tr_dtype dtype, bool finite, vo
 
 /* Reduces over the axes whose bits are set, into as many elements as remain. The order of the
  * operations depends on the shape alone. */
-tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes, tr_tensor *out);
+tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes,
+                     tr_tensor *out);
 
 /* Divides elements of an arithmetic type in place. Integers round towards zero. */
 void tr_divide_elements(tr_dtype dtype, void *elements, int64_t count, double divisor);

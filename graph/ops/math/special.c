@@ -220,8 +220,8 @@ static void nothing_prepare(void) {
 
 /* `tables` are those that the expression needs. In float32 an exponential overflows as TensorFlow's does. */
 #define SPECIAL(name, tables, expression)                                                                    \
-    TR_UNARY_LOOP(name##_loop_f32, float, float, expression) \
-    TR_UNARY_LOOP(name##_loop_f64, double, double, expression)                                                                 \
+    TR_UNARY_LOOP(name##_loop_f32, float, float, expression)                                                 \
+    TR_UNARY_LOOP(name##_loop_f64, double, double, expression)                                               \
     static void name##_f32(void *out, const void *in, int64_t count, double parameter) {                     \
         tables##_prepare();                                                                                  \
         name##_loop_f32(out, in, count, parameter);                                                          \
@@ -235,8 +235,19 @@ static void nothing_prepare(void) {
 
 /* erfinv(x) / x in float32, as polynomials of w = -log(1 - x^2) and, in the tails, of its root. */
 static inline float inverse_ratio(float w) {
-    static const float middle[] = {-8.94092435e-09F, 2.32660014e-08F, 4.6826138e-07F, -3.46310616e-06F, -4.97304952e-06F, 0.00021834593F, -0.00125272525F, -0.00417738852F, 0.246640278F, 1.50140936F};
-    static const float tails[] = {0, -0.000175506423F, 8.97398251e-05F, 0.0013149624F, -0.00366295321F, 0.00575493389F, -0.00762495636F, 0.00943662183F, 1.00167421F, 2.83297697F};
+    static const float middle[] = {-8.94092435e-09F, 2.32660014e-08F, 4.6826138e-07F,  -3.46310616e-06F,
+                                   -4.97304952e-06F, 0.00021834593F,  -0.00125272525F, -0.00417738852F,
+                                   0.246640278F,     1.50140936F};
+    static const float tails[] = {0,
+                                  -0.000175506423F,
+                                  8.97398251e-05F,
+                                  0.0013149624F,
+                                  -0.00366295321F,
+                                  0.00575493389F,
+                                  -0.00762495636F,
+                                  0.00943662183F,
+                                  1.00167421F,
+                                  2.83297697F};
     const float near = w - 2.5F, far = sqrt(w) - 3;
     float near_sum = 0, far_sum = 0;
     for (size_t i = 0; i < TR_COUNT(middle); i++) {
@@ -255,7 +266,7 @@ static void erf_inverse_f64(void *out, const void *in, int64_t count, double par
     }
 }
 
-TR_VECTOR_UNARY_LOOP(erf_inverse, tr_log_f32, (1 - x) * (1 + x), x * inverse_ratio(-t))
+TR_VECTOR_UNARY_LOOP(erf_inverse, tr_log_f32, (1 - x) * (1 + x), x *inverse_ratio(-t))
 static const tr_operation erf_inverse = {.unary = {TR_FLOATS(erf_inverse)}, .cost = COST};
 
 SPECIAL(normal_quantile, inverses, -M_SQRT2 *inverse_of(1 - 2.0 * x, 2.0 * x))

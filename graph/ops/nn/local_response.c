@@ -40,17 +40,20 @@ static int64_t room_for(const response *how, int64_t pixels, int64_t channels) {
 /* The squares are laid out with zeros between the pixels, so that one long window slides over them all. */
 TR_CLONED static void find_norms(const response *how, const float *x, int64_t pixels, int64_t channels,
                                  float *room, float *restrict norms) {
-    const int64_t radius = radius_of(how, channels), pitch = channels + radius, length = pixels * pitch - radius;
+    const int64_t radius = radius_of(how, channels), pitch = channels + radius,
+                  length = pixels * pitch - radius;
     float *restrict squares = room, *restrict sums = room + length + 2 * radius;
     memset(room, 0, (size_t)room_for(how, pixels, channels) * sizeof *room);
     for (int64_t p = 0; p < pixels; p++)
-        for (int64_t c = 0; c < channels; c++) squares[radius + p * pitch + c] = x[p * channels + c] * x[p * channels + c];
+        for (int64_t c = 0; c < channels; c++)
+            squares[radius + p * pitch + c] = x[p * channels + c] * x[p * channels + c];
     for (int64_t shift = 0; shift < 2 * radius; shift += 2)
         for (int64_t i = 0; i < length; i++) sums[i] += squares[i + shift] + squares[i + shift + 1];
     const float bias = how->bias, alpha = how->alpha;
     for (int64_t p = 0; p < pixels; p++)
         for (int64_t c = 0; c < channels; c++)
-            norms[p * channels + c] = bias + alpha * (sums[p * pitch + c] + squares[p * pitch + c + 2 * radius]);
+            norms[p * channels + c] =
+                bias + alpha * (sums[p * pitch + c] + squares[p * pitch + c + 2 * radius]);
 }
 
 static void raise_to(float *values, int64_t count, float power) {
@@ -82,7 +85,9 @@ static tr_status *normalize(tr_call *call) {
     const int64_t channels = call->in[0]->shape.dims[3];
     if (call->out[0]->count == 0) return NULL;
     return tr_parallel_try(call->team, call->out[0]->count / channels, channels * 3,
-                           room_for(call->params, tr_ceil_div(BATCH, channels), channels) * (int64_t)sizeof(float), normalize_pixels, call);
+                           room_for(call->params, tr_ceil_div(BATCH, channels), channels) *
+                               (int64_t)sizeof(float),
+                           normalize_pixels, call);
 }
 
 static tr_status *response_run(tr_call *call) {
@@ -113,7 +118,8 @@ static tr_status *differentiate(tr_call *call) {
     const int64_t channels = call->in[0]->shape.dims[3];
     if (call->out[0]->count == 0) return NULL;
     return tr_parallel_try(call->team, call->out[0]->count / channels, channels * 12,
-                           room_for(call->params, 1, channels) * (int64_t)sizeof(float), differentiate_pixels, call);
+                           room_for(call->params, 1, channels) * (int64_t)sizeof(float), differentiate_pixels,
+                           call);
 }
 
 static tr_status *gradient_run(tr_call *call) {

@@ -63,8 +63,8 @@ INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *t
     taps->first += (inside.origin + inside.begin) * taps->steps[axis];
 }
 
-/* Places the window of a column, and returns how many it stands for: whole windows that are a pixel apart are as
- * one with all their channels. */
+/* Places the window of a column, and returns how many it stands for: whole windows that are a pixel apart are
+ * as one with all their channels. */
 INLINED int64_t place_columns(const tr_pooling *pool, int64_t column, box *taps) {
     const tr_window_axis across = pool->axes[2];
     place_window(across, 2, column, taps);
@@ -73,8 +73,8 @@ INLINED int64_t place_columns(const tr_pooling *pool, int64_t column, box *taps)
     return tr_min(across.output, across.input + across.before - across.size + 1) - column;
 }
 
-/* Inlined with `handle`, so that its counts are constants and the window stays in registers. Only what `joins`
- * takes several windows as one. */
+/* Inlined with `handle`, so that its counts are constants and the window stays in registers. Only what
+ * `joins` takes several windows as one. */
 INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool joins) {
     for (int64_t column = 0, columns; column < work->pool->axes[2].output; column += columns) {
         box taps = *row;
@@ -91,7 +91,8 @@ INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool jo
     }
 }
 
-/* For float32, and windows small enough to list. A sum over a window is a weighted sum of runs of the input. */
+/* For float32, and windows small enough to list. A sum over a window is a weighted sum of runs of the input.
+ */
 static void average_listed_row(const job *work, const box *row) {
     static const float ones[MOST_LISTED_TAPS] = {[0 ... MOST_LISTED_TAPS - 1] = 1};
     int64_t offsets[MOST_LISTED_TAPS], listed = 0;
@@ -228,7 +229,8 @@ void tr_pooling_forward(tr_team team, const tr_pooling *pool, tr_pooling_kind ki
                         tr_tensor *pooled) {
     if (pooled->count == 0) return;
     job work = {pool, loops_for(input->dtype, kind).forward, input->data, .out = pooled->data};
-    if (kind == TR_POOL_AVERAGE && input->dtype == TR_FLOAT && suits_listing(pool)) work.handle = average_listed_row;
+    if (kind == TR_POOL_AVERAGE && input->dtype == TR_FLOAT && suits_listing(pool))
+        work.handle = average_listed_row;
     tr_parallel_for(team, pool->images * rows_per_image(pool), row_cost(pool), visit_rows, &work);
 }
 

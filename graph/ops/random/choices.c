@@ -1,9 +1,9 @@
 /* Random choices among the parts of an input: classes by their logits, and orders of rows. */
+#include "base/clones.h"
 #include "base/convert.h"
 #include "graph/math/elementary.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/random/sampler.h"
-#include "base/clones.h"
 
 #include <float.h>
 #include <math.h>
@@ -48,7 +48,8 @@ static void accumulate(double *weights, int64_t classes) {
     double total = 0;
     for (int64_t first = 0; first < classes; first += WAYS) {
         double own = 0;
-        for (int64_t i = first; i < tr_min(first + WAYS, classes); i++) weights[i] = total + (own += weights[i]);
+        for (int64_t i = first; i < tr_min(first + WAYS, classes); i++)
+            weights[i] = total + (own += weights[i]);
         total += own;
     }
 }

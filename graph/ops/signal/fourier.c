@@ -3,10 +3,10 @@
  */
 #include "graph/ops/signal/fourier.h"
 
+#include "base/clones.h"
 #include "base/convert.h"
 #include "graph/math/fourier.h"
 #include "graph/math/scratch.h"
-#include "base/clones.h"
 
 #include <complex.h>
 #include <math.h>
@@ -134,8 +134,11 @@ static void fold_rows(void *context, int64_t begin, int64_t end) {
         const int64_t start = tr_line_start(in, row / self.rows), first = row % self.rows * self.columns;
         const int64_t given = tr_max(0, tr_min(self.columns, self.plan.used - first));
         const int64_t copied = in.stride == 1 && in.is_single && self.matrices.is_single ? given : 0;
-        if (copied) copy_singles((float *)self.matrices.data + 2 * row * self.columns, (const float *)in.data + start + first * step, in.is_complex, copied);
-        for (int64_t i = first + copied, at = 2 * (row * self.columns + copied); i < first + self.columns; i++, at += 2) {
+        if (copied)
+            copy_singles((float *)self.matrices.data + 2 * row * self.columns,
+                         (const float *)in.data + start + first * step, in.is_complex, copied);
+        for (int64_t i = first + copied, at = 2 * (row * self.columns + copied); i < first + self.columns;
+             i++, at += 2) {
             const bool is_mirrored = self.plan.is_half && 2 * i > length;
             const int64_t source = is_mirrored ? length - i : i;
             const bool is_given = source < self.plan.used;
@@ -152,22 +155,24 @@ static double complex root_at(const folding *self, int64_t steps) {
     return self->plan.inverse ? conj(root) : root;
 }
 
-#define TURN_RUN(type) \
-    TR_CLONED static void turn_##type##s(void *run, double complex first, const double *cosines, const double *sines, int64_t count) { \
-        type *restrict parts = run; \
-        for (int64_t i = 0; i < count; i++) { \
-            const type cosine = (type)(creal(first) * cosines[i] - cimag(first) * sines[i]); \
-            const type sine = (type)(creal(first) * sines[i] + cimag(first) * cosines[i]); \
-            const type re = parts[2 * i], im = parts[2 * i + 1]; \
-            parts[2 * i] = re * cosine - im * sine; \
-            parts[2 * i + 1] = re * sine + im * cosine; \
-        } \
+#define TURN_RUN(type)                                                                                       \
+    TR_CLONED static void turn_##type##s(void *run, double complex first, const double *cosines,             \
+                                         const double *sines, int64_t count) {                               \
+        type *restrict parts = run;                                                                          \
+        for (int64_t i = 0; i < count; i++) {                                                                \
+            const type cosine = (type)(creal(first) * cosines[i] - cimag(first) * sines[i]);                 \
+            const type sine = (type)(creal(first) * sines[i] + cimag(first) * cosines[i]);                   \
+            const type re = parts[2 * i], im = parts[2 * i + 1];                                             \
+            parts[2 * i] = re * cosine - im * sine;                                                          \
+            parts[2 * i + 1] = re * sine + im * cosine;                                                      \
+        }                                                                                                    \
     }
 
 TURN_RUN(float)
 TURN_RUN(double)
 
-/* Turns each element by row * column steps. Within a row, each run's roots are its first times the first run's. */
+/* Turns each element by row * column steps. Within a row, each run's roots are its first times the first
+ * run's. */
 static void twiddle_rows(void *context, int64_t begin, int64_t end) {
     const folding *self = context;
     const size_t size = self->matrices.is_single ? sizeof(float complex) : sizeof(double complex);
@@ -181,8 +186,8 @@ static void twiddle_rows(void *context, int64_t begin, int64_t end) {
         }
         for (int64_t column = 0; column < self->columns; column += ROOT_BLOCK)
             (self->matrices.is_single ? turn_floats : turn_doubles)(
-                (char *)self->matrices.data + (size_t)(row * self->columns + column) * size, root_at(self, pace * column),
-                cosines, sines, tr_min(ROOT_BLOCK, self->columns - column));
+                (char *)self->matrices.data + (size_t)(row * self->columns + column) * size,
+                root_at(self, pace * column), cosines, sines, tr_min(ROOT_BLOCK, self->columns - column));
     }
 }
 

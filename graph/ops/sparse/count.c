@@ -111,9 +111,9 @@ static tr_status *bins_shape(tr_shapes *shapes) {
 }
 
 #define FILL_BINS(type)                                                                                      \
-    for (int64_t i = 0; only_counts && i < self.count; i++) \
-        if (self.values[i] < size) ((type *)bins)[self.values[i]]++; \
-    for (int64_t i = 0; !only_counts && i < self.count; i++) {                                                               \
+    for (int64_t i = 0; only_counts && i < self.count; i++)                                                  \
+        if (self.values[i] < size) ((type *)bins)[self.values[i]]++;                                         \
+    for (int64_t i = 0; !only_counts && i < self.count; i++) {                                               \
         if (self.values[i] >= size) continue;                                                                \
         const int64_t bin = (self.rows ? self.rows[i] * size : 0) + self.values[i];                          \
         const type weight = weights ? ((const type *)weights)[i] : 1;                                        \

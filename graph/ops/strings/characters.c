@@ -60,7 +60,8 @@ static tr_status *cut_range(const void *context, int64_t begin, int64_t end) {
         if (at != last) count = tr_int_at(call->in[2], at);
         last = at;
         const int64_t source = is_whole ? i : tr_broadcast_source(&call->in[0]->shape, &out->shape, i);
-        TR_TRY(cut(tr_string_at(call->in[0], source), position, count, *(const bool *)call->params, tr_strings(out) + i));
+        TR_TRY(cut(tr_string_at(call->in[0], source), position, count, *(const bool *)call->params,
+                   tr_strings(out) + i));
     }
     return NULL;
 }

@@ -93,14 +93,16 @@ typedef struct {
 static tr_status *map_range(const void *context, int64_t begin, int64_t end) {
     const mapping *self = context;
     for (int64_t i = begin; i < end; i++)
-        TR_TRY(self->map(self->context, tr_string_at(self->call->in[0], i), tr_tensor_at(self->call->out[0], i)));
+        TR_TRY(self->map(self->context, tr_string_at(self->call->in[0], i),
+                         tr_tensor_at(self->call->out[0], i)));
     return NULL;
 }
 
 tr_status *tr_map_strings(tr_call *call, tr_string_fn *map, const void *context) {
     const int64_t count = call->in[0]->count;
     const int64_t typical_size = count ? (int64_t)tr_string_at(call->in[0], count / 2).size : 0;
-    return tr_make_elements(call, CYCLES_A_STRING + CYCLES_A_BYTE * typical_size, map_range, &(mapping){call, map, context});
+    return tr_make_elements(call, CYCLES_A_STRING + CYCLES_A_BYTE * typical_size, map_range,
+                            &(mapping){call, map, context});
 }
 
 tr_status *tr_parallel_strings(tr_team team, int64_t count, int64_t cost, tr_range_fn *body, void *context) {

@@ -59,8 +59,9 @@ typedef struct {
 static tr_status *print_element(const printing *job, int64_t index, char *room, size_t size) {
     if (!job->in_pairs)
         return tr_string_assign(job->out + index, print_number(job->style, job->numbers, index, room, size));
-    const tr_bytes parts[] = {tr_bytes_of("("), print_number(job->style, job->numbers, 2 * index, room, size), tr_bytes_of(","),
-                              print_number(job->style, job->numbers, 2 * index + 1, room + size, size), tr_bytes_of(")")};
+    const tr_bytes parts[] = {
+        tr_bytes_of("("), print_number(job->style, job->numbers, 2 * index, room, size), tr_bytes_of(","),
+        print_number(job->style, job->numbers, 2 * index + 1, room + size, size), tr_bytes_of(")")};
     return tr_string_join(job->out + index, parts, TR_COUNT(parts), (tr_bytes){0});
 }
 
@@ -77,7 +78,8 @@ static tr_status *print_range(const void *context, int64_t begin, int64_t end) {
 }
 
 static tr_status *print_numbers(tr_call *call, const tr_tensor *numbers, bool in_pairs) {
-    return tr_make_elements(call, 400, print_range, &(printing){call->params, numbers, in_pairs, tr_strings(call->out[0])});
+    return tr_make_elements(call, 400, print_range,
+                            &(printing){call->params, numbers, in_pairs, tr_strings(call->out[0])});
 }
 
 static tr_status *print_floats(tr_call *call, bool is_complex) {

@@ -53,7 +53,8 @@ int tr_re2_group_count(const tr_regex *regex) {
 int tr_re2_match(const tr_regex *regex, const char *text, size_t size, size_t from, bool whole,
                  tr_span *groups, int count) try {
     re2::StringPiece found[TR_RE2_MOST_GROUPS];
-    if (!regex->for_this_thread()->Match({text, size}, from, size, whole ? RE2::ANCHOR_BOTH : RE2::UNANCHORED, found, count))
+    if (!regex->for_this_thread()->Match({text, size}, from, size, whole ? RE2::ANCHOR_BOTH : RE2::UNANCHORED,
+                                         found, count))
         return 0;
     for (int i = 0; i < count; i++) {
         const size_t begin = found[i].data() ? static_cast<size_t>(found[i].data() - text) : 0;

@@ -188,8 +188,9 @@ static inline __attribute__((always_inline)) int64_t find_scalar(const tr_lookup
     const int64_t mask = table->states->count - 1;
     int64_t bucket = (int64_t)(hash & (uint64_t)mask);
     for (int64_t stride = 1; *state_of(table, bucket) != UNUSED; bucket = (bucket + stride++) & mask) {
-        const tr_bytes held = is_string ? tr_string_at(table->keys, bucket)
-                                        : (tr_bytes){(const char *)table->keys->data + (size_t)bucket * key.size, key.size};
+        const tr_bytes held =
+            is_string ? tr_string_at(table->keys, bucket)
+                      : (tr_bytes){(const char *)table->keys->data + (size_t)bucket * key.size, key.size};
         if (tr_bytes_equal(key, held) && *state_of(table, bucket) == FULL) return bucket;
     }
     return -1;
@@ -202,18 +203,22 @@ static int64_t find_string(const tr_lookup_table *table, tr_bytes key) {
 /* The first loop starts the loads that the second needs. */
 static void find_int64s(const tr_lookup_table *table, const int64_t *keys, int64_t count, int64_t *buckets) {
     for (int64_t i = 0; i < count; i++) {
-        buckets[i] = table->kind == TR_TABLE_DENSE ? keys[i] : (int64_t)tr_hash((tr_bytes){(const char *)&keys[i], sizeof *keys});
+        buckets[i] = table->kind == TR_TABLE_DENSE
+                         ? keys[i]
+                         : (int64_t)tr_hash((tr_bytes){(const char *)&keys[i], sizeof *keys});
         const int64_t first = buckets[i] & (table->states->count - 1);
         __builtin_prefetch(state_of(table, first));
         __builtin_prefetch(tr_tensor_at(table->keys, first));
         __builtin_prefetch(tr_tensor_at(table->values, value_of(table, table->values, first).first));
     }
     for (int64_t i = 0; i < count; i++)
-        buckets[i] = find_scalar(table, (tr_bytes){(const char *)&keys[i], sizeof *keys}, (uint64_t)buckets[i], false);
+        buckets[i] =
+            find_scalar(table, (tr_bytes){(const char *)&keys[i], sizeof *keys}, (uint64_t)buckets[i], false);
 }
 
 /* Gives -1 for a key that is missing. */
-static void find_buckets(const tr_lookup_table *table, const tr_tensor *keys, int64_t first, int64_t count, int64_t *buckets) {
+static void find_buckets(const tr_lookup_table *table, const tr_tensor *keys, int64_t first, int64_t count,
+                         int64_t *buckets) {
     if (table->key_shape.rank == 0 && keys->dtype == TR_INT64) {
         find_int64s(table, tr_tensor_at(keys, first), count, buckets);
     } else if (table->key_shape.rank == 0 && keys->dtype == TR_STRING) {
@@ -236,7 +241,9 @@ static void find_range(void *context, int64_t begin, int64_t end) {
         const int64_t count = tr_min(end - first, TR_COUNT(buckets));
         find_buckets(table, job->keys, first, count, buckets);
         for (int64_t i = first; i < first + count; i++) {
-            const int64_t bucket = buckets[i - first], place = bucket >= 0 ? bucket : default_for_each ? i : 0;
+            const int64_t bucket = buckets[i - first], place = bucket >= 0        ? bucket
+                                                               : default_for_each ? i
+                                                                                  : 0;
             const tr_tensor *source = bucket >= 0 ? table->values : job->defaults;
             if (gives_ids)
                 ((int64_t *)job->values->data)[i] = ((const int64_t *)source->data)[place];

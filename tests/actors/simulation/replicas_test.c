@@ -1,8 +1,8 @@
 /* The model actor on a simulated cluster, whose workers are restarted and whose links fail. */
 #include "tests/actors/simulation/stage.h"
+#include "tests/support/layered_model.h"
 #include "tests/support/sample_model.h"
 #include "tests/support/text_model.h"
-#include "tests/support/layered_model.h"
 
 enum {
     SEEDS = 12,
@@ -97,6 +97,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(no_step_fails_for_one_replica),
                                        cmocka_unit_test(troubles_give_no_wrong_answer_and_pass),
                                        cmocka_unit_test(sharded_layers_give_no_wrong_answer_and_recover),
- cmocka_unit_test(workers_must_go_evenly_into_replicas)};
+                                       cmocka_unit_test(workers_must_go_evenly_into_replicas)};
     return cmocka_run_group_tests(tests, make_status, delete_status);
 }

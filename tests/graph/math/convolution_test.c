@@ -1,4 +1,4 @@
-/* Every float32 method against the plain float64 loop, which the ops' tests check in turn. */
+/* Every float32 method against the float64 one, which the ops' tests check in turn. */
 #include "graph/math/convolution.h"
 #include "tests/graph/math/variants.h"
 
@@ -180,11 +180,12 @@ static void winograd_tiles_of_wide_and_dilated_filters(void **state) {
 
 static void winograd_chunks_of_long_filters_along_any_axes(void **state) {
     (void)state;
-    const tr_window_axis axes[][3] = {{TR_UNIT_AXIS, TR_UNIT_AXIS, axis(150, 9, 1, 4, 16, 16)},
-                                      {TR_UNIT_AXIS, axis(17, 7, 1, 1, 3, 3), axis(9, 1, 1, 1, 0, 0)},
-                                      {axis(24, 5, 1, 1, 2, 2), axis(7, 2, 2, 1, 1, 0), axis(3, 1, 1, 1, 0, 0)},
-                                      {axis(4, 3, 2, 1, 1, 1), axis(8, 3, 1, 1, 1, 1), axis(12, 3, 1, 1, 1, 1)},
-                                      {TR_UNIT_AXIS, axis(15, 2, 1, 1, 1, 0), axis(14, 2, 1, 1, 0, 1)}};
+    const tr_window_axis axes[][3] = {
+        {TR_UNIT_AXIS, TR_UNIT_AXIS, axis(150, 9, 1, 4, 16, 16)},
+        {TR_UNIT_AXIS, axis(17, 7, 1, 1, 3, 3), axis(9, 1, 1, 1, 0, 0)},
+        {axis(24, 5, 1, 1, 2, 2), axis(7, 2, 2, 1, 1, 0), axis(3, 1, 1, 1, 0, 0)},
+        {axis(4, 3, 2, 1, 1, 1), axis(8, 3, 1, 1, 1, 1), axis(12, 3, 1, 1, 1, 1)},
+        {TR_UNIT_AXIS, axis(15, 2, 1, 1, 1, 0), axis(14, 2, 1, 1, 0, 1)}};
     for (size_t i = 0; i < TR_COUNT(axes); i++) {
         const tr_convolution conv = {2, 72, 131, 1, {axes[i][0], axes[i][1], axes[i][2]}};
         assert_true(tr_best_filter_form(&conv, true) >= TR_FILTER_WINOGRAD);
@@ -201,6 +202,6 @@ int main(void) {
                                        cmocka_unit_test(narrow_groups),
                                        cmocka_unit_test(winograd_tiles),
                                        cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters),
-cmocka_unit_test(winograd_chunks_of_long_filters_along_any_axes)};
+                                       cmocka_unit_test(winograd_chunks_of_long_filters_along_any_axes)};
     return run_on_every_variant(tests, TR_COUNT(tests));
 }

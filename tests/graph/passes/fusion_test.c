@@ -45,11 +45,12 @@ static void a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result(vo
 
 static void a_packing_run_only_packs_weights_and_reads_tables(void **state) {
     (void)state;
-    assert_string_equal(packing_ops("x = Placeholder() dtype=int32 shape=<?>\n v = VarHandleOp() dtype=float shape=<32,32>\n"
-                                    "t = VarHandleOp() dtype=float shape=<9,32>\n e = ResourceGather(t, x) dtype=float\n"
-                                    "w = ReadVariableOp(v) dtype=float\n p = MatMul(e, w)\n y = Tanh(p)\n",
-                                    "x"),
-                        "ReadVariableOp _Prologue");
+    assert_string_equal(
+        packing_ops("x = Placeholder() dtype=int32 shape=<?>\n v = VarHandleOp() dtype=float shape=<32,32>\n"
+                    "t = VarHandleOp() dtype=float shape=<9,32>\n e = ResourceGather(t, x) dtype=float\n"
+                    "w = ReadVariableOp(v) dtype=float\n p = MatMul(e, w)\n y = Tanh(p)\n",
+                    "x"),
+        "ReadVariableOp _Prologue");
 }
 
 static void what_others_read_stays(void **state) {
@@ -122,7 +123,7 @@ int main(void) {
         cmocka_unit_test(the_layers_around_a_depthwise_one_are_stacked),
         cmocka_unit_test(a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result),
         cmocka_unit_test(a_packing_run_only_packs_weights_and_reads_tables),
-cmocka_unit_test(what_others_read_stays),
+        cmocka_unit_test(what_others_read_stays),
         cmocka_unit_test(an_activation_joins_its_layer_however_it_is_spelt),
         cmocka_unit_test(a_normalisation_is_one_chain),
         cmocka_unit_test(attention_is_one_node_even_if_its_mask_needs_the_scores_shape),

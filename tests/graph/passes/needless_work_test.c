@@ -87,11 +87,23 @@ static void a_custom_gradient_holds_no_tensors_together(void **state) {
         "Exp");
 }
 
+static void a_large_fill_folds_only_beside_as_large_a_constant(void **state) {
+    (void)state;
+#define WITH_ZEROS(other)                                                                                    \
+    "x = Placeholder() dtype=float\n size = int32[1] 1100000\n zero = float[] 0\n zeros = Fill(size, "       \
+    "zero)\n"                                                                                                \
+    "weights = float[1100000] noise\n marks = NotEqual(" other                                               \
+    ", zeros)\n mask = Cast(marks) DstT=float\n y = Mul(x, mask)\n"
+    assert_null(strstr(planned_ops(WITH_ZEROS("weights"), "x"), "NotEqual"));
+    assert_non_null(strstr(planned_ops(WITH_ZEROS("x"), "x"), "Fill"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cache_is_not_copied),
         cmocka_unit_test(other_readers_see_the_cache_as_the_program_has_it),
         cmocka_unit_test(a_cache_may_grow),
+        cmocka_unit_test(a_large_fill_folds_only_beside_as_large_a_constant),
         cmocka_unit_test(keys_and_values_may_be_stacked),
         cmocka_unit_test(a_variable_is_not_assigned_its_own_value),
         cmocka_unit_test(but_it_is_after_another_write),

@@ -1,5 +1,12 @@
 #include "tests/support/op_cases.h"
 
+#define AS_WIDE(op, type, shape, axes)                                                                       \
+    {                                                                                                        \
+        op "(" type "[" shape "] noise, " axes ")", .same_as = "x = Cast(" type "[" shape                    \
+                                                               "] noise) DstT=complex128\ny = " op           \
+                                                               "(x, " axes ")\nCast(y) DstT=" type           \
+    }
+
 static const op_case cases[] = {
     {"Transpose(int32[2,3] iota, int32[2] 1 0)", "int32[3,2] 0 3 1 4 2 5"},
     {"Transpose(string[2,1,2] 'a' 'b' 'c' 'd', int64[3] 2 1 0)", "string[2,1,2] 'a' 'c' 'b' 'd'"},
@@ -22,5 +29,17 @@ static const op_case cases[] = {
     {"Roll(int32[5] iota, int32[] -7, int32[] 0)", "int32[5] 2 3 4 0 1"},
     {"Roll(int32[2,3] iota, int64[3] 1 2 2, int32[3] 0 1 -1)", "int32[2,3] 5 3 4 2 0 1"},
     {"Roll(int32[2] 0, int32[] 1, int32[] 1)", .error = TF_INVALID_ARGUMENT},
+    /* Each way of moving narrow items, against the plain way of wide ones. */
+    AS_WIDE("Transpose", "float", "3,333", "int32[2] 1 0"),
+    AS_WIDE("Transpose", "float", "333,3", "int32[2] 1 0"),
+    AS_WIDE("Transpose", "int8", "4,333", "int32[2] 1 0"),
+    AS_WIDE("Transpose", "int8", "333,2", "int32[2] 1 0"),
+    AS_WIDE("Transpose", "double", "67,45", "int32[2] 1 0"),
+    AS_WIDE("ReverseV2", "float", "3,333", "int32[1] 1"),
+    AS_WIDE("ReverseV2", "int8", "9,11,3", "int32[1] 1"),
+    AS_WIDE("ReverseV2", "int8", "9,11,7", "int32[1] 1"),
+    AS_WIDE("ReverseV2", "int8", "9,11,13", "int32[1] 1"),
+    AS_WIDE("ReverseV2", "float", "9,11,6", "int32[1] 1"),
+    AS_WIDE("ReverseV2", "float", "9,11,15", "int32[1] 1"),
 };
 OP_TESTS(cases)

@@ -21,5 +21,9 @@ static const op_case cases[] = {
     {"Where(float[3] 0.5 -0 nan)", "int64[2,1] 0 2"},
     {"Where(complex64[2] 0+0i 0+1i)", "int64[1,1] 1"},
     {"Where(int32[2,0])", "int64[0,2]"},
+    {"marks = Greater(float[7,1900,3] noise, float[] 0.5)\nplaces = Where(marks)\nGatherNd(int32[7,1900,3] "
+     "iota, places)",
+     .same_as = "marks = Greater(float[7,1900,3] noise, float[] 0.5)\nparts = Cast(marks) DstT=int32\n"
+                "cut = DynamicPartition(int32[7,1900,3] iota, parts) num_partitions=2\nIdentity(cut:1)"},
 };
 OP_TESTS(cases)

@@ -55,20 +55,25 @@ static const char *const programs[] = {
     "const int32[4,2] 0 0 0 0 1 2 0 0)\nc = Conv2D(p, t)" VALID "Relu(c)",
 
     /* A gradient's product, added to the sum so far */
-    "p = MatMul(float[9,7] noise, float[9,21] noise) transpose_a=true\ns = Neg(float[7,21] noise)\nAddN({s, p})",
+    "p = MatMul(float[9,7] noise, float[9,21] noise) transpose_a=true\ns = Neg(float[7,21] noise)\nAddN({s, "
+    "p})",
     "p = MatMul(float[9,1] noise, const float[9,21] noise) transpose_a=true\nRelu(p)",
 
     /* Concatenations that are finished as layers are, and one that is also read as it is */
-    "a = ConcatV2({float[2,70,16] noise, float[2,70,19] noise}, const int32[] -1)\nb = ConcatV2({a, float[2,70,33] noise}, const int32[] -1)\n"
+    "a = ConcatV2({float[2,70,16] noise, float[2,70,19] noise}, const int32[] -1)\nb = ConcatV2({a, "
+    "float[2,70,33] noise}, const int32[] -1)\n"
     "m = Mul(b, const float[68] noise)\ns = AddV2(m, const float[68] noise)\nRelu(s)",
-    "a = ConcatV2({float[3,16] noise, float[3,17] noise}, const int32[] 1)\nb = ConcatV2({float[3,20] noise, a, a}, const int32[] 1)\n"
+    "a = ConcatV2({float[3,16] noise, float[3,17] noise}, const int32[] 1)\nb = ConcatV2({float[3,20] noise, "
+    "a, a}, const int32[] 1)\n"
     "s = AddV2(b, float[3,86] noise)\nt = Sigmoid(s)\nm = Mul(s, t)\nIdentityN({m, a})",
 
     /* Squeeze-and-excite: a gate for each image, and one for all */
-    "m = Mul(float[2,1,1,12] noise, float[2,14,14,12] noise)\nc = Conv2D(m, const float[1,1,12,21] noise)" SAME "AddV2(c, float[2,14,14,21] noise)",
-    "m = Mul(float[2,14,14,12] noise, float[1,1,1,12] noise)\nConv2D(m, const float[1,1,12,21] noise) strides=[1,1,1,1] padding='SAME'",
-    "m = Mul(float[2,40,40,12] noise, float[2,1,1,12] noise)\nc = Conv2D(m, const float[1,1,12,64] noise)" SAME
-    "d = DepthwiseConv2dNative(c, const float[3,3,64,1] noise)" SAME "Relu(d)",
+    "m = Mul(float[2,1,1,12] noise, float[2,14,14,12] noise)\nc = Conv2D(m, const float[1,1,12,21] "
+    "noise)" SAME "AddV2(c, float[2,14,14,21] noise)",
+    "m = Mul(float[2,14,14,12] noise, float[1,1,1,12] noise)\nConv2D(m, const float[1,1,12,21] noise) "
+    "strides=[1,1,1,1] padding='SAME'",
+    "m = Mul(float[2,40,40,12] noise, float[2,1,1,12] noise)\nc = Conv2D(m, const float[1,1,12,64] "
+    "noise)" SAME "d = DepthwiseConv2dNative(c, const float[3,3,64,1] noise)" SAME "Relu(d)",
 
     /* Narrow types, by packed weights */
     "x = Cast(float[3,9] noise) DstT=bfloat16\nw = Cast(const float[9,5] noise) DstT=bfloat16\nMatMul(x, w)",

@@ -96,5 +96,7 @@ static const op_case cases[] = {
      "float[1,4,4,1] 0 0 0 0 1 1 1 0 0 0 1 0 1 1 1 0"},
     {"DrawBoundingBoxesV2(half[1,2,2,3] 0, float[1,2,4] 0 0 0 1 1 1 1 1, float[2,4] 1 2 3 4 5 6 7 8)",
      "half[1,2,2,3] 1 2 3 1 2 3 0 0 0 5 6 7"},
+    {"ResizeBilinear(int8[2,30,40,3] noise, int32[2] 7 9)",
+     .same_as = "x = Cast(int8[2,30,40,3] noise) DstT=float\nResizeBilinear(x, int32[2] 7 9)"},
 };
 OP_TESTS(cases)

@@ -5,6 +5,9 @@
 #define Z "complex128[2,2] 2+1i 1-3i 4i -1+1i"
 #define REBUILD "s = MatrixDiag(d:0)\nus = BatchMatMulV2(d:1, s)\nBatchMatMulV2(us, d:2) adj_y=true"
 
+#define SYMMETRIC(type) "a = Identity(" type " noise)\nb = Transpose(a, int32[2] 1 0)\nm = AddV2(a, b)\n"
+#define FROM_SPECTRUM "s = MatrixDiag(d:0)\nvs = MatMul(d:1, s)\nMatMul(vs, d:1) transpose_b=true"
+
 static const op_case cases[] = {
     {"Qr(" TALL ")", "float[3,2] -0.1690308 0.1797843 -0.5070925 -0.8589699 -0.8451542 0.479425; float[2,2] "
                      "-5.91608 -4.225771 0 7.151423"},
@@ -57,5 +60,22 @@ static const op_case cases[] = {
      .same_as = "m = Identity(double[5,5] noise)\nd = Eig(m) Tout=complex128\nz = Cast(m) "
                 "DstT=complex128\nMatMul(z, d:1)"},
     {"Eig(float[2,2] 0 -2 2 0) Tout=complex64 compute_v=false", "complex64[2] 0+2i 0-2i; complex64[] ?"},
+    {SYMMETRIC("double[3,3]") "d = SelfAdjointEigV2(m)\n" FROM_SPECTRUM,
+     .same_as = SYMMETRIC("double[3,3]") "Identity(m)"},
+    {SYMMETRIC("float[20,20]") "d = SelfAdjointEigV2(m)\n" FROM_SPECTRUM,
+     .same_as = SYMMETRIC("float[20,20]") "Identity(m)", .tolerance = 1e-4},
+    {SYMMETRIC("double[70,70]") "d = SelfAdjointEigV2(m)\n" FROM_SPECTRUM,
+     .same_as = SYMMETRIC("double[70,70]") "Identity(m)"},
+    {SYMMETRIC("double[70,70]") "d = SelfAdjointEigV2(m) compute_v=false\nIdentity(d)",
+     .same_as = SYMMETRIC(
+         "double[70,70]") "z = Cast(m) DstT=complex128\nd = SelfAdjointEigV2(z)\nCast(d) DstT=double"},
+    {"d = SelfAdjointEigV2(float[4,4] 1) compute_v=false\nIdentity(d)", "float[4] 0 0 0 4"},
+    {"d = SelfAdjointEigV2(float[3,3] 0 0 0 1 0 0 0 1 0) compute_v=false\nIdentity(d)",
+     "float[3] -1.4142136 0 1.4142136"},
+    {"d = Svd(float[2,41,37] noise)\n" REBUILD, .same_as = "Identity(float[2,41,37] noise)",
+     .tolerance = 1e-4},
+    {"d = Svd(double[9,7] 1)\n" REBUILD, "double[9,7] 1"},
+    {"d = Svd(double[33,30] noise) compute_uv=false\nIdentity(d)",
+     .same_as = "z = Cast(double[33,30] noise) DstT=complex128\nd = Svd(z)\nCast(d) DstT=double"},
 };
 OP_TESTS(cases)

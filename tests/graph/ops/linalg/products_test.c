@@ -39,5 +39,13 @@ static const op_case cases[] = {
     {"Einsum({float[2] 1}) equation='i->j'", .error = TF_INVALID_ARGUMENT},
     {"Einsum({float[2] 1}) equation='i'", .error = TF_INVALID_ARGUMENT},
     {"Einsum({float[2,2] 1}) equation='i...->i'", .error = TF_INVALID_ARGUMENT},
+    {"MatMul(int64[40,40] noise, int64[40,40] noise)",
+     .same_as = "a = Cast(int64[40,40] noise) DstT=int32\nb = Cast(int64[40,40] noise) DstT=int32\nc = "
+                "MatMul(a, b)\nCast(c) DstT=int64"},
+    {"MatMul(int64[32,32] 134217729, int64[32,32] -134217729)", "int64[32,32] -576460760893358112"},
+    {"MatMul(double[101,300] noise, double[21,300] noise) transpose_b=true",
+     .same_as = "a = Cast(double[101,300] noise) DstT=complex128\nb = Cast(double[21,300] noise) "
+                "DstT=complex128\nc = MatMul(b, a) transpose_b=true\n"
+                "d = Transpose(c, int32[2] 1 0)\nCast(d) DstT=double"},
 };
 OP_TESTS(cases)

@@ -1,6 +1,13 @@
 /* Element-wise ops whose results are exact. */
 #include "tests/support/op_cases.h"
 
+#define IN_BOTH(op, narrow, wide)                                                                            \
+    {                                                                                                        \
+        op "(" narrow "[1500] noise, " narrow "[1500] noise)",                                               \
+            .same_as = "a = Cast(" narrow "[1500] noise) DstT=" wide "\nb = Cast(" narrow                    \
+                       "[1500] noise) DstT=" wide "\nc = " op "(a, b)\nCast(c) DstT=" narrow                 \
+    }
+
 static const op_case cases[] = {
     {"Add(int8[2] 127 -3, int8[] 1)", "int8[2] -128 -2"},
     {"Add(string[2,1] 'a' '', string[2] 'b' 'a tail too long to be stored inline')",
@@ -107,5 +114,21 @@ static const op_case cases[] = {
     {"a = Cast(float[] 1.007) DstT=bfloat16\nCast(a) DstT=float", "float[] 1.0078125"},
     {"a = Cast(float[] 1.007) DstT=bfloat16 Truncate=true\nCast(a) DstT=float", "float[] 1"},
     {"Cast(string[] '1') DstT=float", .error = TF_UNIMPLEMENTED},
+    /* The loops of narrow types, against those of wide ones. */
+    IN_BOTH("FloorMod", "float", "double"),
+    IN_BOTH("Mod", "float", "double"),
+    IN_BOTH("Mul", "complex64", "complex128"),
+    IN_BOTH("Sub", "complex64", "complex128"),
+    IN_BOTH("Mul", "int8", "int64"),
+    IN_BOTH("AddV2", "uint8", "int64"),
+    IN_BOTH("Maximum", "uint8", "int64"),
+    IN_BOTH("Maximum", "int8", "int64"),
+    IN_BOTH("Sub", "int16", "int64"),
+    {"FloorMod(float[4] 1e30 -1e30 5 -5, float[4] 7 7 inf inf)", "float[4] 1 6 5 inf"},
+    {"FloorDiv(int32[6] 2147483647 -2147483648 -2147483647 7 -7 -6, int32[6] 2147483646 3 2147483647 -2 2 3)",
+     "int32[6] 1 -715827883 -1 -4 -4 -2"},
+    {"FloorMod(int32[5] 2147483647 -2147483648 7 -7 -6, int32[5] 2147483646 3 -2 2 3)",
+     "int32[5] 1 1 -1 1 0"},
+    {"ComplexAbs(complex64[3] 3e30+4e30i 3e-30+4e-30i 0)", "float[3] 5e30 5e-30 0"},
 };
 OP_TESTS(cases)

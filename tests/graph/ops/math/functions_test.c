@@ -90,5 +90,10 @@ static const op_case cases[] = {
     {"Cross(int8[3] 1 -2 3, int8[3] 4 5 6)", "int8[3] -27 6 13"},
     {"Cross(float[2] 1, float[2] 1)", REFUSED},
     {"CheckNumericsV2(float[1] 2) message='m'", "float[1] 2"},
+    {"Exp(complex64[700] noise)",
+     .same_as = "z = Cast(complex64[700] noise) DstT=complex128\ne = Exp(z)\nCast(e) DstT=complex64"},
+    {"Exp(complex64[2] 100+0i -200+1i)", "complex64[2] inf+0i 0",
+     .differs = "infinity times a sine of zero is NaN there"},
+    {"Rsqrt(float[7] 4 0.25 0 -0 -1 inf 1e-36)", "float[7] 0.5 2 inf -inf nan 0 1e18"},
 };
 OP_TESTS(cases)

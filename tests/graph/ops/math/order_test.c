@@ -60,5 +60,6 @@ static const op_case cases[] = {
     {"HistogramFixedWidth(float[6] -1 0 1.5 2 5 15, float[2] 0 5, int32[] 5)", "int32[5] 2 1 1 0 2"},
     {"HistogramFixedWidth(int32[1] 1, int32[2] 3 3, int32[] 5)", REFUSED},
     {"HistogramFixedWidth(float[1] nan, float[2] 0 3, int32[] 5)", REFUSED},
+    {"HistogramFixedWidth(int32[90000] iota, int32[2] 0 60000, int32[] 3)", "int32[3] 20000 20000 50000"},
 };
 OP_TESTS(cases)

@@ -73,5 +73,8 @@ static const op_case cases[] = {
     {"SparseSegmentMeanGradV2(half[2] 2 8, int64[3] 2 0 2, int32[3] 0 0 1, int32[] 4)",
      "half[2] 1 9; int64[2] 0 2"},
     {"SparseSegmentSqrtNGradV2(float[1] 6, int32[4] 5, int32[4] 0, int32[] 9)", "float[1] 12; int32[1] 5"},
+    {"m = Max(int32[700,3] iota, int32[] 1)\nSum(m, int32[] 0)", "int32[] 735350"},
+    {"s = Sum(int32[2,777,100] 1, int32[] 1)\nMin(s, int32[2] 0 1)", "int32[] 777"},
+    {"Max(float[2,3] 1 nan 2 3 5 4, int32[] 1)", "float[2] nan 5"},
 };
 OP_TESTS(cases)

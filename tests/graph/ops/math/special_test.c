@@ -72,5 +72,9 @@ static const op_case cases[] = {
     {"CumulativeLogsumexp(float[4] -inf -inf 1000 1000, int32[] 0)", "float[4] -inf -inf 1000 1000.693"},
     {"CumulativeLogsumexp(double[2,3] iota, int32[] 1) exclusive=true reverse=true",
      "double[2,3] 2.3132616875 2 -inf 5.3132616875 5 -inf"},
+    {"Erfinv(float[3000] noise)",
+     .same_as = "x = Cast(float[3000] noise) DstT=double\ny = Erfinv(x)\nCast(y) DstT=float"},
+    {"Erfinv(float[5] 0.99999994 -0.9999 1 -1 2)", "float[5] 3.8325069 -2.7510350 inf -inf nan",
+     .differs = "its float32 loses digits next to 1"},
 };
 OP_TESTS(cases)

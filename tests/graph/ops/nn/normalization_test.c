@@ -64,5 +64,7 @@ static const op_case cases[] = {
     {"LRN(float[2,2] 1)", .error = TF_INVALID_ARGUMENT},
     {"LRNGrad(float[1,1,1,2] 1 0, float[1,1,1,2] 3 4, float[1,1,1,2] 0.6 0.8) bias=0.0",
      "float[1,1,1,2] 0.128 -0.096"},
+    {"y = LRN(float[1,1,500,3] 2) depth_radius=1 beta=1.0\nMean(y, int32[3] 0 1 2)",
+     "float[3] 0.2222222 0.1538462 0.2222222"},
 };
 OP_TESTS(cases)

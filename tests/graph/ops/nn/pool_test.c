@@ -90,5 +90,13 @@ static const op_case cases[] = {
      "float[2,2,1,1] 0 7 8 0"},
     {"MaxPoolGradWithArgmax(float[1,2,1,1] 0, float[1,1,1,1] 7, int64[1,1,1,1] 2)" PAIRS,
      .error = TF_INVALID_ARGUMENT, .differs = "it does not answer a bad index with a status"},
+    {"AvgPool(float[2,9,70,3] noise) ksize=[1,3,4,1] strides=[1,2,1,1] padding='SAME'",
+     .same_as = "x = Cast(float[2,9,70,3] noise) DstT=double\ny = AvgPool(x) ksize=[1,3,4,1] "
+                "strides=[1,2,1,1] padding='SAME'\nCast(y) DstT=float"},
+    {"AvgPool(float[1,1,5,1] iota) ksize=[1,1,3,1] strides=[1,1,1,1] padding='SAME'",
+     "float[1,1,5,1] 0.5 1 2 3 3.5"},
+    {"p = MaxPool(float[1,1,50,1] iota) ksize=[1,1,3,1] strides=[1,1,1,1] padding='SAME'\nSum(p, int32[4] 0 "
+     "1 2 3)",
+     "float[] 1274"},
 };
 OP_TESTS(cases)

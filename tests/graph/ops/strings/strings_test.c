@@ -128,5 +128,10 @@ static const op_case cases[] = {
     {"StaticRegexReplace(string[] 'a-.,\\v\\n') pattern='[\\\\w-.]|\\\\v' rewrite=''", "string[] ',\\n'"},
     {"StaticRegexReplace(string[] 'a\\n') pattern='(?m)^' rewrite='>'", "string[] '>a\\n>'"},
     {"StaticRegexReplace(string[] 'aa') pattern='a' rewrite='b' replace_global=false", "string[] 'ba'"},
+    /* So many that each thread compiles the pattern for itself. */
+    {"s = AsString(int32[40000] iota)\nt = Substr(s, int32[] -1, int32[] 1)\nm = StaticRegexFullMatch(t) "
+     "pattern='[37]'\n"
+     "n = Cast(m) DstT=int32\nSum(n, int32[] 0)",
+     "int32[] 8000"},
 };
 OP_TESTS(cases)

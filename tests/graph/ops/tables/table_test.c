@@ -100,5 +100,10 @@ static const op_case cases[] = {
      "InitializeTableFromTextFile(t, string[] '{tmp}/words') key_index=0 value_index=1\nLookupTableFind(t, "
      "string[] 'a', float[] 0)",
      "float[] 1.5"},
+    {"t = MutableHashTableV2() key_dtype=int64 value_dtype=int64\nLookupTableInsertV2(t, int64[300] iota, "
+     "int64[300] 2)\n"
+     "LookupTableRemoveV2(t, int64[100] iota)\nf = LookupTableFindV2(t, int64[1000] iota, int64[] "
+     "-1)\nSum(f, int32[] 0)",
+     "int64[] -400"},
 };
 OP_TESTS(cases)
