@@ -63,6 +63,8 @@
 
 /* ---- Links ---- */
 
+/* A packet up to this size goes whole, and may overtake the pieces of others. */
+#define TR_SMALL_PACKET_BYTES (32 << 10)
 /* A smaller tensor travels with its envelope, which is cheaper than a region of shared memory. */
 #define TR_LEAST_SHARED_BYTES (32 << 10)
 /* A collective's chunks: large beside the cost of a message, and small enough to overlap with each other. */

@@ -84,6 +84,7 @@ struct tr_ctx {
     tr_pool *pool;          /* the one that this thread works for */
     bool runs_unbound;      /* it also runs the actors that have no pool */
     bool shares_bound;      /* tr_share_work may move its pool's actors to the shared pool */
+    bool may_borrow_loop;   /* it is a thread of ours, whose system calls no signal interrupts */
     bool has_woken_loop;    /* since it last waited. The kernel often puts that thread on this core */
     tr_line unbound, bound; /* runnable, and waiting for this thread */
     tr_actor *self;

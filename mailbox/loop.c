@@ -23,7 +23,7 @@ typedef struct tr_loop {
     struct ev_loop *events;
     ev_async wake;
 
-    /* The loop thread's own. */
+    pthread_mutex_t in_use; /* for `events` and these. The loop's thread lets go of it only to sleep */
     tr_ctx ctx;
     ev_prepare before_sleep;
     tr_table timers; /* by id */
@@ -89,19 +89,49 @@ static void run_actors(struct ev_loop *events, ev_prepare *watcher, int flags) {
     for (tr_actor *actor; (actor = tr_next_runnable(ctx));) tr_run_turn(ctx, actor, TR_TURN_MESSAGES);
 }
 
+static void lend(struct ev_loop *events) {
+    pthread_mutex_unlock(&((loop *)ev_userdata(events))->in_use);
+}
+
+static void reclaim(struct ev_loop *events) {
+    pthread_mutex_lock(&((loop *)ev_userdata(events))->in_use);
+}
+
 static void *run_loop(void *argument) {
     loop *self = argument;
     pthread_mutex_lock(&self->lock);
     pthread_mutex_unlock(&self->lock);
     tr_current = &self->ctx;
     tr_flush_denormals();
+    reclaim(self->events);
     ev_run(self->events, 0);
+    lend(self->events);
     tr_current = NULL;
     return NULL;
 }
 
+static bool has_light_message(const tr_actor *actor) {
+    return actor->queue && actor->behaviour->is_light && actor->behaviour->is_light(actor->queue);
+}
+
+/* What is not light, of all that follows, is left to the loop's thread. */
+static bool try_to_borrow(loop *self, tr_actor *actor) {
+    tr_ctx *borrower = tr_current;
+    if (!borrower || !borrower->may_borrow_loop || !has_light_message(actor) || pthread_mutex_trylock(&self->in_use))
+        return false;
+    tr_ctx *ctx = tr_current = tr_loop_ctx(self->events);
+    tr_line_push(&ctx->bound, actor);
+    while (ctx->bound.first && has_light_message(ctx->bound.first)) tr_run_turn(ctx, tr_line_pop(&ctx->bound), 1);
+    ev_invoke_pending(self->events);
+    if (ctx->bound.first) tr_loop_wake(self->events);
+    tr_current = borrower;
+    lend(self->events);
+    return true;
+}
+
 static bool loop_push(tr_pool *pool, tr_actor *actor) {
     loop *self = (loop *)pool;
+    if (try_to_borrow(self, actor)) return true;
     pthread_mutex_lock(&self->lock);
     const bool open = !self->closed;
     if (open) tr_line_push(&self->line, actor);
@@ -126,6 +156,7 @@ static void loop_destroy(tr_pool *pool) {
     for (int i = 0; i < self->timers.count; i++) tr_msg_free(self->timers.entries[i].value);
     tr_table_free(&self->timers);
     pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->in_use);
     free(self);
 }
 
@@ -138,7 +169,9 @@ static tr_status *start_loop(tr_scheduler *scheduler) {
     loop *self = tr_alloc(sizeof *self);
     self->events = events;
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->in_use, NULL);
     ev_set_userdata(events, self);
+    ev_set_loop_release_cb(events, lend, reclaim);
     ev_async_init(&self->wake, take_work);
     ev_async_start(events, &self->wake);
     ev_prepare_init(&self->before_sleep, run_actors);
@@ -191,6 +224,10 @@ void tr_loop_cancel_timer(tr_ctx *ctx, tr_timer id) {
 
 struct ev_loop *tr_loop_of(const tr_ctx *ctx) {
     return ((const loop *)ctx->pool)->events;
+}
+
+void tr_loop_wake(struct ev_loop *events) {
+    ev_async_send(events, &((loop *)ev_userdata(events))->wake);
 }
 
 tr_ctx *tr_loop_ctx(struct ev_loop *events) {

@@ -55,7 +55,7 @@ static void follow(thread_pool *self, tr_ctx *ctx, tr_actor *actor) {
 static void *work(void *argument) {
     thread_pool *self = argument;
     tr_scheduler *scheduler = self->pool.scheduler;
-    tr_ctx ctx = {.scheduler = scheduler, .pool = &self->pool, .runs_unbound = true};
+    tr_ctx ctx = {.scheduler = scheduler, .pool = &self->pool, .runs_unbound = true, .may_borrow_loop = true};
     pthread_mutex_lock(&self->lock);
     ctx.ring = self->spare_rings.count ? self->spare_rings.items[--self->spare_rings.count]
                                        : tr_recorder_add_ring(scheduler->recorder);

@@ -3,6 +3,7 @@
  *
  * The peer sees none of a backlog before all of it has come, so a stretch of a large blob travels alone. */
 #include "mailbox/link/state.h"
+#include "mailbox/loop.h"
 
 #ifdef TR_SANITIZE_THREAD
 #include <sanitizer/tsan_interface.h>
@@ -44,15 +45,21 @@ void tr_backlog_end(tr_socket *socket) {
     socket->backlog.bytes = 0;
 }
 
+/* Sending may have used up the signal that something has come. */
 static void on_ending(struct ev_loop *loop, ev_check *watcher, int flags) {
-    (void)loop, (void)flags;
-    tr_backlog_end(watcher->data);
+    (void)flags;
+    tr_socket *socket = watcher->data;
+    int events = ZMQ_POLLIN;
+    tr_backlog_end(socket);
+    zmq_getsockopt(socket->zmq, ZMQ_EVENTS, &events, &(size_t){sizeof events});
+    if (!(events & ZMQ_POLLIN)) return;
+    tr_socket_read_soon(socket);
+    tr_loop_wake(loop);
 }
 
 /* A fed event is handled when the actors have had their turns, before the loop looks for others. */
 static void end_soon(tr_socket *socket) {
     ev_check *ending = &socket->backlog.ending;
-    tr_socket_read_soon(socket);
     if (ev_is_pending(ending)) return;
     ev_check_init(ending, on_ending);
     ending->data = socket;

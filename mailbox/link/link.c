@@ -3,6 +3,7 @@
 #include "mailbox/link/network.h"
 #include "mailbox/link/state.h"
 #include "mailbox/loop.h"
+#include "base/tuning.h"
 
 #include <sodium.h>
 
@@ -189,7 +190,12 @@ static const tr_handler handlers[] = {
     {&listen_type, on_listen},       {&close_type, on_close}, {&expire_type, on_expire},
     {&drop_step_type, on_drop_step}, {.handle = on_other},
 };
-static const tr_behaviour behaviour = {"link", handlers, destroy};
+
+static bool is_small_packet(const tr_msg *message) {
+    return message->type == &tr_packet_type && tr_stream_size((const tr_packet *)message) <= TR_SMALL_PACKET_BYTES;
+}
+
+static const tr_behaviour behaviour = {"link", handlers, destroy, is_small_packet};
 
 tr_pool *tr_link_pool(const tr_ctx *ctx) {
     tr_scheduler *scheduler = tr_scheduler_of(ctx);

@@ -1,9 +1,9 @@
 /* The packets that a connection sends, in the order in which they may go. */
 #include "mailbox/link/state.h"
 #include "mailbox/trace/recorder.h"
+#include "base/tuning.h"
 
 enum {
-    SMALL_PACKET_BYTES = 32 << 10,
     /* A blob that is copied into shared memory holds up the loop meanwhile, and is there twice. */
     SHARED_WHOLE_BYTES = 32 << 20,
     SHARED_PIECE_BYTES = 1 << 20,
@@ -56,7 +56,7 @@ static bool send_piece(tr_link *link, tr_connection *connection) {
 
 static bool send_if_small(tr_link *link, tr_connection *connection, const tr_packet *packet) {
     const size_t size = tr_stream_size(packet);
-    if (size > SMALL_PACKET_BYTES || !tr_send_window_takes_small(&connection->window)) return false;
+    if (size > TR_SMALL_PACKET_BYTES || !tr_send_window_takes_small(&connection->window)) return false;
     tr_begin_frame(link, TR_FRAME_WHOLE);
     tr_stream_write(&(tr_stream_writer){0}, packet, &(tr_stream_cuts){SIZE_MAX}, &link->frame,
                     &(tr_stretch){0});
