@@ -112,7 +112,7 @@ static void describe_ops(tr_trace *trace) {
                                            {"_ForeseenShape", "shape"},
                                            {"_TurnedProduct", "fused"},
                                            {"_Stack", "fused"},
-                                           {"_Join", "fused"},
+                                           {"_Join", "fused"}, {"_Branches", "fused"},
                                            {"_Update", "fused"},
                                            {"_PackRepeated", "weights"},
                                            {"_ItemLayer", "fused"},

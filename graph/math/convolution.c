@@ -119,7 +119,7 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
                                 .b_stride = 1,
                                 .b_step = conv->out_channels,
                                 .c = y,
-                                .c_stride = conv->out_channels,
+                                .c_stride = conv->out_channels + conv->output_gap,
                                 .batch = conv->groups > 1 ? &groups : NULL,
                                 .packed = packed,
                                 .finish = *finish};

@@ -11,6 +11,7 @@
 typedef struct {
     int64_t batch, in_channels, out_channels, groups;
     tr_window_axis axes[TR_MAX_WINDOW_RANK]; /* with fewer, the first are TR_UNIT_AXIS */
+    int64_t output_gap; /* floats after each pixel of y, which are left alone. See tr_can_space_pixels */
 } tr_convolution;
 
 static inline int64_t tr_input_pixels(const tr_convolution *conv) {
@@ -49,6 +50,11 @@ typedef enum {
     TR_FILTER_WINOGRAD, /* and on, one for each kind of transform. It is in panels too */
     TR_FILTER_FORMS = TR_FILTER_WINOGRAD + TR_WINOGRAD_KINDS
 } tr_filter_form;
+
+/* Whether tr_convolve_f32 heeds `output_gap`, where there is no addend. Nothing else does. */
+static inline bool tr_can_space_pixels(tr_filter_form form) {
+    return form == TR_FILTER_PANELS || form >= TR_FILTER_WINOGRAD;
+}
 
 bool tr_form_suits(const tr_convolution *conv, tr_filter_form form);
 /* The fastest form for a filter that is packed once for many calls, or for one. */

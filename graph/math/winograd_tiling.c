@@ -39,7 +39,7 @@ tr_winograd_tiling tr_tile_for_winograd(const tr_convolution *conv, int kind) {
     tr_winograd_tiling self = {conv, loops, .points = 1, .tiles = conv->batch, .chunks = 1};
     int64_t strides[] = {[TR_CONV_INPUT] = conv->in_channels,
                          [TR_CONV_FILTER] = conv->in_channels * conv->out_channels,
-                         [TR_CONV_OUTPUT] = conv->out_channels};
+                         [TR_CONV_OUTPUT] = conv->out_channels + conv->output_gap};
     const int last = loops->axes == 1 ? longest_axis(conv) : AXES - 1;
     for (int i = AXES - 1; i >= 0; i--) {
         const int place = i == last ? AXES - 1 : i - (i > last);
@@ -176,7 +176,7 @@ tr_square tr_output_square(const tr_winograd_tiling *self, const tr_tiling_place
                              axis->window.output, axis->strides[TR_CONV_OUTPUT]);
     }
     const int64_t channels = self->conv->out_channels;
-    return square_of(sides, tile->image * tr_output_pixels(self->conv) * channels, channels);
+    return square_of(sides, tile->image * tr_output_pixels(self->conv) * (channels + self->conv->output_gap), channels);
 }
 
 tr_square tr_filter_square(const tr_winograd_tiling *self, int64_t chunk) {

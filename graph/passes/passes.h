@@ -94,6 +94,8 @@ tr_status *tr_hoist_frozen(tr_draft *draft);
 tr_status *tr_keep_only_prologue(tr_draft *draft);
 /* Joins the layers around a depthwise one, so that the images between them stay in the caches. */
 tr_status *tr_stack_layers(tr_draft *draft);
+/* Has convolutions write their results straight into the concatenation that reads them. */
+tr_status *tr_concatenate_in_place(tr_draft *draft);
 /* Multiplies a list's items before the loop whose layer would take them one by one. */
 tr_status *tr_multiply_ahead(tr_draft *draft);
 /* Has a loop do only once the reads and the costly pure work that are the same in all its iterations. */

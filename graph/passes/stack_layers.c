@@ -15,8 +15,8 @@ static bool is_depthwise(const tr_node *layer) {
            tr_attr_int(layer, "form") == TR_FILTER_PLAIN;
 }
 
-/* Whether it is a convolution whose first input is its image, and nothing else to it. */
-static bool convolves_first_input(const tr_node *layer) {
+bool tr_convolves_first_input(const tr_node *layer) {
+    if (layer->input_count > TR_MOST_STEP_OPERANDS) return false;
     const tr_recipe *recipe = NULL;
     tr_status_free(tr_recipe_of(layer, &recipe));
     if (!recipe || tr_start_of_layer(recipe).x.input != 0 || tr_recipe_constant(layer->inputs[0]))
@@ -37,13 +37,13 @@ static bool is_gated(const tr_node *layer) {
 }
 
 static bool may_stack(const tr_fusion *fusion, tr_node *node) {
-    if (!node || !is_layer(node) || !tr_is_fusible(fusion, node) || node->input_count > TR_MOST_STEP_OPERANDS)
+    if (!node || !is_layer(node) || !tr_is_fusible(fusion, node))
         return false;
     const tr_shape *result = tr_infer_shape(fusion->inference, tr_out(node, 0));
     const bool is_narrow =
         result->rank == 4 && result->dims[2] >= 0 && result->dims[2] < TR_NARROWEST_STREAMED;
     return !is_narrow && (is_depthwise(node) || tr_attr_int(node, "form") == TR_FILTER_PANELS) &&
-           convolves_first_input(node);
+           tr_convolves_first_input(node);
 }
 
 static void make_stacks(tr_fusion *fusion) {

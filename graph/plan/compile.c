@@ -46,6 +46,7 @@ static tr_status *finish_part(tr_part *part) {
         TR_TRY(fuse(draft));
         TR_TRY(tr_hoist_frozen(draft));
         TR_TRY(tr_stack_layers(draft));
+        TR_TRY(tr_concatenate_in_place(draft));
         TR_TRY(tr_multiply_ahead(draft));
         TR_TRY(tr_simplify(draft));
         TR_TRY(tr_hoist_invariants(draft));

@@ -193,10 +193,15 @@ static tr_status *layer_run(tr_call *call) {
     return tr_convolve_stack(call->team, &alone, 1, run.x->data, call->out[0]->data);
 }
 
-bool tr_layer_as_stacked(const tr_call *call, tr_stacked *out, tr_shape *shape) {
-    const layer *self = call->params;
+bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape, tr_stacked *out) {
+    const tr_node *node = step->kernel.node;
+    const tr_tensor unmade = {.dtype = TR_FLOAT, .shape = *shape, .count = tr_shape_count(shape)};
+    const tr_tensor *in[TR_MOST_STEP_OPERANDS];
+    for (int i = 0; i < node->input_count; i++)
+        in[i] = step->operands[i].step >= 0 ? &unmade : tr_operand_value(whole, step->operands[i]);
+    const tr_call call = {node, step->kernel.params, node->input_count, 1, (tr_tensor *const *)in};
     layout run;
-    if (self->depth_axes || !lay_out(call, &run)) return false;
+    if (((const layer *)call.params)->depth_axes || !lay_out(&call, &run)) return false;
     *out = as_stacked(&run);
     *shape = run.result.shape;
     return true;

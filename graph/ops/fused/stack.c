@@ -11,25 +11,13 @@ static tr_status *stack_prepare(const tr_node *node, void *params) {
     return tr_recipe_of(node, &((stack *)params)->recipe);
 }
 
-/* Takes the shape of the result before this step, and gives this step's. */
-static bool describe_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape,
-                          tr_stacked *out) {
-    const tr_node *node = step->kernel.node;
-    const tr_tensor unmade = {.dtype = TR_FLOAT, .shape = *shape, .count = tr_shape_count(shape)};
-    const tr_tensor *in[TR_MOST_STEP_OPERANDS];
-    for (int i = 0; i < node->input_count; i++)
-        in[i] = step->operands[i].step >= 0 ? &unmade : tr_operand_value(whole, step->operands[i]);
-    const tr_call call = {node, step->kernel.params, node->input_count, 1, (tr_tensor *const *)in};
-    return tr_layer_as_stacked(&call, out, shape);
-}
-
 static tr_status *stack_run(tr_call *call) {
     const tr_recipe *recipe = ((const stack *)call->params)->recipe;
     TR_TRY(tr_check_hoisted_inputs(call));
     tr_stacked layers[TR_MOST_STACKED];
     tr_shape shape = {0};
     for (int i = 0; i < recipe->step_count; i++)
-        if (!describe_step(call, &recipe->steps[i], &shape, &layers[i]) ||
+        if (!tr_describe_layer_step(call, &recipe->steps[i], &shape, &layers[i]) ||
             (layers->channel_gate && layers[i].conv.batch != layers->conv.batch))
             return tr_follow_recipe(call, recipe);
     TR_TRY(tr_make_output(call, 0, &shape));

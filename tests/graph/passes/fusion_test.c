@@ -32,6 +32,15 @@ static void the_layers_around_a_depthwise_one_are_stacked(void **state) {
                "_Layer _Layer _Layer");
 }
 
+static void convolutions_write_into_their_concatenation(void **state) {
+    (void)state;
+#define TWO_BRANCHES \
+    "x = Placeholder() dtype=float shape=<1,9,9,16>\n w = float[1,1,16,16] noise\n k = float[3,3,16,24] noise\n" \
+    "a = Conv2D(x, w)" SAME "b = Conv2D(x, k)" SAME "axis = int32[] 3\n"
+    expect_ops(TWO_BRANCHES "y = ConcatV2(a, x, b, axis)\n", "_Branches");
+    expect_ops(TWO_BRANCHES "y = ConcatV2(a, a, b, axis)\n", "_Layer _Branches");
+}
+
 /* The declared image is one plane, for which the filter gets Winograd's form. */
 static void a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result(void **state) {
     (void)state;
@@ -120,6 +129,7 @@ static void a_loop_over_a_list_has_its_products_made_ahead(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_convolution_takes_its_padding_norm_residual_and_clamp),
+        cmocka_unit_test(convolutions_write_into_their_concatenation),
         cmocka_unit_test(the_layers_around_a_depthwise_one_are_stacked),
         cmocka_unit_test(a_feed_that_does_not_suit_the_packed_filter_gets_its_right_result),
         cmocka_unit_test(a_packing_run_only_packs_weights_and_reads_tables),

@@ -67,6 +67,14 @@ static const char *const programs[] = {
     "a, a}, const int32[] 1)\n"
     "s = AddV2(b, float[3,86] noise)\nt = Sigmoid(s)\nm = Mul(s, t)\nIdentityN({m, a})",
 
+    /* Convolutions that write into their concatenation: plain, by Winograd's method, and beside a copy */
+    "x = Identity(float[2,16,17,32] noise)\na = Conv2D(x, const float[1,1,32,19] noise)" SAME "s = Sigmoid(a)\ng = Mul(a, s)\n"
+    "b = Conv2D(x, const float[3,3,32,33] noise)" SAME "r = Relu(b)\nConcatV2({g, x, r}, const int32[] 3)",
+    "x = Identity(float[1,5,6,16] noise)\na = Conv2D(x, const float[1,1,16,16] noise)" SAME "s = AddV2(a, x)\n"
+    "b = Conv2D(x, const float[1,1,16,20] noise)" SAME "ConcatV2({s, b}, const int32[] -1)",
+    "x = Identity(float[1,5,6,16] noise)\na = Conv2D(x, const float[1,1,16,32] noise)" SAME "s = Reshape(a, const int32[2] 60 16)\n"
+    "ConcatV2({s, float[60,16] noise}, const int32[] 1)",
+
     /* Squeeze-and-excite: a gate for each image, and one for all */
     "m = Mul(float[2,1,1,12] noise, float[2,14,14,12] noise)\nc = Conv2D(m, const float[1,1,12,21] "
     "noise)" SAME "AddV2(c, float[2,14,14,21] noise)",
