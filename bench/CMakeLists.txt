@@ -27,7 +27,7 @@ function(add_probe name)
     add_dependencies(bench probe-${name})
 endfunction()
 
-add_probe(graphs graphs/main.c graphs/layers.c graphs/runtime.c graphs/kernels.c graphs/models.c
+add_probe(graphs graphs/main.c graphs/layers.c graphs/runtime.c graphs/kernels.c graphs/ops.c graphs/models.c
     LINK bench_nodes troupe)
 add_probe(scaling scaling/main.c scaling/families.c LINK bench_nodes troupe)
 add_probe(tcp tcp.c LINK bench_nodes troupe)
@@ -47,7 +47,7 @@ if(TROUPE_CAF)
 endif()
 
 # One short row of each section: the table and its probes must work, whatever they measure.
-add_test(NAME bench COMMAND troupe-bench -r 1 -s 0 -k "fan-in|calls|latency|1x1024|LSTM|live steps")
+add_test(NAME bench COMMAND troupe-bench -r 1 -s 0 -k "fan-in|calls|latency|1x1024|where|LSTM|live steps")
 set_tests_properties(bench PROPERTIES TIMEOUT 120)
 if(CMAKE_CROSSCOMPILING_EMULATOR) # an emulated program cannot start the probes
     set_tests_properties(bench PROPERTIES DISABLED TRUE)

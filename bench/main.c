@@ -42,6 +42,7 @@ int main(int argc, char **argv) {
     print_graph_rows(&self, "runtime");
     print_tcp_rows(&self);
     print_graph_rows(&self, "kernels");
+    print_graph_rows(&self, "ops");
     print_graph_rows(&self, "models");
     print_scaling_rows(&self);
     regfree(&self.filter);

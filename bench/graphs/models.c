@@ -46,6 +46,29 @@ static TF_Output inverted_block(TF_Graph *graph, TF_Output x) {
     return binary(graph, "AddV2", convolve(graph, "Conv2D", y, SHAPE(1, 1, 144, 24), 1), x);
 }
 
+static TF_Output join_channels(TF_Graph *graph, const TF_Output *pieces, int count) {
+    const TF_Output axis = integer(graph, 3);
+    TF_OperationDescription *node = begin(graph, "ConcatV2", NULL);
+    TF_AddInputList(node, pieces, count);
+    TF_AddInput(node, axis);
+    return finish(node);
+}
+
+static TF_Output inception_block(TF_Graph *graph, TF_Output x) {
+    TF_Output pieces[3];
+    for (int i = 0; i < 3; i++) pieces[i] = conv_layer(graph, x, SHAPE(1, 1, 256, 64));
+    pieces[1] = conv_layer(graph, pieces[1], SHAPE(3, 3, 64, 96));
+    pieces[2] = conv_layer(graph, conv_layer(graph, pieces[2], SHAPE(1, 7, 64, 64)), SHAPE(7, 1, 64, 96));
+    return join_channels(graph, pieces, 3);
+}
+
+static TF_Output squeeze_and_excite(TF_Graph *graph, TF_Output x) {
+    const TF_Output means = binary(graph, "Mean", x, integers(graph, (int32_t[]){1, 2}, 2));
+    const TF_Output gate = dense(graph, unary(graph, "Relu", dense(graph, means, 144, 8)), 8, 144);
+    x = binary(graph, "Mul", x, reshape(graph, unary(graph, "Sigmoid", gate), (int32_t[]){1, 1, 1, 144}, 4));
+    return convolve(graph, "Conv2D", x, SHAPE(1, 1, 144, 24), 1);
+}
+
 /* ---- An LSTM, unrolled over time ---- */
 
 enum {
@@ -147,13 +170,6 @@ static TF_Output long_attention(TF_Graph *graph, TF_Output x) {
 
 /* ---- A layer that Keras has quantised ---- */
 
-static TF_Output cast(TF_Graph *graph, TF_Output x, TF_DataType type) {
-    TF_OperationDescription *node = begin(graph, "Cast", NULL);
-    TF_AddInput(node, x);
-    TF_SetAttrType(node, "DstT", type);
-    return finish(node);
-}
-
 static TF_Output int8_layer(TF_Graph *graph, TF_Output x) {
     const TF_Output levels = cast(graph, binary(graph, "Mul", x, scalar(graph, 127)), TF_INT8);
     const TF_Output kernel = cast(graph, constant(graph, noise(SHAPE(1024, 1024), 127)), TF_INT8);
@@ -174,5 +190,7 @@ const workload model_workloads[] = {
     {"int8 layer, 16x1024x1024", int8_layer, {{16, 1024}}},
     {"ResNet block, 56x56", residual_block, {{1, 56, 56, 256}}},
     {"MobileNet block, 56x56", inverted_block, {{1, 56, 56, 24}}},
+    {"Inception block, 35x35", inception_block, {{1, 35, 35, 256}}},
+    {"squeeze-and-excite, 56x56", squeeze_and_excite, {{1, 56, 56, 144}}},
     {0},
 };

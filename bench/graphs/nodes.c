@@ -75,6 +75,13 @@ TF_Output binary(TF_Graph *graph, const char *op, TF_Output x, TF_Output y) {
     return finish(node);
 }
 
+TF_Output cast(TF_Graph *graph, TF_Output x, TF_DataType type) {
+    TF_OperationDescription *node = begin(graph, "Cast", NULL);
+    TF_AddInput(node, x);
+    TF_SetAttrType(node, "DstT", type);
+    return finish(node);
+}
+
 TF_Output sum_of(TF_Graph *graph, const TF_Output *terms, int count) {
     TF_OperationDescription *node = begin(graph, "AddN", NULL);
     TF_AddInputList(node, terms, count);

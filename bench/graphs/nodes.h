@@ -26,6 +26,7 @@ TF_Output finish(TF_OperationDescription *node);
 TF_Output placeholder(TF_Graph *graph, shape sizes);
 TF_Output unary(TF_Graph *graph, const char *op, TF_Output x);
 TF_Output binary(TF_Graph *graph, const char *op, TF_Output x, TF_Output y);
+TF_Output cast(TF_Graph *graph, TF_Output x, TF_DataType type);
 TF_Output sum_of(TF_Graph *graph, const TF_Output *terms, int count);
 
 /* Takes the tensor. */

@@ -17,7 +17,7 @@ typedef struct {
 } workload;
 
 /* A zeroed one ends each. */
-extern const workload runtime_workloads[], kernel_workloads[], model_workloads[];
+extern const workload runtime_workloads[], kernel_workloads[], op_workloads[], model_workloads[];
 
 TF_Output build_kernel(TF_Graph *graph, TF_Output x, const workload *load);
 /* The multiplications and additions in a step of a lone kernel, if it were done the direct way. */

@@ -37,6 +37,14 @@ static inline bool tr_is_planar(const tr_convolution *conv) {
     return first->size == 1 && first->input == 1 && first->output == 1 && first->before == 0;
 }
 
+/* Whether it is the product of the image's pixels and the filter. */
+static inline bool tr_is_pointwise(const tr_convolution *conv) {
+    bool is = conv->groups == 1;
+    for (const tr_window_axis *axis = conv->axes; axis < conv->axes + TR_MAX_WINDOW_RANK; axis++)
+        is &= axis->size == 1 && axis->stride == 1 && !axis->before && axis->output == axis->input;
+    return is;
+}
+
 static inline bool tr_is_depthwise(const tr_convolution *conv) {
     return conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels &&
            tr_is_planar(conv);

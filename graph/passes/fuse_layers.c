@@ -132,7 +132,8 @@ static bool start_convolution(layer *self) {
     self->columns = conv.out_channels;
     self->groups = conv.groups;
     if (self->packs) self->form = tr_best_filter_form(&conv, true);
-    take_channel_gate(self, &conv);
+    if (self->packs && tr_is_pointwise(&conv)) self->words = words_for_precision(self);
+    if (!self->words) take_channel_gate(self, &conv);
     return true;
 }
 
@@ -262,6 +263,7 @@ static void replace(const layer *self) {
         tr_make_int_attr(arena, "folded", self->folded),
         tr_make_attr(arena, "weights_shape", TR_ATTR_SHAPE, shape_of(self, self->core->inputs[1])),
         tr_make_int_attr(arena, "form", self->form),
+        tr_make_int_attr(arena, "words", self->words),
         tr_make_int_attr(arena, "groups", self->groups),
         tr_make_int_attr(arena, "columns", self->columns)};
     /* The layer takes packed weights in place of plain ones, which its recipe then gets from them. */

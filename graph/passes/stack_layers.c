@@ -16,7 +16,7 @@ static bool is_depthwise(const tr_node *layer) {
 }
 
 bool tr_convolves_first_input(const tr_node *layer) {
-    if (layer->input_count > TR_MOST_STEP_OPERANDS) return false;
+    if (layer->input_count > TR_MOST_STEP_OPERANDS || tr_attr_int(layer, "words")) return false;
     const tr_recipe *recipe = NULL;
     tr_status_free(tr_recipe_of(layer, &recipe));
     if (!recipe || tr_start_of_layer(recipe).x.input != 0 || tr_recipe_constant(layer->inputs[0]))

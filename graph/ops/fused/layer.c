@@ -77,7 +77,7 @@ static bool lay_out_product(const layer *self, layout *run) {
 
 /* The pass chose its form for the likely shapes, which a feed need not have. */
 static bool suits_packed_filter(const tr_packing *packing, const tr_convolution *conv) {
-    return conv->groups == packing->groups && tr_form_suits(conv, packing->form);
+    return conv->groups == packing->groups && tr_form_suits(conv, packing->form) && (!packing->words || tr_is_pointwise(conv));
 }
 
 static bool lay_out_convolution(const layer *self, layout *run) {
@@ -86,6 +86,7 @@ static bool lay_out_convolution(const layer *self, layout *run) {
     const bool fits = !status && (!run->packing || suits_packed_filter(run->packing, &run->conv));
     tr_status_free(status);
     run->result.columns = fits ? run->conv.out_channels : 0;
+    run->depth = fits ? run->conv.in_channels : 0;
     return fits;
 }
 
@@ -141,6 +142,10 @@ static const float *ready_sums(const tr_call *call, const layout *run) {
     return fits ? (const float *)products->data + index * run->result.count : NULL;
 }
 
+static bool has_words(const layout *run) {
+    return run->packing && run->packing->words;
+}
+
 static tr_stacked as_stacked(const layout *run) {
     return (tr_stacked){run->conv, run->weights->data, run->packing ? run->packing->form : TR_FILTER_PLAIN,
                         run->result.finish, run->channel_gate ? run->channel_gate->data : NULL};
@@ -164,7 +169,7 @@ static tr_status *multiply(tr_call *call, const layout *run) {
                                 .c_stride = run->result.columns,
                                 .packed = run->packing != NULL,
                                 .finish = run->result.finish};
-    if (!run->packing || !run->packing->words) return tr_multiply_f32(call->team, &product);
+    if (!has_words(run)) return tr_multiply_f32(call->team, &product);
     TR_TRY(tr_multiply_words(call->team, run->packing->words, run->x->dtype, &product));
     if (sums != out) tr_convert(out->dtype, out->data, sums->dtype, sums->data, out->count);
     return NULL;
@@ -188,7 +193,7 @@ static tr_status *layer_run(tr_call *call) {
         tr_finish_sums(&run.result.finish, sums, call->out[0]->data, run.result.count, run.result.columns);
         return NULL;
     }
-    if (self->depth_axes) return multiply(call, &run);
+    if (self->depth_axes || has_words(&run)) return multiply(call, &run);
     const tr_stacked alone = as_stacked(&run);
     return tr_convolve_stack(call->team, &alone, 1, run.x->data, call->out[0]->data);
 }
@@ -201,14 +206,14 @@ bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr
         in[i] = step->operands[i].step >= 0 ? &unmade : tr_operand_value(whole, step->operands[i]);
     const tr_call call = {node, step->kernel.params, node->input_count, 1, (tr_tensor *const *)in};
     layout run;
-    if (((const layer *)call.params)->depth_axes || !lay_out(&call, &run)) return false;
+    if (((const layer *)call.params)->depth_axes || !lay_out(&call, &run) || has_words(&run)) return false;
     *out = as_stacked(&run);
     *shape = run.result.shape;
     return true;
 }
 
-/* The form, groups and columns are for later passes. */
-#define LAYER_ATTRS TR_FINISHING_ATTRS "; weights_shape: shape; form: int; groups: int; columns: int"
+/* The form, words, groups and columns are for later passes. */
+#define LAYER_ATTRS TR_FINISHING_ATTRS "; weights_shape: shape; form: int; words: int; groups: int; columns: int"
 
 static const tr_op ops[] = {
     {.name = "_Layer",
