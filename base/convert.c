@@ -196,6 +196,10 @@ TR_CLONED static bool convert_directly(tr_dtype to_type, void *restrict to, tr_d
     case PAIR(TR_INT32, TR_FLOAT): DIRECTLY(int32_t, float, truncate_float(x));
     case PAIR(TR_INT8, TR_FLOAT):
     case PAIR(TR_UINT8, TR_FLOAT): DIRECTLY(uint8_t, float, truncate_float(x));
+    case PAIR(TR_BOOL, TR_FLOAT): DIRECTLY(uint8_t, float, x != 0);
+    case PAIR(TR_BOOL, TR_INT32): DIRECTLY(uint8_t, int32_t, x != 0);
+    case PAIR(TR_DOUBLE, TR_INT32): DIRECTLY(double, int32_t, x);
+    case PAIR(TR_DOUBLE, TR_INT64): DIRECTLY(double, int64_t, x);
     case PAIR(TR_INT32, TR_BOOL): DIRECTLY(int32_t, uint8_t, x != 0);
     case PAIR(TR_INT32, TR_UINT8): DIRECTLY(int32_t, uint8_t, x);
     case PAIR(TR_INT32, TR_INT8): DIRECTLY(int32_t, int8_t, x);

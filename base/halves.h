@@ -7,3 +7,12 @@
 
 int64_t tr_widen_halves(float *to, const uint16_t *from, int64_t count);
 int64_t tr_narrow_to_halves(uint16_t *to, const float *from, int64_t count);
+
+typedef enum {
+    TR_HALF_SUM,
+    TR_HALF_DIFFERENCE,
+    TR_HALF_PRODUCT
+} tr_half_operation;
+
+/* Widens, combines and narrows in registers. `to` may be an operand. */
+int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y, int64_t count);

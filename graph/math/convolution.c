@@ -11,11 +11,16 @@ static bool has_depth_multiplier(const tr_convolution *conv) {
            tr_is_planar(conv);
 }
 
+/* A filter of grey images would fill one lane of a register tile. */
+static bool keeps_channels_apart(const tr_convolution *conv) {
+    return tr_is_depthwise(conv) || (conv->in_channels == 1 && conv->out_channels == 1 && tr_is_planar(conv) && conv->axes[2].stride == 1);
+}
+
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once) {
     const int kind = tr_best_winograd_kind(conv, packed_once);
     if (kind >= 0) return (tr_filter_form)(TR_FILTER_WINOGRAD + kind);
     if (tr_has_narrow_groups(conv)) return TR_FILTER_CROSSED;
-    return packed_once && !tr_is_depthwise(conv) && !has_depth_multiplier(conv) ? TR_FILTER_PANELS
+    return packed_once && !keeps_channels_apart(conv) && !has_depth_multiplier(conv) ? TR_FILTER_PANELS
                                                                                 : TR_FILTER_PLAIN;
 }
 
@@ -99,7 +104,7 @@ tr_status *tr_convolve_f32(tr_team team, const tr_convolution *conv, const float
     if (form >= TR_FILTER_WINOGRAD)
         return tr_winograd_convolve(team, conv, (int)form - TR_FILTER_WINOGRAD, x, filter, y, finish);
     const bool packed = form == TR_FILTER_PANELS;
-    if (form == TR_FILTER_CROSSED || (!packed && tr_is_depthwise(conv))) {
+    if (form == TR_FILTER_CROSSED || (!packed && keeps_channels_apart(conv))) {
         tr_depthwise_convolve(team, conv, x, filter, y, finish);
         return NULL;
     }

@@ -39,13 +39,3 @@ tr_status *tr_winograd_convolve(tr_team team, const tr_convolution *conv, int ki
                                 const float *packed, float *y, const tr_finish *finish);
 tr_status *tr_winograd_filter_gradient(tr_team team, const tr_convolution *conv, int kind, const float *x,
                                        const float *dy, float *dfilter);
-
-/* The outputs for which one tap reads inside the input. */
-static inline tr_taps tr_outputs_of_tap(const tr_window_axis *axis, int64_t tap) {
-    const tr_window_axis swapped = {.input = axis->input,
-                                    .size = axis->output,
-                                    .stride = axis->dilation,
-                                    .dilation = axis->stride,
-                                    .before = axis->before};
-    return tr_taps_at(&swapped, tap);
-}

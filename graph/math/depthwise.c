@@ -8,6 +8,8 @@ enum {
     /* A filter's gradient is summed in bands of rows, which the shapes alone fix. */
     LEAST_BAND_PIXELS = 64,
     MOST_BANDS = 128,
+    JOINED_PIXELS = 16,
+    JOINED_FLOATS = 8192,
 };
 
 typedef struct {
@@ -42,6 +44,32 @@ tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, tr_t
     return NULL;
 }
 
+/* With few channels, so many adjacent pixels are taken for one, whose channels then fill whole vectors. */
+static bool joins_pixels(const tr_convolution *conv) {
+    return conv->in_channels < JOINED_PIXELS && conv->in_channels % tr_isa_in_use->product->lanes && conv->groups == conv->in_channels &&
+           conv->axes[2].stride == 1 && conv->axes[2].output >= 4 * JOINED_PIXELS &&
+           (tr_tap_count(conv) + 2) * conv->in_channels * JOINED_PIXELS <= JOINED_FLOATS;
+}
+
+static const float *repeat_channels(const float *values, int64_t channels, float *room) {
+    for (int64_t i = 0; values && i < JOINED_PIXELS * channels; i++) room[i] = i < channels ? values[i] : room[i - channels];
+    return values ? room : NULL;
+}
+
+/* For a run of whole windows, whose count is a multiple of JOINED_PIXELS. */
+static void run_joined(tr_depthwise_run run) {
+    float room[JOINED_FLOATS];
+    const int64_t channels = run.channels, joined = JOINED_PIXELS * channels, taps = run.tap_rows * run.tap_columns;
+    for (int64_t tap = 0; tap < taps; tap++) repeat_channels(run.filter + tap * channels, channels, room + tap * joined);
+    run.filter = room;
+    run.finish.scale = repeat_channels(run.finish.scale, channels, room + taps * joined);
+    run.finish.bias = repeat_channels(run.finish.bias, channels, room + (taps + 1) * joined);
+    run.filter_row_step *= JOINED_PIXELS;
+    run.x_pixel_step = run.channels = joined;
+    run.pixels /= JOINED_PIXELS;
+    tr_isa_in_use->depthwise->run(&run);
+}
+
 void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, const float *filter, float *y,
                       const tr_finish *finish) {
     const tr_window_axis *down = &conv->axes[1], *across = &conv->axes[2];
@@ -62,7 +90,8 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
                             .channels = channels,
                             .group_width = width,
                             .filter_depth = tr_filter_depth(conv)};
-    const bool is_wide = width == 1 && across->size >= 5 && across->dilation == 1 && across->stride <= 2 &&
+    const bool joins = joins_pixels(conv);
+    const bool is_wide = !joins && width == 1 && across->size >= 5 && across->dilation == 1 && across->stride <= 2 &&
                          across->before < across->size;
     if (is_wide) {
         run.x = x.rows + top * line;
@@ -80,6 +109,7 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
     for (int64_t pixel = 0; !is_wide && pixel < across->output; pixel += run.pixels) {
         const tr_taps columns = tr_taps_at(across, pixel);
         run.pixels = columns.begin == 0 && columns.end == across->size ? inner_end - pixel : 1;
+        if (joins && run.pixels >= JOINED_PIXELS) run.pixels -= run.pixels % JOINED_PIXELS;
         run.tap_columns = columns.end - columns.begin;
         run.tap_rows = run.tap_columns ? rows.end - rows.begin : 0;
         if (run.tap_rows) {
@@ -88,7 +118,10 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
         }
         run.y = y + pixel * channels;
         run.finish = tr_finish_at(*finish, pixel * channels, 0);
-        (width > 1 ? loops->run_narrow_groups : loops->run)(&run);
+        if (joins && run.pixels >= JOINED_PIXELS)
+            run_joined(run);
+        else
+            (width > 1 ? loops->run_narrow_groups : loops->run)(&run);
     }
     tr_apply_gate(finish, y, channels, across->output, channels);
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "graph/math/convolution_methods.h"
 #include "graph/math/gemm/methods.h"
+#include "base/clones.h"
 
 #include <string.h>
 
@@ -13,8 +14,15 @@ typedef struct {
 } job;
 
 /* The terms that one tap makes between one input pixel and one output pixel. */
-static void add_terms(const job *self, double *x, double *filter, double *y) {
+static inline void add_terms(const job *self, double *x, double *filter, double *y) {
     const tr_convolution *conv = self->conv;
+    if (conv->groups == conv->in_channels && conv->groups == conv->out_channels) {
+        double *const operands[] = {[TR_CONV_INPUT] = x, [TR_CONV_FILTER] = filter, [TR_CONV_OUTPUT] = y};
+        double *restrict sums = operands[self->wanted];
+        const double *a = self->wanted == TR_CONV_INPUT ? y : x, *b = self->wanted == TR_CONV_FILTER ? y : filter;
+        for (int64_t i = 0; i < conv->groups; i++) sums[i] += a[i] * b[i];
+        return;
+    }
     const int64_t ins = conv->in_channels / conv->groups, outs = conv->out_channels / conv->groups;
     for (int64_t group = 0; group < conv->groups; group++, x += ins, y += outs, filter += outs) {
         for (int64_t i = 0; i < ins; i++) {
@@ -34,7 +42,7 @@ static void add_terms(const job *self, double *x, double *filter, double *y) {
     }
 }
 
-static void add_tap(const job *self, int64_t image, int64_t tap) {
+TR_CLONED __attribute__((flatten)) static void add_tap(const job *self, int64_t image, int64_t tap) {
     const tr_convolution *conv = self->conv;
     const tr_window_axis *axes = conv->axes;
     const tr_taps planes = tr_outputs_of_tap(&axes[0], tap / axes[2].size / axes[1].size);

@@ -29,3 +29,13 @@ static inline tr_taps tr_taps_at(const tr_window_axis *axis, int64_t output) {
     const int64_t end = tr_min(axis->size, step == 1 ? room : tr_ceil_div(room, step));
     return (tr_taps){origin, tr_min(end, step == 1 ? missed : tr_ceil_div(missed, step)), end};
 }
+
+/* The outputs for which one tap reads inside the input. */
+static inline tr_taps tr_outputs_of_tap(const tr_window_axis *axis, int64_t tap) {
+    const tr_window_axis swapped = {.input = axis->input,
+                                    .size = axis->output,
+                                    .stride = axis->dilation,
+                                    .dilation = axis->stride,
+                                    .before = axis->before};
+    return tr_taps_at(&swapped, tap);
+}

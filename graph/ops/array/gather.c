@@ -10,11 +10,6 @@ tr_status *tr_skip_bad_indices_prepare(const tr_node *node, void *params) {
     return tr_invalid("bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is '%s'", policy);
 }
 
-static inline int64_t index_at(const tr_tensor *indices, int64_t at) {
-    if (indices->dtype == TR_INT32) return ((const int32_t *)indices->data)[at];
-    return indices->dtype == TR_INT64 ? ((const int64_t *)indices->data)[at] : tr_int_at(indices, at);
-}
-
 typedef struct {
     const tr_tensor *indices;
     const int64_t *sizes;
@@ -35,7 +30,7 @@ static void locate_range(void *context, int64_t begin, int64_t end) {
         memset(slices + first, 0, (size_t)(last - first) * sizeof *slices);
         for (int axis = 0; axis < depth; axis++) {
             for (int64_t i = first, size = job->sizes[axis]; i < last; i++) {
-                const int64_t index = index_at(job->indices, i * depth + axis);
+                const int64_t index = tr_int_at(job->indices, i * depth + axis);
                 slices[i] =
                     (uint64_t)index < (uint64_t)size && slices[i] >= 0 ? slices[i] * size + index : -1;
                 signs |= slices[i];
@@ -47,7 +42,7 @@ static void locate_range(void *context, int64_t begin, int64_t end) {
 
 static tr_status *blame_tuple(const locating *job, int64_t tuple) {
     for (int64_t at = tuple * job->depth;; at++) {
-        const int64_t index = index_at(job->indices, at), size = job->sizes[at % job->depth];
+        const int64_t index = tr_int_at(job->indices, at), size = job->sizes[at % job->depth];
         if (index < 0 || index >= size)
             return tr_invalid("element %" PRId64 " of the indices is %" PRId64
                               ", which is not in [0, %" PRId64 ")",
@@ -77,12 +72,14 @@ static void gather_run_of_slices(const gather_job *job, char *to, const char *fr
                                  int64_t count) {
     const tr_dtype dtype = job->to->dtype;
     const size_t bytes = (size_t)job->width * tr_dtypes[dtype].size;
-    const bool one_word = bytes == sizeof(uint32_t);
+    const size_t word = tr_dtype_is_plain(dtype) ? bytes : 0;
     for (int64_t i = 0; i < count; i++, to += bytes) {
         if (slices[i] < 0)
             tr_zero_elements(dtype, to, job->width);
-        else if (one_word)
+        else if (word == sizeof(uint32_t))
             memcpy(to, from + (size_t)slices[i] * bytes, sizeof(uint32_t));
+        else if (word == sizeof(uint64_t))
+            memcpy(to, from + (size_t)slices[i] * bytes, sizeof(uint64_t));
         else
             tr_copy_elements(dtype, to, from + (size_t)slices[i] * bytes, job->width);
     }

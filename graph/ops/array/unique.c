@@ -172,6 +172,9 @@ static tr_status *grow_words(tr_call *call, word_table *table) {
 
 /* This and the next fill output 1 with each row's kind, and `firsts` with each kind's first row. */
 static tr_status *number_words(tr_call *call, const keys *rows, int64_t *firsts, int64_t *kind_count) {
+    enum {
+        CACHED_BITS = 12 /* a smaller table is kept sparse, as each collision is a wrong guess of the CPU's */
+    };
     const bool is_short = tr_dtype_size(rows->elements->dtype) == 4,
                is_index_short = call->out[1]->dtype == TR_INT32;
     const void *words = rows->elements->data;
@@ -179,7 +182,7 @@ static tr_status *number_words(tr_call *call, const keys *rows, int64_t *firsts,
     word_table table = {.bits = 4, .seed = tr_hash((tr_bytes){"seed", 4})};
     int64_t kinds = 0;
     for (int64_t i = 0, count = call->out[1]->count; i < count; i++) {
-        if (!table.entries || 2 * kinds >= INT64_C(1) << table.bits) TR_TRY(grow_words(call, &table));
+        if (!table.entries || (table.bits < CACHED_BITS ? 16 : 2) * kinds >= INT64_C(1) << table.bits) TR_TRY(grow_words(call, &table));
         uint64_t word = 0;
         if (is_short)
             word = ((const uint32_t *)words)[i];

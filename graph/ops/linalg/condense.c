@@ -10,7 +10,7 @@
 
 enum {
     SMALLEST_SIDE = 3,
-    MOST_ROTATED = 32, /* the side of eigenvectors that plain rotations find sooner than LAPACK */
+    MOST_ROTATED = 256, /* the side of eigenvectors that plain rotations find sooner than LAPACK */
 };
 
 typedef struct {
@@ -169,7 +169,7 @@ static void tridiagonalise(tr_matrix a, tr_matrix diagonal, tr_matrix vectors) {
 }
 
 /* Turns two neighbouring columns of a float64 matrix. */
-static void rotate(tr_matrix m, int64_t column, double cosine, double sine) {
+TR_CLONED static void rotate(tr_matrix m, int64_t column, double cosine, double sine) {
     double *restrict left = tr_matrix_at(m, 0, column), *restrict right = left + m.across;
     for (int64_t i = 0; i < m.rows; i++) {
         const double x = left[i], y = right[i];

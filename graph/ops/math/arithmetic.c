@@ -1,35 +1,51 @@
 /* Sums, products, quotients and remainders of two operands. */
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
+#include "base/halves.h"
 
-#define RING_LOOPS(name, vector_loop, expression)                                                            \
-    TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                     \
-    TR_FAST_BINARY_LOOP(name##_f64, double, double, expression)                                              \
-    TR_FAST_BINARY_INTEGERS(name, expression)                                                                \
-    TR_BINARY_COMPLEX(name, expression)
-#define RING(name)                                                                                           \
-    {                                                                                                        \
-        .binary = { TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name) }        \
-    }
-
-RING_LOOPS(add, TR_BINARY_ADD, x + y)
-TR_FAST_BINARY_LOOP(add_c64, tr_c64, tr_c64, ((tr_c64){x.re + y.re, x.im + y.im}))
-const tr_operation tr_addition = RING(add);
-
-RING_LOOPS(subtract, TR_BINARY_SUB, x - y)
-TR_FAST_BINARY_LOOP(subtract_c64, tr_c64, tr_c64, ((tr_c64){x.re - y.re, x.im - y.im}))
-const tr_operation tr_subtraction = RING(subtract);
-
-/* C's own product has a branch, by which it recovers infinities. */
-static tr_c64 careful_product(tr_c64 x, tr_c64 y) {
-    const float complex product = __builtin_complex(x.re, x.im) * __builtin_complex(y.re, y.im);
-    return (tr_c64){creal(product), cimag(product)};
+/* The CPU does what it can of two whole strips. The rest is widened, as for any other operation. */
+static void combine_halves(const tr_operation *operation, tr_half_operation own, void *out, tr_strip left, tr_strip right, int64_t count) {
+    const int64_t done = left.step && right.step ? tr_combine_halves(own, out, left.data, right.data, count) : 0;
+    if (done == count) return;
+    const tr_inner_loop wide = {.binary = operation->binary[TR_F32], .in_type = TR_HALF, .out_type = TR_HALF, .in_lane = TR_FLOAT, .out_lane = TR_FLOAT};
+    left.data = (const uint16_t *)left.data + done;
+    right.data = (const uint16_t *)right.data + done;
+    tr_binary_widened(&wide, (uint16_t *)out + done, left, right, count - done);
 }
 
+#define HALF_LOOP(name, operation, own) \
+    static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) { \
+        (void)parameter; \
+        combine_halves(&(operation), own, out, left, right, count); \
+    }
+
+HALF_LOOP(add_f16, tr_addition, TR_HALF_SUM)
+HALF_LOOP(subtract_f16, tr_subtraction, TR_HALF_DIFFERENCE)
+HALF_LOOP(multiply_f16, tr_multiplication, TR_HALF_PRODUCT)
+
+#define RING_LOOPS(name, vector_loop, expression) \
+    TR_VECTOR_BINARY_LOOP(name, vector_loop, expression) \
+    TR_FAST_BINARY_LOOP(name##_f64, double, double, expression) \
+    TR_FAST_BINARY_INTEGERS(name, expression)
+#define RING(name) {.binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name), [TR_F16] = name##_f16}}
+
+/* C's own product has a branch, by which it recovers infinities. */
+#define COMPLEX_RING_LOOPS(lane) \
+    static tr_##lane careful_product_##lane(tr_##lane x, tr_##lane y) { \
+        const __auto_type product = __builtin_complex(x.re, x.im) * __builtin_complex(y.re, y.im); \
+        return (tr_##lane){creal(product), cimag(product)}; \
+    } \
+    TR_FAST_BINARY_LOOP(add_##lane, tr_##lane, tr_##lane, ((tr_##lane){x.re + y.re, x.im + y.im})) \
+    TR_FAST_BINARY_LOOP(subtract_##lane, tr_##lane, tr_##lane, ((tr_##lane){x.re - y.re, x.im - y.im})) \
+    TR_CAREFUL_BINARY_LOOP(multiply_##lane, tr_##lane, ((tr_##lane){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}), careful_product_##lane(x, y))
+
+COMPLEX_RING_LOOPS(c64)
+COMPLEX_RING_LOOPS(c128)
+RING_LOOPS(add, TR_BINARY_ADD, x + y)
+RING_LOOPS(subtract, TR_BINARY_SUB, x - y)
 RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
-TR_CAREFUL_BINARY_LOOP(multiply_c64, tr_c64, ((tr_c64){x.re * y.re - x.im * y.im, x.re *y.im + x.im *y.re}),
-                       careful_product(x, y))
-const tr_operation tr_multiplication = RING(multiply);
+
+const tr_operation tr_addition = RING(add), tr_subtraction = RING(subtract), tr_multiplication = RING(multiply);
 
 enum {
     TINY = 8
@@ -127,14 +143,28 @@ static double floor_leftover(double x, double y) {
     return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
+/* Products of float32s stay within the range of a double. Zeros and infinities give NaNs. */
+static inline tr_c64 quick_ratio(tr_c64 x, tr_c64 y) {
+    const double re = y.re, im = y.im, square = re * re + im * im;
+    return (tr_c64){(float)((x.re * re + x.im * im) / square), (float)((x.im * re - x.re * im) / square)};
+}
+
+static tr_c64 careful_ratio(tr_c64 x, tr_c64 y) {
+    const tr_c64 quick = quick_ratio(x, y);
+    if (!isnan(quick.re) && !isnan(quick.im)) return quick;
+    const float complex ratio = __builtin_complex(x.re, x.im) / __builtin_complex(y.re, y.im);
+    return (tr_c64){creal(ratio), cimag(ratio)};
+}
+
 TR_VECTOR_BINARY_LOOP(divide, TR_BINARY_DIV, x / y)
 TR_FAST_BINARY_LOOP(divide_f64, double, double, x / y)
 TR_FAST_BINARY_LOOP(divide_i32, int32_t, int32_t, quotient_32(x, y))
 TR_BINARY_LOOP(divide_i64, int64_t, int64_t, quotient(x, y))
 TR_BINARY_UNSIGNED(divide, y ? x / y : 0)
 TR_BINARY_COMPLEX(divide, x / y)
+TR_CAREFUL_BINARY_LOOP(divide_c64, tr_c64, quick_ratio(x, y), careful_ratio(x, y))
 const tr_operation tr_division = {
-    .binary = {TR_FLOATS(divide), TR_INTEGERS(divide), TR_UNSIGNED(divide), TR_COMPLEX(divide)},
+    .binary = {TR_FLOATS(divide), TR_INTEGERS(divide), TR_UNSIGNED(divide), TR_COMPLEXES(divide)},
     .cost = 2,
     .needs = TR_NONZERO_RIGHT};
 

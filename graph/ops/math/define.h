@@ -44,6 +44,10 @@ typedef struct {
     float re, im;
 } tr_c64;
 
+typedef struct {
+    double re, im;
+} tr_c128;
+
 /* With a loop that vectorises for each form of the operands. */
 #define TR_FAST_BINARY_LOOP(name, ...) TR_CLONED TR_THREE_FORM_LOOP(name, __VA_ARGS__)
 #define TR_THREE_FORM_LOOP(name, in_type, out_type, expression)                                              \
@@ -109,8 +113,8 @@ typedef struct {
     TR_FAST_UNARY_LOOP(name##_f32, float, float, expression)                                                 \
     TR_FAST_UNARY_LOOP(name##_f64, double, double, expression)
 #define TR_UNARY_INTEGERS(name, expression)                                                                  \
-    TR_UNARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                  \
-    TR_UNARY_LOOP(name##_i64, int64_t, int64_t, expression)
+    TR_FAST_UNARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                  \
+    TR_FAST_UNARY_LOOP(name##_i64, int64_t, int64_t, expression)
 #define TR_UNARY_COMPLEX(name, expression)                                                                   \
     TR_UNARY_LOOP(name##_c128, double complex, double complex, expression)
 

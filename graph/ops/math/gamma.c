@@ -127,7 +127,15 @@ typedef struct {
     double value, slope;
 } tail;
 
-static tail lower_tail(double a, double x) {
+/* How far a sum is taken. These are inlined, so that a slope that is not wanted costs nothing. */
+typedef struct {
+    double epsilon;
+    bool with_slope;
+} effort;
+
+#define INLINED static inline __attribute__((always_inline))
+
+INLINED tail lower_tail(double a, double x, effort wanted) {
     tail sum = {.is_upper = false};
     double term = 0, log_slope = 0;
     for (int k = 0; k < MOST_TERMS; k++) {
@@ -136,13 +144,13 @@ static tail lower_tail(double a, double x) {
         log_slope -= inverse;
         sum.value += term;
         sum.slope += term * log_slope;
-        if (!(term > sum.value * (DBL_EPSILON / 4))) break;
+        if (!(term > sum.value * (wanted.epsilon / 4))) break;
     }
     return sum;
 }
 
 /* Legendre's continued fraction, by Lentz's method. Its denominators stay positive for x >= a. */
-static tail upper_tail(double a, double x) {
+INLINED tail upper_tail(double a, double x, effort wanted) {
     double b = x + 1 - a, c = INFINITY, d = 1 / b, c_slope = 0, d_slope = d * d;
     double value = d, log_slope = d;
     for (int k = 1; k < MOST_TERMS; k++) {
@@ -154,13 +162,13 @@ static tail upper_tail(double a, double x) {
         const double change = c_slope / c + d_slope / d;
         value *= c * d;
         log_slope += change;
-        if (!(fabs(c * d - 1) > DBL_EPSILON || fabs(change) > 16 * DBL_EPSILON)) break;
+        if (!(fabs(c * d - 1) > wanted.epsilon || (wanted.with_slope && fabs(change) > 16 * wanted.epsilon))) break;
     }
     return (tail){true, value, value * log_slope};
 }
 
-static tail smaller_tail(double a, double x) {
-    return x > 1 && x > a ? upper_tail(a, x) : lower_tail(a, x);
+INLINED tail smaller_tail(double a, double x, effort wanted) {
+    return x > 1 && x > a ? upper_tail(a, x, wanted) : lower_tail(a, x, wanted);
 }
 
 /* x times the density. */
@@ -177,12 +185,12 @@ static double nearly_normal_tail(double a, double x, bool upper) {
     return erfc(sign * eta * sqrt(a / 2)) / 2 + sign * correction * gamma_weight(a, x) / a;
 }
 
-static double incomplete_gamma(double a, double x, bool upper) {
+static double incomplete_gamma(double a, double x, bool upper, double epsilon) {
     if (!upper && x == 0) return 0;
     if (!(a > 0 && x >= 0)) return NAN;
     if (x == 0 || isinf(x)) return (x == 0) == upper;
     if (a >= HUGE_SHAPE) return nearly_normal_tail(a, x, upper);
-    const tail found = smaller_tail(a, x);
+    const tail found = smaller_tail(a, x, (effort){epsilon});
     const double mass = found.value * gamma_weight(a, x);
     return found.is_upper == upper ? mass : 1 - mass;
 }
@@ -192,7 +200,7 @@ static double sample_slope(double a, double x) {
     if (x == 0) return 0;
     if (!(a > 0 && x > 0)) return NAN;
     if (a >= HUGE_SHAPE) return (x == a ? 1 : x * log1p((x - a) / a) / (x - a)) + 1 / (6 * a);
-    const tail found = smaller_tail(a, x);
+    const tail found = smaller_tail(a, x, (effort){DBL_EPSILON, true});
     return (found.is_upper ? x : -x) * (found.slope + found.value * (log(x) - tr_digamma(a)));
 }
 
@@ -246,8 +254,9 @@ static const tr_operation logarithm = {.unary = {TR_FLOATS(log_gamma)}, .cost = 
 static const tr_operation digamma = {.unary = {[TR_F64] = digamma_f64}, .cost = COST / 8};
 OF_TWO(hurwitz, zeta(x, y))
 OF_TWO(derivative, polygamma(x, y))
-OF_TWO(lower, incomplete_gamma(x, y, false))
-OF_TWO(upper, incomplete_gamma(x, y, true))
+/* The parameter is the bits of the type before it was widened. */
+OF_TWO(lower, incomplete_gamma(x, y, false, parameter < 64 ? 1e-10 : DBL_EPSILON))
+OF_TWO(upper, incomplete_gamma(x, y, true, parameter < 64 ? 1e-10 : DBL_EPSILON))
 OF_TWO(lower_slope, y == 0 ? 0 : -sample_slope(x, y) * gamma_weight(x, y) / y)
 OF_TWO(sample_gradient, sample_slope(x, y))
 

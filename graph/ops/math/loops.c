@@ -48,10 +48,13 @@ static tr_dtype result_lane(tr_dtype in_lane, tr_dtype out_type) {
 }
 
 static tr_lane narrow_lane_of(tr_dtype dtype) {
-    return dtype == TR_INT8        ? TR_I8
-           : dtype == TR_UINT8     ? TR_U8
-           : dtype == TR_COMPLEX64 ? TR_C64
-                                   : TR_LANE_COUNT;
+    switch (dtype) {
+    case TR_HALF: return TR_F16;
+    case TR_INT8: return TR_I8;
+    case TR_UINT8: return TR_U8;
+    case TR_COMPLEX64: return TR_C64;
+    default: return TR_LANE_COUNT;
+    }
 }
 
 static bool has_lane(const tr_operation *operation, tr_lane lane) {
@@ -121,23 +124,25 @@ void tr_binary_widened(const tr_inner_loop *loop, void *out, tr_strip left, tr_s
     }
 }
 
-TR_CLONED static bool has_nan(const float *values, int64_t count) {
-    int found = 0;
-    for (int64_t i = 0; i < count; i++) found |= isnan(values[i]);
-    return found;
+TR_CLONED static bool has_nan(const block *results, size_t bytes, bool are_doubles) {
+    int64_t found = 0;
+    int found_single = 0;
+    for (size_t i = 0; are_doubles && i < bytes / sizeof(double); i++) found |= isnan(((const double *)results)[i]);
+    for (size_t i = 0; !are_doubles && i < bytes / sizeof(float); i++) found_single |= isnan(((const float *)results)[i]);
+    return found || found_single;
 }
 
 void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
                         tr_strip right, int64_t count) {
-    _Alignas(64) float results[BLOCK_BYTES / sizeof(float)]; /* as `out` may be an operand */
+    block results; /* as `out` may be an operand */
     for (int64_t piece; count > 0; count -= piece) {
         piece = tr_min(count, (int64_t)(sizeof results / size));
         const size_t bytes = (size_t)piece * size;
-        quick(results, left, right, piece, 0);
-        if (has_nan(results, (int64_t)(bytes / sizeof(float))))
+        quick(&results, left, right, piece, 0);
+        if (has_nan(&results, bytes, size == sizeof(double _Complex)))
             careful(out, left, right, piece, 0);
         else
-            memcpy(out, results, bytes);
+            memcpy(out, &results, bytes);
         out = (char *)out + bytes;
         left.data = (const char *)left.data + bytes * (size_t)left.step;
         right.data = (const char *)right.data + bytes * (size_t)right.step;

@@ -18,6 +18,7 @@ typedef enum {
     TR_B8,
     TR_STR,
     /* Only the cheapest operations have these. Without them, the types take the lanes above. */
+    TR_F16,
     TR_I8,
     TR_U8,
     TR_C64,
@@ -93,7 +94,7 @@ static inline void tr_accumulate(const tr_inner_loop *loop, void *total, const v
     tr_binary_apply(loop, total, (tr_strip){total, 1}, (tr_strip){values, 1}, count);
 }
 
-/* For a loop of float or complex64 results that vectorises, but gives a NaN where it is unsure. Around those,
+/* For a loop of float32 or complex results that vectorises, but gives a NaN where it is unsure. Around those,
  * `careful` does the work. They must agree elsewhere. `size` is an element's. */
 void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
                         tr_strip right, int64_t count);

@@ -8,7 +8,7 @@
 #include <float.h>
 
 enum {
-    WAYS = 8,          /* independent running totals in a fold */
+    WAYS = 16,         /* independent running totals in a fold */
     FOLD_CHUNK = 8192, /* elements */
     SHORT = 16,        /* rows shorter than this are folded side by side */
     ROW_CHUNK = 256,   /* rows */
@@ -31,11 +31,11 @@ enum {
         for (int64_t r = 0; length >= SHORT && r < rows; r++, row += length) {                               \
             type total = row[0];                                                                             \
             int64_t at = 1;                                                                                  \
-            if (length >= 4 * WAYS) {                                                                        \
+            if (length >= 3 * WAYS) {                                                                        \
                 type totals[WAYS];                                                                           \
                 memcpy(totals, row + 1, sizeof totals);                                                      \
                 for (at += WAYS; at + WAYS <= length; at += WAYS)                                            \
-                    for (int i = 0; i < WAYS; i++) totals[i] = combine(totals[i], row[at + i]);              \
+                    _Pragma("GCC unroll 4") for (int i = 0; i < WAYS; i++) totals[i] = combine(totals[i], row[at + i]);              \
                 for (int i = 0; i < WAYS; i++) total = combine(total, totals[i]);                            \
             }                                                                                                \
             for (; at < length; at++) total = combine(total, row[at]);                                       \

@@ -29,19 +29,22 @@ typedef struct {
     const tr_tensor *in;
     tr_tensor *out;
     int64_t length, inner;
+    int64_t tile, tiles; /* the columns that are an item of work, and how many such a slice has */
 } scan_job;
 
 static void scan_slices(void *context, int64_t begin, int64_t end) {
     const scan_job *job = context;
     const int64_t step = job->how->reverse ? -job->inner : job->inner;
     const int64_t lag = job->how->exclusive ? step : 0;
-    for (int64_t slice = begin; slice < end; slice++) {
-        int64_t at = (slice * job->length + (job->how->reverse ? job->length - 1 : 0)) * job->inner;
+    for (int64_t item = begin; item < end; item++) {
+        const int64_t slice = item / job->tiles, first = item % job->tiles * job->tile;
+        const int64_t columns = tr_min(job->tile, job->inner - first);
+        int64_t at = (slice * job->length + (job->how->reverse ? job->length - 1 : 0)) * job->inner + first;
         if (job->how->exclusive)
-            tr_fill_identity(job->reducer, job->out->dtype, false, tr_tensor_at(job->out, at), job->inner);
+            tr_fill_identity(job->reducer, job->out->dtype, false, tr_tensor_at(job->out, at), columns);
         else
             tr_copy_elements(job->out->dtype, tr_tensor_at(job->out, at), tr_tensor_at(job->in, at),
-                             job->inner);
+                             columns);
         if (job->running && job->length > 1) {
             job->running(tr_tensor_at(job->out, at + step), tr_tensor_at(job->in, at + step - lag),
                          job->length - 1, step);
@@ -50,7 +53,7 @@ static void scan_slices(void *context, int64_t begin, int64_t end) {
         for (int64_t row = 1; row < job->length; row++, at += step)
             tr_binary_apply(&job->pairwise, tr_tensor_at(job->out, at + step),
                             (tr_strip){tr_tensor_at(job->out, at), 1},
-                            (tr_strip){tr_tensor_at(job->in, at + step - lag), 1}, job->inner);
+                            (tr_strip){tr_tensor_at(job->in, at + step - lag), 1}, columns);
     }
 }
 
@@ -65,6 +68,9 @@ static tr_status *scan_shape(tr_shapes *shapes) {
 }
 
 static tr_status *scan_wide(tr_call *call) {
+    enum {
+        NARROWEST_TILE = 256
+    };
     const tr_tensor *in = call->in[0];
     int axis = 0;
     TR_TRY(tr_resolve_axis(tr_int_at(call->in[1], 0), in->shape.rank, &axis));
@@ -78,7 +84,10 @@ static tr_status *scan_wide(tr_call *call) {
     job.pairwise = tr_pick_loop(job.reducer->pairwise, in->dtype, in->dtype);
     if (job.inner == 1 && job.reducer == &tr_by_sum && job.pairwise.direct)
         job.running = running_sums[tr_lane_of(in->dtype)];
-    tr_parallel_for(call->team, tr_shape_product(&in->shape, 0, axis), job.length * (4 + job.inner / 4),
+    const int64_t slices = tr_shape_product(&in->shape, 0, axis);
+    job.tile = tr_max(NARROWEST_TILE, tr_ceil_div(job.inner, tr_ceil_div(tr_max(call->team.threads, 1), slices)));
+    job.tiles = tr_ceil_div(job.inner, job.tile);
+    tr_parallel_for(call->team, slices * job.tiles, job.length * (4 + job.pairwise.cost * tr_min(job.tile, job.inner) / 4),
                     scan_slices, &job);
     return NULL;
 }
@@ -88,13 +97,11 @@ static tr_status *scan_run(tr_call *call) {
     return tr_run_widened(call, dtype, tr_arithmetic_type(dtype), scan_wide);
 }
 
-static double log_add_exp(double x, double y) {
-    const double larger = TR_LARGER(x, y);
-    return isinf(larger) ? larger : larger + log1p(exp(-fabs(x - y)));
-}
+#define LOG_ADD_EXP(x, y) (isinf(TR_LARGER(x, y)) ? TR_LARGER(x, y) : TR_LARGER(x, y) + log1p(exp(-fabs((x) - (y)))))
 
-TR_BINARY_LOOP(log_add_exp_f64, double, double, log_add_exp(x, y))
-static const tr_operation log_addition = {.binary = {[TR_F64] = log_add_exp_f64}, .cost = 80};
+TR_BINARY_LOOP(log_add_exp_f32, float, float, LOG_ADD_EXP(x, y))
+TR_BINARY_LOOP(log_add_exp_f64, double, double, LOG_ADD_EXP(x, y))
+static const tr_operation log_addition = {.binary = {TR_FLOATS(log_add_exp)}, .cost = 80};
 static const tr_reducer by_log_sum = {&log_addition, .start = TR_FROM_LOWEST};
 
 #define SCAN(op_name, types, reducer)                                                                        \

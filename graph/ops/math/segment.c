@@ -43,21 +43,20 @@ static void merge_rows(tr_call *call, const tr_reducer *reducer, bool from_finit
     tr_parallel_for(call->team, bands, job.count / bands * (8 + job.width / 4), merge_bands, &job);
 }
 
-/* Scales each row by the number of `ids` that name it. A row with none becomes zero. */
+static void scale_row(scaling how, tr_dtype dtype, void *row, int64_t width, int64_t count) {
+    if (count > 1 && how != AS_IT_IS)
+        tr_divide_elements(dtype, row, width, how == BY_COUNT ? (double)count : sqrt((double)count));
+}
+
+/* Scales each row by the number of `ids` that name it. */
 static tr_status *scale_rows(tr_call *call, tr_tensor *rows, const tr_tensor *ids) {
     if (rows->count == 0) return NULL;
-    const scaling how = (scaling)call->node->op->variant;
     const int64_t height = rows->shape.dims[0], width = rows->count / height;
     int64_t *counts = NULL;
     TR_TRY(tr_scratch_zeros(call, height, sizeof *counts, &counts));
     for (int64_t i = 0; i < ids->count; i++) counts[((const int64_t *)ids->data)[i]]++;
-    for (int64_t r = 0; r < height; r++) {
-        void *row = tr_tensor_at(rows, r * width);
-        const double count = (double)counts[r];
-        if (count == 0) tr_zero_elements(rows->dtype, row, width);
-        if (count > 1 && how != AS_IT_IS)
-            tr_divide_elements(rows->dtype, row, width, how == BY_COUNT ? count : sqrt(count));
-    }
+    for (int64_t r = 0; r < height; r++)
+        scale_row((scaling)call->node->op->variant, rows->dtype, tr_tensor_at(rows, r * width), width, counts[r]);
     return NULL;
 }
 
@@ -109,18 +108,64 @@ static tr_status *sorted_shape(tr_shapes *shapes) {
     return give_rows(shapes, rows, 1);
 }
 
+/* The first of the sorted ids that is at least `id`. */
+static int64_t start_of_segment(const merging *job, int64_t id) {
+    int64_t low = 0;
+    for (int64_t high = job->count; low < high;) {
+        const int64_t middle = low + (high - low) / 2;
+        if (job->to[middle] < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+typedef struct {
+    merging rows;
+    const tr_reducer *reducer;
+    scaling how;
+} segmenting;
+
+/* An empty segment is zero, unless it is a product. */
+static void merge_segments(void *context, int64_t begin, int64_t end) {
+    const segmenting *job = context;
+    const merging rows = job->rows;
+    const tr_dtype dtype = rows.out->dtype;
+    const size_t bytes = (size_t)rows.width * tr_dtype_size(dtype);
+    const char *in = rows.in->data;
+    char *total = tr_tensor_at(rows.out, begin * rows.width);
+    for (int64_t id = begin, i = start_of_segment(&rows, begin); id < end; id++, total += bytes) {
+        const int64_t first = i;
+        for (const char *sum = NULL; i < rows.count && rows.to[i] == id; i++) {
+            const char *row = in + (size_t)(rows.from ? rows.from[i] : i) * bytes;
+            if (sum) tr_binary_apply(&rows.pairwise, total, (tr_strip){sum, 1}, (tr_strip){row, 1}, rows.width);
+            sum = sum ? total : row;
+        }
+        if (i == first)
+            tr_fill_identity(job->reducer == &tr_by_product ? &tr_by_product : &tr_by_sum, dtype, false, total, rows.width);
+        else if (i == first + 1)
+            memcpy(total, in + (size_t)(rows.from ? rows.from[first] : first) * bytes, bytes);
+        else
+            scale_row(job->how, dtype, total, rows.width, i - first);
+    }
+}
+
 static tr_status *merge_sorted(tr_call *call, const int64_t *from, int ids_input) {
     const tr_reducer *reducer = call->node->op->detail;
     tr_tensor *out = call->out[0];
     const tr_tensor *ids = NULL;
-    TR_TRY(read_indices(call, ids_input, 0, out->shape.dims[0], "segment_ids", &ids));
+    const int64_t segments = out->shape.dims[0];
+    TR_TRY(read_indices(call, ids_input, 0, segments, "segment_ids", &ids));
     const int64_t *to = ids->data;
     for (int64_t i = 1; i < ids->count; i++)
         if (to[i] < to[i - 1])
             return tr_invalid("segment_ids[%" PRId64 "] is less than the one before it", i);
-    merge_rows(call, reducer, false, (merging){call->in[0], out, from, to, ids->count});
-    const bool from_bound = reducer->start == TR_FROM_LOWEST || reducer->start == TR_FROM_HIGHEST;
-    return from_bound || call->node->op->variant != AS_IT_IS ? scale_rows(call, out, ids) : NULL;
+    if (out->count == 0) return NULL;
+    segmenting job = {{call->in[0], out, from, to, ids->count, tr_pick_loop(reducer->pairwise, out->dtype, out->dtype), out->count / segments},
+                      reducer, (scaling)call->node->op->variant};
+    tr_parallel_for(call->team, segments, (ids->count / segments + 1) * (16 + job.rows.width / 4), merge_segments, &job);
+    return NULL;
 }
 
 /* Totals of 16-bit floats would lose too many digits. */

@@ -1,6 +1,7 @@
 /* Evenly spaced numbers. */
 #include "base/convert.h"
 #include "graph/ops/math/elementwise.h"
+#include "base/clones.h"
 
 #include <math.h>
 
@@ -15,22 +16,31 @@ static double rounded_to(tr_dtype dtype, double value) {
                             : tr_bfloat16_to_float(tr_float_to_bfloat16((float)value));
 }
 
-static void fill_reals(tr_tensor *out, double start, double step) {
-    double values[BLOCK];
-    for (int64_t done = 0; done < out->count; done += BLOCK) {
-        const int64_t piece = tr_min(BLOCK, out->count - done);
-        for (int64_t i = 0; i < piece; i++) values[i] = start + (double)(done + i) * step;
-        tr_convert(out->dtype, tr_tensor_at(out, done), TR_DOUBLE, values, piece);
+/* Of integers or of reals, as `out` is. */
+typedef struct {
+    tr_tensor *out;
+    double start, step;
+    int64_t whole_start, whole_step;
+} sequence;
+
+TR_CLONED static void fill_range(void *context, int64_t begin, int64_t end) {
+    const sequence job = *(const sequence *)context;
+    for (int64_t done = begin; done < end; done += BLOCK) {
+        const int piece = (int)tr_min(BLOCK, end - done);
+        if (tr_dtype_is_integer(job.out->dtype)) {
+            int64_t values[BLOCK], next = job.whole_start + done * job.whole_step;
+            for (int i = 0; i < piece; i++, next += job.whole_step) values[i] = next;
+            tr_convert(job.out->dtype, tr_tensor_at(job.out, done), TR_INT64, values, piece);
+        } else {
+            double values[BLOCK];
+            for (int i = 0; i < piece; i++) values[i] = job.start + ((double)done + i) * job.step;
+            tr_convert(job.out->dtype, tr_tensor_at(job.out, done), TR_DOUBLE, values, piece);
+        }
     }
 }
 
-static void fill_integers(tr_tensor *out, int64_t start, int64_t step) {
-    int64_t values[BLOCK];
-    for (int64_t done = 0; done < out->count; done += BLOCK) {
-        const int64_t piece = tr_min(BLOCK, out->count - done);
-        for (int64_t i = 0; i < piece; i++) values[i] = start + (done + i) * step;
-        tr_convert(out->dtype, tr_tensor_at(out, done), TR_INT64, values, piece);
-    }
+static void fill(tr_team team, sequence job) {
+    tr_parallel_for(team, job.out->count, 1, fill_range, &job);
 }
 
 static tr_status *never_arrives(void) {
@@ -73,9 +83,9 @@ static tr_status *range_shape(tr_shapes *shapes) {
 
 static tr_status *range_run(tr_call *call) {
     if (tr_dtype_is_integer(call->out[0]->dtype))
-        fill_integers(call->out[0], tr_int_at(call->in[0], 0), tr_int_at(call->in[2], 0));
+        fill(call->team, (sequence){call->out[0], .whole_start = tr_int_at(call->in[0], 0), tr_int_at(call->in[2], 0)});
     else
-        fill_reals(call->out[0], tr_double_at(call->in[0], 0), tr_double_at(call->in[2], 0));
+        fill(call->team, (sequence){call->out[0], tr_double_at(call->in[0], 0), tr_double_at(call->in[2], 0)});
     return NULL;
 }
 
@@ -91,7 +101,7 @@ static tr_status *lin_space_shape(tr_shapes *shapes) {
 static tr_status *lin_space_run(tr_call *call) {
     tr_tensor *out = call->out[0];
     const double start = tr_double_at(call->in[0], 0), stop = tr_double_at(call->in[1], 0);
-    fill_reals(out, start, (stop - start) / (double)tr_max(out->count - 1, 1));
+    fill(call->team, (sequence){out, start, (stop - start) / (double)tr_max(out->count - 1, 1)});
     /* The ends are exact. */
     tr_copy_elements(out->dtype, tr_tensor_at(out, out->count - 1), call->in[1]->data, 1);
     tr_copy_elements(out->dtype, out->data, call->in[0]->data, 1);

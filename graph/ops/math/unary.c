@@ -89,7 +89,7 @@ TR_UNARY_COMPLEX(conjugate, conj(x))
 static const tr_operation conjugate = {.unary = {TR_COMPLEXES(conjugate)}};
 
 TR_FAST_BINARY_LOOP(from_parts_f32, float, tr_c64, ((tr_c64){x, y}))
-TR_BINARY_LOOP(from_parts_f64, double, double complex, __builtin_complex(x, y))
+TR_FAST_BINARY_LOOP(from_parts_f64, double, tr_c128, ((tr_c128){x, y}))
 static const tr_operation from_parts = {.binary = {TR_FLOATS(from_parts)}};
 
 #define SIGNED_NUMBERS TR_INEXACT_TYPES ", " TR_SIGNED_TYPES

@@ -1,6 +1,7 @@
 /* Greyscale dilation, the maximum of input plus filter over a window, and its gradients. */
 #include "graph/ops/conv/window.h"
 #include "graph/ops/nn/common.h"
+#include "base/clones.h"
 
 #include <float.h>
 
@@ -64,6 +65,44 @@ static maximum find_maximum(const tr_call *call, const tr_window_axis axes[2], d
     return best;
 }
 
+typedef struct {
+    const tr_call *call;
+    tr_window_axis axes[2];
+} dilating;
+
+/* For float32, a line of the result at a time. */
+TR_CLONED static void dilate_lines(void *context, int64_t begin, int64_t end) {
+    const dilating *job = context;
+    const tr_window_axis *down = &job->axes[0], across = job->axes[1];
+    const int64_t depth = job->call->in[0]->shape.dims[3];
+    for (int64_t line = begin; line < end; line++) {
+        float *restrict best = tr_tensor_at(job->call->out[0], line * across.output * depth);
+        tr_fill_elements(TR_FLOAT, best, &(float){-FLT_MAX}, across.output * depth);
+        const tr_taps rows = tr_taps_at(down, line % down->output);
+        for (int64_t tap = rows.begin * across.size; tap < rows.end * across.size; tap++) {
+            const int64_t y = line / down->output * down->input + rows.origin + tap / across.size * down->dilation;
+            const float *input = tr_tensor_at(job->call->in[0], y * across.input * depth);
+            const float *filter = tr_tensor_at(job->call->in[1], tap * depth);
+            const tr_taps readers = tr_outputs_of_tap(&across, tap % across.size);
+            for (int64_t pixel = readers.begin; pixel < readers.end; pixel++) {
+                for (int64_t c = 0; c < depth; c++) {
+                    const float sum = input[(readers.origin + pixel * across.stride) * depth + c] + filter[c];
+                    best[pixel * depth + c] = sum > best[pixel * depth + c] ? sum : best[pixel * depth + c];
+                }
+            }
+        }
+    }
+}
+
+static tr_status *dilate_floats(tr_call *call) {
+    dilating job = {call};
+    TR_TRY(slide(call->params, &call->in[0]->shape, &call->in[1]->shape, job.axes));
+    if (call->out[0]->count == 0) return NULL;
+    tr_parallel_for(call->team, call->in[0]->shape.dims[0] * job.axes[0].output,
+                    job.axes[1].output * call->in[1]->count, dilate_lines, &job);
+    return NULL;
+}
+
 static tr_status *dilate_doubles(tr_call *call) {
     const int variant = call->node->op->variant;
     const double lowest = tr_attr_type(call->node, "T") == TR_DOUBLE ? -DBL_MAX : -FLT_MAX;
@@ -84,6 +123,7 @@ static tr_status *dilate_doubles(tr_call *call) {
 }
 
 static tr_status *dilation_run(tr_call *call) {
+    if (call->node->op->variant == FORWARD && call->in[0]->dtype == TR_FLOAT) return dilate_floats(call);
     return tr_run_widened(call, tr_output_type(call, 0), TR_DOUBLE, dilate_doubles);
 }
 

@@ -1,5 +1,6 @@
 /* Rounding floats to the levels that quantization would leave, as models do that were trained for it. */
 #include "graph/ops/quantized/levels.h"
+#include "base/clones.h"
 
 enum {
     RANGE_IN_ATTRS,
@@ -44,24 +45,60 @@ static bool is_unset(tr_range range) {
     return range.min == 0 && range.max == 0;
 }
 
-static void round_channel(const fake_quantizer *self, tr_range range, const float *x, float *y, int64_t count,
-                          int64_t stride) {
+/* What rounding needs of each of some consecutive elements. */
+enum {
+    LOWEST,
+    HIGHEST,
+    SCALE,
+    BELOW_ZERO,
+    STEP,
+    TERMS,
+    SHORTEST_PERIOD = 256,
+};
+
+typedef struct {
+    const tr_tensor *x, *y;
+    float *terms; /* [TERMS, period] */
+    int64_t period; /* whole rows of channels */
+} rounding;
+
+static void set_terms(const fake_quantizer *self, tr_range range, float *terms, int64_t period) {
     const float steps = self->highest - self->lowest;
-    const float step = (range.max - range.min) / steps, scale = steps / (range.max - range.min);
-    const tr_range kept = nudge(self, range);
-    const float below_zero = floorf(-kept.min * scale + 0.5F);
-    for (int64_t i = 0; i < count; i += stride) {
-        const float inside = x[i] < kept.min ? kept.min : x[i] > kept.max ? kept.max : x[i];
-        y[i] = is_unset(range) ? 0 : floorf((inside - kept.min) * scale - below_zero + 0.5F) * step;
+    const tr_range kept = is_unset(range) ? range : nudge(self, range);
+    terms[LOWEST * period] = kept.min;
+    terms[HIGHEST * period] = kept.max;
+    terms[SCALE * period] = is_unset(range) ? 0 : steps / (range.max - range.min);
+    terms[BELOW_ZERO * period] = floorf(-kept.min * terms[SCALE * period] + 0.5F);
+    terms[STEP * period] = (range.max - range.min) / steps;
+}
+
+TR_CLONED static void round_periods(void *context, int64_t begin, int64_t end) {
+    const rounding *job = context;
+    const int64_t period = job->period;
+    const float *restrict terms = job->terms;
+    for (int64_t first = begin * period; first < end * period; first += period) {
+        const float *restrict x = tr_tensor_at(job->x, first);
+        float *restrict y = tr_tensor_at(job->y, first);
+        for (int64_t i = 0, count = tr_min(period, job->x->count - first); i < count; i++) {
+            const float lowest = terms[LOWEST * period + i], highest = terms[HIGHEST * period + i], scale = terms[SCALE * period + i];
+            const float lowered = x[i] > highest ? highest : x[i], inside = x[i] < lowest ? lowest : lowered;
+            const float rounded = floorf((inside - lowest) * scale - terms[BELOW_ZERO * period + i] + 0.5F) * terms[STEP * period + i];
+            y[i] = scale == 0 ? 0 : rounded;
+        }
     }
 }
 
 static tr_status *fake_run(tr_call *call) {
     const fake_quantizer *self = call->params;
     const int64_t count = call->in[0]->count, channels = call->input_count > 1 ? call->in[1]->count : 1;
-    for (int64_t i = 0; i < channels && count; i++)
-        round_channel(self, call->input_count > 1 ? tr_range_at(call, 1, i) : self->range,
-                      tr_tensor_at(call->in[0], i), tr_tensor_at(call->out[0], i), count - i, channels);
+    if (count == 0) return NULL;
+    rounding job = {call->in[0], call->out[0], .period = tr_ceil_div(tr_min(count, SHORTEST_PERIOD), channels) * channels};
+    TR_TRY(tr_scratch(call, TERMS * job.period, sizeof *job.terms, &job.terms));
+    for (int64_t i = 0; i < channels; i++)
+        set_terms(self, call->input_count > 1 ? tr_range_at(call, 1, i) : self->range, job.terms + i, job.period);
+    for (float *terms = job.terms; terms < job.terms + TERMS * job.period; terms += job.period)
+        for (int64_t i = channels; i < job.period; i++) terms[i] = terms[i - channels];
+    tr_parallel_for(call->team, tr_ceil_div(count, job.period), job.period / 2, round_periods, &job);
     return NULL;
 }
 

@@ -168,15 +168,18 @@ static tr_status *to_dense_run(tr_call *call) {
 
     const int64_t width = tr_shape_count(&self.inner);
     int64_t rows[TR_MAX_RANK] = {0}, index[TR_MAX_RANK];
-    for (int64_t i = 0; i * width < values->count; i++) {
+    const tr_tensor *last_splits = self.splits[self.levels - 1];
+    /* An innermost row at a time. */
+    for (int64_t i = 0, end; i * width < values->count; i = end) {
         locate(&self, i, rows, index);
+        end = tr_int_at(last_splits, rows[self.levels - 1] + 1);
         int64_t offset = 0;
         int axis = 0;
         for (; axis <= self.levels && index[axis] < shape.dims[axis]; axis++)
             offset = offset * shape.dims[axis] + index[axis];
         if (axis > self.levels)
             tr_copy_elements(values->dtype, tr_tensor_at(call->out[0], offset * width),
-                             tr_tensor_at(values, i * width), width);
+                             tr_tensor_at(values, i * width), tr_min(end - i, shape.dims[self.levels]) * width);
     }
     return NULL;
 }

@@ -92,9 +92,11 @@ typedef struct {
 
 static tr_status *map_range(const void *context, int64_t begin, int64_t end) {
     const mapping *self = context;
+    const tr_string *texts = self->call->in[0]->data;
+    const size_t size = tr_dtype_size(self->call->out[0]->dtype);
+    char *elements = self->call->out[0]->data;
     for (int64_t i = begin; i < end; i++)
-        TR_TRY(self->map(self->context, tr_string_at(self->call->in[0], i),
-                         tr_tensor_at(self->call->out[0], i)));
+        TR_TRY(self->map(self->context, tr_string_bytes(&texts[i]), elements + (size_t)i * size));
     return NULL;
 }
 

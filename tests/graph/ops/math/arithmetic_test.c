@@ -130,5 +130,15 @@ static const op_case cases[] = {
     {"FloorMod(int32[5] 2147483647 -2147483648 7 -7 -6, int32[5] 2147483646 3 -2 2 3)",
      "int32[5] 1 1 -1 1 0"},
     {"ComplexAbs(complex64[3] 3e30+4e30i 3e-30+4e-30i 0)", "float[3] 5e30 5e-30 0"},
+    IN_BOTH("AddV2", "half", "float"),
+    IN_BOTH("Sub", "half", "float"),
+    IN_BOTH("Mul", "half", "float"),
+    IN_BOTH("RealDiv", "complex64", "complex128"),
+    {"Mul(half[20] iota, half[] 0.5)", .same_as = "RealDiv(half[20] iota, half[] 2)"},
+    {"Relu(half[6] -2 3 -inf inf nan 0)", "half[6] 0 3 0 inf nan 0"},
+    {"Less(uint8[3] 1 200 128, uint8[] 129)", "bool[3] 1 0 1"},
+    {"SelectV2(bool[3] 1 0 1, half[3] 1 2 3, half[] 9)", "half[3] 1 9 3"},
+    {"Pow(float[4] 4 0 -1 0.25, float[] 0.5)", "float[4] 2 0 nan 0.5"},
+    {"Pow(double[3] 4 0 0.25, double[] -0.5)", "double[3] 0.5 inf 2"},
 };
 OP_TESTS(cases)
