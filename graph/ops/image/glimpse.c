@@ -61,7 +61,7 @@ static void make_noise(const glimpse *how, tr_philox *stream, const float *sourc
         uint32_t words[TR_PHILOX_WORDS];
         double normals[2] = {0};
         tr_philox_blocks(stream, 1, words);
-        if (how->noise == GAUSSIAN) tr_normal_doubles(words, normals);
+        if (how->noise == GAUSSIAN) tr_normal_doubles(words, 1, normals);
         const double value = how->noise == GAUSSIAN ? mean + spread * normals[0]
                                                     : least + (most - least) * tr_unit_float(words[0]);
         out[i] = (float)fmin(fmax(value, least), most);

@@ -3,6 +3,7 @@
 #include "base/convert.h"
 #include "graph/math/vector.h"
 #include "graph/ops/random/sampler.h"
+#include "graph/math/elementary.h"
 
 #include <math.h>
 
@@ -76,16 +77,29 @@ static void normal_floats(const uint32_t *words, int pairs, float *values) {
     }
 }
 
-void tr_normal_doubles(const uint32_t *words, double *values) {
-    const double radius = sqrt(-2 * log(fmax(tr_unit_double(words[0], words[1]), 1e-7)));
-    const double angle = 2 * M_PI * tr_unit_double(words[2], words[3]);
-    values[0] = radius * sin(angle);
-    values[1] = radius * cos(angle);
+void tr_normal_doubles(const uint32_t *words, int blocks, double *values) {
+    double radii[64], sines[TR_COUNT(radii)], cosines[TR_COUNT(radii)];
+    for (int count; blocks > 0; blocks -= count) {
+        count = (int)tr_min(blocks, TR_COUNT(radii));
+        for (int i = 0; i < count; i++, words += TR_PHILOX_WORDS) {
+            const double unit = tr_unit_double(words[0], words[1]);
+            radii[i] = unit > 1e-7 ? unit : 1e-7;
+            sines[i] = 2 * M_PI * tr_unit_double(words[2], words[3]);
+        }
+        tr_elementary()->log_f64(radii, radii, count);
+        tr_elementary()->cos_f64(sines, cosines, count);
+        tr_elementary()->sin_f64(sines, sines, count);
+        for (int i = 0; i < count; i++) {
+            const double radius = sqrt(-2 * radii[i]);
+            *values++ = radius * sines[i];
+            *values++ = radius * cosines[i];
+        }
+    }
 }
 
 static void normal_groups(const fill *job, const uint32_t *words, int groups, batch *values) {
     if (is_wide(job))
-        for (int i = 0; i < groups; i++) tr_normal_doubles(words + i * TR_PHILOX_WORDS, values->f64 + i * 2);
+        tr_normal_doubles(words, groups, values->f64);
     else
         normal_floats(words, groups * 2, values->f32);
 }

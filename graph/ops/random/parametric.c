@@ -11,20 +11,39 @@ enum {
     MOST_PARAMETERS = 4,
     MOST_ATTEMPTS = 1000, /* of a rejection method. Only parameters that are not finite use them up */
     LARGE_MEAN = 10,      /* from here on, rejection is quicker than counting */
+    BATCH = 64,
+    READY_BLOCKS = 2,
     COUNTING_BLOCKS = 42, /* a binomial value's stretch when it is counted */
 };
+
+/* The first blocks of some values' stretches, which are made together as that is several times faster. */
+typedef struct {
+    uint32_t words[READY_BLOCKS][BATCH][TR_PHILOX_WORDS];
+    double normals[BATCH][2]; /* from the first block, where the method begins with one */
+} head_start;
 
 /* Numbers are made a block at a time, and handed out from the block's end, as TensorFlow does. */
 typedef struct {
     tr_philox stream;
     double uniforms[2], normals[2];
     int uniforms_left, normals_left;
+    const head_start *ready; /* or NULL */
+    int index, blocks_taken; /* there */
 } source;
 
-static double uniform(source *self) {
+static const uint32_t *next_block(source *self, uint32_t *room) {
+    if (!self->ready || self->blocks_taken == READY_BLOCKS) {
+        tr_philox_blocks(&self->stream, 1, room);
+        return room;
+    }
+    tr_philox_skip(&self->stream, 1);
+    return self->ready->words[self->blocks_taken++][self->index];
+}
+
+static inline double uniform(source *self) {
     if (self->uniforms_left == 0) {
-        uint32_t words[TR_PHILOX_WORDS];
-        tr_philox_blocks(&self->stream, 1, words);
+        uint32_t room[TR_PHILOX_WORDS];
+        const uint32_t *words = next_block(self, room);
         for (int i = 0; i < TR_PHILOX_WORDS; i += 2)
             self->uniforms[self->uniforms_left++] = tr_unit_double(words[i], words[i + 1]);
     }
@@ -33,9 +52,8 @@ static double uniform(source *self) {
 
 static double normal(source *self) {
     if (self->normals_left == 0) {
-        uint32_t words[TR_PHILOX_WORDS];
-        tr_philox_blocks(&self->stream, 1, words);
-        tr_normal_doubles(words, self->normals);
+        uint32_t room[TR_PHILOX_WORDS];
+        tr_normal_doubles(next_block(self, room), 1, self->normals);
         self->normals_left = 2;
     }
     return self->normals[--self->normals_left];
@@ -55,6 +73,9 @@ static double draw_gamma(source *from, int64_t place, const double *parameters) 
     const double alpha = parameters[0], d = alpha + (alpha < 1 ? 2.0 / 3 : -1.0 / 3), c = 1.0 / 3 / sqrt(d);
     seek(from, place, TR_BLOCKS_PER_VALUE);
     if (alpha == 1) return -log1p(-uniform(from));
+    next_block(from, NULL);
+    memcpy(from->normals, from->ready->normals[from->index], sizeof from->normals);
+    from->normals_left = 2;
     for (int attempt = 0; attempt < MOST_ATTEMPTS && alpha >= 0; attempt++) {
         const double x = normal(from), root = 1 + c * x, v = root * root * root;
         if (root <= 0) continue;
@@ -165,6 +186,11 @@ typedef struct {
     double (*draw)(source *from, int64_t place, const double *parameters);
     int parameter_count;
     layout layout;
+    enum {
+        NO_HEAD_START, /* its stretches may not be of TR_BLOCKS_PER_VALUE */
+        STARTS_WITH_BLOCKS,
+        STARTS_WITH_NORMALS,
+    } start;
 } distribution;
 
 static const distribution *distribution_of(const tr_node *node) {
@@ -212,16 +238,30 @@ static void read_parameters(const drawing *job, int64_t item, double *values) {
     }
 }
 
+static void make_head_start(const drawing *job, int64_t first, int count, head_start *out) {
+    for (int block = 0; block < READY_BLOCKS; block++) {
+        tr_philox stream = job->start.stream;
+        tr_philox_skip(&stream, (uint64_t)first * TR_BLOCKS_PER_VALUE + (uint64_t)block);
+        tr_philox_spaced_blocks(&stream, count, TR_BLOCKS_PER_VALUE, (uint32_t *)out->words[block]);
+    }
+    if (job->kind->start == STARTS_WITH_NORMALS) tr_normal_doubles((uint32_t *)out->words[0], count, (double *)out->normals);
+}
+
 static void draw_values(void *context, int64_t begin, int64_t end) {
     const drawing *job = context;
     double parameters[MOST_PARAMETERS];
+    head_start ready;
+    int64_t item = begin / job->sample_count, sample = begin % job->sample_count;
     for (int64_t place = begin; place < end; place++) {
-        const int64_t item = place / job->sample_count, sample = place % job->sample_count;
         if (place == begin || sample == 0) read_parameters(job, item, parameters);
         source from = job->start;
+        from.index = (int)((place - begin) % BATCH);
+        from.ready = job->kind->start ? &ready : NULL;
+        if (from.ready && from.index == 0) make_head_start(job, place, (int)tr_min(BATCH, end - place), &ready);
         const double value = job->kind->draw(&from, place, parameters);
         const int64_t at = job->kind->layout == LEADING ? place : sample * job->batch_count + item;
         tr_convert(job->out->dtype, tr_tensor_at(job->out, at), TR_DOUBLE, &value, 1);
+        if (++sample == job->sample_count) sample = 0, item++;
     }
 }
 
@@ -261,10 +301,10 @@ static uint64_t binomial_blocks(const tr_call *call) {
 #define SAMPLER(name, blocks, ...)                                                                           \
     const tr_sampler name = {parametric_shape, blocks, draw_parametric, &(const distribution){__VA_ARGS__}}
 
-SAMPLER(tr_gamma_sampler, tr_blocks_for_output, draw_gamma, 1, APPENDED);
-SAMPLER(tr_shaped_gamma_sampler, tr_blocks_for_output, draw_gamma, 1, TRAILING);
-SAMPLER(tr_poisson_sampler, tr_blocks_for_output, draw_poisson, 1, APPENDED);
-SAMPLER(tr_shaped_poisson_sampler, tr_blocks_for_output, draw_poisson, 1, TRAILING);
+SAMPLER(tr_gamma_sampler, tr_blocks_for_output, draw_gamma, 1, APPENDED, STARTS_WITH_NORMALS);
+SAMPLER(tr_shaped_gamma_sampler, tr_blocks_for_output, draw_gamma, 1, TRAILING, STARTS_WITH_NORMALS);
+SAMPLER(tr_poisson_sampler, tr_blocks_for_output, draw_poisson, 1, APPENDED, STARTS_WITH_BLOCKS);
+SAMPLER(tr_shaped_poisson_sampler, tr_blocks_for_output, draw_poisson, 1, TRAILING, STARTS_WITH_BLOCKS);
 SAMPLER(tr_binomial_sampler, binomial_blocks, draw_binomial, 2, TRAILING);
 SAMPLER(tr_batched_truncated_sampler, tr_blocks_for_output, draw_truncated, 4, LEADING);
 SAMPLER(tr_shaped_truncated_sampler, tr_blocks_for_output, draw_truncated, 4, TRAILING);

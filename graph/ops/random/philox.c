@@ -29,21 +29,25 @@ void tr_philox_skip(tr_philox *stream, uint64_t blocks) {
 }
 
 /* Only the counter's lowest word changes, so that the loop vectorises. */
-TR_CLONED static void make_blocks(const tr_philox *stream, int64_t blocks, uint32_t *restrict words) {
+TR_CLONED static void make_blocks(const tr_philox *stream, int64_t blocks, uint32_t stride, uint32_t *restrict words) {
     const philox4x32_key_t key = {{(uint32_t)stream->key, (uint32_t)(stream->key >> 32)}};
     philox4x32_ctr_t counter = {{(uint32_t)stream->low, (uint32_t)(stream->low >> 32), (uint32_t)stream->high,
                                  (uint32_t)(stream->high >> 32)}};
-    for (int64_t i = 0; i < blocks; i++, counter.v[0]++) {
+    for (int64_t i = 0; i < blocks; i++, counter.v[0] += stride) {
         const philox4x32_ctr_t block = philox4x32(counter, key);
         for (int w = 0; w < TR_PHILOX_WORDS; w++) words[i * TR_PHILOX_WORDS + w] = block.v[w];
     }
 }
 
 void tr_philox_blocks(tr_philox *stream, int64_t blocks, uint32_t *words) {
+    tr_philox_spaced_blocks(stream, blocks, 1, words);
+}
+
+void tr_philox_spaced_blocks(tr_philox *stream, int64_t blocks, uint32_t stride, uint32_t *words) {
     for (int64_t run; blocks > 0; blocks -= run, words += run * TR_PHILOX_WORDS) {
-        run = tr_min(blocks, (INT64_C(1) << 32) - (uint32_t)stream->low);
-        make_blocks(stream, run, words);
-        tr_philox_skip(stream, (uint64_t)run);
+        run = tr_min(blocks, ~(uint32_t)stream->low / stride + INT64_C(1));
+        make_blocks(stream, run, stride, words);
+        tr_philox_skip(stream, (uint64_t)run * stride);
     }
 }
 

@@ -27,6 +27,9 @@ void tr_philox_skip(tr_philox *stream, uint64_t blocks);
 /* Writes the next blocks' words. */
 void tr_philox_blocks(tr_philox *stream, int64_t blocks, uint32_t *words);
 
+/* The same for the first of every `stride` blocks. */
+void tr_philox_spaced_blocks(tr_philox *stream, int64_t blocks, uint32_t stride, uint32_t *words);
+
 /* One word at a time. Shuffles take it modulo the number of choices. */
 static inline uint32_t tr_philox_word(tr_philox *stream) {
     if (stream->words_left == 0) {

@@ -38,8 +38,8 @@ static inline const tr_sampler *tr_sampler_of(const tr_node *node) {
 }
 
 uint64_t tr_blocks_for_output(const tr_call *call);
-/* Two standard normal values from one block. */
-void tr_normal_doubles(const uint32_t *words, double *values);
+/* Two standard normal values from each block. */
+void tr_normal_doubles(const uint32_t *words, int blocks, double *values);
 /* Fails unless the scalar names Philox, or leaves the choice to us. */
 tr_status *tr_expect_philox(const tr_tensor *algorithm);
 
