@@ -56,7 +56,8 @@ static void fill_words(char *to, const void *element, int64_t count) {
     uint32_t word, words[16];
     memcpy(&word, element, sizeof word);
     for (size_t i = 0; i < TR_COUNT(words); i++) words[i] = word;
-    for (; count >= (int64_t)TR_COUNT(words); count -= (int64_t)TR_COUNT(words), to += sizeof words) memcpy(to, words, sizeof words);
+    for (; count >= (int64_t)TR_COUNT(words); count -= (int64_t)TR_COUNT(words), to += sizeof words)
+        memcpy(to, words, sizeof words);
     for (; count > 0; count--, to += sizeof word) memcpy(to, &word, sizeof word);
 }
 

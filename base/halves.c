@@ -30,7 +30,8 @@ WITH_F16C static void narrow(uint16_t *to, const float *from, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES) store(to + i, _mm256_loadu_ps(from + i));
 }
 
-WITH_F16C static void combine(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y, int64_t count) {
+WITH_F16C static void combine(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y,
+                              int64_t count) {
     for (int64_t i = 0; i < count; i += LANES) {
         const __m256 a = load(x + i), b = load(y + i);
         store(to + i, operation == TR_HALF_SUM ? a + b : operation == TR_HALF_DIFFERENCE ? a - b : a * b);
@@ -54,7 +55,8 @@ int64_t tr_narrow_to_halves(uint16_t *to, const float *from, int64_t count) {
     return done;
 }
 
-int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y, int64_t count) {
+int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y,
+                          int64_t count) {
     const int64_t done = count_to_do(count);
     if (done) combine(operation, to, x, y, done);
     return done;
@@ -62,7 +64,8 @@ int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint1
 
 #else
 
-int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y, int64_t count) {
+int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y,
+                          int64_t count) {
     (void)operation, (void)to, (void)x, (void)y, (void)count;
     return 0;
 }

@@ -15,4 +15,5 @@ typedef enum {
 } tr_half_operation;
 
 /* Widens, combines and narrows in registers. `to` may be an operand. */
-int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y, int64_t count);
+int64_t tr_combine_halves(tr_half_operation operation, uint16_t *to, const uint16_t *x, const uint16_t *y,
+                          int64_t count);

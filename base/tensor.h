@@ -84,7 +84,8 @@ double tr_double_at(const tr_tensor *tensor, int64_t index);
 
 static inline int64_t tr_int_at(const tr_tensor *tensor, int64_t index) {
     if (tensor->dtype == TR_INT32) return ((const int32_t *)tensor->data)[index];
-    return tensor->dtype == TR_INT64 ? ((const int64_t *)tensor->data)[index] : tr_converted_int_at(tensor, index);
+    return tensor->dtype == TR_INT64 ? ((const int64_t *)tensor->data)[index]
+                                     : tr_converted_int_at(tensor, index);
 }
 
 static inline tr_bytes tr_string_at(const tr_tensor *tensor, int64_t index) {

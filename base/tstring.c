@@ -38,7 +38,8 @@ char *tr_string_make(tr_string *string, size_t size) {
 
 void tr_string_set(tr_string *string, tr_bytes bytes) {
     const bool is_inside = (uintptr_t)bytes.data - (uintptr_t)string < sizeof *string;
-    if (bytes.size < sizeof string->small.text && (string->small.tag & TR_STRING_KIND_MASK) == TR_STRING_SMALL && !is_inside) {
+    if (bytes.size < sizeof string->small.text &&
+        (string->small.tag & TR_STRING_KIND_MASK) == TR_STRING_SMALL && !is_inside) {
         *string = (tr_string){0};
         char *place = allocate(string, bytes.size);
         if (bytes.size) memcpy(place, bytes.data, bytes.size);

@@ -25,7 +25,8 @@ typedef struct {
     const tr_handler *handlers; /* ends with a zeroed one, which may have a `handle` for all other types */
     /* Optional. Runs as the actor's last turn, and frees the state. */
     void (*destroy)(void *state, tr_ctx *ctx);
-    /* Optional, for an actor of the libev loop. Whether a message is worth less than waking the loop's thread. */
+    /* Optional, for an actor of the libev loop. Whether a message is worth less than waking the loop's
+     * thread. */
     bool (*is_light)(const tr_msg *message);
 } tr_behaviour;
 

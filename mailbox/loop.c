@@ -117,11 +117,13 @@ static bool has_light_message(const tr_actor *actor) {
 /* What is not light, of all that follows, is left to the loop's thread. */
 static bool try_to_borrow(loop *self, tr_actor *actor) {
     tr_ctx *borrower = tr_current;
-    if (!borrower || !borrower->may_borrow_loop || !has_light_message(actor) || pthread_mutex_trylock(&self->in_use))
+    if (!borrower || !borrower->may_borrow_loop || !has_light_message(actor) ||
+        pthread_mutex_trylock(&self->in_use))
         return false;
     tr_ctx *ctx = tr_current = tr_loop_ctx(self->events);
     tr_line_push(&ctx->bound, actor);
-    while (ctx->bound.first && has_light_message(ctx->bound.first)) tr_run_turn(ctx, tr_line_pop(&ctx->bound), 1);
+    while (ctx->bound.first && has_light_message(ctx->bound.first))
+        tr_run_turn(ctx, tr_line_pop(&ctx->bound), 1);
     ev_invoke_pending(self->events);
     if (ctx->bound.first) tr_loop_wake(self->events);
     tr_current = borrower;

@@ -106,7 +106,10 @@ static void time_workload(const workload *load, double seconds, bool on_caller_t
 static const struct {
     const char *name;
     const workload *workloads;
-} sections[] = {{"runtime", runtime_workloads}, {"kernels", kernel_workloads}, {"ops", op_workloads}, {"models", model_workloads}};
+} sections[] = {{"runtime", runtime_workloads},
+                {"kernels", kernel_workloads},
+                {"ops", op_workloads},
+                {"models", model_workloads}};
 
 int main(int argc, char **argv) {
     const bool lists = asks_for_rows(argc, argv);

@@ -13,7 +13,8 @@ static bool has_depth_multiplier(const tr_convolution *conv) {
 
 /* A filter of grey images would fill one lane of a register tile. */
 static bool keeps_channels_apart(const tr_convolution *conv) {
-    return tr_is_depthwise(conv) || (conv->in_channels == 1 && conv->out_channels == 1 && tr_is_planar(conv) && conv->axes[2].stride == 1);
+    return tr_is_depthwise(conv) || (conv->in_channels == 1 && conv->out_channels == 1 &&
+                                     tr_is_planar(conv) && conv->axes[2].stride == 1);
 }
 
 tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once) {
@@ -21,7 +22,7 @@ tr_filter_form tr_best_filter_form(const tr_convolution *conv, bool packed_once)
     if (kind >= 0) return (tr_filter_form)(TR_FILTER_WINOGRAD + kind);
     if (tr_has_narrow_groups(conv)) return TR_FILTER_CROSSED;
     return packed_once && !keeps_channels_apart(conv) && !has_depth_multiplier(conv) ? TR_FILTER_PANELS
-                                                                                : TR_FILTER_PLAIN;
+                                                                                     : TR_FILTER_PLAIN;
 }
 
 bool tr_form_suits(const tr_convolution *conv, tr_filter_form form) {

@@ -46,21 +46,25 @@ tr_status *tr_cross_filter(const tr_convolution *conv, const float *filter, tr_t
 
 /* With few channels, so many adjacent pixels are taken for one, whose channels then fill whole vectors. */
 static bool joins_pixels(const tr_convolution *conv) {
-    return conv->in_channels < JOINED_PIXELS && conv->in_channels % tr_isa_in_use->product->lanes && conv->groups == conv->in_channels &&
-           conv->axes[2].stride == 1 && conv->axes[2].output >= 4 * JOINED_PIXELS &&
+    return conv->in_channels < JOINED_PIXELS && conv->in_channels % tr_isa_in_use->product->lanes &&
+           conv->groups == conv->in_channels && conv->axes[2].stride == 1 &&
+           conv->axes[2].output >= 4 * JOINED_PIXELS &&
            (tr_tap_count(conv) + 2) * conv->in_channels * JOINED_PIXELS <= JOINED_FLOATS;
 }
 
 static const float *repeat_channels(const float *values, int64_t channels, float *room) {
-    for (int64_t i = 0; values && i < JOINED_PIXELS * channels; i++) room[i] = i < channels ? values[i] : room[i - channels];
+    for (int64_t i = 0; values && i < JOINED_PIXELS * channels; i++)
+        room[i] = i < channels ? values[i] : room[i - channels];
     return values ? room : NULL;
 }
 
 /* For a run of whole windows, whose count is a multiple of JOINED_PIXELS. */
 static void run_joined(tr_depthwise_run run) {
     float room[JOINED_FLOATS];
-    const int64_t channels = run.channels, joined = JOINED_PIXELS * channels, taps = run.tap_rows * run.tap_columns;
-    for (int64_t tap = 0; tap < taps; tap++) repeat_channels(run.filter + tap * channels, channels, room + tap * joined);
+    const int64_t channels = run.channels, joined = JOINED_PIXELS * channels,
+                  taps = run.tap_rows * run.tap_columns;
+    for (int64_t tap = 0; tap < taps; tap++)
+        repeat_channels(run.filter + tap * channels, channels, room + tap * joined);
     run.filter = room;
     run.finish.scale = repeat_channels(run.finish.scale, channels, room + taps * joined);
     run.finish.bias = repeat_channels(run.finish.bias, channels, room + (taps + 1) * joined);
@@ -91,8 +95,8 @@ void tr_depthwise_row(const tr_convolution *conv, int64_t row, tr_row_ring x, co
                             .group_width = width,
                             .filter_depth = tr_filter_depth(conv)};
     const bool joins = joins_pixels(conv);
-    const bool is_wide = !joins && width == 1 && across->size >= 5 && across->dilation == 1 && across->stride <= 2 &&
-                         across->before < across->size;
+    const bool is_wide = !joins && width == 1 && across->size >= 5 && across->dilation == 1 &&
+                         across->stride <= 2 && across->before < across->size;
     if (is_wide) {
         run.x = x.rows + top * line;
         run.filter = filter + rows.begin * across->size * channels;

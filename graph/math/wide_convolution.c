@@ -1,9 +1,9 @@
 /* The float64 convolution and its gradients, as products of unfolded patches. Where groups are narrow, as one
  * plain loop. */
+#include "base/clones.h"
 #include "base/memory.h"
 #include "graph/math/convolution_methods.h"
 #include "graph/math/gemm/methods.h"
-#include "base/clones.h"
 
 #include <string.h>
 
@@ -19,7 +19,8 @@ static inline void add_terms(const job *self, double *x, double *filter, double 
     if (conv->groups == conv->in_channels && conv->groups == conv->out_channels) {
         double *const operands[] = {[TR_CONV_INPUT] = x, [TR_CONV_FILTER] = filter, [TR_CONV_OUTPUT] = y};
         double *restrict sums = operands[self->wanted];
-        const double *a = self->wanted == TR_CONV_INPUT ? y : x, *b = self->wanted == TR_CONV_FILTER ? y : filter;
+        const double *a = self->wanted == TR_CONV_INPUT ? y : x,
+                     *b = self->wanted == TR_CONV_FILTER ? y : filter;
         for (int64_t i = 0; i < conv->groups; i++) sums[i] += a[i] * b[i];
         return;
     }

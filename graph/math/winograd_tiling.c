@@ -176,7 +176,8 @@ tr_square tr_output_square(const tr_winograd_tiling *self, const tr_tiling_place
                              axis->window.output, axis->strides[TR_CONV_OUTPUT]);
     }
     const int64_t channels = self->conv->out_channels;
-    return square_of(sides, tile->image * tr_output_pixels(self->conv) * (channels + self->conv->output_gap), channels);
+    return square_of(sides, tile->image * tr_output_pixels(self->conv) * (channels + self->conv->output_gap),
+                     channels);
 }
 
 tr_square tr_filter_square(const tr_winograd_tiling *self, int64_t chunk) {

@@ -18,7 +18,8 @@ static void make_branches(tr_fusion *fusion) {
         if (!tr_is_fusible(fusion, whole) || !tr_joins_columns(fusion, whole)) continue;
         int count = 0;
         for (int i = 0; i < whole->input_count - 1; i++)
-            if (can_write_in_place(fusion, whole->inputs[i].node, whole)) members[count++] = whole->inputs[i].node;
+            if (can_write_in_place(fusion, whole->inputs[i].node, whole))
+                members[count++] = whole->inputs[i].node;
         members[count++] = whole;
         if (count > 1) tr_fuse(fusion, "_Branches", members, count, (tr_fused_extras){0});
     }

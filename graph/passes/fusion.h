@@ -40,8 +40,8 @@ const tr_tensor *tr_constant_order(const tr_node *node);
 /* Whether it concatenates wide pieces of floats along their last axis, by what the graph declares. */
 bool tr_joins_columns(const tr_fusion *fusion, tr_node *node);
 
-/* Whether a `_Layer` is a float32 convolution that can be a recipe's step, and whose first input is its image and nothing
- * else to it. */
+/* Whether a `_Layer` is a float32 convolution that can be a recipe's step, and whose first input is its image
+ * and nothing else to it. */
 bool tr_convolves_first_input(const tr_node *layer);
 
 /* What an op takes beside its recipe. */

@@ -37,8 +37,7 @@ static bool is_gated(const tr_node *layer) {
 }
 
 static bool may_stack(const tr_fusion *fusion, tr_node *node) {
-    if (!node || !is_layer(node) || !tr_is_fusible(fusion, node))
-        return false;
+    if (!node || !is_layer(node) || !tr_is_fusible(fusion, node)) return false;
     const tr_shape *result = tr_infer_shape(fusion->inference, tr_out(node, 0));
     const bool is_narrow =
         result->rank == 4 && result->dims[2] >= 0 && result->dims[2] < TR_NARROWEST_STREAMED;

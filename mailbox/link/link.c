@@ -1,9 +1,9 @@
 /* The link's messages, and its connections' lives. */
 #include "base/limits.h"
+#include "base/tuning.h"
 #include "mailbox/link/network.h"
 #include "mailbox/link/state.h"
 #include "mailbox/loop.h"
-#include "base/tuning.h"
 
 #include <sodium.h>
 
@@ -192,7 +192,8 @@ static const tr_handler handlers[] = {
 };
 
 static bool is_small_packet(const tr_msg *message) {
-    return message->type == &tr_packet_type && tr_stream_size((const tr_packet *)message) <= TR_SMALL_PACKET_BYTES;
+    return message->type == &tr_packet_type &&
+           tr_stream_size((const tr_packet *)message) <= TR_SMALL_PACKET_BYTES;
 }
 
 static const tr_behaviour behaviour = {"link", handlers, destroy, is_small_packet};

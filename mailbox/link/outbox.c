@@ -1,7 +1,7 @@
 /* The packets that a connection sends, in the order in which they may go. */
+#include "base/tuning.h"
 #include "mailbox/link/state.h"
 #include "mailbox/trace/recorder.h"
-#include "base/tuning.h"
 
 enum {
     /* A blob that is copied into shared memory holds up the loop meanwhile, and is there twice. */

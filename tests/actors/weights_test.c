@@ -108,12 +108,15 @@ static void a_lower_precision_rounds_layers_but_not_variables(void **state) {
 static void a_lower_precision_rounds_only_pointwise_convolutions(void **state) {
     (void)state;
     setenv("TROUPE_PRECISION", "bfloat16", 1);
-    const text_session opened = open_text_graph(
-        "x = Placeholder() dtype=float shape=<1,?,?,256>\n w = float[1,1,256,256] 1.0009765625\n b = float[256] 1\n"
-        "c = Conv2D(x, w) strides=[1,1,1,1] padding='SAME'\n each = BiasAdd(c, b)\n"
-        "strided = Conv2D(x, w) strides=[1,2,2,1] padding='SAME'\n", NULL);
+    const text_session opened =
+        open_text_graph("x = Placeholder() dtype=float shape=<1,?,?,256>\n w = float[1,1,256,256] "
+                        "1.0009765625\n b = float[256] 1\n"
+                        "c = Conv2D(x, w) strides=[1,1,1,1] padding='SAME'\n each = BiasAdd(c, b)\n"
+                        "strided = Conv2D(x, w) strides=[1,2,2,1] padding='SAME'\n",
+                        NULL);
     unsetenv("TROUPE_PRECISION");
-    expect_run(opened, "x = float[1,3,3,256] 1", "each, strided", "float[1,3,3,256] 257; float[1,2,2,256] 256.25");
+    expect_run(opened, "x = float[1,3,3,256] 1", "each, strided",
+               "float[1,3,3,256] 257; float[1,2,2,256] 256.25");
     close_text_graph(opened);
 }
 

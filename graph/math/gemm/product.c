@@ -2,6 +2,7 @@
 #include "graph/math/product.h"
 
 #include "base/memory.h"
+#include "base/tensor.h"
 #include "graph/math/gemm/methods.h"
 #include "graph/math/isa.h"
 #include "graph/math/vector.h"
@@ -30,6 +31,47 @@ static void run_dots(void *context, int64_t begin, int64_t end) {
     }
 }
 
+enum {
+    TURNED_SIDE = 64,
+    LEAST_TURNED_DEPTH = 128,
+    LEAST_TURNED_COLUMNS = 256,
+};
+
+/* Read down its columns, a deep left operand would miss the caches again for every panel of the result. */
+static bool pays_to_turn_left(const tr_product *product, int64_t count) {
+    return count == 1 && !product->patches && product->a_stride == 1 && product->a_step >= 16 &&
+           product->depth >= LEAST_TURNED_DEPTH && product->columns >= LEAST_TURNED_COLUMNS;
+}
+
+typedef struct {
+    const tr_product *product;
+    float *rows;
+} turning;
+
+static void turn_terms(void *context, int64_t begin, int64_t end) {
+    const turning *job = context;
+    const tr_product *product = job->product;
+    for (int64_t term = begin * TURNED_SIDE; term < end * TURNED_SIDE; term += TURNED_SIDE)
+        for (int64_t row = 0; row < product->rows; row += TURNED_SIDE)
+            tr_transpose_32((const float *)product->a + term * product->a_step + row, product->a_step,
+                            job->rows + row * product->depth + term, product->depth,
+                            tr_min(TURNED_SIDE, product->depth - term),
+                            tr_min(TURNED_SIDE, product->rows - row));
+}
+
+static tr_status *turn_left_and_multiply(tr_team team, tr_product product) {
+    tr_tensor *rows = NULL;
+    TR_TRY(tr_tensor_new(TR_FLOAT, &TR_SHAPE(product.rows, product.depth), &rows));
+    tr_parallel_for(team, tr_ceil_div(product.depth, TURNED_SIDE), TURNED_SIDE * product.rows, turn_terms,
+                    &(turning){&product, rows->data});
+    product.a = rows->data;
+    product.a_stride = product.depth;
+    product.a_step = 1;
+    tr_status *status = tr_multiply_in_tiles(team, &product, 1);
+    tr_tensor_release(rows);
+    return status;
+}
+
 tr_status *tr_multiply_f32(tr_team team, const tr_product *product) {
     if (tr_is_lone_row(product)) {
         tr_multiply_lone_row(team, product);
@@ -37,6 +79,7 @@ tr_status *tr_multiply_f32(tr_team team, const tr_product *product) {
     }
     const int64_t count = tr_product_batch_count(product->batch);
     if (count == 0 || product->rows == 0 || product->columns == 0) return NULL;
+    if (pays_to_turn_left(product, count)) return turn_left_and_multiply(team, *product);
     const bool has_dots = !product->packed && !product->patches && product->a_step == 1 &&
                           product->b_step == 1 && !(product->batch && product->batch->bias_stride);
     const bool is_thin = product->rows * product->columns == 1 ||

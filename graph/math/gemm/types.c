@@ -1,17 +1,17 @@
 /* Products of the types other than float32. Those that are not thin become products that have tiles. */
+#include "base/clones.h"
 #include "base/convert.h"
 #include "base/memory.h"
 #include "graph/math/gemm/methods.h"
 #include "graph/math/scratch.h"
 #include "graph/math/words.h"
-#include "base/clones.h"
 
 #include <complex.h>
 #include <string.h>
 
 enum {
     SPAN = 256,              /* columns of one row that make an item of work */
-    WAYS = 16, /* running totals of a dot product */
+    WAYS = 16,               /* running totals of a dot product */
     FEWEST_CONVERTED = 4096, /* multiplications, for which it pays to convert the operands */
 };
 
@@ -19,21 +19,21 @@ typedef void span_fn(const tr_product *product, tr_operand_strides at, int64_t c
 
 /* The inner loop runs along whichever axis of b is contiguous. */
 #define SPAN_LOOP(name, type)                                                                                \
-    TR_CLONED static void name(const tr_product *product, tr_operand_strides at, int64_t columns) {                    \
+    TR_CLONED static void name(const tr_product *product, tr_operand_strides at, int64_t columns) {          \
         const type *a = (const type *)product->a + at.a, *b = (const type *)product->b + at.b;               \
         type *restrict c = (type *)product->c + at.c;                                                        \
         const int64_t a_step = product->a_step, b_step = product->b_step, b_stride = product->b_stride;      \
         for (int64_t j = 0; j < columns; j++) c[j] = 0;                                                      \
-        if (a_step == 1 && b_step == 1 && product->depth >= 2 * WAYS) { \
-            for (int64_t j = 0; j < columns; j++, b += b_stride) { \
-                type sums[WAYS] = {0}; \
-                int64_t k = 0; \
-                for (; k + WAYS <= product->depth; k += WAYS) \
-                    _Pragma("GCC unroll 4") for (int i = 0; i < WAYS; i++) sums[i] += a[k + i] * b[k + i]; \
-                for (; k < product->depth; k++) c[j] += a[k] * b[k]; \
-                for (int i = 0; i < WAYS; i++) c[j] += sums[i]; \
-            } \
-        } else if (b_stride == 1) {                                                                                 \
+        if (a_step == 1 && b_step == 1 && product->depth >= 2 * WAYS) {                                      \
+            for (int64_t j = 0; j < columns; j++, b += b_stride) {                                           \
+                type sums[WAYS] = {0};                                                                       \
+                int64_t k = 0;                                                                               \
+                for (; k + WAYS <= product->depth; k += WAYS)                                                \
+                    _Pragma("GCC unroll 4") for (int i = 0; i < WAYS; i++) sums[i] += a[k + i] * b[k + i];   \
+                for (; k < product->depth; k++) c[j] += a[k] * b[k];                                         \
+                for (int i = 0; i < WAYS; i++) c[j] += sums[i];                                              \
+            }                                                                                                \
+        } else if (b_stride == 1) {                                                                          \
             for (int64_t k = 0; k < product->depth; k++)                                                     \
                 for (int64_t j = 0; j < columns; j++) c[j] += a[k * a_step] * b[k * b_step + j];             \
         } else {                                                                                             \

@@ -115,7 +115,8 @@ static void pack(const float *b, int64_t stride, int64_t depth, int64_t columns,
     for (int64_t k = 0; k < depth; k++, b += stride) {
         for (int64_t panel = 0; panel < whole; panel++) {
             /* The CPU does not foresee reads of rows that lie pages apart. */
-            UNROLLED for (int j = 0; j < WIDTH; j += 16) tr_prefetch(b + panel * WIDTH + j, 8 * stride * (int64_t)sizeof *b);
+            UNROLLED for (int j = 0; j < WIDTH; j += 16)
+                tr_prefetch(b + panel * WIDTH + j, 8 * stride * (int64_t)sizeof *b);
             UNROLLED for (int j = 0; j < WIDTH; j += LANES)
                 store(panels + panel * panel_stride + k * WIDTH + j, load(b + panel * WIDTH + j));
         }

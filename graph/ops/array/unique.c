@@ -182,7 +182,8 @@ static tr_status *number_words(tr_call *call, const keys *rows, int64_t *firsts,
     word_table table = {.bits = 4, .seed = tr_hash((tr_bytes){"seed", 4})};
     int64_t kinds = 0;
     for (int64_t i = 0, count = call->out[1]->count; i < count; i++) {
-        if (!table.entries || (table.bits < CACHED_BITS ? 16 : 2) * kinds >= INT64_C(1) << table.bits) TR_TRY(grow_words(call, &table));
+        if (!table.entries || (table.bits < CACHED_BITS ? 16 : 2) * kinds >= INT64_C(1) << table.bits)
+            TR_TRY(grow_words(call, &table));
         uint64_t word = 0;
         if (is_short)
             word = ((const uint32_t *)words)[i];

@@ -25,13 +25,15 @@ typedef struct {
     branch branches[TR_MOST_STEP_OPERANDS];
 } layout;
 
-static bool lay_out_branch(const tr_call *call, const tr_recipe *recipe, tr_recipe_operand piece, branch *out) {
+static bool lay_out_branch(const tr_call *call, const tr_recipe *recipe, tr_recipe_operand piece,
+                           branch *out) {
     out->is_layer = piece.step >= 0;
     out->source = tr_operand_value(call, out->is_layer ? recipe->steps[piece.step].operands[0] : piece);
     out->shape = out->source->shape;
     if (!out->is_layer) return true;
     return tr_describe_layer_step(call, &recipe->steps[piece.step], &out->shape, &out->layer) &&
-           tr_size_at(&out->shape, -1) == out->layer.conv.out_channels && tr_can_space_pixels(out->layer.form) && !out->layer.finish.addend && !out->layer.channel_gate;
+           tr_size_at(&out->shape, -1) == out->layer.conv.out_channels &&
+           tr_can_space_pixels(out->layer.form) && !out->layer.finish.addend && !out->layer.channel_gate;
 }
 
 static bool lay_out(const tr_call *call, const tr_recipe *recipe, layout *run, tr_shape *shape) {
@@ -57,8 +59,8 @@ static tr_status *fill_channels(tr_team team, const layout *run, tr_tensor *out)
         float *place = tr_tensor_at(out, each->first_channel);
         const int64_t width = tr_size_at(&each->shape, -1);
         if (!each->is_layer) {
-            tr_copy_rows(team, TR_FLOAT, place, channels, each->source->data, width,
-                         out->count / channels, width);
+            tr_copy_rows(team, TR_FLOAT, place, channels, each->source->data, width, out->count / channels,
+                         width);
             continue;
         }
         tr_stacked layer = each->layer;

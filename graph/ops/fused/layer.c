@@ -77,7 +77,8 @@ static bool lay_out_product(const layer *self, layout *run) {
 
 /* The pass chose its form for the likely shapes, which a feed need not have. */
 static bool suits_packed_filter(const tr_packing *packing, const tr_convolution *conv) {
-    return conv->groups == packing->groups && tr_form_suits(conv, packing->form) && (!packing->words || tr_is_pointwise(conv));
+    return conv->groups == packing->groups && tr_form_suits(conv, packing->form) &&
+           (!packing->words || tr_is_pointwise(conv));
 }
 
 static bool lay_out_convolution(const layer *self, layout *run) {
@@ -198,7 +199,8 @@ static tr_status *layer_run(tr_call *call) {
     return tr_convolve_stack(call->team, &alone, 1, run.x->data, call->out[0]->data);
 }
 
-bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape, tr_stacked *out) {
+bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape,
+                            tr_stacked *out) {
     const tr_node *node = step->kernel.node;
     const tr_tensor unmade = {.dtype = TR_FLOAT, .shape = *shape, .count = tr_shape_count(shape)};
     const tr_tensor *in[TR_MOST_STEP_OPERANDS];
@@ -213,7 +215,8 @@ bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr
 }
 
 /* The form, words, groups and columns are for later passes. */
-#define LAYER_ATTRS TR_FINISHING_ATTRS "; weights_shape: shape; form: int; words: int; groups: int; columns: int"
+#define LAYER_ATTRS                                                                                          \
+    TR_FINISHING_ATTRS "; weights_shape: shape; form: int; words: int; groups: int; columns: int"
 
 static const tr_op ops[] = {
     {.name = "_Layer",

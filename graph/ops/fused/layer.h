@@ -65,6 +65,8 @@ bool tr_layer_conv_attrs(const tr_node *node, const tr_tensor *paddings, tr_conv
  * sizes are given the benefit of the doubt. */
 bool tr_is_suffix(const tr_shape *operand, const tr_shape *shape);
 
-/* Describes a `_Layer` that is a step of a larger node, without running it. Takes the shape of any earlier step's
- * result that it reads, and gives its own. False unless it is a convolution that has no need of its recipe. */
-bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape, tr_stacked *out);
+/* Describes a `_Layer` that is a step of a larger node, without running it. Takes the shape of any earlier
+ * step's result that it reads, and gives its own. False unless it is a convolution that has no need of its
+ * recipe. */
+bool tr_describe_layer_step(const tr_call *whole, const tr_recipe_step *step, tr_shape *shape,
+                            tr_stacked *out);

@@ -76,25 +76,6 @@ static tr_status *batch_matmul_run(tr_call *call) {
     return tr_contract(call, &job, call->out[0]);
 }
 
-/* Read down its columns, a deep left operand misses the caches again for every panel of the result. */
-static tr_status *straighten_left(tr_call *call, tr_product *product) {
-    enum {
-        LEAST_DEPTH = 128,
-        LEAST_COLUMNS = 256
-    };
-    if (product->a_step < 16 || product->depth < LEAST_DEPTH || product->columns < LEAST_COLUMNS) return NULL;
-    tr_region turned;
-    tr_region_start(&turned);
-    tr_region_add(&turned, product->rows, product->a_stride);
-    tr_region_add(&turned, product->depth, product->a_step);
-    tr_tensor *copy = NULL;
-    TR_TRY(tr_region_read(call->team, call->in[0], &turned, &TR_SHAPE(product->rows, product->depth), &copy));
-    product->a = tr_hold(call, copy)->data;
-    product->a_stride = product->depth;
-    product->a_step = 1;
-    return NULL;
-}
-
 /* The common case goes straight to the product, as small ones are many. */
 static tr_status *matmul_run(tr_call *call) {
     const tr_matmul *self = call->params;
@@ -107,18 +88,17 @@ static tr_status *matmul_run(tr_call *call) {
     const int64_t rows = a_dims[self->turn_a], columns = b_dims[!self->turn_b];
     TR_TRY(tr_make_output(call, 0, &TR_SHAPE(rows, columns)));
     if (a->dtype != TR_FLOAT || b->dtype != TR_FLOAT || columns == 1) return batch_matmul_run(call);
-    tr_product product = {.rows = rows,
-                          .columns = columns,
-                          .depth = b_dims[self->turn_b],
-                          .a = a->data,
-                          .a_stride = self->turn_a ? 1 : a_dims[1],
-                          .a_step = self->turn_a ? a_dims[1] : 1,
-                          .b = b->data,
-                          .b_stride = self->turn_b ? b_dims[1] : 1,
-                          .b_step = self->turn_b ? 1 : b_dims[1],
-                          .c = call->out[0]->data,
-                          .c_stride = columns};
-    TR_TRY(straighten_left(call, &product));
+    const tr_product product = {.rows = rows,
+                                .columns = columns,
+                                .depth = b_dims[self->turn_b],
+                                .a = a->data,
+                                .a_stride = self->turn_a ? 1 : a_dims[1],
+                                .a_step = self->turn_a ? a_dims[1] : 1,
+                                .b = b->data,
+                                .b_stride = self->turn_b ? b_dims[1] : 1,
+                                .b_step = self->turn_b ? 1 : b_dims[1],
+                                .c = call->out[0]->data,
+                                .c_stride = columns};
     return tr_multiply_f32(call->team, &product);
 }
 

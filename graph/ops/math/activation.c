@@ -19,7 +19,8 @@ TR_FAST_UNARY_LOOP(relu_f16, uint16_t, uint16_t, x > 0x8000 && x <= 0xFC00 ? 0 :
 TR_FAST_UNARY_LOOP(relu_f64, double, double, x < 0 ? 0 : x)
 TR_UNARY_INTEGERS(relu, x < 0 ? 0 : x)
 TR_UNARY_LOOP(relu_u64, uint64_t, uint64_t, x)
-static const tr_operation relu = {.unary = {TR_FLOATS(relu), TR_INTEGERS(relu), TR_UNSIGNED(relu), [TR_F16] = relu_f16}};
+static const tr_operation relu = {
+    .unary = {TR_FLOATS(relu), TR_INTEGERS(relu), TR_UNSIGNED(relu), [TR_F16] = relu_f16}};
 
 static void relu6_f32(void *out, const void *in, int64_t count, double parameter) {
     (void)parameter;

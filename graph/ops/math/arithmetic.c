@@ -1,43 +1,60 @@
 /* Sums, products, quotients and remainders of two operands. */
+#include "base/halves.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
-#include "base/halves.h"
 
 /* The CPU does what it can of two whole strips. The rest is widened, as for any other operation. */
-static void combine_halves(const tr_operation *operation, tr_half_operation own, void *out, tr_strip left, tr_strip right, int64_t count) {
-    const int64_t done = left.step && right.step ? tr_combine_halves(own, out, left.data, right.data, count) : 0;
+static void combine_halves(const tr_operation *operation, tr_half_operation own, void *out, tr_strip left,
+                           tr_strip right, int64_t count) {
+    const int64_t done =
+        left.step && right.step ? tr_combine_halves(own, out, left.data, right.data, count) : 0;
     if (done == count) return;
-    const tr_inner_loop wide = {.binary = operation->binary[TR_F32], .in_type = TR_HALF, .out_type = TR_HALF, .in_lane = TR_FLOAT, .out_lane = TR_FLOAT};
+    const tr_inner_loop wide = {.binary = operation->binary[TR_F32],
+                                .in_type = TR_HALF,
+                                .out_type = TR_HALF,
+                                .in_lane = TR_FLOAT,
+                                .out_lane = TR_FLOAT};
     left.data = (const uint16_t *)left.data + done;
     right.data = (const uint16_t *)right.data + done;
     tr_binary_widened(&wide, (uint16_t *)out + done, left, right, count - done);
 }
 
-#define HALF_LOOP(name, operation, own) \
-    static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) { \
-        (void)parameter; \
-        combine_halves(&(operation), own, out, left, right, count); \
+#define HALF_LOOP(name, operation, own)                                                                      \
+    static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {            \
+        (void)parameter;                                                                                     \
+        combine_halves(&(operation), own, out, left, right, count);                                          \
     }
 
 HALF_LOOP(add_f16, tr_addition, TR_HALF_SUM)
 HALF_LOOP(subtract_f16, tr_subtraction, TR_HALF_DIFFERENCE)
 HALF_LOOP(multiply_f16, tr_multiplication, TR_HALF_PRODUCT)
 
-#define RING_LOOPS(name, vector_loop, expression) \
-    TR_VECTOR_BINARY_LOOP(name, vector_loop, expression) \
-    TR_FAST_BINARY_LOOP(name##_f64, double, double, expression) \
+#define RING_LOOPS(name, vector_loop, expression)                                                            \
+    TR_VECTOR_BINARY_LOOP(name, vector_loop, expression)                                                     \
+    TR_FAST_BINARY_LOOP(name##_f64, double, double, expression)                                              \
     TR_FAST_BINARY_INTEGERS(name, expression)
-#define RING(name) {.binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name), TR_COMPLEXES(name), [TR_F16] = name##_f16}}
+#define RING(name)                                                                                           \
+    {                                                                                                        \
+        .binary = {                                                                                          \
+            TR_FLOATS(name),                                                                                 \
+            TR_INTEGERS(name),                                                                               \
+            TR_SIGNLESS_BYTES(name),                                                                         \
+            TR_COMPLEXES(name),                                                                              \
+            [TR_F16] = name##_f16                                                                            \
+        }                                                                                                    \
+    }
 
 /* C's own product has a branch, by which it recovers infinities. */
-#define COMPLEX_RING_LOOPS(lane) \
-    static tr_##lane careful_product_##lane(tr_##lane x, tr_##lane y) { \
-        const __auto_type product = __builtin_complex(x.re, x.im) * __builtin_complex(y.re, y.im); \
-        return (tr_##lane){creal(product), cimag(product)}; \
-    } \
-    TR_FAST_BINARY_LOOP(add_##lane, tr_##lane, tr_##lane, ((tr_##lane){x.re + y.re, x.im + y.im})) \
-    TR_FAST_BINARY_LOOP(subtract_##lane, tr_##lane, tr_##lane, ((tr_##lane){x.re - y.re, x.im - y.im})) \
-    TR_CAREFUL_BINARY_LOOP(multiply_##lane, tr_##lane, ((tr_##lane){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}), careful_product_##lane(x, y))
+#define COMPLEX_RING_LOOPS(lane)                                                                             \
+    static tr_##lane careful_product_##lane(tr_##lane x, tr_##lane y) {                                      \
+        const __auto_type product = __builtin_complex(x.re, x.im) * __builtin_complex(y.re, y.im);           \
+        return (tr_##lane){creal(product), cimag(product)};                                                  \
+    }                                                                                                        \
+    TR_FAST_BINARY_LOOP(add_##lane, tr_##lane, tr_##lane, ((tr_##lane){x.re + y.re, x.im + y.im}))           \
+    TR_FAST_BINARY_LOOP(subtract_##lane, tr_##lane, tr_##lane, ((tr_##lane){x.re - y.re, x.im - y.im}))      \
+    TR_CAREFUL_BINARY_LOOP(multiply_##lane, tr_##lane,                                                       \
+                           ((tr_##lane){x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re}),              \
+                           careful_product_##lane(x, y))
 
 COMPLEX_RING_LOOPS(c64)
 COMPLEX_RING_LOOPS(c128)
@@ -45,7 +62,8 @@ RING_LOOPS(add, TR_BINARY_ADD, x + y)
 RING_LOOPS(subtract, TR_BINARY_SUB, x - y)
 RING_LOOPS(multiply, TR_BINARY_MUL, (x) * (y))
 
-const tr_operation tr_addition = RING(add), tr_subtraction = RING(subtract), tr_multiplication = RING(multiply);
+const tr_operation tr_addition = RING(add), tr_subtraction = RING(subtract),
+                   tr_multiplication = RING(multiply);
 
 enum {
     TINY = 8

@@ -11,10 +11,10 @@ BITWISE(bits_xor, x ^ y)
 
 /* A distance is clamped to the type's width. */
 #define DISTANCE (y <= 0 ? 0 : y < (__typeof__(y))(int)parameter ? (int)y : (int)parameter - 1)
-#define SHIFT(name, expression, wide_expression) \
-    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression) \
-    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, wide_expression) \
-    TR_FAST_BINARY_LOOP(name##_u64, uint64_t, uint64_t, wide_expression) \
+#define SHIFT(name, expression, wide_expression)                                                             \
+    TR_FAST_BINARY_LOOP(name##_i32, int32_t, int32_t, expression)                                            \
+    TR_FAST_BINARY_LOOP(name##_i64, int64_t, int64_t, wide_expression)                                       \
+    TR_FAST_BINARY_LOOP(name##_u64, uint64_t, uint64_t, wide_expression)                                     \
     static const tr_operation name = {.binary = {TR_INTEGERS(name), TR_UNSIGNED(name)}};
 
 SHIFT(shift_left, (uint32_t)x << DISTANCE, (uint64_t)x << DISTANCE)

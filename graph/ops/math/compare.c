@@ -4,14 +4,15 @@
 #define COMPARISON_LOOPS(name, expression)                                                                   \
     TR_FAST_BINARY_LOOP(name##_f32, float, uint8_t, expression)                                              \
     TR_FAST_BINARY_LOOP(name##_f64, double, uint8_t, expression)                                             \
-    TR_FAST_BINARY_LOOP(name##_u8, uint8_t, uint8_t, expression) \
+    TR_FAST_BINARY_LOOP(name##_u8, uint8_t, uint8_t, expression)                                             \
     TR_FAST_BINARY_LOOP(name##_i32, int32_t, uint8_t, expression)                                            \
     TR_FAST_BINARY_LOOP(name##_i64, int64_t, uint8_t, expression)
 
 #define ORDERING(name, expression)                                                                           \
     COMPARISON_LOOPS(name, expression)                                                                       \
     TR_BINARY_LOOP(name##_u64, uint64_t, uint8_t, expression)                                                \
-    static const tr_operation name = {.binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_UNSIGNED(name), [TR_U8] = name##_u8}};
+    static const tr_operation name = {                                                                       \
+        .binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_UNSIGNED(name), [TR_U8] = name##_u8}};
 
 ORDERING(less, x < y)
 ORDERING(less_equal, x <= y)
@@ -34,8 +35,8 @@ static void compare_strings(uint8_t *out, tr_strip left, tr_strip right, int64_t
         compare_strings(out, left, right, count, if_equal);                                                  \
     }                                                                                                        \
     static const tr_operation name = {                                                                       \
-        .binary = {TR_FLOATS(name), TR_INTEGERS(name),                                                       \
-                   TR_SIGNLESS_BYTES(name), TR_COMPLEX(name), [TR_B8] = name##_b8, [TR_STR] = name##_str}};
+        .binary = {TR_FLOATS(name), TR_INTEGERS(name), TR_SIGNLESS_BYTES(name),                              \
+                   TR_COMPLEX(name), [TR_B8] = name##_b8, [TR_STR] = name##_str}};
 
 EQUALITY(equal, true)
 EQUALITY(not_equal, false)

@@ -113,7 +113,7 @@ typedef struct {
     TR_FAST_UNARY_LOOP(name##_f32, float, float, expression)                                                 \
     TR_FAST_UNARY_LOOP(name##_f64, double, double, expression)
 #define TR_UNARY_INTEGERS(name, expression)                                                                  \
-    TR_FAST_UNARY_LOOP(name##_i32, int32_t, int32_t, expression)                                                  \
+    TR_FAST_UNARY_LOOP(name##_i32, int32_t, int32_t, expression)                                             \
     TR_FAST_UNARY_LOOP(name##_i64, int64_t, int64_t, expression)
 #define TR_UNARY_COMPLEX(name, expression)                                                                   \
     TR_UNARY_LOOP(name##_c128, double complex, double complex, expression)

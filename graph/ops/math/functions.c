@@ -136,14 +136,15 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
 /* Unlike the root, the power of -0 is 0, and that of minus infinity is infinity. */
 #define ROOT_AS_POWER(x) sqrt((x) == -INFINITY ? -(x) : (x) + 0)
 
-/* Norms square and take roots, the usual approximation of GELU cubes, and a gradient has the next lower power. */
+/* Norms square and take roots, the usual approximation of GELU cubes, and a gradient has the next lower
+ * power. */
 #define POWER_LOOP(name, type)                                                                               \
     TR_FAST_UNARY_LOOP(name##_first, type, type, x)                                                          \
     TR_FAST_UNARY_LOOP(name##_second, type, type, (x) * (x))                                                 \
     TR_FAST_UNARY_LOOP(name##_third, type, type, (x) * (x) * (x))                                            \
-    TR_FAST_UNARY_LOOP(name##_half, type, type, ROOT_AS_POWER(x)) \
-    TR_FAST_UNARY_LOOP(name##_minus_half, type, type, 1 / ROOT_AS_POWER(x)) \
-    TR_FAST_UNARY_LOOP(name##_minus_one, type, type, 1 / x) \
+    TR_FAST_UNARY_LOOP(name##_half, type, type, ROOT_AS_POWER(x))                                            \
+    TR_FAST_UNARY_LOOP(name##_minus_half, type, type, 1 / ROOT_AS_POWER(x))                                  \
+    TR_FAST_UNARY_LOOP(name##_minus_one, type, type, 1 / x)                                                  \
     TR_BINARY_LOOP(name##_any, type, type, pow(x, y))                                                        \
     static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {            \
         const type exponent = left.step && !right.step && count > 0 ? *(const type *)right.data : 0;         \
@@ -153,13 +154,13 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
             name##_second(out, left.data, count, parameter);                                                 \
         else if (exponent == 3)                                                                              \
             name##_third(out, left.data, count, parameter);                                                  \
-        else if (exponent == 0.5F) \
-            name##_half(out, left.data, count, parameter); \
-        else if (exponent == -0.5F) \
-            name##_minus_half(out, left.data, count, parameter); \
-        else if (exponent == -1) \
-            name##_minus_one(out, left.data, count, parameter); \
-        else \
+        else if (exponent == 0.5F)                                                                           \
+            name##_half(out, left.data, count, parameter);                                                   \
+        else if (exponent == -0.5F)                                                                          \
+            name##_minus_half(out, left.data, count, parameter);                                             \
+        else if (exponent == -1)                                                                             \
+            name##_minus_one(out, left.data, count, parameter);                                              \
+        else                                                                                                 \
             name##_any(out, left, right, count, parameter);                                                  \
     }
 

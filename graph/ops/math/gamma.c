@@ -162,7 +162,8 @@ INLINED tail upper_tail(double a, double x, effort wanted) {
         const double change = c_slope / c + d_slope / d;
         value *= c * d;
         log_slope += change;
-        if (!(fabs(c * d - 1) > wanted.epsilon || (wanted.with_slope && fabs(change) > 16 * wanted.epsilon))) break;
+        if (!(fabs(c * d - 1) > wanted.epsilon || (wanted.with_slope && fabs(change) > 16 * wanted.epsilon)))
+            break;
     }
     return (tail){true, value, value * log_slope};
 }

@@ -127,8 +127,10 @@ void tr_binary_widened(const tr_inner_loop *loop, void *out, tr_strip left, tr_s
 TR_CLONED static bool has_nan(const block *results, size_t bytes, bool are_doubles) {
     int64_t found = 0;
     int found_single = 0;
-    for (size_t i = 0; are_doubles && i < bytes / sizeof(double); i++) found |= isnan(((const double *)results)[i]);
-    for (size_t i = 0; !are_doubles && i < bytes / sizeof(float); i++) found_single |= isnan(((const float *)results)[i]);
+    for (size_t i = 0; are_doubles && i < bytes / sizeof(double); i++)
+        found |= isnan(((const double *)results)[i]);
+    for (size_t i = 0; !are_doubles && i < bytes / sizeof(float); i++)
+        found_single |= isnan(((const float *)results)[i]);
     return found || found_single;
 }
 

@@ -35,7 +35,8 @@ enum {
                 type totals[WAYS];                                                                           \
                 memcpy(totals, row + 1, sizeof totals);                                                      \
                 for (at += WAYS; at + WAYS <= length; at += WAYS)                                            \
-                    _Pragma("GCC unroll 4") for (int i = 0; i < WAYS; i++) totals[i] = combine(totals[i], row[at + i]);              \
+                    _Pragma("GCC unroll 4") for (int i = 0; i < WAYS; i++) totals[i] =                       \
+                        combine(totals[i], row[at + i]);                                                     \
                 for (int i = 0; i < WAYS; i++) total = combine(total, totals[i]);                            \
             }                                                                                                \
             for (; at < length; at++) total = combine(total, row[at]);                                       \

@@ -43,8 +43,7 @@ static void scan_slices(void *context, int64_t begin, int64_t end) {
         if (job->how->exclusive)
             tr_fill_identity(job->reducer, job->out->dtype, false, tr_tensor_at(job->out, at), columns);
         else
-            tr_copy_elements(job->out->dtype, tr_tensor_at(job->out, at), tr_tensor_at(job->in, at),
-                             columns);
+            tr_copy_elements(job->out->dtype, tr_tensor_at(job->out, at), tr_tensor_at(job->in, at), columns);
         if (job->running && job->length > 1) {
             job->running(tr_tensor_at(job->out, at + step), tr_tensor_at(job->in, at + step - lag),
                          job->length - 1, step);
@@ -85,10 +84,12 @@ static tr_status *scan_wide(tr_call *call) {
     if (job.inner == 1 && job.reducer == &tr_by_sum && job.pairwise.direct)
         job.running = running_sums[tr_lane_of(in->dtype)];
     const int64_t slices = tr_shape_product(&in->shape, 0, axis);
-    job.tile = tr_max(NARROWEST_TILE, tr_ceil_div(job.inner, tr_ceil_div(tr_max(call->team.threads, 1), slices)));
+    job.tile =
+        tr_max(NARROWEST_TILE, tr_ceil_div(job.inner, tr_ceil_div(tr_max(call->team.threads, 1), slices)));
     job.tiles = tr_ceil_div(job.inner, job.tile);
-    tr_parallel_for(call->team, slices * job.tiles, job.length * (4 + job.pairwise.cost * tr_min(job.tile, job.inner) / 4),
-                    scan_slices, &job);
+    tr_parallel_for(call->team, slices * job.tiles,
+                    job.length * (4 + job.pairwise.cost * tr_min(job.tile, job.inner) / 4), scan_slices,
+                    &job);
     return NULL;
 }
 
@@ -97,7 +98,8 @@ static tr_status *scan_run(tr_call *call) {
     return tr_run_widened(call, dtype, tr_arithmetic_type(dtype), scan_wide);
 }
 
-#define LOG_ADD_EXP(x, y) (isinf(TR_LARGER(x, y)) ? TR_LARGER(x, y) : TR_LARGER(x, y) + log1p(exp(-fabs((x) - (y)))))
+#define LOG_ADD_EXP(x, y)                                                                                    \
+    (isinf(TR_LARGER(x, y)) ? TR_LARGER(x, y) : TR_LARGER(x, y) + log1p(exp(-fabs((x) - (y)))))
 
 TR_BINARY_LOOP(log_add_exp_f32, float, float, LOG_ADD_EXP(x, y))
 TR_BINARY_LOOP(log_add_exp_f64, double, double, LOG_ADD_EXP(x, y))

@@ -56,7 +56,8 @@ static tr_status *scale_rows(tr_call *call, tr_tensor *rows, const tr_tensor *id
     TR_TRY(tr_scratch_zeros(call, height, sizeof *counts, &counts));
     for (int64_t i = 0; i < ids->count; i++) counts[((const int64_t *)ids->data)[i]]++;
     for (int64_t r = 0; r < height; r++)
-        scale_row((scaling)call->node->op->variant, rows->dtype, tr_tensor_at(rows, r * width), width, counts[r]);
+        scale_row((scaling)call->node->op->variant, rows->dtype, tr_tensor_at(rows, r * width), width,
+                  counts[r]);
     return NULL;
 }
 
@@ -139,11 +140,13 @@ static void merge_segments(void *context, int64_t begin, int64_t end) {
         const int64_t first = i;
         for (const char *sum = NULL; i < rows.count && rows.to[i] == id; i++) {
             const char *row = in + (size_t)(rows.from ? rows.from[i] : i) * bytes;
-            if (sum) tr_binary_apply(&rows.pairwise, total, (tr_strip){sum, 1}, (tr_strip){row, 1}, rows.width);
+            if (sum)
+                tr_binary_apply(&rows.pairwise, total, (tr_strip){sum, 1}, (tr_strip){row, 1}, rows.width);
             sum = sum ? total : row;
         }
         if (i == first)
-            tr_fill_identity(job->reducer == &tr_by_product ? &tr_by_product : &tr_by_sum, dtype, false, total, rows.width);
+            tr_fill_identity(job->reducer == &tr_by_product ? &tr_by_product : &tr_by_sum, dtype, false,
+                             total, rows.width);
         else if (i == first + 1)
             memcpy(total, in + (size_t)(rows.from ? rows.from[first] : first) * bytes, bytes);
         else
@@ -162,9 +165,12 @@ static tr_status *merge_sorted(tr_call *call, const int64_t *from, int ids_input
         if (to[i] < to[i - 1])
             return tr_invalid("segment_ids[%" PRId64 "] is less than the one before it", i);
     if (out->count == 0) return NULL;
-    segmenting job = {{call->in[0], out, from, to, ids->count, tr_pick_loop(reducer->pairwise, out->dtype, out->dtype), out->count / segments},
-                      reducer, (scaling)call->node->op->variant};
-    tr_parallel_for(call->team, segments, (ids->count / segments + 1) * (16 + job.rows.width / 4), merge_segments, &job);
+    segmenting job = {{call->in[0], out, from, to, ids->count,
+                       tr_pick_loop(reducer->pairwise, out->dtype, out->dtype), out->count / segments},
+                      reducer,
+                      (scaling)call->node->op->variant};
+    tr_parallel_for(call->team, segments, (ids->count / segments + 1) * (16 + job.rows.width / 4),
+                    merge_segments, &job);
     return NULL;
 }
 

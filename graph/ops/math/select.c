@@ -4,14 +4,16 @@
 
 /* Both sides are read before the choice, which lets the loop vectorise. */
 #define CHOOSE(name, type)                                                                                   \
-    static inline __attribute__((always_inline)) void name##_stepping(type *out, const uint8_t *condition, const type *yes,                 \
-                                       int64_t yes_step, const type *no, int64_t no_step, int64_t count) {   \
+    static inline __attribute__((always_inline)) void name##_stepping(                                       \
+        type *out, const uint8_t *condition, const type *yes, int64_t yes_step, const type *no,              \
+        int64_t no_step, int64_t count) {                                                                    \
         TR_EACH(count) {                                                                                     \
             const type x = yes[i * yes_step], y = no[i * no_step];                                           \
             out[i] = condition[i] ? x : y;                                                                   \
         }                                                                                                    \
     }                                                                                                        \
-    TR_CLONED static void name(void *out, const uint8_t *condition, tr_strip yes, tr_strip no, int64_t count) {        \
+    TR_CLONED static void name(void *out, const uint8_t *condition, tr_strip yes, tr_strip no,               \
+                               int64_t count) {                                                              \
         if (yes.step && no.step)                                                                             \
             name##_stepping(out, condition, yes.data, 1, no.data, 1, count);                                 \
         else if (yes.step)                                                                                   \
@@ -36,7 +38,10 @@ static void choose(const void *context, void *out, const tr_strip *operands, int
         if (chosen.data != out)
             (chosen.step ? tr_copy_elements : tr_fill_elements)(dtype, out, chosen.data, count);
     } else if (tr_dtype_is_plain(dtype) && size <= sizeof(uint64_t)) {
-        (size == 1 ? choose_8 : size == 2 ? choose_16 : size == 4 ? choose_32 : choose_64)(out, condition, operands[1], operands[2], count);
+        (size == 1   ? choose_8
+         : size == 2 ? choose_16
+         : size == 4 ? choose_32
+                     : choose_64)(out, condition, operands[1], operands[2], count);
     } else {
         for (int64_t i = 0; i < count; i++) {
             const tr_strip chosen = operands[condition[i] ? 1 : 2];

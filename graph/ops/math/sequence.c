@@ -1,7 +1,7 @@
 /* Evenly spaced numbers. */
+#include "base/clones.h"
 #include "base/convert.h"
 #include "graph/ops/math/elementwise.h"
-#include "base/clones.h"
 
 #include <math.h>
 
@@ -83,9 +83,11 @@ static tr_status *range_shape(tr_shapes *shapes) {
 
 static tr_status *range_run(tr_call *call) {
     if (tr_dtype_is_integer(call->out[0]->dtype))
-        fill(call->team, (sequence){call->out[0], .whole_start = tr_int_at(call->in[0], 0), tr_int_at(call->in[2], 0)});
+        fill(call->team,
+             (sequence){call->out[0], .whole_start = tr_int_at(call->in[0], 0), tr_int_at(call->in[2], 0)});
     else
-        fill(call->team, (sequence){call->out[0], tr_double_at(call->in[0], 0), tr_double_at(call->in[2], 0)});
+        fill(call->team,
+             (sequence){call->out[0], tr_double_at(call->in[0], 0), tr_double_at(call->in[2], 0)});
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* Greyscale dilation, the maximum of input plus filter over a window, and its gradients. */
+#include "base/clones.h"
 #include "graph/ops/conv/window.h"
 #include "graph/ops/nn/common.h"
-#include "base/clones.h"
 
 #include <float.h>
 
@@ -80,7 +80,8 @@ TR_CLONED static void dilate_lines(void *context, int64_t begin, int64_t end) {
         tr_fill_elements(TR_FLOAT, best, &(float){-FLT_MAX}, across.output * depth);
         const tr_taps rows = tr_taps_at(down, line % down->output);
         for (int64_t tap = rows.begin * across.size; tap < rows.end * across.size; tap++) {
-            const int64_t y = line / down->output * down->input + rows.origin + tap / across.size * down->dilation;
+            const int64_t y =
+                line / down->output * down->input + rows.origin + tap / across.size * down->dilation;
             const float *input = tr_tensor_at(job->call->in[0], y * across.input * depth);
             const float *filter = tr_tensor_at(job->call->in[1], tap * depth);
             const tr_taps readers = tr_outputs_of_tap(&across, tap % across.size);

@@ -247,7 +247,8 @@ static tr_status *argmax_run(tr_call *call) {
     TR_TRY(gather_at_maxima(call, call->in[0], &indices));
     const int64_t each = maxima->count ? maxima->count / maxima->shape.dims[0] : 0;
     for (int64_t first = 0; first < maxima->count; first += each)
-        for (int64_t i = first, base = argmax_base(call, maxima, first); i < first + each; i++) indices[i] -= base;
+        for (int64_t i = first, base = argmax_base(call, maxima, first); i < first + each; i++)
+            indices[i] -= base;
     tr_convert(call->out[1]->dtype, call->out[1]->data, TR_INT64, indices, maxima->count);
     return NULL;
 }

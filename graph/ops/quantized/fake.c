@@ -1,6 +1,6 @@
 /* Rounding floats to the levels that quantization would leave, as models do that were trained for it. */
-#include "graph/ops/quantized/levels.h"
 #include "base/clones.h"
+#include "graph/ops/quantized/levels.h"
 
 enum {
     RANGE_IN_ATTRS,
@@ -58,7 +58,7 @@ enum {
 
 typedef struct {
     const tr_tensor *x, *y;
-    float *terms; /* [TERMS, period] */
+    float *terms;   /* [TERMS, period] */
     int64_t period; /* whole rows of channels */
 } rounding;
 
@@ -80,9 +80,11 @@ TR_CLONED static void round_periods(void *context, int64_t begin, int64_t end) {
         const float *restrict x = tr_tensor_at(job->x, first);
         float *restrict y = tr_tensor_at(job->y, first);
         for (int64_t i = 0, count = tr_min(period, job->x->count - first); i < count; i++) {
-            const float lowest = terms[LOWEST * period + i], highest = terms[HIGHEST * period + i], scale = terms[SCALE * period + i];
+            const float lowest = terms[LOWEST * period + i], highest = terms[HIGHEST * period + i],
+                        scale = terms[SCALE * period + i];
             const float lowered = x[i] > highest ? highest : x[i], inside = x[i] < lowest ? lowest : lowered;
-            const float rounded = floorf((inside - lowest) * scale - terms[BELOW_ZERO * period + i] + 0.5F) * terms[STEP * period + i];
+            const float rounded = floorf((inside - lowest) * scale - terms[BELOW_ZERO * period + i] + 0.5F) *
+                                  terms[STEP * period + i];
             y[i] = scale == 0 ? 0 : rounded;
         }
     }
@@ -92,10 +94,12 @@ static tr_status *fake_run(tr_call *call) {
     const fake_quantizer *self = call->params;
     const int64_t count = call->in[0]->count, channels = call->input_count > 1 ? call->in[1]->count : 1;
     if (count == 0) return NULL;
-    rounding job = {call->in[0], call->out[0], .period = tr_ceil_div(tr_min(count, SHORTEST_PERIOD), channels) * channels};
+    rounding job = {call->in[0], call->out[0],
+                    .period = tr_ceil_div(tr_min(count, SHORTEST_PERIOD), channels) * channels};
     TR_TRY(tr_scratch(call, TERMS * job.period, sizeof *job.terms, &job.terms));
     for (int64_t i = 0; i < channels; i++)
-        set_terms(self, call->input_count > 1 ? tr_range_at(call, 1, i) : self->range, job.terms + i, job.period);
+        set_terms(self, call->input_count > 1 ? tr_range_at(call, 1, i) : self->range, job.terms + i,
+                  job.period);
     for (float *terms = job.terms; terms < job.terms + TERMS * job.period; terms += job.period)
         for (int64_t i = channels; i < job.period; i++) terms[i] = terms[i - channels];
     tr_parallel_for(call->team, tr_ceil_div(count, job.period), job.period / 2, round_periods, &job);

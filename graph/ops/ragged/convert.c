@@ -179,7 +179,8 @@ static tr_status *to_dense_run(tr_call *call) {
             offset = offset * shape.dims[axis] + index[axis];
         if (axis > self.levels)
             tr_copy_elements(values->dtype, tr_tensor_at(call->out[0], offset * width),
-                             tr_tensor_at(values, i * width), tr_min(end - i, shape.dims[self.levels]) * width);
+                             tr_tensor_at(values, i * width),
+                             tr_min(end - i, shape.dims[self.levels]) * width);
     }
     return NULL;
 }

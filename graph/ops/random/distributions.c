@@ -1,9 +1,9 @@
 /* Tensors of independent values. Each group of values comes from blocks at a fixed place in the stream,
  * so threads may share the work in any way. */
 #include "base/convert.h"
+#include "graph/math/elementary.h"
 #include "graph/math/vector.h"
 #include "graph/ops/random/sampler.h"
-#include "graph/math/elementary.h"
 
 #include <math.h>
 

@@ -244,7 +244,8 @@ static void make_head_start(const drawing *job, int64_t first, int count, head_s
         tr_philox_skip(&stream, (uint64_t)first * TR_BLOCKS_PER_VALUE + (uint64_t)block);
         tr_philox_spaced_blocks(&stream, count, TR_BLOCKS_PER_VALUE, (uint32_t *)out->words[block]);
     }
-    if (job->kind->start == STARTS_WITH_NORMALS) tr_normal_doubles((uint32_t *)out->words[0], count, (double *)out->normals);
+    if (job->kind->start == STARTS_WITH_NORMALS)
+        tr_normal_doubles((uint32_t *)out->words[0], count, (double *)out->normals);
 }
 
 static void draw_values(void *context, int64_t begin, int64_t end) {
@@ -257,7 +258,8 @@ static void draw_values(void *context, int64_t begin, int64_t end) {
         source from = job->start;
         from.index = (int)((place - begin) % BATCH);
         from.ready = job->kind->start ? &ready : NULL;
-        if (from.ready && from.index == 0) make_head_start(job, place, (int)tr_min(BATCH, end - place), &ready);
+        if (from.ready && from.index == 0)
+            make_head_start(job, place, (int)tr_min(BATCH, end - place), &ready);
         const double value = job->kind->draw(&from, place, parameters);
         const int64_t at = job->kind->layout == LEADING ? place : sample * job->batch_count + item;
         tr_convert(job->out->dtype, tr_tensor_at(job->out, at), TR_DOUBLE, &value, 1);

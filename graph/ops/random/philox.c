@@ -29,7 +29,8 @@ void tr_philox_skip(tr_philox *stream, uint64_t blocks) {
 }
 
 /* Only the counter's lowest word changes, so that the loop vectorises. */
-TR_CLONED static void make_blocks(const tr_philox *stream, int64_t blocks, uint32_t stride, uint32_t *restrict words) {
+TR_CLONED static void make_blocks(const tr_philox *stream, int64_t blocks, uint32_t stride,
+                                  uint32_t *restrict words) {
     const philox4x32_key_t key = {{(uint32_t)stream->key, (uint32_t)(stream->key >> 32)}};
     philox4x32_ctr_t counter = {{(uint32_t)stream->low, (uint32_t)(stream->low >> 32), (uint32_t)stream->high,
                                  (uint32_t)(stream->high >> 32)}};

@@ -101,8 +101,16 @@ static void long_sums_are_cut_into_blocks(void **state) {
 static void few_channels_on_long_rows(void **state) {
     (void)state;
     for (int channels = 1; channels <= 12; channels += channels < 3 ? 1 : 9) {
-        check((tr_convolution){2, channels, channels, channels, {TR_UNIT_AXIS, axis(6, 5, 1, 1, 2, 2), axis(101, 5, 1, 1, 2, 2)}});
-        check((tr_convolution){1, channels, channels, channels, {TR_UNIT_AXIS, axis(7, 2, 2, 1, 3, 0), axis(99, 3, 1, 16, 0, 1)}});
+        check((tr_convolution){2,
+                               channels,
+                               channels,
+                               channels,
+                               {TR_UNIT_AXIS, axis(6, 5, 1, 1, 2, 2), axis(101, 5, 1, 1, 2, 2)}});
+        check((tr_convolution){1,
+                               channels,
+                               channels,
+                               channels,
+                               {TR_UNIT_AXIS, axis(7, 2, 2, 1, 3, 0), axis(99, 3, 1, 16, 0, 1)}});
     }
 }
 
@@ -207,7 +215,7 @@ int main(void) {
                                        cmocka_unit_test(depthwise_rows),
                                        cmocka_unit_test(wide_depthwise_windows),
                                        cmocka_unit_test(windows_of_whole_strides),
-        cmocka_unit_test(few_channels_on_long_rows),
+                                       cmocka_unit_test(few_channels_on_long_rows),
                                        cmocka_unit_test(narrow_groups),
                                        cmocka_unit_test(winograd_tiles),
                                        cmocka_unit_test(winograd_tiles_of_wide_and_dilated_filters),

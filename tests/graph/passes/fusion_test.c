@@ -34,8 +34,9 @@ static void the_layers_around_a_depthwise_one_are_stacked(void **state) {
 
 static void convolutions_write_into_their_concatenation(void **state) {
     (void)state;
-#define TWO_BRANCHES \
-    "x = Placeholder() dtype=float shape=<1,9,9,16>\n w = float[1,1,16,16] noise\n k = float[3,3,16,24] noise\n" \
+#define TWO_BRANCHES                                                                                         \
+    "x = Placeholder() dtype=float shape=<1,9,9,16>\n w = float[1,1,16,16] noise\n k = float[3,3,16,24] "    \
+    "noise\n"                                                                                                \
     "a = Conv2D(x, w)" SAME "b = Conv2D(x, k)" SAME "axis = int32[] 3\n"
     expect_ops(TWO_BRANCHES "y = ConcatV2(a, x, b, axis)\n", "_Branches");
     expect_ops(TWO_BRANCHES "y = ConcatV2(a, a, b, axis)\n", "_Layer _Branches");

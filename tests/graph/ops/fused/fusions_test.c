@@ -68,11 +68,14 @@ static const char *const programs[] = {
     "s = AddV2(b, float[3,86] noise)\nt = Sigmoid(s)\nm = Mul(s, t)\nIdentityN({m, a})",
 
     /* Convolutions that write into their concatenation: plain, by Winograd's method, and beside a copy */
-    "x = Identity(float[2,16,17,32] noise)\na = Conv2D(x, const float[1,1,32,19] noise)" SAME "s = Sigmoid(a)\ng = Mul(a, s)\n"
+    "x = Identity(float[2,16,17,32] noise)\na = Conv2D(x, const float[1,1,32,19] noise)" SAME
+    "s = Sigmoid(a)\ng = Mul(a, s)\n"
     "b = Conv2D(x, const float[3,3,32,33] noise)" SAME "r = Relu(b)\nConcatV2({g, x, r}, const int32[] 3)",
-    "x = Identity(float[1,5,6,16] noise)\na = Conv2D(x, const float[1,1,16,16] noise)" SAME "s = AddV2(a, x)\n"
+    "x = Identity(float[1,5,6,16] noise)\na = Conv2D(x, const float[1,1,16,16] noise)" SAME
+    "s = AddV2(a, x)\n"
     "b = Conv2D(x, const float[1,1,16,20] noise)" SAME "ConcatV2({s, b}, const int32[] -1)",
-    "x = Identity(float[1,5,6,16] noise)\na = Conv2D(x, const float[1,1,16,32] noise)" SAME "s = Reshape(a, const int32[2] 60 16)\n"
+    "x = Identity(float[1,5,6,16] noise)\na = Conv2D(x, const float[1,1,16,32] noise)" SAME
+    "s = Reshape(a, const int32[2] 60 16)\n"
     "ConcatV2({s, float[60,16] noise}, const int32[] 1)",
 
     /* Squeeze-and-excite: a gate for each image, and one for all */

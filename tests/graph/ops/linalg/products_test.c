@@ -47,5 +47,7 @@ static const op_case cases[] = {
      .same_as = "a = Cast(double[101,300] noise) DstT=complex128\nb = Cast(double[21,300] noise) "
                 "DstT=complex128\nc = MatMul(b, a) transpose_b=true\n"
                 "d = Transpose(c, int32[2] 1 0)\nCast(d) DstT=double"},
+    {"MatMul(float[131,70] noise, float[131,260] noise) transpose_a=true",
+     .same_as = "a = Transpose(float[131,70] noise, int32[2] 1 0)\nMatMul(a, float[131,260] noise)"},
 };
 OP_TESTS(cases)

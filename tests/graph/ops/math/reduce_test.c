@@ -76,7 +76,8 @@ static const op_case cases[] = {
     {"m = Max(int32[700,3] iota, int32[] 1)\nSum(m, int32[] 0)", "int32[] 735350"},
     {"s = Sum(int32[2,777,100] 1, int32[] 1)\nMin(s, int32[2] 0 1)", "int32[] 777"},
     {"Max(float[2,3] 1 nan 2 3 5 4, int32[] 1)", "float[2] nan 5"},
-    {"s = Cumsum(float[3,9000] 1, int32[] 0) reverse=true exclusive=true\nMean(s, int32[] 1)", "float[3] 2 1 0"},
+    {"s = Cumsum(float[3,9000] 1, int32[] 0) reverse=true exclusive=true\nMean(s, int32[] 1)",
+     "float[3] 2 1 0"},
     {"SegmentProd(float[4,2] 1 2 3 4 5 6 7 8, int32[4] 0 2 2 2)", "float[3,2] 1 2 1 1 105 192"},
     {"s = SegmentMax(int32[9000,4] iota, int32[9000] iota)\nSum(s, int32[2] 0 1)", "int32[] 647982000"},
 };
