@@ -141,5 +141,5 @@ typedef struct {
 #define TR_COMPLEX(name) [TR_C128] = name##_c128
 
 /* Whichever is a NaN wins. */
-#define TR_LARGER(x, y) (((x) != (x)) | ((x) > (y)) ? (x) : (y))
-#define TR_SMALLER(x, y) (((x) != (x)) | ((x) < (y)) ? (x) : (y))
+#define TR_LARGER(x, y) ((x) != (x) || (x) > (y) ? (x) : (y))
+#define TR_SMALLER(x, y) ((x) != (x) || (x) < (y) ? (x) : (y))

@@ -14,7 +14,7 @@ TR_UNARY_INTEGERS(absolute, x < 0 ? -x : x)
 /* The squares of float32s stay within the range of a double. An infinity beats a NaN. */
 static inline float modulus(float re, float im) {
     const float root = (float)sqrt((double)re * re + (double)im * im);
-    return (fabs(re) == INFINITY) | (fabs(im) == INFINITY) ? INFINITY : root;
+    return fabs(re) == INFINITY || fabs(im) == INFINITY ? INFINITY : root;
 }
 
 TR_FAST_UNARY_LOOP(absolute_c64, tr_c64, float, modulus(x.re, x.im))
