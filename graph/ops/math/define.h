@@ -140,6 +140,6 @@ typedef struct {
 #define TR_COMPLEXES(name) [TR_C64] = name##_c64, TR_COMPLEX(name)
 #define TR_COMPLEX(name) [TR_C128] = name##_c128
 
-/* Whichever is a NaN wins. */
-#define TR_LARGER(x, y) ((x) != (x) || (x) > (y) ? (x) : (y))
-#define TR_SMALLER(x, y) ((x) != (x) || (x) < (y) ? (x) : (y))
+/* Whichever is a NaN wins. With a logical or, folds would not vectorise. */
+#define TR_LARGER(x, y) (((int)((x) != (x)) | (int)((x) > (y))) ? (x) : (y))
+#define TR_SMALLER(x, y) (((int)((x) != (x)) | (int)((x) < (y))) ? (x) : (y))
