@@ -71,7 +71,7 @@ bool tr_loop_goes_on(const tr_activation *loop) {
     return false;
 }
 
-void tr_start_iteration(tr_activation *loop) {
+inline __attribute__((always_inline)) void tr_start_iteration(tr_activation *loop) {
     const tr_body *body = loop->body;
     for (const tr_entrance *entrance = body->entrances; entrance < body->entrances + body->entrance_count;
          entrance++) {

@@ -17,6 +17,9 @@ typedef enum {
     PENDING
 } readiness;
 
+/* For the steps of the innermost loop, which has two callers. */
+#define INLINED static inline __attribute__((always_inline))
+
 /* If it is pending, the instruction now waits. */
 static readiness check_operands(tr_activation *activation, const tr_instruction *instruction) {
     readiness found = LIVE;
@@ -159,7 +162,7 @@ __attribute__((noinline)) static void run_other(tr_executor *self, tr_activation
 
 /* ---- The short forms. Each returns false, having changed nothing, to leave all to the general one. ---- */
 
-static inline void consume_or_give(tr_slot *slot, const tr_tensor *output, bool spare) {
+INLINED void consume_or_give(tr_slot *slot, const tr_tensor *output, bool spare) {
     if (!spare || slot->value != output) {
         tr_consume(slot);
     } else {
@@ -168,7 +171,7 @@ static inline void consume_or_give(tr_slot *slot, const tr_tensor *output, bool 
     }
 }
 
-static inline bool try_shortcut(tr_activation *activation, const tr_instruction *instruction, bool binary) {
+INLINED bool try_shortcut(tr_activation *activation, const tr_instruction *instruction, bool binary) {
     tr_slot *x = &activation->slots[instruction->near[0]],
             *y = binary ? &activation->slots[instruction->near[1]] : x;
     if (!tr_is_live(x->value) || !tr_is_live(y->value)) return false;
@@ -181,7 +184,7 @@ static inline bool try_shortcut(tr_activation *activation, const tr_instruction 
     return true;
 }
 
-static inline bool try_switch(tr_activation *activation, const tr_instruction *instruction) {
+INLINED bool try_switch(tr_activation *activation, const tr_instruction *instruction) {
     tr_slot *data = &activation->slots[instruction->near[0]],
             *choice = &activation->slots[instruction->near[1]];
     if (!tr_is_live(data->value) || !tr_is_live(choice->value) || choice->value->shape.rank) return false;
@@ -192,7 +195,7 @@ static inline bool try_switch(tr_activation *activation, const tr_instruction *i
     return true;
 }
 
-static inline bool try_loop_result(tr_activation *activation, const tr_instruction *instruction) {
+INLINED bool try_loop_result(tr_activation *activation, const tr_instruction *instruction) {
     tr_slot *slot = &activation->slots[instruction->near[0]];
     tr_tensor **result = &activation->results[instruction->index];
     if (!slot->value) return false;
@@ -203,7 +206,7 @@ static inline bool try_loop_result(tr_activation *activation, const tr_instructi
     return true;
 }
 
-static inline bool try_short_form(tr_activation *activation, const tr_instruction *instruction) {
+INLINED bool try_short_form(tr_activation *activation, const tr_instruction *instruction) {
     if (instruction->form == TR_FORM_BINARY) return try_shortcut(activation, instruction, true);
     if (instruction->form == TR_FORM_UNARY) return try_shortcut(activation, instruction, false);
     if (instruction->form == TR_FORM_LOOP_RESULT) return try_loop_result(activation, instruction);
@@ -220,7 +223,7 @@ static inline const tr_instruction *next_woken(tr_activation *activation) {
     return &activation->body->instructions[activation->body->operand_owners[operand]];
 }
 
-bool tr_sweep_activation(tr_executor *self, tr_activation *activation) {
+INLINED bool sweep_activation(tr_executor *self, tr_activation *activation) {
     const tr_instruction *const first = activation->body->instructions;
     const tr_instruction *const end = first + activation->body->instruction_count;
     const tr_instruction *cursor = first + activation->cursor;
@@ -241,10 +244,14 @@ bool tr_sweep_activation(tr_executor *self, tr_activation *activation) {
     return goes_on;
 }
 
+bool tr_sweep_activation(tr_executor *self, tr_activation *activation) {
+    return sweep_activation(self, activation);
+}
+
 void tr_sweep(tr_executor *self) {
     while (self->agenda.count && self->budget > 0 && !self->must_pause) {
         tr_activation *activation = self->agenda.items[self->agenda.count - 1];
-        const bool has_run_out = tr_sweep_activation(self, activation), has_branches = self->branches.count;
+        const bool has_run_out = sweep_activation(self, activation), has_branches = self->branches.count;
         if (has_branches) tr_run_branches(self, activation);
         if (!has_run_out || has_branches) continue;
         self->agenda.count--;

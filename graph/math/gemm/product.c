@@ -32,6 +32,32 @@ static void run_dots(void *context, int64_t begin, int64_t end) {
 }
 
 enum {
+    DOTS_TOGETHER = 16,
+    DEEPEST_TOGETHER = 1 << 14, /* a longer sum is taken in blocks, which keeps its digits */
+};
+
+/* For one column, or one row: several rows of the matrix are read side by side, which memory serves faster.
+ */
+static void run_dot_groups(void *context, int64_t begin, int64_t end) {
+    const tr_product *product = context;
+    const bool is_row = product->rows == 1;
+    const float *vector = is_row ? product->a : product->b, *matrix = is_row ? product->b : product->a;
+    const int64_t stride = is_row ? product->b_stride : product->a_stride;
+    const int64_t first = begin * DOTS_TOGETHER,
+                  count = tr_min(end * DOTS_TOGETHER, product->rows * product->columns) - first;
+    float *sums = (float *)product->c + first;
+    tr_isa_in_use->rows->dots(vector, matrix + first * stride, stride, product->depth, sums, count);
+    const tr_finish finish = tr_finish_at(product->finish, first, is_row ? first : 0);
+    tr_finish_sums(&finish, sums, sums, count, is_row ? count : 1);
+}
+
+static bool suits_dot_groups(const tr_product *product, int64_t count) {
+    return count == 1 && (product->rows == 1 || (product->columns == 1 && product->c_stride == 1)) &&
+           product->rows * product->columns >= DOTS_TOGETHER && product->depth > 0 &&
+           product->depth <= DEEPEST_TOGETHER && !product->finish.addend;
+}
+
+enum {
     TURNED_SIDE = 64,
     LEAST_TURNED_DEPTH = 128,
     LEAST_TURNED_COLUMNS = 256,
@@ -85,8 +111,12 @@ tr_status *tr_multiply_f32(tr_team team, const tr_product *product) {
     const bool is_thin = product->rows * product->columns == 1 ||
                          (product->depth >= 64 && tr_min(product->rows, product->columns) <= 2);
     if (product->depth > 0 && !(has_dots && is_thin)) return tr_multiply_in_tiles(team, product, count);
-    tr_parallel_for(team, count * product->rows * product->columns, product->depth / 8 + 40, run_dots,
-                    (void *)product);
+    if (suits_dot_groups(product, count))
+        tr_parallel_for(team, tr_ceil_div(product->rows * product->columns, DOTS_TOGETHER),
+                        DOTS_TOGETHER * product->depth / 6, run_dot_groups, (void *)product);
+    else
+        tr_parallel_for(team, count * product->rows * product->columns, product->depth / 8 + 40, run_dots,
+                        (void *)product);
     return NULL;
 }
 

@@ -79,9 +79,37 @@ enum {
 DRIVERS(f32)
 DRIVERS(f64)
 
+/* Softmax and the samplers spend their time here, and a call of SLEEF's takes twice as long. For |x| <= 708.
+ */
+INLINE vector_f64 own_exp_f64(vector_f64 x) {
+    typedef uint64_t words __attribute__((vector_size(sizeof x)));
+    const double rounder = 0x1.8p52 + 1023; /* adding it leaves a biased exponent in the low bits */
+    const vector_f64 shifted = x * M_LOG2E + rounder, whole = shifted - rounder;
+    /* ln 2 in two parts, the first so short that its multiples are exact. */
+    const vector_f64 r = x - whole * 0x1.62e42feep-1 - whole * 0x1.a39ef35793c76p-33, square = r * r;
+    static const double inverse_factorials[][2] = {{1.0 / 39916800, 1.0 / 3628800},
+                                                   {1.0 / 362880, 1.0 / 40320},
+                                                   {1.0 / 5040, 1.0 / 720},
+                                                   {1.0 / 120, 1.0 / 24},
+                                                   {1.0 / 6, 1.0 / 2}};
+    vector_f64 tail = r * (1.0 / 6227020800) + 1.0 / 479001600;
+    UNROLLED for (size_t i = 0; i < TR_COUNT(inverse_factorials); i++) tail =
+        tail * square + (r * inverse_factorials[i][0] + inverse_factorials[i][1]);
+    words exponent;
+    vector_f64 scale;
+    memcpy(&exponent, &shifted, sizeof exponent);
+    exponent <<= 52;
+    memcpy(&scale, &exponent, sizeof scale);
+    return (tail * square + r + 1) * scale;
+}
+
+#define CALL_u10(type, name) SLEEF_##type(name, u10)
+#define CALL_u35(type, name) SLEEF_##type(name, u35)
+#define CALL_own(type, name) own_##name##_##type
+
 #define LOOP(name, type, error, limit)                                                                       \
-    static vector_##type name##_of_##type(vector_##type x) {                                                 \
-        return SLEEF_##type(name, error)(x);                                                                 \
+    static inline vector_##type name##_of_##type(vector_##type x) {                                          \
+        return CALL_##error(type, name)(x);                                                                  \
     }                                                                                                        \
     static void name##_##type(const number_##type *x, number_##type *y, int64_t count) {                     \
         map_##type(name##_of_##type, name, limit, x, y, count);                                              \

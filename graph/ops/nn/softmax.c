@@ -2,6 +2,7 @@
 #include "graph/math/elementary.h"
 #include "graph/math/vector.h"
 #include "graph/ops/array/region.h"
+#include "graph/ops/math/reducer.h"
 #include "graph/ops/nn/common.h"
 #include "graph/ops/roles.h"
 
@@ -22,12 +23,13 @@ static normalizer softmax_f32(const float *logits, float *out, int64_t count) {
 }
 
 static normalizer softmax_f64(const double *logits, double *out, int64_t count) {
-    double largest = -INFINITY, sum = 0;
-    for (int64_t i = 0; i < count; i++) largest = logits[i] > largest ? logits[i] : largest;
-    for (int64_t i = 0; i < count; i++) out[i] = logits[i] - largest;
+    double largest, sum;
+    tr_by_maximum.fold[TR_F64](&largest, logits, 1, count);
+    const tr_strip all = {out, 1};
+    tr_subtraction.binary[TR_F64](out, (tr_strip){logits, 1}, (tr_strip){&largest, 0}, count, 0);
     tr_elementary()->exp_f64(out, out, count);
-    for (int64_t i = 0; i < count; i++) sum += out[i];
-    for (int64_t i = 0; i < count; i++) out[i] /= sum;
+    tr_by_sum.fold[TR_F64](&sum, out, 1, count);
+    tr_multiplication.binary[TR_F64](out, all, (tr_strip){&(double){1 / sum}, 0}, count, 0);
     return (normalizer){largest, log(sum)};
 }
 

@@ -49,5 +49,12 @@ static const op_case cases[] = {
                 "d = Transpose(c, int32[2] 1 0)\nCast(d) DstT=double"},
     {"MatMul(float[131,70] noise, float[131,260] noise) transpose_a=true",
      .same_as = "a = Transpose(float[131,70] noise, int32[2] 1 0)\nMatMul(a, float[131,260] noise)"},
+    {"MatMul(float[37,70] noise, float[70,1] noise)",
+     .same_as = "a = Cast(float[37,70] noise) DstT=double\nb = Cast(float[70,1] noise) DstT=double\nc = "
+                "MatMul(a, b)\nCast(c) DstT=float"},
+    {"p = MatMul(float[1,70] noise, float[37,70] noise) transpose_b=true\nBiasAdd(p, float[37] noise)",
+     .same_as = "a = Cast(float[1,70] noise) DstT=double\nb = Cast(float[37,70] noise) DstT=double\nc = "
+                "MatMul(a, b) transpose_b=true\n"
+                "p = Cast(c) DstT=float\nBiasAdd(p, float[37] noise)"},
 };
 OP_TESTS(cases)
