@@ -251,8 +251,14 @@ static tr_node *add_packing(const layer *self) {
                          self->weights, 1, attrs, TR_COUNT(attrs));
 }
 
+/* The first half of a separable convolution has nothing to fuse, but as a layer it can be stacked. */
+static bool starts_separable(const layer *self) {
+    const tr_node *next = self->groups > 1 ? tr_next_in_line(self->fusion, self->core) : NULL;
+    return next && tr_part_of(next) == TR_PART_CONVOLUTION;
+}
+
 static void replace(const layer *self) {
-    if (self->count == 1 && self->form == TR_FILTER_PLAIN) return;
+    if (self->count == 1 && self->form == TR_FILTER_PLAIN && !starts_separable(self)) return;
     tr_arena *arena = &self->fusion->draft->graph->arena;
     tr_node *folding = self->fold_count ? add_folding(self) : NULL, *last = self->members[self->count - 1];
     const tr_port columns[] = {tr_out(folding, 0), tr_out(folding, 1)}, plain = *self->weights;

@@ -28,6 +28,10 @@ static void the_layers_around_a_depthwise_one_are_stacked(void **state) {
     expect_ops("x = Placeholder() dtype=float shape=<1,40,40,8>\n" SEPARABLE "y = AddV2(p, x)\n", "_Stack");
     expect_ops("x = Placeholder() dtype=float shape=<1,40,40,8>\n" SEPARABLE "y = AddV2(p, r)\n",
                "_Layer _Stack");
+    expect_ops("x = Placeholder() dtype=float shape=<1,40,40,8>\n w = float[1,1,8,8] noise\n k = "
+               "float[3,3,8,1] noise\n"
+               "d = DepthwiseConv2dNative(x, k)" SAME "y = Conv2D(d, w)" SAME,
+               "_Stack");
     expect_ops("x = Placeholder() dtype=float shape=<1,7,7,8>\n" SEPARABLE "y = AddV2(p, x)\n",
                "_Layer _Layer _Layer");
 }
