@@ -1,5 +1,6 @@
 #include "graph/ops/array/gather.h"
 
+#include "graph/math/prefetch.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/roles.h"
 
@@ -18,25 +19,33 @@ typedef struct {
     atomic_bool has_bad;
 } locating;
 
-static void locate_range(void *context, int64_t begin, int64_t end) {
-    enum {
-        PIECE = 512 /* tuples, which stay cached while each axis is taken in turn */
-    };
-    locating *job = context;
-    const int depth = job->depth;
-    int64_t *slices = job->slices, signs = 0;
-    for (int64_t first = begin; first < end; first += PIECE) {
-        const int64_t last = tr_min(first + PIECE, end);
-        memset(slices + first, 0, (size_t)(last - first) * sizeof *slices);
+/* Inlined for each kind of index. Returns a negative number if any is bad. */
+static inline __attribute__((always_inline)) int64_t locate(const locating *job, int depth, tr_dtype dtype,
+                                                            int64_t begin, int64_t end) {
+    const void *indices = job->indices->data;
+    const int64_t *restrict sizes = job->sizes;
+    int64_t *restrict slices = job->slices, signs = 0;
+    for (int64_t i = begin; i < end; i++) {
+        uint64_t slice = 0;
+        bool is_good = true;
         for (int axis = 0; axis < depth; axis++) {
-            for (int64_t i = first, size = job->sizes[axis]; i < last; i++) {
-                const int64_t index = tr_int_at(job->indices, i * depth + axis);
-                slices[i] =
-                    (uint64_t)index < (uint64_t)size && slices[i] >= 0 ? slices[i] * size + index : -1;
-                signs |= slices[i];
-            }
+            const int64_t at = i * depth + axis;
+            const uint64_t index =
+                (uint64_t)(dtype == TR_INT32 ? ((const int32_t *)indices)[at] : tr_int_at(job->indices, at));
+            is_good &= index < (uint64_t)sizes[axis];
+            slice = slice * (uint64_t)sizes[axis] + index;
         }
+        signs |= slices[i] = is_good ? (int64_t)slice : -1;
     }
+    return signs;
+}
+
+static void locate_range(void *context, int64_t begin, int64_t end) {
+    locating *job = context;
+    const int64_t signs = job->indices->dtype != TR_INT32 ? locate(job, job->depth, TR_INT64, begin, end)
+                          : job->depth == 1               ? locate(job, 1, TR_INT32, begin, end)
+                          : job->depth == 2               ? locate(job, 2, TR_INT32, begin, end)
+                                                          : locate(job, job->depth, TR_INT32, begin, end);
     if (signs < 0) job->has_bad = true;
 }
 
@@ -70,10 +79,16 @@ typedef struct {
 
 static void gather_run_of_slices(const gather_job *job, char *to, const char *from, const int64_t *slices,
                                  int64_t count) {
+    enum {
+        AHEAD = 32, /* slices, whose places no CPU foresees */
+        CACHED_BYTES = 256 << 10,
+    };
     const tr_dtype dtype = job->to->dtype;
     const size_t bytes = (size_t)job->width * tr_dtypes[dtype].size;
+    const bool is_large = (size_t)job->limit * bytes > CACHED_BYTES;
     const size_t word = tr_dtype_is_plain(dtype) ? bytes : 0;
     for (int64_t i = 0; i < count; i++, to += bytes) {
+        if (is_large && i + AHEAD < count) tr_prefetch_near(from, slices[i + AHEAD] * (int64_t)bytes);
         if (slices[i] < 0)
             tr_zero_elements(dtype, to, job->width);
         else if (word == sizeof(uint32_t))
