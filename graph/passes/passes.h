@@ -78,6 +78,8 @@ void tr_hasten_sends(tr_draft *draft);
 tr_status *tr_update_caches(tr_draft *draft);
 /* Moves ReluGrad ahead of MaxPoolGrad, where there is less for it to do. */
 tr_status *tr_gate_before_spreading(tr_draft *draft);
+/* Makes a convolution between SpaceToBatchND and BatchToSpaceND a dilated one. */
+tr_status *tr_restore_dilations(tr_draft *draft);
 /* Has a concatenation of concatenations take their pieces. */
 tr_status *tr_flatten_concatenations(tr_draft *draft);
 /* Each makes one node of several. */

@@ -30,6 +30,7 @@ static tr_status *fuse(tr_draft *draft) {
     TR_TRY(tr_skip_unread(draft));
     TR_TRY(tr_update_caches(draft));
     TR_TRY(tr_gate_before_spreading(draft));
+    TR_TRY(tr_restore_dilations(draft));
     TR_TRY(tr_fuse_gates(draft));
     TR_TRY(tr_fuse_attention(draft));
     TR_TRY(tr_fuse_transposes(draft));
