@@ -98,7 +98,7 @@ function(compile_with pattern options)
     list(FILTER sources INCLUDE REGEX "/(${pattern})[^/]*$")
     set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${options})
 endfunction()
-compile_with("base/(convert|halves)|graph/math/|graph/ops/(array/tile_copy|sparse/count)|graph/ops/(math|linalg|quantized|nn|image|random|signal|training|xla)/" "${inner_loop_options}")
+compile_with("base/(convert|halves)|graph/math/|graph/ops/(array/tile_copy|sparse/count|strings/characters)|graph/ops/(math|linalg|quantized|nn|image|random|signal|training|xla)/" "${inner_loop_options}")
 compile_with("base/|mailbox/|actors/.*|api/|graph/ops/call" "${prefetch_options}")
 compile_with("graph/ops/math/" -fwrapv) # integer tensors wrap around
 # A small step passes through many short functions of these files.

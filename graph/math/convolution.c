@@ -81,10 +81,21 @@ typedef struct {
     int64_t repeats;
 } repetition;
 
+static inline __attribute__((always_inline)) void repeat_each(float *restrict to, const float *restrict from,
+                                                              int64_t repeats, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i++)
+        for (int64_t copy = 0; copy < repeats; copy++) to[i * repeats + copy] = from[i];
+}
+
 static void repeat_elements(void *context, int64_t begin, int64_t end) {
     const repetition job = *(const repetition *)context;
-    for (int64_t copy = 0; copy < job.repeats; copy++)
-        for (int64_t i = begin; i < end; i++) job.repeated[i * job.repeats + copy] = job.x[i];
+    /* With a constant count, the compiler shuffles vectors. */
+    if (job.repeats == 2)
+        repeat_each(job.repeated, job.x, 2, begin, end);
+    else if (job.repeats == 4)
+        repeat_each(job.repeated, job.x, 4, begin, end);
+    else
+        repeat_each(job.repeated, job.x, job.repeats, begin, end);
 }
 
 static tr_status *repeat_and_convolve(tr_team team, tr_convolution conv, const float *x, const float *filter,

@@ -24,7 +24,8 @@ static bool is_height(int64_t axis) {
 }
 
 static bool adds_height(const tr_node *node) {
-    const tr_tensor *axis = tr_streq(node->op_name, "ExpandDims") ? tr_recipe_constant(node->inputs[1]) : NULL;
+    const tr_tensor *axis =
+        tr_streq(node->op_name, "ExpandDims") ? tr_recipe_constant(node->inputs[1]) : NULL;
     return axis && axis->count == 1 && is_height(tr_int_at(axis, 0));
 }
 
@@ -37,8 +38,9 @@ static bool is_plain(const tr_node *node) {
     tr_conv_attrs attrs;
     if (tr_role_of(node) != TR_ROLE_CONVOLUTION || !tr_layer_conv_attrs(node, NULL, &attrs)) return false;
     const tr_window_axis *axes = attrs.window.axes;
-    return tr_streq(tr_attr_string(node, "data_format"), "NHWC") && attrs.window.padding == TR_PADDING_VALID &&
-           axes[0].stride == 1 && axes[1].stride == 1 && axes[0].dilation == 1 && axes[1].dilation == 1;
+    return tr_streq(tr_attr_string(node, "data_format"), "NHWC") &&
+           attrs.window.padding == TR_PADDING_VALID && axes[0].stride == 1 && axes[1].stride == 1 &&
+           axes[0].dilation == 1 && axes[1].dilation == 1;
 }
 
 /* Other convolutions may share the split. */
@@ -90,17 +92,19 @@ static void respell(tr_fusion *fusion, const spelling *self) {
         tr_add_controls(draft, image, self->expand->controls, self->expand->control_count);
         inputs[0] = tr_out(image, 0);
     }
-    const tr_attr attrs[] = {*tr_attr_list(self->convolution, "strides", TR_ATTR_INT),
-                             tr_make_string_attr(arena, "padding", "EXPLICIT"),
-                             tr_make_list_attr(arena, "explicit_paddings", TR_ATTR_INT, self->paddings, 2 * RANK),
-                             tr_make_list_attr(arena, "dilations", TR_ATTR_INT, self->dilations, RANK)};
-    tr_node *made = tr_add_simple(draft, self->convolution, NULL, self->convolution->op_name, inputs, 2, attrs,
-                                  TR_COUNT(attrs));
+    const tr_attr attrs[] = {
+        *tr_attr_list(self->convolution, "strides", TR_ATTR_INT),
+        tr_make_string_attr(arena, "padding", "EXPLICIT"),
+        tr_make_list_attr(arena, "explicit_paddings", TR_ATTR_INT, self->paddings, 2 * RANK),
+        tr_make_list_attr(arena, "dilations", TR_ATTR_INT, self->dilations, RANK)};
+    tr_node *made = tr_add_simple(draft, self->convolution, NULL, self->convolution->op_name, inputs, 2,
+                                  attrs, TR_COUNT(attrs));
     tr_add_controls(draft, made, self->split->controls, self->split->control_count);
     if (self->squeeze)
         made = tr_add_simple(draft, self->join, NULL, "Squeeze", (tr_port[]){tr_out(made, 0)}, 1,
                              tr_attr_list(self->squeeze, "squeeze_dims", TR_ATTR_INT), 1);
-    tr_stand_for(fusion, made, (tr_node *[]){self->join, self->convolution, self->squeeze}, self->squeeze ? 3 : 2);
+    tr_stand_for(fusion, made, (tr_node *[]){self->join, self->convolution, self->squeeze},
+                 self->squeeze ? 3 : 2);
 }
 
 static void restore_all(tr_fusion *fusion) {

@@ -25,20 +25,29 @@ static tr_status *one_hot_shape(tr_shapes *shapes) {
     return tr_insert_axis(&shapes->out[0], axis, depth);
 }
 
-static tr_status *one_hot_run(tr_call *call) {
+static void mark_indices(void *context, int64_t begin, int64_t end) {
+    const tr_call *call = context;
     const tr_tensor *indices = call->in[0];
     tr_tensor *marks = call->out[0];
     const int64_t axis = ((const one_hot *)call->params)->axis, depth = tr_int_at(call->in[1], 0);
     const int64_t inner = axis < 0 ? 1 : tr_shape_product(&indices->shape, (int)axis, indices->shape.rank);
+    for (int64_t i = begin, outer = begin / inner; i < end; i++) {
+        outer += i == (outer + 1) * inner;
+        const int64_t index = tr_int_at(indices, i);
+        if (index < 0 || index >= depth) continue;
+        const int64_t place = (outer * (depth - 1) + index) * inner + i;
+        tr_copy_elements(marks->dtype, tr_tensor_at(marks, place), call->in[2]->data, 1);
+    }
+}
+
+static tr_status *one_hot_run(tr_call *call) {
+    tr_tensor *marks = call->out[0];
+    if (marks->count == 0) return NULL;
     tr_region all;
     tr_region_of(&marks->shape, &all);
     tr_region_fill(call->team, marks, &all, call->in[3]->data);
-    for (int64_t i = 0; i < indices->count; i++) {
-        const int64_t index = tr_int_at(indices, i);
-        if (index < 0 || index >= depth) continue;
-        const int64_t place = (i / inner * depth + index) * inner + i % inner;
-        tr_copy_elements(marks->dtype, tr_tensor_at(marks, place), call->in[2]->data, 1);
-    }
+    tr_parallel_for(tr_dtype_is_plain(marks->dtype) ? call->team : (tr_team){0}, call->in[0]->count, 20,
+                    mark_indices, call);
     return NULL;
 }
 

@@ -135,8 +135,10 @@ static tr_status *mirror_pad_grad_run(tr_call *call) {
     if (!add.binary) return tr_unsupported_type(dtype);
     if (call->out[0]->count == 0) return NULL;
     tr_tensor *sums = NULL;
-    TR_TRY(tr_tensor_copy(call->in[0], &sums));
-    tr_hold(call, sums);
+    tr_region all;
+    tr_region_of(&call->in[0]->shape, &all);
+    TR_TRY(tr_temporary(call, dtype, &call->in[0]->shape, &sums));
+    tr_region_copy(call->team, sums, NULL, call->in[0], &all);
     int64_t before[TR_MAX_RANK] = {0};
     read_befores(call->in[1], before);
     for (int axis = 0; axis < inner->rank; axis++)

@@ -26,3 +26,8 @@ static inline void tr_set_index(tr_tensor *tensor, int64_t at, int64_t value) {
     else
         ((int64_t *)tensor->data)[at] = value;
 }
+
+static inline int64_t tr_index_at(const tr_tensor *tensor, int64_t at) {
+    return tensor->dtype == TR_INT32 ? ((const int32_t *)tensor->data)[at]
+                                     : ((const int64_t *)tensor->data)[at];
+}

@@ -93,7 +93,7 @@ static bool try_shuffles(int64_t item, char *to, const char *from, tr_copy_axis 
         tr_transpose_32(from, columns.from / WORD, to, rows.to / WORD, columns.size, rows.size);
         return true;
     }
-    if (rows.size >= LONG_RUN && rows.from == item && rows.to == columns.size * item)
+    if (rows.size >= LEAST_SIDE && rows.from == item && rows.to == columns.size * item)
         return (item == WORD ? weave_word : weave_byte)(to, from, columns.from / item, columns.size,
                                                         rows.size);
     bool picks = columns.size >= LONG_RUN;

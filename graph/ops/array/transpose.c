@@ -57,14 +57,16 @@ static tr_status *invert_permutation_shape(tr_shapes *shapes) {
 }
 
 static tr_status *invert_permutation_run(tr_call *call) {
-    tr_tensor *inverse = call->out[0];
-    for (int64_t i = 0; i < inverse->count; i++) tr_set_index(inverse, i, -1);
-    for (int64_t i = 0; i < inverse->count; i++) {
-        const int64_t place = tr_int_at(call->in[0], i);
-        if (place < 0 || place >= inverse->count)
-            return tr_invalid("x holds %" PRId64 ", which is not in [0, %" PRId64 ")", place, inverse->count);
-        if (tr_int_at(inverse, place) >= 0) return tr_invalid("x holds %" PRId64 " twice", place);
-        tr_set_index(inverse, place, i);
+    /* Copies, which no store can be taken to change. */
+    const tr_tensor x = {.dtype = call->in[0]->dtype, .data = call->in[0]->data, .count = call->in[0]->count};
+    tr_tensor inverse = {.dtype = x.dtype, .data = call->out[0]->data};
+    tr_fill_elements(x.dtype, inverse.data, &(int64_t){-1}, x.count);
+    for (int64_t i = 0; i < x.count; i++) {
+        const int64_t place = tr_index_at(&x, i);
+        if (place < 0 || place >= x.count)
+            return tr_invalid("x holds %" PRId64 ", which is not in [0, %" PRId64 ")", place, x.count);
+        if (tr_index_at(&inverse, place) >= 0) return tr_invalid("x holds %" PRId64 " twice", place);
+        tr_set_index(&inverse, place, i);
     }
     return NULL;
 }

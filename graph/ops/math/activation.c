@@ -43,12 +43,12 @@ TR_VECTOR_UNARY_LOOP(selu, tr_exp_f32, x, x < 0 ? LIKE_X(SELU_FLOOR) * (t - 1) :
 TR_ARRAY_UNARY_LOOP(selu_f64, double, tr_elementary()->expm1_f64, x, x < 0 ? SELU_FLOOR * t : SELU_SCALE * x)
 static const tr_operation selu = {.unary = {TR_FLOATS(selu)}, .cost = 8};
 
-/* For x in [0, 1]. Where 1 + x would lose digits, the series has enough. */
-TR_VECTOR_UNARY_LOOP(log_one_plus, tr_log_f32, 1 + x, x < 0.02F ? x * (1 - x * (0.5F - x / 3)) : t)
-
-static void log_one_plus_exp(const float *x, float *y, int64_t count) {
-    tr_exp_f32(x, y, count);
-    log_one_plus_f32(y, y, count, 0);
+/* For x in [0, 1], where the polynomial is within 4e-8 of log(1 + x) / x. */
+static inline float log_one_plus(float x) {
+    static const float terms[] = {0.00536471302F, -0.0300653426F, 0.0792037982F,
+                                  -0.137537395F,  0.191536254F,   -0.248571562F,
+                                  0.333213217F,   -0.499996479F,  1};
+    return x * TR_POLYNOMIAL(terms, x);
 }
 
 static void log_one_plus_exp_f64(const double *x, double *y, int64_t count) {
@@ -56,7 +56,7 @@ static void log_one_plus_exp_f64(const double *x, double *y, int64_t count) {
     tr_elementary()->log1p_f64(y, y, count);
 }
 
-TR_VECTOR_UNARY_LOOP(softplus, log_one_plus_exp, -fabs(x), (x > 0 ? x : 0) + t)
+TR_VECTOR_UNARY_LOOP(softplus, tr_exp_f32, -fabs(x), (x > 0 ? x : 0) + log_one_plus(t))
 TR_ARRAY_UNARY_LOOP(softplus_f64, double, log_one_plus_exp_f64, -fabs(x), (x > 0 ? x : 0) + t)
 static const tr_operation softplus = {.unary = {TR_FLOATS(softplus)}, .cost = 16};
 

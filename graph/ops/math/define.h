@@ -108,6 +108,14 @@ typedef struct {
     }
 #define TR_VECTOR_UNARY_LOOP(name, ...) TR_ARRAY_UNARY_LOOP(name##_f32, float, __VA_ARGS__)
 
+/* The terms go from the highest power down. Unrolled, so that a loop around it vectorises. */
+#define TR_POLYNOMIAL(terms, x) tr_polynomial(terms, TR_COUNT(terms), x)
+static inline __attribute__((always_inline)) float tr_polynomial(const float *terms, size_t count, float x) {
+    float sum = terms[0];
+    _Pragma("GCC unroll 16") for (size_t i = 1; i < count; i++) sum = sum * x + terms[i];
+    return sum;
+}
+
 /* The usual sets of loops, named name_f32 and so on. */
 #define TR_UNARY_FLOATS(name, expression)                                                                    \
     TR_FAST_UNARY_LOOP(name##_f32, float, float, expression)                                                 \

@@ -1,5 +1,6 @@
 /* Roots, powers, logarithms, trigonometry and the error function. */
 #include "graph/math/elementary.h"
+#include "graph/ops/math/complex_functions.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
@@ -28,45 +29,16 @@ enum {
 #define VECTOR_FUNCTION(name, function)                                                                      \
     FUNCTION(name, tr_##function##_f32, tr_elementary()->function##_f64, function(x), VECTOR_COST)
 
-/* Euler's formula, as phases are turned by it. The C library takes what overflows or is not a number. */
-TR_CLONED static void exponential_c64(void *out, const void *in, int64_t count, double parameter) {
-    (void)parameter;
-    float sizes[256], cosines[TR_COUNT(sizes)], sines[TR_COUNT(sizes)];
-    for (int64_t done = 0; done < count; done += (int64_t)TR_COUNT(sizes)) {
-        const int64_t piece = tr_min(count - done, TR_COUNT(sizes));
-        const float complex *xs = (const float complex *)in + done;
-        int needs_care = 0;
-        TR_EACH(piece) {
-            sizes[i] = creal(xs[i]);
-            sines[i] = cimag(xs[i]);
-        }
-        tr_exp_f32(sizes, sizes, piece);
-        tr_cos_f32(sines, cosines, piece);
-        tr_sin_f32(sines, sines, piece);
-        TR_EACH(piece) {
-            cosines[i] *= sizes[i];
-            sines[i] *= sizes[i];
-            needs_care |= !(fabs(cosines[i]) < INFINITY);
-        }
-        for (int64_t i = 0; needs_care && i < piece; i++) {
-            if (isfinite(cosines[i])) continue;
-            const double complex exact = exp((double complex)xs[i]);
-            cosines[i] = (float)creal(exact);
-            sines[i] = (float)cimag(exact);
-        }
-        TR_EACH(piece) {
-            ((tr_c64 *)out)[done + i] = (tr_c64){cosines[i], sines[i]};
-        }
-    }
-}
-
 ARRAY_LOOP(exponential_f32, tr_exp_f32)
 ARRAY_LOOP(exponential_f64, tr_elementary()->exp_f64)
-TR_UNARY_COMPLEX(exponential, exp(x))
-static const tr_operation exponential = {.unary = {TR_FLOATS(exponential), TR_COMPLEXES(exponential)},
+static const tr_operation exponential = {.unary = {TR_FLOATS(exponential), TR_COMPLEXES(tr_exp)},
                                          .cost = VECTOR_COST};
 
-VECTOR_FUNCTION(logarithm, log)
+ARRAY_LOOP(logarithm_f32, tr_log_f32)
+ARRAY_LOOP(logarithm_f64, tr_elementary()->log_f64)
+static const tr_operation logarithm = {.unary = {TR_FLOATS(logarithm), TR_COMPLEXES(tr_log)},
+                                       .cost = VECTOR_COST};
+
 VECTOR_FUNCTION(hyperbolic_tangent, tanh)
 VECTOR_FUNCTION(sine, sin)
 VECTOR_FUNCTION(cosine, cos)
@@ -85,8 +57,7 @@ FUNCTION(sigmoid, tr_sigmoid_f32, sigmoid_of_doubles, 1 / (1 + exp(-x)), VECTOR_
 FUNCTION(inverse_root, tr_rsqrt_f32, inverse_root_of_doubles, 1 / sqrt(x), VECTOR_COST)
 
 VECTOR_LOOPS(root, tr_sqrt_f32, sqrt(x))
-TR_UNARY_COMPLEX(root, sqrt(x))
-const tr_operation tr_square_root = {.unary = {TR_FLOATS(root), TR_COMPLEX(root)}, .cost = 2};
+const tr_operation tr_square_root = {.unary = {TR_FLOATS(root), TR_COMPLEXES(tr_sqrt)}, .cost = 2};
 
 VECTOR_LOOPS(error, tr_erf_f32, erf(x))
 static const tr_operation error_function = {.unary = {TR_FLOATS(error)}, .cost = VECTOR_COST};
@@ -100,13 +71,23 @@ static const tr_operation error_complement = {.unary = {TR_FLOATS(error_compleme
 
 LIBRARY_FUNCTION(tangent, tan)
 LIBRARY_FUNCTION(arc_sine, asin)
-LIBRARY_FUNCTION(arc_cosine, acos)
 LIBRARY_FUNCTION(arc_tangent, atan)
 LIBRARY_FUNCTION(hyperbolic_sine, sinh)
 LIBRARY_FUNCTION(hyperbolic_cosine, cosh)
 LIBRARY_FUNCTION(area_sine, asinh)
 LIBRARY_FUNCTION(area_cosine, acosh)
-LIBRARY_FUNCTION(area_tangent, atanh)
+
+/* acos(x) / sqrt(1 - x) is smooth on [0, 1]. This polynomial is within 2e-8 of it. */
+TR_CLONED static void arc_cosine_of_floats(const float *x, float *y, int64_t count) {
+    static const float terms[] = {-0.00128499369F, 0.00675568003F, -0.0172185012F, 0.0309931121F,
+                                  -0.0502164021F,  0.0889879541F,  -0.214599636F,  (float)M_PI_2};
+    TR_EACH(count) {
+        const float size = fabs(x[i]), angle = TR_POLYNOMIAL(terms, size) * sqrt(1 - size);
+        y[i] = x[i] < 0 ? (float)M_PI - angle : angle;
+    }
+}
+
+FUNCTION(arc_cosine, arc_cosine_of_floats, tr_elementary()->acos_f64, acos(x), VECTOR_COST)
 
 /* Scaling by x / ((1 + x) - 1) undoes the rounding of 1 + x. */
 #define LOG_ONE_PLUS(x, logarithm) (1 + (x) == 1 || (x) == INFINITY ? (x) : (logarithm) * ((x) / (1 + (x)-1)))
@@ -115,6 +96,13 @@ TR_VECTOR_UNARY_LOOP(log_one_plus, tr_log_f32, 1 + x, LOG_ONE_PLUS(x, t))
 ARRAY_LOOP(log_one_plus_f64, tr_elementary()->log1p_f64)
 TR_UNARY_COMPLEX(log_one_plus, x == -1 ? log(1 + x) : LOG_ONE_PLUS(x, log(1 + x)))
 static const tr_operation log_one_plus = {.unary = {TR_FLOATS(log_one_plus), TR_COMPLEX(log_one_plus)},
+                                          .cost = 2 * VECTOR_COST};
+
+#define LOG_ONE_PLUS_ALL(x, y, count) log_one_plus_f32(y, x, count, 0)
+TR_VECTOR_UNARY_LOOP(area_tangent, LOG_ONE_PLUS_ALL, 2 * fabs(x) / (1 - fabs(x)), copysign(t / 2, x))
+ARRAY_LOOP(area_tangent_f64, tr_elementary()->atanh_f64)
+TR_UNARY_COMPLEX(area_tangent, atanh(x))
+static const tr_operation area_tangent = {.unary = {TR_FLOATS(area_tangent), TR_COMPLEX(area_tangent)},
                                           .cost = 2 * VECTOR_COST};
 
 /* cos(b) - 1 is -2 sin(b / 2)^2, which keeps its digits near zero. */
@@ -166,7 +154,26 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
 
 POWER_LOOP(power_f32, float)
 POWER_LOOP(power_f64, double)
-TR_BINARY_INTEGERS(power, integer_power(x, y))
+
+/* With one exponent, a whole block is squared and multiplied at a time. */
+#define INTEGER_POWER_LOOP(name, type)                                                                       \
+    TR_BINARY_LOOP(name##_any, type, type, integer_power(x, y))                                              \
+    TR_CLONED static void name(void *out, tr_strip left, tr_strip right, int64_t count, double parameter) {  \
+        const type exponent = left.step && !right.step && count > 0 ? *(const type *)right.data : 0;         \
+        if (exponent <= 0) name##_any(out, left, right, count, parameter);                                   \
+        type powers[256];                                                                                    \
+        for (int64_t done = 0; exponent > 0 && done < count; done += (int64_t)TR_COUNT(powers)) {            \
+            const int64_t piece = tr_min(count - done, TR_COUNT(powers));                                    \
+            const type *bases = (const type *)left.data + done;                                              \
+            TR_EACH(piece) powers[i] = bases[i];                                                             \
+            for (int bit = 62 - __builtin_clzll((uint64_t)exponent); bit >= 0; bit--)                        \
+                TR_EACH(piece) powers[i] *= powers[i] * (exponent >> bit & 1 ? bases[i] : 1);                \
+            TR_EACH(piece)((type *)out)[done + i] = powers[i];                                               \
+        }                                                                                                    \
+    }
+
+INTEGER_POWER_LOOP(power_i32, int32_t)
+INTEGER_POWER_LOOP(power_i64, int64_t)
 TR_BINARY_COMPLEX(power, y == 0 ? 1 : pow(x, y))
 static const tr_operation power = {.binary = {TR_FLOATS(power), TR_INTEGERS(power), TR_COMPLEX(power)},
                                    .cost = LIBRARY_COST / 4,

@@ -92,17 +92,18 @@ TR_CLONED static void log_gamma_f32(void *out, const void *in, int64_t count, do
     }
 }
 
-/* Hurwitz's: the sum of (q + k)^-s over k >= 0, by the Euler-Maclaurin formula. */
-static double zeta(double s, double q) {
+/* Hurwitz's: the sum of (q + k)^-s over k >= 0, by the Euler-Maclaurin formula after so many terms. */
+static double zeta(double s, double q, int terms) {
     if (!(s > 1)) return s == 1 ? INFINITY : NAN;
     if (q <= 0) {
         const double sign = fmod(s, 2) == 0 ? 1 : -1, part = q - floor(q);
         if (part == 0) return sign > 0 ? INFINITY : NAN;
-        return s != floor(s) || !(part < 1) ? NAN
-                                            : zeta(s, part) + sign * (zeta(s, 1 - part) - zeta(s, 1 - q));
+        return s != floor(s) || !(part < 1)
+                   ? NAN
+                   : zeta(s, part, terms) + sign * (zeta(s, 1 - part, terms) - zeta(s, 1 - q, terms));
     }
     double sum = 0, power = pow(q, -s);
-    for (int k = 0; k < 12; k++, power = pow(++q, -s)) sum += power;
+    for (int k = 0; k < terms; k++, power = pow(++q, -s)) sum += power;
     if (power == 0) return sum;
     sum += power * (q / (s - 1) + 0.5);
     double factor = power * s / (2 * q);
@@ -113,10 +114,10 @@ static double zeta(double s, double q) {
     return sum;
 }
 
-static double polygamma(double order, double x) {
+static double polygamma(double order, double x, int terms) {
     if (order < 0 || order != floor(order)) return NAN;
     if (order == 0) return tr_digamma(x);
-    return (fmod(order, 2) == 0 ? -1 : 1) * tgamma(order + 1) * zeta(order + 1, x);
+    return (fmod(order, 2) == 0 ? -1 : 1) * tgamma(order + 1) * zeta(order + 1, x, terms);
 }
 
 /* ---- The incomplete gamma function ---- */
@@ -253,9 +254,9 @@ static tr_status *beta_run(tr_call *call) {
 TR_UNARY_LOOP(log_gamma_f64, double, double, log_gamma(x))
 static const tr_operation logarithm = {.unary = {TR_FLOATS(log_gamma)}, .cost = COST / 8};
 static const tr_operation digamma = {.unary = {[TR_F64] = digamma_f64}, .cost = COST / 8};
-OF_TWO(hurwitz, zeta(x, y))
-OF_TWO(derivative, polygamma(x, y))
 /* The parameter is the bits of the type before it was widened. */
+OF_TWO(hurwitz, zeta(x, y, parameter < 64 ? 4 : 12))
+OF_TWO(derivative, polygamma(x, y, parameter < 64 ? 4 : 12))
 OF_TWO(lower, incomplete_gamma(x, y, false, parameter < 64 ? 1e-10 : DBL_EPSILON))
 OF_TWO(upper, incomplete_gamma(x, y, true, parameter < 64 ? 1e-10 : DBL_EPSILON))
 OF_TWO(lower_slope, y == 0 ? 0 : -sample_slope(x, y) * gamma_weight(x, y) / y)

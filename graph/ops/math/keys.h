@@ -23,8 +23,12 @@ static inline void tr_read_keys(const tr_tensor *tensor, int64_t begin, int64_t 
         for (int64_t i = 0; i < count; i++)
             keys[i] = tr_key_of_real(((const float *)elements)[i], key_of_nan);
     } else if (tr_kind_of(tensor->dtype) == TR_KIND_FLOAT) {
-        for (int64_t i = 0; i < count; i++)
-            keys[i] = tr_key_of_real(tr_double_at(tensor, begin + i), key_of_nan);
+        tr_convert(TR_DOUBLE, keys, tensor->dtype, elements, count);
+        for (int64_t i = 0; i < count; i++) {
+            double value;
+            memcpy(&value, &keys[i], sizeof value);
+            keys[i] = tr_key_of_real(value, key_of_nan);
+        }
     } else {
         tr_convert(TR_INT64, keys, tensor->dtype, elements, count);
         if (tensor->dtype != TR_UINT64)

@@ -124,7 +124,7 @@ void tr_binary_widened(const tr_inner_loop *loop, void *out, tr_strip left, tr_s
     }
 }
 
-TR_CLONED static bool has_nan(const block *results, size_t bytes, bool are_doubles) {
+TR_CLONED static bool has_nan(const void *results, size_t bytes, bool are_doubles) {
     int64_t found = 0;
     int found_single = 0;
     for (size_t i = 0; are_doubles && i < bytes / sizeof(double); i++)
@@ -148,5 +148,19 @@ void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size,
         out = (char *)out + bytes;
         left.data = (const char *)left.data + bytes * (size_t)left.step;
         right.data = (const char *)right.data + bytes * (size_t)right.step;
+    }
+}
+
+void tr_map_with_care(tr_unary_fn *quick, tr_unary_fn *careful, size_t size, void *out, const void *in,
+                      int64_t count) {
+    const bool are_doubles = size == sizeof(double _Complex);
+    block results;
+    for (size_t done = 0, all = (size_t)count * size; done < all; done += sizeof results) {
+        const size_t bytes = all - done < sizeof results ? all - done : sizeof results;
+        quick(&results, (const char *)in + done, (int64_t)(bytes / size), 0);
+        for (size_t at = has_nan(&results, bytes, are_doubles) ? 0 : bytes; at < bytes; at += size)
+            if (has_nan((char *)&results + at, size, are_doubles))
+                careful((char *)&results + at, (const char *)in + done + at, 1, 0);
+        memcpy((char *)out + done, &results, bytes);
     }
 }

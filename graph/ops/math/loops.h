@@ -98,6 +98,9 @@ static inline void tr_accumulate(const tr_inner_loop *loop, void *total, const v
  * `careful` does the work. They must agree elsewhere. `size` is an element's. */
 void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
                         tr_strip right, int64_t count);
+/* The same for one operand. `careful` does only the elements that are NaN, so the two need not agree. */
+void tr_map_with_care(tr_unary_fn *quick, tr_unary_fn *careful, size_t size, void *out, const void *in,
+                      int64_t count);
 
 /* Operations that other ops are built from. Integers wrap, and one divided by zero gives zero: see
  * tr_check_right_operand. Maximum and minimum pass on a NaN. */

@@ -254,11 +254,27 @@ static tr_status *reduce_arithmetic(tr_call *call, const tr_reducer *reducer, co
     return NULL;
 }
 
+/* Borrows complex elements as real ones, with one more axis. */
+static tr_tensor parts_of(const tr_tensor *tensor) {
+    tr_tensor parts = {.dtype = tensor->dtype == TR_COMPLEX64 ? TR_FLOAT : TR_DOUBLE,
+                       .shape = tensor->shape,
+                       .count = 2 * tensor->count,
+                       .data = tensor->data};
+    parts.shape.dims[parts.shape.rank++] = 2;
+    return parts;
+}
+
 tr_status *tr_reduce(tr_call *call, const tr_reducer *reducer, const tr_tensor *in, uint32_t axes,
                      tr_tensor *out) {
     if (in->count == 0) {
         tr_fill_identity(reducer, out->dtype, false, out->data, out->count);
         return NULL;
+    }
+    if (reducer == &tr_by_sum && tr_kind_of(in->dtype) == TR_KIND_COMPLEX && in->dtype == out->dtype &&
+        in->shape.rank < TR_MAX_RANK) {
+        const tr_tensor parts = parts_of(in);
+        tr_tensor sums = parts_of(out);
+        return reduce_arithmetic(call, reducer, &parts, axes & ~(UINT32_C(1) << in->shape.rank), &sums);
     }
     const tr_dtype wide = tr_arithmetic_type(in->dtype);
     if (wide == in->dtype && wide == out->dtype) return reduce_arithmetic(call, reducer, in, axes, out);

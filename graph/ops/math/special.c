@@ -238,22 +238,10 @@ static inline float inverse_ratio(float w) {
     static const float middle[] = {-8.94092435e-09F, 2.32660014e-08F, 4.6826138e-07F,  -3.46310616e-06F,
                                    -4.97304952e-06F, 0.00021834593F,  -0.00125272525F, -0.00417738852F,
                                    0.246640278F,     1.50140936F};
-    static const float tails[] = {0,
-                                  -0.000175506423F,
-                                  8.97398251e-05F,
-                                  0.0013149624F,
-                                  -0.00366295321F,
-                                  0.00575493389F,
-                                  -0.00762495636F,
-                                  0.00943662183F,
-                                  1.00167421F,
-                                  2.83297697F};
-    const float near = w - 2.5F, far = sqrt(w) - 3;
-    float near_sum = 0, far_sum = 0;
-    for (size_t i = 0; i < TR_COUNT(middle); i++) {
-        near_sum = near_sum * near + middle[i];
-        far_sum = far_sum * far + tails[i];
-    }
+    static const float tails[] = {-0.000175506423F, 8.97398251e-05F, 0.0013149624F,
+                                  -0.00366295321F,  0.00575493389F,  -0.00762495636F,
+                                  0.00943662183F,   1.00167421F,     2.83297697F};
+    const float near_sum = TR_POLYNOMIAL(middle, w - 2.5F), far_sum = TR_POLYNOMIAL(tails, sqrt(w) - 3);
     return w < 5 ? near_sum : w == INFINITY ? w : far_sum;
 }
 
@@ -269,7 +257,21 @@ static void erf_inverse_f64(void *out, const void *in, int64_t count, double par
 TR_VECTOR_UNARY_LOOP(erf_inverse, tr_log_f32, (1 - x) * (1 + x), x *inverse_ratio(-t))
 static const tr_operation erf_inverse = {.unary = {TR_FLOATS(erf_inverse)}, .cost = COST};
 
-SPECIAL(normal_quantile, inverses, -M_SQRT2 *inverse_of(1 - 2.0 * x, 2.0 * x))
+#define QUANTILE(x) (inverses_prepare(), -M_SQRT2 * inverse_of(1 - 2.0 * (x), 2.0 * (x)))
+
+/* The polynomials reach only as far as a float32 near 1 can. */
+TR_VECTOR_UNARY_LOOP(quick_quantile, tr_log_f32, 4 * x * (1 - x),
+                     t > -15 ? (float)M_SQRT2 * (2 * x - 1) * inverse_ratio(-t) : NAN)
+TR_UNARY_LOOP(careful_quantile_f32, float, float, QUANTILE(x))
+TR_UNARY_LOOP(normal_quantile_f64, double, double, QUANTILE(x))
+
+static void normal_quantile_f32(void *out, const void *in, int64_t count, double parameter) {
+    (void)parameter;
+    tr_map_with_care(quick_quantile_f32, careful_quantile_f32, sizeof(float), out, in, count);
+}
+
+static const tr_operation normal_quantile = {.unary = {TR_FLOATS(normal_quantile)}, .cost = COST};
+
 SPECIAL(bessel_i0, i0e, i0e(fabs(x)) * exp(fabs(x)))
 SPECIAL(bessel_i1, i1e, ODD(i1e(fabs(x)) * exp(fabs(x))))
 SPECIAL(bessel_i0e, i0e, i0e(fabs(x)))

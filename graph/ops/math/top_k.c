@@ -5,6 +5,7 @@
 #include "graph/math/vector.h"
 #include "graph/ops/array/region.h"
 #include "graph/ops/math/keys.h"
+#include "graph/ops/math/loops.h"
 
 #include <float.h>
 
@@ -33,14 +34,21 @@ static void sink(tr_keyed *heap, int64_t size, int64_t hole, tr_keyed item) {
     tr_heap_sink((tr_heap){heap, sizeof item, is_worse}, size, hole, &item);
 }
 
+/* No key of the block is greater. */
+static uint64_t ceiling_of(const ranking *job, int64_t begin, int64_t count) {
+    if (job->flip || tr_lane_of(job->in->dtype) != TR_F32) return UINT64_MAX;
+    float widened[BLOCK];
+    const void *elements = tr_tensor_at(job->in, begin);
+    if (job->in->dtype != TR_FLOAT) tr_convert(TR_FLOAT, widened, job->in->dtype, elements, count);
+    return tr_key_of_real(tr_max_f32(job->in->dtype == TR_FLOAT ? elements : widened, count), UINT64_MAX);
+}
+
 static void keep_best(const ranking *job, int64_t begin, tr_keyed *heap) {
     uint64_t keys[BLOCK];
     for (int64_t done = 0; done < job->length; done += BLOCK) {
         const int64_t piece = tr_min(BLOCK, job->length - done);
         /* In a long row most blocks hold nothing good enough. */
-        if (job->in->dtype == TR_FLOAT && !job->flip && done >= job->k &&
-            tr_key_of_real(tr_max_f32(tr_tensor_at(job->in, begin + done), piece), UINT64_MAX) <= heap[0].key)
-            continue;
+        if (done >= job->k && ceiling_of(job, begin + done, piece) <= heap[0].key) continue;
         tr_read_keys(job->in, begin + done, piece, UINT64_MAX, keys);
         for (int64_t i = 0; i < piece; i++) {
             const tr_keyed item = {keys[i] ^ job->flip, done + i};

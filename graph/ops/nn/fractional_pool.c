@@ -2,6 +2,7 @@
 #include "base/convert.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/image/geometry.h"
+#include "graph/ops/math/reducer.h"
 #include "graph/ops/nn/common.h"
 #include "graph/ops/random/sampler.h"
 
@@ -13,63 +14,86 @@ enum {
     MAXIMUM
 };
 
-/* All in float64. Without a gradient, `out` is pooled; with one, it is like the input, and zeroed. */
+/* Without a gradient, `out` is pooled. With one, all are float64, and `out` is like the input, and zeroed. */
 typedef struct {
     bool takes_maximum, overlaps;
     const tr_shape *shape, *pooled_shape;
     const int64_t *edges[2]; /* of the rows' windows, and of the columns' */
-    const double *input, *gradient;
-    double *out;
+    const tr_tensor *input, *gradient;
+    tr_tensor *out;
+    tr_inner_loop combine;
 } pooling;
 
-static void pool_window(const pooling *job, int64_t image, int64_t row, int64_t column, int64_t pooled) {
-    const int64_t *dims = job->shape->dims, channels = dims[TR_IMAGE_CHANNELS];
-    const int64_t top = job->edges[0][row], left = job->edges[1][column];
-    const int64_t bottom = tr_min(job->edges[0][row + 1] + job->overlaps, dims[TR_IMAGE_HEIGHT]);
-    const int64_t right = tr_min(job->edges[1][column + 1] + job->overlaps, dims[TR_IMAGE_WIDTH]);
-    const double area = (double)((bottom - top) * (right - left));
-    for (int64_t channel = 0; channel < channels; channel++, pooled++) {
-        int64_t best = -1;
-        double sum = 0;
-        const double share = job->gradient ? job->gradient[pooled] / area : 0;
-        for (int64_t y = top; y < bottom; y++)
-            for (int64_t x = left; x < right; x++) {
-                const int64_t at =
-                    ((image * dims[TR_IMAGE_HEIGHT] + y) * dims[TR_IMAGE_WIDTH] + x) * channels + channel;
+/* Places count elements. */
+typedef struct {
+    int64_t first, rows, columns, row_step, channels, pooled;
+} window;
+
+static void pool_window(const pooling *job, window taps) {
+    void *out = tr_tensor_at(job->out, taps.pooled);
+    tr_copy_elements(job->out->dtype, out, tr_tensor_at(job->input, taps.first), taps.channels);
+    for (int64_t y = 0; y < taps.rows; y++)
+        for (int64_t x = !y; x < taps.columns; x++)
+            tr_accumulate(&job->combine, out,
+                          tr_tensor_at(job->input, taps.first + y * taps.row_step + x * taps.channels),
+                          taps.channels);
+    if (!job->takes_maximum)
+        tr_divide_elements(job->out->dtype, out, taps.channels, (double)(taps.rows * taps.columns));
+}
+
+static void spread_window(const pooling *job, window taps) {
+    const double *input = job->input->data, *gradient = tr_tensor_at(job->gradient, taps.pooled);
+    double *out = job->out->data;
+    for (int64_t channel = 0; channel < taps.channels; channel++) {
+        const double share = gradient[channel] / (double)(taps.rows * taps.columns);
+        int64_t best = taps.first + channel;
+        for (int64_t y = 0; y < taps.rows; y++)
+            for (int64_t x = 0; x < taps.columns; x++) {
+                const int64_t at = taps.first + y * taps.row_step + x * taps.channels + channel;
                 if (job->takes_maximum)
-                    best = best < 0 || job->input[at] > job->input[best] ? at : best;
-                else if (job->gradient)
-                    job->out[at] += share;
+                    best = input[at] > input[best] ? at : best;
                 else
-                    sum += job->input[at];
+                    out[at] += share;
             }
-        if (!job->gradient)
-            job->out[pooled] = job->takes_maximum ? job->input[best] : sum / area;
-        else if (job->takes_maximum)
-            job->out[best] += job->gradient[pooled];
+        if (job->takes_maximum) out[best] += gradient[channel];
     }
 }
 
-static void pool_images(void *context, int64_t begin, int64_t end) {
+/* The rows of windows are counted over all images. */
+static void pool_rows(void *context, int64_t begin, int64_t end) {
     const pooling *job = context;
-    const int64_t *dims = job->pooled_shape->dims;
-    int64_t pooled = begin * dims[TR_IMAGE_HEIGHT] * dims[TR_IMAGE_WIDTH] * dims[TR_IMAGE_CHANNELS];
-    for (int64_t image = begin; image < end; image++)
-        for (int64_t row = 0; row < dims[TR_IMAGE_HEIGHT]; row++)
-            for (int64_t column = 0; column < dims[TR_IMAGE_WIDTH];
-                 column++, pooled += dims[TR_IMAGE_CHANNELS])
-                pool_window(job, image, row, column, pooled);
+    const int64_t *dims = job->shape->dims, *pooled = job->pooled_shape->dims, *across = job->edges[1];
+    window taps = {.channels = dims[TR_IMAGE_CHANNELS],
+                   .row_step = dims[TR_IMAGE_WIDTH] * dims[TR_IMAGE_CHANNELS]};
+    for (int64_t row = begin; row < end; row++) {
+        const int64_t *down = job->edges[0] + row % pooled[TR_IMAGE_HEIGHT];
+        const int64_t top = row / pooled[TR_IMAGE_HEIGHT] * dims[TR_IMAGE_HEIGHT] + down[0];
+        taps.rows = tr_min(down[1] + job->overlaps, dims[TR_IMAGE_HEIGHT]) - down[0];
+        for (int64_t column = 0; column < pooled[TR_IMAGE_WIDTH]; column++) {
+            taps.columns = tr_min(across[column + 1] + job->overlaps, dims[TR_IMAGE_WIDTH]) - across[column];
+            taps.first = top * taps.row_step + across[column] * taps.channels;
+            taps.pooled = (row * pooled[TR_IMAGE_WIDTH] + column) * taps.channels;
+            (job->gradient ? spread_window : pool_window)(job, taps);
+        }
+    }
+}
+
+/* Windows may overlap, so an image's gradient is one thread's. */
+static void pool_images(void *context, int64_t begin, int64_t end) {
+    const int64_t rows = ((const pooling *)context)->pooled_shape->dims[TR_IMAGE_HEIGHT];
+    pool_rows(context, begin * rows, end * rows);
 }
 
 /* `gradient_input` is 0 for none. */
 static tr_status *pool(tr_call *call, tr_tensor *const edges[2], int gradient_input) {
-    tr_tensor *out = call->out[0], *results = NULL;
-    const tr_tensor *input = NULL, *gradient = NULL;
+    tr_tensor *out = call->out[0];
     pooling job = {call->node->op->variant == MAXIMUM,
                    tr_attr_bool(call->node, "overlapping"),
                    gradient_input ? &out->shape : &call->in[0]->shape,
                    gradient_input ? &call->in[gradient_input]->shape : &out->shape,
-                   {edges[0]->data, edges[1]->data}};
+                   {edges[0]->data, edges[1]->data},
+                   call->in[0],
+                   .out = out};
     for (int axis = 0; axis < 2; axis++)
         for (int64_t i = 0; i + 1 < edges[axis]->count; i++) {
             const int64_t *edge = job.edges[axis] + i, size = job.shape->dims[TR_IMAGE_HEIGHT + axis];
@@ -77,15 +101,19 @@ static tr_status *pool(tr_call *call, tr_tensor *const edges[2], int gradient_in
                 return tr_invalid("a pooling sequence must rise within [0, %" PRId64 "]", size);
         }
     if (out->count == 0) return NULL;
-    TR_TRY(tr_input_as(call, 0, TR_DOUBLE, &input));
-    TR_TRY(tr_input_as(call, gradient_input, gradient_input ? TR_DOUBLE : call->in[0]->dtype, &gradient));
-    TR_TRY(tr_tensor_zeros(TR_DOUBLE, &out->shape, &results));
-    job.input = input->data;
-    job.gradient = gradient_input ? gradient->data : NULL;
-    job.out = tr_hold(call, results)->data;
+    if (!gradient_input) {
+        const int64_t rows = tr_shape_product(&out->shape, 0, TR_IMAGE_WIDTH);
+        job.combine = tr_pick_loop(job.takes_maximum ? &tr_maximum : &tr_addition, out->dtype, out->dtype);
+        tr_parallel_for(call->team, rows, job.input->count / rows, pool_rows, &job);
+        return NULL;
+    }
+    TR_TRY(tr_input_as(call, 0, TR_DOUBLE, &job.input));
+    TR_TRY(tr_input_as(call, gradient_input, TR_DOUBLE, &job.gradient));
+    TR_TRY(tr_tensor_zeros(TR_DOUBLE, &out->shape, &job.out));
+    tr_hold(call, job.out);
     tr_parallel_for(call->team, out->shape.dims[0], 4 * tr_shape_product(job.shape, 1, TR_IMAGE_RANK),
                     pool_images, &job);
-    tr_convert(out->dtype, out->data, TR_DOUBLE, job.out, out->count);
+    tr_convert_tensor(call->team, out, job.out);
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 enum {
     LANES = 16, /* channels whose running values stay in registers over a whole window */
     FEW_LANES = 8,
+    COLOUR_LANES = 3,
     MOST_LANES = 32,
     MOST_LISTED_TAPS = 128,
     CACHED_SUMS = 512,
@@ -87,6 +88,8 @@ INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool jo
             handle(work, taps, LANES);
         for (; taps.pooled + FEW_LANES <= end; taps.first += FEW_LANES, taps.pooled += FEW_LANES)
             handle(work, taps, FEW_LANES);
+        for (; taps.pooled + COLOUR_LANES <= end; taps.first += COLOUR_LANES, taps.pooled += COLOUR_LANES)
+            handle(work, taps, COLOUR_LANES);
         for (; taps.pooled < end; taps.first++, taps.pooled++) handle(work, taps, 1);
     }
 }

@@ -1,4 +1,5 @@
 /* Softmax over the last axis, and the cross entropies built on it. Each has loops for float32 and float64. */
+#include "base/convert.h"
 #include "graph/math/elementary.h"
 #include "graph/math/vector.h"
 #include "graph/ops/array/region.h"
@@ -8,21 +9,16 @@
 
 #include <math.h>
 
+enum {
+    BAND_ELEMENTS = 1024 /* of rows that are finished while they are cached */
+};
+
 /* A logit's logarithmic probability is (logit - largest) - log_sum. */
 typedef struct {
     double largest, log_sum;
 } normalizer;
 
-static normalizer softmax_f32(const float *logits, float *out, int64_t count) {
-    const float largest = tr_max_f32(logits, count);
-    tr_binary_f32(TR_BINARY_SUB, TR_SCALAR_RIGHT, logits, &largest, out, count);
-    tr_exp_f32(out, out, count);
-    const float sum = tr_sum_f32(out, count);
-    tr_binary_f32(TR_BINARY_DIV, TR_SCALAR_RIGHT, out, &sum, out, count);
-    return (normalizer){largest, logf(sum)};
-}
-
-static normalizer softmax_f64(const double *logits, double *out, int64_t count) {
+static void softmax_f64(const double *logits, double *out, int64_t count) {
     double largest, sum;
     tr_by_maximum.fold[TR_F64](&largest, logits, 1, count);
     const tr_strip all = {out, 1};
@@ -30,7 +26,6 @@ static normalizer softmax_f64(const double *logits, double *out, int64_t count) 
     tr_elementary()->exp_f64(out, out, count);
     tr_by_sum.fold[TR_F64](&sum, out, 1, count);
     tr_multiplication.binary[TR_F64](out, all, (tr_strip){&(double){1 / sum}, 0}, count, 0);
-    return (normalizer){largest, log(sum)};
 }
 
 /* These two serve both types. The test is the same throughout a loop, so the compiler moves it out. */
@@ -45,18 +40,16 @@ static inline void put(tr_tensor *tensor, int64_t at, double value) {
         ((double *)tensor->data)[at] = value;
 }
 
-typedef struct {
+typedef struct rows rows;
+/* Starts with the row's softmax in `out`. */
+typedef void finish_fn(const rows *job, int64_t row, normalizer by);
+
+struct rows {
     const tr_tensor *logits, *labels;
     tr_tensor *out, *losses;
     int64_t classes;
-} rows;
-
-static normalizer softmax_row(const rows *job, int64_t row) {
-    const void *logits = tr_tensor_at(job->logits, row * job->classes);
-    void *out = tr_tensor_at(job->out, row * job->classes);
-    return job->out->dtype == TR_FLOAT ? softmax_f32(logits, out, job->classes)
-                                       : softmax_f64(logits, out, job->classes);
-}
+    finish_fn *finish;
+};
 
 static inline double log_probability(const rows *job, normalizer by, int64_t at) {
     return get(job->logits, at) - by.largest - by.log_sum;
@@ -69,49 +62,65 @@ static void softmax_rows(void *context, int64_t begin, int64_t end) {
         tr_softmax_f32(tr_tensor_at(job->logits, first), tr_tensor_at(job->out, first), end - begin,
                        job->classes);
     else
-        for (int64_t row = begin; row < end; row++) softmax_row(job, row);
+        for (int64_t row = begin; row < end; row++)
+            softmax_f64(tr_tensor_at(job->logits, row * job->classes),
+                        tr_tensor_at(job->out, row * job->classes), job->classes);
 }
 
-static void log_softmax_rows(void *context, int64_t begin, int64_t end) {
-    const rows job = *(const rows *)context;
-    for (int64_t row = begin; row < end; row++) {
-        const normalizer by = softmax_row(&job, row);
-        for (int64_t at = row * job.classes; at < (row + 1) * job.classes; at++)
-            put(job.out, at, log_probability(&job, by, at));
-    }
-}
-
-static void dense_entropy_rows(void *context, int64_t begin, int64_t end) {
-    const rows job = *(const rows *)context;
-    for (int64_t row = begin; row < end; row++) {
-        const normalizer by = softmax_row(&job, row);
-        double loss = 0;
-        for (int64_t at = row * job.classes; at < (row + 1) * job.classes; at++) {
-            loss -= get(job.labels, at) * log_probability(&job, by, at);
-            put(job.out, at, get(job.out, at) - get(job.labels, at));
-        }
-        put(job.losses, row, loss);
-    }
-}
-
-static void sparse_entropy_rows(void *context, int64_t begin, int64_t end) {
+/* The largest probability is one over the sum. */
+static void finish_rows(void *context, int64_t begin, int64_t end) {
     const rows *job = context;
-    for (int64_t row = begin; row < end; row++) {
-        const int64_t at = row * job->classes + tr_int_at(job->labels, row);
-        put(job->losses, row, 0 - log_probability(job, softmax_row(job, row), at));
-        put(job->out, at, get(job->out, at) - 1);
+    const tr_dtype dtype = job->out->dtype;
+    const int64_t band = tr_ceil_div(BAND_ELEMENTS, job->classes);
+    double logit_room[BAND_ELEMENTS], probability_room[BAND_ELEMENTS], largest[BAND_ELEMENTS],
+        logs[BAND_ELEMENTS];
+    tr_fold_fn *find_largest = tr_by_maximum.fold[tr_lane_of(dtype)];
+    for (int64_t first = begin; first < end; first += band) {
+        const int64_t count = tr_min(band, end - first);
+        softmax_rows(context, first, first + count);
+        find_largest(logit_room, tr_tensor_at(job->logits, first * job->classes), count, job->classes);
+        find_largest(probability_room, tr_tensor_at(job->out, first * job->classes), count, job->classes);
+        tr_convert(TR_DOUBLE, largest, dtype, logit_room, count);
+        tr_convert(TR_DOUBLE, logs, dtype, probability_room, count);
+        tr_elementary()->log_f64(logs, logs, count);
+        for (int64_t i = 0; i < count; i++)
+            job->finish(job, first + i, (normalizer){largest[i], 0 - logs[i]});
     }
+}
+
+static void finish_log_softmax(const rows *shared, int64_t row, normalizer by) {
+    const rows job = *shared;
+    for (int64_t at = row * job.classes; at < (row + 1) * job.classes; at++)
+        put(job.out, at, log_probability(&job, by, at));
+}
+
+static void finish_dense_entropy(const rows *shared, int64_t row, normalizer by) {
+    const rows job = *shared;
+    double loss = 0;
+    for (int64_t at = row * job.classes; at < (row + 1) * job.classes; at++) {
+        loss -= get(job.labels, at) * log_probability(&job, by, at);
+        put(job.out, at, get(job.out, at) - get(job.labels, at));
+    }
+    put(job.losses, row, loss);
+}
+
+static void finish_sparse_entropy(const rows *job, int64_t row, normalizer by) {
+    const int64_t at = row * job->classes + tr_int_at(job->labels, row);
+    put(job->losses, row, 0 - log_probability(job, by, at));
+    put(job->out, at, get(job->out, at) - 1);
 }
 
 /* The last output has the logits' shape. */
 static tr_status *for_each_row(tr_call *call, const tr_tensor *logits, const tr_tensor *labels,
-                               tr_range_fn *body) {
-    rows job = {logits, labels, call->out[call->output_count - 1], call->out[0],
-                tr_size_at(&logits->shape, -1)};
+                               finish_fn *finish) {
+    rows job = {
+        logits, labels, call->out[call->output_count - 1], call->out[0], tr_size_at(&logits->shape, -1),
+        finish};
     if (logits->count == 0)
         tr_zero_elements(job.losses->dtype, job.losses->data, job.losses->count);
     else
-        tr_parallel_for(call->team, logits->count / job.classes, 40 + job.classes * 2, body, &job);
+        tr_parallel_for(call->team, logits->count / job.classes, 40 + job.classes * 2,
+                        finish ? finish_rows : softmax_rows, &job);
     return NULL;
 }
 
@@ -121,7 +130,7 @@ static tr_status *softmax_shape(tr_shapes *shapes) {
 }
 
 static tr_status *softmax(tr_call *call) {
-    return for_each_row(call, call->in[0], NULL, softmax_rows);
+    return for_each_row(call, call->in[0], NULL, NULL);
 }
 
 static tr_status *softmax_run(tr_call *call) {
@@ -129,7 +138,7 @@ static tr_status *softmax_run(tr_call *call) {
 }
 
 static tr_status *log_softmax(tr_call *call) {
-    return for_each_row(call, call->in[0], NULL, log_softmax_rows);
+    return for_each_row(call, call->in[0], NULL, finish_log_softmax);
 }
 
 static tr_status *log_softmax_run(tr_call *call) {
@@ -161,7 +170,7 @@ static tr_status *dense_entropy(tr_call *call) {
     const tr_tensor *logits = NULL, *labels = NULL;
     TR_TRY(broadcast_input(call, 0, &call->out[1]->shape, &logits));
     TR_TRY(broadcast_input(call, 1, &call->out[1]->shape, &labels));
-    return for_each_row(call, logits, labels, dense_entropy_rows);
+    return for_each_row(call, logits, labels, finish_dense_entropy);
 }
 
 static tr_status *dense_entropy_run(tr_call *call) {
@@ -187,7 +196,7 @@ static tr_status *sparse_entropy(tr_call *call) {
         if (label < 0 || label >= classes)
             return tr_invalid("label %" PRId64 " is not in [0, %" PRId64 ")", label, classes);
     }
-    return for_each_row(call, call->in[0], labels, sparse_entropy_rows);
+    return for_each_row(call, call->in[0], labels, finish_sparse_entropy);
 }
 
 static tr_status *sparse_entropy_run(tr_call *call) {

@@ -1,9 +1,14 @@
 /* Between floats and quantized integers, with one range for the tensor or one for each slice along an axis.
  */
+#include "base/clones.h"
 #include "base/convert.h"
 #include "graph/ops/quantized/levels.h"
 
 #include <float.h>
+
+enum {
+    BLOCK = 1024
+};
 
 typedef enum {
     MIN_COMBINED,
@@ -51,11 +56,6 @@ static tr_status *quantizer_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-/* How many adjacent elements share a range. */
-static int64_t run_length(const quantizer *self, const tr_tensor *input) {
-    return tr_shape_product(&input->shape, (int)self->axis + 1, input->shape.rank);
-}
-
 static mapping to_levels(const quantizer *self, tr_range asked) {
     const tr_levels levels = self->levels;
     const float room = fmaxf(1, fmaxf(fabsf(asked.min), fabsf(asked.max))) * self->least_range,
@@ -73,34 +73,71 @@ static mapping to_levels(const quantizer *self, tr_range asked) {
     return (mapping){range, 0, scale, (float)levels.lowest - roundf(range.min * scale)};
 }
 
-static int32_t level_of(const quantizer *self, const mapping *map, float value) {
+/* As roundf, which does not vectorise. */
+static inline float round_away(float x) {
+    return truncf(x + copysignf(0x1.fffffep-2F, x));
+}
+
+static inline int32_t level_of(const quantizer *self, mapping map, float value) {
     /* The greatest float32 that is an int32. */
-    const tr_levels reach = {self->levels.lowest,
-                             self->levels.highest < INT32_MAX ? self->levels.highest : 0x1p31 - 128};
-    if (self->mode == MIN_FIRST) return tr_nearest_level(reach, roundf(value * map->scale) + map->shift);
-    const float inside = value < map->range.min   ? map->range.min
-                         : value > map->range.max ? map->range.max
-                                                  : value;
-    const float level = (inside - map->origin) * map->scale + map->shift;
-    return tr_nearest_level(reach, self->ties_to_even ? rintf(level) : roundf(level));
+    const float lowest = (float)self->levels.lowest;
+    const float highest = self->levels.highest < INT32_MAX ? (float)self->levels.highest : 0x1p31F - 128;
+    const float inside = value < map.range.min   ? map.range.min
+                         : value > map.range.max ? map.range.max
+                                                 : value;
+    const float level = (inside - map.origin) * map.scale + map.shift;
+    const float whole = self->mode == MIN_FIRST ? round_away(value * map.scale) + map.shift
+                        : self->ties_to_even    ? rintf(level)
+                                                : round_away(level);
+    return (int32_t)(whole > highest ? highest : whole >= lowest ? whole : lowest);
+}
+
+/* The tensors are seen as [outer, slices, length], and each slice has a mapping. */
+typedef struct {
+    const tr_call *call;
+    mapping *maps;
+    int64_t slices, length;
+} slicing;
+
+static tr_status *slice(tr_call *call, slicing *out) {
+    const tr_shape *shape = &call->in[0]->shape;
+    const int axis = (int)((const quantizer *)call->params)->axis;
+    *out = (slicing){call, NULL, call->in[1]->count, tr_shape_product(shape, axis + 1, shape->rank)};
+    return tr_scratch(call, out->slices, sizeof *out->maps, &out->maps);
+}
+
+/* Of the element at `begin`. Lowers *end to where the mapping changes. */
+static inline mapping mapping_at(const slicing *job, int64_t begin, int64_t *end) {
+    const int64_t run = begin / job->length;
+    *end = tr_min(*end, (run + 1) * job->length);
+    return job->maps[run % job->slices];
+}
+
+TR_CLONED static void quantize_elements(void *context, int64_t begin, int64_t end) {
+    const slicing *job = context;
+    const quantizer self = *(const quantizer *)job->call->params;
+    const float *values = job->call->in[0]->data;
+    tr_tensor *out = job->call->out[0];
+    int32_t levels[BLOCK];
+    for (int64_t first = begin; first < end; first += BLOCK) {
+        const int64_t last = tr_min(end, first + BLOCK);
+        for (int64_t i = first, stop = last; i < last; stop = last)
+            for (const mapping map = mapping_at(job, i, &stop); i < stop; i++)
+                levels[i - first] = level_of(&self, map, values[i]);
+        tr_convert(out->dtype, tr_tensor_at(out, first), TR_INT32, levels, last - first);
+    }
 }
 
 static tr_status *quantize_run(tr_call *call) {
-    const quantizer *self = call->params;
-    const tr_tensor *input = call->in[0];
-    const int64_t slices = call->in[1]->count, length = run_length(self, input);
-    int32_t *levels = NULL;
-    TR_TRY(tr_scratch(call, input->count, sizeof *levels, &levels));
-    for (int64_t slice = 0; slice < slices; slice++) {
-        const tr_range asked = tr_range_at(call, 1, slice);
+    slicing job;
+    TR_TRY(slice(call, &job));
+    for (int64_t i = 0; i < job.slices; i++) {
+        const tr_range asked = tr_range_at(call, 1, i);
         if (asked.max < asked.min) return tr_invalid("max_range is less than min_range");
-        const mapping map = to_levels(self, asked);
-        tr_set_range(call, 1, slice, map.range);
-        for (int64_t begin = slice * length; begin < input->count; begin += slices * length)
-            for (int64_t i = begin; i < begin + length; i++)
-                levels[i] = level_of(self, &map, ((const float *)input->data)[i]);
+        job.maps[i] = to_levels(call->params, asked);
+        tr_set_range(call, 1, i, job.maps[i].range);
     }
-    tr_convert(call->out[0]->dtype, call->out[0]->data, TR_INT32, levels, input->count);
+    tr_parallel_for(call->team, call->in[0]->count, 2, quantize_elements, &job);
     return NULL;
 }
 
@@ -116,18 +153,21 @@ static mapping to_values(const quantizer *self, tr_range range) {
     return (mapping){.origin = min - low * step, .scale = step};
 }
 
+TR_CLONED static void dequantize_elements(void *context, int64_t begin, int64_t end) {
+    const slicing *job = context;
+    const tr_tensor *input = job->call->in[0];
+    float *values = job->call->out[0]->data;
+    tr_convert(TR_FLOAT, values + begin, input->dtype, tr_tensor_at(input, begin), end - begin);
+    for (int64_t i = begin, stop = end; i < end; stop = end)
+        for (const mapping map = mapping_at(job, i, &stop); i < stop; i++)
+            values[i] = (values[i] - map.shift) * map.scale + map.origin;
+}
+
 static tr_status *dequantize_floats(tr_call *call) {
-    const quantizer *self = call->params;
-    const tr_tensor *input = call->in[0];
-    const int64_t slices = call->in[1]->count, length = run_length(self, input);
-    float *values = call->out[0]->data;
-    tr_convert(TR_FLOAT, values, input->dtype, input->data, input->count);
-    for (int64_t slice = 0; slice < slices; slice++) {
-        const mapping map = to_values(self, tr_range_at(call, 1, slice));
-        for (int64_t begin = slice * length; begin < input->count; begin += slices * length)
-            for (int64_t i = begin; i < begin + length; i++)
-                values[i] = (values[i] - map.shift) * map.scale + map.origin;
-    }
+    slicing job;
+    TR_TRY(slice(call, &job));
+    for (int64_t i = 0; i < job.slices; i++) job.maps[i] = to_values(call->params, tr_range_at(call, 1, i));
+    tr_parallel_for(call->team, call->in[0]->count, 1, dequantize_elements, &job);
     return NULL;
 }
 

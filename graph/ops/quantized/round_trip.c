@@ -13,6 +13,10 @@ enum {
     GRADIENT,
 };
 
+enum {
+    WAYS = 32 /* running extremes, so that their loop vectorises */
+};
+
 static int64_t axis_of(const tr_node *node) {
     return node->op->variant == ALL_IN_ATTRS ? -1 : tr_attr_int(node, "axis");
 }
@@ -52,12 +56,24 @@ static rounding slices_of(const tr_call *call) {
 /* The arithmetic is in the tensor's type, as a level's difference changes a model's answers. The end of the
  * range that needs the larger steps is kept, and the other moves. */
 #define LOOPS(type, largest)                                                                                 \
-    static void measure_##type(const rounding *job) {                                                        \
+    TR_CLONED static void measure_##type(const rounding *job) {                                              \
         const type *x = job->call->in[0]->data;                                                              \
         for (int64_t run = 0; run < job->call->in[0]->count / job->length; run++, x += job->length) {        \
             double *range = job->ranges[run % job->slices];                                                  \
             type min = (type)range[0], max = (type)range[1];                                                 \
-            for (int64_t i = 0; i < job->length; i++) {                                                      \
+            const int64_t whole = job->length - job->length % WAYS;                                          \
+            type mins[WAYS], maxs[WAYS];                                                                     \
+            for (int way = 0; whole && way < WAYS; way++) mins[way] = min, maxs[way] = max;                  \
+            for (int64_t i = 0; i < whole; i += WAYS)                                                        \
+                _Pragma("GCC unroll 4") for (int way = 0; way < WAYS; way++) {                               \
+                    mins[way] = x[i + way] < mins[way] ? x[i + way] : mins[way];                             \
+                    maxs[way] = x[i + way] > maxs[way] ? x[i + way] : maxs[way];                             \
+                }                                                                                            \
+            for (int way = 0; whole && way < WAYS; way++) {                                                  \
+                min = mins[way] < min ? mins[way] : min;                                                     \
+                max = maxs[way] > max ? maxs[way] : max;                                                     \
+            }                                                                                                \
+            for (int64_t i = whole; i < job->length; i++) {                                                  \
                 min = x[i] < min ? x[i] : min;                                                               \
                 max = x[i] > max ? x[i] : max;                                                               \
             }                                                                                                \

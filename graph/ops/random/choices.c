@@ -119,18 +119,32 @@ static uint64_t shuffle_blocks(const tr_call *call) {
     return (uint64_t)tr_ceil_div(rows_to_shuffle(call->in[0]) - 1, TR_PHILOX_WORDS);
 }
 
+typedef struct {
+    const tr_call *call;
+    int64_t *order, row_size;
+} shuffling;
+
+static void take_rows(void *context, int64_t begin, int64_t end) {
+    const shuffling *job = context;
+    const tr_tensor *value = job->call->in[0];
+    for (int64_t i = begin; i < end; i++)
+        tr_copy_elements(value->dtype, tr_tensor_at(job->call->out[0], i * job->row_size),
+                         tr_tensor_at(value, job->order[i] * job->row_size), job->row_size);
+}
+
 static tr_status *draw_shuffle(tr_call *call, tr_philox stream) {
-    const tr_tensor *value = call->in[0];
-    const int64_t rows = rows_to_shuffle(value), row_size = value->count / rows;
+    const int64_t rows = rows_to_shuffle(call->in[0]);
     int64_t *order = NULL;
     TR_TRY(tr_scratch(call, rows, sizeof *order, &order));
     for (int64_t i = 0; i < rows; i++) order[i] = i;
     for (int64_t i = 0; i < rows; i++) {
-        const int64_t chosen = i + tr_philox_word(&stream) % (rows - i);
-        tr_copy_elements(value->dtype, tr_tensor_at(call->out[0], i * row_size),
-                         tr_tensor_at(value, order[chosen] * row_size), row_size);
+        const int64_t chosen = i + tr_philox_word(&stream) % (rows - i), row = order[chosen];
         order[chosen] = order[i];
+        order[i] = row;
     }
+    shuffling job = {call, order, call->in[0]->count / rows};
+    const tr_team team = tr_dtype_is_plain(call->in[0]->dtype) ? call->team : (tr_team){0};
+    tr_parallel_for(team, rows, 20 + job.row_size, take_rows, &job);
     return NULL;
 }
 

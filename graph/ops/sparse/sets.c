@@ -1,4 +1,6 @@
 /* Set operations on the last axis of two tensors, dense or sparse. Each result is sorted. */
+#include "graph/math/radix_sort.h"
+#include "graph/ops/math/keys.h"
 #include "graph/ops/sparse/sparse.h"
 
 /* Which sets an element is in. An operation is a mask over these. */
@@ -64,11 +66,11 @@ static tr_status *size_shape(tr_shapes *shapes) {
 
 static int compare_members(const void *first, const void *second) {
     const member *a = first, *b = second;
-    if (a->group != b->group) return tr_compare_indices(&a->group, &b->group, 1);
+    if (a->group != b->group) return a->group < b->group ? -1 : 1;
     if (a->tensor->dtype == TR_STRING)
         return tr_bytes_compare(tr_string_at(a->tensor, a->index), tr_string_at(b->tensor, b->index));
     const int64_t x = tr_int_at(a->tensor, a->index), y = tr_int_at(b->tensor, b->index);
-    return tr_compare_indices(&x, &y, 1);
+    return (x > y) - (x < y);
 }
 
 /* Leaves one of each run of equal members, if the operation keeps it. Returns how many are left. */
@@ -105,6 +107,25 @@ static tr_status *list_members(tr_call *call, int side, member *members, tr_shap
     return NULL;
 }
 
+/* Numbers are sorted by value and then, stably, by group. That gives a new array. */
+static tr_status *sort_members(tr_call *call, member **members, int64_t count) {
+    const member *all = *members;
+    if (values_of(call, 0)->dtype == TR_STRING) {
+        qsort(*members, (size_t)count, sizeof *all, compare_members);
+        return NULL;
+    }
+    tr_keyed *order = NULL;
+    TR_TRY(tr_scratch(call, 2 * count, sizeof *order, &order));
+    TR_TRY(tr_scratch(call, count, sizeof *all, members));
+    for (int64_t i = 0; i < count; i++)
+        order[i] = (tr_keyed){(uint64_t)tr_int_at(all[i].tensor, all[i].index) ^ TR_SIGN_BIT, i};
+    tr_radix_sort(call->team, order, order + count, count);
+    for (int64_t i = 0; i < count; i++) order[i].key = (uint64_t)all[order[i].index].group;
+    tr_radix_sort(call->team, order, order + count, count);
+    for (int64_t i = 0; i < count; i++) (*members)[i] = all[order[i].index];
+    return NULL;
+}
+
 /* The distinct members of so many sets that the operation keeps, in order. */
 static tr_status *find_members(tr_call *call, int sets, int kept, member **out, int64_t *count,
                                tr_shape *groups) {
@@ -112,7 +133,7 @@ static tr_status *find_members(tr_call *call, int sets, int kept, member **out, 
                   total = first + (sets > 1 ? values_of(call, 1)->count : 0);
     TR_TRY(tr_scratch(call, total, sizeof **out, out));
     for (int side = 0; side < sets; side++) TR_TRY(list_members(call, side, *out + side * first, groups));
-    qsort(*out, (size_t)total, sizeof **out, compare_members);
+    TR_TRY(sort_members(call, out, total));
     *count = keep_members(*out, total, kept);
     return NULL;
 }

@@ -23,7 +23,8 @@ static tr_status *distance_shape(tr_shapes *shapes) {
     return NULL;
 }
 
-static bool same(const tr_tensor *a, int64_t i, const tr_tensor *b, int64_t k) {
+static inline bool same(const tr_tensor *a, int64_t i, const tr_tensor *b, int64_t k) {
+    if (a->dtype == TR_INT32 || a->dtype == TR_INT64) return tr_int_at(a, i) == tr_int_at(b, k);
     switch (tr_kind_of(a->dtype)) {
     case TR_KIND_STRING: return tr_bytes_equal(tr_string_at(a, i), tr_string_at(b, k));
     case TR_KIND_FLOAT: return tr_double_at(a, i) == tr_double_at(b, k);
@@ -32,14 +33,14 @@ static bool same(const tr_tensor *a, int64_t i, const tr_tensor *b, int64_t k) {
 }
 
 /* `costs` has room for one more than b's count. */
-static int64_t levenshtein(sequence a, sequence b, int64_t *costs) {
+static int64_t levenshtein(sequence a, sequence b, int64_t *restrict costs) {
     for (int64_t k = 0; k <= b.count; k++) costs[k] = k;
     for (int64_t i = 0; i < a.count; i++) {
-        int64_t diagonal = costs[0]++;
+        int64_t diagonal = costs[0]++, left = diagonal + 1;
         for (int64_t k = 0; k < b.count; k++) {
             const int64_t replaced = diagonal + !same(a.values, a.first + i, b.values, b.first + k);
             diagonal = costs[k + 1];
-            costs[k + 1] = tr_min(replaced, tr_min(costs[k], diagonal) + 1);
+            costs[k + 1] = left = tr_min(tr_min(replaced, diagonal + 1), left + 1);
         }
     }
     return costs[b.count];

@@ -13,8 +13,8 @@
 
 #define IMAGE(blocks)                                                                                        \
     "x = Placeholder() dtype=float shape=<1,3,4,1>\n w = float[2,2,1,1] 1 10 100 1000\n"                     \
-    "block = int32[2] 2 3\n pads = int32[2,2] 0 1 0 2\n crops = int32[2,2] 0 1 0 2\n back = int32[2] " blocks \
-    "\n s = SpaceToBatchND(x, block, pads)\n c = DepthwiseConv2dNative(s, w)" PLAIN                          \
+    "block = int32[2] 2 3\n pads = int32[2,2] 0 1 0 2\n crops = int32[2,2] 0 1 0 2\n back = "                \
+    "int32[2] " blocks "\n s = SpaceToBatchND(x, block, pads)\n c = DepthwiseConv2dNative(s, w)" PLAIN       \
     "b = BatchToSpaceND(c, back, crops)\n"
 
 static void expect(const char *text, bool is_restored, const char *feed, const char *want) {

@@ -95,5 +95,16 @@ static const op_case cases[] = {
     {"Exp(complex64[2] 100+0i -200+1i)", "complex64[2] inf+0i 0",
      .differs = "infinity times a sine of zero is NaN there"},
     {"Rsqrt(float[7] 4 0.25 0 -0 -1 inf 1e-36)", "float[7] 0.5 2 inf -inf nan 0 1e18"},
+    {"Log(complex64[4] 3+4i -1+0i 0 3e30-4e30i)",
+     "complex64[4] 1.6094379+0.9272952i 0+3.1415927i -inf+0i 70.68699-0.9272952i"},
+    {"Log(complex128[2] 3e300+4e300i 0+1e-300i)",
+     "complex128[2] 692.384965810648+0.927295218001612i -690.775527898214+1.5707963267949i"},
+    {"Sqrt(complex64[5] 3+4i -3-4i -4+0i 0 inf+1i)", "complex64[5] 2+1i 1-2i 0+2i 0 inf+0i"},
+    {"Sqrt(complex128[2] 3e300+4e300i -3+4i)", "complex128[2] 2e150+1e150i 1+2i"},
+    {"Acos(float[5] 1 0 -0.3 0.999 1.5)", "float[5] 0 1.5707964 1.875489 0.044724795 nan"},
+    {"Atanh(float[5] -1 1 1.5 -0.5 1e-9)", "float[5] -inf inf nan -0.54930614 1e-9"},
+    {"Pow(int32[3] -2 3 7, int32[] 5)", "int32[3] -32 243 16807"},
+    {"Pow(int64[300] 3, int64[] 38)", "int64[300] 1350851717672992089"},
+    {"Pow(int8[2] 3 -2, int8[] 6)", "int8[2] -39 64"},
 };
 OP_TESTS(cases)

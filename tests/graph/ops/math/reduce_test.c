@@ -80,5 +80,7 @@ static const op_case cases[] = {
      "float[3] 2 1 0"},
     {"SegmentProd(float[4,2] 1 2 3 4 5 6 7 8, int32[4] 0 2 2 2)", "float[3,2] 1 2 1 1 105 192"},
     {"s = SegmentMax(int32[9000,4] iota, int32[9000] iota)\nSum(s, int32[2] 0 1)", "int32[] 647982000"},
+    {"Sum(complex64[2,2] 1+2i 3+4i 10-1i 0+1i, int32[] 0)", "complex64[2] 11+1i 3+5i"},
+    {"Sum(complex128[2,100] 1-2i, int32[] 1)", "complex128[2] 100-200i"},
 };
 OP_TESTS(cases)

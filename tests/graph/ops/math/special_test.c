@@ -76,5 +76,7 @@ static const op_case cases[] = {
      .same_as = "x = Cast(float[3000] noise) DstT=double\ny = Erfinv(x)\nCast(y) DstT=float"},
     {"Erfinv(float[5] 0.99999994 -0.9999 1 -1 2)", "float[5] 3.8325069 -2.7510350 inf -inf nan",
      .differs = "its float32 loses digits next to 1"},
+    {"Ndtri(float[7] 0 1e-30 1e-5 0.2 0.5 1 2)", "float[7] -inf -11.464025 -4.2648908 -0.84162123 0 inf nan"},
+    {"Zeta(float[2] 2 3, float[2] 1 0.5)", "float[2] 1.6449341 8.4143983"},
 };
 OP_TESTS(cases)

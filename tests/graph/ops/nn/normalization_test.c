@@ -66,5 +66,6 @@ static const op_case cases[] = {
      "float[1,1,1,2] 0.128 -0.096"},
     {"y = LRN(float[1,1,500,3] 2) depth_radius=1 beta=1.0\nMean(y, int32[3] 0 1 2)",
      "float[3] 0.2222222 0.1538462 0.2222222"},
+    {"LogSoftmax(float[700,4] 5)", "float[700,4] -1.3862944"},
 };
 OP_TESTS(cases)

@@ -164,5 +164,7 @@ static const op_case cases[] = {
 
     {"SparseSlice(" MATRIX("float") ", int64[2] 0 -1, int64[2] 2 9)",
      "int64[1,2] 0 2; float[1] 1; int64[2] 2 4"},
+    {"DenseToDenseSetOperation(int64[2,2] 5 -7 -1 -1, int64[2,1] 0 -9) set_operation='union'",
+     "int64[5,2] 0 0 0 1 0 2 1 0 1 1; int64[5] -7 0 5 -9 -1; int64[2] 2 3"},
 };
 OP_TESTS(cases)
