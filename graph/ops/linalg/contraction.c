@@ -4,6 +4,7 @@
 #include "base/convert.h"
 #include "graph/math/words.h"
 #include "graph/ops/array/region.h"
+#include "graph/ops/linalg/side_by_side.h"
 
 #include <string.h>
 
@@ -141,19 +142,20 @@ static struct tr_loop remove_loop(tr_loops *loops, int index) {
     return loop;
 }
 
-/* The columns are c's last axis if only one operand has it, and the rows the longest that b lacks. */
+/* The columns are c's last axis if only one operand has it or both have it last too, and the rows the longest that b lacks. */
 static tr_status *multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
     tr_loops *kept = &job->kept;
     const tr_operand_strides *last = kept->count ? &kept->items[kept->count - 1].strides : NULL;
+    const bool is_side_by_side = last && last->a == 1 && last->b == 1 && last->c == 1 && job->a->dtype == TR_FLOAT;
     if (last && last->b == 0) swap_operands(job);
     const struct tr_loop columns =
-        remove_loop(kept, last && last->a == 0 && last->c == 1 ? kept->count - 1 : -1);
+        remove_loop(kept, is_side_by_side || (last && last->a == 0 && last->c == 1) ? kept->count - 1 : -1);
     int longest = -1;
     for (int i = 0; i < kept->count; i++)
         if (kept->items[i].strides.b == 0 &&
             (longest < 0 || kept->items[i].size >= kept->items[longest].size))
             longest = i;
-    const struct tr_loop rows = remove_loop(kept, longest);
+    const struct tr_loop rows = remove_loop(kept, is_side_by_side ? -1 : longest);
     const struct tr_loop depth = job->summed.count ? job->summed.items[0] : (struct tr_loop){1, {1, 1, 0}};
 
     tr_product_batch batch = {.rank = kept->count};
@@ -173,7 +175,47 @@ static tr_status *multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
                                 .c = c->data,
                                 .c_stride = rows.strides.c,
                                 .batch = &batch};
-    return tr_multiply(team, job->a->dtype, &product);
+    if (!is_side_by_side) return tr_multiply(team, job->a->dtype, &product);
+    tr_multiply_side_by_side(team, &product);
+    return NULL;
+}
+
+static bool is_shared(const struct tr_loop *loop) {
+    return loop->strides.a && loop->strides.b;
+}
+
+/* If both operands have c's last axis, each product would be one column wide. */
+static bool pays_to_reorder(const tr_contraction *job) {
+    enum {
+        FEWEST_COLUMNS = 8,
+        FEWEST_TERMS = 4
+    };
+    int last = job->kept.count - 1;
+    while (last >= 0 && is_shared(&job->kept.items[last])) last--;
+    return last >= 0 && last < job->kept.count - 1 && job->kept.items[last].size >= FEWEST_COLUMNS &&
+           depth_of(job) >= FEWEST_TERMS;
+}
+
+/* Makes the result with its shared axes first, and copies it into place. */
+static tr_status *multiply_reordered(tr_call *call, tr_contraction *job, tr_tensor *c) {
+    const tr_loops all = job->kept;
+    tr_region places;
+    tr_region_start(&places);
+    job->kept.count = 0;
+    for (int shared = 1; shared >= 0; shared--)
+        for (const struct tr_loop *loop = all.items; loop < all.items + all.count; loop++) {
+            if (is_shared(loop) != shared) continue;
+            job->kept.items[job->kept.count++] = *loop;
+            tr_region_add(&places, loop->size, loop->strides.c);
+        }
+    int64_t count = 1;
+    for (int i = all.count - 1; i >= 0; count *= job->kept.items[i--].size) job->kept.items[i].strides.c = count;
+    join_loops(&job->kept);
+    tr_tensor *reordered = NULL;
+    TR_TRY(tr_temporary(call, c->dtype, &TR_SHAPE(count), &reordered));
+    TR_TRY(multiply(call->team, job, reordered));
+    tr_region_copy(call->team, c, &places, reordered, NULL);
+    return NULL;
 }
 
 tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
@@ -200,7 +242,7 @@ tr_status *tr_contract(tr_call *call, tr_contraction *job, tr_tensor *c) {
         join_loops(&job->summed);
     }
     join_loops(&job->kept);
-    TR_TRY(multiply(call->team, job, sums));
+    TR_TRY(pays_to_reorder(job) ? multiply_reordered(call, job, sums) : multiply(call->team, job, sums));
     if (sums != c) tr_convert_tensor(call->team, c, sums);
     return NULL;
 }
