@@ -38,6 +38,10 @@ static TF_Output complex_square(TF_Graph *graph, TF_Output x) {
     return unary(graph, "ComplexAbs", binary(graph, "Mul", z, z));
 }
 
+static TF_Output complex_logarithm(TF_Graph *graph, TF_Output x) {
+    return unary(graph, "ComplexAbs", unary(graph, "Log", binary(graph, "Complex", x, scalar(graph, 0.5F))));
+}
+
 /* ---- Reductions, orders and moves ---- */
 
 static TF_Output row_maxima(TF_Graph *graph, TF_Output x) {
@@ -82,6 +86,27 @@ static TF_Output transposed_convolution(TF_Graph *graph, TF_Output x) {
     return finish(node);
 }
 
+static TF_Output in_blocks(TF_Graph *graph, const char *op, TF_Output x, int32_t margin) {
+    const TF_Output blocks = integers(graph, (int32_t[]){4, 4}, 2);
+    const TF_Output amounts = integers(graph, (int32_t[]){margin, margin, margin, margin}, 4);
+    const TF_Output margins = reshape(graph, amounts, (int32_t[]){2, 2}, 2);
+    TF_OperationDescription *node = begin_with(graph, op, x);
+    TF_AddInput(node, blocks);
+    TF_AddInput(node, margins);
+    return finish(node);
+}
+
+/* As Keras spells it. */
+static TF_Output dilated_depthwise(TF_Graph *graph, TF_Output x) {
+    const TF_Output filter = weights(graph, SHAPE(3, 3, 128, 1));
+    TF_OperationDescription *node =
+        begin_with(graph, "DepthwiseConv2dNative", in_blocks(graph, "SpaceToBatchND", x, 4));
+    TF_AddInput(node, filter);
+    TF_SetAttrIntList(node, "strides", (int64_t[]){1, 1, 1, 1}, 4);
+    TF_SetAttrString(node, "padding", "VALID", 5);
+    return in_blocks(graph, "BatchToSpaceND", finish(node), 0);
+}
+
 static TF_Output averages(TF_Graph *graph, TF_Output x) {
     TF_OperationDescription *node = begin_with(graph, "AvgPool", x);
     TF_SetAttrIntList(node, "ksize", (int64_t[]){1, 3, 3, 1}, 4);
@@ -120,6 +145,7 @@ const workload op_workloads[] = {
     {"remainder, 1024x1024", remainders, {{1024, 1024}}},
     {"float64 exp, 1024x1024", wide_exponential, {{1024, 1024}}},
     {"complex product, 512x512", complex_square, {{512, 512}}},
+    {"complex logarithm, 512x512", complex_logarithm, {{512, 512}}},
     {"maxima of 300,000 rows of 4", row_maxima, {{300000, 4}}},
     {"sort of 500,000", sorted, {{500000}}},
     {"unique of 300,000", distinct, {{300000}}},
@@ -128,6 +154,7 @@ const workload op_workloads[] = {
     {"int64 product 256x256x256", integer_product, {{256, 256}}},
     {"1-D conv 9, 16,000 long, 64 to 64", long_filter, {{1, 1, 16000, 64}}},
     {"transposed conv 4x4/2, 64 to 32", transposed_convolution, {{1, 64, 64, 64}}},
+    {"dilated depthwise, 64x64, 128", dilated_depthwise, {{1, 64, 64, 128}}},
     {"average pool 3x3, 64x64x64", averages, {{1, 64, 64, 64}}},
     {"RGB to HSV, 720x1280", hues, {{720, 1280, 3}}},
     {"3,000 real FFTs of 400", spectra, {{3000, 400}}},

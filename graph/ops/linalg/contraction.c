@@ -142,11 +142,13 @@ static struct tr_loop remove_loop(tr_loops *loops, int index) {
     return loop;
 }
 
-/* The columns are c's last axis if only one operand has it or both have it last too, and the rows the longest that b lacks. */
+/* The columns are c's last axis if only one operand has it or both have it last too, and the rows the longest
+ * that b lacks. */
 static tr_status *multiply(tr_team team, tr_contraction *job, tr_tensor *c) {
     tr_loops *kept = &job->kept;
     const tr_operand_strides *last = kept->count ? &kept->items[kept->count - 1].strides : NULL;
-    const bool is_side_by_side = last && last->a == 1 && last->b == 1 && last->c == 1 && job->a->dtype == TR_FLOAT;
+    const bool is_side_by_side =
+        last && last->a == 1 && last->b == 1 && last->c == 1 && job->a->dtype == TR_FLOAT;
     if (last && last->b == 0) swap_operands(job);
     const struct tr_loop columns =
         remove_loop(kept, is_side_by_side || (last && last->a == 0 && last->c == 1) ? kept->count - 1 : -1);
@@ -209,7 +211,8 @@ static tr_status *multiply_reordered(tr_call *call, tr_contraction *job, tr_tens
             tr_region_add(&places, loop->size, loop->strides.c);
         }
     int64_t count = 1;
-    for (int i = all.count - 1; i >= 0; count *= job->kept.items[i--].size) job->kept.items[i].strides.c = count;
+    for (int i = all.count - 1; i >= 0; count *= job->kept.items[i--].size)
+        job->kept.items[i].strides.c = count;
     join_loops(&job->kept);
     tr_tensor *reordered = NULL;
     TR_TRY(tr_temporary(call, c->dtype, &TR_SHAPE(count), &reordered));

@@ -57,7 +57,8 @@ static const op_case cases[] = {
                 "MatMul(a, b) transpose_b=true\n"
                 "p = Cast(c) DstT=float\nBiasAdd(p, float[37] noise)"},
     {"Einsum({float[3,2,5] noise, float[9,2,5] noise}) equation='ihd,jhd->ijh'",
-     .same_as = "p = Einsum({float[3,2,5] noise, float[9,2,5] noise}) equation='ihd,jhd->hij'\nTranspose(p, int32[3] 1 2 0)"},
+     .same_as = "p = Einsum({float[3,2,5] noise, float[9,2,5] noise}) equation='ihd,jhd->hij'\nTranspose(p, "
+                "int32[3] 1 2 0)"},
     {"Einsum({float[2,3] iota, float[3] 1 10 100}) equation='id,d->id'", "float[2,3] 0 10 200 3 40 500"},
     {"Einsum({float[600,2] iota, float[600,2] 2}) equation='ik,ik->k'", "float[2] 718800 720000"},
     {"Einsum({float[2,3,300] 2, float[3,300] 5}) equation='ijk,jk->ik'", "float[2,300] 30"},

@@ -63,5 +63,6 @@ static const op_case cases[] = {
     {"HistogramFixedWidth(int32[90000] iota, int32[2] 0 60000, int32[] 3)", "int32[3] 20000 20000 50000"},
     {"TopKV2(half[300] iota, int32[] 2)", "half[2] 299 298; int32[2] 299 298"},
     {"TopKV2(double[4] -1 2.5 -0.5 2, int32[] 3)", "double[3] 2.5 2 -0.5; int32[3] 1 3 2"},
+    {"TopKV2(float[2,3] 1 7 7 2 nan 9, int32[] 1)", "float[2,1] 7 nan; int32[2,1] 1 1"},
 };
 OP_TESTS(cases)
