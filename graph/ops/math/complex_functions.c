@@ -30,7 +30,7 @@ static inline void exp_parts_f64(double *re, double *im, int64_t count) {
 /* NaN where the squares may have overflowed or lost digits. */
 static inline double squared_size(double re, double im) {
     const double sum = re * re + im * im;
-    return (sum > 1e-290) & (sum < 1e290) ? sum : NAN;
+    return sum > 1e-290 && sum < 1e290 ? sum : NAN;
 }
 
 #define POLAR_PARTS(lane, type)                                                                              \
