@@ -1,6 +1,7 @@
 /* The inner loop. It goes through a body in order. An instruction with a pending operand joins that slot's
  * list and the sweep goes on, so nothing that waits holds up anything else. */
 #include "actors/executor/state.h"
+#include "base/clones.h"
 
 enum {
     /* Costs count instructions, and one more for each so many elements that a kernel reads. */
@@ -16,9 +17,6 @@ typedef enum {
     DEAD,
     PENDING
 } readiness;
-
-/* For the steps of the innermost loop, which has two callers. */
-#define INLINED static inline __attribute__((always_inline))
 
 /* If it is pending, the instruction now waits. */
 static readiness check_operands(tr_activation *activation, const tr_instruction *instruction) {
@@ -162,7 +160,7 @@ __attribute__((noinline)) static void run_other(tr_executor *self, tr_activation
 
 /* ---- The short forms. Each returns false, having changed nothing, to leave all to the general one. ---- */
 
-INLINED void consume_or_give(tr_slot *slot, const tr_tensor *output, bool spare) {
+TR_INLINED void consume_or_give(tr_slot *slot, const tr_tensor *output, bool spare) {
     if (!spare || slot->value != output) {
         tr_consume(slot);
     } else {
@@ -171,7 +169,7 @@ INLINED void consume_or_give(tr_slot *slot, const tr_tensor *output, bool spare)
     }
 }
 
-INLINED bool try_shortcut(tr_activation *activation, const tr_instruction *instruction, bool binary) {
+TR_INLINED bool try_shortcut(tr_activation *activation, const tr_instruction *instruction, bool binary) {
     tr_slot *x = &activation->slots[instruction->near[0]],
             *y = binary ? &activation->slots[instruction->near[1]] : x;
     if (!tr_is_live(x->value) || !tr_is_live(y->value)) return false;
@@ -184,7 +182,7 @@ INLINED bool try_shortcut(tr_activation *activation, const tr_instruction *instr
     return true;
 }
 
-INLINED bool try_switch(tr_activation *activation, const tr_instruction *instruction) {
+TR_INLINED bool try_switch(tr_activation *activation, const tr_instruction *instruction) {
     tr_slot *data = &activation->slots[instruction->near[0]],
             *choice = &activation->slots[instruction->near[1]];
     if (!tr_is_live(data->value) || !tr_is_live(choice->value) || choice->value->shape.rank) return false;
@@ -195,7 +193,7 @@ INLINED bool try_switch(tr_activation *activation, const tr_instruction *instruc
     return true;
 }
 
-INLINED bool try_loop_result(tr_activation *activation, const tr_instruction *instruction) {
+TR_INLINED bool try_loop_result(tr_activation *activation, const tr_instruction *instruction) {
     tr_slot *slot = &activation->slots[instruction->near[0]];
     tr_tensor **result = &activation->results[instruction->index];
     if (!slot->value) return false;
@@ -206,7 +204,7 @@ INLINED bool try_loop_result(tr_activation *activation, const tr_instruction *in
     return true;
 }
 
-INLINED bool try_short_form(tr_activation *activation, const tr_instruction *instruction) {
+TR_INLINED bool try_short_form(tr_activation *activation, const tr_instruction *instruction) {
     if (instruction->form == TR_FORM_BINARY) return try_shortcut(activation, instruction, true);
     if (instruction->form == TR_FORM_UNARY) return try_shortcut(activation, instruction, false);
     if (instruction->form == TR_FORM_LOOP_RESULT) return try_loop_result(activation, instruction);
@@ -223,7 +221,7 @@ static inline const tr_instruction *next_woken(tr_activation *activation) {
     return &activation->body->instructions[activation->body->operand_owners[operand]];
 }
 
-INLINED bool sweep_activation(tr_executor *self, tr_activation *activation) {
+TR_INLINED bool sweep_activation(tr_executor *self, tr_activation *activation) {
     const tr_instruction *const first = activation->body->instructions;
     const tr_instruction *const end = first + activation->body->instruction_count;
     const tr_instruction *cursor = first + activation->cursor;

@@ -1,3 +1,4 @@
+#include "base/clones.h"
 #include "graph/math/convolution_methods.h"
 
 enum {
@@ -81,8 +82,8 @@ typedef struct {
     int64_t repeats;
 } repetition;
 
-static inline __attribute__((always_inline)) void repeat_each(float *restrict to, const float *restrict from,
-                                                              int64_t repeats, int64_t begin, int64_t end) {
+TR_INLINED void repeat_each(float *restrict to, const float *restrict from, int64_t repeats, int64_t begin,
+                            int64_t end) {
     for (int64_t i = begin; i < end; i++)
         for (int64_t copy = 0; copy < repeats; copy++) to[i * repeats + copy] = from[i];
 }

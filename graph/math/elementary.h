@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 /* Each with its worst error in tenths of the last place, as SLEEF names it, in float32 and in float64, or
- * `own` for one of ours. Then
- * the magnitudes past which SLEEF may overflow too early, so that the C library takes over. */
+ * `own` for one of ours. Then the magnitudes past which it may overflow too early, so that the C library
+ * takes over. */
 #define TR_ELEMENTARY_FUNCTIONS(X)                                                                           \
     X(exp, u10, own, 88, 708)                                                                                \
     X(expm1, u10, u10, 88, 709)                                                                              \

@@ -127,55 +127,47 @@ static void move_patches(void *context, int64_t begin, int64_t end) {
     }
 }
 
+/* One for each group. The strides count elements. */
+typedef struct {
+    double *data;
+    int64_t rows, columns, down, across, next_group;
+} matrices;
+
+static matrices transposed(matrices m) {
+    return (matrices){m.data, m.columns, m.rows, m.across, m.down, m.next_group};
+}
+
+static tr_status *multiply_groups(tr_team team, int64_t count, matrices a, matrices b, matrices c) {
+    const tr_product_batch groups = {
+        .rank = 1, .sizes = {count}, .strides = {{a.next_group, b.next_group, c.next_group}}};
+    return tr_multiply(team, TR_DOUBLE,
+                       &(tr_product){.rows = c.rows,
+                                     .columns = c.columns,
+                                     .depth = a.columns,
+                                     .a = a.data,
+                                     .a_stride = a.down,
+                                     .a_step = a.across,
+                                     .b = b.data,
+                                     .b_stride = b.across,
+                                     .b_step = b.down,
+                                     .c = c.data,
+                                     .c_stride = c.down,
+                                     .batch = &groups});
+}
+
 /* Gives y, the patches' gradient, or their share of the filter's in `share`. */
 static tr_status *multiply_patches(tr_team team, const unfolding *self, int64_t pixels, double *share) {
     const tr_convolution *conv = self->whole->conv;
+    const tr_conv_role wanted = self->whole->wanted;
+    double *const *tensors = self->whole->tensors;
     const int64_t depth = tr_filter_depth(conv), width = conv->out_channels, outs = width / conv->groups;
-    const int64_t patch_size = depth * conv->groups;
-    double *filter = self->whole->tensors[TR_CONV_FILTER],
-           *y = self->whole->tensors[TR_CONV_OUTPUT] + self->first * width;
-    tr_product_batch groups = {.rank = 1, .sizes = {conv->groups}, .strides = {{depth, outs, outs}}};
-    tr_product product = {.rows = pixels,
-                          .columns = outs,
-                          .depth = depth,
-                          .a = self->patches,
-                          .a_stride = patch_size,
-                          .a_step = 1,
-                          .b = filter,
-                          .b_stride = 1,
-                          .b_step = width,
-                          .c = y,
-                          .c_stride = width,
-                          .batch = &groups};
-    if (self->whole->wanted == TR_CONV_FILTER) {
-        product = (tr_product){.rows = depth,
-                               .columns = outs,
-                               .depth = pixels,
-                               .a = self->patches,
-                               .a_stride = 1,
-                               .a_step = patch_size,
-                               .b = y,
-                               .b_stride = 1,
-                               .b_step = width,
-                               .c = share,
-                               .c_stride = width,
-                               .batch = &groups};
-    } else if (self->whole->wanted == TR_CONV_INPUT) {
-        groups.strides[0] = (tr_operand_strides){outs, outs, depth};
-        product = (tr_product){.rows = pixels,
-                               .columns = depth,
-                               .depth = outs,
-                               .a = y,
-                               .a_stride = width,
-                               .a_step = 1,
-                               .b = filter,
-                               .b_stride = width,
-                               .b_step = 1,
-                               .c = self->patches,
-                               .c_stride = patch_size,
-                               .batch = &groups};
-    }
-    return tr_multiply(team, TR_DOUBLE, &product);
+    const matrices patches = {self->patches, pixels, depth, depth * conv->groups, 1, depth};
+    const matrices filter = {
+        wanted == TR_CONV_FILTER ? share : tensors[TR_CONV_FILTER], depth, outs, width, 1, outs};
+    const matrices y = {tensors[TR_CONV_OUTPUT] + self->first * width, pixels, outs, width, 1, outs};
+    if (wanted == TR_CONV_FILTER) return multiply_groups(team, conv->groups, transposed(patches), y, filter);
+    if (wanted == TR_CONV_INPUT) return multiply_groups(team, conv->groups, y, transposed(filter), patches);
+    return multiply_groups(team, conv->groups, patches, filter, y);
 }
 
 static tr_status *convolve_by_products(tr_team team, const job *whole) {

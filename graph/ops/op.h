@@ -123,6 +123,11 @@ static inline bool tr_op_is_stateful(const tr_op *op) {
     return (op->flags & TR_OP_STATEFUL) || op->site != TR_IN_EXECUTOR;
 }
 
+/* Whether it has state that is more than a cache. */
+static inline bool tr_op_needs_its_state(const tr_op *op) {
+    return tr_op_is_stateful(op) && (op->flags & TR_OP_CACHES) != TR_OP_CACHES;
+}
+
 static inline bool tr_op_has_effects(const tr_op *op) {
     return (op->flags & TR_OP_HAS_EFFECTS) == TR_OP_HAS_EFFECTS;
 }

@@ -48,7 +48,9 @@ typedef enum {
     TR_ROLE_RESHAPE,
     TR_ROLE_TRANSPOSE,
     TR_ROLE_BROADCAST,
-    TR_ROLE_PAD, /* with zeros */
+    TR_ROLE_PAD,            /* with zeros */
+    TR_ROLE_SPACE_TO_BATCH, /* these two with blocks of any rank */
+    TR_ROLE_BATCH_TO_SPACE,
     TR_ROLE_CONCATENATE,
     TR_ROLE_STACK,
     TR_ROLE_UNSTACK,

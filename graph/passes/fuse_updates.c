@@ -90,8 +90,7 @@ static bool is_uncertain(const tr_fusion *fusion, const tr_node *node) {
     const bool uses_variable =
         tr_is_variable(node) || (node->input_count && tr_is_variable(node->inputs[0].node));
     return tr_is_functional(node) || (node->op->flags & TR_OP_MAY_BLOCK) ||
-           (tr_op_is_stateful(node->op) && !uses_variable &&
-            (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
+           (tr_op_needs_its_state(node->op) && !uses_variable);
 }
 
 static const bool *find_uncertain(const tr_fusion *fusion) {

@@ -16,7 +16,7 @@ typedef struct {
 } spelling;
 
 static bool is_join(const tr_node *node) {
-    return tr_streq(node->op_name, "BatchToSpaceND");
+    return tr_role_of(node) == TR_ROLE_BATCH_TO_SPACE;
 }
 
 static bool is_height(int64_t axis) {
@@ -24,14 +24,14 @@ static bool is_height(int64_t axis) {
 }
 
 static bool adds_height(const tr_node *node) {
-    const tr_tensor *axis =
-        tr_streq(node->op_name, "ExpandDims") ? tr_recipe_constant(node->inputs[1]) : NULL;
+    const bool adds_axis = tr_role_of(node) == TR_ROLE_RESHAPE && tr_attrs_find(node->attrs, "Tdim");
+    const tr_tensor *axis = adds_axis ? tr_recipe_constant(node->inputs[1]) : NULL;
     return axis && axis->count == 1 && is_height(tr_int_at(axis, 0));
 }
 
 static bool drops_height(const tr_node *node) {
     const tr_attr *axes = tr_attr_list(node, "squeeze_dims", TR_ATTR_INT);
-    return tr_streq(node->op_name, "Squeeze") && axes->count == 1 && is_height(axes->ints[0]);
+    return tr_role_of(node) == TR_ROLE_RESHAPE && axes->count == 1 && is_height(axes->ints[0]);
 }
 
 static bool is_plain(const tr_node *node) {
@@ -55,7 +55,7 @@ static bool find_nodes(const tr_fusion *fusion, spelling *self) {
         self->expand = self->split;
         self->split = self->expand->inputs[0].node;
     }
-    return tr_streq(self->split->op_name, "SpaceToBatchND");
+    return tr_role_of(self->split) == TR_ROLE_SPACE_TO_BATCH;
 }
 
 static const tr_tensor *constant_of_shape(tr_port port, const tr_shape *shape) {

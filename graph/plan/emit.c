@@ -258,8 +258,7 @@ static tr_status *emit_node(emitter *self, const tr_node *node) {
                                   .output_count = node->output_count,
                                   .has_token = place->has_token,
                                   .may_block = node->op->flags & TR_OP_MAY_BLOCK};
-    instruction.needs_executor = instruction.may_block || (node->frame && tr_op_is_stateful(node->op) &&
-                                                           (node->op->flags & TR_OP_CACHES) != TR_OP_CACHES);
+    instruction.needs_executor = instruction.may_block || (node->frame && tr_op_needs_its_state(node->op));
     TR_TRY(choose_action(self, node, &instruction));
     for (int i = 0; i < node->input_count; i++) add_operand(own, slot_for(self, own, node->inputs[i]));
     for (int i = 0; i < node->control_count; i++)

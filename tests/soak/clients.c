@@ -11,38 +11,32 @@ enum {
     LARGE_COUNT = 150000, /* it travels in several pieces */
 };
 
-#define ALL_REDUCE(x)                                                                                        \
-    "CollectiveReduceV2(" x ", three, key, key) Nordering_token=0 merge_op='Add' final_op='Id'"
+#define ALL_REDUCE(name, x, task)                                                                            \
+    name " = CollectiveReduceV2(" x                                                                          \
+         ", three, key, key) Nordering_token=0 merge_op='Add' final_op='Id' @/task:" task "\n"
+#define RING ALL_REDUCE("m0", "minus", "0") ALL_REDUCE("m1", "none", "1") ALL_REDUCE("m2", "loop:1", "2")
 
 /* "near" is 2x + y, "far" is 8 near - y, "summed" is "far" by an all-reduce, and "never" waits for ever.
  * Sessions that share a key would meet in one collective, so each has its own. */
-static const char graph[] =
-    "def GoesOn(k: int32, a: float) -> (k: int32) {\n}\n"
-    "def Double(k: int32, a: float) -> (less: int32, twice: float) {\n"
-    "one = int32[] 1\n"
-    "less = Sub(k, one) @/task:1\n"
-    "twice = AddV2(a, a) @/task:2\n"
-    "}\n"
-    "x = Placeholder() dtype=float\n"
-    "y = Placeholder() dtype=float\n"
-    "doubled = AddV2(x, x) @/task:0\n"
-    "near = AddV2(doubled, y) @/task:1\n"
-    "three = int32[] 3\n"
-    "loop = While(three, near) cond=&GoesOn body=&Double @/task:1\n"
-    "far = Sub(loop:1, y) @/task:2\n"
-    "key = int32[] %ld\n"
-    "minus = Neg(y) @/task:0\n"
-    "none = ZerosLike(y) @/task:1\n"
-    "m0 = " ALL_REDUCE(
-        "minus") " @/task:0\n"
-                 "m1 = " ALL_REDUCE(
-                     "none") " @/task:1\n"
-                             "m2 = " ALL_REDUCE(
-                                 "loop:1") " @/task:2\n"
-                                           "summed = Identity(m1, ^m0, ^m2) @/task:1\n"
-                                           "q = FIFOQueueV2() component_types=[float] @/task:1\n"
-                                           "taken = QueueDequeueV2(q) component_types=[float]\n"
-                                           "never = AddV2(taken, near) @/task:0\n";
+static const char graph[] = "def GoesOn(k: int32, a: float) -> (k: int32) {\n}\n"
+                            "def Double(k: int32, a: float) -> (less: int32, twice: float) {\n"
+                            "one = int32[] 1\n"
+                            "less = Sub(k, one) @/task:1\n"
+                            "twice = AddV2(a, a) @/task:2\n"
+                            "}\n"
+                            "x = Placeholder() dtype=float\n"
+                            "y = Placeholder() dtype=float\n"
+                            "doubled = AddV2(x, x) @/task:0\n"
+                            "near = AddV2(doubled, y) @/task:1\n"
+                            "three = int32[] 3\n"
+                            "loop = While(three, near) cond=&GoesOn body=&Double @/task:1\n"
+                            "far = Sub(loop:1, y) @/task:2\n"
+                            "key = int32[] %ld\n"
+                            "minus = Neg(y) @/task:0\n"
+                            "none = ZerosLike(y) @/task:1\n" RING "summed = Identity(m1, ^m0, ^m2) @/task:1\n"
+                            "q = FIFOQueueV2() component_types=[float] @/task:1\n"
+                            "taken = QueueDequeueV2(q) component_types=[float]\n"
+                            "never = AddV2(taken, near) @/task:0\n";
 
 typedef struct {
     client *by;

@@ -2,6 +2,7 @@
 #include "graph/ops/array/pad.h"
 #include "graph/ops/array/region.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/roles.h"
 
 enum {
     FROM_SPACE,
@@ -185,14 +186,16 @@ static const tr_op ops[] = {
      .attrs = "T: type; Tblock_shape: {int32, int64} = int32; Tpaddings: {int32, int64} = int32",
      .shape = batch_shape,
      .run = space_to_batch_run,
-     .variant = FROM_SPACE},
+     .variant = FROM_SPACE,
+     .role = TR_ROLE_SPACE_TO_BATCH},
     {.name = "BatchToSpaceND",
      .inputs = "input: T; block_shape: Tblock_shape; crops: Tcrops",
      .outputs = "output: T",
      .attrs = "T: type; Tblock_shape: {int32, int64} = int32; Tcrops: {int32, int64} = int32",
      .shape = batch_shape,
      .run = batch_to_space_run,
-     .variant = TO_SPACE},
+     .variant = TO_SPACE,
+     .role = TR_ROLE_BATCH_TO_SPACE},
     {.name = "SpaceToBatch",
      .inputs = "input: T; paddings: Tpaddings",
      .outputs = "output: T",

@@ -1,5 +1,6 @@
 #include "graph/ops/array/gather.h"
 
+#include "base/clones.h"
 #include "graph/math/prefetch.h"
 #include "graph/ops/array/sizes.h"
 #include "graph/ops/roles.h"
@@ -20,8 +21,7 @@ typedef struct {
 } locating;
 
 /* Inlined for each kind of index. Returns a negative number if any is bad. */
-static inline __attribute__((always_inline)) int64_t locate(const locating *job, int depth, tr_dtype dtype,
-                                                            int64_t begin, int64_t end) {
+TR_INLINED int64_t locate(const locating *job, int depth, tr_dtype dtype, int64_t begin, int64_t end) {
     const void *indices = job->indices->data;
     const int64_t *restrict sizes = job->sizes;
     int64_t *restrict slices = job->slices, signs = 0;

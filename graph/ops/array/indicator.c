@@ -46,8 +46,7 @@ static tr_status *one_hot_run(tr_call *call) {
     tr_region all;
     tr_region_of(&marks->shape, &all);
     tr_region_fill(call->team, marks, &all, call->in[3]->data);
-    tr_parallel_for(tr_dtype_is_plain(marks->dtype) ? call->team : (tr_team){0}, call->in[0]->count, 20,
-                    mark_indices, call);
+    tr_parallel_for(call->team, call->in[0]->count, 20, mark_indices, call);
     return NULL;
 }
 

@@ -13,17 +13,14 @@ enum {
     BAND = 4, /* rows of a transposition that share each cache line that is read */
 };
 
-/* With constant sizes and steps, each memcpy is one move, and the compiler shuffles vectors. */
-#define INLINED static inline __attribute__((always_inline))
-
-/* An item that is longer than one `move` takes two, which may overlap. */
-INLINED void copy_item(size_t move, size_t item, char *to, const char *from) {
+/* With constant sizes each memcpy is one move. An item that is longer takes two, which may overlap. */
+TR_INLINED void copy_item(size_t move, size_t item, char *to, const char *from) {
     memcpy(to, from, move);
     if (item != move) memcpy(to + item - move, from + item - move, move);
 }
 
-INLINED void copy_items(size_t move, size_t item, char *to, const char *from, tr_copy_axis rows,
-                        tr_copy_axis columns) {
+TR_INLINED void copy_items(size_t move, size_t item, char *to, const char *from, tr_copy_axis rows,
+                           tr_copy_axis columns) {
     int64_t row = 0;
     for (; move <= sizeof(double) && rows.from == (int64_t)item && row + BAND <= rows.size; row += BAND)
         for (int64_t i = 0; i < columns.size; i++)
@@ -55,7 +52,8 @@ static void copy_any_items(size_t item, char *to, const char *from, tr_copy_axis
 /* Channels are taken out of pixels, or a run is reversed: `count` items that lie `step` items apart. And
  * pixels are made of `step` planes. Each returns whether it knows the step. */
 #define SHUFFLES(type)                                                                                       \
-    INLINED void pick_by_##type(type *restrict to, const type *restrict from, int64_t step, int64_t count) { \
+    TR_INLINED void pick_by_##type(type *restrict to, const type *restrict from, int64_t step,               \
+                                   int64_t count) {                                                          \
         for (int64_t i = 0; i < count; i++) to[i] = from[i * step];                                          \
     }                                                                                                        \
     TR_CLONED static bool pick_##type(void *to, const void *from, int64_t step, int64_t count) {             \
@@ -67,8 +65,8 @@ static void copy_any_items(size_t item, char *to, const char *from, tr_copy_axis
         default: return false;                                                                               \
         }                                                                                                    \
     }                                                                                                        \
-    INLINED void weave_by_##type(type *restrict to, const type *restrict from, int64_t plane, int64_t step,  \
-                                 int64_t count) {                                                            \
+    TR_INLINED void weave_by_##type(type *restrict to, const type *restrict from, int64_t plane,             \
+                                    int64_t step, int64_t count) {                                           \
         for (int64_t i = 0; i < count; i++)                                                                  \
             for (int64_t c = 0; c < step; c++) to[i * step + c] = from[c * plane + i];                       \
     }                                                                                                        \

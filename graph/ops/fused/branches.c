@@ -5,14 +5,6 @@
 #include "graph/ops/fused/layer.h"
 
 typedef struct {
-    const tr_recipe *recipe;
-} branches;
-
-static tr_status *branches_prepare(const tr_node *node, void *params) {
-    return tr_recipe_of(node, &((branches *)params)->recipe);
-}
-
-typedef struct {
     const tr_tensor *source; /* the layer's image, or else the piece itself */
     bool is_layer;
     tr_stacked layer;
@@ -72,7 +64,7 @@ static tr_status *fill_channels(tr_team team, const layout *run, tr_tensor *out)
 }
 
 static tr_status *branches_run(tr_call *call) {
-    const tr_recipe *recipe = ((const branches *)call->params)->recipe;
+    const tr_recipe *recipe = tr_prepared_recipe(call);
     TR_TRY(tr_check_hoisted_inputs(call));
     layout run;
     tr_shape shape;
@@ -87,8 +79,7 @@ static const tr_op ops[] = {
      .outputs = "output: float",
      .attrs = TR_RECIPE_ATTRS,
      .flags = TR_OP_MULTIPLIES,
-     .params_size = sizeof(branches),
-     .prepare = branches_prepare,
+     TR_PREPARES_RECIPE,
      .run = branches_run},
 };
 TR_REGISTER_OPS(ops);

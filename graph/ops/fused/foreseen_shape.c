@@ -2,16 +2,8 @@
  * tell. So the tensor itself need not be made. */
 #include "graph/ops/fused/recipe.h"
 
-typedef struct {
-    const tr_recipe *recipe;
-} foresight;
-
-static tr_status *foresight_prepare(const tr_node *node, void *params) {
-    return tr_recipe_of(node, &((foresight *)params)->recipe);
-}
-
 static tr_status *foresight_run(tr_call *call) {
-    const tr_recipe *recipe = ((const foresight *)call->params)->recipe;
+    const tr_recipe *recipe = tr_prepared_recipe(call);
     const int last = recipe->step_count - 1;
     tr_shape *results = NULL;
     TR_TRY(tr_scratch(call, last, sizeof *results, &results));
@@ -37,8 +29,7 @@ static const tr_op ops[] = {
      .inputs = TR_RECIPE_INPUTS,
      .outputs = "output: Tout",
      .attrs = TR_RECIPE_ATTRS "; Tout: type",
-     .params_size = sizeof(foresight),
-     .prepare = foresight_prepare,
+     TR_PREPARES_RECIPE,
      .run = foresight_run},
 };
 TR_REGISTER_OPS(ops);

@@ -13,6 +13,10 @@ tr_status *tr_recipe_of(const tr_node *node, const tr_recipe **out) {
     return tr_variant_in(tr_attr_tensor(node, "recipe"), &tr_recipe_class, out);
 }
 
+tr_status *tr_prepare_recipe(const tr_node *node, void *params) {
+    return tr_recipe_of(node, params);
+}
+
 bool tr_recipe_step_shape(const tr_recipe_step *step, const tr_shape *const *in,
                           const tr_tensor *const *values, tr_shape *out) {
     const tr_node *node = step->kernel.node;

@@ -42,6 +42,14 @@ extern const tr_class tr_recipe_class;
 #define TR_RECIPE_ATTRS "Toperands: list(type) >= 0; recipe: tensor"
 
 tr_status *tr_recipe_of(const tr_node *node, const tr_recipe **out);
+
+/* For an op whose only parameter is its recipe. */
+#define TR_PREPARES_RECIPE .params_size = sizeof(tr_recipe *), .prepare = tr_prepare_recipe
+tr_status *tr_prepare_recipe(const tr_node *node, void *params);
+
+static inline const tr_recipe *tr_prepared_recipe(const tr_call *call) {
+    return *(const tr_recipe *const *)call->params;
+}
 tr_status *tr_follow_recipe(tr_call *call, const tr_recipe *recipe);
 /* Applies a step's shape rule. `values` may hold NULLs. False if it objects, or cannot tell. */
 bool tr_recipe_step_shape(const tr_recipe_step *step, const tr_shape *const *in,

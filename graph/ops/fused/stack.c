@@ -3,16 +3,8 @@
 #include "graph/ops/fused/layer.h"
 #include "graph/ops/fused/recipe.h"
 
-typedef struct {
-    const tr_recipe *recipe;
-} stack;
-
-static tr_status *stack_prepare(const tr_node *node, void *params) {
-    return tr_recipe_of(node, &((stack *)params)->recipe);
-}
-
 static tr_status *stack_run(tr_call *call) {
-    const tr_recipe *recipe = ((const stack *)call->params)->recipe;
+    const tr_recipe *recipe = tr_prepared_recipe(call);
     TR_TRY(tr_check_hoisted_inputs(call));
     tr_stacked layers[TR_MOST_STACKED];
     tr_shape shape = {0};
@@ -31,8 +23,7 @@ static const tr_op ops[] = {
      .outputs = "output: float",
      .attrs = TR_RECIPE_ATTRS,
      .flags = TR_OP_MULTIPLIES,
-     .params_size = sizeof(stack),
-     .prepare = stack_prepare,
+     TR_PREPARES_RECIPE,
      .run = stack_run},
 };
 TR_REGISTER_OPS(ops);

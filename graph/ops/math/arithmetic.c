@@ -168,8 +168,6 @@ static inline tr_c64 quick_ratio(tr_c64 x, tr_c64 y) {
 }
 
 static tr_c64 careful_ratio(tr_c64 x, tr_c64 y) {
-    const tr_c64 quick = quick_ratio(x, y);
-    if (!isnan(quick.re) && !isnan(quick.im)) return quick;
     const float complex ratio = __builtin_complex(x.re, x.im) / __builtin_complex(y.re, y.im);
     return (tr_c64){creal(ratio), cimag(ratio)};
 }

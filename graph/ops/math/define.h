@@ -110,7 +110,7 @@ typedef struct {
 
 /* The terms go from the highest power down. Unrolled, so that a loop around it vectorises. */
 #define TR_POLYNOMIAL(terms, x) tr_polynomial(terms, TR_COUNT(terms), x)
-static inline __attribute__((always_inline)) float tr_polynomial(const float *terms, size_t count, float x) {
+TR_INLINED float tr_polynomial(const float *terms, size_t count, float x) {
     float sum = terms[0];
     _Pragma("GCC unroll 16") for (size_t i = 1; i < count; i++) sum = sum * x + terms[i];
     return sum;

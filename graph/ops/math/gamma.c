@@ -134,9 +134,7 @@ typedef struct {
     bool with_slope;
 } effort;
 
-#define INLINED static inline __attribute__((always_inline))
-
-INLINED tail lower_tail(double a, double x, effort wanted) {
+TR_INLINED tail lower_tail(double a, double x, effort wanted) {
     tail sum = {.is_upper = false};
     double term = 0, log_slope = 0;
     for (int k = 0; k < MOST_TERMS; k++) {
@@ -151,7 +149,7 @@ INLINED tail lower_tail(double a, double x, effort wanted) {
 }
 
 /* Legendre's continued fraction, by Lentz's method. Its denominators stay positive for x >= a. */
-INLINED tail upper_tail(double a, double x, effort wanted) {
+TR_INLINED tail upper_tail(double a, double x, effort wanted) {
     double b = x + 1 - a, c = INFINITY, d = 1 / b, c_slope = 0, d_slope = d * d;
     double value = d, log_slope = d;
     for (int k = 1; k < MOST_TERMS; k++) {
@@ -169,7 +167,7 @@ INLINED tail upper_tail(double a, double x, effort wanted) {
     return (tail){true, value, value * log_slope};
 }
 
-INLINED tail smaller_tail(double a, double x, effort wanted) {
+TR_INLINED tail smaller_tail(double a, double x, effort wanted) {
     return x > 1 && x > a ? upper_tail(a, x, wanted) : lower_tail(a, x, wanted);
 }
 

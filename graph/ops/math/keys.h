@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/convert.h"
+#include "graph/math/vector.h"
 #include "graph/ops/op.h"
 
 #include <math.h>
@@ -34,6 +35,14 @@ static inline void tr_read_keys(const tr_tensor *tensor, int64_t begin, int64_t 
         if (tensor->dtype != TR_UINT64)
             for (int64_t i = 0; i < count; i++) keys[i] ^= TR_SIGN_BIT;
     }
+}
+
+/* The first place of the greatest or the least, or -1 if there is a NaN. */
+static inline int64_t tr_place_of_extreme(const float *values, int64_t count, bool least) {
+    const float extreme = (least ? tr_min_f32 : tr_max_f32)(values, count);
+    for (int64_t i = 0; i < count; i++)
+        if (values[i] == extreme) return i;
+    return -1;
 }
 
 /* `out` is of any integer type. Gives int64 elements to fill before tr_store_indices. */

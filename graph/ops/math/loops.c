@@ -134,33 +134,45 @@ TR_CLONED static bool has_nan(const void *results, size_t bytes, bool are_double
     return found || found_single;
 }
 
+/* A loop of one operand or of two. */
+typedef struct {
+    tr_unary_fn *unary;
+    tr_binary_fn *binary;
+} either_loop;
+
+/* On the operands from `skipped` bytes on. */
+static void run_from(either_loop loop, void *out, tr_strip left, tr_strip right, size_t skipped,
+                     int64_t count) {
+    left.data = (const char *)left.data + skipped * (size_t)left.step;
+    right.data = (const char *)right.data + skipped * (size_t)right.step;
+    if (loop.binary)
+        loop.binary(out, left, right, count, 0);
+    else
+        loop.unary(out, left.data, count, 0);
+}
+
+static void run_with_care(either_loop quick, either_loop careful, size_t size, void *out, tr_strip left,
+                          tr_strip right, int64_t count) {
+    const bool are_doubles = size == sizeof(double _Complex);
+    block results; /* as `out` may be an operand */
+    for (size_t done = 0, all = (size_t)count * size; done < all; done += sizeof results) {
+        const size_t bytes = all - done < sizeof results ? all - done : sizeof results;
+        run_from(quick, &results, left, right, done, (int64_t)(bytes / size));
+        for (size_t at = has_nan(&results, bytes, are_doubles) ? 0 : bytes; at < bytes; at += size)
+            if (has_nan((char *)&results + at, size, are_doubles))
+                run_from(careful, (char *)&results + at, left, right, done + at, 1);
+        memcpy((char *)out + done, &results, bytes);
+    }
+}
+
 void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
                         tr_strip right, int64_t count) {
-    block results; /* as `out` may be an operand */
-    for (int64_t piece; count > 0; count -= piece) {
-        piece = tr_min(count, (int64_t)(sizeof results / size));
-        const size_t bytes = (size_t)piece * size;
-        quick(&results, left, right, piece, 0);
-        if (has_nan(&results, bytes, size == sizeof(double _Complex)))
-            careful(out, left, right, piece, 0);
-        else
-            memcpy(out, &results, bytes);
-        out = (char *)out + bytes;
-        left.data = (const char *)left.data + bytes * (size_t)left.step;
-        right.data = (const char *)right.data + bytes * (size_t)right.step;
-    }
+    run_with_care((either_loop){.binary = quick}, (either_loop){.binary = careful}, size, out, left, right,
+                  count);
 }
 
 void tr_map_with_care(tr_unary_fn *quick, tr_unary_fn *careful, size_t size, void *out, const void *in,
                       int64_t count) {
-    const bool are_doubles = size == sizeof(double _Complex);
-    block results;
-    for (size_t done = 0, all = (size_t)count * size; done < all; done += sizeof results) {
-        const size_t bytes = all - done < sizeof results ? all - done : sizeof results;
-        quick(&results, (const char *)in + done, (int64_t)(bytes / size), 0);
-        for (size_t at = has_nan(&results, bytes, are_doubles) ? 0 : bytes; at < bytes; at += size)
-            if (has_nan((char *)&results + at, size, are_doubles))
-                careful((char *)&results + at, (const char *)in + done + at, 1, 0);
-        memcpy((char *)out + done, &results, bytes);
-    }
+    const tr_strip operand = {in, 1};
+    run_with_care((either_loop){quick}, (either_loop){careful}, size, out, operand, operand, count);
 }

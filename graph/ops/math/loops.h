@@ -94,11 +94,10 @@ static inline void tr_accumulate(const tr_inner_loop *loop, void *total, const v
     tr_binary_apply(loop, total, (tr_strip){total, 1}, (tr_strip){values, 1}, count);
 }
 
-/* For a loop of float32 or complex results that vectorises, but gives a NaN where it is unsure. Around those,
- * `careful` does the work. They must agree elsewhere. `size` is an element's. */
+/* For a loop of float32 or complex results that vectorises, but gives a NaN where it is unsure. `careful`
+ * does those elements again. `size` is an element's. */
 void tr_apply_with_care(tr_binary_fn *quick, tr_binary_fn *careful, size_t size, void *out, tr_strip left,
                         tr_strip right, int64_t count);
-/* The same for one operand. `careful` does only the elements that are NaN, so the two need not agree. */
 void tr_map_with_care(tr_unary_fn *quick, tr_unary_fn *careful, size_t size, void *out, const void *in,
                       int64_t count);
 

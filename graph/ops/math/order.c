@@ -48,13 +48,9 @@ FIND_EXTREME(extreme_int32, int32_t, INT32_MIN, INT32_MAX)
 FIND_EXTREME(extreme_int64, int64_t, INT64_MIN, INT64_MAX)
 
 static int64_t winner_of_run(const contest *job, int64_t begin) {
-    if (job->in->dtype == TR_FLOAT) {
-        const float *values = tr_tensor_at(job->in, begin);
-        const float winning = (job->flip ? tr_min_f32 : tr_max_f32)(values, job->length);
-        for (int64_t i = 0; i < job->length; i++)
-            if (values[i] == winning) return i;
-    }
     const void *run = tr_tensor_at(job->in, begin);
+    const int64_t place = job->in->dtype == TR_FLOAT ? tr_place_of_extreme(run, job->length, job->flip) : -1;
+    if (place >= 0) return place;
     if (job->in->dtype == TR_DOUBLE) return tr_max(0, extreme_double(run, job->length, job->flip));
     if (job->in->dtype == TR_INT32) return extreme_int32(run, job->length, job->flip);
     if (job->in->dtype == TR_INT64) return extreme_int64(run, job->length, job->flip);

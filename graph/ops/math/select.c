@@ -1,12 +1,12 @@
 /* Ops that choose among their operands, element by element. */
+#include "base/clones.h"
 #include "graph/ops/math/define.h"
 #include "graph/ops/roles.h"
 
 /* Both sides are read before the choice, which lets the loop vectorise. */
 #define CHOOSE(name, type)                                                                                   \
-    static inline __attribute__((always_inline)) void name##_stepping(                                       \
-        type *out, const uint8_t *condition, const type *yes, int64_t yes_step, const type *no,              \
-        int64_t no_step, int64_t count) {                                                                    \
+    TR_INLINED void name##_stepping(type *out, const uint8_t *condition, const type *yes, int64_t yes_step,  \
+                                    const type *no, int64_t no_step, int64_t count) {                        \
         TR_EACH(count) {                                                                                     \
             const type x = yes[i * yes_step], y = no[i * no_step];                                           \
             out[i] = condition[i] ? x : y;                                                                   \

@@ -219,17 +219,15 @@ static void nothing_prepare(void) {
 }
 
 /* `tables` are those that the expression needs. In float32 an exponential overflows as TensorFlow's does. */
+#define TABLE_LOOP(name, type, tables, expression)                                                           \
+    TR_UNARY_LOOP(name##_loop, type, type, expression)                                                       \
+    static void name(void *out, const void *in, int64_t count, double parameter) {                           \
+        tables##_prepare();                                                                                  \
+        name##_loop(out, in, count, parameter);                                                              \
+    }
 #define SPECIAL(name, tables, expression)                                                                    \
-    TR_UNARY_LOOP(name##_loop_f32, float, float, expression)                                                 \
-    TR_UNARY_LOOP(name##_loop_f64, double, double, expression)                                               \
-    static void name##_f32(void *out, const void *in, int64_t count, double parameter) {                     \
-        tables##_prepare();                                                                                  \
-        name##_loop_f32(out, in, count, parameter);                                                          \
-    }                                                                                                        \
-    static void name##_f64(void *out, const void *in, int64_t count, double parameter) {                     \
-        tables##_prepare();                                                                                  \
-        name##_loop_f64(out, in, count, parameter);                                                          \
-    }                                                                                                        \
+    TABLE_LOOP(name##_f32, float, tables, expression)                                                        \
+    TABLE_LOOP(name##_f64, double, tables, expression)                                                       \
     static const tr_operation name = {.unary = {TR_FLOATS(name)}, .cost = COST};
 #define ODD(value) ((value)*copysign(1.0, x))
 
@@ -245,25 +243,17 @@ static inline float inverse_ratio(float w) {
     return w < 5 ? near_sum : w == INFINITY ? w : far_sum;
 }
 
-static void erf_inverse_f64(void *out, const void *in, int64_t count, double parameter) {
-    (void)parameter;
-    inverses_prepare();
-    TR_EACH(count) {
-        const double x = ((const double *)in)[i];
-        ((double *)out)[i] = ODD(inverse_of(fabs(x), 1 - fabs(x)));
-    }
-}
-
+TABLE_LOOP(erf_inverse_f64, double, inverses, ODD(inverse_of(fabs(x), 1 - fabs(x))))
 TR_VECTOR_UNARY_LOOP(erf_inverse, tr_log_f32, (1 - x) * (1 + x), x *inverse_ratio(-t))
 static const tr_operation erf_inverse = {.unary = {TR_FLOATS(erf_inverse)}, .cost = COST};
 
-#define QUANTILE(x) (inverses_prepare(), -M_SQRT2 * inverse_of(1 - 2.0 * (x), 2.0 * (x)))
+#define QUANTILE(x) (-M_SQRT2 * inverse_of(1 - 2.0 * (x), 2.0 * (x)))
 
 /* The polynomials reach only as far as a float32 near 1 can. */
 TR_VECTOR_UNARY_LOOP(quick_quantile, tr_log_f32, 4 * x * (1 - x),
                      t > -15 ? (float)M_SQRT2 * (2 * x - 1) * inverse_ratio(-t) : NAN)
-TR_UNARY_LOOP(careful_quantile_f32, float, float, QUANTILE(x))
-TR_UNARY_LOOP(normal_quantile_f64, double, double, QUANTILE(x))
+TABLE_LOOP(careful_quantile_f32, float, inverses, QUANTILE(x))
+TABLE_LOOP(normal_quantile_f64, double, inverses, QUANTILE(x))
 
 static void normal_quantile_f32(void *out, const void *in, int64_t count, double parameter) {
     (void)parameter;

@@ -71,20 +71,18 @@ static void put_result(const ranking *job, int64_t row, int64_t place, int64_t i
         memcpy(to, from, tr_dtype_size(job->in->dtype));
 }
 
-/* Needs no heap. False if the row holds a NaN. */
-static bool put_largest(const ranking *job, int64_t row) {
-    const float *values = tr_tensor_at(job->in, row * job->length), largest = tr_max_f32(values, job->length);
-    int64_t index = 0;
-    while (index < job->length && values[index] != largest) index++;
-    if (index < job->length) put_result(job, row, 0, index);
-    return index < job->length;
-}
-
 static void rank_rows(void *context, int64_t begin, int64_t end) {
     const ranking *job = context;
     tr_keyed *heap = job->heaps + begin * job->k;
     for (int64_t row = begin; row < end; row++) {
-        if (job->k == 1 && !job->flip && job->in->dtype == TR_FLOAT && put_largest(job, row)) continue;
+        const int64_t best =
+            job->k == 1 && job->in->dtype == TR_FLOAT
+                ? tr_place_of_extreme(tr_tensor_at(job->in, row * job->length), job->length, job->flip)
+                : -1;
+        if (best >= 0) {
+            put_result(job, row, 0, best);
+            continue;
+        }
         keep_best(job, row * job->length, heap);
         for (int64_t place = job->k - 1; place >= 0; place--) {
             put_result(job, row, place, heap[0].index);

@@ -56,9 +56,7 @@ struct job {
 /* Unrolled before it is vectorised, a short loop would stay scalar. */
 #define FOR_EACH_LANE(i, lanes) _Pragma("GCC unroll 4") for (int i = 0; i < (lanes); i++)
 
-#define INLINED static inline __attribute__((always_inline))
-
-INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *taps) {
+TR_INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *taps) {
     const tr_taps inside = tr_taps_at(&along, output);
     taps->counts[axis] = inside.end - inside.begin;
     taps->first += (inside.origin + inside.begin) * taps->steps[axis];
@@ -66,7 +64,7 @@ INLINED void place_window(tr_window_axis along, int axis, int64_t output, box *t
 
 /* Places the window of a column, and returns how many it stands for: whole windows that are a pixel apart are
  * as one with all their channels. */
-INLINED int64_t place_columns(const tr_pooling *pool, int64_t column, box *taps) {
+TR_INLINED int64_t place_columns(const tr_pooling *pool, int64_t column, box *taps) {
     const tr_window_axis across = pool->axes[2];
     place_window(across, 2, column, taps);
     taps->pooled += column * pool->channels;
@@ -76,7 +74,7 @@ INLINED int64_t place_columns(const tr_pooling *pool, int64_t column, box *taps)
 
 /* Inlined with `handle`, so that its counts are constants and the window stays in registers. Only what
  * `joins` takes several windows as one. */
-INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool joins) {
+TR_INLINED void over_row(const job *work, const box *row, lanes_fn *handle, bool joins) {
     for (int64_t column = 0, columns; column < work->pool->axes[2].output; column += columns) {
         box taps = *row;
         columns = place_columns(work->pool, column, &taps);
@@ -135,8 +133,8 @@ bool tr_pooling_routes_in_place(const tr_pooling *pool, tr_pooling_kind kind, tr
 }
 
 /* Replaces each tap with its gradient. The first of the largest takes all, as in route_lanes. */
-INLINED void route_four(float *restrict a, float *restrict b, float *restrict c, float *restrict d,
-                        const float *restrict gradient, int64_t channels) {
+TR_INLINED void route_four(float *restrict a, float *restrict b, float *restrict c, float *restrict d,
+                           const float *restrict gradient, int64_t channels) {
     for (int64_t i = 0; i < channels; i++) {
         const float first = a[i], second = b[i], third = c[i], fourth = d[i];
         const float best_of_2 = first < second ? second : first,

@@ -2,21 +2,21 @@
 #ifdef ELEMENT
 
 /* Raises `best` to the largest taps. A NaN never does so. */
-INLINED void TYPED(find_maxima)(const ELEMENT *input, box taps, int lanes, ELEMENT *best) {
+TR_INLINED void TYPED(find_maxima)(const ELEMENT *input, box taps, int lanes, ELEMENT *best) {
     FOR_EACH_TAP(at, taps) {
         tr_prefetch(input + at, AHEAD_BYTES);
         FOR_EACH_LANE(i, lanes) best[i] = best[i] < input[at + i] ? input[at + i] : best[i];
     }
 }
 
-INLINED void TYPED(max_lanes)(const job *work, box taps, int lanes) {
+TR_INLINED void TYPED(max_lanes)(const job *work, box taps, int lanes) {
     ELEMENT best[MOST_LANES], *out = (ELEMENT *)work->out + taps.pooled;
     FOR_EACH_LANE(i, lanes) best[i] = LOWEST;
     TYPED(find_maxima)(work->input, taps, lanes, best);
     FOR_EACH_LANE(i, lanes) out[i] = best[i];
 }
 
-INLINED void TYPED(average_lanes)(const job *work, box taps, int lanes) {
+TR_INLINED void TYPED(average_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *input = work->input;
     ELEMENT sums[MOST_LANES], *out = (ELEMENT *)work->out + taps.pooled;
     FOR_EACH_LANE(i, lanes) sums[i] = 0;
@@ -26,7 +26,7 @@ INLINED void TYPED(average_lanes)(const job *work, box taps, int lanes) {
     FOR_EACH_LANE(i, lanes) out[i] = sums[i] / (ELEMENT)tap_count(taps);
 }
 
-INLINED void TYPED(route_lanes)(const job *work, box taps, int lanes) {
+TR_INLINED void TYPED(route_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *input = work->input, *gradient = (const ELEMENT *)work->pooled + taps.pooled;
     ELEMENT best[LANES], owed[LANES], *out = work->out;
     FOR_EACH_LANE(i, lanes) best[i] = input[taps.first + i];
@@ -42,7 +42,7 @@ INLINED void TYPED(route_lanes)(const job *work, box taps, int lanes) {
     }
 }
 
-INLINED void TYPED(share_lanes)(const job *work, box taps, int lanes) {
+TR_INLINED void TYPED(share_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *input = work->input, *gradient = (const ELEMENT *)work->pooled + taps.pooled;
     ELEMENT best[LANES], owed[LANES], *out = work->out;
     FOR_EACH_LANE(i, lanes) owed[i] = gradient[i];
@@ -53,7 +53,7 @@ INLINED void TYPED(share_lanes)(const job *work, box taps, int lanes) {
     }
 }
 
-INLINED void TYPED(spread_lanes)(const job *work, box taps, int lanes) {
+TR_INLINED void TYPED(spread_lanes)(const job *work, box taps, int lanes) {
     const ELEMENT *gradient = (const ELEMENT *)work->pooled + taps.pooled;
     ELEMENT shares[LANES], *out = work->out;
     FOR_EACH_LANE(i, lanes) shares[i] = gradient[i] / (ELEMENT)tap_count(taps);

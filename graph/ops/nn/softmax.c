@@ -21,11 +21,10 @@ typedef struct {
 static void softmax_f64(const double *logits, double *out, int64_t count) {
     double largest, sum;
     tr_by_maximum.fold[TR_F64](&largest, logits, 1, count);
-    const tr_strip all = {out, 1};
     tr_subtraction.binary[TR_F64](out, (tr_strip){logits, 1}, (tr_strip){&largest, 0}, count, 0);
     tr_elementary()->exp_f64(out, out, count);
     tr_by_sum.fold[TR_F64](&sum, out, 1, count);
-    tr_multiplication.binary[TR_F64](out, all, (tr_strip){&(double){1 / sum}, 0}, count, 0);
+    tr_multiplication.binary[TR_F64](out, (tr_strip){out, 1}, (tr_strip){&(double){1 / sum}, 0}, count, 0);
 }
 
 /* These two serve both types. The test is the same throughout a loop, so the compiler moves it out. */

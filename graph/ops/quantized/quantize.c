@@ -80,8 +80,8 @@ static inline float round_away(float x) {
 
 static inline int32_t level_of(const quantizer *self, mapping map, float value) {
     /* The greatest float32 that is an int32. */
-    const float lowest = (float)self->levels.lowest;
-    const float highest = self->levels.highest < INT32_MAX ? (float)self->levels.highest : 0x1p31F - 128;
+    const tr_levels reach = {self->levels.lowest,
+                             self->levels.highest < INT32_MAX ? self->levels.highest : 0x1p31 - 128};
     const float inside = value < map.range.min   ? map.range.min
                          : value > map.range.max ? map.range.max
                                                  : value;
@@ -89,7 +89,7 @@ static inline int32_t level_of(const quantizer *self, mapping map, float value) 
     const float whole = self->mode == MIN_FIRST ? round_away(value * map.scale) + map.shift
                         : self->ties_to_even    ? rintf(level)
                                                 : round_away(level);
-    return (int32_t)(whole > highest ? highest : whole >= lowest ? whole : lowest);
+    return tr_nearest_level(reach, whole);
 }
 
 /* The tensors are seen as [outer, slices, length], and each slice has a mapping. */

@@ -2,7 +2,9 @@
 #include "base/clones.h"
 #include "base/convert.h"
 #include "graph/math/elementary.h"
+#include "graph/ops/array/gather.h"
 #include "graph/ops/array/sizes.h"
+#include "graph/ops/math/reducer.h"
 #include "graph/ops/random/sampler.h"
 
 #include <float.h>
@@ -24,21 +26,15 @@ static uint64_t multinomial_blocks(const tr_call *call) {
 }
 
 enum {
-    WAYS = 16 /* running maxima or totals, side by side */
+    GROUP = 16 /* weights */
 };
 
 /* Turns logits into the classes' weights. One that is not finite weighs nothing. */
 TR_CLONED static void weigh_classes(double *values, int64_t classes) {
-    double tops[WAYS], largest = -DBL_MAX;
-    for (int i = 0; i < WAYS; i++) tops[i] = largest;
+    double largest;
     for (int64_t i = 0; i < classes; i++) values[i] = fabs(values[i]) < INFINITY ? values[i] : -INFINITY;
-    int64_t at = 0;
-    for (; at + WAYS <= classes; at += WAYS) {
-#pragma GCC unroll 1
-        for (int i = 0; i < WAYS; i++) tops[i] = values[at + i] > tops[i] ? values[at + i] : tops[i];
-    }
-    for (; at < classes; at++) largest = fmax(largest, values[at]);
-    for (int i = 0; i < WAYS; i++) largest = fmax(largest, tops[i]);
+    tr_by_maximum.fold[TR_F64](&largest, values, 1, classes);
+    largest = fmax(largest, -DBL_MAX);
     for (int64_t i = 0; i < classes; i++) values[i] -= largest;
     tr_elementary()->exp_f64(values, values, classes);
 }
@@ -46,9 +42,9 @@ TR_CLONED static void weigh_classes(double *values, int64_t classes) {
 /* Running sums. Each group's own do not wait for the total before it. */
 static void accumulate(double *weights, int64_t classes) {
     double total = 0;
-    for (int64_t first = 0; first < classes; first += WAYS) {
+    for (int64_t first = 0; first < classes; first += GROUP) {
         double own = 0;
-        for (int64_t i = first; i < tr_min(first + WAYS, classes); i++)
+        for (int64_t i = first; i < tr_min(first + GROUP, classes); i++)
             weights[i] = total + (own += weights[i]);
         total += own;
     }
@@ -119,33 +115,20 @@ static uint64_t shuffle_blocks(const tr_call *call) {
     return (uint64_t)tr_ceil_div(rows_to_shuffle(call->in[0]) - 1, TR_PHILOX_WORDS);
 }
 
-typedef struct {
-    const tr_call *call;
-    int64_t *order, row_size;
-} shuffling;
-
-static void take_rows(void *context, int64_t begin, int64_t end) {
-    const shuffling *job = context;
-    const tr_tensor *value = job->call->in[0];
-    for (int64_t i = begin; i < end; i++)
-        tr_copy_elements(value->dtype, tr_tensor_at(job->call->out[0], i * job->row_size),
-                         tr_tensor_at(value, job->order[i] * job->row_size), job->row_size);
-}
-
 static tr_status *draw_shuffle(tr_call *call, tr_philox stream) {
-    const int64_t rows = rows_to_shuffle(call->in[0]);
-    int64_t *order = NULL;
-    TR_TRY(tr_scratch(call, rows, sizeof *order, &order));
+    const tr_tensor *value = call->in[0];
+    const int64_t rows = rows_to_shuffle(value);
+    if (rows == 1) return tr_reshape_output(call, 0, value, &value->shape);
+    tr_tensor *indices = NULL;
+    TR_TRY(tr_temporary(call, TR_INT64, &TR_SHAPE(rows), &indices));
+    int64_t *order = indices->data;
     for (int64_t i = 0; i < rows; i++) order[i] = i;
     for (int64_t i = 0; i < rows; i++) {
         const int64_t chosen = i + tr_philox_word(&stream) % (rows - i), row = order[chosen];
         order[chosen] = order[i];
         order[i] = row;
     }
-    shuffling job = {call, order, call->in[0]->count / rows};
-    const tr_team team = tr_dtype_is_plain(call->in[0]->dtype) ? call->team : (tr_team){0};
-    tr_parallel_for(team, rows, 20 + job.row_size, take_rows, &job);
-    return NULL;
+    return tr_gather(call, value, indices, 0, 0);
 }
 
 const tr_sampler tr_shuffle_sampler = {tr_shape_of_first_input, shuffle_blocks, draw_shuffle};

@@ -66,11 +66,11 @@ static tr_status *size_shape(tr_shapes *shapes) {
 
 static int compare_members(const void *first, const void *second) {
     const member *a = first, *b = second;
-    if (a->group != b->group) return a->group < b->group ? -1 : 1;
+    if (a->group != b->group) return tr_compare_indices(&a->group, &b->group, 1);
     if (a->tensor->dtype == TR_STRING)
         return tr_bytes_compare(tr_string_at(a->tensor, a->index), tr_string_at(b->tensor, b->index));
     const int64_t x = tr_int_at(a->tensor, a->index), y = tr_int_at(b->tensor, b->index);
-    return (x > y) - (x < y);
+    return tr_compare_indices(&x, &y, 1);
 }
 
 /* Leaves one of each run of equal members, if the operation keeps it. Returns how many are left. */

@@ -1,5 +1,6 @@
 #include "graph/ops/tables/table.h"
 
+#include "base/clones.h"
 #include "base/headroom.h"
 #include "graph/ops/lists/pieces.h"
 #include "graph/ops/strings/fingerprint.h"
@@ -183,8 +184,7 @@ typedef struct {
 } search;
 
 /* The bucket of a key that is one element, or -1. Inlined, so that a number's size is a constant. */
-static inline __attribute__((always_inline)) int64_t find_scalar(const tr_lookup_table *table, tr_bytes key,
-                                                                 uint64_t hash, bool is_string) {
+TR_INLINED int64_t find_scalar(const tr_lookup_table *table, tr_bytes key, uint64_t hash, bool is_string) {
     const int64_t mask = table->states->count - 1;
     int64_t bucket = (int64_t)(hash & (uint64_t)mask);
     for (int64_t stride = 1; *state_of(table, bucket) != UNUSED; bucket = (bucket + stride++) & mask) {
